@@ -1,0 +1,80 @@
+//! Spec fields that several kinds share.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::GoDuration;
+
+/// The source to read files from.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SourceRef {
+    /// Kind of the source.
+    #[schemars(extend("enum" = ["GitRepository"]))]
+    pub kind: String,
+    /// Name of the source.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// Namespace of the source; by default this resource's own. A source elsewhere must admit this namespace in
+    /// its `accessFrom`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+/// A moorline resource that must be ready before new desired state is applied.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Dependency {
+    /// Kind of the dependency; by default this resource's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// Name of the dependency.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// Namespace of the dependency; by default this resource's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+/// An object in the same namespace.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LocalRef {
+    /// Name of the object.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}
+
+/// What to do when the cluster departs from what was applied.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct DriftDetection {
+    /// `enabled` plans a repair, `warn` only reports, `disabled` does not look. New commits apply in all three.
+    #[serde(default)]
+    pub mode: DriftMode,
+}
+
+/// How drift is handled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DriftMode {
+    /// Plan a repair.
+    #[default]
+    Enabled,
+    /// Report only.
+    Warn,
+    /// Do not look.
+    Disabled,
+}
+
+pub(super) const APPROVE_PLAN_PATTERN: &str = "^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$";
+
+pub(super) const fn seconds<const N: u64>() -> GoDuration {
+    GoDuration::seconds(N)
+}
+
+pub(super) const fn yes() -> bool {
+    true
+}

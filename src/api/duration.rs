@@ -1,0 +1,123 @@
+//! Durations as Go writes them.
+
+use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+const SHORTEST: Duration = Duration::from_millis(100);
+const LONGEST: Duration = Duration::from_hours(10 * 365 * 24);
+
+/// A duration such as `90s`, `1.5h` or `1h30m`, from 100 ms to ten years.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct GoDuration(pub(crate) Duration);
+
+/// The text is not a duration, or is out of range.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a duration from 100ms to 87600h; write it like 30s, 10m or 1h30m")]
+pub struct InvalidDuration(String);
+
+impl GoDuration {
+    pub(crate) const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+}
+
+impl From<GoDuration> for Duration {
+    fn from(duration: GoDuration) -> Self {
+        duration.0
+    }
+}
+
+impl FromStr for GoDuration {
+    type Err = InvalidDuration;
+
+    fn from_str(text: &str) -> Result<Self, InvalidDuration> {
+        total_seconds(text)
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+            .filter(|total| (SHORTEST..=LONGEST).contains(total))
+            .map(Self)
+            .ok_or_else(|| InvalidDuration(text.to_owned()))
+    }
+}
+
+fn total_seconds(mut rest: &str) -> Option<f64> {
+    let mut total = 0.0;
+    while !rest.is_empty() {
+        let (number, tail) = rest.split_at(rest.find(|c: char| c.is_ascii_alphabetic())?);
+        let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(tail.len()));
+        let scale = match unit {
+            "ms" => 0.001,
+            "s" => 1.0,
+            "m" => 60.0,
+            "h" => 3600.0,
+            _ => return None,
+        };
+        if !number.starts_with(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
+        total += number.parse::<f64>().ok()? * scale;
+        rest = tail;
+    }
+    Some(total)
+}
+
+impl fmt::Display for GoDuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut left = self.0.as_millis();
+        if left == 0 {
+            return f.write_str("0s");
+        }
+        for (unit, size) in [("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)] {
+            if left >= size {
+                write!(f, "{}{unit}", left / size)?;
+                left %= size;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TryFrom<String> for GoDuration {
+    type Error = InvalidDuration;
+
+    fn try_from(text: String) -> Result<Self, InvalidDuration> {
+        text.parse()
+    }
+}
+
+impl From<GoDuration> for String {
+    fn from(duration: GoDuration) -> Self {
+        duration.to_string()
+    }
+}
+
+impl JsonSchema for GoDuration {
+    fn schema_name() -> Cow<'static, str> {
+        "GoDuration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "pattern": r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$"})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_compounds_and_decimals() {
+        for (text, canonical) in [("90s", "1m30s"), ("1.5h", "1h30m"), ("1h0m5s", "1h5s"), ("250ms", "250ms")] {
+            assert_eq!(text.parse::<GoDuration>().unwrap().to_string(), canonical);
+        }
+    }
+
+    #[test]
+    fn refuses_other_units_signs_zero_and_overflow() {
+        for text in ["", "5", "1d", "-1s", "1h-5m", "0s", "s", "1 s", "1e3s", "99999999999999999999999h"] {
+            assert!(text.parse::<GoDuration>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The `GitRepository` kind.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Dependency, GoDuration, LocalRef, Status, common::seconds};
+
+/// Which repository to follow, and how.
+#[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "moorline.dev", version = "v1", kind = "GitRepository", plural = "gitrepositories", namespaced)]
+#[kube(status = "Status", shortname = "gitrepo", category = "moorline")]
+#[kube(doc = "A Git repository that moorline follows. Each revision becomes one artifact that other resources read.")]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GitRepositorySpec {
+    /// `https://…`, `http://…`, `ssh://…` or `user@host:path`. A local path works only if it is the daemon's
+    /// `--repo`, or under `--allow-local-repos`.
+    #[schemars(length(min = 1, max = 2048))]
+    pub url: String,
+    /// What to check out; by default the remote's default branch.
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub reference: Option<GitRef>,
+    /// A Secret with credentials. HTTPS: `username` and `password`, or `bearerToken`; `ca.crt`. SSH: `identity`,
+    /// `known_hosts`, and `password` if the key has a passphrase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<LocalRef>,
+    /// Patterns in gitignore syntax for files to leave out. They override `.sourceignore` files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore: Option<String>,
+    /// Include submodules.
+    #[serde(default)]
+    pub recurse_submodules: bool,
+    /// Other namespaces whose resources may read this source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access_from: Option<AccessFrom>,
+    /// Resources that must be ready before the first fetch, and before one for a changed spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<Dependency>,
+    /// How often to ask the remote for changes.
+    #[serde(default = "seconds::<60>")]
+    pub interval: GoDuration,
+    /// How long to wait after a failure.
+    #[serde(default = "seconds::<15>")]
+    pub retry_interval: GoDuration,
+    /// Longest time for one fetch.
+    #[serde(default = "seconds::<60>")]
+    pub timeout: GoDuration,
+    /// Stop fetching. The last artifact stays in use.
+    #[serde(default)]
+    pub suspend: bool,
+}
+
+/// A revision to check out. The first that is set counts: `commit`, `name`, `semver`, `tag`, `branch`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct GitRef {
+    /// A branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// A tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    /// A version range such as `>=1.2.0 <2.0.0` or `1.x`. The highest matching tag is used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub semver: Option<String>,
+    /// A full reference such as `refs/pull/7/head`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// A commit, as 40 hexadecimal digits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^[0-9a-fA-F]{40}$"))]
+    pub commit: Option<String>,
+}
+
+/// Namespaces that may read a source.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AccessFrom {
+    /// A namespace is admitted if it matches any of these.
+    pub namespace_selectors: Vec<NamespaceSelector>,
+}
+
+/// Selects namespaces by label.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NamespaceSelector {
+    /// Labels that the namespace must all have. None admits every namespace.
+    #[serde(default)]
+    pub match_labels: BTreeMap<String, String>,
+}

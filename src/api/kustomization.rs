@@ -1,0 +1,181 @@
+//! The `Kustomization` kind.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Dependency, DriftDetection, GoDuration, SourceRef, Status,
+    common::{APPROVE_PLAN_PATTERN, seconds, yes},
+};
+
+/// Which manifests to apply, and under what gate.
+#[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "moorline.dev", version = "v1", kind = "Kustomization", namespaced)]
+#[kube(status = "Status", shortname = "ks", category = "moorline")]
+#[kube(doc = "A directory of manifests that moorline keeps applied. Every change is a plan that passes a gate.")]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct KustomizationSpec {
+    /// The source that holds the manifests.
+    pub source_ref: SourceRef,
+    /// The directory to read, with all below it; by default the source's root.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub path: String,
+    /// The gate. `auto` applies; `safe` applies unless something is deleted or replaced; `manual` or empty waits
+    /// for approval; a plan id is as `manual` and approves that plan; `disable` never writes.
+    #[serde(default = "auto")]
+    #[schemars(regex(pattern = APPROVE_PLAN_PATTERN))]
+    pub approve_plan: String,
+    /// Delete objects that were applied and are no longer in the source.
+    #[serde(default = "yes")]
+    pub prune: bool,
+    /// Make even `auto` wait before it prunes everything or more than half of ten or more objects, prunes or
+    /// replaces a Namespace, CRD, PersistentVolume or PersistentVolumeClaim, or loosens a child's gate.
+    #[serde(default = "yes")]
+    pub prune_guard: bool,
+    /// Replace an object whose immutable field changed. The replacement is validated first.
+    #[serde(default)]
+    pub force: bool,
+    /// Be ready only once every applied object is healthy. `healthChecks` are checked as well.
+    #[serde(default)]
+    pub wait: bool,
+    /// Objects that must be healthy for this resource to be ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health_checks: Vec<HealthCheck>,
+    /// Health rules in CEL, in place of the built-in rules for a kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health_check_exprs: Vec<HealthCheckExpr>,
+    /// Put every namespaced object into this namespace, which is not created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub target_namespace: Option<String>,
+    /// Fields that are set when an object is created and left alone afterwards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<IgnoreRule>,
+    /// What deleting this resource does to its objects. `MirrorPrune` deletes them if `prune` is true, `Delete`
+    /// and `WaitForTermination` always do, `Orphan` never does.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+    /// What to do when the cluster departs from what was applied.
+    #[serde(default)]
+    pub drift_detection: DriftDetection,
+    /// Resources that must be ready before new desired state is applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<Dependency>,
+    /// How often to check when nothing has signalled a change.
+    #[serde(default = "seconds::<600>")]
+    pub interval: GoDuration,
+    /// How long to wait after a failure.
+    #[serde(default = "seconds::<15>")]
+    pub retry_interval: GoDuration,
+    /// Longest time for one step: planning, applying, or waiting for health.
+    #[serde(default = "seconds::<300>")]
+    pub timeout: GoDuration,
+    /// Start nothing new: no apply, no drift repair, no teardown.
+    #[serde(default)]
+    pub suspend: bool,
+}
+
+fn auto() -> String {
+    "auto".to_owned()
+}
+
+fn apps_v1() -> String {
+    "apps/v1".to_owned()
+}
+
+/// What deleting a resource does to its objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub enum DeletionPolicy {
+    /// Delete them if `prune` is true.
+    #[default]
+    MirrorPrune,
+    /// Delete them.
+    Delete,
+    /// The same as `Delete`, which also waits until they are gone.
+    WaitForTermination,
+    /// Leave them.
+    Orphan,
+}
+
+/// An object whose health counts.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HealthCheck {
+    /// Group and version of the object.
+    #[serde(default = "apps_v1")]
+    pub api_version: String,
+    /// Kind of the object.
+    pub kind: String,
+    /// Name of the object.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// Namespace of the object; by default the one that a manifest without a namespace gets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+/// Health rules for one kind. The object's top-level fields are variables. Tried in the order `inProgress`,
+/// `failed`, `current`; if none is true, the object is in progress.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HealthCheckExpr {
+    /// Group and version of the kind. The rule covers every version of the group.
+    pub api_version: String,
+    /// The kind.
+    pub kind: String,
+    /// True when the object is healthy.
+    #[schemars(length(max = 4096))]
+    pub current: String,
+    /// True while the object is on its way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 4096))]
+    pub in_progress: Option<String>,
+    /// True when the object has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 4096))]
+    pub failed: Option<String>,
+}
+
+/// Fields to leave alone.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct IgnoreRule {
+    /// JSON pointers, such as `/spec/replicas`.
+    pub paths: Vec<String>,
+    /// The objects that the rule covers; by default all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Selector>,
+}
+
+/// Selects objects. Everything that is set must match.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Selector {
+    /// A regular expression for the whole API group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// A regular expression for the whole API version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// A regular expression for the whole kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// A regular expression for the whole name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// A regular expression for the whole namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// A label selector, as kubectl's `-l` takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_selector: Option<String>,
+    /// The same, over annotations.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotation_selector: Option<String>,
+}

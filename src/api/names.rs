@@ -1,0 +1,92 @@
+//! Names that moorline writes into, or reads from, the cluster.
+
+pub const GROUP: &str = "moorline.dev";
+pub const API_VERSION: &str = "moorline.dev/v1";
+/// Where the daemon keeps its key, plans and inventories.
+pub const HOME_NAMESPACE: &str = "moorline-system";
+pub const FINALIZER: &str = "moorline.dev/teardown";
+
+/// Field managers. Only `APPLIER` ever writes what Git says.
+pub mod manager {
+    pub const APPLIER: &str = "moorline";
+    pub const ENGINE: &str = "moorline-engine";
+    pub const CLI: &str = "moorline-cli";
+    pub const BOOTSTRAP: &str = "moorline-bootstrap";
+    pub const SIMULATOR: &str = "moorline-node-simulator";
+}
+
+pub mod annotation {
+    pub const APPROVE: &str = "moorline.dev/approve";
+    pub const REJECT: &str = "moorline.dev/reject";
+    pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
+    pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
+    /// What people set on a resource to steer it; never drift to its parent.
+    pub const CONTROLS: [&str; 4] = [APPROVE, REJECT, REQUESTED_AT, SUSPEND_UNTIL];
+
+    /// On a resource that `--observe` created past its parent's gate. It writes nothing until its parent has
+    /// applied it for real.
+    pub const OBSERVE_ONLY: &str = "moorline.dev/observe-only";
+
+    pub const PRUNE: &str = "moorline.dev/prune";
+    pub const RECONCILE: &str = "moorline.dev/reconcile";
+    pub const FORCE: &str = "moorline.dev/force";
+    pub const SSA: &str = "moorline.dev/ssa";
+}
+
+/// Put on every applied object, to name the resource that applied it.
+pub mod label {
+    pub const OWNER_KIND: &str = "moorline.dev/owner-kind";
+    pub const OWNER_NAMESPACE: &str = "moorline.dev/owner-namespace";
+    pub const OWNER_NAME: &str = "moorline.dev/owner-name";
+}
+
+pub mod condition {
+    pub const READY: &str = "Ready";
+    pub const RECONCILING: &str = "Reconciling";
+    pub const STALLED: &str = "Stalled";
+    pub const SUSPENDED: &str = "Suspended";
+}
+
+/// Reasons of conditions, history entries and events.
+pub mod reason {
+    pub const ACCEPTED: &str = "Accepted";
+    pub const PROGRESSING: &str = "Progressing";
+    pub const SUCCEEDED: &str = "Succeeded";
+    pub const SUSPENDED: &str = "Suspended";
+
+    pub const SOURCE_NOT_FOUND: &str = "SourceNotFound";
+    pub const ARTIFACT_NOT_READY: &str = "ArtifactNotReady";
+    pub const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
+    pub const DELETION_BLOCKED: &str = "DeletionBlocked";
+    pub const DRIFT_DETECTED: &str = "DriftDetected";
+    pub const DRIFT_CORRECTED: &str = "DriftCorrected";
+    pub const AWAITING_APPROVAL: &str = "AwaitingApproval";
+    pub const PLAN_APPLIED: &str = "PlanApplied";
+    pub const PLAN_APPROVED: &str = "PlanApproved";
+    pub const PLAN_REJECTED: &str = "PlanRejected";
+
+    pub const ACCESS_DENIED: &str = "AccessDenied";
+    pub const INVALID_SPEC: &str = "InvalidSpec";
+    pub const BUILD_FAILED: &str = "BuildFailed";
+    pub const DEPENDENCY_CYCLE: &str = "DependencyCycle";
+    pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+
+    pub const INTERNAL_ERROR: &str = "InternalError";
+    pub const TIMED_OUT: &str = "TimedOut";
+    pub const UPDATE_FAILED: &str = "UpdateFailed";
+    pub const STORAGE_FAILED: &str = "StorageFailed";
+    pub const ARTIFACT_FAILED: &str = "ArtifactFailed";
+    pub const HELPER_FAILED: &str = "HelperFailed";
+    pub const FETCH_FAILED: &str = "FetchFailed";
+    pub const AUTHENTICATION_FAILED: &str = "AuthenticationFailed";
+    pub const REF_NOT_FOUND: &str = "RefNotFound";
+    pub const PLAN_FAILED: &str = "PlanFailed";
+    pub const APPLY_FAILED: &str = "ApplyFailed";
+    pub const PRUNE_FAILED: &str = "PruneFailed";
+    pub const HEALTH_CHECK_FAILED: &str = "HealthCheckFailed";
+    pub const OWNERSHIP_CONFLICT: &str = "OwnershipConflict";
+
+    pub const DELETED: &str = "Deleted";
+    pub const FILE_SKIPPED: &str = "FileSkipped";
+    pub const LEFT_IN_PLACE: &str = "LeftInPlace";
+}

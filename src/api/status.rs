@@ -1,0 +1,217 @@
+//! The status that every kind shares.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What moorline last saw and did.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Status {
+    /// Where the resource is in its life.
+    #[serde(default)]
+    pub lifecycle: Lifecycle,
+    /// The lifecycle in three values, for clients that poll.
+    #[serde(default)]
+    pub state: State,
+    /// The generation of the spec that this status describes.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The last 32 transitions, approvals and rejections, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<HistoryEntry>,
+    /// Which timer runs. A change to any input wakes the resource sooner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requeue: Option<Requeue>,
+    /// The last revision that was applied in full and, where asked, found healthy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_applied_revision: Option<String>,
+    /// The last revision that was tried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_attempted_revision: Option<String>,
+    /// The last value of the `moorline.dev/requested-at` annotation that was acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile_at: Option<String>,
+    /// The plan that waits, and the one applied last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanStatus>,
+    /// The last revision that was fetched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub artifact: Option<Artifact>,
+    /// When deletion was requested.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub deleted_at: Option<Timestamp>,
+}
+
+/// Where a resource is in its life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Lifecycle {
+    /// Accepted, and not yet started.
+    #[default]
+    Pending,
+    /// On its way to being active for the first time.
+    Creating,
+    /// Live state equals desired state.
+    Active,
+    /// On its way back to being active.
+    Updating,
+    /// A step failed.
+    Error,
+    /// Deletion was requested.
+    Deleting,
+}
+
+/// The lifecycle in three values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum State {
+    /// Neither active nor failed.
+    #[default]
+    Pending,
+    /// Active.
+    Succeeded,
+    /// A step failed.
+    Failed,
+}
+
+/// Which timer runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Requeue {
+    /// A back-off that starts at milliseconds.
+    Immediate,
+    /// `spec.retryInterval`.
+    RetryInterval,
+    /// `spec.interval`.
+    Interval,
+    /// None.
+    Manual,
+}
+
+/// One aspect of a resource's state.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Condition {
+    /// The aspect.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Whether it holds.
+    pub status: ConditionStatus,
+    /// Why, in one word.
+    pub reason: String,
+    /// Why, for a person.
+    pub message: String,
+    /// The generation of the spec that it describes.
+    pub observed_generation: i64,
+    /// When `status` last changed.
+    #[schemars(with = "String")]
+    pub last_transition_time: Timestamp,
+}
+
+/// Whether a condition holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum ConditionStatus {
+    /// It holds.
+    True,
+    /// It does not.
+    False,
+    /// Work is under way.
+    Unknown,
+}
+
+/// A transition, an approval or a rejection.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HistoryEntry {
+    /// The lifecycle from then on.
+    pub lifecycle: Lifecycle,
+    /// The state from then on.
+    pub state: State,
+    /// Why, in one word.
+    pub reason: String,
+    /// Why, for a person.
+    pub message: String,
+    /// When it first happened.
+    #[schemars(with = "String")]
+    pub last_transition_at: Timestamp,
+    /// The revision concerned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The plan concerned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+    /// How the plan was approved or rejected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// How often in a row this failure happened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occurrences: Option<i64>,
+    /// When this failure last happened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub last_occurred_at: Option<Timestamp>,
+}
+
+/// The plan that waits, and the one applied last.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanStatus {
+    /// Id of the plan that waits for approval, or was rejected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<String>,
+    /// Id of the plan applied last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_applied: Option<String>,
+    /// Counts of the changes that wait or are reported, else of those applied last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+}
+
+/// The files of one revision.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Artifact {
+    /// The revision, such as `main@sha1:<hex>`.
+    pub revision: String,
+    /// `sha256:<hex>` over the commit and its files.
+    pub digest: String,
+    /// Total size of the files, in bytes.
+    pub size: i64,
+    /// When this revision was first fetched.
+    #[schemars(with = "String")]
+    pub last_update_time: Timestamp,
+}
+
+impl Status {
+    pub(crate) fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub(crate) fn ready(&self) -> Option<&Condition> {
+        self.condition(super::names::condition::READY)
+    }
+
+    pub(crate) fn reason(&self) -> &str {
+        self.ready().map_or("", |ready| &ready.reason)
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        self.ready().map_or("", |ready| &ready.message)
+    }
+
+    pub(crate) fn pending_plan(&self) -> Option<&str> {
+        self.plan.as_ref()?.pending.as_deref()
+    }
+
+    /// The revision that the resource stands at: fetched for a source, applied for the rest.
+    pub(crate) fn revision(&self) -> Option<&str> {
+        self.artifact.as_ref().map(|artifact| artifact.revision.as_str()).or(self.last_applied_revision.as_deref())
+    }
+}

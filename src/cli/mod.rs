@@ -1,0 +1,149 @@
+//! Commands, settings and terminal output.
+
+mod demo;
+mod inspect;
+mod locate;
+mod logging;
+mod output;
+mod render;
+mod run;
+mod settings;
+mod steer;
+mod why;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use self::locate::{Named, Scope};
+use crate::{api::GoDuration, plan::printable, source::git};
+
+/// A message for the user, who then gets exit code 1.
+type Error = Box<dyn std::error::Error + Send + Sync>;
+type Result<T = ExitCode> = std::result::Result<T, Error>;
+
+/// Keeps Kubernetes equal to a Git repository. Every change is a plan, and a plan passes a gate before anything is
+/// written.
+#[derive(Parser)]
+#[command(name = "moorline", version, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon
+    #[command(
+        after_help = "Example:\n  moorline run --repo git@example.com:team/infra.git --path clusters/prod --observe"
+    )]
+    Run(settings::Flags),
+    /// Show moorline at work on a throwaway control plane and repository
+    Demo {
+        /// Do every step, verify it and exit, as happens without a terminal
+        #[arg(long)]
+        check: bool,
+    },
+    /// List resources
+    #[command(after_help = "Example:\n  moorline get ks -A")]
+    Get {
+        /// A kind, or one resource
+        #[arg(value_name = "KIND[/NAME]")]
+        what: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Say what a resource is waiting for, when it runs next, and what to do about it
+    #[command(after_help = "Example:\n  moorline why ks/root")]
+    Why(Named),
+    /// Show the plan that waits, or the drift that is reported
+    #[command(after_help = "Example:\n  moorline diff ks/root")]
+    Diff(Named),
+    /// Approve the plan that waits
+    #[command(after_help = "Example:\n  moorline approve ks/root plan-3f9c0a7be214")]
+    Approve(steer::Ruling),
+    /// Reject the plan that waits
+    #[command(after_help = "Example:\n  moorline reject ks/root plan-3f9c0a7be214")]
+    Reject(steer::Ruling),
+    /// Fetch the source and reconcile now, in full, trusting no cache
+    #[command(after_help = "Example:\n  moorline reconcile ks/root")]
+    Reconcile(steer::Reconcile),
+    /// Start nothing new for a resource until it is resumed
+    #[command(after_help = "Example:\n  moorline suspend ks/shop --for 2h")]
+    Suspend {
+        #[command(flatten)]
+        named: Named,
+        /// Resume by itself after this long
+        #[arg(long = "for", value_name = "DURATION")]
+        duration: Option<GoDuration>,
+    },
+    /// End a suspension
+    #[command(after_help = "Example:\n  moorline resume ks/shop")]
+    Resume(Named),
+    /// Print the objects in a directory as moorline reads them; needs no cluster
+    #[command(after_help = "Example:\n  moorline render apps/shop -o json")]
+    Render(render::Flags),
+    /// Not for users: these may change in any release
+    #[command(subcommand, hide = true)]
+    Internal(Internal),
+}
+
+#[derive(Subcommand)]
+enum Internal {
+    /// The daemon's child for one Git fetch
+    Fetch,
+    /// A control plane with the node simulator and no daemon, for tests and benchmarks
+    ControlPlane {
+        data_dir: PathBuf,
+        #[arg(long)]
+        without_controllers: bool,
+        #[arg(last = true)]
+        apiserver_args: Vec<String>,
+    },
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(error) => {
+            let _ = error.print();
+            // Not clap's 2, which here means that a plan waits.
+            return if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        }
+    };
+    execute(command).unwrap_or_else(|error| {
+        let lines: Vec<_> = error.to_string().lines().map(printable).collect();
+        eprintln!("error: {}", lines.join("\n"));
+        ExitCode::FAILURE
+    })
+}
+
+fn execute(command: Command) -> Result {
+    match command {
+        Command::Internal(Internal::Fetch) => Ok(git::serve().map(|()| ExitCode::SUCCESS)?),
+        Command::Render(flags) => render::render(&flags),
+        Command::Run(flags) => block_on(run::run(flags)),
+        Command::Demo { check } => block_on(demo::run(check)),
+        Command::Get { what, scope } => block_on(inspect::get(what.as_deref(), &scope)),
+        Command::Why(named) => block_on(why::why(&named)),
+        Command::Diff(named) => block_on(inspect::diff(&named)),
+        Command::Approve(ruling) => block_on(steer::approve(&ruling)),
+        Command::Reject(ruling) => block_on(steer::reject(&ruling)),
+        Command::Reconcile(request) => block_on(steer::reconcile(&request)),
+        Command::Suspend { named, duration } => block_on(steer::suspend(&named, duration)),
+        Command::Resume(named) => block_on(steer::resume(&named)),
+        Command::Internal(Internal::ControlPlane { data_dir, without_controllers, apiserver_args }) => {
+            block_on(run::control_plane(data_dir, crate::local::Options { without_controllers, apiserver_args }))
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result>) -> Result {
+    // The daemon mostly waits for the API server, so more threads would only cost memory.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(command);
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    result
+}

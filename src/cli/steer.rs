@@ -1,0 +1,139 @@
+//! The commands that change a resource: `approve`, `reject`, `reconcile`, `suspend` and `resume`.
+
+use std::{process::ExitCode, time::Duration};
+
+use clap::Args;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{
+    Result,
+    locate::{Named, path_of},
+    output::{say, structured},
+};
+use crate::{
+    api::{
+        GoDuration, Lifecycle,
+        names::{annotation, reason},
+    },
+    cluster::{Client, Patch},
+    engine::Resource,
+    plan::printable,
+};
+
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Args)]
+pub struct Ruling {
+    #[command(flatten)]
+    named: Named,
+    /// The whole id, as `moorline diff` shows it
+    #[arg(value_name = "PLAN-ID")]
+    plan: String,
+}
+
+#[derive(Args)]
+pub struct Reconcile {
+    #[command(flatten)]
+    named: Named,
+    /// How long to wait for the result
+    #[arg(long, default_value = "2m", value_name = "DURATION")]
+    timeout: GoDuration,
+    /// Ask, and do not wait for the result
+    #[arg(long)]
+    no_wait: bool,
+}
+
+/// The UID makes sure that it is the resource that was read, and not a new one of that name.
+async fn patch(client: &Client, resource: &Resource, annotations: Value, spec: Value) -> Result<Value> {
+    let patch = json!({"metadata": {"uid": resource.uid, "annotations": annotations}, "spec": spec});
+    Ok(client.patch(&path_of(&resource.id)?, Patch::Merge, &patch).await?)
+}
+
+fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
+    match named.scope.output {
+        Some(format) => structured(format, object)?,
+        None => say(printable(sentence)),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn approve(ruling: &Ruling) -> Result {
+    rule(ruling, "Approved", json!({annotation::APPROVE: ruling.plan, annotation::REJECT: null})).await
+}
+
+pub async fn reject(ruling: &Ruling) -> Result {
+    rule(ruling, "Rejected", json!({annotation::REJECT: ruling.plan, annotation::APPROVE: null})).await
+}
+
+async fn rule(Ruling { named, plan }: &Ruling, verb: &str, annotations: Value) -> Result {
+    let (client, resource) = named.find().await?;
+    let (id, args) = (&resource.id, resource.id.cli_args());
+    match resource.status.pending_plan() {
+        None => Err(format!("no plan waits for {id}; see `moorline why {args}`").into()),
+        Some(pending) if pending != plan => {
+            Err(format!("the plan that waits for {id} is {pending}, not {plan}; read it with `moorline diff {args}`")
+                .into())
+        }
+        Some(_) => {
+            let object = patch(&client, &resource, annotations, json!({})).await?;
+            let caveat = if resource.is_suspended(Timestamp::now()) { ", which is suspended" } else { "" };
+            confirm(named, &object, &format!("{verb} {plan} for {id}{caveat}."))
+        }
+    }
+}
+
+pub async fn suspend(named: &Named, duration: Option<GoDuration>) -> Result {
+    let (client, resource) = named.find().await?;
+    let until =
+        duration.map(|duration| (Timestamp::now() + Duration::from(duration)).round(jiff::Unit::Second)).transpose()?;
+    let spec = if until.is_none() || resource.common.suspend { json!({"suspend": until.is_none()}) } else { json!({}) };
+    let object = patch(&client, &resource, json!({annotation::SUSPEND_UNTIL: until}), spec).await?;
+    let end = until.map_or_else(|| format!("`moorline resume {}`", resource.id.cli_args()), |until| until.to_string());
+    confirm(named, &object, &format!("Suspended {} until {end}.", resource.id))
+}
+
+pub async fn resume(named: &Named) -> Result {
+    let (client, resource) = named.find().await?;
+    let object = patch(&client, &resource, json!({annotation::SUSPEND_UNTIL: null}), json!({"suspend": false})).await?;
+    confirm(named, &object, &format!("Resumed {}.", resource.id))
+}
+
+pub async fn reconcile(Reconcile { named, timeout, no_wait }: &Reconcile) -> Result {
+    let (client, resource) = named.find().await?;
+    let (id, args) = (&resource.id, resource.id.cli_args());
+    if resource.is_suspended(Timestamp::now()) {
+        return Err(format!("{id} is suspended; `moorline resume {args}` ends that").into());
+    }
+    let both = async {
+        // The source may be missing, or not this user's to change; the resource is reconciled all the same.
+        if let Some(source) = &resource.common.source
+            && let Ok(source) = client.read(&path_of(source)?).await.map(|object| Resource::read(&object))
+            && !source.is_suspended(Timestamp::now())
+        {
+            let _ = request(&client, &source, *no_wait).await;
+        }
+        request(&client, &resource, *no_wait).await
+    };
+    let late = |_| format!("{id} has no result after {timeout}; is the daemon running? See `moorline why {args}`");
+    let object = tokio::time::timeout((*timeout).into(), both).await.map_err(late)??;
+    let status = Resource::read(&object).status;
+    if *no_wait {
+        return confirm(named, &object, &format!("Asked {id} to reconcile."));
+    }
+    let sentence = format!("{id}: {}: {}", status.reason(), status.message());
+    if status.lifecycle == Lifecycle::Error { Err(sentence.into()) } else { confirm(named, &object, &sentence) }
+}
+
+async fn request(client: &Client, resource: &Resource, no_wait: bool) -> Result<Value> {
+    let token = Timestamp::now().to_string();
+    let mut object = patch(client, resource, json!({annotation::REQUESTED_AT: token}), json!({})).await?;
+    loop {
+        let now = Resource::read(&object);
+        if no_wait || now.open_request().is_none() && now.status.reason() != reason::PROGRESSING {
+            return Ok(object);
+        }
+        tokio::time::sleep(POLL).await;
+        object = client.read(&path_of(&resource.id)?).await?;
+    }
+}

@@ -1,0 +1,260 @@
+//! Requests to the API server, on untyped objects.
+
+use std::{error::Error as _, sync::Arc, time::Duration};
+
+use http::{Method, StatusCode, header};
+use kube::{client::Body, core::Status, discovery::ApiResource};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use crate::{
+    api::{crd::KindInfo, names},
+    plan::group_of,
+};
+
+/// A little above the API server's own limit on a request.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+const MOST_THROTTLED_TRIES: usize = 8;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+const JSON: &str = "application/json";
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    #[error("no answer from the API server: {0}")]
+    Unreachable(String),
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    pub fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Refused(status) => Some(status),
+            Self::Unreachable(_) => None,
+        }
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    pub fn says(&self, words: &str) -> bool {
+        self.status().is_some_and(|status| status.message.contains(words))
+    }
+
+    /// The server knows the kind and says that this object does not exist. A bare 404 says only that nothing serves
+    /// the path, which is no proof that an object is gone.
+    pub fn is_missing_object(&self) -> bool {
+        self.code() == Some(404)
+            && self.status().and_then(|status| status.details.as_ref()).is_some_and(|details| !details.name.is_empty())
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused(status),
+            other => {
+                let root = std::iter::successors(other.source(), |cause| (*cause).source()).last();
+                Self::Unreachable(root.map_or_else(|| other.to_string(), ToString::to_string))
+            }
+        }
+    }
+}
+
+/// Where the API server serves a kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Route {
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    pub has_status: bool,
+}
+
+impl Route {
+    fn known(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced, has_status: true }
+    }
+
+    pub fn of<K: k8s_openapi::Resource<Scope: 'static>>() -> Self {
+        let namespaced =
+            std::any::TypeId::of::<K::Scope>() == std::any::TypeId::of::<kube::core::NamespaceResourceScope>();
+        Self::known(K::API_VERSION, K::KIND, K::URL_PATH_SEGMENT, namespaced)
+    }
+
+    pub fn moorline(info: &KindInfo) -> Self {
+        Self::known(names::API_VERSION, info.kind, info.plural, true)
+    }
+
+    pub fn base(api_version: &str) -> String {
+        let parts: Vec<_> = api_version.split('/').map(|part| utf8_percent_encode(part, ESCAPED).to_string()).collect();
+        format!("/{}/{}", if parts.len() == 1 { "api" } else { "apis" }, parts.join("/"))
+    }
+
+    /// With an empty namespace, across all of them.
+    pub fn collection(&self, namespace: &str) -> String {
+        let base = Self::base(&self.api_version);
+        if self.namespaced && !namespace.is_empty() {
+            format!("{base}/namespaces/{}/{}", utf8_percent_encode(namespace, ESCAPED), self.plural)
+        } else {
+            format!("{base}/{}", self.plural)
+        }
+    }
+
+    pub fn object(&self, namespace: &str, name: &str) -> String {
+        format!("{}/{}", self.collection(namespace), utf8_percent_encode(name, ESCAPED))
+    }
+
+    pub fn api_resource(&self) -> ApiResource {
+        ApiResource {
+            group: group_of(&self.api_version).to_owned(),
+            version: self.api_version.rsplit('/').next().unwrap_or_default().to_owned(),
+            api_version: self.api_version.clone(),
+            kind: self.kind.clone(),
+            plural: self.plural.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Patch {
+    Merge,
+    Json,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    inner: kube::Client,
+    in_flight: Arc<Semaphore>,
+    concurrency: usize,
+    manager: &'static str,
+    dry_run: bool,
+}
+
+impl Client {
+    /// `concurrency` bounds the requests of one resource; all together may have twice that in flight.
+    pub fn new(mut config: kube::Config, manager: &'static str, concurrency: usize) -> Result<Self, ApiError> {
+        // kube's own retry would sit on a 503 for minutes, and one dead aggregated API would stall a whole plan.
+        config.default_retry = false;
+        config.disable_compression = true;
+        let agent = header::HeaderValue::from_static(concat!("moorline/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((header::USER_AGENT, agent));
+        let in_flight = Arc::new(Semaphore::new(2 * concurrency));
+        Ok(Self { inner: config.try_into()?, in_flight, concurrency, manager, dry_run: false })
+    }
+
+    /// The same client under another field manager.
+    pub fn managing_as(&self, manager: &'static str) -> Self {
+        Self { manager, ..self.clone() }
+    }
+
+    /// The same client, but the server validates its writes and stores nothing.
+    pub fn dry_run(&self) -> Self {
+        Self { dry_run: true, ..self.clone() }
+    }
+
+    pub fn concurrency(&self) -> usize {
+        self.concurrency
+    }
+
+    pub fn kube(&self) -> kube::Client {
+        self.inner.clone()
+    }
+
+    pub async fn read(&self, path: &str) -> Result<Value, ApiError> {
+        Ok(self.send(Method::GET, path, JSON, Vec::new()).await?.1)
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        unless_missing(self.read(path).await)
+    }
+
+    pub async fn list(&self, path: &str) -> Result<Vec<Value>, ApiError> {
+        match self.read(path).await?.get_mut("items").map(Value::take) {
+            Some(Value::Array(items)) => Ok(items),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// Server-side apply. Also says whether it created the object.
+    pub async fn apply(&self, path: &str, object: &Value) -> Result<(Value, bool), ApiError> {
+        let (code, object) = self.write(Method::PATCH, path, "application/apply-patch+yaml", object).await?;
+        Ok((object, code == StatusCode::CREATED))
+    }
+
+    pub async fn create(&self, collection: &str, object: &Value) -> Result<Value, ApiError> {
+        Ok(self.write(Method::POST, collection, JSON, object).await?.1)
+    }
+
+    pub async fn replace(&self, path: &str, object: &Value) -> Result<Value, ApiError> {
+        Ok(self.write(Method::PUT, path, JSON, object).await?.1)
+    }
+
+    pub async fn patch(&self, path: &str, kind: Patch, patch: &Value) -> Result<Value, ApiError> {
+        let content_type = match kind {
+            Patch::Merge => "application/merge-patch+json",
+            Patch::Json => "application/json-patch+json",
+        };
+        Ok(self.write(Method::PATCH, path, content_type, patch).await?.1)
+    }
+
+    /// Returns whether the object is gone, rather than waiting for finalizers.
+    pub async fn delete(&self, path: &str, preconditions: Value) -> Result<bool, ApiError> {
+        let dry_run: &[&str] = if self.dry_run { &["All"] } else { &[] };
+        let options = json!({"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": dry_run});
+        let reply = unless_missing(self.send(Method::DELETE, path, JSON, options.to_string().into()).await)?;
+        Ok(reply.is_none_or(|(_, object)| object["metadata"]["deletionTimestamp"].is_null()))
+    }
+
+    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Reply {
+        let force = if content_type.ends_with("+yaml") { "&force=true" } else { "" };
+        let dry_run = if self.dry_run { "&dryRun=All" } else { "" };
+        let uri = format!("{path}?fieldManager={}{force}{dry_run}", self.manager);
+        self.send(method, &uri, content_type, body.to_string().into()).await
+    }
+
+    async fn send(&self, method: Method, uri: &str, content_type: &str, body: Vec<u8>) -> Reply {
+        // Held while backing off too, so that being told to slow down slows everything down.
+        let _permit = self.in_flight.acquire().await;
+        let mut tries = 0;
+        loop {
+            let request = http::Request::builder().method(&method).uri(uri).header(header::CONTENT_TYPE, content_type);
+            let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
+            let exchange = async {
+                let (head, body) = self.inner.send(request).await?.into_parts();
+                Ok::<_, kube::Error>((head, body.collect_bytes().await?))
+            };
+            let (head, bytes) = tokio::time::timeout(REQUEST_TIMEOUT, exchange)
+                .await
+                .map_err(|_| ApiError::Unreachable("the request timed out".into()))??;
+            tries += 1;
+            if head.status == StatusCode::TOO_MANY_REQUESTS && tries < MOST_THROTTLED_TRIES {
+                let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+                tokio::time::sleep(Duration::from_secs(asked.unwrap_or(1).min(30))).await;
+            } else if head.status.is_success() {
+                let not_json = |_| ApiError::Unreachable("the reply is not JSON".into());
+                return Ok((head.status, serde_json::from_slice(&bytes).map_err(not_json)?));
+            } else {
+                let plain =
+                    || Status::failure(&format!("{}: {}", head.status, String::from_utf8_lossy(&bytes).trim()), "");
+                let status = serde_json::from_slice::<Status>(&bytes).unwrap_or_else(|_| plain());
+                return Err(ApiError::Refused(status.with_code(head.status.as_u16()).boxed()));
+            }
+        }
+    }
+}
+
+type Reply = Result<(StatusCode, Value), ApiError>;
+
+fn unless_missing<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.is_missing_object() => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,71 @@
+//! The prune guard: which changes must wait for a person even under `auto`.
+
+use serde_json::Value;
+
+use super::Inventory;
+use crate::plan::{Action, Change, Guard, ObjectId};
+
+fn holds_data(id: &ObjectId) -> bool {
+    id.is_namespace() || id.is_crd() || id.is("", "PersistentVolume") || id.is("", "PersistentVolumeClaim")
+}
+
+fn is_mass_prune(deleted: usize, of: usize) -> bool {
+    deleted > 0 && (deleted >= of || of >= 10 && deleted * 2 > of)
+}
+
+/// Whether going from `before` to `after` lets a moorline resource write with less oversight.
+pub fn loosens_gate(before: &Value, after: &Value) -> bool {
+    let strictness = |resource: &Value| match resource["spec"]["approvePlan"].as_str() {
+        None | Some("auto") => 0,
+        Some("safe") => 1,
+        Some("disable") => 3,
+        Some(_) => 2,
+    };
+    strictness(after) < strictness(before)
+        || before["spec"]["pruneGuard"] == true && after["spec"]["pruneGuard"] == false
+}
+
+/// Marks the deletes and replacements that must wait. `staying` are retired objects that will not be deleted.
+pub fn mark(changes: &mut [Change], inventory: &Inventory, staying: &[ObjectId]) {
+    let established = |id: &ObjectId| inventory.entries.get(id).is_some_and(|entry| !entry.newcomer);
+    let deleted: Vec<_> = changes.iter().filter(|c| c.action == Action::Delete).map(|c| c.object.clone()).collect();
+    let count = |ids: &[ObjectId]| ids.iter().filter(|id| established(id)).count();
+    let all_established = inventory.ids().filter(|id| established(id)).count();
+    let mass = is_mass_prune(deleted.len(), inventory.entries.len().saturating_sub(staying.len()))
+        || is_mass_prune(count(&deleted), all_established.saturating_sub(count(staying)));
+    // The deletes are held together, so that a reviewer sees a whole removal and rejecting it loses nothing.
+    let any_data = deleted.iter().any(holds_data);
+    for change in changes {
+        change.guard = match change.action {
+            Action::Delete | Action::Replace if holds_data(&change.object) => Some(Guard::HoldsData),
+            Action::Delete if mass => Some(Guard::MassPrune),
+            Action::Delete if any_data => Some(Guard::Related),
+            _ => change.guard,
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_mass_prune_is_everything_or_more_than_half_of_ten() {
+        let cases = [(0, 0), (1, 1), (8, 9), (5, 10), (6, 10)];
+        assert_eq!(cases.map(|(deleted, of)| is_mass_prune(deleted, of)), [false, true, false, false, true]);
+    }
+
+    #[test]
+    fn only_a_step_towards_less_oversight_loosens() {
+        let loosens = |before, after| {
+            loosens_gate(&json!({"spec": {"approvePlan": before}}), &json!({"spec": {"approvePlan": after}}))
+        };
+        for (before, after) in [("plan-0123456789ab", "auto"), ("", "safe"), ("safe", "auto"), ("disable", "manual")] {
+            assert!(loosens(before, after) && !loosens(after, before), "{before} {after}");
+        }
+        assert!(!loosens("manual", "plan-0123456789ab"));
+        assert!(loosens_gate(&json!({"spec": {"pruneGuard": true}}), &json!({"spec": {"pruneGuard": false}})));
+    }
+}

@@ -1,0 +1,188 @@
+//! The record of what a resource has applied. Nothing else authorises a delete.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Desired, DesiredSet};
+use crate::{
+    cluster::{Slot, Store, StoreError},
+    plan::ObjectId,
+    process::blocking,
+    render::Manifest,
+};
+
+const DOCUMENT: &str = "inventory";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Standing {
+    /// About to be created or adopted. It may or may not have been.
+    Intended,
+    Applied,
+    /// Ours, but an annotation keeps its manifest from being applied.
+    Skipped,
+    /// About to be deleted and created again.
+    Replacing,
+    /// No longer in the source.
+    Retired,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub standing: Standing,
+    pub manifest: Arc<Manifest>,
+    pub uid: Option<String>,
+    /// Of the live object, when it was last found equal to `manifest`.
+    pub fingerprint: Option<u64>,
+    /// It arrived while deletes were outstanding. The prune guard leaves it out of its count, or the creates that go
+    /// ahead would make a mass prune look small.
+    pub newcomer: bool,
+}
+
+impl Entry {
+    pub fn records(&self, desired: &Desired) -> bool {
+        self.manifest.digest == desired.manifest.digest
+            && matches!(self.standing, Standing::Applied | Standing::Skipped)
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Stored {
+    inputs: String,
+    settings: String,
+    objects: Vec<StoredEntry>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredEntry {
+    id: ObjectId,
+    api_version: String,
+    standing: Standing,
+    uid: Option<String>,
+    fingerprint: Option<u64>,
+    newcomer: bool,
+    manifest: Arc<RawValue>,
+}
+
+pub struct Inventory {
+    pub(super) entries: BTreeMap<ObjectId, Entry>,
+    /// Keyed digest of the desired state that was last applied in full.
+    inputs: String,
+    /// What, besides the manifests, the fingerprints were verified under.
+    settings: String,
+    /// Something has changed that is worth a write. A new fingerprint is not: losing it costs only a dry run.
+    pub(super) unsaved: bool,
+    slot: Slot,
+}
+
+impl Inventory {
+    pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
+        let (slot, stored) = store.load::<Stored>(DOCUMENT, owner_uid).await?;
+        let Stored { inputs, settings, objects } = stored.unwrap_or_default();
+        let entry = |StoredEntry { id, api_version, standing, uid, fingerprint, newcomer, manifest }| {
+            let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest));
+            (id, Entry { standing, manifest, uid, fingerprint, newcomer })
+        };
+        let entries = blocking(move || objects.into_iter().map(entry).collect()).await;
+        Ok(Self { entries, inputs, settings, unsaved: false, slot })
+    }
+
+    pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
+        if !self.unsaved {
+            return Ok(());
+        }
+        let objects = self.entries.iter().map(|(id, entry)| StoredEntry {
+            id: id.clone(),
+            api_version: entry.manifest.api_version.clone(),
+            standing: entry.standing,
+            uid: entry.uid.clone(),
+            fingerprint: entry.fingerprint,
+            newcomer: entry.newcomer,
+            manifest: entry.manifest.json.clone(),
+        });
+        let stored =
+            Stored { inputs: self.inputs.clone(), settings: self.settings.clone(), objects: objects.collect() };
+        store.save(&mut self.slot, stored).await?;
+        self.unsaved = false;
+        Ok(())
+    }
+
+    pub fn inputs(&self) -> &str {
+        &self.inputs
+    }
+
+    pub fn set_inputs(&mut self, inputs: &str) {
+        self.unsaved |= self.inputs != inputs;
+        inputs.clone_into(&mut self.inputs);
+    }
+
+    /// Other settings may find a difference where the old ones found none.
+    pub(super) fn verify_under(&mut self, settings: &str) {
+        if self.settings != settings {
+            settings.clone_into(&mut self.settings);
+            self.entries.values_mut().for_each(|entry| entry.fingerprint = None);
+        }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &ObjectId> {
+        self.entries.keys()
+    }
+
+    pub fn manifest(&self, id: &ObjectId) -> Option<&Manifest> {
+        self.entries.get(id).map(|entry| &*entry.manifest)
+    }
+
+    /// Whether there is nothing left to apply of this manifest.
+    pub fn records(&self, desired: &Desired) -> bool {
+        self.entries.get(&desired.id).is_some_and(|entry| entry.records(desired))
+    }
+
+    pub fn is_applied(&self, id: &ObjectId) -> bool {
+        self.entries.get(id).is_some_and(|entry| entry.standing == Standing::Applied)
+    }
+
+    pub fn last_applied(&self) -> DesiredSet {
+        let applied = self.entries.iter().filter(|(_, entry)| entry.standing == Standing::Applied);
+        DesiredSet::new(
+            applied.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() }).collect(),
+        )
+    }
+
+    /// Notes how things stand with an object that is already in the inventory.
+    pub(super) fn update(&mut self, desired: &Desired, standing: Standing, live: Option<(&str, u64)>) {
+        let Some(entry) = self.entries.get_mut(&desired.id) else { return };
+        let uid = live.map(|(uid, _)| uid.to_owned()).or_else(|| entry.uid.clone());
+        self.unsaved |=
+            entry.standing != standing || entry.uid != uid || entry.manifest.digest != desired.manifest.digest;
+        let fingerprint = live.map(|(_, fingerprint)| fingerprint);
+        *entry = Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, newcomer: entry.newcomer };
+    }
+
+    pub(super) fn intend(&mut self, desired: &Desired, newcomer: bool) {
+        if !self.entries.contains_key(&desired.id) {
+            let manifest = desired.manifest.clone();
+            let entry = Entry { standing: Standing::Intended, manifest, uid: None, fingerprint: None, newcomer };
+            self.entries.insert(desired.id.clone(), entry);
+            self.unsaved = true;
+        }
+    }
+
+    pub(super) fn set_standing(&mut self, id: &ObjectId, standing: Standing) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            self.unsaved |= std::mem::replace(&mut entry.standing, standing) != standing;
+        }
+    }
+
+    pub(super) fn forget(&mut self, id: &ObjectId) {
+        self.unsaved |= self.entries.remove(id).is_some();
+    }
+
+    pub(super) fn settle_newcomers(&mut self) {
+        for entry in self.entries.values_mut() {
+            self.unsaved |= std::mem::take(&mut entry.newcomer);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Keeps one resource's set of objects applied: [`Session::plan`] only reads, and [`Session::apply`] writes the part
+//! of a plan that it is allowed to.
+
+mod apply;
+mod desired;
+mod error;
+mod examine;
+mod guard;
+mod hand_edits;
+mod ignore;
+mod inventory;
+mod order;
+mod payload;
+mod planner;
+mod prune;
+
+pub use apply::Applied;
+pub use desired::{Desired, DesiredSet};
+pub use error::{Cause, Error, Fault};
+pub use ignore::IgnoreRules;
+pub use inventory::Inventory;
+pub use order::is_built_in;
+pub use planner::{Goal, Work};
+use serde_json::Value;
+
+use super::{Client, Cluster, Store};
+use crate::{api::names::manager, plan::ObjectId};
+
+pub struct Options {
+    pub force: bool,
+    pub prune: bool,
+    pub prune_guard: bool,
+    pub ignore: IgnoreRules,
+    /// Whether to look at objects whose desired state is unchanged.
+    pub detect_drift: bool,
+}
+
+/// Another resource that wants an object.
+#[derive(Clone, Debug)]
+pub enum Rival {
+    Claims(ObjectId),
+    /// It may or may not: it has yet to render this revision.
+    Undecided(ObjectId),
+}
+
+/// What one resource must know of the others.
+pub trait Neighbours: Sync {
+    /// `live_owner` is who the object's labels name, if it has been read.
+    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival>;
+    fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool;
+    /// A resource that might yet claim what is about to be pruned.
+    fn prune_blocker(&self) -> Option<ObjectId>;
+    /// Hands over a moorline resource that was just written, ahead of its watch.
+    fn resource_written(&self, resource: &Value);
+}
+
+pub struct Session<'a> {
+    pub cluster: &'a Cluster,
+    pub store: &'a Store,
+    pub neighbours: &'a dyn Neighbours,
+    pub options: &'a Options,
+    pub owner: &'a ObjectId,
+    pub source: Option<&'a ObjectId>,
+    /// Only moorline's own resources will be written, so what others would have installed is missing.
+    pub observing: bool,
+    /// Ask the server about every object, whatever the watches say.
+    pub distrust_caches: bool,
+}
+
+impl Session<'_> {
+    fn applier(&self) -> Client {
+        self.cluster.client.managing_as(manager::APPLIER)
+    }
+}
+
+/// Runs `work` on all items, a bounded number at a time, and returns the results in no particular order.
+pub async fn concurrently<I, T, F: Future<Output = T>>(
+    client: &Client,
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> F,
+) -> Vec<T> {
+    use futures::{StreamExt, stream::FuturesUnordered};
+    let mut items = items.into_iter();
+    let mut running: FuturesUnordered<F> = items.by_ref().take(client.concurrency()).map(&work).collect();
+    let mut results = Vec::new();
+    while let Some(result) = running.next().await {
+        results.push(result);
+        running.extend(items.next().map(&work));
+    }
+    results
+}

@@ -1,0 +1,72 @@
+//! The order in which objects are applied and deleted.
+
+use crate::{api::crd::kind_info, plan::ObjectId};
+
+/// In the order of applying.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Definitions,
+    /// What the API server looks up when it admits other objects.
+    Prerequisites,
+    /// What workloads need in order to start.
+    Configuration,
+    Rest,
+    /// Last, so that they do not intercept requests before their servers exist.
+    Webhooks,
+}
+
+pub fn stage(id: &ObjectId) -> Stage {
+    if id.is_crd() || id.is_namespace() {
+        return Stage::Definitions;
+    }
+    match (id.group.as_str(), id.kind.as_str()) {
+        ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Stage::Webhooks,
+        ("", "ServiceAccount" | "ResourceQuota" | "LimitRange") => Stage::Prerequisites,
+        ("rbac.authorization.k8s.io", "Role" | "ClusterRole") => Stage::Prerequisites,
+        (_, kind) if kind.ends_with("Class") => Stage::Prerequisites,
+        ("rbac.authorization.k8s.io", _) | ("networking.k8s.io", "NetworkPolicy") => Stage::Configuration,
+        ("", "ConfigMap" | "Secret" | "Service" | "PersistentVolume" | "PersistentVolumeClaim") => Stage::Configuration,
+        _ => Stage::Rest,
+    }
+}
+
+/// In the order of deleting. Each wave is gone before the next begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wave {
+    Resources,
+    Sources,
+    /// While the operators that clear their finalizers still run.
+    CustomResources(std::cmp::Reverse<Stage>),
+    BuiltIn(std::cmp::Reverse<Stage>),
+}
+
+pub fn wave(id: &ObjectId) -> Wave {
+    let stage = std::cmp::Reverse(stage(id));
+    if id.is_resource() {
+        if kind_info(&id.kind).is_some_and(|info| info.is_source) { Wave::Sources } else { Wave::Resources }
+    } else if is_built_in(&id.group) {
+        Wave::BuiltIn(stage)
+    } else {
+        Wave::CustomResources(stage)
+    }
+}
+
+/// Whether kube-apiserver itself serves the group. Some CRDs, such as the Gateway API's, end in `k8s.io` too.
+pub fn is_built_in(group: &str) -> bool {
+    const NAMED: [&str; 13] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "certificates",
+        "coordination",
+        "discovery",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| NAMED.contains(&name))
+}

@@ -1,0 +1,324 @@
+//! Makes the plan for a whole set of objects. It writes nothing to the cluster.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    Cause, Desired, DesiredSet, Error, Fault, Inventory, Rival, Session, concurrently,
+    examine::{Finding, Subject, Write},
+    guard,
+    inventory::Standing,
+    order::{self, Stage},
+    prune::Removal,
+};
+use crate::{
+    cluster::{ApiError, Route, text},
+    plan::{Action, Change, Guard, Masker, ObjectId, plural, secret_values},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Goal {
+    /// Apply the set, and prune what is not in it.
+    Sync,
+    /// Only undo drift from the set.
+    Repair,
+    Teardown,
+}
+
+pub(super) enum Step {
+    Write(Desired, Box<Write>),
+    Delete(Removal),
+}
+
+#[derive(Default)]
+pub struct Work {
+    pub changes: Vec<Change>,
+    /// One for each change.
+    pub(super) steps: Vec<Step>,
+    /// A resource that must render before this plan can be trusted.
+    pub undecided: Option<ObjectId>,
+    /// Objects that could not be planned because their API is down. They fail the apply once the rest is done.
+    pub(super) unavailable: Vec<Fault>,
+    /// Wanted objects that are going away, and can be created once they are gone.
+    pub(super) lingering: Vec<ObjectId>,
+    /// Retired objects that are going away.
+    pub(super) terminating: Vec<ObjectId>,
+    /// Retired objects that stay in the cluster.
+    pub(super) kept: Vec<ObjectId>,
+    pub(super) masker: Masker,
+}
+
+impl Work {
+    /// Whether the change only makes, updates or removes a resource that exists to observe.
+    pub fn is_scaffolding(&self, index: usize) -> bool {
+        self.changes[index].object.is_resource()
+            && match &self.steps[index] {
+                Step::Write(_, write) => write.live.as_ref().map_or(!write.unvalidated, |live| live.observe_only),
+                Step::Delete(removal) => removal.observe_only,
+            }
+    }
+}
+
+/// The changes of earlier stages, which later objects may need.
+#[derive(Default)]
+struct Upcoming {
+    namespaces_created: Vec<String>,
+    /// Group and kind of each CRD that is created or changed.
+    kinds: Vec<(String, String)>,
+    /// Accounts, roles and classes that are created.
+    names: Vec<String>,
+    /// Namespaces whose labels, quotas or limits change.
+    rules_in: Vec<String>,
+}
+
+impl Upcoming {
+    fn add(&mut self, desired: &Desired, action: Action) {
+        let id = &desired.id;
+        if id.is_crd() {
+            let crd = desired.manifest.value();
+            self.kinds.push((text(&crd, "/spec/group").to_owned(), text(&crd, "/spec/names/kind").to_owned()));
+        } else if id.is_namespace() {
+            let list = if action == Action::Create { &mut self.namespaces_created } else { &mut self.rules_in };
+            list.push(id.name.clone());
+        } else if id.is("", "ResourceQuota") || id.is("", "LimitRange") {
+            self.rules_in.push(id.namespace.clone());
+        } else if order::stage(id) == Stage::Prerequisites {
+            self.names.push(id.name.clone());
+        }
+    }
+
+    fn defines(&self, id: &ObjectId) -> bool {
+        self.kinds.iter().any(|(group, kind)| id.is(group, kind))
+    }
+
+    fn excuses(&self, id: &ObjectId, error: &ApiError) -> bool {
+        let named = |name: &String| error.says(&format!("\"{name}\"")) || error.says(&format!("name {name} "));
+        match error.code() {
+            None => false,
+            Some(_) if self.defines(id) => true,
+            Some(403) if self.rules_in.contains(&id.namespace) => true,
+            Some(403 | 404) => error.says("found") && self.names.iter().any(named),
+            Some(_) => false,
+        }
+    }
+}
+
+type Routes<'a> = HashMap<(&'a str, &'a str), Result<Option<Arc<Route>>, ApiError>>;
+pub(super) type Failures = Vec<(ObjectId, Option<String>, Cause)>;
+
+impl Session<'_> {
+    /// Brings the inventory up to date with what it finds in sync, but does not save it.
+    pub async fn plan(&self, goal: Goal, set: &DesiredSet, inventory: &mut Inventory) -> Result<Work, Error> {
+        inventory.verify_under(&self.options.ignore.source);
+        let (mut work, mut failures) = (Work::default(), Failures::new());
+        let routes = self.routes(set).await;
+        let mut stages: BTreeMap<Stage, Vec<&Desired>> = BTreeMap::new();
+        let unknown: Vec<_> = set.objects.iter().filter(|desired| !self.is_known_in_sync(desired, inventory)).collect();
+        for desired in unknown {
+            // Whoever has an object keeps it; a second claimant is turned away.
+            match inventory.manifest(&desired.id).map_or_else(|| self.neighbours.rival(&desired.id, None), |_| None) {
+                Some(rival) => self.yield_to(rival, desired, &mut work, &mut failures),
+                None => stages.entry(order::stage(&desired.id)).or_default().push(desired),
+            }
+        }
+
+        let mut upcoming = Upcoming::default();
+        for objects in stages.into_values() {
+            let findings = concurrently(&self.cluster.client, objects, |desired| {
+                let (routes, upcoming, inventory) = (&routes, &upcoming, &*inventory);
+                async move { (desired, self.look(desired, set, routes, upcoming, inventory).await) }
+            });
+            for (desired, finding) in findings.await {
+                match finding {
+                    Ok(Finding::InSync { uid, fingerprint }) => {
+                        inventory.update(desired, Standing::Applied, Some((&uid, fingerprint)));
+                    }
+                    Ok(Finding::Skipped(live)) => {
+                        inventory.update(
+                            desired,
+                            Standing::Skipped,
+                            live.as_ref().map(|(uid, print)| (&**uid, *print)),
+                        );
+                    }
+                    Ok(Finding::Expired) => {}
+                    Ok(Finding::Terminating) => work.lingering.push(desired.id.clone()),
+                    // It has been handed over since it was applied.
+                    Ok(Finding::Taken(_)) if goal == Goal::Repair => {}
+                    Ok(Finding::Taken(rival)) => self.yield_to(rival, desired, &mut work, &mut failures),
+                    Ok(Finding::Write(write)) => {
+                        upcoming.add(desired, write.action);
+                        work.steps.push(Step::Write(desired.clone(), write));
+                    }
+                    Err(cause) => failures.push((desired.id.clone(), Some(desired.manifest.place()), cause)),
+                }
+            }
+        }
+        // Deletes follow a successful apply, so none is planned beside a failure.
+        if goal != Goal::Repair && failures.is_empty() && work.undecided.is_none() {
+            self.plan_removals(goal, set, inventory, &mut work, &mut failures).await;
+        }
+        if work.steps.is_empty() && failures.is_empty() {
+            return Ok(work);
+        }
+
+        work.masker = masker(set, inventory, &work.steps)?;
+        failures.sort_by(|a, b| a.0.cmp(&b.0));
+        let faults = failures.into_iter().map(|(id, place, cause)| Fault::new(&id, place, cause, &work.masker));
+        let (unavailable, fatal): (_, Vec<_>) = faults.partition(|fault| matches!(fault.cause, Cause::Unavailable(_)));
+        if !fatal.is_empty() && work.undecided.is_none() {
+            return Err(Error::Planning(fatal));
+        }
+        work.unavailable = unavailable;
+        self.describe(goal, inventory, &mut work);
+        Ok(work)
+    }
+
+    fn yield_to(&self, rival: Rival, desired: &Desired, work: &mut Work, failures: &mut Failures) {
+        match rival {
+            Rival::Undecided(resource) => work.undecided = Some(resource),
+            Rival::Claims(resource) => {
+                let cause = Cause::Contested(resource, self.owner.clone());
+                failures.push((desired.id.clone(), Some(desired.manifest.place()), cause));
+            }
+        }
+    }
+
+    /// Finds each kind once, and has it watched.
+    async fn routes<'a>(&self, set: &'a DesiredSet) -> Routes<'a> {
+        let kinds: std::collections::HashSet<_> = set
+            .objects
+            .iter()
+            .map(|desired| (desired.manifest.api_version.as_str(), desired.id.kind.as_str()))
+            .collect();
+        let found = concurrently(&self.cluster.client, kinds, |(api_version, kind)| async move {
+            if self.distrust_caches {
+                self.cluster.discovery.forget(api_version);
+            }
+            let route = self.cluster.discovery.route_in_any_version(api_version, kind).await;
+            if let Ok(Some(route)) = &route {
+                self.cluster.watches.ensure(route).await;
+            }
+            ((api_version, kind), route)
+        });
+        found.await.into_iter().collect()
+    }
+
+    fn is_known_in_sync(&self, desired: &Desired, inventory: &mut Inventory) -> bool {
+        let Some(entry) = inventory.entries.get_mut(&desired.id).filter(|entry| entry.records(desired)) else {
+            return false;
+        };
+        // After a restart these are two equal copies; one is enough.
+        entry.manifest = desired.manifest.clone();
+        !self.options.detect_drift && entry.standing == Standing::Applied
+            || !self.distrust_caches
+                && entry.fingerprint.is_some()
+                && entry.fingerprint == self.cluster.watches.fingerprint(&desired.id)
+    }
+
+    async fn look(
+        &self,
+        desired: &Desired,
+        set: &DesiredSet,
+        routes: &Routes<'_>,
+        upcoming: &Upcoming,
+        inventory: &Inventory,
+    ) -> Result<Finding, Cause> {
+        let (id, api_version) = (&desired.id, desired.manifest.api_version.as_str());
+        let route = routes.get(&(api_version, &id.kind)).cloned().unwrap_or(Ok(None)).map_err(unavailable_if_503)?;
+        let served = route.as_ref().is_some_and(|route| route.api_version == api_version);
+        if !served && !upcoming.defines(id) && !self.observing {
+            let service = api_version.split('/').rev().collect::<Vec<_>>().join(".");
+            let aggregated = set.ids.contains(&ObjectId::new("apiregistration.k8s.io", "APIService", "", &service));
+            let unregistered = || Cause::Unavailable(format!("APIService {service} is not registered yet"));
+            return Err(if aggregated { unregistered() } else { Cause::UnknownKind(api_version.to_owned()) });
+        }
+        // A version that is yet to be served is read through another, whose dry run must fail.
+        let excuse =
+            |error: &ApiError| upcoming.excuses(id, error) || self.observing && (!served || error.code() == Some(404));
+        let route = route.filter(|_| !upcoming.namespaces_created.contains(&id.namespace));
+        let subject = Subject { desired, entry: inventory.entries.get(id), route, excuse: &excuse };
+        self.examine(&subject).await.map_err(|cause| match cause {
+            Cause::Api(error) => self.api_failure(api_version, error),
+            other => other,
+        })
+    }
+
+    pub(super) fn api_failure(&self, api_version: &str, error: ApiError) -> Cause {
+        if error.code() == Some(404) && !error.is_missing_object() {
+            self.cluster.discovery.forget(api_version);
+        }
+        unavailable_if_503(error)
+    }
+
+    /// Turns the steps into the changes that people read and approve.
+    fn describe(&self, goal: Goal, inventory: &Inventory, work: &mut Work) {
+        work.steps.sort_by_cached_key(|step| match step {
+            Step::Write(desired, write) => (write.action, desired.id.clone()),
+            Step::Delete(removal) => (Action::Delete, removal.id.clone()),
+        });
+        let describe = |step: &mut Step| match step {
+            Step::Write(desired, write) => self.describe_write(desired, write, inventory, &work.masker),
+            Step::Delete(removal) => removal.change(),
+        };
+        work.changes = work.steps.iter_mut().map(describe).collect();
+        if self.options.prune_guard && goal != Goal::Teardown {
+            guard::mark(&mut work.changes, inventory, &work.kept);
+        }
+        // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
+        if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {
+            work.changes.iter_mut().for_each(|change| change.guard = change.guard.or(Some(Guard::Related)));
+        }
+    }
+
+    fn describe_write(&self, desired: &Desired, write: &mut Write, inventory: &Inventory, masker: &Masker) -> Change {
+        let id = &desired.id;
+        let digest = write.digest(desired);
+        let mut differences = std::mem::take(&mut write.differences);
+        let mut notes = Vec::new();
+        if id.is_crd() && write.live.is_none() {
+            let schema = differences.extract_if(.., |difference| difference.path.contains("].schema.")).count();
+            notes.extend((schema > 0).then(|| format!("{} not shown", plural(schema, "schema field"))));
+        }
+        match write.live.as_ref().map(|live| &live.owner) {
+            Some(Some(owner)) if owner != self.owner => notes.push(format!("taken over from {owner}")),
+            Some(_) if !inventory.is_applied(id) && inventory.entries.get(id).is_none_or(|e| e.uid.is_none()) => {
+                notes.push("adopts an existing object".into());
+            }
+            _ => {}
+        }
+        notes.extend(write.unvalidated.then(|| "validated when applied".to_owned()));
+        Change {
+            object: id.clone(),
+            action: write.action,
+            drift: inventory.is_applied(id) && inventory.records(desired),
+            guard: write.loosens_gate.then_some(Guard::LoosensGate),
+            note: (!notes.is_empty()).then(|| notes.join("; ")),
+            fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),
+            digest,
+        }
+    }
+}
+
+fn unavailable_if_503(error: ApiError) -> Cause {
+    if error.code() == Some(503) { Cause::Unavailable("the server answers 503".into()) } else { Cause::Api(error) }
+}
+
+/// Covers the Secrets as they are wanted, as they were applied and as they are live.
+fn masker(set: &DesiredSet, inventory: &Inventory, steps: &[Step]) -> Result<Masker, Error> {
+    let live = steps.iter().filter_map(|step| match step {
+        Step::Write(_, write) => write.live.as_ref(),
+        Step::Delete(_) => None,
+    });
+    Ok(Masker::new(set.secrets(inventory).chain(live.flat_map(|live| live.secrets.clone())))?)
+}
+
+impl DesiredSet {
+    /// The values of the Secrets that are wanted, and of those that were applied.
+    pub fn secrets<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = Vec<u8>> + 'a {
+        let wanted = self.objects.iter().map(|desired| &desired.manifest);
+        let manifests = wanted.chain(inventory.entries.values().map(|entry| &entry.manifest));
+        manifests.filter(|m| m.id.is_secret()).flat_map(|m| secret_values(&m.value()).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,184 @@
+//! Decides what becomes of objects that left the source, and deletes them in order.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{
+    Applied, Cause, DesiredSet, Error, Fault, Goal, Inventory, Rival, Session, Work, concurrently,
+    inventory::{Entry, Standing},
+    order::{Wave, wave},
+    payload::{is_observe_only, marked},
+    planner::{Failures, Step},
+};
+use crate::{
+    api::names::{GROUP, HOME_NAMESPACE, annotation},
+    cluster::{ApiError, owner_of, text},
+    plan::{Action, Change, ObjectId},
+};
+
+pub struct Removal {
+    pub id: ObjectId,
+    pub observe_only: bool,
+    path: String,
+    uid: String,
+    /// For a CRD, the group and kind that go with it.
+    defines: Option<(String, String)>,
+}
+
+impl Removal {
+    pub fn change(&self) -> Change {
+        let digest = Sha256::digest(json!([self.id, Action::Delete, self.uid]).to_string()).into();
+        let object = self.id.clone();
+        Change { object, action: Action::Delete, drift: false, guard: None, note: None, fields: Vec::new(), digest }
+    }
+
+    fn takes_along(&self, other: &ObjectId) -> bool {
+        self.id.is_namespace() && other.namespace == self.id.name
+            || self.defines.as_ref().is_some_and(|(group, kind)| other.is(group, kind))
+    }
+}
+
+enum Fate {
+    /// Gone, or no longer ours.
+    Forget,
+    Keep,
+    /// Another resource wants it. It stays recorded until that one has taken it, so that it cannot be orphaned.
+    HandOver,
+    Terminating,
+    Delete(Removal),
+}
+
+fn is_spared(object: &Value) -> bool {
+    marked(object, annotation::PRUNE, "disabled") || marked(object, annotation::RECONCILE, "disabled")
+}
+
+impl Session<'_> {
+    /// Without these, the resource could not finish its work or be repaired from Git.
+    fn is_foundation(&self, id: &ObjectId) -> bool {
+        let mut own = [self.owner].into_iter().chain(self.source);
+        own.any(|own| id == own || id.is_namespace() && id.name == own.namespace)
+            || id.is_namespace() && id.name == HOME_NAMESPACE
+            || id.is_crd() && id.name.split_once('.').is_some_and(|(_, group)| group == GROUP)
+    }
+
+    pub(super) async fn plan_removals(
+        &self,
+        goal: Goal,
+        set: &DesiredSet,
+        inventory: &mut Inventory,
+        work: &mut Work,
+        failures: &mut Failures,
+    ) {
+        let retired = inventory.entries.iter().filter(|(id, _)| !set.ids.contains(id));
+        let fates = concurrently(&self.cluster.client, retired.collect::<Vec<_>>(), |(id, entry)| async move {
+            let fate = self.fate(goal, id, entry).await;
+            (id.clone(), fate.map_err(|error| self.api_failure(&entry.manifest.api_version, error)))
+        });
+        for (id, fate) in fates.await {
+            inventory.set_standing(&id, Standing::Retired);
+            match fate {
+                Ok(Fate::Forget) => self.forget(inventory, &id),
+                Ok(Fate::Keep) => work.kept.push(id),
+                Ok(Fate::HandOver) => {}
+                Ok(Fate::Terminating) => work.terminating.push(id),
+                Ok(Fate::Delete(removal)) => work.steps.push(Step::Delete(removal)),
+                Err(cause) => failures.push((id, None, cause)),
+            }
+        }
+    }
+
+    async fn fate(&self, goal: Goal, id: &ObjectId, entry: &Entry) -> Result<Fate, ApiError> {
+        let deletes = goal == Goal::Teardown || self.options.prune;
+        if !deletes || self.is_foundation(id) || is_spared(&entry.manifest.value()) {
+            return Ok(Fate::Keep);
+        }
+        let (discovery, api_version) = (&self.cluster.discovery, &entry.manifest.api_version);
+        let Some(route) = discovery.route_in_any_version(api_version, &id.kind).await? else { return Ok(Fate::Forget) };
+        self.cluster.watches.ensure(&route).await;
+        let path = route.object(&id.namespace, &id.name);
+        let live = match self.cluster.client.get(&path).await {
+            // The route may date from before its CRD was deleted.
+            Err(error) if error.code() == Some(404) => {
+                discovery.forget(&route.api_version);
+                discovery.route_in_any_version(api_version, &id.kind).await?.map_or(Ok(None), |_| Err(error))?
+            }
+            live => live?,
+        };
+        let Some(live) = live else { return Ok(Fate::Forget) };
+        let uid = text(&live, "/metadata/uid").to_owned();
+        let ours = owner_of(&live).map_or(entry.uid.as_ref() == Some(&uid), |owner| owner == *self.owner);
+        Ok(if !ours {
+            Fate::Forget
+        } else if is_spared(&live) {
+            Fate::Keep
+        } else if !live["metadata"]["deletionTimestamp"].is_null() {
+            Fate::Terminating
+        } else if matches!(self.neighbours.rival(id, None), Some(Rival::Claims(_))) {
+            Fate::HandOver
+        } else {
+            let defines =
+                id.is_crd().then(|| (text(&live, "/spec/group").into(), text(&live, "/spec/names/kind").into()));
+            Fate::Delete(Removal { id: id.clone(), observe_only: is_observe_only(&live), path, uid, defines })
+        })
+    }
+
+    pub(super) fn forget(&self, inventory: &mut Inventory, id: &ObjectId) {
+        inventory.forget(id);
+        self.cluster.watches.forget(id);
+    }
+
+    pub(super) async fn prune(
+        &self,
+        removals: Vec<&Removal>,
+        work: &Work,
+        inventory: &mut Inventory,
+        spared: &mut Vec<ObjectId>,
+    ) -> Result<Applied, Error> {
+        if let Some(resource) = removals.first().and_then(|_| self.neighbours.prune_blocker()) {
+            return Ok(Applied::Waiting(format!("pruning waits for {resource}, which may claim the objects")));
+        }
+        let mut waves: BTreeMap<Wave, (Vec<&Removal>, Vec<ObjectId>)> = BTreeMap::new();
+        for removal in removals {
+            waves.entry(wave(&removal.id)).or_default().0.push(removal);
+        }
+        for id in &work.terminating {
+            waves.entry(wave(id)).or_default().1.push(id.clone());
+        }
+        for (mut removals, mut going) in waves.into_values() {
+            // A resource that this very plan declared may have claimed something since.
+            removals.retain(|removal| self.neighbours.rival(&removal.id, None).is_none());
+            for shelter in removals.extract_if(.., |removal| self.shelters(removal, work)) {
+                self.forget(inventory, &shelter.id);
+                spared.push(shelter.id.clone());
+            }
+            let results = concurrently(&self.cluster.client, removals, |removal| async move {
+                (removal, self.applier().delete(&removal.path, json!({"uid": removal.uid})).await)
+            });
+            let mut faults = Vec::new();
+            for (removal, result) in results.await {
+                match result {
+                    Ok(true) => self.forget(inventory, &removal.id),
+                    Ok(false) => going.push(removal.id.clone()),
+                    Err(error) => faults.push(Fault::new(&removal.id, None, Cause::Api(error), &work.masker)),
+                }
+            }
+            if !faults.is_empty() {
+                faults.sort_by(|a, b| a.object.cmp(&b.object));
+                return Err(Error::Pruning(faults));
+            }
+            if !going.is_empty() {
+                return Ok(Applied::waiting_for_deletion(going));
+            }
+        }
+        Ok(Applied::Done)
+    }
+
+    /// Whether deleting a Namespace or CRD would take along an object that must stay.
+    fn shelters(&self, removal: &Removal, work: &Work) -> bool {
+        (removal.id.is_namespace() || removal.id.is_crd())
+            && (work.kept.iter().any(|id| removal.takes_along(id))
+                || self.neighbours.claim_any(&|id| removal.takes_along(id)))
+    }
+}

@@ -1,0 +1,249 @@
+//! Watches the metadata of managed objects, to know without asking that one is unchanged.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt::Debug,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::StreamExt;
+use kube::{
+    Api, Resource,
+    core::{ApiResource, DynamicObject, DynamicResourceScope, ObjectMeta, PartialObjectMeta},
+    runtime::watcher::{self, Event},
+};
+use parking_lot::Mutex;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+use tracing::debug;
+
+use super::{Client, Route, is_older, owner_in};
+use crate::{
+    api::names::label,
+    plan::{ObjectId, group_of},
+};
+
+const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(10);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+pub type Metadata = PartialObjectMeta<DynamicObject>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Touch {
+    /// Created, deleted, or changed outside its status.
+    Edited,
+    StatusOnly,
+}
+
+/// Hands each event to `handle`, and `None` when the watch breaks; a new list follows every break. Returns when the
+/// kind cannot be watched at all.
+pub async fn follow<K>(
+    client: &Client,
+    route: &Route,
+    namespace: &str,
+    config: watcher::Config,
+    mut handle: impl FnMut(Option<Event<K>>),
+) where
+    K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope> + DeserializeOwned,
+    K: Clone + Debug + Send + 'static,
+{
+    let resource = route.api_resource();
+    let api = match namespace {
+        "" => Api::all_with(client.kube(), &resource),
+        _ => Api::namespaced_with(client.kube(), namespace, &resource),
+    };
+    let mut pause = SHORTEST_PAUSE;
+    loop {
+        let started = tokio::time::Instant::now();
+        let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
+        let error = loop {
+            match events.next().await {
+                Some(Ok(event)) => handle(Some(event)),
+                Some(Err(error)) => break error,
+                None => return,
+            }
+        };
+        debug!(kind = route.kind, %error, "watch broke");
+        handle(None);
+        if let watcher::Error::InitialListFailed(kube::Error::Api(status)) = &error
+            && matches!(status.code, 404 | 405)
+        {
+            return;
+        }
+        pause = if started.elapsed() > LONGEST_PAUSE { SHORTEST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+/// Changes whenever an object does, except in its status. Editing an applied field shows in `managedFields`.
+fn fingerprint(meta: &ObjectMeta) -> u64 {
+    let entries = meta.managed_fields.as_deref().unwrap_or_default();
+    let edits: Vec<_> = entries.iter().filter(|entry| entry.subresource.as_deref() != Some("status")).collect();
+    // Two edits by one manager within a second differ in nothing else.
+    let version_counts = edits.is_empty() || meta.generation.is_none() && edits.len() == entries.len();
+    let version = meta.resource_version.as_ref().filter(|_| version_counts);
+    let parts = (&meta.uid, meta.generation, &meta.deletion_timestamp, &meta.labels, &meta.annotations, edits, version);
+    let digest = Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default());
+    digest.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+struct Seen {
+    version: String,
+    /// `None` once it is deleted. The entry stays, so that a late reply cannot bring the object back.
+    fingerprint: Option<u64>,
+    owner: Option<ObjectId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    Starting,
+    Current,
+    Broken,
+}
+
+struct KindWatch {
+    link: watch::Sender<Link>,
+    objects: HashMap<ObjectId, Seen>,
+}
+
+/// By group, then kind.
+type Kinds = HashMap<String, HashMap<String, KindWatch>>;
+
+type Notify = dyn Fn(&ObjectId, Touch) + Send + Sync;
+
+#[derive(Clone)]
+pub struct Watches {
+    client: Client,
+    kinds: Arc<Mutex<Kinds>>,
+    notify: Arc<Notify>,
+}
+
+impl Watches {
+    pub fn new(client: Client, notify: impl Fn(&ObjectId, Touch) + Send + Sync + 'static) -> Self {
+        Self { client, kinds: Arc::default(), notify: Arc::new(notify) }
+    }
+
+    /// Starts watching a kind, and waits a while for its first list.
+    pub async fn ensure(&self, route: &Arc<Route>) {
+        let mut link = {
+            let mut kinds = self.kinds.lock();
+            let group = kinds.entry(group_of(&route.api_version).to_owned()).or_default();
+            let watch = group.entry(route.kind.clone()).or_insert_with(|| {
+                tokio::spawn(self.clone().track(route.clone()));
+                KindWatch { link: watch::Sender::new(Link::Starting), objects: HashMap::new() }
+            });
+            watch.link.subscribe()
+        };
+        let _ = tokio::time::timeout(FIRST_LIST_PATIENCE, link.wait_for(|link| *link != Link::Starting)).await;
+    }
+
+    /// `None` if the object is absent, or the watch cannot vouch for it.
+    pub fn fingerprint(&self, id: &ObjectId) -> Option<u64> {
+        self.current(id, |seen| seen.fingerprint)
+    }
+
+    pub fn is_at_version(&self, id: &ObjectId, version: &str) -> bool {
+        self.current(id, |seen| Some(seen.version == version)).unwrap_or(false)
+    }
+
+    fn current<T>(&self, id: &ObjectId, read: impl FnOnce(&Seen) -> Option<T>) -> Option<T> {
+        self.with_kind(&id.group, &id.kind, |watch| {
+            watch.objects.get(id).filter(|_| *watch.link.borrow() == Link::Current).and_then(read)
+        })?
+    }
+
+    /// Takes in a reply from the server, which may be ahead of the watch, and returns its fingerprint.
+    pub fn note(&self, id: &ObjectId, live: &Value) -> u64 {
+        let meta = ObjectMeta::deserialize(&live["metadata"]).unwrap_or_default();
+        let seen = seen(&meta, false);
+        let fingerprint = seen.fingerprint.unwrap_or_default();
+        // The watch reports only labelled objects, so it could never correct an entry for any other.
+        if seen.owner.is_some() {
+            self.record(id, seen, false);
+        }
+        fingerprint
+    }
+
+    pub fn forget(&self, id: &ObjectId) {
+        self.with_kind(&id.group, &id.kind, |watch| {
+            if watch.objects.get(id).is_some_and(|seen| seen.fingerprint.is_none()) {
+                watch.objects.remove(id);
+            }
+        });
+    }
+
+    fn with_kind<T>(&self, group: &str, kind: &str, work: impl FnOnce(&mut KindWatch) -> T) -> Option<T> {
+        self.kinds.lock().get_mut(group)?.get_mut(kind).map(work)
+    }
+
+    fn record(&self, id: &ObjectId, new: Seen, tell_owner: bool) {
+        let owner = new.owner.clone();
+        let fingerprint = new.fingerprint;
+        let replaced = self.with_kind(&id.group, &id.kind, |watch| match watch.objects.get(id) {
+            Some(old) if is_older(&new.version, &old.version) => None,
+            Some(old) if old.version == new.version && old.fingerprint == new.fingerprint => None,
+            _ => Some(watch.objects.insert(id.clone(), new)),
+        });
+        let Some(Some(old)) = replaced else { return };
+        let edited = old.as_ref().is_none_or(|old| old.fingerprint != fingerprint);
+        if let Some(former) = old.and_then(|old| old.owner).filter(|former| Some(former) != owner.as_ref()) {
+            (self.notify)(&former, Touch::Edited);
+        }
+        if let Some(owner) = owner.filter(|_| tell_owner) {
+            (self.notify)(&owner, if edited { Touch::Edited } else { Touch::StatusOnly });
+        }
+    }
+
+    async fn track(self, route: Arc<Route>) {
+        let (group, kind) = (group_of(&route.api_version), route.kind.as_str());
+        let id_of = |meta: &ObjectMeta| {
+            ObjectId::new(group, kind, meta.namespace.as_deref().unwrap_or(""), meta.name.as_deref().unwrap_or(""))
+        };
+        let set_link = |link| self.with_kind(group, kind, |watch| watch.link.send_replace(link));
+        let mut listed = HashSet::new();
+        let config = watcher::Config::default().labels(label::OWNER_NAME);
+        follow::<Metadata>(&self.client, &route, "", config, |event| match event {
+            None => drop(set_link(Link::Broken)),
+            Some(Event::Init) => listed.clear(),
+            Some(Event::InitApply(object)) => {
+                let id = id_of(&object.metadata);
+                self.record(&id, seen(&object.metadata, false), true);
+                listed.insert(id);
+            }
+            Some(Event::InitDone) => {
+                self.drop_unlisted(group, kind, &std::mem::take(&mut listed));
+                set_link(Link::Current);
+            }
+            Some(Event::Apply(object)) => self.record(&id_of(&object.metadata), seen(&object.metadata, false), true),
+            Some(Event::Delete(object)) => self.record(&id_of(&object.metadata), seen(&object.metadata, true), true),
+        })
+        .await;
+        self.drop_unlisted(group, kind, &HashSet::new());
+        if let Some(kinds) = self.kinds.lock().get_mut(group) {
+            kinds.remove(kind);
+        }
+    }
+
+    fn drop_unlisted(&self, group: &str, kind: &str, listed: &HashSet<ObjectId>) {
+        let owners = self.with_kind(group, kind, |watch| {
+            let gone = watch.objects.extract_if(|id, _| !listed.contains(id));
+            gone.filter_map(|(_, seen)| seen.fingerprint.and(seen.owner)).collect::<HashSet<_>>()
+        });
+        for owner in owners.into_iter().flatten() {
+            (self.notify)(&owner, Touch::Edited);
+        }
+    }
+}
+
+fn seen(meta: &ObjectMeta, deleted: bool) -> Seen {
+    Seen {
+        version: meta.resource_version.clone().unwrap_or_default(),
+        fingerprint: (!deleted).then(|| fingerprint(meta)),
+        owner: meta.labels.as_ref().and_then(owner_in),
+    }
+}

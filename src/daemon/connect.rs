@@ -1,0 +1,80 @@
+//! Which cluster to talk to.
+
+use std::{fmt, net::IpAddr, path::Path};
+
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+
+use crate::cluster::Client;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("no cluster to talk to: {0}. Set KUBECONFIG, or start one with `moorline run --local`")]
+    NoCluster(String),
+    #[error("could not use the kubeconfig: {0}")]
+    Unusable(String),
+}
+
+pub struct Target {
+    config: Config,
+    /// Where the configuration came from.
+    origin: String,
+}
+
+impl Target {
+    /// `KUBECONFIG` or `~/.kube/config`, else the Pod's service account.
+    pub async fn from_environment(context: Option<&str>) -> Result<Self, ConnectError> {
+        // A kubeconfig that was asked for and is broken must not fall back on some other cluster.
+        let asked_for = context.is_some() || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
+        match Kubeconfig::read() {
+            Ok(file) => Self::from_kubeconfig(file, context).await,
+            Err(error) => match Config::incluster() {
+                Ok(config) if !asked_for => Ok(Self { config, origin: "this Pod's service account".into() }),
+                _ => Err(ConnectError::NoCluster(unreadable(&error))),
+            },
+        }
+    }
+
+    pub async fn from_file(path: &Path) -> Result<Self, ConnectError> {
+        let file = Kubeconfig::read_from(path).map_err(|error| ConnectError::Unusable(unreadable(&error)))?;
+        Self::from_kubeconfig(file, None).await
+    }
+
+    async fn from_kubeconfig(file: Kubeconfig, context: Option<&str>) -> Result<Self, ConnectError> {
+        let context = context.map(str::to_owned).or_else(|| file.current_context.clone());
+        let origin = format!("context {}", context.as_deref().unwrap_or_default());
+        let names_proxy =
+            file.clusters.iter().any(|named| named.cluster.as_ref().is_some_and(|c| c.proxy_url.is_some()));
+        let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+        let config = Config::from_custom_kubeconfig(file, &options).await;
+        let mut config = config.map_err(|error| ConnectError::Unusable(error.to_string()))?;
+        // As in kubectl, the proxy variables do not apply to this machine.
+        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+        if !names_proxy && (host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())) {
+            config.proxy_url = None;
+        }
+        Ok(Self { config, origin })
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.config.default_namespace
+    }
+
+    pub fn client(&self, manager: &'static str, concurrency: usize) -> Result<Client, ConnectError> {
+        Client::new(self.config.clone(), manager, concurrency)
+            .map_err(|error| ConnectError::Unusable(error.to_string()))
+    }
+}
+
+/// A parser's error goes on to quote the lines around it, which may hold a token.
+fn unreadable(error: &kube::config::KubeconfigError) -> String {
+    error.to_string().lines().next().unwrap_or_default().to_owned()
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the cluster at {} ({})", self.config.cluster_url.to_string().trim_end_matches('/'), self.origin)
+    }
+}

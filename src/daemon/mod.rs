@@ -1,0 +1,156 @@
+//! Start-up, wiring and shutdown.
+
+mod bootstrap;
+mod connect;
+mod data_dir;
+
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+pub use bootstrap::Root;
+pub use connect::{ConnectError, Target};
+pub use data_dir::DataDir;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use crate::{
+    api::names::manager,
+    cluster::{ApiError, StoreError},
+    engine::{self, Engine, Resource},
+    kinds::{self, Trust},
+    local::{self, ControlPlane},
+    server,
+    source::Cache,
+};
+
+/// Below the 30 s after which Kubernetes kills a Pod.
+const DRAIN_LIMIT: Duration = Duration::from_secs(25);
+const REST_POLL: Duration = Duration::from_millis(20);
+
+pub struct Settings {
+    pub root: Option<Root>,
+    pub once: bool,
+    pub local: bool,
+    pub context: Option<String>,
+    pub data_dir: PathBuf,
+    pub listen: SocketAddr,
+    pub concurrency: usize,
+    pub allow_local_repos: bool,
+    pub engine: engine::Settings,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    DataDir(#[from] data_dir::Error),
+    #[error(transparent)]
+    Local(#[from] local::Error),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error("could not listen on {0}: {1}; choose another address with --listen")]
+    Listen(SocketAddr, io::Error),
+    #[error("could not {step}: {source}")]
+    Bootstrap { step: String, source: ApiError },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("could not listen for signals: {0}")]
+    Signals(io::Error),
+}
+
+/// Is set by the first SIGTERM or SIGINT. A second one ends the process at once.
+pub fn stop_signal() -> Result<CancellationToken, Error> {
+    let listen = |kind| signal(kind).map_err(Error::Signals);
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let set = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if set.is_cancelled() {
+                std::process::exit(1);
+            }
+            set.cancel();
+        }
+    });
+    Ok(stop)
+}
+
+/// Runs until a signal. With `once`, runs until nothing moves any more, and returns the resources as they are then.
+pub async fn run(settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, Error> {
+    let (stop, started) = (stop_signal()?, CancellationToken::new());
+    let data = DataDir::lock(&settings.data_dir)?;
+    if !settings.once {
+        let failed = |error| Error::Listen(settings.listen, error);
+        let listener = TcpListener::bind(settings.listen).await.map_err(failed)?;
+        info!("listening on {}", listener.local_addr().map_err(failed)?);
+        tokio::spawn(server::serve(listener, started.clone(), stop.clone()));
+    }
+    if !settings.local {
+        let target = Target::from_environment(settings.context.as_deref()).await?;
+        return serve(settings, target, &data, &stop, &started).await;
+    }
+
+    let options = local::Options::default();
+    let Some(plane) = stop.run_until_cancelled(ControlPlane::start(data.path(), &options)).await else {
+        return Ok(None);
+    };
+    let mut plane = plane?;
+    info!("the local control plane is up; to use it: export KUBECONFIG={}", plane.kubeconfig.display());
+    let target = Target::from_file(&plane.kubeconfig).await?;
+    let result = tokio::select! {
+        result = serve(settings, target, &data, &stop, &started) => result,
+        error = plane.failure() => Err(error.into()),
+    };
+    plane.stop().await;
+    result
+}
+
+async fn serve(
+    settings: Settings,
+    target: Target,
+    data: &DataDir,
+    stop: &CancellationToken,
+    started: &CancellationToken,
+) -> Result<Option<Vec<Arc<Resource>>>, Error> {
+    if settings.engine.observe {
+        info!("observing {target}: only moorline's own resources will be written");
+    } else {
+        info!("about to change {target}");
+    }
+    let start = async {
+        let client = target.client(manager::ENGINE, settings.concurrency)?;
+        bootstrap::install(&client).await?;
+        if let Some(root) = &settings.root {
+            bootstrap::seed(&client, root).await?;
+        }
+        let trust = Trust { repo: settings.root.map(|root| root.url), allow_local_repos: settings.allow_local_repos };
+        let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, kinds::all(trust)).await?;
+        engine.start().await?;
+        Ok::<_, Error>(engine)
+    };
+    let Some(engine) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(None) };
+    started.cancel();
+    info!(resources = engine.resources().len(), "started");
+
+    let rest = async {
+        if !settings.once {
+            return std::future::pending().await;
+        }
+        while !engine.is_at_rest() {
+            tokio::time::sleep(REST_POLL).await;
+        }
+        engine.resources()
+    };
+    let resources = stop.run_until_cancelled(rest).await;
+    if tokio::time::timeout(DRAIN_LIMIT, engine.drain()).await.is_err() {
+        warn!("stopping with work under way; the next start takes it up again");
+    }
+    info!("stopped");
+    Ok(resources)
+}

@@ -1,0 +1,104 @@
+//! The task that makes one resource's passes, one after another.
+
+use std::{collections::HashSet, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use tokio::time::Instant;
+use tracing::{debug, warn};
+
+use super::{
+    Context, Engine, Failure, Reconciler, Resource,
+    driver::Memory,
+    outcome::Outcome,
+    pass::{Clocks, Pass},
+    schedule::Ticket,
+    topics::Topic,
+};
+use crate::{
+    api::{Requeue, names::reason},
+    plan::ObjectId,
+};
+
+/// After this many `Immediate` outcomes in a row (about 2.5 s), a resource counts as failed rather than busy.
+const PATIENCE: u32 = 8;
+
+/// What is carried from one pass to the next, for one UID.
+#[derive(Default)]
+struct Life {
+    uid: String,
+    memory: Memory,
+    clocks: Clocks,
+    followed: HashSet<Topic>,
+    failures: u32,
+}
+
+pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
+    let Some(kind) = engine.kinds.iter().find(|kind| kind.reconciler.kind().kind == id.kind) else {
+        engine.schedule.begin(&id);
+        engine.schedule.leave(&id);
+        return;
+    };
+    let (mut life, mut timer) = (Life::default(), None);
+    loop {
+        let turn = async {
+            engine.started.cancelled().await;
+            engine.schedule.due(&id, &ticket, timer).await;
+            if let Some(until) = life.clocks.calm_until() {
+                tokio::time::sleep_until(until).await;
+            }
+            kind.workers.acquire().await
+        };
+        let Some(_worker) = engine.stopping.run_until_cancelled(turn).await else { return };
+        engine.schedule.begin(&id);
+        let resource = engine.registry.get(&id);
+        if !life.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != life.uid) {
+            Box::pin(std::mem::take(&mut life).end(&engine, &id)).await;
+        }
+        timer = match resource {
+            // Boxed, so that a sleeping resource does not carry the memory of a pass.
+            Some(resource) => Box::pin(life.pass(&engine, &*kind.reconciler, resource)).await,
+            None if engine.schedule.leave(&id) => return,
+            None => None,
+        };
+    }
+}
+
+impl Life {
+    /// Returns the time until the next one.
+    async fn pass(&mut self, engine: &Arc<Engine>, kind: &dyn Reconciler, resource: Arc<Resource>) -> Option<Duration> {
+        self.uid.clone_from(&resource.uid);
+        let mut pass = Pass::new(Context::new(engine.clone(), resource.clone()), std::mem::take(&mut self.clocks));
+        let outcome = AssertUnwindSafe(pass.run(kind, &mut self.memory)).catch_unwind().await.unwrap_or_else(|_| {
+            self.memory = None;
+            Outcome::Failed(Failure::transient(reason::INTERNAL_ERROR, "a bug in moorline ended the pass; see its log"))
+        });
+        let outcome = pass.conclude(outcome).await;
+        debug!(resource = %resource.id, ?outcome, "pass ended");
+
+        let followed = pass.cx.take_followed();
+        self.followed.difference(&followed).for_each(|topic| engine.topics.unfollow(topic, &resource.id));
+        self.followed = followed;
+        self.clocks = pass.clocks;
+
+        let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
+        self.failures = if outcome.requeue() == Requeue::Immediate { self.failures.saturating_add(1) } else { 0 };
+        let under_way = matches!(outcome, Outcome::Progressing { .. } | Outcome::Deferred);
+        engine.schedule.end(&resource.id, under_way || (1..PATIENCE).contains(&self.failures));
+        let deadline =
+            self.clocks.deadline().filter(|_| under_way).map(|at| at.saturating_duration_since(Instant::now()));
+        timer.map(|timer| deadline.filter(|left| !left.is_zero()).map_or(timer, |left| timer.min(left)))
+    }
+
+    /// The resource is gone, perhaps because someone removed its finalizer.
+    async fn end(self, engine: &Engine, id: &ObjectId) {
+        self.followed.iter().for_each(|topic| engine.topics.unfollow(topic, id));
+        engine.artifacts.remove(&self.uid).await;
+        if engine.board.post(id, None) {
+            engine.topics.fire(&Topic::Published(id.clone()));
+            if let Err(error) = engine.store.purge(&self.uid).await {
+                warn!(resource = %id, %error, "its stored state stays until the next start");
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What each resource has declared about the revision it last tried to render. Kept in memory: after a restart
+//! every resource declares again before anyone may act on its silence.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use parking_lot::RwLock;
+
+use crate::plan::ObjectId;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Declaration {
+    /// The objects it wants.
+    pub claims: Arc<HashSet<ObjectId>>,
+    /// The children to which it has, or may have, an unapplied change.
+    pub unsettled: HashSet<ObjectId>,
+    /// The sources on which such a change would make a child claim other objects.
+    pub stirs: HashSet<ObjectId>,
+    /// The moorline resources whose health it waits for.
+    pub awaits: Vec<ObjectId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub uid: String,
+    pub generation: i64,
+    /// The artifact it tried, or was unable to get.
+    pub basis: Basis,
+    pub declaration: Declaration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    Artifact(String),
+    NoArtifact,
+}
+
+#[derive(Default)]
+pub struct Board(RwLock<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    notices: HashMap<ObjectId, Arc<Notice>>,
+    claimants: HashMap<ObjectId, Vec<ObjectId>>,
+}
+
+impl Board {
+    /// Returns whether anything changed.
+    pub fn post(&self, resource: &ObjectId, notice: Option<Notice>) -> bool {
+        let Inner { notices, claimants } = &mut *self.0.write();
+        if notices.get(resource).map(|old| &**old) == notice.as_ref() {
+            return false;
+        }
+        let new = notice.as_ref().map(|notice| notice.declaration.claims.clone()).unwrap_or_default();
+        let old = match notice {
+            Some(notice) => notices.insert(resource.clone(), Arc::new(notice)),
+            None => notices.remove(resource),
+        };
+        let old = old.map(|notice| notice.declaration.claims.clone()).unwrap_or_default();
+        for dropped in old.difference(&new) {
+            if let Some(others) = claimants.get_mut(dropped) {
+                others.retain(|other| other != resource);
+                if others.is_empty() {
+                    claimants.remove(dropped);
+                }
+            }
+        }
+        for added in new.difference(&old) {
+            claimants.entry(added.clone()).or_insert_with(|| Vec::with_capacity(1)).push(resource.clone());
+        }
+        true
+    }
+
+    pub fn notice(&self, resource: &ObjectId) -> Option<Arc<Notice>> {
+        self.0.read().notices.get(resource).cloned()
+    }
+
+    pub fn claimants(&self, object: &ObjectId) -> Vec<ObjectId> {
+        self.0.read().claimants.get(object).cloned().unwrap_or_default()
+    }
+
+    /// The resources that claim any object which `matches`.
+    pub fn claimants_of_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> HashSet<ObjectId> {
+        let inner = self.0.read();
+        inner.claimants.iter().filter(|(object, _)| matches(object)).flat_map(|(_, by)| by.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,185 @@
+//! A pass's view of the world. Whatever is read through it wakes the resource when it changes.
+
+use std::{collections::HashSet, sync::Arc};
+
+use k8s_openapi::api::core::v1::Secret;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::{
+    Declaration, Engine, Resource,
+    board::{Basis, Notice},
+    events::Severity,
+    topics::Topic,
+};
+use crate::{
+    api::Lifecycle,
+    cluster::{
+        ApiError, Route,
+        sync::{Neighbours, Rival},
+    },
+    plan::ObjectId,
+};
+
+pub struct Context {
+    pub engine: Arc<Engine>,
+    /// As it was when the pass began.
+    pub resource: Arc<Resource>,
+    followed: Mutex<HashSet<Topic>>,
+}
+
+impl Context {
+    pub(super) fn new(engine: Arc<Engine>, resource: Arc<Resource>) -> Self {
+        Self { engine, resource, followed: Mutex::default() }
+    }
+
+    /// Whether nothing but moorline's own resources may be written.
+    pub fn is_observing(&self) -> bool {
+        self.engine.settings.observe || self.resource.is_observe_only()
+    }
+
+    /// Whether a person asked for this pass, which then trusts no cache.
+    pub fn is_requested(&self) -> bool {
+        self.resource.open_request().is_some()
+    }
+
+    pub fn notice(&self, reason: &str, message: &str) {
+        self.engine.events.send(&self.resource, Severity::Normal, reason, message);
+    }
+
+    pub(super) fn take_followed(&self) -> HashSet<Topic> {
+        std::mem::take(&mut self.followed.lock())
+    }
+
+    /// To be called before the read. Returns whether the topic is new to this resource.
+    pub(super) fn follow(&self, topic: Topic) -> bool {
+        let new = self.engine.topics.follow(&topic, &self.resource.id);
+        self.followed.lock().insert(topic);
+        new
+    }
+
+    pub(super) fn unfollow(&self, topic: &Topic) {
+        self.engine.topics.unfollow(topic, &self.resource.id);
+        self.followed.lock().remove(topic);
+    }
+
+    /// A change between the read and now would go unseen, so a new topic costs one more pass.
+    pub(super) fn follow_after_reading(&self, topic: Topic) {
+        if self.follow(topic) {
+            self.run_again();
+        }
+    }
+
+    pub(super) fn run_again(&self) {
+        self.engine.schedule.wake(&self.resource.id);
+    }
+
+    pub fn lookup(&self, id: &ObjectId) -> Option<Arc<Resource>> {
+        if *id != self.resource.id {
+            self.follow(Topic::Resource(id.clone()));
+        }
+        self.engine.registry.get(id)
+    }
+
+    /// Follows objects that moorline does not manage: one by name, or all in a namespace.
+    pub fn follow_objects(&self, route: &Route, namespace: &str, name: Option<&str>) {
+        let (route, namespace, name) = (route.clone(), namespace.to_owned(), name.map(str::to_owned));
+        self.follow_after_reading(Topic::Objects { route, namespace, name });
+    }
+
+    pub async fn read_object(&self, route: &Route, namespace: &str, name: &str) -> Result<Option<Value>, ApiError> {
+        self.follow(Topic::Objects { route: route.clone(), namespace: namespace.into(), name: Some(name.into()) });
+        self.engine.cluster.client.get(&route.object(namespace, name)).await
+    }
+
+    /// A Secret in the resource's own namespace.
+    pub async fn read_secret(&self, name: &str) -> Result<Option<Value>, ApiError> {
+        self.read_object(&Route::of::<Secret>(), &self.resource.id.namespace, name).await
+    }
+
+    pub(super) fn publish(&self, basis: &Basis, declaration: Declaration) {
+        let Resource { id, uid, generation, .. } = &*self.resource;
+        let notice = Notice { uid: uid.clone(), generation: *generation, basis: basis.clone(), declaration };
+        if self.engine.board.post(id, Some(notice)) {
+            self.engine.topics.fire(&Topic::Published(id.clone()));
+        }
+    }
+
+    /// What `other` has declared for its present spec and its source's present artifact.
+    pub(super) fn current_notice(&self, other: &Resource) -> Option<Arc<Notice>> {
+        let notice = self.engine.board.notice(&other.id)?;
+        let source = other.common.source.as_ref().and_then(|source| self.engine.registry.get(source));
+        let artifact = source.as_ref().and_then(|source| source.status.artifact.as_ref());
+        let current = match (&notice.basis, artifact) {
+            (_, None) => true,
+            (Basis::Artifact(digest), Some(artifact)) => *digest == artifact.digest,
+            (Basis::NoArtifact, Some(_)) => source.as_deref().is_some_and(cannot_deliver),
+        };
+        (current && notice.uid == other.uid && notice.generation == other.generation).then_some(notice)
+    }
+
+    fn await_notice(&self, other: &ObjectId) {
+        self.follow_after_reading(Topic::Published(other.clone()));
+        self.follow_after_reading(Topic::Resource(other.clone()));
+    }
+
+    /// Another resource, unless it is on its way out: then it claims nothing.
+    fn neighbour(&self, id: &ObjectId) -> Option<Arc<Resource>> {
+        self.engine.registry.get(id).filter(|other| other.id != self.resource.id && other.deleted_at.is_none())
+    }
+
+    /// A resource on the same source that has not tried to render its present revision.
+    pub fn unrendered_peer(&self) -> Option<ObjectId> {
+        let source = self.resource.common.source.as_ref()?;
+        self.first_neighbour(|other| {
+            other.common.source.as_ref() == Some(source) && self.current_notice(other).is_none()
+        })
+    }
+
+    fn first_neighbour(&self, matches: impl Fn(&Resource) -> bool) -> Option<ObjectId> {
+        let others = self.engine.registry.all().into_iter();
+        let others = others.filter(|other| other.id != self.resource.id && other.deleted_at.is_none());
+        let found = others.filter(|other| matches(other)).map(|other| other.id.clone()).min()?;
+        self.await_notice(&found);
+        Some(found)
+    }
+}
+
+/// Whether a source that has no artifact on this disk is not about to bring one.
+pub(super) fn cannot_deliver(source: &Resource) -> bool {
+    matches!(source.status.lifecycle, Lifecycle::Error | Lifecycle::Deleting)
+        || source.is_suspended(jiff::Timestamp::now())
+}
+
+impl Neighbours for Context {
+    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
+        let candidates = live_owner.map_or_else(|| self.engine.board.claimants(object), |owner| vec![owner.clone()]);
+        let rival = candidates.iter().filter_map(|id| self.neighbour(id)).find_map(|other| {
+            match self.current_notice(&other) {
+                Some(notice) => notice.declaration.claims.contains(object).then(|| Rival::Claims(other.id.clone())),
+                None => Some(Rival::Undecided(other.id.clone())),
+            }
+        })?;
+        let (Rival::Claims(other) | Rival::Undecided(other)) = &rival;
+        self.await_notice(other);
+        Some(rival)
+    }
+
+    fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool {
+        self.engine.board.claimants_of_any(matches).iter().any(|id| self.neighbour(id).is_some())
+    }
+
+    fn prune_blocker(&self) -> Option<ObjectId> {
+        let source = self.resource.common.source.as_ref()?;
+        let stirs = |other: &Resource| {
+            self.engine.board.notice(&other.id).is_some_and(|notice| notice.declaration.stirs.contains(source))
+        };
+        // In this order: a parent makes a child known before it stops declaring it as unapplied.
+        let parent = self.resource.deleted_at.map_or_else(|| self.first_neighbour(stirs), |_| None);
+        parent.or_else(|| self.unrendered_peer())
+    }
+
+    fn resource_written(&self, resource: &Value) {
+        self.engine.admit(resource);
+    }
+}

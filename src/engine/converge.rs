@@ -1,0 +1,189 @@
+//! The pass of a kind that changes something: render, holds, then plan, gate and apply, then health.
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+use super::{
+    Aim, Declaration, Driver, Failure, Reconciler, Rendered,
+    board::Basis,
+    driver::Memory,
+    enact::{Enacted, Kept, Run, within},
+    gate::Mode,
+    holds::{self, Supply},
+    outcome::Outcome,
+    pass::Pass,
+    topics::Topic,
+};
+use crate::{
+    api::{
+        crd::KindInfo,
+        names::{GROUP, reason},
+    },
+    cluster::Route,
+};
+
+pub struct Managed<D>(pub D);
+
+impl<D: Driver> Managed<D> {
+    async fn recall(&self, pass: &Pass, memory: &mut Memory) -> Result<Box<Kept<D>>, Failure> {
+        match memory.take().and_then(|kept| kept.downcast().ok()) {
+            Some(kept) => Ok(kept),
+            None => Ok(Box::new(Kept::load(&self.0, &pass.cx).await?)),
+        }
+    }
+
+    async fn pass(&self, pass: &mut Pass, kept: &mut Kept<D>) -> Result<Outcome, Failure> {
+        let (driver, resource) = (&self.0, pass.cx.resource.clone());
+        let spec = resource.spec::<D::Spec>();
+        let supply = holds::supply(&pass.cx).await;
+        let rendered = match (&spec, &supply.artifact) {
+            (Ok(spec), Some((artifact, _))) => Some(driver.render(&pass.cx, spec, &mut kept.state, artifact).await),
+            _ => None,
+        };
+        // Claims go out first, whatever stops this resource next: others decide their prunes by them.
+        let (basis, has_rendered) = (supply.basis.clone(), rendered.is_some());
+        pass.cx.publish(&basis, driver.declare(&pass.cx, &kept.state, has_rendered));
+        if let Some(suspended) = pass.suspension(Timestamp::now()) {
+            return Ok(suspended);
+        }
+        let result = self.proceed(Run { driver, pass, spec: &spec?, kept }, supply, rendered).await;
+        pass.cx.publish(&basis, driver.declare(&pass.cx, &kept.state, has_rendered));
+        result
+    }
+
+    async fn proceed(
+        &self,
+        mut run: Run<'_, D>,
+        supply: Supply,
+        rendered: Option<Result<Rendered, Failure>>,
+    ) -> Result<Outcome, Failure> {
+        let revision = supply.artifact.map(|(_, revision)| revision);
+        let cx = &run.pass.cx;
+        let mut hold = supply.hold?.or_else(|| if cx.is_observing() { None } else { holds::parent(cx, &supply.basis) });
+        let latest = rendered.as_ref().and_then(|rendered| rendered.as_ref().ok()).map(|r| r.inputs.clone());
+        // A held resource does not report a failed render: its parent may be about to change its path.
+        if let (None, Some(rendered)) = (&hold, rendered) {
+            run.pass.revision.clone_from(&revision);
+            if rendered.is_err() {
+                run.pass.status.last_attempted_revision.clone_from(&revision);
+            }
+            hold = holds::dependencies(&run.pass.cx, revision.as_deref(), rendered?.is_new)?;
+        }
+        if let Some(hold) = hold {
+            run.pass.revision = run.pass.status.last_applied_revision.clone();
+            return Ok(match run.repair(latest.as_deref()).await? {
+                Enacted::Stopped(Outcome::Deferred) | Enacted::InSync | Enacted::Differs(_) => {
+                    hold.into_outcome(run.pass)
+                }
+                Enacted::Stopped(outcome) => outcome,
+                Enacted::Rejected(outcome) => outcome,
+            });
+        }
+
+        if let Err(unwritten) = run.pass.announce_new_spec().await {
+            return Ok(unwritten.into_outcome());
+        }
+        run.pass.status.last_attempted_revision.clone_from(&revision);
+        let inputs = latest.unwrap_or_default();
+        match run.enact(Aim::Latest, &inputs).await? {
+            Enacted::Stopped(outcome) | Enacted::Rejected(outcome) => return Ok(outcome),
+            Enacted::Differs(message) => return Ok(Outcome::Drifted(message)),
+            Enacted::InSync => {}
+        }
+        if let Some(waiting) = Self::await_health(&mut run, &inputs).await? {
+            return Ok(waiting);
+        }
+        let Run { pass, .. } = run;
+        let caveat = if supply.failing { "; the source is failing, so this may not be its latest" } else { "" };
+        let message = format!("applied {}{caveat}", revision.as_deref().unwrap_or_default());
+        pass.status.last_applied_revision = revision;
+        Ok(Outcome::Succeeded { message, recheck: pass.clocks.repaired_within(pass.cx.resource.common.retry_interval) })
+    }
+
+    async fn await_health(run: &mut Run<'_, D>, inputs: &str) -> Result<Option<Outcome>, Failure> {
+        let cx = &run.pass.cx;
+        let resource = cx.resource.clone();
+        if cx.is_observing() {
+            return Ok(None);
+        }
+        // Checked only now, so that a parent in a cycle can still apply the commit that ends it.
+        let awaits = cx.engine.board.notice(&resource.id).map(|notice| notice.declaration.awaits.clone());
+        holds::check_cycle(cx, &awaits.unwrap_or_default())?;
+
+        let topic = Topic::Health(resource.id.clone());
+        cx.follow(topic.clone());
+        let check = run.driver.health(cx, run.spec, &mut run.kept.state);
+        match within(resource.common.timeout, reason::HEALTH_CHECK_FAILED, "the health check", check).await? {
+            Some(unhealthy) => run.wait(reason::HEALTH_CHECK_FAILED, inputs, unhealthy).map(Some),
+            None => {
+                // Healthy objects change their status all the time; the interval looks again.
+                run.pass.cx.unfollow(&topic);
+                run.pass.clocks.stop_waiting();
+                Ok(None)
+            }
+        }
+    }
+
+    async fn dismantle(&self, pass: &mut Pass, kept: &mut Kept<D>) -> Result<Option<Outcome>, Failure> {
+        let resource = pass.cx.resource.clone();
+        pass.cx.publish(&Basis::NoArtifact, Declaration::default());
+        if resource.mode() == Mode::Disable || is_being_uninstalled(pass, D::KIND).await? {
+            return Ok(None);
+        }
+        let mut run = Run { driver: &self.0, pass, spec: &resource.spec()?, kept };
+        match run.enact(Aim::Teardown, "").await? {
+            Enacted::InSync => Ok(None),
+            Enacted::Stopped(outcome) => Ok(Some(outcome)),
+            Enacted::Rejected(_) => {
+                pass.cx.notice(reason::PLAN_REJECTED, "the teardown was rejected, so its objects stay in the cluster");
+                Ok(None)
+            }
+            Enacted::Differs(_) => {
+                let message = "teardown waits until the daemon runs without --observe".to_owned();
+                Ok(Some(Outcome::Blocked { reason: reason::DELETION_BLOCKED, message }))
+            }
+        }
+    }
+}
+
+/// Deleting moorline's CRD deletes every resource of the kind. That asks for moorline to go, not the workloads.
+async fn is_being_uninstalled(pass: &Pass, kind: &KindInfo) -> Result<bool, Failure> {
+    let path = Route::of::<CustomResourceDefinition>().object("", &format!("{}.{GROUP}", kind.plural));
+    let crd = pass.cx.engine.cluster.client.read(&path).await;
+    let crd =
+        crd.map_err(|error| Failure::at_once(reason::PRUNE_FAILED, format!("could not read its CRD: {error}")))?;
+    Ok(!crd["metadata"]["deletionTimestamp"].is_null())
+}
+
+impl<D: Driver> Reconciler for Managed<D> {
+    fn kind(&self) -> &'static KindInfo {
+        D::KIND
+    }
+
+    fn workers(&self) -> usize {
+        D::WORKERS
+    }
+
+    fn converge<'a>(&'a self, pass: &'a mut Pass, memory: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {
+        Box::pin(async move {
+            let mut kept = self.recall(pass, memory).await?;
+            let result = self.pass(pass, &mut kept).await;
+            kept.put_back(memory, &result);
+            result
+        })
+    }
+
+    fn tear_down<'a>(
+        &'a self,
+        pass: &'a mut Pass,
+        memory: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
+        Box::pin(async move {
+            let mut kept = self.recall(pass, memory).await?;
+            let result = self.dismantle(pass, &mut kept).await;
+            kept.put_back(memory, &result);
+            result
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! What a kind must supply. Drivers never write status: they answer, and the engine stores that.
+
+use std::{any::Any, sync::Arc};
+
+use futures::future::BoxFuture;
+use serde::de::DeserializeOwned;
+
+use super::{Context, Declaration, Failure, outcome::Outcome, pass::Pass};
+use crate::{
+    api::{self, crd::KindInfo},
+    plan::Change,
+    source::Artifact,
+};
+
+/// A kind that changes something, and so passes plan and gate.
+pub trait Driver: Send + Sync + 'static {
+    const KIND: &'static KindInfo;
+    /// How many passes of this kind may run at once.
+    const WORKERS: usize;
+    type Spec: DeserializeOwned + Send + Sync;
+    /// Kept between passes. The engine drops it whenever it may have fallen behind what is stored.
+    type State: Send + Sync + 'static;
+    /// A plan, with what it takes to carry it out.
+    type Work: Send + Sync;
+
+    fn load(&self, cx: &Context) -> impl Future<Output = Result<Self::State, Failure>> + Send;
+
+    /// Works out the desired state. It runs ahead of dependencies and gate, even while suspended, and writes nothing.
+    fn render(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        state: &mut Self::State,
+        artifact: &Arc<Artifact>,
+    ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
+
+    /// `rendered` says whether [`Self::render`] was called in this pass, successfully or not.
+    fn declare(&self, cx: &Context, state: &Self::State, rendered: bool) -> Declaration;
+
+    /// Writes nothing.
+    fn plan(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        state: &mut Self::State,
+        aim: Aim,
+    ) -> impl Future<Output = Result<Planned<Self::Work>, Failure>> + Send;
+
+    fn changes(work: &Self::Work) -> &[Change];
+
+    /// Whether a change only makes, updates or removes a resource that exists to observe.
+    fn is_scaffolding(work: &Self::Work, index: usize) -> bool;
+
+    /// Makes the changes whose flag in `allowed` is set. Called after every plan, even if none is.
+    fn apply(
+        &self,
+        cx: &Context,
+        state: &mut Self::State,
+        work: &Self::Work,
+        allowed: &[bool],
+    ) -> impl Future<Output = Result<Progress, Failure>> + Send;
+
+    /// What is not healthy yet, if anything.
+    fn health(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        state: &mut Self::State,
+    ) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
+}
+
+/// A kind that fetches files for others. It changes nothing, so it skips plan and gate.
+pub trait SourceDriver: Send + Sync + 'static {
+    const KIND: &'static KindInfo;
+    const WORKERS: usize;
+    type Spec: DeserializeOwned + Send + Sync;
+    type State: Default + Send + 'static;
+
+    /// Leaves the current artifact in the cache, and describes it.
+    fn fetch(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        state: &mut Self::State,
+    ) -> impl Future<Output = Result<api::Artifact, Failure>> + Send;
+}
+
+pub struct Rendered {
+    /// Keyed digest of the desired state.
+    pub inputs: String,
+    /// It is not what was last applied.
+    pub is_new: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aim {
+    /// What was just rendered.
+    Latest,
+    /// New desired state is held back; only drift is repaired.
+    LastApplied,
+    Teardown,
+}
+
+pub enum Planned<W> {
+    Ready(W),
+    /// A neighbour must render first. The text says which.
+    NotYet(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Progress {
+    Done,
+    /// For something that a watch will report.
+    Waiting(String),
+    /// A part is done, and the rest is to be planned again.
+    Checkpoint,
+    /// The plan no longer matches the live state, and is void. The text says where.
+    Outdated(String),
+}
+
+/// What a kind keeps between the passes of one resource.
+pub type Memory = Option<Box<dyn Any + Send>>;
+
+/// A driver, wrapped in the part of the loop that fits it.
+pub trait Reconciler: Send + Sync {
+    fn kind(&self) -> &'static KindInfo;
+    fn workers(&self) -> usize;
+    fn converge<'a>(&'a self, pass: &'a mut Pass, memory: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>>;
+    /// `None` once the resource may go.
+    fn tear_down<'a>(
+        &'a self,
+        pass: &'a mut Pass,
+        memory: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>>;
+}

@@ -1,0 +1,80 @@
+//! Kubernetes Events, and the log lines that mirror them. Sending one never delays a pass.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Event;
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+use tracing::{debug, info, warn};
+
+use super::Resource;
+use crate::{
+    api::names::API_VERSION,
+    cluster::{Client, Route},
+    plan::{printable, truncate},
+};
+
+const MOST_QUEUED: usize = 10_000;
+const MOST_IN_FLIGHT: usize = 2;
+const LONGEST_MESSAGE: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+pub struct Events {
+    client: Client,
+    queued: TaskTracker,
+    in_flight: Arc<Semaphore>,
+}
+
+impl Events {
+    pub fn new(client: Client) -> Self {
+        Self { client, queued: TaskTracker::new(), in_flight: Arc::new(Semaphore::new(MOST_IN_FLIGHT)) }
+    }
+
+    pub fn send(&self, about: &Resource, severity: Severity, reason: &str, message: &str) {
+        let id = about.id.clone();
+        match severity {
+            Severity::Normal => info!(resource = %id, reason, "{}", printable(message)),
+            Severity::Warning => warn!(resource = %id, reason, "{}", printable(message)),
+        }
+        if self.queued.len() >= MOST_QUEUED {
+            return;
+        }
+        let now = Timestamp::now();
+        let event = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": format!("{}.{:x}", id.name, now.as_nanosecond())},
+            "involvedObject": {
+                "apiVersion": API_VERSION, "kind": id.kind, "namespace": id.namespace, "name": id.name, "uid": about.uid,
+            },
+            "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
+            "reason": reason,
+            "message": truncate(message, LONGEST_MESSAGE),
+            "source": {"component": "moorline"},
+            "reportingComponent": "moorline",
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        let (client, in_flight) = (self.client.clone(), self.in_flight.clone());
+        self.queued.spawn(async move {
+            let _permit = in_flight.acquire().await;
+            let collection = Route::of::<Event>().collection(&id.namespace);
+            if let Err(error) = Box::pin(client.create(&collection, &event)).await {
+                debug!(resource = %id, %error, "could not record an event");
+            }
+        });
+    }
+
+    pub async fn flush(&self) {
+        self.queued.close();
+        self.queued.wait().await;
+    }
+}

@@ -1,0 +1,194 @@
+//! What keeps a resource from new desired state: its source, its parent and its dependencies.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Namespace;
+use tokio::time::Instant;
+
+use super::{
+    Context, Failure, Resource, board::Basis, context::cannot_deliver, graph, outcome::Outcome, pass::Pass,
+    topics::Topic,
+};
+use crate::{
+    api::{
+        Lifecycle,
+        crd::{KINDS, kind_info},
+        names::reason,
+    },
+    cluster::Route,
+    plan::{ObjectId, list},
+    source::Artifact,
+};
+
+pub struct Hold {
+    pub reason: &'static str,
+    pub message: String,
+    /// It is expected to lift in a moment, and is not worth a status write unless it does not.
+    pub brief: bool,
+}
+
+impl Hold {
+    fn new(reason: &'static str, brief: bool, message: String) -> Self {
+        Self { reason, message, brief }
+    }
+
+    pub fn for_neighbour(message: String) -> Self {
+        Self::new(reason::DEPENDENCY_NOT_READY, true, message)
+    }
+
+    pub fn into_outcome(self, pass: &mut Pass) -> Outcome {
+        let since = *pass.clocks.deferred_since.get_or_insert_with(Instant::now);
+        let has_written = pass.plan.is_some();
+        if self.brief && !has_written && since.elapsed() < pass.cx.resource.common.retry_interval {
+            return Outcome::Deferred;
+        }
+        Outcome::Blocked { reason: self.reason, message: self.message }
+    }
+}
+
+/// What a resource's source has for it.
+pub struct Supply {
+    pub basis: Basis,
+    /// With its revision.
+    pub artifact: Option<(Arc<Artifact>, String)>,
+    pub hold: Result<Option<Hold>, Failure>,
+    pub failing: bool,
+}
+
+pub async fn supply(cx: &Context) -> Supply {
+    let mut supply = Supply { basis: Basis::NoArtifact, artifact: None, hold: Ok(None), failing: false };
+    supply.hold = fill(cx, &mut supply).await;
+    supply
+}
+
+async fn fill(cx: &Context, supply: &mut Supply) -> Result<Option<Hold>, Failure> {
+    let id = cx.resource.common.source.as_ref().ok_or_else(|| Failure::invalid_spec("spec.sourceRef is missing"))?;
+    cx.follow(Topic::Published(id.clone()));
+    let Some(source) = cx.lookup(id) else {
+        return Ok(Some(Hold::new(reason::SOURCE_NOT_FOUND, false, format!("{id} does not exist"))));
+    };
+    let described = source.status.artifact.as_ref();
+    let tried = described.map_or(Basis::NoArtifact, |artifact| Basis::Artifact(artifact.digest.clone()));
+    check_access(cx, &source).await.inspect_err(|_| supply.basis = tried.clone())?;
+
+    supply.failing = source.status.lifecycle == Lifecycle::Error;
+    let not_ready = |brief| {
+        let why = if supply.failing { source.status.message() } else { "it has not been fetched yet" };
+        Ok(Some(Hold::new(reason::ARTIFACT_NOT_READY, brief, format!("{id} has no artifact: {why}"))))
+    };
+    let Some(described) = described else { return not_ready(false) };
+    let artifact = match cx.engine.artifacts.open(&source.uid, &described.digest).await {
+        Ok(Some(artifact)) => artifact,
+        // The cache was emptied; the source's next pass fills it.
+        Ok(None) => return not_ready(!cannot_deliver(&source)),
+        Err(error) => return Err(cx.damaged_artifact(&described.digest, &error).await),
+    };
+    supply.basis = tried;
+    supply.artifact = Some((artifact, described.revision.clone()));
+    // One commit may change both where the source points and what this resource reads there.
+    let in_flux = !source.is_observed() || source.status.reason() == reason::PROGRESSING && source.deleted_at.is_none();
+    Ok(in_flux.then(|| Hold::new(reason::ARTIFACT_NOT_READY, true, format!("{id} is being fetched"))))
+}
+
+impl Context {
+    /// Has the source fetch the artifact again.
+    pub async fn damaged_artifact(&self, digest: &str, error: &std::io::Error) -> Failure {
+        if let Some(source) = self.resource.common.source.as_ref().and_then(|id| self.lookup(id)) {
+            self.engine.artifacts.discard(&source.uid, digest).await;
+            self.engine.schedule.wake(&source.id);
+        }
+        Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read the source's artifact: {error}"))
+    }
+}
+
+async fn check_access(cx: &Context, source: &Resource) -> Result<(), Failure> {
+    let namespace = &cx.resource.id.namespace;
+    if source.id.namespace == *namespace || cx.engine.settings.allow_cross_namespace_refs {
+        return Ok(());
+    }
+    if let Some(access) = &source.common.access_from {
+        let own = cx.read_object(&Route::of::<Namespace>(), "", namespace).await.map_err(|error| {
+            Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read Namespace/{namespace}: {error}"))
+        })?;
+        let labels = &own.unwrap_or_default()["metadata"]["labels"];
+        let mut selectors = access.namespace_selectors.iter();
+        if selectors.any(|selector| selector.match_labels.iter().all(|(key, value)| labels[key] == *value)) {
+            return Ok(());
+        }
+    }
+    Err(Failure::access_denied(format!(
+        "{} does not admit namespace {namespace}; add it to the source's spec.accessFrom",
+        source.id
+    )))
+}
+
+/// A child waits until no ancestor on the same source has an unapplied change to the next in line.
+pub fn parent(cx: &Context, basis: &Basis) -> Option<Hold> {
+    let mut child = cx.resource.id.clone();
+    for parent in graph::ancestors(&cx.resource, &|id| cx.lookup(id)) {
+        let unrelated = parent.common.source != cx.resource.common.source || parent.deleted_at.is_some();
+        if unrelated || parent.id == cx.resource.id || parent.id == child {
+            break;
+        }
+        cx.follow(Topic::Published(parent.id.clone()));
+        let Some(notice) = cx.current_notice(&parent).filter(|notice| notice.basis == *basis) else {
+            return Some(Hold::for_neighbour(format!("its parent {} has not rendered this revision", parent.id)));
+        };
+        if notice.declaration.unsettled.contains(&child) {
+            let message = format!("its parent {} has an unapplied change to {child} at this revision", parent.id);
+            return Some(Hold::new(reason::DEPENDENCY_NOT_READY, is_moving(&parent), message));
+        }
+        child = parent.id.clone();
+    }
+    None
+}
+
+fn is_moving(resource: &Resource) -> bool {
+    let stuck = !matches!(resource.status.reason(), "" | reason::SUCCEEDED | reason::PROGRESSING);
+    !stuck && !resource.is_suspended(jiff::Timestamp::now())
+}
+
+/// Fails if leaving by one of `first` leads back to this resource. Waiting for a child's health is an edge too.
+pub fn check_cycle(cx: &Context, first: &[ObjectId]) -> Result<(), Failure> {
+    let edges = |id: &ObjectId| {
+        let Some(resource) = cx.lookup(id) else { return Vec::new() };
+        cx.follow(Topic::Published(id.clone()));
+        let awaits = cx.engine.board.notice(id).map(|notice| notice.declaration.awaits.clone()).unwrap_or_default();
+        [resource.common.depends_on.clone(), awaits].concat()
+    };
+    let Some(path) = graph::cycle(&cx.resource.id, first, &edges) else { return Ok(()) };
+    let path: Vec<_> = path.iter().map(ObjectId::to_string).collect();
+    Err(Failure::permanent(reason::DEPENDENCY_CYCLE, format!("these wait for each other: {}", path.join(" -> "))))
+}
+
+/// `revision` is the one this resource is about to apply, and `is_new` says whether that changes its desired state.
+pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Result<Option<Hold>, Failure> {
+    let resource = &cx.resource;
+    let wanted = &resource.common.depends_on;
+    if let Some(index) = wanted.iter().position(|id| kind_info(&id.kind).is_none()) {
+        let kinds = list(KINDS.map(|info| info.kind), ", ");
+        return Err(Failure::invalid_spec(format!("spec.dependsOn[{index}].kind must be one of {kinds}")));
+    }
+    check_cycle(cx, wanted)?;
+    let settled = resource.is_ready() && !is_new && revision.is_none_or(|at| resource.status.revision() == Some(at));
+    if settled || cx.is_observing() {
+        return Ok(None);
+    }
+    let mut brief = resource.is_ready() && !is_new;
+    let mut reasons = Vec::new();
+    for id in wanted {
+        let dependency = cx.lookup(id);
+        let why = match &dependency {
+            None => "does not exist".to_owned(),
+            Some(other) if other.deleted_at.is_some() => "is being deleted".to_owned(),
+            Some(other) if !other.is_ready() => "is not ready".to_owned(),
+            Some(other) => match revision.filter(|_| other.common.source == resource.common.source) {
+                Some(revision) if other.status.revision() != Some(revision) => format!("has not applied {revision}"),
+                _ => continue,
+            },
+        };
+        brief &= dependency.is_some_and(|other| is_moving(&other));
+        reasons.push(format!("{id} {why}"));
+    }
+    Ok((!reasons.is_empty()).then(|| Hold::new(reason::DEPENDENCY_NOT_READY, brief, list(reasons, "; "))))
+}

@@ -1,0 +1,179 @@
+//! How a pass ended, and from that alone, when the next one runs.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::resource::Common;
+use crate::{
+    api::{Requeue, names::reason},
+    cluster::StoreError,
+};
+
+const SHORTEST_BACK_OFF: Duration = Duration::from_millis(10);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retry {
+    /// moorline's own bookkeeping failed.
+    AtOnce,
+    Later,
+    /// Nothing but a change to an input can help.
+    OnChange,
+    /// The same, and the resource is `Stalled`.
+    Permanent,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub reason: &'static str,
+    pub message: String,
+    pub retry: Retry,
+}
+
+impl Failure {
+    pub fn at_once(reason: &'static str, message: impl ToString) -> Self {
+        Self { reason, message: message.to_string(), retry: Retry::AtOnce }
+    }
+
+    pub fn transient(reason: &'static str, message: impl ToString) -> Self {
+        Self { reason, message: message.to_string(), retry: Retry::Later }
+    }
+
+    pub fn permanent(reason: &'static str, message: impl ToString) -> Self {
+        Self { reason, message: message.to_string(), retry: Retry::Permanent }
+    }
+
+    pub fn access_denied(message: impl ToString) -> Self {
+        Self { reason: reason::ACCESS_DENIED, message: message.to_string(), retry: Retry::OnChange }
+    }
+
+    pub fn invalid_spec(message: impl ToString) -> Self {
+        Self::permanent(reason::INVALID_SPEC, message)
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Api { .. } => Self::at_once(reason::STORAGE_FAILED, error),
+            StoreError::Newer(_) | StoreError::Damaged(_) => Self::transient(reason::STORAGE_FAILED, error),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// Work is under way, or its effect is awaited.
+    Progressing {
+        reason: &'static str,
+        message: String,
+    },
+    /// `recheck` is set for one retry interval after drift was corrected.
+    Succeeded {
+        message: String,
+        recheck: bool,
+    },
+    /// Another resource is in the way.
+    Blocked {
+        reason: &'static str,
+        message: String,
+    },
+    /// A plan waits for a person, or was rejected by one.
+    Gated {
+        reason: &'static str,
+        message: String,
+    },
+    /// A difference is reported and will not be corrected.
+    Drifted(String),
+    Failed(Failure),
+    Suspended {
+        until: Option<Timestamp>,
+    },
+    /// A neighbour is a moment behind. The status stays as it is, and the neighbour will wake this resource.
+    Deferred,
+    /// The resource changed during the pass, which starts over.
+    Superseded,
+    /// It is deleted, and moorline is done with it.
+    Released,
+}
+
+impl Outcome {
+    pub fn progressing(message: impl Into<String>) -> Self {
+        Self::Progressing { reason: reason::PROGRESSING, message: message.into() }
+    }
+
+    pub fn requeue(&self) -> Requeue {
+        match self {
+            Self::Failed(Failure { retry: Retry::AtOnce, .. }) | Self::Superseded => Requeue::Immediate,
+            Self::Failed(Failure { retry: Retry::Later, .. })
+            | Self::Progressing { .. }
+            | Self::Succeeded { recheck: true, .. }
+            | Self::Blocked { .. }
+            | Self::Drifted(_)
+            | Self::Deferred => Requeue::RetryInterval,
+            Self::Succeeded { recheck: false, .. } | Self::Suspended { until: Some(_) } => Requeue::Interval,
+            Self::Failed(Failure { retry: Retry::OnChange | Retry::Permanent, .. })
+            | Self::Gated { .. }
+            | Self::Suspended { until: None }
+            | Self::Released => Requeue::Manual,
+        }
+    }
+
+    /// How long until the next pass. `failures` counts the `Immediate` outcomes just before this one, and `jitter`
+    /// is from -1 to 1.
+    pub fn timer(&self, spec: &Common, failures: u32, jitter: f64, now: Timestamp) -> Option<Duration> {
+        if let Self::Suspended { until: Some(until) } = self {
+            return Some(Duration::try_from(until.duration_since(now)).unwrap_or_default());
+        }
+        match self.requeue() {
+            Requeue::Immediate => Some((SHORTEST_BACK_OFF * (1 << failures.min(16))).min(LONGEST_BACK_OFF)),
+            Requeue::RetryInterval => Some(spec.retry_interval),
+            Requeue::Interval => Some(spec.interval.mul_f64(1.0 + jitter * 0.05)),
+            Requeue::Manual => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::ObjectId;
+
+    fn millis(outcome: &Outcome, failures: u32, jitter: f64) -> Option<u128> {
+        let spec =
+            Common::read(&ObjectId::resource("K", "a", "b"), &json!({"interval": "100s", "retryInterval": "7s"}));
+        outcome.timer(&spec, failures, jitter, Timestamp::UNIX_EPOCH).map(|timer| timer.as_millis())
+    }
+
+    #[test]
+    fn each_outcome_sets_its_timer() {
+        let message = String::new;
+        for (outcome, expected) in [
+            (Outcome::Failed(Failure::at_once("", "")), Some(10)),
+            (Outcome::Failed(Failure::transient("", "")), Some(7000)),
+            (Outcome::Blocked { reason: "", message: message() }, Some(7000)),
+            (Outcome::Drifted(message()), Some(7000)),
+            (Outcome::Succeeded { message: message(), recheck: true }, Some(7000)),
+            (Outcome::Succeeded { message: message(), recheck: false }, Some(100_000)),
+            (Outcome::Suspended { until: Timestamp::from_second(42).ok() }, Some(42_000)),
+            (Outcome::Suspended { until: None }, None),
+            (Outcome::Gated { reason: "", message: message() }, None),
+            (Outcome::Failed(Failure::access_denied("")), None),
+            (Outcome::Failed(Failure::invalid_spec("")), None),
+        ] {
+            assert_eq!(millis(&outcome, 0, 0.0), expected, "{outcome:?}");
+        }
+    }
+
+    #[test]
+    fn back_off_doubles_up_to_a_cap_and_jitter_is_five_percent() {
+        let failed = Outcome::Failed(Failure::at_once("", ""));
+        assert_eq!([1, 5, 12, u32::MAX].map(|n| millis(&failed, n, 0.0).unwrap()), [20, 320, 30_000, 30_000]);
+        let succeeded = Outcome::Succeeded { message: String::new(), recheck: false };
+        assert_eq!([-1.0, 1.0].map(|jitter| millis(&succeeded, 0, jitter).unwrap()), [95_000, 105_000]);
+    }
+}

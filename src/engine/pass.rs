@@ -1,0 +1,344 @@
+//! One pass over one resource: the finalizer, deletion, and the only code that writes status.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use tracing::warn;
+
+use super::{
+    Context, Failure, Reconciler, Resource,
+    driver::Memory,
+    events::Severity,
+    graph,
+    outcome::{Outcome, Retry},
+    status::{self, Occasion},
+    topics::Topic,
+};
+use crate::{
+    api::{
+        Lifecycle, Status,
+        crd::kind_info,
+        names::{FINALIZER, condition, reason},
+    },
+    cluster::{ApiError, Patch, Route},
+    plan::list,
+};
+
+const MOST_CONFLICTS: usize = 5;
+/// More repairs than this within `FIGHT_WINDOW` mean that another controller keeps undoing them.
+const FIGHT_REPAIRS: usize = 30;
+const FIGHT_WINDOW: Duration = Duration::from_mins(1);
+const FIGHT_PAUSE: Duration = Duration::from_secs(2);
+
+/// What a resource remembers about time. After a restart the clocks start again.
+#[derive(Default)]
+pub struct Clocks {
+    /// What is being waited for, and until when.
+    wait: Option<(String, Instant)>,
+    pub deferred_since: Option<Instant>,
+    repairs: VecDeque<Instant>,
+}
+
+impl Clocks {
+    /// Whether the wait for `what` has lasted `timeout`. Waiting for something else starts the clock again.
+    pub fn has_run_out(&mut self, what: String, timeout: Duration) -> bool {
+        let running = self.wait.take().filter(|(current, _)| *current == what);
+        self.wait.insert(running.unwrap_or_else(|| (what, Instant::now() + timeout))).1 <= Instant::now()
+    }
+
+    pub fn stop_waiting(&mut self) {
+        self.wait = None;
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.wait.as_ref().map(|(_, deadline)| *deadline)
+    }
+
+    pub fn note_repair(&mut self) {
+        self.repairs.truncate(FIGHT_REPAIRS - 1);
+        self.repairs.push_front(Instant::now());
+    }
+
+    pub fn repaired_within(&self, span: Duration) -> bool {
+        self.repairs.front().is_some_and(|last| last.elapsed() < span)
+    }
+
+    /// No pass should start before this, or a fight would run as fast as the API server can answer.
+    pub fn calm_until(&self) -> Option<Instant> {
+        let fighting = self.repairs.get(FIGHT_REPAIRS - 1).is_some_and(|first| first.elapsed() < FIGHT_WINDOW);
+        self.repairs.front().filter(|_| fighting).map(|last| *last + FIGHT_PAUSE)
+    }
+}
+
+pub struct Pass {
+    pub cx: Context,
+    pub clocks: Clocks,
+    /// The next status. Facts such as plan and revision are put here, and go out with the next report.
+    pub status: Status,
+    /// For history entries.
+    pub revision: Option<String>,
+    pub plan: Option<String>,
+    /// The resource as the server last gave it.
+    stored: Arc<Resource>,
+}
+
+/// Why a write to the resource itself did not happen.
+pub enum Unwritten {
+    /// It is gone, or is no longer what this pass acted on.
+    Superseded,
+    Failed(Failure),
+}
+
+impl Unwritten {
+    pub fn into_outcome(self) -> Outcome {
+        match self {
+            Self::Superseded => Outcome::Superseded,
+            Self::Failed(failure) => Outcome::Failed(failure),
+        }
+    }
+}
+
+impl Pass {
+    pub fn new(cx: Context, clocks: Clocks) -> Self {
+        let stored = cx.resource.clone();
+        Self { status: stored.status.clone(), revision: None, plan: None, stored, cx, clocks }
+    }
+
+    pub async fn run(&mut self, kind: &dyn Reconciler, memory: &mut Memory) -> Outcome {
+        let resource = self.cx.resource.clone();
+        if self.cx.is_requested() {
+            *memory = None;
+        }
+        let result = if resource.deleted_at.is_some() {
+            self.delete(kind, memory).await
+        } else {
+            match self.set_finalizer(true).await {
+                Ok(()) => Ok(kind.converge(self, memory).await.unwrap_or_else(Outcome::Failed)),
+                Err(unwritten) => Err(unwritten),
+            }
+        };
+        result.unwrap_or_else(Unwritten::into_outcome)
+    }
+
+    async fn delete(&mut self, kind: &dyn Reconciler, memory: &mut Memory) -> Result<Outcome, Unwritten> {
+        let (engine, resource) = (self.cx.engine.clone(), self.cx.resource.clone());
+        if !resource.has_finalizer() {
+            return Ok(Outcome::Released);
+        }
+        if self.status.lifecycle != Lifecycle::Deleting {
+            self.report(&Outcome::progressing("deletion was requested")).await?;
+        }
+        let dependents = graph::dependents(&resource, &engine.registry.all(), &|id| engine.registry.get(id));
+        if !dependents.is_empty() {
+            dependents.iter().for_each(|id| self.cx.follow_after_reading(Topic::Resource(id.clone())));
+            let message = format!("teardown waits until its dependents are gone: {}", list(dependents, ", "));
+            return Ok(Outcome::Blocked { reason: reason::DELETION_BLOCKED, message });
+        }
+        match kind.tear_down(self, memory).await {
+            Ok(None) => {}
+            Ok(Some(outcome)) => return Ok(outcome),
+            Err(failure) if failure.retry == Retry::Permanent => return Err(Unwritten::Failed(failure)),
+            Err(failure) => return Err(Unwritten::Failed(Failure { retry: Retry::AtOnce, ..failure })),
+        }
+        self.set_finalizer(false).await?;
+        self.cx.notice(reason::DELETED, "teardown is complete");
+        Ok(Outcome::Released)
+    }
+
+    /// Stores the outcome. Returns the one that sets the timer, which differs if that fails.
+    pub async fn conclude(&mut self, outcome: Outcome) -> Outcome {
+        if outcome != Outcome::Deferred && !matches!(outcome, Outcome::Blocked { .. }) {
+            self.clocks.deferred_since = None;
+        }
+        if matches!(outcome, Outcome::Deferred | Outcome::Superseded | Outcome::Released) {
+            return outcome;
+        }
+        if !matches!(outcome, Outcome::Suspended { .. })
+            && let Some(request) = self.cx.resource.open_request()
+        {
+            self.status.last_handled_reconcile_at = Some(request.to_owned());
+        }
+        match self.report(&outcome).await {
+            Ok(()) => outcome,
+            Err(Unwritten::Superseded) => Outcome::Superseded,
+            Err(Unwritten::Failed(failure)) => {
+                warn!(resource = %self.cx.resource.id, "{failure}");
+                Outcome::Failed(failure)
+            }
+        }
+    }
+
+    pub fn suspension(&self, now: Timestamp) -> Option<Outcome> {
+        let resource = &self.cx.resource;
+        let until = resource.suspended_until(now).filter(|_| !resource.common.suspend);
+        resource.is_suspended(now).then_some(Outcome::Suspended { until })
+    }
+
+    fn occasion(&self) -> Occasion {
+        Occasion {
+            now: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            generation: self.cx.resource.generation,
+            deleted_at: self.cx.resource.deleted_at,
+            revision: self.revision.clone(),
+            plan: self.plan.clone(),
+        }
+    }
+
+    /// Moves to `Creating` or `Updating` if the resource is new or its spec changed.
+    pub async fn announce_new_spec(&mut self) -> Result<(), Unwritten> {
+        if self.stored.is_observed() && self.status.lifecycle != Lifecycle::Pending {
+            return Ok(());
+        }
+        self.report(&Outcome::progressing(format!("reconciling generation {}", self.cx.resource.generation))).await
+    }
+
+    pub fn advance(&mut self, outcome: &Outcome) {
+        let occasion = self.occasion();
+        status::advance(&mut self.status, outcome, &occasion);
+    }
+
+    /// Adds an approval or a rejection to the history, once.
+    pub fn record_ruling(&mut self, reason: &'static str, message: &str, by: String) {
+        let last = self.status.history.iter().find(|entry| entry.by.is_some());
+        if last.is_none_or(|last| last.reason != reason || last.plan != self.plan) {
+            let occasion = self.occasion();
+            status::record(&mut self.status, reason, message, &occasion, Some(by));
+        }
+    }
+
+    /// Writes the status for `outcome`, unless that would change nothing.
+    pub async fn report(&mut self, outcome: &Outcome) -> Result<(), Unwritten> {
+        let occasion = self.occasion();
+        if status::needs_working_state(&self.status, outcome, &occasion) {
+            // The facts of this pass belong to its outcome, not to the step before.
+            let mut working = self.stored.status.clone();
+            let message = occasion.revision.as_ref().map_or("reconciling".into(), |at| format!("reconciling {at}"));
+            status::advance(&mut working, &Outcome::progressing(message), &occasion);
+            self.write_status(&working, false).await?;
+            let Status { lifecycle, history, conditions, .. } = working;
+            self.status = Status { lifecycle, history, conditions, ..self.status.clone() };
+        }
+        status::advance(&mut self.status, outcome, &occasion);
+        if self.status == self.stored.status { Ok(()) } else { self.write_status(&self.status.clone(), false).await }
+    }
+
+    /// Writes the status, and succeeds only if the spec and annotations are still those that this pass read. This
+    /// comes before every write to the cluster, so that a stale cache can never act under an old gate.
+    pub async fn fence(&mut self) -> Result<(), Unwritten> {
+        self.write_status(&self.status.clone(), true).await
+    }
+
+    async fn write_status(&mut self, status: &Status, fence: bool) -> Result<(), Unwritten> {
+        let before = self.stored.clone();
+        self.patch("/status", "status", fence, |_| json!(status)).await?;
+        self.tell(&before.status, status);
+        Ok(())
+    }
+
+    async fn set_finalizer(&mut self, present: bool) -> Result<(), Unwritten> {
+        if self.stored.has_finalizer() == present {
+            return Ok(());
+        }
+        self.patch("", "metadata/finalizers", true, |current| {
+            let others = current.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+            others.chain(present.then_some(FINALIZER)).collect()
+        })
+        .await
+    }
+
+    async fn patch(
+        &mut self,
+        subresource: &str,
+        field: &str,
+        fence: bool,
+        value: impl Fn(&Resource) -> Value,
+    ) -> Result<(), Unwritten> {
+        let (engine, began) = (self.cx.engine.clone(), self.cx.resource.clone());
+        let info = kind_info(&began.id.kind).ok_or(Unwritten::Superseded)?;
+        let path = Route::moorline(info).object(&began.id.namespace, &began.id.name);
+        let failed = |error: ApiError| {
+            if error.is_missing_object() {
+                engine.evict(&began.id, &began.uid);
+                return Unwritten::Superseded;
+            }
+            let what = field.trim_start_matches("metadata/");
+            Unwritten::Failed(Failure::at_once(reason::UPDATE_FAILED, format!("could not write its {what}: {error}")))
+        };
+        for _ in 0..MOST_CONFLICTS {
+            if fence && !self.stored.has_same_inputs(&began) {
+                break;
+            }
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": self.stored.version},
+                {"op": "add", "path": format!("/{field}"), "value": value(&self.stored)},
+            ]);
+            match engine.cluster.client.patch(&format!("{path}{subresource}"), Patch::Json, &patch).await {
+                Ok(object) => {
+                    self.stored = engine.admit(&object);
+                    return Ok(());
+                }
+                Err(error) if error.is_conflict() => {
+                    let current = engine.admit(&engine.cluster.client.read(&path).await.map_err(failed)?);
+                    if current.uid != began.uid || current.status != self.stored.status {
+                        break;
+                    }
+                    self.stored = current;
+                }
+                Err(error) => return Err(failed(error)),
+            }
+        }
+        Err(Unwritten::Superseded)
+    }
+
+    /// Sends the events for what a write of the status changed.
+    fn tell(&self, old: &Status, new: &Status) {
+        let send = |severity, reason, message| self.cx.engine.events.send(&self.cx.resource, severity, reason, message);
+        let is_new = |entry: &&_| new.history.len() > old.history.len() || old.history.first() != Some(*entry);
+        if let Some(approval) = new.history.first().filter(is_new).filter(|entry| entry.reason == reason::PLAN_APPROVED)
+        {
+            send(Severity::Normal, reason::PLAN_APPROVED, &approval.message);
+        }
+        if let (None, Some(now)) = (old.condition(condition::SUSPENDED), new.condition(condition::SUSPENDED)) {
+            return send(Severity::Normal, reason::SUSPENDED, &now.message);
+        }
+        let news = (new.reason(), new.pending_plan()) != (old.reason(), old.pending_plan());
+        match new.reason() {
+            reason::PROGRESSING => {}
+            _ if !news => {}
+            why if why == reason::DRIFT_DETECTED || new.lifecycle == Lifecycle::Error || why.ends_with("Failed") => {
+                send(Severity::Warning, why, new.message());
+            }
+            why => send(Severity::Normal, why, new.message()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_wait_runs_out_unless_its_subject_changes() {
+        let (mut clocks, minute) = (Clocks::default(), Duration::from_mins(1));
+        assert!(!clocks.has_run_out("a".into(), minute));
+        advance(minute).await;
+        assert!(clocks.has_run_out("a".into(), minute));
+        assert!(!clocks.has_run_out("b".into(), minute));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_fight_slows_repairs() {
+        let mut clocks = Clocks::default();
+        for _ in 0..FIGHT_REPAIRS {
+            assert_eq!(clocks.calm_until(), None);
+            clocks.note_repair();
+        }
+        assert_eq!(clocks.calm_until(), Some(Instant::now() + FIGHT_PAUSE));
+        advance(FIGHT_WINDOW).await;
+        assert_eq!(clocks.calm_until(), None);
+    }
+}

@@ -1,0 +1,142 @@
+//! Every moorline resource, kept current by watches and by the replies to our own writes.
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use kube::{
+    core::DynamicObject,
+    runtime::watcher::{Config, Event},
+};
+use parking_lot::RwLock;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use super::{Engine, Resource, actor, topics::Topic};
+use crate::{
+    api::{crd::KindInfo, names::API_VERSION},
+    cluster::{Route, follow, is_older},
+    plan::ObjectId,
+};
+
+const REMEMBERED_DELETIONS: usize = 1024;
+const RETRY_WITHOUT_CRD: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Registry(RwLock<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    resources: HashMap<ObjectId, Arc<Resource>>,
+    /// UIDs, so that a reply which the deletion overtook does not bring a resource back.
+    deleted: VecDeque<String>,
+}
+
+impl Registry {
+    pub fn get(&self, id: &ObjectId) -> Option<Arc<Resource>> {
+        self.0.read().resources.get(id).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Resource>> {
+        self.0.read().resources.values().cloned().collect()
+    }
+}
+
+impl Engine {
+    /// Takes in a resource as the server gave it, and wakes whatever that concerns.
+    pub(super) fn admit(self: &Arc<Self>, object: &Value) -> Arc<Resource> {
+        let new = Arc::new(Resource::read(object));
+        let old = {
+            let mut inner = self.registry.0.write();
+            match inner.resources.get(&new.id) {
+                Some(old) if old.uid == new.uid && is_older(&new.version, &old.version) => return new,
+                Some(old) if old.uid == new.uid => {}
+                _ if inner.deleted.contains(&new.uid) => return new,
+                Some(old) => {
+                    let replaced = old.uid.clone();
+                    inner.remember_deletion(replaced);
+                }
+                None => {}
+            }
+            inner.resources.insert(new.id.clone(), new.clone())
+        };
+        let lost_finalizer = old.as_ref().is_some_and(|old| old.has_finalizer() && !new.has_finalizer());
+        let is_due = lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
+        if is_due && let Some(ticket) = self.schedule.enrol(&new.id) {
+            self.actors.spawn(actor::run(self.clone(), new.id.clone(), ticket));
+        }
+        if old.is_none_or(|old| !old.looks_the_same(&new)) {
+            self.topics.fire(&Topic::Resource(new.id.clone()));
+        }
+        new
+    }
+
+    pub(super) fn evict(&self, id: &ObjectId, uid: &str) {
+        {
+            let mut inner = self.registry.0.write();
+            inner.remember_deletion(uid.to_owned());
+            if inner.resources.get(id).is_none_or(|resource| resource.uid != uid) {
+                return;
+            }
+            inner.resources.remove(id);
+        }
+        self.schedule.wake(id);
+        self.topics.fire(&Topic::Resource(id.clone()));
+    }
+
+    /// Returns after the first list, and goes on watching.
+    pub(super) async fn watch_kind(self: &Arc<Self>, kind: &'static KindInfo) {
+        let listed = CancellationToken::new();
+        tokio::spawn(self.clone().follow_kind(kind, listed.clone()));
+        listed.cancelled().await;
+    }
+
+    async fn follow_kind(self: Arc<Self>, kind: &'static KindInfo, listed: CancellationToken) {
+        let value = |object: DynamicObject| {
+            let mut value = object.data;
+            value["metadata"] = json!(object.metadata);
+            (value["apiVersion"], value["kind"]) = (API_VERSION.into(), kind.kind.into());
+            value
+        };
+        // Known before the list began and not in it so far. What is admitted meanwhile is newer than the list.
+        let mut unlisted = HashSet::new();
+        let mut broken = false;
+        loop {
+            follow(&self.cluster.client, &Route::moorline(kind), "", Config::default(), |event| match event {
+                None if !std::mem::replace(&mut broken, true) => {
+                    warn!("the watch on {} broke; listing them again until that succeeds", kind.plural);
+                }
+                None => {}
+                Some(Event::Init) => {
+                    let known = self.registry.all().into_iter().filter(|resource| resource.id.kind == kind.kind);
+                    unlisted = known.map(|resource| (resource.id.clone(), resource.uid.clone())).collect();
+                }
+                Some(Event::InitApply(object) | Event::Apply(object)) => {
+                    let resource = self.admit(&value(object));
+                    unlisted.remove(&(resource.id.clone(), resource.uid.clone()));
+                }
+                Some(Event::InitDone) => {
+                    unlisted.drain().for_each(|(id, uid)| self.evict(&id, &uid));
+                    broken = false;
+                    listed.cancel();
+                }
+                Some(Event::Delete(object)) => {
+                    let resource = Resource::read(&value(object));
+                    self.evict(&resource.id, &resource.uid);
+                }
+            })
+            .await;
+            tokio::time::sleep(RETRY_WITHOUT_CRD).await;
+        }
+    }
+}
+
+impl Inner {
+    fn remember_deletion(&mut self, uid: String) {
+        self.deleted.truncate(REMEMBERED_DELETIONS);
+        self.deleted.push_front(uid);
+    }
+}

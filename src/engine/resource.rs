@@ -1,0 +1,177 @@
+//! A moorline resource of any kind, as the engine sees it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
+
+use super::{Failure, gate::Mode};
+use crate::{
+    api::{
+        AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status,
+        names::{FINALIZER, annotation, manager},
+    },
+    cluster::{owner_of, text},
+    plan::ObjectId,
+};
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub id: ObjectId,
+    pub uid: String,
+    pub generation: i64,
+    pub version: String,
+    pub created_at: Option<Timestamp>,
+    pub deleted_at: Option<Timestamp>,
+    /// The resource that applied this one.
+    pub parent: Option<ObjectId>,
+    pub common: Common,
+    pub status: Status,
+    pub(super) finalizers: Vec<String>,
+    /// Only moorline's own.
+    annotations: BTreeMap<&'static str, Annotation>,
+    spec: Box<RawValue>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Annotation {
+    pub value: String,
+    /// The field manager that set it.
+    pub set_by: String,
+}
+
+/// The spec fields that mean the same on every kind. Reading them never fails, so that a resource with a bad spec
+/// can still be told so, and deleted.
+#[derive(Clone, Debug)]
+pub struct Common {
+    pub interval: Duration,
+    pub retry_interval: Duration,
+    pub timeout: Duration,
+    pub suspend: bool,
+    pub source: Option<ObjectId>,
+    pub depends_on: Vec<ObjectId>,
+    pub approve_plan: String,
+    pub drift: DriftMode,
+    pub(super) access_from: Option<AccessFrom>,
+}
+
+impl Common {
+    pub fn read(id: &ObjectId, spec: &Value) -> Self {
+        fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
+            T::deserialize(value).ok()
+        }
+        let duration = |name, seconds| field(&spec[name]).unwrap_or(GoDuration::seconds(seconds)).into();
+        let reference = |kind: Option<String>, namespace: Option<String>, name: &str| {
+            let namespace = namespace.filter(|namespace| !namespace.is_empty());
+            ObjectId::resource(kind.as_ref().unwrap_or(&id.kind), namespace.as_ref().unwrap_or(&id.namespace), name)
+        };
+        let dependencies: Vec<Dependency> = field(&spec["dependsOn"]).unwrap_or_default();
+        Self {
+            interval: duration("interval", 600),
+            retry_interval: duration("retryInterval", 15),
+            timeout: duration("timeout", 300),
+            suspend: spec["suspend"] == true,
+            source: field(&spec["sourceRef"]).map(|to: SourceRef| reference(Some(to.kind), to.namespace, &to.name)),
+            depends_on: dependencies.into_iter().map(|on| reference(on.kind, on.namespace, &on.name)).collect(),
+            // The API server fills in each kind's default. Were it ever absent, empty means manual.
+            approve_plan: text(spec, "/approvePlan").to_owned(),
+            drift: field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
+            access_from: field(&spec["accessFrom"]),
+        }
+    }
+}
+
+impl Resource {
+    pub fn read(object: &Value) -> Self {
+        let (id, metadata) = (ObjectId::of(object), &object["metadata"]);
+        let known = annotation::CONTROLS.into_iter().chain([annotation::OBSERVE_ONLY]);
+        Self {
+            uid: text(metadata, "/uid").to_owned(),
+            generation: metadata["generation"].as_i64().unwrap_or_default(),
+            version: text(metadata, "/resourceVersion").to_owned(),
+            created_at: text(metadata, "/creationTimestamp").parse().ok(),
+            deleted_at: text(metadata, "/deletionTimestamp").parse().ok(),
+            parent: owner_of(object),
+            common: Common::read(&id, &object["spec"]),
+            status: Status::deserialize(&object["status"]).unwrap_or_default(),
+            finalizers: Vec::deserialize(&metadata["finalizers"]).unwrap_or_default(),
+            annotations: known.filter_map(|key| Some((key, read_annotation(metadata, key)?))).collect(),
+            spec: serde_json::value::to_raw_value(&object["spec"]).unwrap_or_default(),
+            id,
+        }
+    }
+
+    pub(super) fn spec<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        let spec: Value = serde_json::from_str(self.spec.get()).unwrap_or_default();
+        serde_path_to_error::deserialize(spec)
+            .map_err(|error| Failure::invalid_spec(format!("spec.{}: {}", error.path(), error.inner())))
+    }
+
+    pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {
+        self.annotations.get(key)
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        Mode::from(self.common.approve_plan.as_str())
+    }
+
+    pub fn is_observe_only(&self) -> bool {
+        self.annotations.contains_key(annotation::OBSERVE_ONLY)
+    }
+
+    /// When a `suspend --for` ends, if that is still ahead.
+    pub fn suspended_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.annotation(annotation::SUSPEND_UNTIL)?.value.parse().ok().filter(|until| *until > now)
+    }
+
+    pub fn is_suspended(&self, now: Timestamp) -> bool {
+        self.common.suspend || self.suspended_until(now).is_some()
+    }
+
+    /// A `requested-at` value that has not been acted on.
+    pub fn open_request(&self) -> Option<&str> {
+        let requested = self.annotation(annotation::REQUESTED_AT)?.value.as_str();
+        (self.status.last_handled_reconcile_at.as_deref() != Some(requested)).then_some(requested)
+    }
+
+    pub(super) fn has_finalizer(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+    }
+
+    /// Whether the status describes the present spec.
+    pub fn is_observed(&self) -> bool {
+        self.status.observed_generation == self.generation
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_observed() && self.status.lifecycle == Lifecycle::Active && self.deleted_at.is_none()
+    }
+
+    /// Whether all that people set is the same.
+    pub(super) fn has_same_inputs(&self, other: &Self) -> bool {
+        (&self.uid, self.generation, self.deleted_at) == (&other.uid, other.generation, other.deleted_at)
+            && (&self.parent, &self.annotations) == (&other.parent, &other.annotations)
+    }
+
+    /// Whether all that other resources go by is the same. A repeated failure must wake no one, or two resources
+    /// that wait for each other would never rest.
+    pub(super) fn looks_the_same(&self, other: &Self) -> bool {
+        fn look(status: &Status) -> impl PartialEq {
+            (status.lifecycle, status.observed_generation, status.reason(), &status.artifact, status.revision())
+        }
+        self.has_same_inputs(other)
+            && self.has_finalizer() == other.has_finalizer()
+            && look(&self.status) == look(&other.status)
+    }
+}
+
+fn read_annotation(metadata: &Value, key: &str) -> Option<Annotation> {
+    let value = metadata["annotations"][key].as_str()?.to_owned();
+    let field = format!("f:{key}");
+    let entries = metadata["managedFields"].as_array().into_iter().flatten();
+    let owners = entries.filter(|entry| entry["fieldsV1"]["f:metadata"]["f:annotations"].get(&field).is_some());
+    // A parent may come to share a value that a person set; the person is the one who counts.
+    let set_by = owners.map(|entry| text(entry, "/manager")).min_by_key(|name| *name == manager::APPLIER);
+    Some(Annotation { value, set_by: set_by.unwrap_or("unknown").to_owned() })
+}

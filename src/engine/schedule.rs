@@ -1,0 +1,115 @@
+//! Who is due for a pass. Any number of wakes before a pass begins make one pass; one during a pass makes another.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+
+use crate::plan::ObjectId;
+
+struct Slot {
+    due: bool,
+    /// In a pass, or waiting for something that is under way.
+    busy: bool,
+    bell: Arc<Notify>,
+}
+
+/// The right to make a resource's passes.
+pub struct Ticket(Arc<Notify>);
+
+#[derive(Default)]
+pub struct Schedule(Mutex<HashMap<ObjectId, Slot>>);
+
+impl Schedule {
+    /// Wakes the resource. Returns a ticket if it has no task yet.
+    pub fn enrol(&self, id: &ObjectId) -> Option<Ticket> {
+        let mut slots = self.0.lock();
+        if let Some(slot) = slots.get_mut(id) {
+            slot.ring();
+            return None;
+        }
+        let bell = Arc::new(Notify::new());
+        slots.insert(id.clone(), Slot { due: true, busy: false, bell: bell.clone() });
+        Some(Ticket(bell))
+    }
+
+    pub fn wake(&self, id: &ObjectId) {
+        if let Some(slot) = self.0.lock().get_mut(id) {
+            slot.ring();
+        }
+    }
+
+    /// Returns when the resource is woken or `timer` runs out.
+    pub async fn due(&self, id: &ObjectId, ticket: &Ticket, timer: Option<Duration>) {
+        let deadline = timer.map(|timer| Instant::now() + timer);
+        while self.0.lock().get(id).is_some_and(|slot| !slot.due) {
+            match deadline {
+                Some(deadline) if tokio::time::timeout_at(deadline, ticket.0.notified()).await.is_err() => {
+                    self.wake(id)
+                }
+                Some(_) => {}
+                None => ticket.0.notified().await,
+            }
+        }
+    }
+
+    pub fn begin(&self, id: &ObjectId) {
+        if let Some(slot) = self.0.lock().get_mut(id) {
+            (slot.due, slot.busy) = (false, true);
+        }
+    }
+
+    pub fn end(&self, id: &ObjectId, still_busy: bool) {
+        if let Some(slot) = self.0.lock().get_mut(id) {
+            slot.busy = still_busy;
+        }
+    }
+
+    /// Gives up the slot of a resource that is gone, unless one of the same name has appeared meanwhile.
+    pub fn leave(&self, id: &ObjectId) -> bool {
+        let mut slots = self.0.lock();
+        slots.get(id).is_some_and(|slot| !slot.due) && slots.remove(id).is_some()
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.0.lock().values().all(|slot| !slot.due && !slot.busy)
+    }
+}
+
+impl Slot {
+    fn ring(&mut self) {
+        self.due = true;
+        self.bell.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_hours(1);
+
+    async fn slept(schedule: &Schedule, id: &ObjectId, ticket: &Ticket, timer: Option<Duration>) -> Duration {
+        let start = Instant::now();
+        let _ = tokio::time::timeout(24 * HOUR, schedule.due(id, ticket, timer)).await;
+        start.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn wakes_collapse_and_the_timer_is_the_fallback() {
+        let (schedule, id) = (Schedule::default(), ObjectId::resource("K", "a", "b"));
+        let ticket = schedule.enrol(&id).unwrap();
+        assert!(schedule.enrol(&id).is_none());
+        schedule.begin(&id);
+        schedule.wake(&id);
+        schedule.wake(&id);
+        assert_eq!(slept(&schedule, &id, &ticket, Some(HOUR)).await, Duration::ZERO);
+
+        schedule.begin(&id);
+        assert_eq!(slept(&schedule, &id, &ticket, Some(HOUR)).await, HOUR);
+        schedule.begin(&id);
+        schedule.end(&id, false);
+        assert_eq!(slept(&schedule, &id, &ticket, None).await, 24 * HOUR);
+        assert!(schedule.is_at_rest());
+    }
+}

@@ -1,0 +1,114 @@
+//! `wait` and `healthChecks`.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::build::Build;
+use crate::{
+    api::{HealthCheck, KustomizationSpec, names::reason},
+    cluster::{
+        ApiError,
+        health::{self, Health},
+        sync::{DesiredSet, Inventory, concurrently},
+        text,
+    },
+    engine::{Context, Failure, Resource},
+    plan::{Masker, ObjectId, group_of, list, truncate},
+};
+
+/// The resource version at which each object was last found healthy.
+pub type KnownHealthy = HashMap<ObjectId, String>;
+
+/// The object that a health check names, if its kind is namespaced.
+pub fn subject(cx: &Context, spec: &KustomizationSpec, check: &HealthCheck) -> ObjectId {
+    let group = group_of(&check.api_version);
+    let named = check.namespace.as_deref().filter(|name| !name.is_empty()).or(spec.target_namespace.as_deref());
+    let namespace = named.unwrap_or_else(|| DesiredSet::default_namespace(&cx.resource.id, group));
+    ObjectId::new(group, &check.kind, namespace, &check.name)
+}
+
+/// What is not healthy yet, if anything.
+pub async fn check(
+    cx: &Context,
+    spec: &KustomizationSpec,
+    build: &Build,
+    inventory: &Inventory,
+    known: &mut KnownHealthy,
+) -> Result<Option<String>, Failure> {
+    let applied = build.set.objects.iter().filter(|desired| spec.wait && inventory.is_applied(&desired.id));
+    let subjects: BTreeMap<_, _> = (spec.health_checks.iter().map(|c| (subject(cx, spec, c), c.api_version.as_str())))
+        .chain(applied.map(|desired| (desired.id.clone(), desired.manifest.api_version.as_str())))
+        .filter(|(id, _)| *id != cx.resource.id)
+        .collect();
+    let verdicts = concurrently(&cx.engine.cluster.client, subjects, |(id, api_version)| {
+        let known = &*known;
+        async move {
+            let verdict = judge(cx, &id, api_version, build, inventory, known).await;
+            (id, verdict.unwrap_or_else(|error| (Health::InProgress(error.to_string()), None)))
+        }
+    });
+
+    let (mut waiting, mut failed) = (BTreeMap::new(), BTreeMap::new());
+    for (id, verdict) in verdicts.await {
+        match verdict {
+            (Health::Current, version) => known.extend(version.map(|version| (id, version))),
+            (Health::InProgress(why), _) => drop(waiting.insert(id, why)),
+            (Health::Failed(why), _) => drop(failed.insert(id, why)),
+        }
+    }
+    if waiting.is_empty() && failed.is_empty() {
+        return Ok(None);
+    }
+    let unhealthy = |message| Failure::transient(reason::HEALTH_CHECK_FAILED, message);
+    let masker = Masker::new(build.set.secrets(inventory)).map_err(|error| unhealthy(error.to_string()))?;
+    let describe = |objects: BTreeMap<ObjectId, String>| {
+        list(objects.iter().map(|(id, why)| format!("{id} ({})", truncate(&masker.scrub(why), 300))), ", ")
+    };
+    if failed.is_empty() {
+        return Ok(Some(format!("waiting for {}", describe(waiting))));
+    }
+    Err(unhealthy(format!("not healthy: {}", describe(failed))))
+}
+
+/// Also returns the resource version, if the verdict holds for as long as that does.
+async fn judge(
+    cx: &Context,
+    id: &ObjectId,
+    api_version: &str,
+    build: &Build,
+    inventory: &Inventory,
+    known: &KnownHealthy,
+) -> Result<(Health, Option<String>), ApiError> {
+    let cluster = &cx.engine.cluster;
+    let waiting = |why: &str| Ok((Health::InProgress(why.to_owned()), None));
+    let Some(route) = cluster.discovery.route(api_version, &id.kind).await? else {
+        return waiting("the cluster does not serve its kind");
+    };
+    let id = &id.in_namespace(if route.namespaced { &id.namespace } else { "" });
+    let managed = inventory.is_applied(id);
+    let unchanged = known.get(id).is_some_and(|version| cluster.watches.is_at_version(id, version));
+    if managed && (unchanged || health::is_trivial(&route, &build.expressions)) {
+        return Ok((Health::Current, None));
+    }
+    let live = cluster.client.get(&route.object(&id.namespace, &id.name)).await?;
+    let verdict = match &live {
+        Some(live) => lagging_child(cx, id, live).unwrap_or_else(|| health::judge(id, live, &build.expressions)),
+        // The plan would have created it again, unless it is a Job that ran and expired.
+        None if managed && id.is("batch", "Job") => Health::Current,
+        None => Health::InProgress("it does not exist".into()),
+    };
+    if !managed && verdict != Health::Current {
+        cx.follow_objects(&route, &id.namespace, Some(&id.name));
+    }
+    Ok((verdict, live.map(|live| text(&live, "/metadata/resourceVersion").to_owned())))
+}
+
+/// A child on the same source is not healthy on the strength of an earlier revision.
+fn lagging_child(cx: &Context, id: &ObjectId, live: &Value) -> Option<Health> {
+    let child = id.is_resource().then(|| Resource::read(live))?;
+    let source = cx.resource.common.source.as_ref().filter(|source| child.common.source.as_ref() == Some(source))?;
+    let behind = child.status.revision() != cx.lookup(source)?.status.revision();
+    (behind && child.is_ready() && !child.is_suspended(jiff::Timestamp::now()))
+        .then(|| Health::InProgress("it has not applied this revision".into()))
+}

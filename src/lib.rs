@@ -1,0 +1,19 @@
+//! moorline keeps Kubernetes equal to a Git repository. Every change is a plan, and a plan passes a gate before
+//! anything is written.
+//!
+//! The crate is a program. Its public items are the resource types in [`api`] and the entry point, [`main`].
+
+pub mod api;
+mod cli;
+mod cluster;
+mod daemon;
+mod engine;
+mod kinds;
+mod local;
+mod plan;
+mod process;
+mod render;
+mod server;
+mod source;
+
+pub use cli::main;

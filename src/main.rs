@@ -1,0 +1,5 @@
+//! The `moorline` program.
+
+fn main() -> std::process::ExitCode {
+    moorline::main()
+}

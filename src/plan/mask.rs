@@ -1,0 +1,145 @@
+//! Keeps secret values out of everything that people read.
+
+use std::collections::BTreeSet;
+
+use aho_corasick::{AhoCorasick, BuildError};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use super::{Difference, FieldChange, ObjectId};
+
+const MASK: &str = "***";
+/// A shorter value, such as `1` or `true`, is found inside so much else that masking it there would reveal it.
+const SHORTEST_INSIDE_TEXT: usize = 6;
+/// From this length a copy is masked where it is a whole value, or is quoted.
+const SHORTEST_WHOLE: usize = 3;
+/// kubectl keeps a copy of the whole object here.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The decoded values of a Secret.
+pub fn secret_values(secret: &Value) -> impl Iterator<Item = Vec<u8>> + '_ {
+    let data = secret["data"].as_object().into_iter().flatten();
+    data.filter_map(|(_, value)| BASE64_STANDARD.decode(value.as_str()?).ok())
+}
+
+#[derive(Default)]
+pub struct Masker {
+    inside_text: Option<AhoCorasick>,
+    whole: BTreeSet<String>,
+}
+
+impl Masker {
+    pub fn new(secrets: impl IntoIterator<Item = Vec<u8>>) -> Result<Self, BuildError> {
+        let (mut patterns, mut whole) = (BTreeSet::new(), BTreeSet::new());
+        for secret in secrets {
+            let text = String::from_utf8_lossy(&secret);
+            let text = text.trim();
+            let encoded = [BASE64_STANDARD.encode(&secret), BASE64_STANDARD.encode(text)];
+            if text.len() >= SHORTEST_INSIDE_TEXT {
+                let quoted = Value::from(text).to_string();
+                let escaped = &quoted[1..quoted.len() - 1];
+                // Go's encoder, which the API server quotes values with, also escapes these three.
+                patterns.insert(escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"));
+                patterns.extend([text.to_owned(), escaped.to_owned()]);
+                patterns.extend(encoded);
+                patterns.extend(base64_inside_longer_text(text.as_bytes()));
+            } else if text.len() >= SHORTEST_WHOLE {
+                for form in encoded.into_iter().chain([text.to_owned()]) {
+                    patterns.insert(format!("\"{form}\""));
+                    whole.insert(form);
+                }
+            }
+        }
+        let inside_text = if patterns.is_empty() { None } else { Some(AhoCorasick::new(patterns)?) };
+        Ok(Self { inside_text, whole })
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        let Some(patterns) = &self.inside_text else { return text.to_owned() };
+        // Overlapping matches count too: one secret may begin inside another.
+        let mut spans: Vec<_> =
+            patterns.find_overlapping_iter(text).map(|found| (found.start(), found.end())).collect();
+        spans.sort_unstable();
+        let (mut clean, mut done) = (String::new(), 0);
+        for (start, end) in spans {
+            if start >= done {
+                clean.push_str(&text[done..start]);
+                clean.push_str(MASK);
+            }
+            done = done.max(end);
+        }
+        clean + &text[done..]
+    }
+
+    pub fn field(&self, object: &ObjectId, difference: Difference) -> FieldChange {
+        let Difference { path, before, after } = difference;
+        let secret_data = object.is_secret() && !["metadata", "type", "immutable"].iter().any(|p| path.starts_with(p));
+        let hidden = secret_data || path.contains(LAST_APPLIED);
+        let show = |value: Value| if hidden { Value::from(MASK) } else { self.value(value) };
+        FieldChange { before: before.map(show), after: after.map(show), path: self.scrub(&path) }
+    }
+
+    fn value(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) if self.whole.contains(&text) => MASK.into(),
+            Value::String(text) => self.scrub(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
+            Value::Object(map) => map.into_iter().map(|(key, item)| (self.scrub(&key), self.value(item))).collect(),
+            Value::Number(number) if self.scrub(&number.to_string()).contains(MASK) => MASK.into(),
+            other => other,
+        }
+    }
+}
+
+/// How `secret` shows in the base64 of a longer text, such as `user:password`, at each of the three alignments.
+fn base64_inside_longer_text(secret: &[u8]) -> impl Iterator<Item = String> {
+    (0..3)
+        .map(|skip| &secret[skip..])
+        .map(|tail| BASE64_STANDARD.encode(&tail[..tail.len() / 3 * 3]))
+        .filter(|form| form.len() >= 8)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn masker(secrets: &[&str]) -> Masker {
+        Masker::new(secrets.iter().map(|secret| secret.as_bytes().to_vec())).unwrap()
+    }
+
+    #[test]
+    fn scrubs_literal_escaped_and_base64_copies() {
+        let masker = masker(&["hunter\"2<x\n"]);
+        let text = format!(r#"a hunter"2<x b hunter\"2\u003cx c {} d"#, BASE64_STANDARD.encode("hunter\"2<x\n"));
+        assert_eq!(masker.scrub(&text), "a *** b *** c *** d");
+    }
+
+    #[test]
+    fn scrubs_a_secret_inside_longer_base64() {
+        for user in ["a", "ab", "abc"] {
+            let header = BASE64_STANDARD.encode(format!("{user}:correct-horse-battery"));
+            assert!(masker(&["correct-horse-battery"]).scrub(&header).len() < 18, "{user}");
+        }
+    }
+
+    #[test]
+    fn overlapping_secrets_leave_nothing() {
+        assert_eq!(masker(&["abcdefgh", "efghijkl"]).scrub("<abcdefghijkl>"), "<***>");
+    }
+
+    #[test]
+    fn a_short_secret_is_masked_only_where_it_is_the_whole_value() {
+        let difference = Difference { path: "data.x".into(), before: Some(json!("pin")), after: Some(json!("spin")) };
+        let field = masker(&["pin"]).field(&ObjectId::new("", "ConfigMap", "a", "b"), difference);
+        assert_eq!((field.before, field.after), (Some(json!("***")), Some(json!("spin"))));
+    }
+
+    #[test]
+    fn secret_data_is_hidden_even_if_unknown() {
+        let difference = Difference { path: "data.key".into(), before: Some(json!("eA==")), after: None };
+        let field = Masker::default().field(&ObjectId::new("", "Secret", "a", "b"), difference);
+        assert_eq!((field.before, field.after), (Some(json!("***")), None));
+    }
+}

@@ -1,0 +1,15 @@
+//! What a plan is: its changes, its id and digest, and its masked text.
+
+mod change;
+mod diff;
+mod mask;
+mod object_id;
+mod record;
+mod text;
+
+pub use change::{Action, Change, DigestKey, FieldChange, Guard};
+pub use diff::{Difference, diff};
+pub use mask::{Masker, secret_values};
+pub use object_id::{ObjectId, group_of};
+pub use record::{Plan, PlanId, Purpose};
+pub use text::{list, plural, printable, summary, truncate};

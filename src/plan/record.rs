@@ -1,0 +1,75 @@
+//! A plan as it is stored while it waits or is being applied.
+
+use std::{collections::HashMap, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, DigestKey};
+
+/// `plan-` and 12 random hexadecimal digits. Being random, an id never comes back.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct PlanId(String);
+
+impl PlanId {
+    pub fn random() -> Self {
+        Self(format!("plan-{}", hex::encode(rand::random::<[u8; 6]>())))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for PlanId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Sync,
+    Teardown,
+    /// A difference that is shown and can never be approved.
+    Report,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub id: PlanId,
+    pub purpose: Purpose,
+    /// Keyed digest of the resource's UID, the purpose and the unmasked changes.
+    pub digest: String,
+    /// Keyed digest of the desired state that the plan was made from.
+    pub inputs: String,
+    /// It was approved and may be partly applied; `changes` is then what was last known to remain.
+    pub started: bool,
+    pub changes: Vec<Change>,
+}
+
+impl Plan {
+    pub fn digest_of(key: &DigestKey, uid: &str, purpose: Purpose, changes: &[&Change]) -> String {
+        let mut digests: Vec<&[u8]> = changes.iter().map(|change| change.digest.as_slice()).collect();
+        digests.sort_unstable();
+        let purpose: &[u8] = match purpose {
+            Purpose::Sync => b"sync",
+            Purpose::Teardown => b"teardown",
+            Purpose::Report => b"report",
+        };
+        key.digest([uid.as_bytes(), purpose].into_iter().chain(digests))
+    }
+
+    /// Whether the approval of this started plan extends to `remaining`.
+    pub fn covers_retry(&self, purpose: Purpose, inputs: &str, remaining: &[&Change]) -> bool {
+        if !self.started || self.purpose != purpose || self.inputs != inputs {
+            return false;
+        }
+        let approved: HashMap<_, _> = self.changes.iter().map(|change| (&change.object, change)).collect();
+        // A change that has turned into drift was made, and the object has been edited since.
+        let covers = |was: &Change, now: &Change| was.action == now.action && (was.drift || !now.drift);
+        remaining.iter().all(|now| approved.get(&now.object).is_some_and(|was| covers(was, now)))
+    }
+}

@@ -1,0 +1,188 @@
+//! Runs another program: with a clean environment, no shell, a deadline, capped output, and never past our own death.
+
+use std::{
+    env,
+    ffi::OsStr,
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    process::{Child, Command},
+};
+
+use crate::api::GoDuration;
+
+/// Bytes kept of each output stream.
+const OUTPUT_CAP: u64 = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{program} is not on PATH; install it with `micromamba install -c conda-forge {package}`")]
+    Missing { program: &'static str, package: &'static str },
+    #[error("could not start {program}: {source}")]
+    Start { program: String, source: io::Error },
+    #[error("could not talk to {program}: {source}")]
+    Pipe { program: String, source: io::Error },
+    #[error("no result within {0}")]
+    Deadline(GoDuration),
+}
+
+pub struct Output {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+/// Finds `program` on `PATH`. `package` is the conda-forge package that has it.
+pub fn locate(program: &'static str, package: &'static str) -> Result<PathBuf, Error> {
+    let runnable = |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|directory| directory.join(program))
+        .find(runnable)
+        .ok_or(Error::Missing { program, package })
+}
+
+/// This very binary, even if the file was replaced by an upgrade.
+pub fn own_program() -> PathBuf {
+    let proc = Path::new("/proc/self/exe");
+    if proc.exists() { proc.into() } else { env::current_exe().unwrap_or_else(|_| "moorline".into()) }
+}
+
+/// A command that inherits no variable and no stream. It gets its own process group, so that Ctrl-C reaches only us
+/// and we choose the order in which things stop.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.process_group(0).kill_on_drop(true);
+    die_with_parent(&mut command);
+    command
+}
+
+/// The kernel sends the signal when the spawning *thread* ends, so spawn from the runtime's own threads and never
+/// from `spawn_blocking`.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
+fn die_with_parent(command: &mut Command) {
+    let parent = rustix::process::getpid();
+    // SAFETY: the closure makes two async-signal-safe system calls and does not allocate.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            if rustix::process::getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+        });
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn die_with_parent(_: &mut Command) {}
+
+pub fn pass_variables(command: &mut Command, names: &[&str]) {
+    command.envs(names.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+}
+
+fn name_of(command: &Command) -> String {
+    command.as_std().get_program().to_string_lossy().into_owned()
+}
+
+pub fn spawn(command: &mut Command) -> Result<Child, Error> {
+    command.spawn().map_err(|source| Error::Start { program: name_of(command), source })
+}
+
+fn pid_of(child: &Child) -> Option<Pid> {
+    Pid::from_raw(child.id()?.try_into().ok()?)
+}
+
+/// Kills a process group when dropped, so that a cancelled run leaves no grandchild.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            let _ = rustix::process::kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+/// Runs `command` to its end with `input` on its standard input. Dropping the future kills it.
+pub async fn run(mut command: Command, input: &[u8], deadline: Duration) -> Result<Output, Error> {
+    let mut child = spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let mut group = Group(pid_of(&child));
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let feed = async move {
+        if let Some(mut stdin) = stdin {
+            // A program that exits without reading says why in its output.
+            let _ = stdin.write_all(input).await;
+        }
+        Ok(())
+    };
+    let finish = async {
+        let ((), stdout, stderr) = tokio::try_join!(feed, read_capped(stdout), read_capped(stderr))?;
+        Ok(Output { status: child.wait().await?, stdout, stderr })
+    };
+    let output = tokio::time::timeout(deadline, finish).await.map_err(|_| Error::Deadline(GoDuration(deadline)))?;
+    // The leader is reaped, so its id may be reused.
+    group.0 = None;
+    output.map_err(|source| Error::Pipe { program: name_of(&command), source })
+}
+
+async fn read_capped(stream: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut kept = Vec::new();
+    if let Some(mut stream) = stream {
+        (&mut stream).take(OUTPUT_CAP).read_to_end(&mut kept).await?;
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+    }
+    Ok(kept)
+}
+
+/// Asks `child` to stop, and kills it if it has not after `grace`.
+pub async fn stop(child: &mut Child, grace: Duration) {
+    if let Some(pid) = pid_of(child) {
+        let _ = rustix::process::kill_process(pid, Signal::TERM);
+    }
+    if tokio::time::timeout(grace, child.wait()).await.is_err() {
+        let _ = child.kill().await;
+    }
+}
+
+/// Runs CPU-bound or file work off the async threads.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // Cancelled: the runtime is shutting down, and this task goes with it.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LONG: Duration = Duration::from_secs(30);
+
+    #[tokio::test]
+    async fn the_child_sees_no_variables() {
+        let output = run(command("/usr/bin/env"), b"", LONG).await.unwrap();
+        assert!(output.status.success() && output.stdout.is_empty());
+    }
+
+    #[tokio::test]
+    async fn output_is_capped_without_blocking_the_child() {
+        let output = run(command("/bin/cat"), &vec![b'x'; 3 << 20], LONG).await.unwrap();
+        assert!(output.status.success());
+        assert_eq!(output.stdout.len() as u64, OUTPUT_CAP);
+    }
+
+    #[tokio::test]
+    async fn a_deadline_ends_the_run() {
+        let mut sleeper = command("/bin/sleep");
+        sleeper.arg("600");
+        assert!(matches!(run(sleeper, b"", Duration::from_millis(100)).await, Err(Error::Deadline(_))));
+    }
+}

@@ -1,0 +1,195 @@
+//! From a YAML document to checked, normalised objects.
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value, value::RawValue};
+use sha2::{Digest, Sha256};
+
+use super::{Problem, Rendered, yaml::Document};
+use crate::plan::ObjectId;
+
+/// The server sets these. They are in manifests that were exported from a cluster.
+const SERVER_METADATA: [&str; 6] =
+    ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+
+/// One object. It is kept as JSON text, a tenth of the size of a parsed tree.
+#[derive(Debug)]
+pub struct Manifest {
+    /// As written: the namespace may be missing, or given for a cluster-scoped kind.
+    pub id: ObjectId,
+    pub api_version: String,
+    pub json: Arc<RawValue>,
+    pub digest: [u8; 32],
+    file: Arc<str>,
+    line: usize,
+}
+
+impl Manifest {
+    fn new(object: &Value, file: Arc<str>, line: usize) -> Self {
+        let json: Arc<RawValue> = serde_json::value::to_raw_value(object).unwrap_or_default().into();
+        Self {
+            id: ObjectId::of(object),
+            api_version: object["apiVersion"].as_str().unwrap_or_default().to_owned(),
+            digest: Sha256::digest(json.get()).into(),
+            json,
+            file,
+            line,
+        }
+    }
+
+    /// An object that was stored when it was applied.
+    pub fn stored(id: ObjectId, api_version: String, json: Arc<RawValue>) -> Self {
+        Self { id, api_version, digest: Sha256::digest(json.get()).into(), json, file: "".into(), line: 0 }
+    }
+
+    pub fn value(&self) -> Value {
+        serde_json::from_str(self.json.get()).unwrap_or_default()
+    }
+
+    pub fn edited(&self, edit: impl FnOnce(&mut Value)) -> Arc<Self> {
+        let mut object = self.value();
+        edit(&mut object);
+        Arc::new(Self::new(&object, self.file.clone(), self.line))
+    }
+
+    pub fn place(&self) -> String {
+        if self.line == 0 { "as last applied".to_owned() } else { format!("{}:{}", self.file, self.line) }
+    }
+
+    pub fn problem(&self, cause: String) -> Problem {
+        Problem { file: self.file.to_string(), line: Some(self.line), cause }
+    }
+}
+
+/// Whether this was meant as a manifest, however misspelt. Skipping one would prune its object.
+pub fn resembles_one(value: &Value) -> bool {
+    if let Some(items) = value.as_array() {
+        return items.iter().any(resembles_one);
+    }
+    let keys = || value.as_object().into_iter().flat_map(Map::keys);
+    let count = |names: &[&str]| keys().filter(|key| names.iter().any(|name| key.eq_ignore_ascii_case(name))).count();
+    let header = count(&["apiVersion", "kind", "metadata"]);
+    header >= 2 || header == 1 && count(&["spec", "data", "stringData", "items", "rules", "subjects"]) > 0
+}
+
+/// Adds the document's objects, or what is wrong with them, to `into`.
+pub fn collect(file: &Arc<str>, document: Document, into: &mut Rendered) {
+    let Document { value, line, lines } = document;
+    let mut pending = vec![(value, line, true)];
+    while let Some((mut object, line, top)) = pending.pop() {
+        let line_of = |path: &str| lines.get(path).copied().filter(|_| top).unwrap_or(line);
+        if let Some(items) = list_items(&mut object) {
+            let numbered = items.into_iter().enumerate().rev();
+            pending.extend(numbered.map(|(index, item)| (item, line_of(&format!("items/{index}")), false)));
+            continue;
+        }
+        match normalise(&mut object) {
+            Ok(()) => into.manifests.push(Arc::new(Manifest::new(&object, file.clone(), line))),
+            Err(Fault { path, cause }) => {
+                into.problems.push(Problem { file: file.to_string(), line: Some(line_of(&path)), cause });
+            }
+        }
+    }
+}
+
+fn list_items(object: &mut Value) -> Option<Vec<Value>> {
+    let item_kind = object.get("kind")?.as_str()?.strip_suffix("List")?.to_owned();
+    let api_version = object.get("apiVersion").cloned().unwrap_or_default();
+    let mut items = match object.get_mut("items")? {
+        Value::Array(items) => std::mem::take(items),
+        Value::Null => Vec::new(),
+        _ => return None,
+    };
+    // The items of a typed list, such as RoleList, may leave their type out.
+    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !item_kind.is_empty()) {
+        item.entry("kind").or_insert_with(|| item_kind.as_str().into());
+        item.entry("apiVersion").or_insert_with(|| api_version.clone());
+    }
+    Some(items)
+}
+
+struct Fault {
+    path: String,
+    cause: String,
+}
+
+fn fault<T>(path: &str, cause: &str) -> Result<T, Fault> {
+    Err(Fault { path: path.to_owned(), cause: format!("{} {cause}", path.replacen('/', ".", 1)).trim().to_owned() })
+}
+
+fn normalise(object: &mut Value) -> Result<(), Fault> {
+    if !object.is_object() {
+        return fault("", "a manifest must be a map with apiVersion, kind and metadata");
+    }
+    for path in ["apiVersion", "kind", "metadata/name", "metadata/namespace"] {
+        match object.pointer(&format!("/{path}")) {
+            None | Some(Value::Null) if path == "metadata/namespace" => {}
+            Some(Value::String(text)) if text.is_empty() && path == "metadata/namespace" => {}
+            None | Some(Value::Null) => return fault(path, "is missing"),
+            Some(Value::String(text)) if !fits_a_url(text, usize::from(path == "apiVersion")) => {
+                return fault(path, "is empty or is not a valid name");
+            }
+            Some(Value::String(_)) => {}
+            Some(_) => return fault(path, "must be a string; put it in quotes"),
+        }
+    }
+    for path in ["metadata/labels", "metadata/annotations"] {
+        strings(object, path)?;
+    }
+    if object.get("sops").is_some_and(|sops| sops.get("mac").is_some()) {
+        return fault("sops", "marks the file as encrypted, and decryption is not supported yet");
+    }
+    if ObjectId::of(object).is_secret() {
+        fold_string_data(object)?;
+    }
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.retain(|key, value| !value.is_null() && !SERVER_METADATA.contains(&key.as_str()));
+    }
+    if let Some(fields) = object.as_object_mut() {
+        fields.remove("status");
+    }
+    Ok(())
+}
+
+fn fits_a_url(text: &str, slashes: usize) -> bool {
+    let sound = |part: &str| !["", ".", ".."].contains(&part) && !part.contains(|c: char| c == '%' || c.is_control());
+    text.matches('/').count() <= slashes && text.split('/').all(sound)
+}
+
+/// The entries of a map of strings. Checked here because the server's own error would quote the value.
+fn strings<'a>(object: &'a Value, path: &str) -> Result<Vec<(&'a String, &'a str)>, Fault> {
+    let map = match object.pointer(&format!("/{path}")) {
+        None | Some(Value::Null) => return Ok(Vec::new()),
+        Some(Value::Object(map)) => map,
+        Some(_) => return fault(path, "must be a map"),
+    };
+    let entry = |(key, value): (&'a String, &'a Value)| match value {
+        Value::String(text) => Ok((key, text.as_str())),
+        Value::Null => Ok((key, "")),
+        _ if path.contains('/') => fault(path, &format!("has a value for {key:?} that is not a string; quote it")),
+        _ => fault(&format!("{path}/{key}"), "must be a string; put it in quotes"),
+    };
+    map.iter().map(entry).collect()
+}
+
+/// The server tracks no ownership through `stringData`: a dropped key would stay and an edit would go unseen.
+fn fold_string_data(secret: &mut Value) -> Result<(), Fault> {
+    let mut data = Map::new();
+    for (key, encoded) in strings(secret, "data")? {
+        let encoded = encoded.replace(['\r', '\n'], "");
+        if BASE64_STANDARD.decode(&encoded).is_err() {
+            return fault(&format!("data/{key}"), "is not base64; plain text belongs under stringData");
+        }
+        data.insert(key.clone(), encoded.into());
+    }
+    for (key, text) in strings(secret, "stringData")? {
+        data.insert(key.clone(), BASE64_STANDARD.encode(text).into());
+    }
+    if let Some(fields) = secret.as_object_mut() {
+        fields.remove("stringData");
+        fields.remove("data");
+        fields.extend((!data.is_empty()).then(|| ("data".to_owned(), Value::Object(data))));
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! Files to objects.
+
+mod manifest;
+mod paths;
+mod retarget;
+mod scalar;
+mod yaml;
+
+use std::{collections::HashMap, fmt, io, sync::Arc};
+
+pub use manifest::Manifest;
+
+use crate::source::{File, Tree};
+
+const LARGEST_FILE: u64 = 64 << 20;
+const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// Something wrong, or worth a notice, at a place in the source. It never quotes a value from the file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub file: String,
+    pub line: Option<usize>,
+    pub cause: String,
+}
+
+impl Problem {
+    fn in_file(file: &str, cause: impl Into<String>) -> Self {
+        Self { file: file.to_owned(), line: None, cause: cause.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.file, self.cause),
+            None => write!(f, "{}: {}", self.file, self.cause),
+        }
+    }
+}
+
+/// With any problem nothing may be applied; `manifests` then holds what the sound files gave.
+#[derive(Clone, Default)]
+pub struct Rendered {
+    pub manifests: Vec<Arc<Manifest>>,
+    pub problems: Vec<Problem>,
+    /// Files that are not manifests.
+    pub skipped: Vec<Problem>,
+}
+
+/// Remembers each file's result, so that a commit costs only the files it changed.
+#[derive(Default)]
+pub struct Renderer {
+    by_path: HashMap<String, (String, Rendered)>,
+}
+
+impl Renderer {
+    /// Reads every manifest at or below `path`. Fails only if the tree itself cannot be read.
+    pub fn render(&mut self, tree: &dyn Tree, path: &str, target_namespace: Option<&str>) -> io::Result<Rendered> {
+        let mut all = Rendered::default();
+        let mut previous = std::mem::take(&mut self.by_path);
+        let files = match paths::below(tree, path)? {
+            Ok(files) => files,
+            Err(problem) => return Ok(Rendered { problems: vec![problem], ..all }),
+        };
+        for file in files {
+            let name = file.path.rsplit('/').next().unwrap_or_default();
+            if KUSTOMIZATION_FILES.contains(&name) {
+                let cause = "kustomize is not supported yet; point the path at a directory of plain manifests";
+                all.problems.push(Problem::in_file(&file.path, cause));
+                continue;
+            }
+            let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
+            if !matches!(extension.as_deref(), Some("yaml" | "yml" | "json")) {
+                if file.link && paths::leads_to_directory(tree, file)? {
+                    all.skipped.push(Problem::in_file(&file.path, "a link to a directory is not followed"));
+                }
+                continue;
+            }
+            let content = match paths::follow(tree, file)? {
+                Ok(content) => content,
+                Err(problem) => {
+                    all.problems.push(problem);
+                    continue;
+                }
+            };
+            let one = match previous.remove(&file.path) {
+                Some((hash, one)) if hash == content.hash => one,
+                _ => read_file(tree, &file.path, content)?,
+            };
+            all.manifests.extend_from_slice(&one.manifests);
+            all.problems.extend_from_slice(&one.problems);
+            all.skipped.extend_from_slice(&one.skipped);
+            self.by_path.insert(file.path.clone(), (content.hash.clone(), one));
+        }
+        if let Some(namespace) = target_namespace {
+            retarget::references(&mut all.manifests, namespace);
+        }
+        Ok(all)
+    }
+}
+
+fn read_file(tree: &dyn Tree, path: &str, content: &File) -> io::Result<Rendered> {
+    let mut one = Rendered::default();
+    if content.size > LARGEST_FILE {
+        one.problems.push(Problem::in_file(path, "the file is above the limit of 64 MiB"));
+        return Ok(one);
+    }
+    let documents = match yaml::load(&tree.read(content)?) {
+        Ok(documents) => documents,
+        Err(error) => {
+            one.problems.push(Problem { file: path.to_owned(), line: Some(error.line), cause: error.cause });
+            return Ok(one);
+        }
+    };
+    if !documents.is_empty() && !documents.iter().any(|document| manifest::resembles_one(&document.value)) {
+        one.skipped.push(Problem::in_file(path, "not a Kubernetes manifest"));
+        return Ok(one);
+    }
+    let file: Arc<str> = path.into();
+    for document in documents {
+        manifest::collect(&file, document, &mut one);
+    }
+    Ok(one)
+}
+
+/// Reads a file that holds at most one document, such as the settings.
+pub fn read_document(bytes: &[u8]) -> Result<Option<serde_json::Value>, String> {
+    let mut documents = yaml::load(bytes).map_err(|error| format!("line {}: {}", error.line, error.cause))?;
+    match documents.get(1) {
+        Some(second) => Err(format!("line {}: only one document is allowed", second.line)),
+        None => Ok(documents.pop().map(|document| document.value)),
+    }
+}
+
+/// The objects that are defined more than once. `ids` gives each manifest's identity in the cluster.
+pub fn duplicates<'a>(objects: impl IntoIterator<Item = (&'a crate::plan::ObjectId, &'a Manifest)>) -> Vec<Problem> {
+    let mut first = HashMap::new();
+    let repeated = objects.into_iter().filter_map(|(id, manifest)| {
+        let earlier: &Manifest = first.insert(id, manifest)?;
+        Some(manifest.problem(format!("{id} is already defined at {}", earlier.place())))
+    });
+    repeated.collect()
+}
+
+#[cfg(test)]
+mod tests;

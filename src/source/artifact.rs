@@ -1,0 +1,145 @@
+//! One revision in one file: the contents, then an index as JSON, then the index's length.
+
+use std::{
+    fs,
+    io::{self, BufWriter, Write},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use super::{File, Tree};
+
+const FORMAT: u32 = 1;
+const MOST_BYTES: u64 = 2 << 30;
+const MOST_FILES: usize = 500_000;
+pub(super) const EXTENSION: &str = "artifact";
+
+#[derive(Deserialize, Serialize)]
+struct Index {
+    format: u32,
+    /// The raw commit. It is part of the digest, which is then no better a means to guess a file's content than the
+    /// commit id is.
+    commit: String,
+    files: Vec<File>,
+}
+
+/// An open artifact. It stays readable when its file is collected or the cache is deleted.
+pub struct Artifact {
+    pub digest: String,
+    handle: fs::File,
+    files: Vec<File>,
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "the cached artifact does not match its digest")
+}
+
+pub(super) fn path_in(directory: &Path, digest: &str) -> PathBuf {
+    // The digest comes from a status, so it must not be able to name another path.
+    let hex: String = digest.trim_start_matches("sha256:").chars().filter(char::is_ascii_hexdigit).collect();
+    directory.join(format!("{hex}.{EXTENSION}"))
+}
+
+impl Artifact {
+    pub(super) fn open(directory: &Path, digest: &str) -> io::Result<Self> {
+        let handle = fs::File::open(path_in(directory, digest))?;
+        let end = handle.metadata()?.len().checked_sub(8).ok_or_else(damaged)?;
+        let mut length = [0; 8];
+        handle.read_exact_at(&mut length, end)?;
+        let start = end.checked_sub(u64::from_be_bytes(length)).ok_or_else(damaged)?;
+        let index = read_range(&handle, start, end - start)?;
+        if format!("sha256:{}", sha256(&index)) != digest {
+            return Err(damaged());
+        }
+        let index: Index = serde_json::from_slice(&index)?;
+        if index.format != FORMAT {
+            return Err(damaged());
+        }
+        Ok(Self { digest: digest.to_owned(), handle, files: index.files })
+    }
+}
+
+fn read_range(handle: &fs::File, offset: u64, size: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; size.try_into().map_err(|_| damaged())?];
+    handle.read_exact_at(&mut bytes, offset)?;
+    Ok(bytes)
+}
+
+impl Tree for Artifact {
+    fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    fn read(&self, file: &File) -> io::Result<Vec<u8>> {
+        let bytes = read_range(&self.handle, file.offset, file.size)?;
+        if sha256(&bytes) == file.hash { Ok(bytes) } else { Err(damaged()) }
+    }
+}
+
+pub(super) struct Writer {
+    directory: PathBuf,
+    out: BufWriter<NamedTempFile>,
+    files: Vec<File>,
+    size: u64,
+}
+
+impl Writer {
+    pub fn create(directory: &Path) -> io::Result<Self> {
+        let out = BufWriter::with_capacity(1 << 16, NamedTempFile::new_in(directory)?);
+        Ok(Self { directory: directory.into(), out, files: Vec::new(), size: 0 })
+    }
+
+    pub fn add(&mut self, path: String, content: &[u8], link: bool) -> io::Result<()> {
+        let size = content.len() as u64;
+        if self.size + size > MOST_BYTES || self.files.len() == MOST_FILES {
+            return Err(io::Error::other(format!(
+                "the revision is above 2 GiB or {MOST_FILES} files at {path}; leave files out with spec.ignore"
+            )));
+        }
+        self.out.write_all(content)?;
+        self.files.push(File { path, size, hash: sha256(content), link, offset: self.size });
+        self.size += size;
+        Ok(())
+    }
+
+    /// Returns the digest and the total size of the files.
+    pub fn finish(mut self, commit: String) -> io::Result<(String, u64)> {
+        self.files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        let index = serde_json::to_vec(&Index { format: FORMAT, commit, files: self.files })?;
+        self.out.write_all(&index)?;
+        self.out.write_all(&(index.len() as u64).to_be_bytes())?;
+        let digest = format!("sha256:{}", sha256(&index));
+        self.out.into_inner()?.persist(path_in(&self.directory, &digest))?;
+        Ok((digest, self.size))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_back_what_was_written_and_notices_damage() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut writer = Writer::create(directory.path()).unwrap();
+        writer.add("b".into(), b"second", false).unwrap();
+        writer.add("a".into(), b"first", false).unwrap();
+        let (digest, size) = writer.finish("commit".into()).unwrap();
+        let artifact = Artifact::open(directory.path(), &digest).unwrap();
+        assert_eq!((artifact.read(&artifact.files()[0]).unwrap(), size), (b"first".to_vec(), 11));
+
+        let file = fs::OpenOptions::new().write(true).open(path_in(directory.path(), &digest)).unwrap();
+        file.write_all_at(b"X", 0).unwrap();
+        assert!(artifact.read(&artifact.files()[1]).is_err());
+        file.set_len(40).unwrap();
+        assert!(Artifact::open(directory.path(), &digest).is_err());
+    }
+}

@@ -1,0 +1,83 @@
+//! The artifacts on disk: one directory for each source, named by its UID. All of it may be deleted at any time.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use tokio::sync::Mutex;
+
+use super::{Artifact, artifact, git::CLONES};
+use crate::process::blocking;
+
+pub struct Cache {
+    root: PathBuf,
+    /// The artifact last opened for each source, shared by all its readers.
+    open: Mutex<HashMap<String, Arc<Artifact>>>,
+}
+
+impl Cache {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, open: Mutex::default() }
+    }
+
+    pub(super) fn directory(&self, source_uid: &str) -> PathBuf {
+        self.root.join(source_uid)
+    }
+
+    /// `None` if the artifact is not on this disk.
+    pub async fn open(&self, source_uid: &str, digest: &str) -> io::Result<Option<Arc<Artifact>>> {
+        let mut open = self.open.lock().await;
+        if let Some(artifact) = open.get(source_uid).filter(|artifact| artifact.digest == digest) {
+            return Ok(Some(artifact.clone()));
+        }
+        let (directory, digest) = (self.directory(source_uid), digest.to_owned());
+        match blocking(move || Artifact::open(&directory, &digest)).await {
+            Ok(artifact) => Ok(Some(open.entry(source_uid.to_owned()).insert_entry(Arc::new(artifact)).get().clone())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn contains(&self, source_uid: &str, digest: &str) -> bool {
+        tokio::fs::try_exists(artifact::path_in(&self.directory(source_uid), digest)).await.unwrap_or(false)
+    }
+
+    /// Drops a damaged artifact, so that the next fetch writes it again.
+    pub async fn discard(&self, source_uid: &str, digest: &str) {
+        let mut open = self.open.lock().await;
+        open.remove(source_uid);
+        let _ = tokio::fs::remove_file(artifact::path_in(&self.directory(source_uid), digest)).await;
+    }
+
+    /// Removes a source's other artifacts, and what a killed fetch left behind.
+    pub async fn collect(&self, source_uid: &str, keep: &[&str]) {
+        let directory = self.directory(source_uid);
+        let keep = keep.iter().map(|digest| artifact::path_in(&directory, digest)).chain([directory.join(CLONES)]);
+        let keep = keep.collect();
+        blocking(move || remove_all_but(&directory, &keep)).await;
+    }
+
+    /// Removes the directories of all sources but these.
+    pub async fn keep_only(&self, source_uids: HashSet<String>) {
+        self.open.lock().await.retain(|uid, _| source_uids.contains(uid));
+        let (root, keep) = (self.root.clone(), source_uids.iter().map(|uid| self.directory(uid)).collect());
+        blocking(move || remove_all_but(&root, &keep)).await;
+    }
+
+    pub async fn remove(&self, source_uid: &str) {
+        self.open.lock().await.remove(source_uid);
+        let _ = tokio::fs::remove_dir_all(self.directory(source_uid)).await;
+    }
+}
+
+/// Best effort: what cannot be removed now is tried again next time.
+pub(super) fn remove_all_but(directory: &Path, keep: &HashSet<PathBuf>) {
+    for path in fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if !keep.contains(&path) {
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        }
+    }
+}

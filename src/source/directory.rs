@@ -1,0 +1,70 @@
+//! A directory on disk, read as a checkout of it would be.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    File, Tree,
+    filter::{Filter, IGNORE_FILE},
+};
+
+pub struct Directory {
+    /// The top of the Git working copy if there is one, since ignore rules and links are relative to that.
+    root: PathBuf,
+    files: Vec<File>,
+}
+
+impl Directory {
+    /// Also returns where `path` lies within the tree.
+    pub fn open(path: &Path) -> io::Result<(Self, String)> {
+        let path = path.canonicalize()?;
+        let nearest = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+        let root = nearest.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(nearest);
+        let inside = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned();
+        let mut tree = Self { root: root.to_owned(), files: Vec::new() };
+        let filter = Filter::new("").map_err(io::Error::other)?;
+        tree.walk("", &filter, Some(&inside))?;
+        // A link may lead anywhere in the working copy; only then is the rest worth listing.
+        if tree.files.iter().any(|file| file.link) {
+            tree.files.clear();
+            tree.walk("", &filter, None)?;
+        }
+        tree.files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        Ok((tree, inside))
+    }
+
+    fn walk(&mut self, directory: &str, filter: &Filter, only: Option<&str>) -> io::Result<()> {
+        let here = self.root.join(directory);
+        let own_rules = fs::read(here.join(IGNORE_FILE)).ok().map(|rules| filter.with(directory, &rules));
+        let own_rules = own_rules.transpose().map_err(io::Error::other)?;
+        let filter = own_rules.as_ref().unwrap_or(filter);
+        for entry in fs::read_dir(here)? {
+            let entry = entry?;
+            let path = format!("{directory}{}", entry.file_name().to_string_lossy());
+            let on_the_way = |only: &str| Path::new(only).starts_with(&path) || Path::new(&path).starts_with(only);
+            if entry.file_name() == ".git" || !only.is_none_or(on_the_way) {
+                continue;
+            }
+            let metadata = entry.metadata()?;
+            if metadata.is_dir() {
+                self.walk(&format!("{path}/"), filter, only)?;
+            } else if (metadata.is_file() || metadata.is_symlink()) && !filter.excludes(&path, false) {
+                self.files.push(File { path, size: metadata.len(), link: metadata.is_symlink(), ..File::default() });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Tree for Directory {
+    fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    fn read(&self, file: &File) -> io::Result<Vec<u8>> {
+        let path = self.root.join(&file.path);
+        if file.link { Ok(fs::read_link(path)?.into_os_string().into_encoded_bytes()) } else { fs::read(path) }
+    }
+}

@@ -1,0 +1,80 @@
+//! Which files are left out: the defaults, `.sourceignore` files and `spec.ignore`, in rising precedence.
+
+use std::path::Path;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+pub const IGNORE_FILE: &str = ".sourceignore";
+
+/// Media, archives and the configuration of tools that live beside manifests.
+const DEFAULTS: &str = "*.gif\n*.jpeg\n*.jpg\n*.png\n*.flv\n*.wmv\n*.tar.gz\n*.zip\n\
+    .circleci/\n.github/\n.gitlab-ci.yml\n.drone.yml\n.travis.yml\nappveyor.yml\ncloudbuild.yaml\n\
+    codeship-services.yml\ncodeship-steps.yml\n.flux.yaml\n.goreleaser.yml\n.sops.yaml\n";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}:{line}: {source}")]
+pub struct BadPattern {
+    origin: String,
+    line: usize,
+    source: ignore::Error,
+}
+
+/// The rules in force in one directory of a walk. Paths are relative to the root and have no leading slash.
+#[derive(Clone)]
+pub struct Filter {
+    /// Each with the directory that it is relative to, weakest first.
+    layers: Vec<(String, Gitignore)>,
+}
+
+impl Filter {
+    pub fn new(spec_ignore: &str) -> Result<Self, BadPattern> {
+        let layers = [rules("defaults", DEFAULTS)?, rules("spec.ignore", spec_ignore)?];
+        Ok(Self { layers: layers.map(|rules| (String::new(), rules)).into() })
+    }
+
+    /// Adds the `.sourceignore` of `directory`, which is empty or ends with a slash.
+    pub fn with(&self, directory: &str, content: &[u8]) -> Result<Self, BadPattern> {
+        let rules = rules(&format!("{directory}{IGNORE_FILE}"), &String::from_utf8_lossy(content))?;
+        let mut layers = self.layers.clone();
+        layers.insert(layers.len() - 1, (directory.to_owned(), rules));
+        Ok(Self { layers })
+    }
+
+    /// Unlike Git, and like Flux, a rule can bring back a path whose parent directory is left out.
+    pub fn excludes(&self, path: &str, is_directory: bool) -> bool {
+        let verdict = self.layers.iter().rev().find_map(|(directory, rules)| {
+            let found = rules.matched_path_or_any_parents(Path::new(path.strip_prefix(directory)?), is_directory);
+            (!found.is_none()).then(|| found.is_ignore())
+        });
+        verdict.unwrap_or(false)
+    }
+}
+
+fn rules(origin: &str, text: &str) -> Result<Gitignore, BadPattern> {
+    let failed = |line, source| BadPattern { origin: origin.to_owned(), line, source };
+    let mut builder = GitignoreBuilder::new(".");
+    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        builder.add_line(None, line).map_err(|source| failed(index + 1, source))?;
+    }
+    builder.build().map_err(|source| failed(1, source))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spec_beats_deeper_files_which_beat_shallower_ones() {
+        let filter = Filter::new("!keep.md").unwrap().with("", b"\xef\xbb\xbf*.md\r\n*.txt\r\n").unwrap();
+        let filter = filter.with("app/", b"!/notes.txt\n").unwrap();
+        let paths = ["app/a.md", "app/keep.md", "app/notes.txt", "app/x/notes.txt", "app/logo.png", "app/a.yaml"];
+        assert_eq!(paths.map(|path| filter.excludes(path, false)), [true, false, false, true, true, false]);
+    }
+
+    #[test]
+    fn a_nested_directory_can_be_brought_back() {
+        let filter = Filter::new("/*\n!/deploy/prod/\n").unwrap();
+        assert!(!filter.excludes("deploy/prod/a.yaml", false));
+        assert!(filter.excludes("deploy/test/a.yaml", false));
+    }
+}

@@ -1,0 +1,117 @@
+//! Copies a commit's files, and its submodules', into an artifact.
+
+use std::{collections::HashSet, io::Write, path::PathBuf};
+
+use git2::{FileMode, ObjectType, Oid, Repository, Tree};
+
+use super::{
+    Address, Credentials, Error,
+    remote::{Origin, pinned},
+};
+use crate::source::{
+    artifact::Writer,
+    filter::{BadPattern, Filter, IGNORE_FILE},
+};
+
+/// Counts directories, through submodules too.
+const DEEPEST: usize = 100;
+
+impl From<BadPattern> for Error {
+    fn from(error: BadPattern) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+pub struct Export {
+    pub writer: Writer,
+    pub submodules: bool,
+    pub clones_used: HashSet<PathBuf>,
+}
+
+/// One repository in the walk.
+struct Checkout<'a> {
+    origin: &'a Origin<'a>,
+    repository: &'a Repository,
+    root: &'a Tree<'a>,
+    /// Where its root lies in the artifact; empty or ending with a slash.
+    prefix: &'a str,
+}
+
+impl Export {
+    pub fn commit(
+        &mut self,
+        origin: &Origin,
+        repository: &Repository,
+        commit: Oid,
+        prefix: &str,
+        filter: &Filter,
+    ) -> Result<(), Error> {
+        self.clones_used.insert(origin.clone_path());
+        let root = repository.find_commit(commit)?.tree()?;
+        self.directory(&Checkout { origin, repository, root: &root, prefix }, &root, prefix, filter)
+    }
+
+    fn directory(&mut self, checkout: &Checkout, tree: &Tree, directory: &str, filter: &Filter) -> Result<(), Error> {
+        if directory.matches('/').count() > DEEPEST {
+            return Err(Error::Failed(format!("{directory} is more than {DEEPEST} directories deep")));
+        }
+        let repository = checkout.repository;
+        let rules = tree.get_name(IGNORE_FILE).and_then(|entry| repository.find_blob(entry.id()).ok());
+        let own_filter = rules.map(|rules| filter.with(directory, rules.content())).transpose()?;
+        let filter = own_filter.as_ref().unwrap_or(filter);
+        for entry in tree {
+            let path = format!("{directory}{}", String::from_utf8_lossy(entry.name_bytes()));
+            match entry.kind() {
+                Some(ObjectType::Tree) => {
+                    self.directory(checkout, &repository.find_tree(entry.id())?, &format!("{path}/"), filter)?;
+                }
+                Some(ObjectType::Blob) if !filter.excludes(&path, false) => {
+                    let link = entry.filemode() == i32::from(FileMode::Link);
+                    self.writer.add(path, repository.find_blob(entry.id())?.content(), link)?;
+                }
+                Some(ObjectType::Commit) if self.submodules && !filter.excludes(&path, true) => {
+                    self.submodule(checkout, &path, entry.id(), filter)
+                        .map_err(|error| error.map_text(|text| format!("submodule {path}: {text}")))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn submodule(&mut self, parent: &Checkout, path: &str, commit: Oid, filter: &Filter) -> Result<(), Error> {
+        let address = parent.origin.address.join(&submodule_url(parent, &path[parent.prefix.len()..])?)?;
+        if matches!(address, Address::Local(_)) && !matches!(parent.origin.address, Address::Local(_)) {
+            return Err(Error::Failed("a remote repository may not name a path on the daemon's disk".into()));
+        }
+        let credentials = match parent.origin.credentials {
+            Credentials::Secret(_) if !parent.origin.address.same_server(&address) => &Credentials::None,
+            credentials => credentials,
+        };
+        let origin = Origin { address: &address, credentials, clones: parent.origin.clones };
+        let (repository, _) = origin.obtain(|_| Ok(pinned(commit)))?;
+        self.commit(&origin, &repository, commit, &format!("{path}/"), filter)
+    }
+}
+
+fn submodule_url(parent: &Checkout, path: &str) -> Result<String, Error> {
+    let unlisted = || Error::Failed("it is not listed in .gitmodules".into());
+    let entry = parent.root.get_name(".gitmodules").ok_or_else(unlisted)?;
+    let blob = parent.repository.find_blob(entry.id())?;
+    // libgit2 reads configuration only from a file, and would follow its includes to the daemon's disk.
+    let text = String::from_utf8_lossy(blob.content());
+    if text.to_ascii_lowercase().contains("[include") {
+        return Err(Error::Failed(".gitmodules may not include other files".into()));
+    }
+    let mut file = tempfile::NamedTempFile::new_in(parent.origin.clones)?;
+    file.write_all(text.as_bytes())?;
+    let config = git2::Config::open(file.path())?;
+    let mut paths = config.entries(Some(r"^submodule\..*\.path$"))?;
+    while let Some(entry) = paths.next() {
+        let entry = entry?;
+        if entry.has_value() && entry.value_bytes() == path.as_bytes() {
+            return Ok(config.get_string(&format!("{}.url", entry.name()?.trim_end_matches(".path")))?);
+        }
+    }
+    Err(unlisted())
+}

@@ -1,0 +1,72 @@
+//! The child's side of a fetch: a job on standard input, the result on standard output.
+
+use std::{collections::HashSet, fs, io, path::Path};
+
+use super::{Address, CLONES, Credentials, Error, Fetched, Job, export::Export, reference::choose, remote::Origin};
+use crate::source::{artifact::Writer, cache::remove_all_but, filter::Filter};
+
+/// Must run before any other thread starts: it sets libgit2's process-wide options.
+pub fn serve() -> io::Result<()> {
+    let job: Job = serde_json::from_reader(io::stdin().lock())?;
+    Ok(serde_json::to_writer(io::stdout().lock(), &run(&job))?)
+}
+
+fn run(Job { request, directory }: &Job) -> Result<Fetched, Error> {
+    let address = Address::parse(&request.url)?;
+    let filter = Filter::new(&request.ignore).map_err(|error| Error::Invalid(error.to_string()))?;
+    let clones = directory.join(CLONES);
+    fs::create_dir_all(&clones)?;
+    set_trust(&address, &request.credentials, &directory.join("home"))?;
+
+    let origin = Origin { address: &address, credentials: &request.credentials, clones: &clones };
+    let (repository, wanted) = origin.obtain(|advertised| choose(&request.reference, advertised))?;
+    if request.known_revision.as_ref() == Some(&wanted.revision) {
+        return Ok(Fetched::Unchanged);
+    }
+
+    let writer = Writer::create(directory)?;
+    let mut export = Export { writer, submodules: request.submodules, clones_used: HashSet::new() };
+    if let Err(error) = export.commit(&origin, &repository, wanted.commit, "", &filter) {
+        // If the clone is damaged, the next try must not meet it again.
+        let _ = fs::remove_dir_all(origin.clone_path());
+        return Err(error);
+    }
+    remove_all_but(&clones, &export.clones_used);
+    let commit = String::from_utf8_lossy(repository.odb()?.read(wanted.commit)?.data()).into_owned();
+    let (digest, size) = export.writer.finish(commit)?;
+    Ok(Fetched::Written { revision: wanted.revision, digest, size })
+}
+
+/// Lays out the Secret's `known_hosts` and `ca.crt` where libgit2 looks. Private keys stay in memory.
+fn set_trust(address: &Address, credentials: &Credentials, home: &Path) -> Result<(), Error> {
+    let _ = fs::remove_dir_all(home);
+    let ssh = matches!(address, Address::Ssh { .. });
+    let keys = match credentials {
+        Credentials::Secret(keys) => keys,
+        Credentials::None if ssh => {
+            return Err(Error::Authentication("SSH needs a Secret with identity and known_hosts".into()));
+        }
+        _ => return Ok(()),
+    };
+    if let Some(key) = ["tls.key", "githubAppID"].into_iter().find(|key| keys.contains_key(*key)) {
+        return Err(Error::Authentication(format!("the Secret's key {key} is not supported")));
+    }
+    if keys.get("bearerToken").is_some_and(|token| token.trim().contains(char::is_control)) {
+        return Err(Error::Authentication("the Secret's bearerToken holds a control character".into()));
+    }
+    fs::create_dir_all(home.join(".ssh"))?;
+    match keys.get("known_hosts") {
+        Some(hosts) => fs::write(home.join(".ssh/known_hosts"), hosts.replace('\r', "") + "\n")?,
+        None if ssh => return Err(Error::Authentication("the Secret has no key named known_hosts".into())),
+        None => {}
+    }
+    if let Some(authority) = keys.get("ca.crt").or(keys.get("caFile")) {
+        let file = home.join("ca.crt");
+        fs::write(&file, authority)?;
+        #[expect(unsafe_code, reason = "libgit2's options are process-wide")]
+        // SAFETY: the helper has one thread, and has not yet used libgit2.
+        unsafe { git2::opts::set_ssl_cert_file(&file) }
+            .map_err(|_| Error::Authentication("the Secret's ca.crt is not a PEM certificate".into()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+//! Git: from a URL and a reference to an artifact, the files of one revision.
+
+mod artifact;
+mod cache;
+mod directory;
+mod filter;
+pub mod git;
+
+use std::io;
+
+pub use artifact::Artifact;
+pub use cache::Cache;
+pub use directory::Directory;
+use serde::{Deserialize, Serialize};
+
+/// Files to render, from an artifact or from a working copy.
+pub trait Tree: Send + Sync {
+    /// Sorted by path.
+    fn files(&self) -> &[File];
+    fn read(&self, file: &File) -> io::Result<Vec<u8>>;
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct File {
+    pub path: String,
+    pub size: u64,
+    /// Stands for the content: the same hash, the same bytes.
+    pub hash: String,
+    /// A symbolic link; its content is its target.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub link: bool,
+    offset: u64,
+}
