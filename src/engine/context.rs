@@ -74,6 +74,14 @@ impl Context {
         self.engine.schedule.wake(&self.resource.id);
     }
 
+    /// Returns once the resource's spec has changed, or its deletion was requested.
+    pub(super) async fn spec_changed(&self) {
+        let Resource { id, uid, generation, .. } = &*self.resource;
+        while self.engine.registry.get(id).is_some_and(|now| now.uid == *uid && now.generation == *generation) {
+            self.engine.schedule.next_wake(id).await;
+        }
+    }
+
     pub fn lookup(&self, id: &ObjectId) -> Option<Arc<Resource>> {
         if *id != self.resource.id {
             self.follow(Topic::Resource(id.clone()));

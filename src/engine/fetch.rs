@@ -33,11 +33,12 @@ impl<D: SourceDriver> Fetching<D> {
             Some(previous) => engine.artifacts.contains(&resource.uid, &previous.digest).await,
             None => false,
         };
-        // A fetch changes nothing, so shutdown need not wait for a slow remote.
-        let Some(fetched) = engine.stopping.run_until_cancelled(self.0.fetch(&pass.cx, &spec, state)).await else {
-            return Ok(Outcome::Deferred);
+        // A fetch changes nothing, so neither shutdown nor a corrected spec need wait for a slow remote.
+        let artifact = tokio::select! {
+            fetched = self.0.fetch(&pass.cx, &spec, state) => fetched?,
+            () = engine.stopping.cancelled() => return Ok(Outcome::Deferred),
+            () = pass.cx.spec_changed() => return Ok(Outcome::Superseded),
         };
-        let artifact = fetched?;
         let message = format!("fetched {}", artifact.revision);
         pass.revision = Some(artifact.revision.clone());
         match previous {

@@ -53,6 +53,12 @@ impl Schedule {
         }
     }
 
+    /// Returns at the next wake, which still leads to another pass. Only for the resource's own task.
+    pub async fn next_wake(&self, id: &ObjectId) {
+        let bell = self.0.lock().get(id).map(|slot| slot.bell.clone());
+        bell.unwrap_or_default().notified().await;
+    }
+
     pub fn begin(&self, id: &ObjectId) {
         if let Some(slot) = self.0.lock().get_mut(id) {
             (slot.due, slot.busy) = (false, true);

@@ -47,9 +47,25 @@ impl From<ScanError> for Error {
 /// The documents of a file, without the empty ones.
 pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     let text = decode(bytes)?;
+    parse(&text).map_err(|error| {
+        // For a tab, the parser names the line on which the value before it began.
+        let indented = |line: &str| line.trim_start_matches(' ').starts_with('\t');
+        let tab = text
+            .lines()
+            .skip(error.line.saturating_sub(1))
+            .position(indented)
+            .filter(|_| error.cause.contains(" tab") || error.cause.starts_with("tab"));
+        tab.map_or(Error { line: error.line, cause: error.cause }, |ahead| Error {
+            line: error.line + ahead,
+            cause: "a tab is used to indent; YAML needs spaces".into(),
+        })
+    })
+}
+
+fn parse(text: &str) -> Result<Vec<Document>, Error> {
     let options = granit_parser::options! { emit_comments: false };
     let mut loader = Loader {
-        parser: Parser::new_from_str_with_options(&text, options),
+        parser: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
         budget: ALIAS_BUDGET,
         lines: HashMap::new(),

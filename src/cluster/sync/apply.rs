@@ -202,6 +202,7 @@ impl Session<'_> {
             write.payload.clone().unwrap_or_else(|| payload::labelled(payload::placed(desired), self.owner));
         let mut version = Value::from(CREATE_ONLY);
         match &write.live {
+            None if write.awaits_removal => return Ok(None),
             None => {}
             Some(live) if write.action == Action::Replace => {
                 let mut gone = client.delete(path, json!({"uid": live.uid, "resourceVersion": live.version})).await?;

@@ -63,6 +63,8 @@ pub struct Write {
     pub loosens_gate: bool,
     /// It needs an earlier change of the same plan, so the server could not check it.
     pub unvalidated: bool,
+    /// A replacement whose old object is deleted, and not yet gone.
+    pub awaits_removal: bool,
 }
 
 impl Write {
@@ -85,6 +87,7 @@ impl Write {
             take_over: None,
             loosens_gate: false,
             unvalidated,
+            awaits_removal: false,
         }
     }
 
@@ -169,7 +172,8 @@ impl Session<'_> {
             return Ok(Finding::Taken(rival));
         }
         if !live["metadata"]["deletionTimestamp"].is_null() {
-            return Ok(Finding::Terminating);
+            let rest = Write { awaits_removal: true, ..Write::create(object, entry, false) };
+            return Ok(if rest.action == Action::Replace { Finding::Write(rest.into()) } else { Finding::Terminating });
         }
 
         let ignored = self.options.ignore.paths(id, object);
@@ -218,6 +222,7 @@ impl Session<'_> {
             take_over: edits.map(|edits| edits.taken_over(live)),
             loosens_gate,
             unvalidated,
+            awaits_removal: false,
         })))
     }
 

@@ -1,0 +1,51 @@
+//! A running `moorline run`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Child, Command},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::until;
+
+pub struct Daemon {
+    process: Child,
+    log: PathBuf,
+}
+
+impl Daemon {
+    /// Returns once it has started. `log` is appended to.
+    pub fn start(command: &mut Command, log: &Path) -> Self {
+        let starts = |text: &str| text.matches(" started ").count();
+        let before = starts(&fs::read_to_string(log).unwrap_or_default());
+        let file = fs::OpenOptions::new().create(true).append(true).open(log).unwrap();
+        let process = command.args(["--listen", "127.0.0.1:0", "--log-level", "debug"]).stderr(file).spawn().unwrap();
+        let mut daemon = Self { process, log: log.to_owned() };
+        let read = || {
+            assert_eq!(daemon.process.try_wait().unwrap(), None, "{}", daemon.log());
+            daemon.log()
+        };
+        until(read, |text| starts(text) > before);
+        daemon
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    /// Sends SIGTERM, and returns the exit code.
+    pub fn terminate(mut self) -> Option<i32> {
+        kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        until(|| self.process.try_wait().unwrap(), Option::is_some).unwrap().code()
+    }
+}
+
+/// Dropping it is a SIGKILL.
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
