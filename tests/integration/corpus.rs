@@ -18,7 +18,15 @@ fn converges(directory: &str, objects: usize) {
     // Under moorline's field manager, kubectl would remove whatever moorline added to the manifests.
     for manager in ["kubectl", "moorline"] {
         let mut diff = w.command("kubectl");
-        let diff = run(diff.args(["diff", "--server-side", "--force-conflicts", "--field-manager", manager, "-Rf", w.repo.url()]));
+        let diff = run(diff.args([
+            "diff",
+            "--server-side",
+            "--force-conflicts",
+            "--field-manager",
+            manager,
+            "-Rf",
+            w.repo.url(),
+        ]));
         assert!(diff.code.is_some_and(|code| code <= 1), "{}", diff.stderr);
         let changed = diff
             .stdout

@@ -32,8 +32,7 @@ fn over_http(spec: Value) -> (World, HttpGit) {
 #[test]
 fn https_with_a_private_authority_a_password_a_token_and_a_proxy() {
     let w = World::without_daemon();
-    let (proxy, tunnels) = proxy();
-    w.start_as(w.command(MOORLINE).arg("run").env("HTTPS_PROXY", proxy));
+    w.start(&[]);
     let server = HttpGit::start(w.directory.path(), true, &[&basic(), "Bearer t0ken-value"]);
     w.create(git_repository("repo", &format!("{}/repo", server.base), json!({"secretRef": {"name": "git"}})));
     let refused =
@@ -51,7 +50,14 @@ fn https_with_a_private_authority_a_password_a_token_and_a_proxy() {
     refused("refused the Secret's token");
     set_secret(&w, json!({"bearerToken": "t0ken-value", "ca.crt": server.authority}));
     w.push();
+
+    let (proxy, tunnels) = proxy();
+    w.start_as(w.command(MOORLINE).arg("run").env("HTTPS_PROXY", proxy));
+    w.push();
     assert!(tunnels.load(SeqCst) > 0 && !w.log().contains("sesame"));
+    set_secret(&w, json!({"bearerToken": "t0ken-value"}));
+    w.patch("gitrepo/repo", json!({"spec": {"timeout": "1s"}}));
+    assert_has(w.until("gitrepo/repo", |source| source.reason().ends_with("Failed")).message(), "behind a proxy");
 }
 
 #[test]

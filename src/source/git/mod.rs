@@ -110,9 +110,15 @@ pub async fn fetch(cache: &Cache, source_uid: &str, request: Request, deadline: 
         process::pass_variables(&mut command, NETWORK_VARIABLES);
         command.env("HOME", &home);
     }
+    let proxied = request.url.starts_with("https:")
+        && ["https_proxy", "HTTPS_PROXY"].iter().any(|name| std::env::var_os(name).is_some());
     let job = serde_json::to_vec(&Job { request, directory }).map_err(|error| Error::Invalid(error.to_string()))?;
     let output = process::run(command, &job, deadline).await.map_err(|error| match error {
         process::Error::Start { .. } => Error::HelperNotStarted(error.to_string()),
+        // Behind a proxy, libgit2 1.9 hangs while closing a connection whose certificate it has refused.
+        process::Error::Deadline(_) if proxied => {
+            Error::Failed(format!("{error}; behind a proxy, a certificate that is not trusted looks like this too"))
+        }
         _ => Error::Failed(error.to_string()),
     })?;
     serde_json::from_slice(&output.stdout).unwrap_or_else(|_| {
