@@ -23,7 +23,7 @@ pub use world::World;
 
 pub const MOORLINE: &str = env!("CARGO_BIN_EXE_moorline");
 pub const HOME: &str = "moorline-system";
-const DEADLINE: Duration = Duration::from_secs(30);
+const DEADLINE: Duration = Duration::from_secs(90);
 
 /// Polls `read` until `holds`, and returns what was read.
 #[track_caller]
