@@ -20,7 +20,8 @@ fn propose(w: &World, value: &str) -> String {
 #[test]
 fn each_channel_approves_and_is_recorded() {
     let w = gated();
-    let channels: [(&str, &dyn Fn(&str)); 3] = [
+    type Approve<'a> = &'a dyn Fn(&str);
+    let channels: [(&str, Approve); 3] = [
         ("annotation (kubectl-annotate)", &|plan| {
             drop(w.kubectl(&format!("annotate --overwrite ks/app moorline.dev/approve={plan}")).ok())
         }),

@@ -89,7 +89,8 @@ pub fn run(command: &mut Command) -> Ran {
 /// Says so where the test runner does not hide it.
 pub fn skip(why: &str) {
     use std::io::Write;
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap()).unwrap();
+    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 #[track_caller]
