@@ -1,33 +1,30 @@
 # shellcheck shell=bash
 # Sourced by the other scripts. Goes to the top of the checkout, installs the pinned programs into .tools/ if they
-# are not there yet, and puts them on PATH.
+# are not there yet, and puts them on PATH. `use_test_tools` adds those that only the tests need.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
-install_tools() {
-    local prefix=$PWD/.tools installer
-    local packages=(
-        etcd=3.4.16
-        kubernetes-server=1.34.3
-        kubernetes-client=1.34.3
-        openssh=10.5p1
-        shellcheck=0.11.0
-    )
+use_tools() {
+    local prefix=$PWD/.tools/$1 installer
+    shift
     # The programs have their prefix built in, so a moved checkout installs them again.
-    local stamp="$prefix ${packages[*]}"
+    local stamp="$prefix $*"
     if [[ $(cat "$prefix/pinned" 2>/dev/null) != "$stamp" ]]; then
         installer=$(type -P micromamba || type -P mamba || type -P conda || echo "${MAMBA_EXE:-${CONDA_EXE:-}}")
         if [[ -z $installer ]]; then
-            echo "error: this needs micromamba, mamba or conda on PATH, to install ${packages[*]}" >&2
+            echo "error: this needs micromamba, mamba or conda on PATH, to install $*" >&2
             exit 1
         fi
-        echo "Installing ${packages[*]} into .tools/" >&2
+        echo "Installing $* into .tools/" >&2
         rm -rf "$prefix"
-        "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-            "${packages[@]}" >&2 || exit
+        "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 || exit
         echo "$stamp" >"$prefix/pinned"
     fi
     export PATH=$prefix/bin:$PATH
+}
+
+use_test_tools() {
+    use_tools test actionlint=1.7.12 gitea=1.25.5 openssh=10.5p1 shellcheck=0.11.0
 }
 
 if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then
@@ -35,4 +32,4 @@ if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then
     echo "On Debian or Ubuntu: sudo apt-get install build-essential pkg-config libssl-dev" >&2
     exit 1
 fi
-install_tools
+use_tools run etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3

@@ -10,6 +10,7 @@ mod daemon;
 mod engine;
 mod kinds;
 mod local;
+mod notify;
 mod plan;
 mod process;
 mod render;

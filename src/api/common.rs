@@ -69,6 +69,39 @@ pub enum DriftMode {
     Disabled,
 }
 
+/// A recurring span of time in which writes are allowed, or denied.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Window {
+    /// `deny` beats `allow`. If there is any `allow` window, the time outside them is closed.
+    pub kind: WindowKind,
+    /// When it begins, as the five fields of Unix cron: minute, hour, day of month, month, day of week.
+    #[schemars(length(min = 1, max = 256))]
+    pub schedule: String,
+    /// How long it lasts, in elapsed time.
+    pub duration: GoDuration,
+    /// The IANA time zone of the schedule, such as `Europe/Berlin`.
+    #[serde(default = "utc")]
+    #[schemars(length(min = 1, max = 64))]
+    pub time_zone: String,
+}
+
+/// What a window does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WindowKind {
+    /// Write only inside such windows.
+    Allow,
+    /// Never write inside it.
+    Deny,
+}
+
+fn utc() -> String {
+    "UTC".to_owned()
+}
+
 pub(super) const APPROVE_PLAN_PATTERN: &str = "^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$";
 
 pub(super) const fn seconds<const N: u64>() -> GoDuration {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dependency, DriftDetection, GoDuration, SourceRef, Status,
+    Dependency, DriftDetection, GoDuration, SourceRef, Status, Window,
     common::{APPROVE_PLAN_PATTERN, seconds, yes},
 };
 
@@ -27,6 +27,10 @@ pub struct KustomizationSpec {
     #[serde(default = "auto")]
     #[schemars(regex(pattern = APPROVE_PLAN_PATTERN))]
     pub approve_plan: String,
+    /// When writes may happen. Outside them a plan waits, even an approved one, and applies at the next opening.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub windows: Vec<Window>,
     /// Delete objects that were applied and are no longer in the source.
     #[serde(default = "yes")]
     pub prune: bool,

@@ -11,6 +11,8 @@ pub mod manager {
     pub const APPLIER: &str = "moorline";
     pub const ENGINE: &str = "moorline-engine";
     pub const CLI: &str = "moorline-cli";
+    pub const API: &str = "moorline-api";
+    pub const RECEIVER: &str = "moorline-receiver";
     pub const BOOTSTRAP: &str = "moorline-bootstrap";
     pub const SIMULATOR: &str = "moorline-node-simulator";
 }
@@ -18,10 +20,16 @@ pub mod manager {
 pub mod annotation {
     pub const APPROVE: &str = "moorline.dev/approve";
     pub const REJECT: &str = "moorline.dev/reject";
+    pub const OVERRIDE_WINDOW: &str = "moorline.dev/override-window";
+    /// Who says that they made a decision. The approval policy makes sure that it is the caller.
+    pub const DECIDED_BY: &str = "moorline.dev/decided-by";
+    /// Who made a decision through the daemon, under the daemon's seal.
+    pub const ATTESTATION: &str = "moorline.dev/attestation";
     pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 4] = [APPROVE, REJECT, REQUESTED_AT, SUSPEND_UNTIL];
+    pub const CONTROLS: [&str; 7] =
+        [APPROVE, REJECT, OVERRIDE_WINDOW, DECIDED_BY, ATTESTATION, REQUESTED_AT, SUSPEND_UNTIL];
 
     /// On a resource that `--observe` created past its parent's gate. It writes nothing until its parent has
     /// applied it for real.
@@ -64,6 +72,8 @@ pub mod reason {
     pub const PLAN_APPLIED: &str = "PlanApplied";
     pub const PLAN_APPROVED: &str = "PlanApproved";
     pub const PLAN_REJECTED: &str = "PlanRejected";
+    pub const WINDOW_CLOSED: &str = "WindowClosed";
+    pub const WINDOW_OVERRIDDEN: &str = "WindowOverridden";
 
     pub const ACCESS_DENIED: &str = "AccessDenied";
     pub const INVALID_SPEC: &str = "InvalidSpec";
@@ -85,6 +95,9 @@ pub mod reason {
     pub const PRUNE_FAILED: &str = "PruneFailed";
     pub const HEALTH_CHECK_FAILED: &str = "HealthCheckFailed";
     pub const OWNERSHIP_CONFLICT: &str = "OwnershipConflict";
+    pub const POLICY_REFUSED: &str = "PolicyRefused";
+    pub const POLICY_CHECK_FAILED: &str = "PolicyCheckFailed";
+    pub const DELIVERY_FAILED: &str = "DeliveryFailed";
 
     pub const DELETED: &str = "Deleted";
     pub const FILE_SKIPPED: &str = "FileSkipped";

@@ -123,7 +123,7 @@ pub enum ConditionStatus {
     Unknown,
 }
 
-/// A transition, an approval or a rejection.
+/// A transition, or a decision on a plan.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -145,9 +145,18 @@ pub struct HistoryEntry {
     /// The plan concerned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
-    /// How the plan was approved or rejected.
+    /// Who decided on the plan, and how, for a person.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// The way that the decision came in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<Channel>,
+    /// The name of whoever decided, if one was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    /// Whether the API server authenticated `identity`. If not, it is only claimed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified: Option<bool>,
     /// How often in a row this failure happened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub occurrences: Option<i64>,
@@ -157,12 +166,31 @@ pub struct HistoryEntry {
     pub last_occurred_at: Option<Timestamp>,
 }
 
+/// The way that a decision on a plan came in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Channel {
+    /// An annotation, set with kubectl or any other client.
+    Annotation,
+    /// The daemon's HTTP API.
+    Api,
+    /// The `moorline` command.
+    Cli,
+    /// A commit, applied by the resource's parent.
+    Commit,
+    /// An edit to `spec.approvePlan`.
+    Spec,
+    /// A Receiver of type `approval`.
+    Webhook,
+}
+
 /// The plan that waits, and the one applied last.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PlanStatus {
-    /// Id of the plan that waits for approval, or was rejected.
+    /// Id of the plan that waits for approval or for a window, or was rejected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending: Option<String>,
     /// Id of the plan applied last.
@@ -187,6 +215,19 @@ pub struct Artifact {
     /// When this revision was first fetched.
     #[schemars(with = "String")]
     pub last_update_time: Timestamp,
+    /// The commit of the revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+}
+
+/// What a commit says about itself. None of it is verified.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Commit {
+    /// The author's name.
+    pub author: String,
+    /// The first paragraph of the message, on one line.
+    pub subject: String,
 }
 
 impl Status {
@@ -208,6 +249,19 @@ impl Status {
 
     pub(crate) fn pending_plan(&self) -> Option<&str> {
         self.plan.as_ref()?.pending.as_deref()
+    }
+
+    pub(crate) fn has_been_active(&self) -> bool {
+        self.revision().is_some() || self.history.iter().any(|entry| entry.lifecycle == Lifecycle::Active)
+    }
+
+    /// The decisions on a plan, newest first.
+    pub(crate) fn decisions<'a>(&'a self, plan: &'a str) -> impl Iterator<Item = &'a HistoryEntry> {
+        self.history.iter().filter(move |entry| entry.by.is_some() && entry.plan.as_deref() == Some(plan))
+    }
+
+    pub(crate) fn approval<'a>(&'a self, plan: &'a str) -> Option<&'a HistoryEntry> {
+        self.decisions(plan).find(|entry| entry.reason == super::names::reason::PLAN_APPROVED)
     }
 
     /// The revision that the resource stands at: fetched for a source, applied for the rest.

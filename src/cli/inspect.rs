@@ -2,22 +2,20 @@
 
 use std::process::ExitCode;
 
-use serde_json::json;
-
 use super::{
     Result,
     locate::{Named, Scope, parse_kind},
-    output::{as_list, resource_table, say, structured},
+    output::{Colour, as_list, resource_table, say, show, structured},
 };
 use crate::{
-    api::crd::KINDS,
+    api::{crd::KINDS, names::reason},
     cluster::Store,
     engine::{PLAN_DOCUMENT, Resource},
-    plan::{Plan, Purpose, printable, summary},
+    plan::{Plan, Sheet, printable},
 };
 
 pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
-    let finder = scope.connect().await?;
+    let finder = scope.place.connect().await?;
     let one = what.filter(|what| what.contains('/'));
     let mut objects = Vec::new();
     match (one, what) {
@@ -44,27 +42,14 @@ pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
 pub async fn diff(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
     let (_, plan) = Store::new(client).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await?;
-    let id = plan.as_ref().filter(|plan| plan.purpose != Purpose::Report).map(|plan| &plan.id);
-    if let Some(format) = named.scope.output {
-        let changes = plan.as_ref().map_or(&[][..], |plan| &plan.changes);
-        structured(format, &json!({"plan": id, "summary": summary(changes), "changes": changes}))?;
-        return Ok(ExitCode::SUCCESS);
+    let mut sheet = Sheet::stored(&resource.id, plan.as_ref());
+    if resource.status.reason() == reason::WINDOW_CLOSED {
+        sheet.closing = Some(resource.status.message().to_owned());
     }
-    let Some(plan) = &plan else {
-        say(format!("No plan waits for {}: {}", resource.id, printable(resource.status.message())));
-        return Ok(ExitCode::SUCCESS);
-    };
-    let heading = match plan.purpose {
-        Purpose::Sync => format!("{} for {}", plan.id, resource.id),
-        Purpose::Teardown => format!("{} tears down {}", plan.id, resource.id),
-        Purpose::Report => format!("{} differs from Git, and is left as it is", resource.id),
-    };
-    say(format!("{heading}: {}\n", summary(&plan.changes)));
-    plan.changes.iter().for_each(say);
-    match id {
-        Some(_) if plan.started => say("It is approved; this is what remained at the last try."),
-        Some(id) => say(format!("To apply it: moorline approve {} {id}", resource.id.cli_args())),
-        None => {}
+    match named.scope.output {
+        Some(format) => structured(format, &sheet.json())?,
+        None if plan.is_none() => say(format!("{}: {}", sheet.heading, printable(resource.status.message()))),
+        None => show(&sheet, Colour::Auto),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Result, output::Format};
 use crate::{
     api::{
-        crd::{KINDS, KindInfo, kind_info},
+        crd::{KINDS, KindInfo},
         names::{GROUP, HOME_NAMESPACE, manager},
     },
     cluster::{Client, Route, text},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Scope {
+pub struct Place {
     /// The namespace [default: the context's, then moorline-system]
     #[arg(short, long)]
     namespace: Option<String>,
@@ -26,6 +26,12 @@ pub struct Scope {
     /// The kubeconfig context to use
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Scope {
+    #[command(flatten)]
+    pub place: Place,
     /// Print data in place of text
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<Format>,
@@ -55,11 +61,10 @@ pub fn parse_kind(word: &str) -> Result<&'static KindInfo> {
 }
 
 pub fn path_of(id: &ObjectId) -> Result<String> {
-    let info = kind_info(&id.kind).ok_or_else(|| format!("{} is not a kind", id.kind))?;
-    Ok(Route::moorline(info).object(&id.namespace, &id.name))
+    Ok(Route::of_resource(id).ok_or_else(|| format!("{} is not a kind", id.kind))?)
 }
 
-impl Scope {
+impl Place {
     pub async fn connect(&self) -> Result<Finder> {
         let target = Target::from_environment(self.context.as_deref()).await?;
         let mut namespaces = match &self.namespace {
@@ -74,7 +79,7 @@ impl Scope {
 
 impl Named {
     pub async fn find(&self) -> Result<(Client, Resource)> {
-        let finder = self.scope.connect().await?;
+        let finder = self.scope.place.connect().await?;
         let resource = Resource::read(&finder.one(&self.resource).await?);
         Ok((finder.client, resource))
     }

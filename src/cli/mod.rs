@@ -5,6 +5,7 @@ mod inspect;
 mod locate;
 mod logging;
 mod output;
+mod preview;
 mod render;
 mod run;
 mod settings;
@@ -16,11 +17,14 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{Parser, Subcommand};
 
 use self::locate::{Named, Scope};
-use crate::{api::GoDuration, plan::printable, source::git};
+use crate::{api::GoDuration, engine::ruling::Verb, plan::printable, source::git};
 
 /// A message for the user, who then gets exit code 1.
 type Error = Box<dyn std::error::Error + Send + Sync>;
 type Result<T = ExitCode> = std::result::Result<T, Error>;
+
+/// The exit code that says there are changes which have not been applied.
+const PLAN_WAITS: u8 = 2;
 
 /// Keeps Kubernetes equal to a Git repository. Every change is a plan, and a plan passes a gate before anything is
 /// written.
@@ -61,10 +65,16 @@ enum Command {
     Diff(Named),
     /// Approve the plan that waits
     #[command(after_help = "Example:\n  moorline approve ks/root plan-3f9c0a7be214")]
-    Approve(steer::Ruling),
+    Approve {
+        #[command(flatten)]
+        decision: steer::Decision,
+        /// In an emergency: apply this one plan even though its window is closed. It is recorded
+        #[arg(long)]
+        override_window: bool,
+    },
     /// Reject the plan that waits
     #[command(after_help = "Example:\n  moorline reject ks/root plan-3f9c0a7be214")]
-    Reject(steer::Ruling),
+    Reject(steer::Decision),
     /// Fetch the source and reconcile now, in full, trusting no cache
     #[command(after_help = "Example:\n  moorline reconcile ks/root")]
     Reconcile(steer::Reconcile),
@@ -83,6 +93,9 @@ enum Command {
     /// Print the objects in a directory as moorline reads them; needs no cluster
     #[command(after_help = "Example:\n  moorline render apps/shop -o json")]
     Render(render::Flags),
+    /// Show the plan that a working copy would cause; writes nothing. Exits 0 without changes, 2 with, 1 on failure
+    #[command(after_help = "Example:\n  moorline preview ks/shop --from . -o markdown")]
+    Preview(preview::Flags),
     /// Not for users: these may change in any release
     #[command(subcommand, hide = true)]
     Internal(Internal),
@@ -128,8 +141,10 @@ fn execute(command: Command) -> Result {
         Command::Get { what, scope } => block_on(inspect::get(what.as_deref(), &scope)),
         Command::Why(named) => block_on(why::why(&named)),
         Command::Diff(named) => block_on(inspect::diff(&named)),
-        Command::Approve(ruling) => block_on(steer::approve(&ruling)),
-        Command::Reject(ruling) => block_on(steer::reject(&ruling)),
+        Command::Preview(flags) => block_on(preview::preview(&flags)),
+        Command::Approve { decision, override_window: false } => block_on(steer::decide(Verb::Approve, &decision)),
+        Command::Approve { decision, override_window: true } => block_on(steer::decide(Verb::Override, &decision)),
+        Command::Reject(decision) => block_on(steer::decide(Verb::Reject, &decision)),
         Command::Reconcile(request) => block_on(steer::reconcile(&request)),
         Command::Suspend { named, duration } => block_on(steer::suspend(&named, duration)),
         Command::Resume(named) => block_on(steer::resume(&named)),

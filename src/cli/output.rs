@@ -1,18 +1,43 @@
 //! Standard output.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use clap::ValueEnum;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Result;
-use crate::{engine::Resource, plan::printable};
+use crate::{
+    engine::Resource,
+    plan::{Change, Sheet, printable, short_revision},
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Json,
     Yaml,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Colour {
+    Auto,
+    Always,
+    Never,
+}
+
+pub fn show(sheet: &Sheet, colour: Colour) {
+    let suits = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
+    let coloured = colour == Colour::Always || colour == Colour::Auto && suits;
+    let paint = |line: &str| {
+        let Some((column, sign)) = Change::sign_of(line).filter(|_| coloured) else { return line.to_owned() };
+        let hue = match sign {
+            '+' => 32,
+            '~' => 33,
+            _ => 31,
+        };
+        format!("\x1b[{}{hue}m{line}\x1b[0m", if column == 0 { "1;" } else { "" })
+    };
+    say(sheet.text().lines().map(paint).collect::<Vec<_>>().join("\n"));
 }
 
 /// A reader that has gone away, as `head` does, is no error.
@@ -60,10 +85,6 @@ pub fn resource_table<'a>(resources: impl IntoIterator<Item = &'a Resource>) -> 
         ]
     };
     table(&[header].into_iter().chain(resources.into_iter().map(row)).collect::<Vec<_>>())
-}
-
-fn short_revision(revision: &str) -> &str {
-    revision.rfind(':').and_then(|colon| revision.get(..colon + 9)).unwrap_or(revision)
 }
 
 /// In its largest unit.

@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use jiff::Timestamp;
 
 use super::{
-    Result, logging,
+    PLAN_WAITS, Result, logging,
     output::{resource_table, say},
     settings::Flags,
 };
@@ -19,8 +19,6 @@ use crate::{
     local::{self, ControlPlane, node_simulator},
     plan::printable,
 };
-
-const PLAN_WAITS: u8 = 2;
 
 pub async fn run(flags: Flags) -> Result {
     let flags = flags.with_file()?;
@@ -39,7 +37,8 @@ pub async fn run(flags: Flags) -> Result {
     }
     let failed = |r: &&Resource| r.status.lifecycle == Lifecycle::Error || r.status.requeue == Some(Requeue::Immediate);
     let waits = |r: &&Resource| {
-        [reason::AWAITING_APPROVAL, reason::PLAN_REJECTED, reason::DRIFT_DETECTED].contains(&r.status.reason())
+        [reason::AWAITING_APPROVAL, reason::PLAN_REJECTED, reason::WINDOW_CLOSED, reason::DRIFT_DETECTED]
+            .contains(&r.status.reason())
     };
     Ok(match (open.is_empty(), open.iter().any(failed), open.iter().any(waits)) {
         (true, ..) => ExitCode::SUCCESS,

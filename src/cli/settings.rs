@@ -13,6 +13,7 @@ use super::Result;
 use crate::{
     daemon::{self, Root},
     engine,
+    notify::PolicySettings,
     source::git::Address,
 };
 
@@ -60,13 +61,20 @@ pub struct Flags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     allow_local_repos: Option<bool>,
 
+    /// Send each plan here just before it is applied, and apply it only if the answer allows it
+    #[arg(long, env = "MOORLINE_POLICY_URL", hide_env_values = true, value_name = "URL")]
+    policy_url: Option<String>,
+    /// A file with the key to sign those requests with
+    #[arg(long, env = "MOORLINE_POLICY_TOKEN_FILE", value_name = "FILE")]
+    policy_token_file: Option<PathBuf>,
+
     /// The kubeconfig context to use [default: the current one]
     #[arg(long, env = "MOORLINE_CONTEXT", value_name = "NAME")]
     context: Option<String>,
     /// Where to keep the cache and the local control plane [default: ~/.local/share/moorline]
     #[arg(long, env = "MOORLINE_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Where to serve /healthz and /readyz [default: 127.0.0.1:9797]
+    /// Where to serve webhooks, the API and probes [default: 127.0.0.1:9797]
     #[arg(long, env = "MOORLINE_LISTEN", value_name = "ADDR")]
     listen: Option<SocketAddr>,
     /// Requests in flight for one resource, from 1 to 256; all together may have twice that [default: 16]
@@ -130,6 +138,8 @@ impl Flags {
             local,
             allow_cross_namespace_refs,
             allow_local_repos,
+            policy_url,
+            policy_token_file,
             context,
             data_dir,
             listen,
@@ -158,8 +168,14 @@ impl Flags {
         if on(self.local) && self.context.is_some() {
             return Err("--local runs a cluster of its own, so it cannot go with --context".into());
         }
+        let policy = match (self.policy_url, self.policy_token_file) {
+            (Some(url), file) => Some(PolicySettings { url, token: file.as_deref().map(read_token).transpose()? }),
+            (None, Some(_)) => return Err("--policy-token-file needs --policy-url".into()),
+            (None, None) => None,
+        };
         Ok(daemon::Settings {
             root,
+            policy,
             once: on(self.once),
             local: on(self.local),
             context: self.context,
@@ -178,6 +194,12 @@ impl Flags {
 fn read_file(path: &Path) -> Result<Flags> {
     let Some(settings) = crate::render::read_document(&std::fs::read(path)?)? else { return Ok(Flags::default()) };
     Ok(serde_path_to_error::deserialize(settings)?)
+}
+
+fn read_token(path: &Path) -> Result<String> {
+    let unusable = |why: &dyn std::fmt::Display| format!("--policy-token-file {}: {why}", path.display());
+    let token = std::fs::read_to_string(path).map_err(|error| unusable(&error))?.trim().to_owned();
+    if token.is_empty() { Err(unusable(&"it is empty").into()) } else { Ok(token) }
 }
 
 /// A local path becomes absolute, as the resource outlives the working directory.

@@ -13,23 +13,29 @@ use super::{
 };
 use crate::{
     api::{
-        GoDuration, Lifecycle,
+        Channel, GoDuration, Lifecycle,
         names::{annotation, reason},
     },
     cluster::{Client, Patch},
-    engine::Resource,
+    engine::{
+        Resource, request_reconcile,
+        ruling::{self, Decider, Ruling, Verb},
+    },
     plan::printable,
 };
 
 const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
-pub struct Ruling {
+pub struct Decision {
     #[command(flatten)]
     named: Named,
     /// The whole id, as `moorline diff` shows it
     #[arg(value_name = "PLAN-ID")]
     plan: String,
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT")]
+    comment: Option<String>,
 }
 
 #[derive(Args)]
@@ -58,29 +64,20 @@ fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn approve(ruling: &Ruling) -> Result {
-    rule(ruling, "Approved", json!({annotation::APPROVE: ruling.plan, annotation::REJECT: null})).await
-}
-
-pub async fn reject(ruling: &Ruling) -> Result {
-    rule(ruling, "Rejected", json!({annotation::REJECT: ruling.plan, annotation::APPROVE: null})).await
-}
-
-async fn rule(Ruling { named, plan }: &Ruling, verb: &str, annotations: Value) -> Result {
+pub async fn decide(verb: Verb, Decision { named, plan, comment }: &Decision) -> Result {
     let (client, resource) = named.find().await?;
-    let (id, args) = (&resource.id, resource.id.cli_args());
-    match resource.status.pending_plan() {
-        None => Err(format!("no plan waits for {id}; see `moorline why {args}`").into()),
-        Some(pending) if pending != plan => {
-            Err(format!("the plan that waits for {id} is {pending}, not {plan}; read it with `moorline diff {args}`")
-                .into())
-        }
-        Some(_) => {
-            let object = patch(&client, &resource, annotations, json!({})).await?;
-            let caveat = if resource.is_suspended(Timestamp::now()) { ", which is suspended" } else { "" };
-            confirm(named, &object, &format!("{verb} {plan} for {id}{caveat}."))
-        }
-    }
+    // A cluster that does not say who calls still takes the decision.
+    let by = Decider::unnamed(Channel::Cli, "").claiming(client.who_am_i().await.ok());
+    let ruling = Ruling { verb, plan: plan.clone(), by, comment: comment.clone().unwrap_or_default() };
+    let object = ruling::record(&client, &resource.id, &ruling, None).await?;
+    let closed = resource.windows().ok().and_then(|windows| windows.closed(Timestamp::now()));
+    let caveat = match closed.filter(|_| verb == Verb::Approve) {
+        _ if resource.is_suspended(Timestamp::now()) => ", which is suspended".to_owned(),
+        Some(closed) => format!("; {closed}"),
+        None => String::new(),
+    };
+    let done = if verb == Verb::Reject { "Rejected" } else { "Approved" };
+    confirm(named, &object, &format!("{done} {plan} for {}{caveat}.", resource.id))
 }
 
 pub async fn suspend(named: &Named, duration: Option<GoDuration>) -> Result {
@@ -126,8 +123,7 @@ pub async fn reconcile(Reconcile { named, timeout, no_wait }: &Reconcile) -> Res
 }
 
 async fn request(client: &Client, resource: &Resource, no_wait: bool) -> Result<Value> {
-    let token = Timestamp::now().to_string();
-    let mut object = patch(client, resource, json!({annotation::REQUESTED_AT: token}), json!({})).await?;
+    let mut object = request_reconcile(client, &resource.id).await?;
     loop {
         let now = Resource::read(&object);
         if no_wait || now.open_request().is_none() && now.status.reason() != reason::PROGRESSING {

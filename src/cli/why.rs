@@ -1,6 +1,6 @@
 //! `why`: what a resource is waiting for, when it runs next, and what to do about it.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{GoDuration, Lifecycle, Requeue, names::reason},
     cluster::Client,
-    engine::Resource,
+    engine::{Closed, Resource},
     plan::ObjectId,
 };
 
@@ -25,6 +25,7 @@ pub async fn why(named: &Named) -> Result {
     let status = &resource.status;
     let advice = advice(causes.last().filter(|_| !is_own_matter(&resource)).unwrap_or(&resource));
     let because: Vec<_> = causes.iter().map(|cause| format!("{} is {}", cause.id, standing(cause))).collect();
+    let closed = closed(&resource);
     if let Some(format) = named.scope.output {
         let explanation = json!({
             "resource": resource.id.to_string(),
@@ -33,6 +34,7 @@ pub async fn why(named: &Named) -> Result {
             "message": status.message(),
             "causes": because,
             "next": next_run(&resource),
+        "windowOpensAt": closed.filter(|closed| matches!(closed, Closed::Until(_))).map(Closed::look_again_at),
             "advice": advice,
         });
         structured(format, &explanation)?;
@@ -42,10 +44,21 @@ pub async fn why(named: &Named) -> Result {
     say(format!("{} is {:?}{}", resource.id, status.lifecycle, since.unwrap_or_default()));
     let mut rows = vec![vec!["Why:".to_owned(), standing(&resource)]];
     rows.extend(because.into_iter().map(|cause| vec!["Cause:".to_owned(), cause]));
+    rows.extend(closed.map(|closed| vec!["Window:".to_owned(), describe(closed)]));
     rows.push(vec!["Next:".to_owned(), next_run(&resource)]);
     rows.push(vec!["To do:".to_owned(), advice]);
     say(table(&rows));
     Ok(ExitCode::SUCCESS)
+}
+
+fn closed(resource: &Resource) -> Option<Closed> {
+    resource.windows().ok()?.closed(Timestamp::now())
+}
+
+fn describe(closed: Closed) -> String {
+    let Closed::Until(opening) = closed else { return format!("closed; {closed}") };
+    let minutes = opening.duration_since(Timestamp::now()).as_mins().unsigned_abs() + 1;
+    format!("closed; {closed}, within {}", GoDuration(Duration::from_mins(minutes)))
 }
 
 fn standing(resource: &Resource) -> String {
@@ -100,6 +113,7 @@ fn next_run(resource: &Resource) -> String {
         Some(Requeue::RetryInterval) => {
             format!("within {} (retryInterval)", GoDuration(resource.common.retry_interval))
         }
+        Some(Requeue::Interval) if resource.status.pending_plan().is_some() => "when the next window opens".to_owned(),
         Some(Requeue::Interval) => format!("within about {} (interval)", GoDuration(resource.common.interval)),
     };
     format!("{timer}, or as soon as one of its inputs changes")
@@ -119,6 +133,12 @@ fn advice(resource: &Resource) -> String {
         reason::PLAN_REJECTED => {
             return format!("commit another change, or after all `moorline approve {args} {plan}`");
         }
+        reason::WINDOW_CLOSED => {
+            return format!("wait, or in an emergency `moorline approve {args} {plan} --override-window`");
+        }
+        reason::POLICY_REFUSED => {
+            return format!("read `moorline diff {args}`, and commit a change that the policy allows");
+        }
         reason::DRIFT_DETECTED => {
             return format!(
                 "read `moorline diff {args}`. It is only reported under --observe, approvePlan: disable and \
@@ -136,6 +156,8 @@ fn advice(resource: &Resource) -> String {
         reason::QUOTA_EXCEEDED => "raise the quota, or ask for less",
         reason::OWNERSHIP_CONFLICT => "remove the object from one of the two resources",
         reason::AUTHENTICATION_FAILED => "correct the credentials; a changed Secret is tried at once",
+        reason::POLICY_CHECK_FAILED => "bring back the service at the daemon's --policy-url",
+        reason::DELIVERY_FAILED => "check the address, the token and the service; this ends with the next delivery",
         reason::REF_NOT_FOUND => "push the branch or tag, or correct spec.ref",
         reason::FETCH_FAILED => "check the URL and the remote; the last artifact stays in use meanwhile",
         reason::HEALTH_CHECK_FAILED => "look at the objects named above with `kubectl describe`, and commit a fix",

@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use crate::{
-    api::{crd::KindInfo, names},
-    plan::group_of,
+    api::{
+        crd::{KindInfo, kind_info},
+        names,
+    },
+    plan::{ObjectId, group_of},
 };
 
 /// A little above the API server's own limit on a request.
@@ -92,6 +95,11 @@ impl Route {
         Self::known(names::API_VERSION, info.kind, info.plural, true)
     }
 
+    /// The path of a moorline resource, if its kind exists.
+    pub fn of_resource(id: &ObjectId) -> Option<String> {
+        Some(Self::moorline(kind_info(&id.kind)?).object(&id.namespace, &id.name))
+    }
+
     pub fn base(api_version: &str) -> String {
         let parts: Vec<_> = api_version.split('/').map(|part| utf8_percent_encode(part, ESCAPED).to_string()).collect();
         format!("/{}/{}", if parts.len() == 1 { "api" } else { "apis" }, parts.join("/"))
@@ -135,6 +143,8 @@ pub struct Client {
     concurrency: usize,
     manager: &'static str,
     dry_run: bool,
+    /// The `Authorization` header of the person on whose behalf it acts.
+    caller: Option<header::HeaderValue>,
 }
 
 impl Client {
@@ -146,7 +156,7 @@ impl Client {
         let agent = header::HeaderValue::from_static(concat!("moorline/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
         let in_flight = Arc::new(Semaphore::new(2 * concurrency));
-        Ok(Self { inner: config.try_into()?, in_flight, concurrency, manager, dry_run: false })
+        Ok(Self { inner: config.try_into()?, in_flight, concurrency, manager, dry_run: false, caller: None })
     }
 
     /// The same client under another field manager.
@@ -157,6 +167,19 @@ impl Client {
     /// The same client, but the server validates its writes and stores nothing.
     pub fn dry_run(&self) -> Self {
         Self { dry_run: true, ..self.clone() }
+    }
+
+    /// For a client without credentials of its own. The server refuses fields that it does not know.
+    pub fn on_behalf_of(&self, mut authorization: header::HeaderValue) -> Self {
+        authorization.set_sensitive(true);
+        Self { caller: Some(authorization), ..self.clone() }
+    }
+
+    /// The user that the server takes this client for.
+    pub async fn who_am_i(&self) -> Result<String, ApiError> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let reply = self.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await?;
+        Ok(super::text(&reply, "/status/userInfo/username").to_owned())
     }
 
     pub fn concurrency(&self) -> usize {
@@ -212,10 +235,16 @@ impl Client {
         Ok(reply.is_none_or(|(_, object)| object["metadata"]["deletionTimestamp"].is_null()))
     }
 
+    /// Returns the server's reply as it is: the object if it waits for finalizers, else a status.
+    pub async fn delete_as_asked(&self, path: &str) -> Result<Value, ApiError> {
+        Ok(self.send(Method::DELETE, path, JSON, Vec::new()).await?.1)
+    }
+
     async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Reply {
         let force = if content_type.ends_with("+yaml") { "&force=true" } else { "" };
         let dry_run = if self.dry_run { "&dryRun=All" } else { "" };
-        let uri = format!("{path}?fieldManager={}{force}{dry_run}", self.manager);
+        let strict = if self.caller.is_some() { "&fieldValidation=Strict" } else { "" };
+        let uri = format!("{path}?fieldManager={}{force}{dry_run}{strict}", self.manager);
         self.send(method, &uri, content_type, body.to_string().into()).await
     }
 
@@ -225,6 +254,7 @@ impl Client {
         let mut tries = 0;
         loop {
             let request = http::Request::builder().method(&method).uri(uri).header(header::CONTENT_TYPE, content_type);
+            let request = self.caller.iter().fold(request, |request, who| request.header(header::AUTHORIZATION, who));
             let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
             let exchange = async {
                 let (head, body) = self.inner.send(request).await?.into_parts();

@@ -28,6 +28,11 @@ impl Cluster {
     pub fn new(client: Client, notify: impl Fn(&ObjectId, Touch) + Send + Sync + 'static) -> Self {
         Self { discovery: Discovery::new(client.clone()), watches: Watches::new(client.clone(), notify), client }
     }
+
+    /// For a single plan: it needs no right to list or watch, and reads every object.
+    pub fn unwatched(client: Client) -> Self {
+        Self { discovery: Discovery::new(client.clone()), watches: Watches::none(), client }
+    }
 }
 
 /// The string at a JSON pointer, or an empty one.

@@ -118,23 +118,29 @@ type Notify = dyn Fn(&ObjectId, Touch) + Send + Sync;
 
 #[derive(Clone)]
 pub struct Watches {
-    client: Client,
+    client: Option<Client>,
     kinds: Arc<Mutex<Kinds>>,
     notify: Arc<Notify>,
 }
 
 impl Watches {
     pub fn new(client: Client, notify: impl Fn(&ObjectId, Touch) + Send + Sync + 'static) -> Self {
-        Self { client, kinds: Arc::default(), notify: Arc::new(notify) }
+        Self { client: Some(client), kinds: Arc::default(), notify: Arc::new(notify) }
+    }
+
+    /// Watches nothing, and so vouches for nothing.
+    pub fn none() -> Self {
+        Self { client: None, kinds: Arc::default(), notify: Arc::new(|_, _| ()) }
     }
 
     /// Starts watching a kind, and waits a while for its first list.
     pub async fn ensure(&self, route: &Arc<Route>) {
+        let Some(client) = &self.client else { return };
         let mut link = {
             let mut kinds = self.kinds.lock();
             let group = kinds.entry(group_of(&route.api_version).to_owned()).or_default();
             let watch = group.entry(route.kind.clone()).or_insert_with(|| {
-                tokio::spawn(self.clone().track(route.clone()));
+                tokio::spawn(self.clone().track(client.clone(), route.clone()));
                 KindWatch { link: watch::Sender::new(Link::Starting), objects: HashMap::new() }
             });
             watch.link.subscribe()
@@ -199,7 +205,7 @@ impl Watches {
         }
     }
 
-    async fn track(self, route: Arc<Route>) {
+    async fn track(self, client: Client, route: Arc<Route>) {
         let (group, kind) = (group_of(&route.api_version), route.kind.as_str());
         let id_of = |meta: &ObjectMeta| {
             ObjectId::new(group, kind, meta.namespace.as_deref().unwrap_or(""), meta.name.as_deref().unwrap_or(""))
@@ -207,7 +213,7 @@ impl Watches {
         let set_link = |link| self.with_kind(group, kind, |watch| watch.link.send_replace(link));
         let mut listed = HashSet::new();
         let config = watcher::Config::default().labels(label::OWNER_NAME);
-        follow::<Metadata>(&self.client, &route, "", config, |event| match event {
+        follow::<Metadata>(&client, &route, "", config, |event| match event {
             None => drop(set_link(Link::Broken)),
             Some(Event::Init) => listed.clear(),
             Some(Event::InitApply(object)) => {

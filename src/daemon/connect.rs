@@ -66,6 +66,13 @@ impl Target {
         Client::new(self.config.clone(), manager, concurrency)
             .map_err(|error| ConnectError::Unusable(error.to_string()))
     }
+
+    /// For the same cluster, with no token, certificate, plug-in or impersonation.
+    pub fn anonymous_client(&self, manager: &'static str, concurrency: usize) -> Result<Client, ConnectError> {
+        let mut config = self.config.clone();
+        (config.auth_info, config.headers) = Default::default();
+        Self { config, origin: String::new() }.client(manager, concurrency)
+    }
 }
 
 /// A parser's error goes on to quote the lines around it, which may hold a token.

@@ -19,15 +19,17 @@ use tracing::{info, warn};
 use crate::{
     api::names::manager,
     cluster::{ApiError, StoreError},
-    engine::{self, Engine, Resource},
-    kinds::{self, Trust},
+    engine::{self, Engine, Parts, Policy, Resource},
+    kinds::{self, Tokens, Trust},
     local::{self, ControlPlane},
-    server,
+    notify::{PolicyHook, PolicySettings, Post},
+    server::{Backend, Server},
     source::Cache,
 };
 
-/// Below the 30 s after which Kubernetes kills a Pod.
+/// Together below the 30 s after which Kubernetes kills a Pod.
 const DRAIN_LIMIT: Duration = Duration::from_secs(25);
+const FLUSH_LIMIT: Duration = Duration::from_secs(3);
 const REST_POLL: Duration = Duration::from_millis(20);
 
 pub struct Settings {
@@ -39,6 +41,7 @@ pub struct Settings {
     pub listen: SocketAddr,
     pub concurrency: usize,
     pub allow_local_repos: bool,
+    pub policy: Option<PolicySettings>,
     pub engine: engine::Settings,
 }
 
@@ -56,6 +59,8 @@ pub enum Error {
     Bootstrap { step: String, source: ApiError },
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error("--policy-url {0}")]
+    Policy(String),
     #[error("could not listen for signals: {0}")]
     Signals(io::Error),
 }
@@ -83,17 +88,18 @@ pub fn stop_signal() -> Result<CancellationToken, Error> {
 
 /// Runs until a signal. With `once`, runs until nothing moves any more, and returns the resources as they are then.
 pub async fn run(settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, Error> {
-    let (stop, started) = (stop_signal()?, CancellationToken::new());
+    let stop = stop_signal()?;
+    let server = Server::new(stop.clone());
     let data = DataDir::lock(&settings.data_dir)?;
     if !settings.once {
         let failed = |error| Error::Listen(settings.listen, error);
         let listener = TcpListener::bind(settings.listen).await.map_err(failed)?;
         info!("listening on {}", listener.local_addr().map_err(failed)?);
-        tokio::spawn(server::serve(listener, started.clone(), stop.clone()));
+        tokio::spawn(server.clone().serve(listener));
     }
     if !settings.local {
         let target = Target::from_environment(settings.context.as_deref()).await?;
-        return serve(settings, target, &data, &stop, &started).await;
+        return serve(settings, target, &data, &stop, &server).await;
     }
 
     let options = local::Options::default();
@@ -104,7 +110,7 @@ pub async fn run(settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, Error
     info!("the local control plane is up; to use it: export KUBECONFIG={}", plane.kubeconfig.display());
     let target = Target::from_file(&plane.kubeconfig).await?;
     let result = tokio::select! {
-        result = serve(settings, target, &data, &stop, &started) => result,
+        result = serve(settings, target, &data, &stop, &server) => result,
         error = plane.failure() => Err(error.into()),
     };
     plane.stop().await;
@@ -116,26 +122,36 @@ async fn serve(
     target: Target,
     data: &DataDir,
     stop: &CancellationToken,
-    started: &CancellationToken,
+    server: &Server,
 ) -> Result<Option<Vec<Arc<Resource>>>, Error> {
     if settings.engine.observe {
         info!("observing {target}: only moorline's own resources will be written");
     } else {
         info!("about to change {target}");
     }
+    let post = Arc::new(Post::default());
     let start = async {
+        let policy = match settings.policy {
+            Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
+            None => None,
+        };
         let client = target.client(manager::ENGINE, settings.concurrency)?;
         bootstrap::install(&client).await?;
         if let Some(root) = &settings.root {
             bootstrap::seed(&client, root).await?;
         }
         let trust = Trust { repo: settings.root.map(|root| root.url), allow_local_repos: settings.allow_local_repos };
-        let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, kinds::all(trust)).await?;
+        let tokens = Arc::new(Tokens::default());
+        let parts =
+            Parts { reconcilers: kinds::all(trust, tokens.clone(), post.clone()), listener: post.clone(), policy };
+        let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
+        let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, parts).await?;
         engine.start().await?;
+        server.open(Backend { engine: engine.clone(), tokens, anonymous });
         Ok::<_, Error>(engine)
     };
     let Some(engine) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(None) };
-    started.cancel();
+
     info!(resources = engine.resources().len(), "started");
 
     let rest = async {
@@ -150,6 +166,9 @@ async fn serve(
     let resources = stop.run_until_cancelled(rest).await;
     if tokio::time::timeout(DRAIN_LIMIT, engine.drain()).await.is_err() {
         warn!("stopping with work under way; the next start takes it up again");
+    }
+    if tokio::time::timeout(FLUSH_LIMIT, post.flush()).await.is_err() {
+        warn!("stopping with notifications unsent");
     }
     info!("stopped");
     Ok(resources)

@@ -8,12 +8,8 @@ use tokio::time::Instant;
 use tracing::{debug, warn};
 
 use super::{
-    Context, Engine, Failure, Reconciler, Resource,
-    driver::Memory,
-    outcome::Outcome,
-    pass::{Clocks, Pass},
-    schedule::Ticket,
-    topics::Topic,
+    Context, Engine, Failure, Reconciler, Resource, clocks::Clocks, driver::Memory, outcome::Outcome, pass::Pass,
+    schedule::Ticket, topics::Topic,
 };
 use crate::{
     api::{Requeue, names::reason},

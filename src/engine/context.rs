@@ -1,19 +1,23 @@
 //! A pass's view of the world. Whatever is read through it wakes the resource when it changes.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
-    Declaration, Engine, Resource,
+    Declaration, Engine, Failure, Resource,
     board::{Basis, Notice},
     events::Severity,
     topics::Topic,
 };
 use crate::{
-    api::Lifecycle,
+    api::{Lifecycle, names::reason},
     cluster::{
         ApiError, Route,
         sync::{Neighbours, Rival},
@@ -35,7 +39,7 @@ impl Context {
 
     /// Whether nothing but moorline's own resources may be written.
     pub fn is_observing(&self) -> bool {
-        self.engine.settings.observe || self.resource.is_observe_only()
+        self.engine.only_observes(&self.resource)
     }
 
     /// Whether a person asked for this pass, which then trusts no cache.
@@ -100,9 +104,18 @@ impl Context {
         self.engine.cluster.client.get(&route.object(namespace, name)).await
     }
 
-    /// A Secret in the resource's own namespace.
-    pub async fn read_secret(&self, name: &str) -> Result<Option<Value>, ApiError> {
-        self.read_object(&Route::of::<Secret>(), &self.resource.id.namespace, name).await
+    /// The credentials in a Secret of the resource's own namespace.
+    pub async fn read_keys(&self, name: &str) -> Result<BTreeMap<String, String>, Failure> {
+        let namespace = &self.resource.id.namespace;
+        let failed =
+            |why: &str| Failure::transient(reason::AUTHENTICATION_FAILED, format!("Secret/{namespace}/{name} {why}"));
+        let secret = self.read_object(&Route::of::<Secret>(), namespace, name).await;
+        let secret = secret.map_err(|error| failed(&format!("could not be read: {error}")))?;
+        let secret = secret.ok_or_else(|| failed("does not exist"))?;
+        let decode = |(key, value): (&String, &Value)| {
+            Some((key.clone(), String::from_utf8_lossy(&BASE64_STANDARD.decode(value.as_str()?).ok()?).into_owned()))
+        };
+        Ok(secret["data"].as_object().into_iter().flatten().filter_map(decode).collect())
     }
 
     pub(super) fn publish(&self, basis: &Basis, declaration: Declaration) {

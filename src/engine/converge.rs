@@ -47,7 +47,8 @@ impl<D: Driver> Managed<D> {
         if let Some(suspended) = pass.suspension(Timestamp::now()) {
             return Ok(suspended);
         }
-        let result = self.proceed(Run { driver, pass, spec: &spec?, kept }, supply, rendered).await;
+        let (spec, windows) = (spec?, resource.windows()?);
+        let result = self.proceed(Run { driver, pass, spec: &spec, windows, kept }, supply, rendered).await;
         pass.cx.publish(&basis, driver.declare(&pass.cx, &kept.state, has_rendered));
         result
     }
@@ -131,7 +132,7 @@ impl<D: Driver> Managed<D> {
         if resource.mode() == Mode::Disable || is_being_uninstalled(pass, D::KIND).await? {
             return Ok(None);
         }
-        let mut run = Run { driver: &self.0, pass, spec: &resource.spec()?, kept };
+        let mut run = Run { driver: &self.0, pass, spec: &resource.spec()?, windows: resource.windows()?, kept };
         match run.enact(Aim::Teardown, "").await? {
             Enacted::InSync => Ok(None),
             Enacted::Stopped(outcome) => Ok(Some(outcome)),

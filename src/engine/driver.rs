@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::{Context, Declaration, Failure, outcome::Outcome, pass::Pass};
 use crate::{
     api::{self, crd::KindInfo},
-    plan::Change,
+    plan::{Change, ObjectId},
     source::Artifact,
 };
 
@@ -83,6 +83,17 @@ pub trait SourceDriver: Send + Sync + 'static {
         spec: &Self::Spec,
         state: &mut Self::State,
     ) -> impl Future<Output = Result<api::Artifact, Failure>> + Send;
+}
+
+/// A kind that connects moorline to another system. It changes nothing, so it skips plan and gate.
+pub trait IntegrationDriver: Send + Sync + 'static {
+    const KIND: &'static KindInfo;
+
+    /// Puts the resource's spec and credentials into effect, or on a failure out of effect. It runs even while the
+    /// resource is suspended. Returns the message for `Ready`.
+    fn connect(&self, cx: &Context) -> impl Future<Output = Result<String, Failure>> + Send;
+
+    fn disconnect(&self, id: &ObjectId);
 }
 
 pub struct Rendered {

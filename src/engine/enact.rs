@@ -7,19 +7,19 @@ use jiff::Timestamp;
 use super::{
     Aim, Context, Driver, Failure, Planned, Progress,
     driver::Memory,
-    gate::{self, Case, Decision, Keep, Ruling, Treatment, Verdict},
-    graph,
+    gate::{self, Case, Decision, Keep, Treatment, Verdict},
     holds::Hold,
     outcome::Outcome,
     pass::Pass,
+    policy::Review,
+    ruling::Rulings,
+    verdict::headlines,
+    windows::Windows,
 };
 use crate::{
-    api::{
-        DriftMode, GoDuration, Lifecycle, PlanStatus,
-        names::{annotation, manager, reason},
-    },
+    api::{DriftMode, GoDuration, names::reason},
     cluster::Slot,
-    plan::{Change, Plan, PlanId, Purpose, list, summary},
+    plan::{Change, Plan, PlanId, Purpose, summary},
 };
 
 pub const PLAN_DOCUMENT: &str = "plan";
@@ -60,6 +60,7 @@ pub struct Run<'a, D: Driver> {
     pub driver: &'a D,
     pub pass: &'a mut Pass,
     pub spec: &'a D::Spec,
+    pub windows: Windows,
     pub kept: &'a mut Kept<D>,
 }
 
@@ -96,50 +97,75 @@ impl<D: Driver> Run<'_, D> {
         if let Some(suspended) = self.pass.suspension(Timestamp::now()).filter(|_| !changes.is_empty()) {
             return Ok(Enacted::Stopped(suspended));
         }
-        let (Decision { verdict, allowed, keep }, difference) =
-            self.consult_gate(&work, aim, inputs, leave_stored_plan);
+        let stored = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);
+        let rulings = match stored {
+            Some(plan) => Rulings::read(&self.pass.cx, plan.id.as_str()).await,
+            None => Rulings::default(),
+        };
+        let closed = changes.first().and_then(|_| self.windows.closed(Timestamp::now()));
+        let (Decision { verdict, allowed, keep, heeded }, difference) =
+            self.consult_gate(&work, aim, inputs, stored, &rulings, closed.is_some());
         let permitted: Vec<_> = changes.iter().zip(&allowed).filter(|(_, ok)| **ok).map(|(change, _)| change).collect();
 
-        let approved = matches!(verdict, Verdict::Approved { .. } | Verdict::Resumed);
-        let id = self.kept.plan.as_ref().filter(|_| approved).map_or_else(PlanId::random, |plan| plan.id.clone());
+        let approved = verdict.lets_through();
+        let id = stored.filter(|_| approved).map_or_else(PlanId::random, |plan| plan.id.clone());
+        heeded.iter().for_each(|ruling| self.pass.record_ruling(ruling));
         if !permitted.is_empty() {
-            self.announce(&id, &permitted, &verdict);
+            if let Err(refusal) = self.consult_policy(&id, aim, &permitted).await {
+                if !leave_stored_plan {
+                    self.store(self.shelved(verdict, keep, inputs, &permitted)).await?;
+                    self.pass.show_plan(self.kept.plan.as_ref(), verdict);
+                }
+                return Err(refusal);
+            }
+            self.pass.announce(&id, &permitted, verdict);
             if let Err(unwritten) = self.pass.fence().await {
                 return Ok(Enacted::Stopped(unwritten.into_outcome()));
             }
         }
         if !leave_stored_plan {
             self.store(keep).await?;
-            self.show_plan();
+            self.pass.show_plan(self.kept.plan.as_ref(), verdict);
         }
 
         let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &allowed);
         let progress = within(resource.common.timeout, reason::TIMED_OUT, "applying", applying).await?;
         let void = matches!(progress, Progress::Outdated(_));
         if !permitted.is_empty() && !void {
-            self.celebrate(&id, &permitted, &progress);
+            self.pass.celebrate(&id, &permitted, &progress);
         }
         if approved && (void || progress == Progress::Done) {
             self.store(Keep::Nothing).await?;
         }
+        let held = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);
+        let gated = held.and_then(|plan| self.pass.gated(plan, verdict, &heeded, closed));
         let again = |message: String| {
             self.pass.cx.run_again();
             Ok(Enacted::Stopped(Outcome::progressing(message)))
         };
-        let gated = if leave_stored_plan { None } else { self.gated(&verdict) };
+
         match (progress, gated) {
             (Progress::Checkpoint, _) => again("its own spec changed; planning the rest under that".into()),
             (Progress::Outdated(what), _) => {
                 again(format!("{what} changed while the plan was applied; planning again"))
             }
-            (_, Some(outcome)) => Ok(self.note_rejection(verdict, outcome)),
+            (_, Some(outcome)) if verdict == Verdict::Rejected => Ok(Enacted::Rejected(outcome)),
+            (_, Some(outcome)) => Ok(Enacted::Stopped(outcome)),
             (Progress::Waiting(what), None) => self.wait(reason::PRUNE_FAILED, inputs, what).map(Enacted::Stopped),
             (Progress::Done, None) => Ok(difference.map_or(Enacted::InSync, Enacted::Differs)),
         }
     }
 
     /// Also returns a description of what is only reported.
-    fn consult_gate(&self, work: &D::Work, aim: Aim, inputs: &str, ignore_stored: bool) -> (Decision, Option<String>) {
+    fn consult_gate(
+        &self,
+        work: &D::Work,
+        aim: Aim,
+        inputs: &str,
+        stored: Option<&Plan>,
+        rulings: &Rulings,
+        window_closed: bool,
+    ) -> (Decision, Option<String>) {
         let cx = &self.pass.cx;
         let (resource, changes) = (&cx.resource, D::changes(work));
         let treatment = |(index, change): (usize, &Change)| match cx.is_observing() {
@@ -148,16 +174,16 @@ impl<D: Driver> Run<'_, D> {
             false if change.drift && resource.common.drift != DriftMode::Enabled => Treatment::ReportOnly,
             false => Treatment::Gated,
         };
-        let (approvals, rejection) = rulings(cx);
+
         let case = Case {
             mode: resource.mode(),
-            purpose: if aim == Aim::Teardown { Purpose::Teardown } else { Purpose::Sync },
+            purpose: purpose(aim),
             changes,
             treatments: &changes.iter().enumerate().map(treatment).collect::<Vec<_>>(),
             inputs,
-            stored: self.kept.plan.as_ref().filter(|_| !ignore_stored),
-            approvals: &approvals,
-            rejection: rejection.as_ref(),
+            stored,
+            rulings,
+            window_closed,
             key: &cx.engine.key,
             uid: &resource.uid,
             new_id: PlanId::random(),
@@ -173,44 +199,31 @@ impl<D: Driver> Run<'_, D> {
         (gate::decide(&case), difference)
     }
 
-    /// Puts into the status what is about to be written, and on whose word.
-    fn announce(&mut self, id: &PlanId, changes: &[&Change], verdict: &Verdict) {
-        let pass = &mut *self.pass;
-        pass.plan = Some(id.to_string());
-        let is_retry = pass.status.lifecycle == Lifecycle::Error
-            && pass.status.history.first().is_some_and(|failure| failure.revision == pass.revision);
-        // A retry that fails in the same way must not push anything out of the history.
-        if !is_retry || matches!(verdict, Verdict::Approved { .. }) {
-            let reason = if changes.iter().all(|c| c.drift) { reason::DRIFT_DETECTED } else { reason::PROGRESSING };
-            let message = format!("applying {id}: {}", headlines(changes));
-            pass.advance(&Outcome::Progressing { reason, message });
-        }
-        if let Verdict::Approved { by } = verdict {
-            pass.record_ruling(reason::PLAN_APPROVED, &format!("{id} was approved by {by}"), by.clone());
-            pass.status.plan.get_or_insert_default().pending = None;
-        }
+    /// Fails unless the operator's policy, if there is one, allows these writes.
+    async fn consult_policy(&self, id: &PlanId, aim: Aim, changes: &[&Change]) -> Result<(), Failure> {
+        let Pass { cx, status, revision, .. } = &*self.pass;
+        let Some(policy) = cx.engine.policy.as_ref().filter(|_| !cx.is_observing()) else { return Ok(()) };
+        let review = Review {
+            resource: &cx.resource.id,
+            revision: revision.as_deref(),
+            plan: id,
+            purpose: purpose(aim),
+            summary: summary(changes.iter().copied()),
+            changes,
+            approval: status.approval(id.as_str()),
+        };
+        Ok(policy.review(&review).await?)
     }
 
-    fn celebrate(&mut self, id: &PlanId, changes: &[&Change], progress: &Progress) {
-        let pass = &mut *self.pass;
-        let plan = pass.status.plan.get_or_insert_default();
-        if plan.pending.is_none() && plan.last_applied.as_deref() != Some(id.as_str()) {
-            plan.summary = Some(summary(changes.iter().copied()));
-        }
-        plan.last_applied = Some(id.to_string());
-        if *progress != Progress::Done {
-            return;
-        }
-        let (repairs, others): (Vec<&Change>, Vec<_>) = changes.iter().partition(|change| change.drift);
-        if !others.is_empty() {
-            pass.clocks.stop_waiting();
-            pass.cx.notice(reason::PLAN_APPLIED, &format!("applied {id}: {}", headlines(&others)));
-        }
-        if !repairs.is_empty() {
-            pass.clocks.note_repair();
-            let advice =
-                format!("To keep such an edit, commit it, or annotate the object {}=disabled", annotation::RECONCILE);
-            pass.cx.notice(reason::DRIFT_CORRECTED, &format!("undid drift: {}. {advice}", headlines(&repairs)));
+    /// What to store in place of `keep` when nothing is written after all, so that people can read what was refused.
+    fn shelved(&self, verdict: Verdict, keep: Keep, inputs: &str, refused: &[&Change]) -> Keep {
+        let cx = &self.pass.cx;
+        let digest = Plan::digest_of(&cx.engine.key, &cx.resource.uid, Purpose::Report, refused);
+        match verdict {
+            Verdict::Approved | Verdict::Resumed => Keep::Stored,
+            Verdict::Clear if self.kept.plan.as_ref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
+            Verdict::Clear => Keep::New(Plan::new(PlanId::random(), Purpose::Report, digest, inputs, refused)),
+            Verdict::Awaiting | Verdict::WindowClosed | Verdict::Rejected => keep,
         }
     }
 
@@ -227,43 +240,6 @@ impl<D: Driver> Run<'_, D> {
         Ok(())
     }
 
-    /// Makes `status.plan` agree with the store.
-    fn show_plan(&mut self) {
-        let shown = self.pass.status.plan.get_or_insert_default();
-        let standing = self.kept.plan.as_ref().filter(|plan| !plan.started);
-        let withdrawn = shown.pending.is_some() || self.pass.cx.resource.status.reason() == reason::DRIFT_DETECTED;
-        shown.pending = standing.filter(|plan| plan.purpose != Purpose::Report).map(|plan| plan.id.to_string());
-        if standing.is_some() || withdrawn {
-            shown.summary = standing.map(|plan| summary(&plan.changes));
-        }
-        self.pass.status.plan.take_if(|shown| *shown == PlanStatus::default());
-    }
-
-    fn gated(&self, verdict: &Verdict) -> Option<Outcome> {
-        let (plan, args) = (self.kept.plan.as_ref()?, self.pass.cx.resource.id.cli_args());
-        let what = format!("{} ({})", plan.id, summary(&plan.changes));
-        let (reason, message) = match verdict {
-            Verdict::Awaiting => {
-                let guard = plan.changes.iter().find_map(|c| Some(format!(" because {} {}", c.object, c.guard?)));
-                let how = format!("see `moorline diff {args}`");
-                (reason::AWAITING_APPROVAL, format!("{what} waits for approval{}; {how}", guard.unwrap_or_default()))
-            }
-            Verdict::Rejected { by } => (reason::PLAN_REJECTED, format!("{what} was rejected by {by}")),
-            _ => return None,
-        };
-        Some(Outcome::Gated { reason, message })
-    }
-
-    fn note_rejection(&mut self, verdict: Verdict, outcome: Outcome) -> Enacted {
-        self.pass.plan = self.kept.plan.as_ref().map(|plan| plan.id.to_string());
-        let (Verdict::Rejected { by }, Outcome::Gated { message, .. }) = (verdict, &outcome) else {
-            return Enacted::Stopped(outcome);
-        };
-        self.pass.advance(&outcome);
-        self.pass.record_ruling(reason::PLAN_REJECTED, message, by);
-        Enacted::Rejected(outcome)
-    }
-
     /// Waits for `what`, without a worker, for up to `spec.timeout`.
     pub fn wait(&mut self, reason: &'static str, inputs: &str, what: String) -> Result<Outcome, Failure> {
         let resource = &self.pass.cx.resource;
@@ -275,26 +251,6 @@ impl<D: Driver> Run<'_, D> {
     }
 }
 
-fn headlines(changes: &[&Change]) -> String {
-    list(changes.iter().map(|change| change.headline()), ", ")
-}
-
-/// The approvals and the rejection that stand on a resource.
-fn rulings(cx: &Context) -> (Vec<Ruling>, Option<Ruling>) {
-    let resource = &cx.resource;
-    // If it applies itself, whoever may commit could approve their own change.
-    let applies_itself =
-        graph::ancestors(resource, &|id| cx.engine.registry.get(id)).iter().any(|a| a.id == resource.id);
-    let annotated = |key| {
-        let found = resource.annotation(key).filter(|found| !applies_itself || found.set_by != manager::APPLIER)?;
-        let by = match found.set_by.as_str() {
-            manager::APPLIER => "commit".to_owned(),
-            manager::CLI => "the moorline command".to_owned(),
-            other => format!("annotation ({other})"),
-        };
-        Some(Ruling { plan: found.value.clone(), by })
-    };
-    let by = if resource.parent.is_some() { "commit" } else { "spec.approvePlan" };
-    let in_spec = (!applies_itself).then(|| Ruling { plan: resource.common.approve_plan.clone(), by: by.to_owned() });
-    (annotated(annotation::APPROVE).into_iter().chain(in_spec).collect(), annotated(annotation::REJECT))
+fn purpose(aim: Aim) -> Purpose {
+    if aim == Aim::Teardown { Purpose::Teardown } else { Purpose::Sync }
 }

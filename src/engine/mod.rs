@@ -5,6 +5,7 @@
 
 mod actor;
 mod board;
+mod clocks;
 mod context;
 mod converge;
 mod driver;
@@ -14,26 +15,38 @@ mod fetch;
 mod gate;
 mod graph;
 mod holds;
+mod integrate;
+mod news;
 mod outcome;
 mod pass;
+mod policy;
 mod registry;
 mod resource;
+pub mod ruling;
 mod schedule;
 mod status;
 mod topics;
+mod verdict;
+mod windows;
 
 use std::sync::Arc;
 
 pub use board::Declaration;
 pub use context::Context;
 pub use converge::Managed;
-pub use driver::{Aim, Driver, Planned, Progress, Reconciler, Rendered, SourceDriver};
+pub use driver::{Aim, Driver, IntegrationDriver, Planned, Progress, Reconciler, Rendered, SourceDriver};
 pub use enact::PLAN_DOCUMENT;
 pub use fetch::Fetching;
+pub use integrate::Integrating;
+#[cfg(test)]
+pub use news::Outline;
+pub use news::{Happening, Listener, News};
 pub use outcome::Failure;
-pub use resource::{Common, Resource};
+pub use policy::{Policy, Refusal, Review};
+pub use resource::{Common, Resource, request_reconcile};
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+pub use windows::Closed;
 
 use self::{
     board::Board,
@@ -43,8 +56,9 @@ use self::{
     topics::{Topic, Topics},
 };
 use crate::{
+    api::crd::KindInfo,
     cluster::{Client, Cluster, Store, StoreError, Touch},
-    plan::DigestKey,
+    plan::{DigestKey, ObjectId},
     source::Cache,
 };
 
@@ -54,6 +68,13 @@ pub struct Settings {
     pub allow_cross_namespace_refs: bool,
 }
 
+/// What the engine is built from.
+pub struct Parts {
+    pub reconcilers: Vec<Box<dyn Reconciler>>,
+    pub listener: Arc<dyn Listener>,
+    pub policy: Option<Box<dyn Policy>>,
+}
+
 pub struct Engine {
     pub cluster: Cluster,
     pub store: Store,
@@ -61,6 +82,8 @@ pub struct Engine {
     pub key: DigestKey,
     settings: Settings,
     kinds: Vec<Kind>,
+    listener: Arc<dyn Listener>,
+    policy: Option<Box<dyn Policy>>,
     registry: Registry,
     board: Board,
     schedule: Arc<Schedule>,
@@ -82,7 +105,7 @@ impl Engine {
         client: Client,
         artifacts: Cache,
         settings: Settings,
-        reconcilers: Vec<Box<dyn Reconciler>>,
+        Parts { reconcilers, listener, policy }: Parts,
     ) -> Result<Arc<Self>, StoreError> {
         let store = Store::new(client.clone());
         let schedule = Arc::new(Schedule::default());
@@ -100,6 +123,8 @@ impl Engine {
             events: Events::new(client.clone()),
             cluster: Cluster::new(client, notify),
             kinds: reconcilers.into_iter().map(kind).collect(),
+            listener,
+            policy,
             store,
             artifacts,
             settings,
@@ -129,6 +154,24 @@ impl Engine {
 
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.registry.all()
+    }
+
+    pub fn resources_of(&self, kind: &KindInfo) -> Vec<Arc<Resource>> {
+        self.registry.of_kind(kind.kind)
+    }
+
+    pub fn resource(&self, id: &ObjectId) -> Option<Arc<Resource>> {
+        self.registry.get(id)
+    }
+
+    /// Has the resource make a pass.
+    pub fn wake(&self, id: &ObjectId) {
+        self.schedule.wake(id);
+    }
+
+    /// Whether a resource may have no effect beyond moorline's own resources.
+    pub fn only_observes(&self, resource: &Resource) -> bool {
+        self.settings.observe || resource.is_observe_only()
     }
 
     /// Whether nothing is running, and nothing is expected to move without a person or a retry.

@@ -80,10 +80,12 @@ pub enum Outcome {
         reason: &'static str,
         message: String,
     },
-    /// A plan waits for a person, or was rejected by one.
+    /// A plan waits for a person or a window, or was rejected.
     Gated {
         reason: &'static str,
         message: String,
+        /// When a window opens, if that would let anything through.
+        until: Option<Timestamp>,
     },
     /// A difference is reported and will not be corrected.
     Drifted(String),
@@ -113,9 +115,11 @@ impl Outcome {
             | Self::Blocked { .. }
             | Self::Drifted(_)
             | Self::Deferred => Requeue::RetryInterval,
-            Self::Succeeded { recheck: false, .. } | Self::Suspended { until: Some(_) } => Requeue::Interval,
+            Self::Succeeded { recheck: false, .. }
+            | Self::Suspended { until: Some(_) }
+            | Self::Gated { until: Some(_), .. } => Requeue::Interval,
             Self::Failed(Failure { retry: Retry::OnChange | Retry::Permanent, .. })
-            | Self::Gated { .. }
+            | Self::Gated { until: None, .. }
             | Self::Suspended { until: None }
             | Self::Released => Requeue::Manual,
         }
@@ -124,7 +128,7 @@ impl Outcome {
     /// How long until the next pass. `failures` counts the `Immediate` outcomes just before this one, and `jitter`
     /// is from -1 to 1.
     pub fn timer(&self, spec: &Common, failures: u32, jitter: f64, now: Timestamp) -> Option<Duration> {
-        if let Self::Suspended { until: Some(until) } = self {
+        if let Self::Suspended { until: Some(until) } | Self::Gated { until: Some(until), .. } = self {
             return Some(Duration::try_from(until.duration_since(now)).unwrap_or_default());
         }
         match self.requeue() {
@@ -161,7 +165,8 @@ mod tests {
             (Outcome::Succeeded { message: message(), recheck: false }, Some(100_000)),
             (Outcome::Suspended { until: Timestamp::from_second(42).ok() }, Some(42_000)),
             (Outcome::Suspended { until: None }, None),
-            (Outcome::Gated { reason: "", message: message() }, None),
+            (Outcome::Gated { reason: "", message: message(), until: None }, None),
+            (Outcome::Gated { reason: "", message: message(), until: Timestamp::from_second(9).ok() }, Some(9000)),
             (Outcome::Failed(Failure::access_denied("")), None),
             (Outcome::Failed(Failure::invalid_spec("")), None),
         ] {

@@ -1,25 +1,27 @@
 //! One pass over one resource: the finalizer, deletion, and the only code that writes status.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::time::Instant;
+
 use tracing::warn;
 
 use super::{
     Context, Failure, Reconciler, Resource,
+    clocks::Clocks,
     driver::Memory,
     events::Severity,
     graph,
+    news::{self, News, Outline},
     outcome::{Outcome, Retry},
+    ruling::{Ruling, Verb},
     status::{self, Occasion},
     topics::Topic,
 };
 use crate::{
     api::{
         Lifecycle, Status,
-        crd::kind_info,
         names::{FINALIZER, condition, reason},
     },
     cluster::{ApiError, Patch, Route},
@@ -27,50 +29,6 @@ use crate::{
 };
 
 const MOST_CONFLICTS: usize = 5;
-/// More repairs than this within `FIGHT_WINDOW` mean that another controller keeps undoing them.
-const FIGHT_REPAIRS: usize = 30;
-const FIGHT_WINDOW: Duration = Duration::from_mins(1);
-const FIGHT_PAUSE: Duration = Duration::from_secs(2);
-
-/// What a resource remembers about time. After a restart the clocks start again.
-#[derive(Default)]
-pub struct Clocks {
-    /// What is being waited for, and until when.
-    wait: Option<(String, Instant)>,
-    pub deferred_since: Option<Instant>,
-    repairs: VecDeque<Instant>,
-}
-
-impl Clocks {
-    /// Whether the wait for `what` has lasted `timeout`. Waiting for something else starts the clock again.
-    pub fn has_run_out(&mut self, what: String, timeout: Duration) -> bool {
-        let running = self.wait.take().filter(|(current, _)| *current == what);
-        self.wait.insert(running.unwrap_or_else(|| (what, Instant::now() + timeout))).1 <= Instant::now()
-    }
-
-    pub fn stop_waiting(&mut self) {
-        self.wait = None;
-    }
-
-    pub fn deadline(&self) -> Option<Instant> {
-        self.wait.as_ref().map(|(_, deadline)| *deadline)
-    }
-
-    pub fn note_repair(&mut self) {
-        self.repairs.truncate(FIGHT_REPAIRS - 1);
-        self.repairs.push_front(Instant::now());
-    }
-
-    pub fn repaired_within(&self, span: Duration) -> bool {
-        self.repairs.front().is_some_and(|last| last.elapsed() < span)
-    }
-
-    /// No pass should start before this, or a fight would run as fast as the API server can answer.
-    pub fn calm_until(&self) -> Option<Instant> {
-        let fighting = self.repairs.get(FIGHT_REPAIRS - 1).is_some_and(|first| first.elapsed() < FIGHT_WINDOW);
-        self.repairs.front().filter(|_| fighting).map(|last| *last + FIGHT_PAUSE)
-    }
-}
 
 pub struct Pass {
     pub cx: Context,
@@ -80,6 +38,8 @@ pub struct Pass {
     /// For history entries.
     pub revision: Option<String>,
     pub plan: Option<String>,
+    /// The plan that waits, for notifications.
+    pub waiting: Outline,
     /// The resource as the server last gave it.
     stored: Arc<Resource>,
 }
@@ -103,7 +63,15 @@ impl Unwritten {
 impl Pass {
     pub fn new(cx: Context, clocks: Clocks) -> Self {
         let stored = cx.resource.clone();
-        Self { status: stored.status.clone(), revision: None, plan: None, stored, cx, clocks }
+        Self {
+            status: stored.status.clone(),
+            revision: None,
+            plan: None,
+            waiting: Outline::default(),
+            stored,
+            cx,
+            clocks,
+        }
     }
 
     pub async fn run(&mut self, kind: &dyn Reconciler, memory: &mut Memory) -> Outcome {
@@ -199,12 +167,16 @@ impl Pass {
         status::advance(&mut self.status, outcome, &occasion);
     }
 
-    /// Adds an approval or a rejection to the history, once.
-    pub fn record_ruling(&mut self, reason: &'static str, message: &str, by: String) {
-        let last = self.status.history.iter().find(|entry| entry.by.is_some());
-        if last.is_none_or(|last| last.reason != reason || last.plan != self.plan) {
+    /// Adds a decision to the history, once.
+    pub fn record_ruling(&mut self, ruling: &Ruling) {
+        let is_override = |reason: &str| reason == Verb::Override.reason();
+        let (reason, message) = (ruling.verb.reason(), ruling.to_string());
+        let last = self.status.decisions(&ruling.plan).find(|entry| is_override(&entry.reason) == is_override(reason));
+        if last.is_none_or(|last| last.reason != reason) {
+            self.plan = Some(ruling.plan.clone());
+            self.advance(&Outcome::progressing(&message));
             let occasion = self.occasion();
-            status::record(&mut self.status, reason, message, &occasion, Some(by));
+            status::record(&mut self.status, reason, &message, &occasion, Some(&ruling.by));
         }
     }
 
@@ -256,8 +228,7 @@ impl Pass {
         value: impl Fn(&Resource) -> Value,
     ) -> Result<(), Unwritten> {
         let (engine, began) = (self.cx.engine.clone(), self.cx.resource.clone());
-        let info = kind_info(&began.id.kind).ok_or(Unwritten::Superseded)?;
-        let path = Route::moorline(info).object(&began.id.namespace, &began.id.name);
+        let path = Route::of_resource(&began.id).ok_or(Unwritten::Superseded)?;
         let failed = |error: ApiError| {
             if error.is_missing_object() {
                 engine.evict(&began.id, &began.uid);
@@ -292,13 +263,21 @@ impl Pass {
         Err(Unwritten::Superseded)
     }
 
-    /// Sends the events for what a write of the status changed.
+    /// Sends the events and notifications for what a write of the status changed.
     fn tell(&self, old: &Status, new: &Status) {
         let send = |severity, reason, message| self.cx.engine.events.send(&self.cx.resource, severity, reason, message);
-        let is_new = |entry: &&_| new.history.len() > old.history.len() || old.history.first() != Some(*entry);
-        if let Some(approval) = new.history.first().filter(is_new).filter(|entry| entry.reason == reason::PLAN_APPROVED)
-        {
-            send(Severity::Normal, reason::PLAN_APPROVED, &approval.message);
+        let engine = &self.cx.engine;
+        for (happening, repeats) in news::between(old, new) {
+            let news = engine.news(&self.cx.resource, new, happening, self.waiting.clone());
+            engine.listener.hear(engine, News { repeats, ..news });
+        }
+        for entry in new.history.iter().rev().filter(|entry| entry.by.is_some() && !old.history.contains(entry)) {
+            // A rejection is the reason of `Ready`, and gets its event from that.
+            match entry.reason.as_str() {
+                reason::PLAN_APPROVED => send(Severity::Normal, reason::PLAN_APPROVED, &entry.message),
+                reason::WINDOW_OVERRIDDEN => send(Severity::Warning, reason::WINDOW_OVERRIDDEN, &entry.message),
+                _ => {}
+            }
         }
         if let (None, Some(now)) = (old.condition(condition::SUSPENDED), new.condition(condition::SUSPENDED)) {
             return send(Severity::Normal, reason::SUSPENDED, &now.message);
@@ -312,33 +291,5 @@ impl Pass {
             }
             why => send(Severity::Normal, why, new.message()),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tokio::time::advance;
-
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_wait_runs_out_unless_its_subject_changes() {
-        let (mut clocks, minute) = (Clocks::default(), Duration::from_mins(1));
-        assert!(!clocks.has_run_out("a".into(), minute));
-        advance(minute).await;
-        assert!(clocks.has_run_out("a".into(), minute));
-        assert!(!clocks.has_run_out("b".into(), minute));
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn only_a_fight_slows_repairs() {
-        let mut clocks = Clocks::default();
-        for _ in 0..FIGHT_REPAIRS {
-            assert_eq!(clocks.calm_until(), None);
-            clocks.note_repair();
-        }
-        assert_eq!(clocks.calm_until(), Some(Instant::now() + FIGHT_PAUSE));
-        advance(FIGHT_WINDOW).await;
-        assert_eq!(clocks.calm_until(), None);
     }
 }

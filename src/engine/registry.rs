@@ -43,6 +43,10 @@ impl Registry {
     pub fn all(&self) -> Vec<Arc<Resource>> {
         self.0.read().resources.values().cloned().collect()
     }
+
+    pub fn of_kind(&self, kind: &str) -> Vec<Arc<Resource>> {
+        self.0.read().resources.values().filter(|resource| resource.id.kind == kind).cloned().collect()
+    }
 }
 
 impl Engine {
@@ -111,7 +115,7 @@ impl Engine {
                 }
                 None => {}
                 Some(Event::Init) => {
-                    let known = self.registry.all().into_iter().filter(|resource| resource.id.kind == kind.kind);
+                    let known = self.registry.of_kind(kind.kind).into_iter();
                     unlisted = known.map(|resource| (resource.id.clone(), resource.uid.clone())).collect();
                 }
                 Some(Event::InitApply(object) | Event::Apply(object)) => {

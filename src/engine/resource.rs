@@ -4,16 +4,20 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
-use super::{Failure, gate::Mode};
+use super::{
+    Failure,
+    gate::{self, Mode},
+    windows::Windows,
+};
 use crate::{
     api::{
-        AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status,
+        AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
         names::{FINALIZER, annotation, manager},
     },
-    cluster::{owner_of, text},
-    plan::ObjectId,
+    cluster::{ApiError, Client, Patch, Route, owner_of, text},
+    plan::{Change, ObjectId},
 };
 
 #[derive(Clone, Debug)]
@@ -102,10 +106,24 @@ impl Resource {
         }
     }
 
-    pub(super) fn spec<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let spec: Value = serde_json::from_str(self.spec.get()).unwrap_or_default();
         serde_path_to_error::deserialize(spec)
             .map_err(|error| Failure::invalid_spec(format!("spec.{}: {}", error.path(), error.inner())))
+    }
+
+    pub fn windows(&self) -> Result<Windows, Failure> {
+        #[derive(Deserialize)]
+        struct Spec {
+            #[serde(default)]
+            windows: Vec<Window>,
+        }
+        Windows::parse(&self.spec::<Spec>()?.windows).map_err(Failure::invalid_spec)
+    }
+
+    /// Whether the gate would hold any of these changes for a person.
+    pub fn needs_approval_for(&self, changes: &[Change]) -> bool {
+        changes.iter().any(gate::needs_approval(self.mode(), changes.iter()))
     }
 
     pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {
@@ -164,6 +182,12 @@ impl Resource {
             && self.has_finalizer() == other.has_finalizer()
             && look(&self.status) == look(&other.status)
     }
+}
+
+/// Asks a resource for a full pass, and returns it.
+pub async fn request_reconcile(client: &Client, id: &ObjectId) -> Result<Value, ApiError> {
+    let patch = json!({"metadata": {"annotations": {annotation::REQUESTED_AT: Timestamp::now()}}});
+    client.patch(&Route::of_resource(id).unwrap_or_default(), Patch::Merge, &patch).await
 }
 
 fn read_annotation(metadata: &Value, key: &str) -> Option<Annotation> {

@@ -1,8 +1,5 @@
 //! The driver for `GitRepository`.
 
-use std::collections::BTreeMap;
-
-use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 
 use crate::{
@@ -47,7 +44,7 @@ impl SourceDriver for GitRepositories {
             ));
         }
         let credentials = match &spec.secret_ref {
-            Some(secret) => Credentials::Secret(read_keys(cx, &secret.name).await?),
+            Some(secret) => Credentials::Secret(cx.read_keys(&secret.name).await?),
             None if is_own && resource.id.namespace == HOME_NAMESPACE => Credentials::User,
             None => Credentials::None,
         };
@@ -67,9 +64,9 @@ impl SourceDriver for GitRepositories {
         };
         let fetched = git::fetch(cache, &resource.uid, request, spec.timeout.into()).await;
         let artifact = match fetched.map_err(|error| failure(&address, &error, &masker))? {
-            Fetched::Written { revision, digest, size } => {
+            Fetched::Written { revision, digest, size, commit } => {
                 let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
-                Artifact { revision, digest, size: size.cast_signed(), last_update_time: now }
+                Artifact { revision, digest, size: size.cast_signed(), last_update_time: now, commit: Some(commit) }
             }
             Fetched::Unchanged => {
                 known.ok_or_else(|| Failure::at_once(reason::HELPER_FAILED, "no artifact was made"))?
@@ -78,18 +75,6 @@ impl SourceDriver for GitRepositories {
         state.0 = Some((artifact.clone(), resource.generation));
         Ok(artifact)
     }
-}
-
-async fn read_keys(cx: &Context, name: &str) -> Result<BTreeMap<String, String>, Failure> {
-    let failed = |why: &dyn std::fmt::Display| {
-        Failure::transient(reason::AUTHENTICATION_FAILED, format!("Secret/{}/{name} {why}", cx.resource.id.namespace))
-    };
-    let secret = cx.read_secret(name).await.map_err(|error| failed(&format!("could not be read: {error}")))?;
-    let secret = secret.ok_or_else(|| failed(&"does not exist"))?;
-    let decode = |(key, value): (&String, &serde_json::Value)| {
-        Some((key.clone(), String::from_utf8_lossy(&BASE64_STANDARD.decode(value.as_str()?).ok()?).into_owned()))
-    };
-    Ok(secret["data"].as_object().into_iter().flatten().filter_map(decode).collect())
 }
 
 /// A server may echo what it was sent.

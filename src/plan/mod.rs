@@ -5,6 +5,7 @@ mod diff;
 mod mask;
 mod object_id;
 mod record;
+mod sheet;
 mod text;
 
 pub use change::{Action, Change, DigestKey, FieldChange, Guard};
@@ -12,4 +13,5 @@ pub use diff::{Difference, diff};
 pub use mask::{Masker, secret_values};
 pub use object_id::{ObjectId, group_of};
 pub use record::{Plan, PlanId, Purpose};
-pub use text::{list, plural, printable, summary, truncate};
+pub use sheet::Sheet;
+pub use text::{list, plural, printable, short_revision, summary, truncate};

@@ -51,6 +51,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn new(id: PlanId, purpose: Purpose, digest: String, inputs: &str, changes: &[&Change]) -> Self {
+        let changes = changes.iter().copied().cloned().collect();
+        Self { id, purpose, digest, inputs: inputs.to_owned(), started: false, changes }
+    }
+
     pub fn digest_of(key: &DigestKey, uid: &str, purpose: Purpose, changes: &[&Change]) -> String {
         let mut digests: Vec<&[u8]> = changes.iter().map(|change| change.digest.as_slice()).collect();
         digests.sort_unstable();

@@ -27,6 +27,11 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> 
     }
 }
 
+/// With eight digits of its hash.
+pub fn short_revision(revision: &str) -> &str {
+    revision.rfind(':').and_then(|colon| revision.get(..colon + 9)).unwrap_or(revision)
+}
+
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -63,6 +68,12 @@ impl Change {
             }
             action => format!("{action} {}", self.object),
         }
+    }
+
+    /// The sign of a line of a change's text, and its column. A line of context has none.
+    pub fn sign_of(line: &str) -> Option<(usize, char)> {
+        let (column, sign) = line.char_indices().find(|(_, c)| *c != ' ')?;
+        ([0, 4, 8].contains(&column) && "+-~!".contains(sign)).then_some((column, sign))
     }
 }
 

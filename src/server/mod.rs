@@ -1,19 +1,67 @@
-//! HTTP in: the probes.
+//! HTTP in: probes, webhooks and the API.
 
-use axum::{Router, http::StatusCode, routing::get};
+mod api;
+mod body;
+mod hooks;
+mod listen;
+mod problem;
+mod rate;
+
+use std::sync::{Arc, OnceLock};
+
+use axum::{
+    Router,
+    extract::State,
+    http::StatusCode,
+    middleware::map_response,
+    routing::{get, post},
+};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-/// Ready from when `started` is set until `stopping` is.
-pub async fn serve(listener: TcpListener, started: CancellationToken, stopping: CancellationToken) {
-    let readiness = move || async move {
-        match (started.is_cancelled(), stopping.is_cancelled()) {
-            (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
-            (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
-            (true, false) => (StatusCode::OK, "ok\n"),
+use self::problem::Problem;
+use crate::{cluster::Client, engine::Engine, kinds::Tokens};
+
+/// What the routes need, once the daemon has started.
+pub struct Backend {
+    pub engine: Arc<Engine>,
+    pub tokens: Arc<Tokens>,
+    /// For the same cluster, without any credentials.
+    pub anonymous: Client,
+}
+
+pub struct Server {
+    backend: OnceLock<Backend>,
+    stopping: CancellationToken,
+    hooks: hooks::Hooks,
+    callers: api::Callers,
+}
+
+impl Server {
+    pub fn new(stopping: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { backend: OnceLock::new(), stopping, hooks: Default::default(), callers: Default::default() })
+    }
+
+    /// Until then, all but `/healthz` answers 503.
+    pub fn open(&self, backend: Backend) {
+        self.backend.get_or_init(|| backend);
+    }
+
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) {
+        let routes = Router::new()
+            .route("/healthz", get(async || "ok\n"))
+            .route("/readyz", get(async |State(server): State<Arc<Self>>| server.backend().map(|_| "ok\n")))
+            .route("/hooks/{namespace}/{receiver}", post(hooks::receive))
+            .nest("/api/v1", api::routes(&self))
+            .layer(map_response(problem::for_bare_errors));
+        listen::serve(listener, routes.with_state(self)).await;
+    }
+
+    fn backend(&self) -> Result<&Backend, Problem> {
+        let unavailable = |what| Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("the daemon is {what}"));
+        match self.backend.get() {
+            _ if self.stopping.is_cancelled() => Err(unavailable("stopping")),
+            backend => backend.ok_or_else(|| unavailable("starting")),
         }
-    };
-    let routes = Router::new().route("/healthz", get(|| async { "ok\n" })).route("/readyz", get(readiness));
-    // It retries failed accepts for ever, and so never returns.
-    let _ = axum::serve(listener, routes).await;
+    }
 }

@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use git2::Repository;
+
 use super::{
     File, Tree,
     filter::{Filter, IGNORE_FILE},
@@ -23,16 +25,38 @@ impl Directory {
         let nearest = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let root = nearest.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(nearest);
         let inside = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned();
+        Ok((Self::list(root, &inside, "", None)?, inside))
+    }
+
+    /// The top of a working copy, given that or its directory `inside`.
+    pub fn top(path: &Path, inside: &str) -> io::Result<PathBuf> {
+        let (path, inside) = (path.canonicalize()?, plain(inside));
+        let depth = if path.ends_with(&inside) && !path.join(&inside).exists() { inside.iter().count() } else { 0 };
+        Ok(path.ancestors().nth(depth).unwrap_or(&path).to_owned())
+    }
+
+    /// What a source with these `ignore` rules would hold below `inside`, if all that Git does not ignore were committed.
+    pub fn as_source(top: &Path, inside: &str, ignore: &str) -> io::Result<Self> {
+        let repository = Repository::open(top).ok();
+        Self::list(top, &plain(inside).to_string_lossy(), ignore, repository.as_ref())
+    }
+
+    fn list(root: &Path, inside: &str, ignore: &str, repository: Option<&Repository>) -> io::Result<Self> {
         let mut tree = Self { root: root.to_owned(), files: Vec::new() };
-        let filter = Filter::new("").map_err(io::Error::other)?;
-        tree.walk("", &filter, Some(&inside))?;
+        let filter = Filter::new(ignore).map_err(io::Error::other)?;
+        tree.walk("", &filter, Some(inside))?;
         // A link may lead anywhere in the working copy; only then is the rest worth listing.
         if tree.files.iter().any(|file| file.link) {
             tree.files.clear();
             tree.walk("", &filter, None)?;
         }
+        if let Some(repository) = repository {
+            let index = repository.index().map_err(io::Error::other)?;
+            let is_tracked = |file: &File| index.get_path(Path::new(&file.path), 0).is_some();
+            tree.files.retain(|file| is_tracked(file) || !repository.is_path_ignored(&file.path).unwrap_or(false));
+        }
         tree.files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        Ok((tree, inside))
+        Ok(tree)
     }
 
     fn walk(&mut self, directory: &str, filter: &Filter, only: Option<&str>) -> io::Result<()> {
@@ -56,6 +80,19 @@ impl Directory {
         }
         Ok(())
     }
+}
+
+/// Without a leading slash, `.` or `..`.
+fn plain(path: &str) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.split('/').filter(|part| !["", "."].contains(part)) {
+        if part == ".." {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
 }
 
 impl Tree for Directory {

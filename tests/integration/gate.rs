@@ -2,34 +2,21 @@
 
 use crate::support::{manifests::*, *};
 
-/// `app` is manual, and has applied ConfigMap `a` with the value 1.
-fn gated() -> World {
-    let w = World::new();
-    w.repo.write("app/a.yaml", config_map("a", "1"));
-    let revision = w.deploy("app", json!({"approvePlan": "manual"}));
-    w.approve("ks/app");
-    w.applied("ks/app", &revision);
-    w
-}
-
-fn propose(w: &World, value: &str) -> String {
-    w.repo.write("app/a.yaml", config_map("a", value));
-    w.attempted("ks/app", &w.push(), "AwaitingApproval").pending()
-}
-
 #[test]
 fn each_channel_approves_and_is_recorded() {
-    let w = gated();
+    let w = World::gated();
     type Approve<'a> = &'a dyn Fn(&str);
     let channels: [(&str, Approve); 3] = [
         ("annotation (kubectl-annotate)", &|plan| {
             drop(w.kubectl(&format!("annotate --overwrite ks/app moorline.dev/approve={plan}")).ok())
         }),
-        ("the moorline command", &|plan| drop(w.moorline(&format!("approve ks/app {plan}")).ok())),
+        ("\"admin\" (claimed) through the moorline command", &|plan| {
+            drop(w.moorline(&format!("approve ks/app {plan}")).ok())
+        }),
         ("spec.approvePlan", &|plan| drop(w.patch("ks/app", json!({"spec": {"approvePlan": plan}})))),
     ];
     for (by, approve) in channels {
-        let plan = propose(&w, by);
+        let plan = w.propose(by);
         assert!(plan.len() == 17 && plan.starts_with("plan-") && w.value("a") != by);
         approve(&plan);
         let status = &w.wait("ks/app", "Succeeded")["status"];
@@ -59,7 +46,7 @@ fn an_empty_approve_plan_waits_and_only_the_whole_id_approves() {
 
 #[test]
 fn the_id_holds_across_all_that_is_unrelated() {
-    let w = gated();
+    let w = World::gated();
     w.repo.write("base/b.yaml", config_map("b", "1"));
     w.synced("base", json!({}));
     w.repo.write(
@@ -67,7 +54,7 @@ fn the_id_holds_across_all_that_is_unrelated() {
         object("v1", "Service", "web", json!({"spec": {"type": "NodePort", "ports": [{"port": 80}]}})),
     );
     w.repo.write("app/job.yaml", job("job", "v1"));
-    let plan = propose(&w, "2");
+    let plan = w.propose("2");
     w.patch("ks/app", json!({"spec": {"dependsOn": [{"name": "base"}]}}));
     w.repo.write("base/b.yaml", config_map("b", "2"));
     assert_eq!(w.attempted("ks/app", &w.push(), "AwaitingApproval").pending(), plan);
@@ -82,8 +69,8 @@ fn the_id_holds_across_all_that_is_unrelated() {
 
 #[test]
 fn an_approval_that_meets_other_changes_applies_nothing() {
-    let w = gated();
-    let first = propose(&w, "A");
+    let w = World::gated();
+    let first = w.propose("A");
     // Commit B lands in the source before the resource sees the approval of A.
     w.patch("ks/app", json!({"spec": {"suspend": true}}));
     w.repo.write("app/a.yaml", config_map("a", "B"));
@@ -96,7 +83,7 @@ fn an_approval_that_meets_other_changes_applies_nothing() {
     assert!(second != first && w.value("a") == "1");
 
     // The same changes again get a new id, although the old approval still stands.
-    let third = propose(&w, "A");
+    let third = w.propose("A");
     assert!(third != first && w.value("a") == "1");
 
     // What would be overwritten is part of what was approved.
@@ -110,7 +97,7 @@ fn an_approval_that_meets_other_changes_applies_nothing() {
 
 #[test]
 fn drift_under_manual_is_a_plan_and_each_repair_needs_its_own_approval() {
-    let w = gated();
+    let w = World::gated();
     let mut plans = Vec::new();
     for _ in 0..2 {
         w.kubectl(r#"patch cm a -p {"data":{"value":"hand","extra":"x"}}"#).ok();
@@ -128,8 +115,8 @@ fn drift_under_manual_is_a_plan_and_each_repair_needs_its_own_approval() {
 
 #[test]
 fn a_rejected_plan_stays_unapplied_until_something_else_is_proposed() {
-    let w = gated();
-    let plan = propose(&w, "2");
+    let w = World::gated();
+    let plan = w.propose("2");
     w.moorline(&format!("reject ks/app {plan}")).ok();
     let rejected = w.wait("ks/app", "PlanRejected");
     assert_eq!(
@@ -138,7 +125,7 @@ fn a_rejected_plan_stays_unapplied_until_something_else_is_proposed() {
     );
     w.annotate("ks/app", "approve", &plan);
     assert_eq!((w.reconcile("ks/app").reason(), &*w.value("a")), ("PlanRejected", "1"));
-    assert_ne!(propose(&w, "3"), plan);
+    assert_ne!(w.propose("3"), plan);
 
     w.repo.write("app/a.yaml", config_map("a", "1"));
     assert_eq!(w.applied("ks/app", &w.push()).pending(), "");
@@ -150,7 +137,7 @@ fn safe_applies_until_something_would_be_deleted() {
     w.repo.write("app/a.yaml", config_map("a", "1")).write("app/b.yaml", config_map("b", "1"));
     w.synced("app", json!({"approvePlan": "safe"}));
     w.repo.remove("app/b.yaml");
-    propose(&w, "2");
+    w.propose("2");
     assert_eq!([w.value("a"), w.value("b")], ["1", "1"]);
     w.approve("ks/app");
     w.wait("ks/app", "Succeeded");
@@ -159,8 +146,8 @@ fn safe_applies_until_something_would_be_deleted() {
 
 #[test]
 fn disable_reports_and_never_writes() {
-    let w = gated();
-    let plan = propose(&w, "2");
+    let w = World::gated();
+    let plan = w.propose("2");
     w.patch(
         "ks/app",
         json!({"metadata": {"annotations": {"moorline.dev/approve": plan}}, "spec": {"approvePlan": "disable"}}),
@@ -175,11 +162,11 @@ fn disable_reports_and_never_writes() {
 
 #[test]
 fn after_a_partial_failure_the_approval_covers_a_retry_of_the_same_inputs_only() {
-    let w = gated();
+    let w = World::gated();
     for (name, changes_meanwhile) in [("first", false), ("second", true)] {
         let lift = w.refuse("CREATE", "deployments", "object.kind == 'Deployment'");
         w.repo.write(&format!("app/{name}.yaml"), deployment(name, "v1"));
-        let plan = propose(&w, name);
+        let plan = w.propose(name);
         w.approve("ks/app");
         w.wait("ks/app", "ApplyFailed");
         assert_eq!(w.value("a"), name);
@@ -240,7 +227,7 @@ fn plans_and_inventories_may_pass_one_mebibyte() {
 
 #[test]
 fn state_from_a_newer_release_is_refused_and_left_as_it_is() {
-    let w = gated();
+    let w = World::gated();
     let inventory = format!("secret/{HOME}/inventory-{}", w.get("ks/app").uid());
     let newer = w.annotate(&inventory, "format", "2");
     assert_has(w.reconcile("ks/app").message(), "newer moorline");

@@ -1,11 +1,16 @@
 //! Drives the built binary against a real control plane, real Git servers and kubectl. Run them with `scripts/test`.
 //!
-//! The only stand-in is the node simulator. Faults are injected through real admission policies.
+//! The only stand-ins are the node simulator and `support::stand_in`, for hosted services.
+//! Faults are injected through real admission policies.
 
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod api;
 mod apply;
+mod approval_hook;
+mod approval_policy;
 mod bad_input;
+mod bad_requests;
 mod command_line;
 mod corpus;
 mod cost;
@@ -15,9 +20,14 @@ mod gate;
 mod health;
 mod local;
 mod nested;
+mod notifier;
+mod policy_check;
+mod preview;
 mod prune;
+mod push_hooks;
 mod random_walk;
 mod requeue;
 mod source;
 mod support;
 mod teardown;
+mod windows;

@@ -24,7 +24,11 @@ fn a_commit_meets_the_gate_it_sets_and_a_commit_can_approve() {
     assert_eq!(w.value("a"), "1");
 
     let child = w.applied("ks/child", &commit_child(&w, json!(plan), "2"));
-    assert_eq!((&*w.value("a"), &child["status"]["history"][1]["by"]), ("2", &json!("commit")));
+    assert_eq!((&*w.value("a"), &child["status"]["history"][1]["channel"]), ("2", &json!("commit")));
+    assert_has(
+        child["status"]["history"][1]["by"].as_str().unwrap(),
+        "\"test\" (claimed) through a commit up to main@sha1:",
+    );
 
     // Deleting the spent id would mean `auto`.
     let revision = commit_child(&w, Value::Null, "3");

@@ -23,6 +23,19 @@ pub fn loosens_gate(before: &Value, after: &Value) -> bool {
     };
     strictness(after) < strictness(before)
         || before["spec"]["pruneGuard"] == true && after["spec"]["pruneGuard"] == false
+        || opens_windows(before, after)
+}
+
+/// Windows are compared as they are written, so an edit to one counts even if it narrows it.
+fn opens_windows(before: &Value, after: &Value) -> bool {
+    fn windows<'a>(resource: &'a Value, kind: &str) -> Vec<&'a Value> {
+        let all = resource["spec"]["windows"].as_array().into_iter().flatten();
+        all.filter(|window| window["kind"] == kind).collect()
+    }
+    let within = |some: &[&Value], all: &[&Value]| some.iter().all(|window| all.contains(window));
+    let (allowed, allows) = (windows(before, "allow"), windows(after, "allow"));
+    !within(&windows(before, "deny"), &windows(after, "deny"))
+        || !allowed.is_empty() && (allows.is_empty() || !within(&allows, &allowed))
 }
 
 /// Marks the deletes and replacements that must wait. `staying` are retired objects that will not be deleted.
@@ -67,5 +80,18 @@ mod tests {
         }
         assert!(!loosens("manual", "plan-0123456789ab"));
         assert!(loosens_gate(&json!({"spec": {"pruneGuard": true}}), &json!({"spec": {"pruneGuard": false}})));
+    }
+
+    #[test]
+    fn only_a_change_that_may_open_a_window_loosens() {
+        let with = |names: &str| {
+            let kind = |name: char| if name.is_uppercase() { "deny" } else { "allow" };
+            json!({"spec": {"windows": names.chars().map(|n| json!({"kind": kind(n), "schedule": n})).collect::<Value>()}})
+        };
+        for (tight, loose) in [("D", ""), ("DE", "D"), ("a", ""), ("a", "ab"), ("aD", "a")] {
+            assert!(loosens_gate(&with(tight), &with(loose)), "{tight} {loose}");
+            assert!(!loosens_gate(&with(loose), &with(tight)), "{loose} {tight}");
+        }
+        assert!(loosens_gate(&with("a"), &with("b")));
     }
 }

@@ -1,6 +1,9 @@
 //! The order in which objects are applied and deleted.
 
-use crate::{api::crd::kind_info, plan::ObjectId};
+use crate::{
+    api::crd::{Role, kind_info},
+    plan::ObjectId,
+};
 
 /// In the order of applying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,14 +13,23 @@ pub enum Stage {
     Prerequisites,
     /// What workloads need in order to start.
     Configuration,
+    /// After their Secrets, and before the resources that they report on.
+    Integrations,
     Rest,
     /// Last, so that they do not intercept requests before their servers exist.
     Webhooks,
 }
 
+fn role(id: &ObjectId) -> Option<Role> {
+    kind_info(&id.kind).filter(|_| id.is_resource()).map(|info| info.role)
+}
+
 pub fn stage(id: &ObjectId) -> Stage {
     if id.is_crd() || id.is_namespace() {
         return Stage::Definitions;
+    }
+    if role(id) == Some(Role::Integration) {
+        return Stage::Integrations;
     }
     match (id.group.as_str(), id.kind.as_str()) {
         ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Stage::Webhooks,
@@ -34,7 +46,8 @@ pub fn stage(id: &ObjectId) -> Stage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wave {
     Resources,
-    Sources,
+    /// Sources, and the Receivers and Notifiers through which a teardown may be approved.
+    Supports,
     /// While the operators that clear their finalizers still run.
     CustomResources(std::cmp::Reverse<Stage>),
     BuiltIn(std::cmp::Reverse<Stage>),
@@ -43,7 +56,7 @@ pub enum Wave {
 pub fn wave(id: &ObjectId) -> Wave {
     let stage = std::cmp::Reverse(stage(id));
     if id.is_resource() {
-        if kind_info(&id.kind).is_some_and(|info| info.is_source) { Wave::Sources } else { Wave::Resources }
+        if role(id) == Some(Role::Gated) { Wave::Resources } else { Wave::Supports }
     } else if is_built_in(&id.group) {
         Wave::BuiltIn(stage)
     } else {

@@ -51,6 +51,11 @@ pub struct Work {
 }
 
 impl Work {
+    /// Fails if any object could not be planned.
+    pub fn into_changes(self) -> Result<Vec<Change>, Error> {
+        if self.unavailable.is_empty() { Ok(self.changes) } else { Err(Error::Planning(self.unavailable)) }
+    }
+
     /// Whether the change only makes, updates or removes a resource that exists to observe.
     pub fn is_scaffolding(&self, index: usize) -> bool {
         self.changes[index].object.is_resource()

@@ -1,5 +1,6 @@
 //! The gate: which changes may be made now, and what plan waits.
 
+use super::ruling::{Ruling, Rulings, Verb};
 use crate::plan::{Change, DigestKey, Plan, PlanId, Purpose};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,14 +22,6 @@ impl From<&str> for Mode {
     }
 }
 
-/// A person's word on one plan.
-#[derive(Clone, Debug)]
-pub struct Ruling {
-    pub plan: String,
-    /// The channel it came through.
-    pub by: String,
-}
-
 /// What the gate may do with a change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Treatment {
@@ -46,27 +39,31 @@ pub struct Case<'a> {
     pub treatments: &'a [Treatment],
     pub inputs: &'a str,
     pub stored: Option<&'a Plan>,
-    pub approvals: &'a [Ruling],
-    pub rejection: Option<&'a Ruling>,
+    pub rulings: &'a Rulings,
+    pub window_closed: bool,
     pub key: &'a DigestKey,
     pub uid: &'a str,
     /// The id for a new plan, should one be needed.
     pub new_id: PlanId,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
-    /// Nothing needs approval.
+    /// Nothing is held.
     Clear,
-    Approved {
-        by: String,
-    },
+    Approved,
     /// What remains of an approved plan.
     Resumed,
     Awaiting,
-    Rejected {
-        by: String,
-    },
+    /// It needs no further approval, only an open window.
+    WindowClosed,
+    Rejected,
+}
+
+impl Verdict {
+    pub fn lets_through(self) -> bool {
+        matches!(self, Self::Approved | Self::Resumed)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -83,6 +80,8 @@ pub struct Decision {
     pub allowed: Vec<bool>,
     /// The plan that must be in the store before anything is written.
     pub keep: Keep,
+    /// The decisions that the verdict rests on.
+    pub heeded: Vec<Ruling>,
 }
 
 impl Case<'_> {
@@ -101,36 +100,52 @@ impl Case<'_> {
         self.treated(Treatment::ReportOnly).collect()
     }
 
+    /// Whether someone has approved or rejected exactly these changes.
+    fn is_decided(&self, changes: &[&Change]) -> bool {
+        let decided = |plan: &Plan| {
+            [Verb::Approve, Verb::Reject].iter().any(|verb| self.rulings.get(*verb, plan.id.as_str()).is_some())
+        };
+        self.stored.is_some_and(decided) && self.plan_for(self.purpose, changes).is_ok()
+    }
+
     /// The stored plan if it is unused and has exactly these changes; else a new one.
     fn plan_for(&self, purpose: Purpose, changes: &[&Change]) -> Result<&Plan, Plan> {
         let digest = Plan::digest_of(self.key, self.uid, purpose, changes);
-        self.stored.filter(|stored| !stored.started && stored.digest == digest).ok_or_else(|| Plan {
-            id: self.new_id.clone(),
-            purpose,
-            digest,
-            inputs: self.inputs.to_owned(),
-            started: false,
-            changes: changes.iter().copied().cloned().collect(),
-        })
+        let stored = self.stored.filter(|stored| !stored.started && stored.digest == digest);
+        stored.ok_or_else(|| Plan::new(self.new_id.clone(), purpose, digest, self.inputs, changes))
+    }
+}
+
+/// Which of `changes` need a person, whatever the time.
+pub fn needs_approval<'a, I: Iterator<Item = &'a Change>>(
+    mode: Mode,
+    mut changes: I,
+) -> impl Fn(&Change) -> bool + use<I> {
+    let risky = changes.any(|change| change.action.destroys() || change.guard.is_some());
+    move |change| match mode {
+        Mode::Auto => change.guard.is_some(),
+        Mode::Safe => risky,
+        Mode::Manual | Mode::Disable => true,
     }
 }
 
 pub fn decide(case: &Case) -> Decision {
-    let risky = case.treated(Treatment::Gated).any(|change| change.action.destroys() || change.guard.is_some());
-    let needs_approval = |change: &Change| match case.mode {
-        Mode::Auto => change.guard.is_some(),
-        Mode::Safe => risky,
-        Mode::Manual | Mode::Disable => true,
+    let gated: Vec<_> = case.treated(Treatment::Gated).collect();
+    let needs_approval = needs_approval(case.mode, gated.iter().copied());
+    // A closed window makes all changes one plan, and a decision on that plan outlasts the window.
+    let as_one = case.window_closed || case.is_decided(&gated);
+    let is_held = |change: &Change| as_one || needs_approval(change);
+    let held: Vec<_> = gated.iter().copied().filter(|change| is_held(change)).collect();
+    let (verdict, keep, heeded) = match held.is_empty() {
+        true => (Verdict::Clear, report(case), Vec::new()),
+        false => judge(case, &held, held.iter().any(|change| needs_approval(change))),
     };
-    let held: Vec<_> = case.treated(Treatment::Gated).filter(|change| needs_approval(change)).collect();
-    let (verdict, keep) = if held.is_empty() { (Verdict::Clear, report(case)) } else { judge(case, &held) };
-    let approved = matches!(verdict, Verdict::Approved { .. } | Verdict::Resumed);
     let allowed = case.changes.iter().enumerate().map(|(index, change)| match case.treatment(index) {
-        Treatment::Gated => approved || !needs_approval(change),
+        Treatment::Gated => verdict.lets_through() || !is_held(change),
         Treatment::ReportOnly => false,
         Treatment::Exempt => true,
     });
-    Decision { verdict, allowed: allowed.collect(), keep }
+    Decision { verdict, allowed: allowed.collect(), keep, heeded }
 }
 
 fn report(case: &Case) -> Keep {
@@ -141,27 +156,34 @@ fn report(case: &Case) -> Keep {
     }
 }
 
-fn judge(case: &Case, held: &[&Change]) -> (Verdict, Keep) {
+fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep, Vec<Ruling>) {
     let started = case.stored.filter(|stored| stored.covers_retry(case.purpose, case.inputs, held));
     let plan = match started.map_or_else(|| case.plan_for(case.purpose, held), Ok) {
         Ok(plan) => plan,
-        Err(new) => return (Verdict::Awaiting, Keep::New(new)),
+        Err(new) if needs_approval => return (Verdict::Awaiting, Keep::New(new), Vec::new()),
+        Err(new) => return (Verdict::WindowClosed, Keep::New(new), Vec::new()),
     };
-    let names_it = |ruling: &&Ruling| ruling.plan == plan.id.as_str();
+    let ruling = |verb| case.rulings.get(verb, plan.id.as_str()).cloned();
+    if let Some(rejection) = ruling(Verb::Reject) {
+        return (Verdict::Rejected, Keep::Stored, vec![rejection]);
+    }
+    let (approval, exception) = (ruling(Verb::Approve), ruling(Verb::Override).filter(|_| case.window_closed));
+    if needs_approval && !plan.started && approval.is_none() {
+        return (Verdict::Awaiting, Keep::Stored, Vec::new());
+    }
     let begun = || {
         let changes = held.iter().copied().cloned().collect();
         Keep::New(Plan { started: true, inputs: case.inputs.to_owned(), changes, ..plan.clone() })
     };
-    if let Some(rejection) = case.rejection.filter(names_it) {
-        (Verdict::Rejected { by: rejection.by.clone() }, Keep::Stored)
+    let (verdict, keep) = if case.window_closed && exception.is_none() {
+        (Verdict::WindowClosed, Keep::Stored)
     } else if plan.started {
         // What is done drops out of the approval, so that it does not cover doing it again.
         (Verdict::Resumed, if held.len() < plan.changes.len() { begun() } else { Keep::Stored })
-    } else if let Some(approval) = case.approvals.iter().find(names_it) {
-        (Verdict::Approved { by: approval.by.clone() }, begun())
     } else {
-        (Verdict::Awaiting, Keep::Stored)
-    }
+        (Verdict::Approved, begun())
+    };
+    (verdict, keep, approval.filter(|_| !plan.started).into_iter().chain(exception).collect())
 }
 
 #[cfg(test)]

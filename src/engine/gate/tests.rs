@@ -4,7 +4,11 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use sha2::{Digest, Sha256};
 
 use super::*;
-use crate::plan::{Action, Guard, ObjectId};
+use crate::{
+    api::Channel,
+    engine::ruling::Decider,
+    plan::{Action, Guard, ObjectId},
+};
 
 /// A cluster of numbered objects with one value each, and a resource that keeps it.
 struct Model {
@@ -15,6 +19,8 @@ struct Model {
     stored: Option<Plan>,
     approval: Option<Ruling>,
     rejection: Option<Ruling>,
+    exception: Option<Ruling>,
+    closed: bool,
     /// Every plan that was ever shown, as it was shown.
     shown: Vec<Plan>,
     /// What a person agreed to, and the Git state it was begun under. Each entry allows one write.
@@ -29,6 +35,8 @@ enum Step {
     /// Any plan ever shown, counted from the newest.
     Approve(usize),
     Reject,
+    Override(usize),
+    Window(bool),
     SetMode(Mode),
     /// A pass that fails, or is killed, after this many writes.
     Pass(usize),
@@ -40,7 +48,21 @@ impl Model {
     fn new(mode: Mode) -> Self {
         let (git, applied, live) = Default::default();
         let (shown, granted, used_ids) = Default::default();
-        Self { mode, git, applied, live, stored: None, approval: None, rejection: None, shown, granted, used_ids }
+        let (stored, approval, rejection, exception) = Default::default();
+        Self {
+            mode,
+            git,
+            applied,
+            live,
+            stored,
+            approval,
+            rejection,
+            exception,
+            closed: false,
+            shown,
+            granted,
+            used_ids,
+        }
     }
 
     fn changes(&self) -> Vec<Change> {
@@ -67,20 +89,25 @@ impl Model {
 
     fn pass(&mut self, writes: usize) -> Verdict {
         let (changes, inputs) = (self.changes(), format!("{:?}", self.git));
-        let Decision { verdict, allowed, keep } = decide(&Case {
+        let Decision { verdict, allowed, keep, .. } = decide(&Case {
             mode: self.mode,
             purpose: Purpose::Sync,
             changes: &changes,
             treatments: &vec![Treatment::Gated; changes.len()],
             inputs: &inputs,
             stored: self.stored.as_ref(),
-            approvals: self.approval.as_slice(),
-            rejection: self.rejection.as_ref(),
+            rulings: &Rulings(
+                [&self.approval, &self.rejection, &self.exception].into_iter().flatten().cloned().collect(),
+            ),
+            window_closed: self.closed,
             key: &DigestKey::new(&[7; 64]),
             uid: "uid",
             new_id: PlanId::random(),
         });
-        if let Verdict::Approved { .. } = verdict {
+        if self.closed && allowed.contains(&true) {
+            assert_eq!(self.exception.as_ref().unwrap().plan, self.stored.as_ref().unwrap().id.as_str());
+        }
+        if verdict == Verdict::Approved {
             self.check_approval(&changes, &inputs);
         }
         match keep {
@@ -108,7 +135,7 @@ impl Model {
                 side.extend(self.git.get(&key).map(|value| (key, *value)));
             }
         }
-        if writes >= permitted.len() && matches!(verdict, Verdict::Approved { .. } | Verdict::Resumed) {
+        if writes >= permitted.len() && verdict.lets_through() {
             self.stored = None;
             self.granted.clear();
         }
@@ -117,7 +144,10 @@ impl Model {
 
     /// The approved id is unused and not rejected, and what was shown under it is exactly what is about to be done.
     fn check_approval(&mut self, changes: &[Change], inputs: &str) {
-        let id = self.approval.clone().unwrap().plan;
+        let id = self.stored.as_ref().unwrap().id.to_string();
+        let names_it = |ruling: &Option<Ruling>| ruling.as_ref().is_some_and(|ruling| ruling.plan == id);
+        let free = !changes.iter().any(needs_approval(self.mode, changes.iter()));
+        assert!(names_it(&self.approval) || free && names_it(&self.exception));
         assert!(self.rejection.as_ref().is_none_or(|rejection| rejection.plan != id));
         let seen = self.shown.last().filter(|plan| plan.id.as_str() == id).expect("a superseded plan was applied");
         assert_eq!(seen.purpose, Purpose::Sync);
@@ -126,8 +156,9 @@ impl Model {
         assert!(self.used_ids.insert(id), "an id was used twice");
     }
 
-    fn ruling(&self, age: usize) -> Option<Ruling> {
-        self.shown.iter().rev().nth(age).map(|plan| Ruling { plan: plan.id.to_string(), by: "test".into() })
+    fn ruling(&self, verb: Verb, age: usize) -> Option<Ruling> {
+        let plan = self.shown.iter().rev().nth(age)?.id.to_string();
+        Some(Ruling { verb, plan, by: Decider::unnamed(Channel::Api, "test"), comment: String::new() })
     }
 
     fn take(&mut self, step: Step) {
@@ -136,8 +167,10 @@ impl Model {
             Step::Commit(key, None) => drop(self.git.remove(&key)),
             Step::Drift(key, Some(value)) => drop(self.live.entry(key).and_modify(|live| *live = value)),
             Step::Drift(key, None) => drop(self.live.remove(&key)),
-            Step::Approve(age) => self.approval = self.ruling(age),
-            Step::Reject => self.rejection = self.ruling(0),
+            Step::Approve(age) => self.approval = self.ruling(Verb::Approve, age),
+            Step::Override(age) => self.exception = self.ruling(Verb::Override, age),
+            Step::Window(closed) => self.closed = closed,
+            Step::Reject => self.rejection = self.ruling(Verb::Reject, 0),
             Step::SetMode(mode) => self.mode = mode,
             Step::Pass(writes) => drop(self.pass(writes)),
         }
@@ -156,6 +189,8 @@ fn steps() -> impl Strategy<Value = Step> {
         4 => Just(Step::Approve(0)),
         1 => (1..4usize).prop_map(Step::Approve),
         1 => Just(Step::Reject),
+        1 => (0..2usize).prop_map(Step::Override),
+        2 => any::<bool>().prop_map(Step::Window),
         1 => modes().prop_map(Step::SetMode),
         8 => (0..5usize).prop_map(Step::Pass),
     ]
@@ -168,7 +203,7 @@ proptest! {
     fn nothing_unapproved_is_written_and_approval_converges(mode in modes(), steps in prop::collection::vec(steps(), 0..60)) {
         let mut model = Model::new(mode);
         steps.into_iter().for_each(|step| model.take(step));
-        (model.mode, model.rejection) = (Mode::Manual, None);
+        (model.mode, model.rejection, model.closed) = (Mode::Manual, None, false);
         [Step::Pass(9), Step::Approve(0), Step::Pass(9)].into_iter().for_each(|step| model.take(step));
         prop_assert_eq!(model.live, model.git);
     }
@@ -201,5 +236,20 @@ fn a_retry_is_covered_only_for_what_remains_under_the_same_inputs() {
     assert_eq!(after(Step::Pass(0)), Verdict::Resumed);
     assert_eq!(after(Step::Commit(2, Some(0))), Verdict::Awaiting);
     assert_eq!(after(Step::Drift(1, None)), Verdict::Awaiting);
-    assert!(matches!(after(Step::Reject), Verdict::Rejected { .. }));
+    assert_eq!(after(Step::Reject), Verdict::Rejected);
+    assert_eq!(after(Step::Window(true)), Verdict::WindowClosed);
+}
+
+#[test]
+fn a_decision_made_while_the_window_is_closed_holds_when_it_opens() {
+    let after = |decision| {
+        let mut model = Model::new(Mode::Auto);
+        let setup = [Step::Commit(PRECIOUS, Some(0)), Step::Pass(9), Step::Window(true), Step::Commit(PRECIOUS, None)];
+        let rest = [Step::Commit(1, Some(1)), Step::Pass(9), decision, Step::Pass(9), Step::Window(false)];
+        setup.into_iter().chain(rest).for_each(|step| model.take(step));
+        (model.pass(9), model.live.into_keys().collect::<Vec<_>>())
+    };
+    assert_eq!(after(Step::Approve(0)), (Verdict::Approved, vec![1]));
+    assert_eq!(after(Step::Reject), (Verdict::Rejected, vec![PRECIOUS]));
+    assert_eq!(after(Step::Override(0)), (Verdict::Awaiting, vec![PRECIOUS, 1]));
 }

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::outcome::{Outcome, Retry};
+use super::{
+    outcome::{Outcome, Retry},
+    ruling::Decider,
+};
 use crate::{
     api::{
         Condition, ConditionStatus, HistoryEntry, Lifecycle, State, Status,
@@ -47,7 +50,7 @@ fn repeats(status: &Status, reason: &str, occasion: &Occasion) -> bool {
 fn working_state(status: &Status) -> Lifecycle {
     match status.lifecycle {
         Lifecycle::Pending | Lifecycle::Creating => Lifecycle::Creating,
-        Lifecycle::Error if status.revision().is_none() => Lifecycle::Creating,
+        Lifecycle::Error if !status.has_been_active() => Lifecycle::Creating,
         _ => Lifecycle::Updating,
     }
 }
@@ -65,7 +68,9 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
         Outcome::Blocked { reason, message } if status.lifecycle == Lifecycle::Pending => {
             (Lifecycle::Pending, False, *reason, message)
         }
-        Outcome::Blocked { reason, message } | Outcome::Gated { reason, message } => (working, False, *reason, message),
+        Outcome::Blocked { reason, message } | Outcome::Gated { reason, message, .. } => {
+            (working, False, *reason, message)
+        }
         Outcome::Drifted(message) => (working, False, reason::DRIFT_DETECTED, message),
         Outcome::Failed(failure) => (Lifecycle::Error, False, failure.reason, &failure.message),
         Outcome::Suspended { until } => {
@@ -138,7 +143,7 @@ fn state_of(lifecycle: Lifecycle) -> State {
 }
 
 /// Adds an entry to the history, under the present lifecycle.
-pub fn record(status: &mut Status, reason: &str, message: &str, occasion: &Occasion, by: Option<String>) {
+pub fn record(status: &mut Status, reason: &str, message: &str, occasion: &Occasion, by: Option<&Decider>) {
     let entry = HistoryEntry {
         lifecycle: status.lifecycle,
         state: state_of(status.lifecycle),
@@ -147,7 +152,10 @@ pub fn record(status: &mut Status, reason: &str, message: &str, occasion: &Occas
         last_transition_at: occasion.now,
         revision: occasion.revision.clone(),
         plan: occasion.plan.clone(),
-        by,
+        by: by.map(Decider::to_string),
+        channel: by.map(|by| by.channel),
+        identity: by.and_then(|by| by.identity.clone()),
+        verified: by.map(|by| by.verified),
         occurrences: (status.lifecycle == Lifecycle::Error).then_some(1),
         last_occurred_at: None,
     };

@@ -31,7 +31,7 @@ fn outcomes() -> impl Strategy<Value = Outcome> {
         succeeded(),
         Outcome::progressing(""),
         Outcome::Blocked { reason: reason::DEPENDENCY_NOT_READY, message: String::new() },
-        Outcome::Gated { reason: reason::AWAITING_APPROVAL, message: String::new() },
+        Outcome::Gated { reason: reason::AWAITING_APPROVAL, message: String::new(), until: None },
         Outcome::Drifted(String::new()),
         Outcome::Failed(Failure::transient(reason::APPLY_FAILED, "")),
         Outcome::Failed(Failure::invalid_spec("")),

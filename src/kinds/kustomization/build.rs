@@ -21,8 +21,8 @@ use crate::{
 };
 
 /// Fields of a child that have no bearing on which objects it claims.
-const BESIDE_CLAIMS: [&str; 7] =
-    ["approvePlan", "pruneGuard", "suspend", "interval", "retryInterval", "timeout", "driftDetection"];
+const BESIDE_CLAIMS: [&str; 8] =
+    ["approvePlan", "windows", "pruneGuard", "suspend", "interval", "retryInterval", "timeout", "driftDetection"];
 
 pub struct Build {
     /// If the build failed, only what the sound files gave.
@@ -67,7 +67,7 @@ impl Build {
         }
 
         let (owner, target) = (&cx.resource.id, spec.target_namespace.as_deref());
-        let manifests = manifests.into_iter().map(|manifest| adjusted(cx, manifest)).collect();
+        let manifests = manifests.into_iter().map(|manifest| adjusted(owner, cx.is_observing(), manifest)).collect();
         let set = DesiredSet::resolve(&cx.engine.cluster.discovery, manifests, owner, target).await;
         problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
         let (expressions, failure) = match expressions {
@@ -92,20 +92,21 @@ impl Build {
 }
 
 /// What moorline changes in the manifest of one of its own resources.
-fn adjusted(cx: &Context, manifest: Arc<Manifest>) -> Arc<Manifest> {
-    let (id, owner) = (&manifest.id, &cx.resource.id);
+pub fn adjusted(owner: &ObjectId, observing: bool, manifest: Arc<Manifest>) -> Arc<Manifest> {
+    let id = &manifest.id;
     let is_owner =
         id.is(GROUP, &owner.kind) && id.name == owner.name && [&owner.namespace, ""].contains(&&*id.namespace);
-    if !(is_owner || id.is_resource() && cx.is_observing()) {
+    if !(is_owner || id.is_resource() && observing) {
         return manifest;
     }
     manifest.edited(|object| {
-        if cx.is_observing() {
+        if observing {
             object["metadata"]["annotations"][annotation::OBSERVE_ONLY] = "true".into();
         }
         // For a resource that applies itself, a commit approves nothing.
         if let Some(Value::Object(annotations)) = object["metadata"].get_mut("annotations").filter(|_| is_owner) {
             annotations.remove(annotation::APPROVE);
+            annotations.remove(annotation::OVERRIDE_WINDOW);
         }
     })
 }

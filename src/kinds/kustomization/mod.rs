@@ -2,12 +2,14 @@
 
 mod build;
 mod health;
+mod preview;
 
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ResourceQuota;
 
 use self::build::Build;
+pub use self::preview::preview;
 use crate::{
     api::{
         DeletionPolicy, DriftMode, KustomizationSpec,
@@ -38,6 +40,11 @@ pub struct Work {
     options: Options,
     /// The digest of the desired state, if this plan leads to the latest.
     completes: Option<String>,
+}
+
+fn options(spec: &KustomizationSpec, ignore: IgnoreRules) -> Options {
+    let detect_drift = spec.drift_detection.mode != DriftMode::Disabled;
+    Options { force: spec.force, prune: spec.prune, prune_guard: spec.prune_guard, ignore, detect_drift }
 }
 
 fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
@@ -101,9 +108,7 @@ impl Driver for Kustomizations {
             Aim::Teardown => IgnoreRules::default(),
             _ => IgnoreRules::compile(&spec.ignore).map_err(Failure::invalid_spec)?,
         };
-        let detect_drift = spec.drift_detection.mode != DriftMode::Disabled;
-        let options =
-            Options { force: spec.force, prune: spec.prune, prune_guard: spec.prune_guard, ignore, detect_drift };
+        let options = options(spec, ignore);
         let orphans = match spec.deletion_policy {
             DeletionPolicy::MirrorPrune => !spec.prune,
             DeletionPolicy::Orphan => true,

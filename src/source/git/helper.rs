@@ -3,7 +3,11 @@
 use std::{collections::HashSet, fs, io, path::Path};
 
 use super::{Address, CLONES, Credentials, Error, Fetched, Job, export::Export, reference::choose, remote::Origin};
-use crate::source::{artifact::Writer, cache::remove_all_but, filter::Filter};
+use crate::{
+    api::Commit,
+    plan::truncate,
+    source::{artifact::Writer, cache::remove_all_but, filter::Filter},
+};
 
 /// Must run before any other thread starts: it sets libgit2's process-wide options.
 pub fn serve() -> io::Result<()> {
@@ -34,7 +38,13 @@ fn run(Job { request, directory }: &Job) -> Result<Fetched, Error> {
     remove_all_but(&clones, &export.clones_used);
     let commit = String::from_utf8_lossy(repository.odb()?.read(wanted.commit)?.data()).into_owned();
     let (digest, size) = export.writer.finish(commit)?;
-    Ok(Fetched::Written { revision: wanted.revision, digest, size })
+    let commit = describe(&repository.find_commit(wanted.commit)?);
+    Ok(Fetched::Written { revision: wanted.revision, digest, size, commit })
+}
+
+fn describe(commit: &git2::Commit) -> Commit {
+    let short = |bytes: &[u8]| truncate(&String::from_utf8_lossy(bytes), 200);
+    Commit { author: short(commit.author().name_bytes()), subject: short(commit.summary_bytes().unwrap_or_default()) }
 }
 
 /// Lays out the Secret's `known_hosts` and `ca.crt` where libgit2 looks. Private keys stay in memory.

@@ -16,7 +16,10 @@ pub use helper::serve;
 use serde::{Deserialize, Serialize};
 
 use super::Cache;
-use crate::{api::GitRef, process};
+use crate::{
+    api::{Commit, GitRef},
+    process,
+};
 
 /// The directory, within a source's own, that holds its bare clones.
 pub(super) const CLONES: &str = "git";
@@ -95,7 +98,7 @@ struct Job {
 #[derive(Deserialize, Serialize)]
 pub enum Fetched {
     Unchanged,
-    Written { revision: String, digest: String, size: u64 },
+    Written { revision: String, digest: String, size: u64, commit: Commit },
 }
 
 pub async fn fetch(cache: &Cache, source_uid: &str, request: Request, deadline: Duration) -> Result<Fetched, Error> {

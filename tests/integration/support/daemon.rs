@@ -18,7 +18,11 @@ pub struct Daemon {
 impl Daemon {
     /// Returns once it has started. `log` is appended to.
     pub fn start(command: &mut Command, log: &Path) -> Self {
-        let starts = |text: &str| text.matches(" started ").count();
+        Self::start_until(command, log, " started ")
+    }
+
+    pub fn start_until(command: &mut Command, log: &Path, words: &str) -> Self {
+        let starts = |text: &str| text.matches(words).count();
         let before = starts(&fs::read_to_string(log).unwrap_or_default());
         let file = fs::OpenOptions::new().create(true).append(true).open(log).unwrap();
         let process = command.args(["--listen", "127.0.0.1:0", "--log-level", "debug"]).stderr(file).spawn().unwrap();

@@ -3,8 +3,8 @@
 use std::{
     collections::HashMap,
     fs,
-    io::{self, BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    io::{self, BufReader, Read, Write},
+    net::TcpStream,
     path::{Path, PathBuf},
     process::{Child, Stdio},
     sync::{
@@ -14,50 +14,11 @@ use std::{
     thread,
 };
 
-use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
-
-use super::{command, run, until};
-
-/// Serves each connection on a thread, and returns the port.
-fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, serve) = (listener.local_addr().unwrap().port(), Arc::new(serve));
-    thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let serve = serve.clone();
-            thread::spawn(move || serve(stream));
-        }
-    });
-    port
-}
-
-/// The request line's words, and the headers by lower-case name.
-fn read_head(stream: &mut impl BufRead) -> io::Result<(Vec<String>, HashMap<String, String>)> {
-    let mut lines = stream.lines();
-    let request = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
-    let headers = lines.map_while(Result::ok).take_while(|line| !line.is_empty());
-    let headers =
-        headers.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into())));
-    Ok((request.split(' ').map(str::to_owned).collect(), headers.collect()))
-}
-
-fn read_body(stream: &mut impl BufRead, headers: &HashMap<String, String>) -> io::Result<Vec<u8>> {
-    let mut body = Vec::new();
-    if !headers.contains_key("transfer-encoding") {
-        stream
-            .take(headers.get("content-length").map_or(0, |length| length.parse().unwrap()))
-            .read_to_end(&mut body)?;
-        return Ok(body);
-    }
-    loop {
-        let size = u64::from_str_radix(&stream.lines().next().ok_or(io::ErrorKind::UnexpectedEof)??, 16).unwrap();
-        stream.take(size).read_to_end(&mut body)?;
-        stream.read_exact(&mut [0; 2])?;
-        if size == 0 {
-            return Ok(body);
-        }
-    }
-}
+use super::{
+    command,
+    http::{free_port, listen, read_body, read_head, self_signed},
+    run, until,
+};
 
 #[derive(Default)]
 pub struct HttpState {
@@ -76,17 +37,7 @@ pub struct HttpGit {
 impl HttpGit {
     /// Serves the repositories below `root`. If any `authorizations` are given, a request needs one of those headers.
     pub fn start(root: &Path, tls: bool, authorizations: &[&str]) -> Self {
-        let (certificate, key) = (root.join("tls.crt"), root.join("tls.key"));
-        let acceptor = tls.then(|| {
-            let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost";
-            let mut openssl = command("openssl");
-            openssl.args(request.split(' ')).args(["-addext", "subjectAltName=IP:127.0.0.1"]);
-            run(openssl.arg("-out").arg(&certificate).arg("-keyout").arg(&key)).ok();
-            let mut acceptor = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls()).unwrap();
-            acceptor.set_certificate_chain_file(&certificate).unwrap();
-            acceptor.set_private_key_file(&key, SslFiletype::PEM).unwrap();
-            acceptor.build()
-        });
+        let (acceptor, authority) = tls.then(|| self_signed(root)).unzip();
         let state = Arc::new(HttpState::default());
         let site = Site {
             root: root.into(),
@@ -98,7 +49,7 @@ impl HttpGit {
             None => site.serve(stream),
         });
         let base = format!("http{}://127.0.0.1:{port}", if tls { "s" } else { "" });
-        Self { base, authority: fs::read_to_string(certificate).unwrap_or_default(), state }
+        Self { base, authority: authority.unwrap_or_default(), state }
     }
 }
 
@@ -222,7 +173,7 @@ impl Sshd {
         let user = run(command("id").arg("-un")).ok();
         // Another process may take the port between our finding it and sshd's binding it.
         for _ in 0..5 {
-            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let port = free_port();
             let mut sshd = command(launcher[0]);
             sshd.args(&launcher[1..]).arg(&script).arg(&config).arg(port.to_string()).current_dir(directory);
             let process = sshd.stderr(fs::File::create(&log).unwrap()).spawn().unwrap();

@@ -83,6 +83,10 @@ pub fn kustomization(name: &str, spec: Value) -> Value {
     object("moorline.dev/v1", "Kustomization", name, json!({"spec": with(base, spec)}))
 }
 
+pub fn notifier(name: &str, spec: Value) -> Value {
+    object("moorline.dev/v1", "Notifier", name, json!({"spec": with(json!({"retryInterval": "1h"}), spec)}))
+}
+
 pub fn git_repository(name: &str, url: &str, spec: Value) -> Value {
     let base = json!({"url": url, "interval": "1h", "retryInterval": "1h"});
     object("moorline.dev/v1", "GitRepository", name, json!({"spec": with(base, spec)}))

@@ -1,11 +1,15 @@
 //! What the tests stand on.
 
 mod api;
+mod callers;
 mod daemon;
 pub mod git_servers;
+pub mod http;
 pub mod manifests;
 mod plane;
 mod repo;
+pub mod services;
+pub mod stand_in;
 mod world;
 
 use std::{
@@ -16,6 +20,7 @@ use std::{
 };
 
 pub use api::Api;
+pub use callers::{Account, TOKEN};
 pub use daemon::Daemon;
 pub use repo::Repo;
 pub use serde_json::{Value, json};

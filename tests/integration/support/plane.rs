@@ -15,6 +15,12 @@ use std::{
 use super::{Api, MOORLINE, Value, command, json};
 
 const MOST_AT_ONCE: usize = 4;
+const KINDS: [(&str, &str); 4] = [
+    ("Kustomization", "kustomizations"),
+    ("GitRepository", "gitrepositories"),
+    ("Receiver", "receivers"),
+    ("Notifier", "notifiers"),
+];
 
 struct Pool {
     idle: Vec<Plane>,
@@ -91,16 +97,13 @@ impl Plane {
     }
 
     pub fn resources(&self) -> Vec<Value> {
-        ["kustomizations", "gitrepositories"]
-            .iter()
-            .flat_map(|p| self.api.list(&format!("/apis/moorline.dev/v1/{p}")))
-            .collect()
+        KINDS.iter().flat_map(|(_, p)| self.api.list(&format!("/apis/moorline.dev/v1/{p}"))).collect()
     }
 
     /// Removes what another daemon would act on. No daemon may be running.
     pub fn clear(&self) {
         for resource in self.resources() {
-            let plural = if resource["kind"] == "Kustomization" { "kustomizations" } else { "gitrepositories" };
+            let (_, plural) = KINDS.iter().find(|(kind, _)| resource["kind"] == *kind).unwrap();
             let [namespace, name] = ["namespace", "name"].map(|field| resource["metadata"][field].as_str().unwrap());
             let path = format!("/apis/moorline.dev/v1/namespaces/{namespace}/{plural}/{name}");
             let _ = self.api.send("DELETE", &path, &Value::Null);

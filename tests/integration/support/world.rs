@@ -130,6 +130,8 @@ impl World {
         let (base, plural) = match kind {
             "ks" | "Kustomization" => ("apis/moorline.dev/v1", "kustomizations"),
             "gitrepo" | "GitRepository" => ("apis/moorline.dev/v1", "gitrepositories"),
+            "Receiver" => ("apis/moorline.dev/v1", "receivers"),
+            "Notifier" => ("apis/moorline.dev/v1", "notifiers"),
             "cm" | "ConfigMap" => ("api/v1", "configmaps"),
             "secret" | "Secret" => ("api/v1", "secrets"),
             "pvc" => ("api/v1", "persistentvolumeclaims"),

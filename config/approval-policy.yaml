@@ -1,0 +1,145 @@
+# Makes approving a right of its own: the RBAC verb `approve` on moorline's resources. See docs/approvers.md.
+# The verb `*` includes it, so the daemon and cluster administrators may approve.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: moorline-approvals
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [moorline.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: ["*"]
+  variables:
+    - name: rights
+      expression: >-
+        authorizer.group('moorline.dev').resource(request.resource.resource).namespace(request.namespace).name(request.name)
+    - name: mayApprove
+      expression: variables.rights.check('approve').allowed()
+
+    # A new resource is compared with the strictest one that still works.
+    - name: was
+      expression: "oldObject == null ? dyn({'approvePlan': 'manual'}) : oldObject.?spec.orValue({})"
+    - name: is
+      expression: object.?spec.orValue({})
+    - name: oldAnnotations
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldLabels
+      expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+
+    - name: decisions
+      expression: >-
+        ['moorline.dev/approve', 'moorline.dev/reject', 'moorline.dev/override-window', 'moorline.dev/decided-by',
+         'moorline.dev/attestation']
+    - name: strictness
+      expression: "{'auto': 0, 'safe': 1, 'disable': 3}"
+    - name: oldWindows
+      expression: variables.was.?windows.orValue([])
+    - name: windows
+      expression: variables.is.?windows.orValue([])
+
+  validations:
+    - expression: >-
+        variables.decisions.all(key, variables.annotations[?key] == variables.oldAnnotations[?key]) || variables.mayApprove
+      message: approving, rejecting or overriding a plan, or withdrawing that, needs the verb approve
+      reason: Forbidden
+
+    - expression: >-
+        !has(variables.is.approvePlan) || variables.is.?approvePlan == variables.was.?approvePlan
+        || !variables.is.approvePlan.startsWith('plan-')
+          && variables.strictness[?variables.is.approvePlan].orValue(2)
+            >= variables.strictness[?variables.was.?approvePlan.orValue('')].orValue(2)
+        || variables.mayApprove
+      message: spec.approvePlan may only be manual, or become stricter; anything else needs the verb approve
+      reason: Forbidden
+
+    - expression: >-
+        variables.is.?pruneGuard.orValue(true) || !variables.was.?pruneGuard.orValue(true) || variables.mayApprove
+      message: turning off spec.pruneGuard needs the verb approve
+      reason: Forbidden
+
+    - expression: >-
+        variables.oldWindows.all(window, window.kind != 'deny' || window in variables.windows)
+        && (!variables.oldWindows.exists(window, window.kind == 'allow')
+          || variables.windows.exists(window, window.kind == 'allow')
+            && variables.windows.all(window, window.kind != 'allow' || window in variables.oldWindows))
+        || variables.mayApprove
+      message: a change to spec.windows that may open them needs the verb approve
+      reason: Forbidden
+
+    # These say whether it only observes, which parent holds it back, and whether it applies itself.
+    - expression: >-
+        (!('moorline.dev/observe-only' in variables.oldAnnotations) || 'moorline.dev/observe-only' in variables.annotations)
+        && ['kind', 'namespace', 'name'].all(part,
+          variables.labels[?('moorline.dev/owner-' + part)] == variables.oldLabels[?('moorline.dev/owner-' + part)])
+        || variables.mayApprove
+      message: removing moorline.dev/observe-only, or changing the moorline.dev/owner labels, needs the verb approve
+      reason: Forbidden
+
+    # Whoever has the token of an approval Receiver approves with the daemon's rights.
+    - expression: >-
+        request.resource.resource != 'receivers' || variables.is.?type.orValue('') != 'approval'
+        || oldObject != null && variables.is == variables.was
+        || variables.is.resources.all(target, authorizer.group('moorline.dev')
+          .resource({'Kustomization': 'kustomizations'}[?target.kind].orValue('*'))
+          .namespace(request.namespace).name(target.name == '*' ? '' : target.name).check('approve').allowed())
+      message: a Receiver of type approval needs the verb approve on every resource that it names
+      reason: Forbidden
+
+    # An approver needs patch, which by itself would allow any edit.
+    - expression: >-
+        oldObject == null
+        || variables.is == variables.was && variables.labels == variables.oldLabels
+          && object.metadata.?finalizers == oldObject.metadata.?finalizers
+          && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+          && [variables.annotations, variables.oldAnnotations].all(side, side.all(key,
+            key in variables.decisions || key == 'moorline.dev/requested-at'
+            || variables.annotations[?key] == variables.oldAnnotations[?key]))
+        || variables.rights.check('update').allowed()
+      message: changing anything but a decision or moorline.dev/requested-at needs the verb update
+      reason: Forbidden
+
+    # The daemon looks for this message to learn that such names are verified.
+    - expression: >-
+        !('moorline.dev/decided-by' in variables.annotations)
+        || variables.annotations[?'moorline.dev/decided-by'] == variables.oldAnnotations[?'moorline.dev/decided-by']
+        || variables.annotations['moorline.dev/decided-by'].split('\n', 2)[0].split(' ', 3)[?2]
+          == optional.of(request.userInfo.username)
+      message: moorline.dev/decided-by must name the caller, as VERB PLAN-ID USER
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: moorline-approvals
+spec:
+  policyName: moorline-approvals
+  validationActions: [Deny]
+---
+# Bind these two with a RoleBinding in each namespace where they are to count.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorline-approver
+rules:
+  - apiGroups: [moorline.dev]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [moorline.dev]
+    resources: [kustomizations]
+    verbs: [patch, approve]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorline-editor
+rules:
+  - apiGroups: [moorline.dev]
+    resources: [gitrepositories, kustomizations, notifiers, receivers]
+    verbs: [get, list, watch, create, update, patch, delete]

@@ -1,0 +1,69 @@
+//! The `Receiver` kind.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{GoDuration, LocalRef, Status, common::seconds};
+
+/// Who may call the hook, and what it may touch.
+#[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "moorline.dev", version = "v1", kind = "Receiver", namespaced)]
+#[kube(status = "Status", shortname = "rcv", category = "moorline")]
+#[kube(doc = "A webhook at /hooks/{namespace}/{name}, which has sources fetched or records a decision on a plan.")]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ReceiverSpec {
+    /// Who calls, and so how a request is verified. All but `approval` ask for a reconcile.
+    #[serde(rename = "type")]
+    pub kind: ReceiverType,
+    /// A Secret whose key `token` is shared with the caller.
+    pub secret_ref: LocalRef,
+    /// The resources in this namespace that it may touch: for a push, the sources to fetch.
+    #[schemars(length(min = 1, max = 1000))]
+    pub resources: Vec<Target>,
+    /// The Git host's events to act on, such as `push` or `Push Hook`; by default all. Not for `generic-hmac` or
+    /// `approval`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub events: Vec<String>,
+    /// How often to check when nothing has signalled a change.
+    #[serde(default = "seconds::<600>")]
+    pub interval: GoDuration,
+    /// How long to wait after a failure.
+    #[serde(default = "seconds::<15>")]
+    pub retry_interval: GoDuration,
+    /// Refuse every request.
+    #[serde(default)]
+    pub suspend: bool,
+}
+
+/// The callers that a Receiver understands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ReceiverType {
+    /// GitHub.
+    Github,
+    /// GitLab, with a secret token or a signing token.
+    Gitlab,
+    /// Gitea or Forgejo.
+    Gitea,
+    /// Bitbucket Cloud or Data Center.
+    Bitbucket,
+    /// Anything that signs its body in `X-Signature`.
+    GenericHmac,
+    /// Approvals and rejections, signed in `X-Signature`.
+    Approval,
+}
+
+/// One resource, or all of a kind.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Target {
+    /// Kind of the resource.
+    pub kind: String,
+    /// Name of the resource, or `*` for all.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+}

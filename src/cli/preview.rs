@@ -1,0 +1,80 @@
+//! `preview`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+
+use super::{
+    PLAN_WAITS, Result,
+    locate::Place,
+    output::{Colour, Format, say, show, structured},
+};
+use crate::{
+    engine::Resource,
+    kinds,
+    plan::{Change, Sheet, printable},
+};
+
+#[derive(Args)]
+pub struct Flags {
+    /// Such as kustomization/shop or ks/shop
+    #[arg(value_name = "KIND/NAME")]
+    resource: String,
+    /// The top of a working copy of the resource's source
+    #[arg(long, value_name = "PATH")]
+    from: PathBuf,
+    /// markdown fits a comment on a pull request
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+    /// Whether text is coloured; auto means on a terminal, unless NO_COLOR is set
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    color: Colour,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Output {
+    Text,
+    Json,
+    Yaml,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+pub async fn preview(Flags { resource, from, output, color, place }: &Flags) -> Result {
+    let finder = place.connect().await?;
+    let resource = Resource::read(&finder.one(resource).await?);
+    let preview = kinds::preview(finder.client, &resource, from).await?;
+    preview.skipped.iter().for_each(|file| eprintln!("skipped {}", printable(&file.to_string())));
+    let changes = &preview.changes;
+    let closing = (!changes.is_empty()).then(|| fate(&resource, changes));
+    let sheet = Sheet { heading: format!("Preview of {}", resource.id), id: None, changes, closing };
+    let mut document = sheet.json();
+    document["needsApproval"] = resource.needs_approval_for(changes).into();
+    match output {
+        Output::Text => show(&sheet, *color),
+        Output::Markdown => say(sheet.markdown().trim_end()),
+        Output::Json => structured(Format::Json, &document)?,
+        Output::Yaml => structured(Format::Yaml, &document)?,
+    }
+    Ok(if changes.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(PLAN_WAITS) })
+}
+
+fn fate(resource: &Resource, changes: &[Change]) -> String {
+    let gate = match resource.common.approve_plan.as_str() {
+        "disable" => "would only be reported",
+        "auto" if resource.needs_approval_for(changes) => {
+            "would be applied, but for what the prune guard holds for approval"
+        }
+        _ if resource.needs_approval_for(changes) => "would wait for approval",
+        _ => "would be applied without approval",
+    };
+    let caveat = match resource.windows().ok().and_then(|windows| windows.closed(Timestamp::now())) {
+        _ if resource.is_suspended(Timestamp::now()) => " The resource is suspended.".to_owned(),
+        Some(closed) => format!(" Its window is closed; {closed}."),
+        None => String::new(),
+    };
+    format!("Once committed, this {gate}.{caveat}")
+}

@@ -1,0 +1,40 @@
+//! The pass of a kind that connects moorline to another system.
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+
+use super::{Failure, IntegrationDriver, Reconciler, driver::Memory, outcome::Outcome, pass::Pass};
+use crate::api::crd::KindInfo;
+
+const WORKERS: usize = 8;
+
+pub struct Integrating<D>(pub D);
+
+impl<D: IntegrationDriver> Reconciler for Integrating<D> {
+    fn kind(&self) -> &'static KindInfo {
+        D::KIND
+    }
+
+    fn workers(&self) -> usize {
+        WORKERS
+    }
+
+    fn converge<'a>(&'a self, pass: &'a mut Pass, _: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {
+        Box::pin(async move {
+            let connected = self.0.connect(&pass.cx).await;
+            match pass.suspension(Timestamp::now()) {
+                Some(suspended) => Ok(suspended),
+                None => Ok(Outcome::Succeeded { message: connected?, recheck: false }),
+            }
+        })
+    }
+
+    fn tear_down<'a>(
+        &'a self,
+        pass: &'a mut Pass,
+        _: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
+        self.0.disconnect(&pass.cx.resource.id);
+        Box::pin(async { Ok(None) })
+    }
+}

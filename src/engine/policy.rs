@@ -1,0 +1,47 @@
+//! The check that an operator may put between the gate and the first write.
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+
+use super::Failure;
+use crate::{
+    api::{HistoryEntry, names::reason},
+    plan::{Change, ObjectId, PlanId, Purpose},
+};
+
+/// What is about to be written. Every value in it is masked.
+#[derive(Serialize)]
+pub struct Review<'a> {
+    pub resource: &'a ObjectId,
+    pub revision: Option<&'a str>,
+    pub plan: &'a PlanId,
+    pub purpose: Purpose,
+    pub summary: String,
+    pub changes: &'a [&'a Change],
+    pub approval: Option<&'a HistoryEntry>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Refusal {
+    /// With the reason given.
+    Refused(String),
+    NoAnswer(String),
+}
+
+pub trait Policy: Send + Sync {
+    fn review<'a>(&'a self, review: &'a Review<'a>) -> BoxFuture<'a, Result<(), Refusal>>;
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Refused(why) => {
+                Self::transient(reason::POLICY_REFUSED, format!("the policy check refused the plan: {why}"))
+            }
+            Refusal::NoAnswer(why) => Self::transient(
+                reason::POLICY_CHECK_FAILED,
+                format!("the policy check gave no answer, so nothing is written: {why}"),
+            ),
+        }
+    }
+}

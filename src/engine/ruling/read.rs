@@ -1,0 +1,101 @@
+//! Finds the decisions that stand on a resource.
+
+use serde_json::json;
+
+use super::{Decider, Ruling, Verb};
+use crate::{
+    api::{
+        Channel,
+        names::{annotation, manager},
+    },
+    cluster::{Patch, Route},
+    engine::{Context, graph},
+    plan::short_revision,
+};
+
+/// How the policy in `config/approval-policy.yaml` refuses a name that is not the caller's.
+const POLICY_REFUSAL: &str = "moorline.dev/decided-by must name the caller";
+
+/// The decisions on one plan.
+#[derive(Default)]
+pub struct Rulings(pub Vec<Ruling>);
+
+impl Rulings {
+    pub fn get(&self, verb: Verb, plan: &str) -> Option<&Ruling> {
+        self.0.iter().find(|ruling| ruling.verb == verb && ruling.plan == plan)
+    }
+
+    pub async fn read(cx: &Context, plan: &str) -> Self {
+        let resource = &cx.resource;
+        // If it applies itself, whoever may commit could approve their own change.
+        let applies_itself =
+            graph::ancestors(resource, &|id| cx.engine.registry.get(id)).iter().any(|a| a.id == resource.id);
+        let plain = |verb, by| Ruling { verb, plan: plan.to_owned(), by, comment: String::new() };
+        let annotated = |verb: Verb| {
+            let found = resource.annotation(verb.annotation()).filter(|found| found.value == plan)?;
+            (!applies_itself || found.set_by != manager::APPLIER).then(|| plain(verb, channel(cx, &found.set_by)))
+        };
+        let mut rulings: Vec<_> =
+            [Verb::Approve, Verb::Reject, Verb::Override].into_iter().filter_map(annotated).collect();
+        if !rulings.is_empty()
+            && let Some(signed) = signature(cx, plan).await
+        {
+            let covers = |verb| verb == signed.verb || (signed.verb, verb) == (Verb::Override, Verb::Approve);
+            for ruling in rulings.iter_mut().filter(|ruling| covers(ruling.verb)) {
+                *ruling = Ruling { verb: ruling.verb, ..signed.clone() };
+            }
+        }
+        if !applies_itself && resource.common.approve_plan == plan {
+            let by = if resource.parent.is_some() {
+                commit(cx)
+            } else {
+                Decider::unnamed(Channel::Spec, "spec.approvePlan")
+            };
+            rulings.push(plain(Verb::Approve, by));
+        }
+        Self(rulings)
+    }
+}
+
+fn channel(cx: &Context, field_manager: &str) -> Decider {
+    match field_manager {
+        manager::APPLIER => commit(cx),
+        manager::CLI => Decider::unnamed(Channel::Cli, "the moorline command"),
+        other => Decider::unnamed(Channel::Annotation, format!("annotation ({other})")),
+    }
+}
+
+/// Commits may arrive together, and only the newest one's author is known.
+fn commit(cx: &Context) -> Decider {
+    let get = |id: &Option<_>| cx.engine.registry.get(id.as_ref()?);
+    let source = get(&cx.resource.parent).and_then(|parent| get(&parent.common.source));
+    let Some(artifact) = source.as_ref().and_then(|source| source.status.artifact.as_ref()) else {
+        return Decider::unnamed(Channel::Commit, "a commit");
+    };
+    Decider::unnamed(Channel::Commit, format!("a commit up to {}", short_revision(&artifact.revision)))
+        .claiming(artifact.commit.as_ref().map(|commit| commit.author.clone()))
+}
+
+/// The decision on `plan` that someone has put their name to.
+async fn signature(cx: &Context, plan: &str) -> Option<Ruling> {
+    let resource = &cx.resource;
+    let sealed = resource.annotation(annotation::ATTESTATION);
+    let sealed = sealed.and_then(|sealed| Ruling::from_attestation(&sealed.value, &cx.engine.key, &resource.uid));
+    if let Some(sealed) = sealed.filter(|sealed| sealed.plan == plan) {
+        return Some(sealed);
+    }
+    let claim = resource.annotation(annotation::DECIDED_BY)?;
+    let mut signed =
+        Ruling::from_claim(&claim.value, channel(cx, &claim.set_by)).filter(|signed| signed.plan == plan)?;
+    signed.by.verified = names_are_enforced(cx, plan).await;
+    Some(signed)
+}
+
+/// Asks the server, by a dry run, whether it would let a caller sign with a name that is not theirs.
+async fn names_are_enforced(cx: &Context, plan: &str) -> bool {
+    let Some(path) = Route::of_resource(&cx.resource.id) else { return false };
+    let false_name = format!("approve {plan} moorline:probe:{}", rand::random::<u64>());
+    let patch = json!({"metadata": {"annotations": {annotation::DECIDED_BY: false_name}}});
+    let tried = cx.engine.cluster.client.dry_run().patch(&path, Patch::Merge, &patch).await;
+    tried.is_err_and(|error| error.says(POLICY_REFUSAL))
+}

@@ -1,0 +1,101 @@
+//! Writes a decision on a resource, for the command line, the API and the approval webhook alike.
+
+use serde_json::{Value, json};
+
+use super::{Ruling, Verb};
+use crate::{
+    api::{Channel, names::annotation},
+    cluster::{ApiError, Client, Patch, Route},
+    engine::Resource,
+    plan::{DigestKey, ObjectId},
+};
+
+const MOST_CONFLICTS: usize = 20;
+const LONGEST_NAME: usize = 256;
+const LONGEST_COMMENT: usize = 4096;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error("a name may have {LONGEST_NAME} bytes and a comment {LONGEST_COMMENT}")]
+    TooLong,
+    #[error("{0} does not exist")]
+    Missing(ObjectId),
+    #[error("no plan waits for {0}; see `moorline why {args}`", args = .0.cli_args())]
+    NothingPending(ObjectId),
+    #[error("the plan that waits for {0} is {1}, not {2}; read it with `moorline diff {args}`", args = .0.cli_args())]
+    OtherPending(ObjectId, String, String),
+    #[error("this decision on {0} was received before, and has been overruled since")]
+    Overruled(String),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
+
+/// Returns the resource, once the decision is stored on it. With `key`, the daemon vouches for `ruling.by`.
+pub async fn record(
+    client: &Client,
+    id: &ObjectId,
+    ruling: &Ruling,
+    key: Option<&DigestKey>,
+) -> Result<Value, RecordError> {
+    if ruling.comment.len() > LONGEST_COMMENT || ruling.by.identity.as_ref().is_some_and(|n| n.len() > LONGEST_NAME) {
+        return Err(RecordError::TooLong);
+    }
+    let missing = || RecordError::Missing(id.clone());
+    let path = Route::of_resource(id).ok_or_else(missing)?;
+    let mut conflicts = 0;
+    loop {
+        let object = client.get(&path).await?.ok_or_else(missing)?;
+        let resource = Resource::read(&object);
+        if is_repeat(&resource, ruling)? {
+            // Nothing is written; but someone who may only read must not be told that they have decided.
+            client.dry_run().patch(&path, Patch::Merge, &json!({})).await?;
+            return Ok(object);
+        }
+        // With the version, a late decision on an old plan cannot overwrite one on the plan that followed it.
+        let annotations = annotations(ruling, key, &resource.uid);
+        let patch = json!({"metadata": {"resourceVersion": resource.version, "annotations": annotations}});
+        match client.patch(&path, Patch::Merge, &patch).await {
+            Err(error) if error.is_conflict() && conflicts < MOST_CONFLICTS => conflicts += 1,
+            other => return Ok(other?),
+        }
+    }
+}
+
+/// Whether the decision stands already, or why it cannot be made.
+fn is_repeat(resource: &Resource, Ruling { verb, plan, by, .. }: &Ruling) -> Result<bool, RecordError> {
+    let names_it = |verb: Verb| resource.annotation(verb.annotation()).is_some_and(|found| found.value == *plan);
+    let stands = match verb {
+        Verb::Reject => names_it(Verb::Reject),
+        Verb::Approve | Verb::Override => names_it(*verb) && names_it(Verb::Approve) && !names_it(Verb::Reject),
+    };
+    let mut on_record = resource.status.decisions(plan).filter(|entry| entry.reason == verb.reason());
+    let id = resource.id.clone();
+    match resource.status.pending_plan() {
+        None if stands && on_record.next().is_some() => Ok(true),
+        None => Err(RecordError::NothingPending(id)),
+        Some(pending) if pending != plan => Err(RecordError::OtherPending(id, pending.into(), plan.clone())),
+        Some(_) if stands => Ok(true),
+        // A signed body carries no time, so a second delivery must not undo what was decided in between.
+        Some(_)
+            if by.channel == Channel::Webhook
+                && on_record.any(|entry| entry.channel == Some(by.channel) && entry.identity == by.identity) =>
+        {
+            Err(RecordError::Overruled(plan.clone()))
+        }
+        Some(_) => Ok(false),
+    }
+}
+
+fn annotations(ruling: &Ruling, key: Option<&DigestKey>, uid: &str) -> Value {
+    let (plan, rejects) = (&ruling.plan, ruling.verb == Verb::Reject);
+    let mut annotations = json!({
+        annotation::APPROVE: (!rejects).then_some(plan),
+        annotation::REJECT: rejects.then_some(plan),
+        annotation::ATTESTATION: key.and_then(|key| ruling.attestation(key, uid)),
+        annotation::DECIDED_BY: ruling.claim().filter(|_| key.is_none()),
+    });
+    if ruling.verb != Verb::Approve {
+        annotations[annotation::OVERRIDE_WINDOW] = json!((!rejects).then_some(plan));
+    }
+    annotations
+}

@@ -1,0 +1,71 @@
+//! The driver for `Notifier`. It hands the spec and the credentials to whatever does the sending.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::future::BoxFuture;
+
+use crate::{
+    api::{
+        NotifierSpec,
+        crd::{KindInfo, NOTIFIER},
+        names::HOME_NAMESPACE,
+    },
+    engine::{Context, Failure, IntegrationDriver},
+    plan::ObjectId,
+};
+
+pub trait Courier: Send + Sync {
+    /// Sends this Notifier's messages by these settings from now on. Fails if they cannot work.
+    fn open<'a>(
+        &'a self,
+        cx: &'a Context,
+        spec: NotifierSpec,
+        keys: BTreeMap<String, String>,
+    ) -> BoxFuture<'a, Result<(), Failure>>;
+
+    /// Keeps its messages until it is opened again.
+    fn hold(&self, notifier: &ObjectId);
+
+    fn close(&self, notifier: &ObjectId);
+
+    /// Why the last delivery failed, if it did. A change to this wakes the Notifier.
+    fn trouble(&self, notifier: &ObjectId) -> Option<Failure>;
+}
+
+pub struct Notifiers(pub Arc<dyn Courier>);
+
+impl Notifiers {
+    async fn open(&self, cx: &Context) -> Result<(), Failure> {
+        let (spec, own) = (cx.resource.spec::<NotifierSpec>()?, &cx.resource.id.namespace);
+        for (index, subject) in spec.resources.iter().enumerate() {
+            if subject.kind != "*" {
+                super::check_kind(index, &subject.kind)?;
+            }
+            if own != HOME_NAMESPACE && subject.namespace.as_ref().is_some_and(|namespace| namespace != own) {
+                return Err(Failure::access_denied(format!(
+                    "spec.resources[{index}].namespace: only a Notifier in {HOME_NAMESPACE} may report on other namespaces"
+                )));
+            }
+        }
+        let keys = match &spec.secret_ref {
+            Some(secret) => cx.read_keys(&secret.name).await?,
+            None => BTreeMap::new(),
+        };
+        self.0.open(cx, spec, keys).await
+    }
+}
+
+impl IntegrationDriver for Notifiers {
+    const KIND: &'static KindInfo = &NOTIFIER;
+
+    async fn connect(&self, cx: &Context) -> Result<String, Failure> {
+        let id = &cx.resource.id;
+        self.open(cx).await.inspect_err(|_| self.0.hold(id))?;
+        let message = if cx.is_observing() { "sends nothing while it only observes" } else { "ready to send" };
+        self.0.trouble(id).map_or_else(|| Ok(message.to_owned()), Err)
+    }
+
+    fn disconnect(&self, id: &ObjectId) {
+        self.0.close(id);
+    }
+}

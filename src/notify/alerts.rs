@@ -1,0 +1,61 @@
+//! Alertmanager. It keeps state, so each message fires at most one of a resource's alerts and ends the others.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{
+    http,
+    message::{Message, severity},
+};
+use crate::{
+    api::NotifierSpec,
+    engine::{Happening, News},
+};
+
+const PATH: &str = "api/v2/alerts";
+/// An alert outlives this many renewals, so that those of a deleted resource end and one missed renewal ends none.
+const RENEWALS: u32 = 3;
+const SHORTEST_LIFE: Duration = Duration::from_mins(5);
+
+pub fn url(address: &Url) -> Url {
+    if address.path().trim_end_matches('/').ends_with(PATH) {
+        address.clone()
+    } else {
+        http::below(address, PATH.split('/'))
+    }
+}
+
+pub fn body(news: &News, message: &Message, spec: &NotifierSpec, now: Timestamp) -> Value {
+    let standing = (Duration::from(spec.interval) * RENEWALS).max(SHORTEST_LIFE);
+    let alerts: &[_] = match news.happening {
+        Happening::Repaired => &[(Happening::Repaired, "MoorlineDriftCorrected", "warning", SHORTEST_LIFE)],
+        _ => &[
+            (Happening::Failed, "MoorlineFailed", "critical", standing),
+            (Happening::Waiting, "MoorlinePlanWaiting", "warning", standing),
+            (Happening::Drifted, "MoorlineDrift", "warning", standing),
+        ],
+    };
+    let alert = |(happening, name, level, life): &(Happening, &str, &str, Duration)| {
+        let resource = &news.resource;
+        let mut labels = json!({
+            "alertname": name, "severity": level, "kind": resource.kind, "namespace": resource.namespace, "name": resource.name,
+        });
+        spec.cluster.iter().for_each(|cluster| labels["cluster"] = cluster.as_str().into());
+        let fires = *happening == news.happening && severity(*happening) >= spec.severity;
+        // Alertmanager's templates put annotations into chat messages as they are, so these hold no one else's text.
+        let annotations = json!({"summary": message.title, "description": description(news, message)});
+        let ends = if fires { now.checked_add(*life).unwrap_or(now) } else { now };
+        json!({"labels": labels, "annotations": annotations, "endsAt": ends})
+    };
+    let mut alerts: Vec<_> = alerts.iter().collect();
+    alerts.sort_by_key(|(happening, ..)| *happening != news.happening);
+    alerts.into_iter().map(alert).collect()
+}
+
+fn description(news: &News, message: &Message) -> String {
+    let summary = news.plan.iter().map(|_| news.changes.summary.as_str());
+    summary.chain(message.commands.iter().map(String::as_str)).collect::<Vec<_>>().join("\n")
+}

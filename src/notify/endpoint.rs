@@ -1,0 +1,154 @@
+//! Where one Notifier sends to, what it sends there, and what a reply means.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use reqwest::{Client, RequestBuilder, StatusCode};
+use serde_json::json;
+use url::Url;
+
+use super::{
+    alerts, chat,
+    commit_status::{self, Host, Repository},
+    generic,
+    http::{self, Reply},
+    message::{Message, severity},
+};
+use crate::{
+    api::{NotifierSpec, NotifierType, names::reason},
+    engine::{Failure, Happening, News},
+};
+
+/// What a service makes of its messages.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// Each is read by itself.
+    Stream,
+    /// Each replaces the last one about the same resource.
+    Alerts,
+    /// Each replaces the last one about the same resource and commit.
+    Statuses(Host),
+}
+
+impl From<NotifierType> for Style {
+    fn from(kind: NotifierType) -> Self {
+        match kind {
+            NotifierType::Slack | NotifierType::Teams | NotifierType::Discord | NotifierType::Generic => Self::Stream,
+            NotifierType::Alertmanager => Self::Alerts,
+            NotifierType::Github => Self::Statuses(Host::Github),
+            NotifierType::Gitlab => Self::Statuses(Host::Gitlab),
+            NotifierType::Gitea => Self::Statuses(Host::Gitea),
+        }
+    }
+}
+
+pub fn wants(spec: &NotifierSpec, news: &News) -> bool {
+    let matters = severity(news.happening) >= spec.severity;
+    match (spec.kind.into(), news.happening) {
+        (Style::Stream, Happening::Synced) | (Style::Alerts, Happening::Recovered) => false,
+        (Style::Stream, _) => matters && !news.repeats,
+        (Style::Alerts, Happening::Synced) => !news.repeats,
+        (Style::Alerts, Happening::Repaired) => matters,
+        // Even what is below the severity ends the alert before it.
+        (Style::Alerts, _) => true,
+        (Style::Statuses(_), _) => commit_status::of(news).is_some(),
+    }
+}
+
+pub enum Delivery {
+    Done,
+    Retry { why: String, after: Option<Duration> },
+    Refused(String),
+}
+
+pub struct Endpoint {
+    spec: NotifierSpec,
+    keys: BTreeMap<String, String>,
+    url: Url,
+    repository: Option<Repository>,
+    client: Client,
+}
+
+impl Endpoint {
+    pub async fn new(spec: NotifierSpec, keys: BTreeMap<String, String>) -> Result<Self, Failure> {
+        let (place, address) = match (keys.get("address"), &spec.address) {
+            (Some(address), _) => ("the Secret's address", address),
+            (None, Some(address)) => ("spec.address", address),
+            (None, None) => return Err(Failure::invalid_spec("set spec.address, or the Secret's key address")),
+        };
+        let invalid = |why: &str| Failure::invalid_spec(format!("{place} {why}"));
+        let url = http::parse_url(address).map_err(|why| invalid(&why))?;
+        if url.password().is_some() && !keys.contains_key("address") {
+            return Err(invalid("holds a password, which anyone who reads the resource would see; put it in a Secret"));
+        }
+        let repository = match spec.kind.into() {
+            Style::Statuses(host) => Some(Repository::parse(host, &url).ok_or_else(|| {
+                invalid("must be the repository's web address, such as https://git.example.com/team/infra")
+            })?),
+            Style::Stream | Style::Alerts => None,
+        };
+        let unusable = |why: &str| Failure::transient(reason::AUTHENTICATION_FAILED, format!("the Secret's {why}"));
+        match token(&keys) {
+            None if repository.is_some() => return Err(unusable("key token is missing; commit statuses need it")),
+            Some(token) if token.contains(char::is_control) => return Err(unusable("token holds a control character")),
+            _ => {}
+        }
+        let client = http::client(keys.get("ca.crt").cloned(), spec.timeout.into()).await;
+        Ok(Self { client: client.map_err(|why| unusable(&why))?, spec, keys, url, repository })
+    }
+
+    pub fn is_made_from(&self, spec: &NotifierSpec, keys: &BTreeMap<String, String>) -> bool {
+        json!(self.spec) == json!(spec) && self.keys == *keys
+    }
+
+    pub async fn deliver(&self, news: &News) -> Delivery {
+        let Some(request) = self.request(news) else { return Delivery::Done };
+        match http::send(request).await {
+            Ok(reply) => self.judge(&reply),
+            Err(why) => Delivery::Retry { why, after: None },
+        }
+    }
+
+    /// `None` if it was queued for a type that the Notifier no longer has.
+    fn request(&self, news: &News) -> Option<RequestBuilder> {
+        let (cluster, token) = (self.spec.cluster.as_deref(), token(&self.keys));
+        let post = |body, key| http::post(&self.client, self.url.clone(), &body, key);
+        let message = Message::of(news, cluster);
+        wants(&self.spec, news).then_some(())?;
+        Some(match self.spec.kind {
+            NotifierType::Slack => post(chat::slack(&message), None),
+            NotifierType::Teams => post(chat::teams(&message), None),
+            NotifierType::Discord => post(chat::discord(&message), None),
+            NotifierType::Generic => post(generic::body(news, &message, cluster), token),
+            NotifierType::Alertmanager => {
+                let body = alerts::body(news, &message, &self.spec, jiff::Timestamp::now());
+                token
+                    .into_iter()
+                    .fold(http::post(&self.client, alerts::url(&self.url), &body, None), RequestBuilder::bearer_auth)
+            }
+            NotifierType::Github | NotifierType::Gitlab | NotifierType::Gitea => {
+                self.repository.as_ref()?.request(&self.client, token?, news, cluster)?
+            }
+        })
+    }
+
+    fn judge(&self, reply: &Reply) -> Delivery {
+        let why = format!("the service replied {}", reply.status);
+        let said = |words| String::from_utf8_lossy(&reply.body).contains(words);
+        match reply.status {
+            status if status.is_success() => Delivery::Done,
+            // GitLab's way of saying that the commit has this status already.
+            StatusCode::BAD_REQUEST if self.spec.kind == NotifierType::Gitlab && said("Cannot transition") => {
+                Delivery::Done
+            }
+            StatusCode::FORBIDDEN if reply.retry_after.is_some() => Delivery::Retry { why, after: reply.retry_after },
+            status if status.is_server_error() || [408, 409, 429].contains(&status.as_u16()) => {
+                Delivery::Retry { why, after: reply.retry_after }
+            }
+            _ => Delivery::Refused(why),
+        }
+    }
+}
+
+fn token(keys: &BTreeMap<String, String>) -> Option<&str> {
+    keys.get("token").map(|token| token.trim()).filter(|token| !token.is_empty())
+}

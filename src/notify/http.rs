@@ -1,0 +1,116 @@
+//! Requests to other systems. No error here holds a URL or a reply's body: either may be a secret.
+
+use std::{
+    error::Error as _,
+    time::{Duration, SystemTime},
+};
+
+use hmac::{Hmac, KeyInit, Mac};
+use reqwest::{
+    Certificate, Client, RequestBuilder, StatusCode,
+    header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
+    redirect,
+};
+use serde_json::Value;
+use sha2::Sha256;
+use url::Url;
+
+use crate::process::blocking;
+
+const LONGEST_REPLY: usize = 1 << 20;
+
+pub fn parse_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text.trim()).map_err(|error| format!("is not a URL: {error}"))?;
+    if ["http", "https"].contains(&url.scheme()) { Ok(url) } else { Err("must begin with https:// or http://".into()) }
+}
+
+/// `authority` is PEM, and is trusted beside the system's. A redirect is not followed: it could lead a token astray.
+pub async fn client(authority: Option<String>, timeout: Duration) -> Result<Client, String> {
+    blocking(move || {
+        let certificates = authority.map(|pem| {
+            let bundle = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|bundle| !bundle.is_empty());
+            bundle.ok_or("ca.crt is not a PEM certificate")
+        });
+        let builder = Client::builder().tls_certs_merge(certificates.transpose()?.unwrap_or_default());
+        let builder = builder.user_agent(concat!("moorline/", env!("CARGO_PKG_VERSION")));
+        builder.redirect(redirect::Policy::none()).timeout(timeout).build().map_err(cause)
+    })
+    .await
+}
+
+pub fn post(client: &Client, url: Url, body: &Value, signing_key: Option<&str>) -> RequestBuilder {
+    let (mut request, body) = (client.post(url).header(CONTENT_TYPE, "application/json"), body.to_string());
+    if let Some(mac) = signing_key.and_then(|key| Hmac::<Sha256>::new_from_slice(key.as_bytes()).ok()) {
+        let signature = hex::encode(mac.chain_update(&body).finalize().into_bytes());
+        request = request.header("X-Signature", format!("sha256={signature}"));
+    }
+    request.body(body)
+}
+
+/// `base` with more segments at the end of its path.
+pub fn below<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    /// How long the server has asked to be left alone.
+    pub retry_after: Option<Duration>,
+    pub body: Vec<u8>,
+}
+
+pub async fn send(request: RequestBuilder) -> Result<Reply, String> {
+    let mut response = request.send().await.map_err(cause)?;
+    let mut body = Vec::new();
+    while body.len() < LONGEST_REPLY
+        && let Some(chunk) = response.chunk().await.map_err(cause)?
+    {
+        body.extend(chunk);
+    }
+    Ok(Reply { status: response.status(), retry_after: retry_after(response.headers(), SystemTime::now()), body })
+}
+
+fn cause(error: reqwest::Error) -> String {
+    if error.is_timeout() {
+        return "the request timed out".into();
+    }
+    let error = error.without_url();
+    let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+    root.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+    let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    let until = |time: SystemTime| time.duration_since(now).unwrap_or_default();
+    match header(RETRY_AFTER.as_str()) {
+        Some(asked) => seconds(asked).or_else(|| httpdate::parse_http_date(asked).ok().map(until)),
+        // GitHub's hourly limit.
+        None if header("x-ratelimit-remaining") == Some("0") => {
+            SystemTime::UNIX_EPOCH.checked_add(seconds(header("x-ratelimit-reset")?)?).map(until)
+        }
+        None => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_is_asked_for_in_seconds_by_date_or_by_a_spent_limit() {
+        let asked = |headers: &[(&'static str, &str)]| {
+            let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+            retry_after(&headers, SystemTime::UNIX_EPOCH + Duration::from_secs(10)).map(|pause| pause.as_millis())
+        };
+        assert_eq!(asked(&[("retry-after", "1.5")]), Some(1500));
+        assert_eq!(asked(&[("retry-after", "Thu, 01 Jan 1970 00:01:00 GMT")]), Some(50_000));
+        assert_eq!(asked(&[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "30")]), Some(20_000));
+        assert_eq!(asked(&[("x-ratelimit-remaining", "7"), ("x-ratelimit-reset", "30")]), None);
+        assert_eq!(asked(&[("retry-after", "-1")]), None);
+    }
+}

@@ -1,0 +1,142 @@
+//! Messages out: notifications, and the policy check.
+
+mod alerts;
+mod chat;
+mod commit_status;
+mod endpoint;
+mod generic;
+mod http;
+mod message;
+mod outbox;
+mod policy;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+pub use policy::{PolicyHook, PolicySettings};
+use tokio_util::task::TaskTracker;
+
+use self::{endpoint::Endpoint, outbox::Outbox};
+use crate::{
+    api::{
+        NotifierSpec, NotifierType, Subject,
+        crd::NOTIFIER,
+        names::{HOME_NAMESPACE, reason},
+    },
+    engine::{Context, Engine, Failure, Happening, Listener, News, Resource},
+    kinds::Courier,
+    plan::ObjectId,
+};
+
+/// Has an outbox for each Notifier, so that a dead endpoint holds up nothing but its own messages.
+#[derive(Default)]
+pub struct Post {
+    outboxes: Mutex<HashMap<ObjectId, Arc<Outbox>>>,
+    senders: TaskTracker,
+}
+
+impl Post {
+    fn outbox(&self, notifier: &Resource) -> Arc<Outbox> {
+        let mut outboxes = self.outboxes.lock();
+        match outboxes.get(&notifier.id).filter(|outbox| outbox.uid == notifier.uid) {
+            Some(outbox) => outbox.clone(),
+            None => outboxes.entry(notifier.id.clone()).insert_entry(Arc::new(Outbox::new(notifier))).get().clone(),
+        }
+    }
+
+    /// Returns when nothing is left to send.
+    pub async fn flush(&self) {
+        self.senders.close();
+        self.senders.wait().await;
+    }
+
+    /// Tells how things stand: to a new Notifier once, and to Alertmanager again and again, as alerts expire.
+    async fn catch_up(&self, cx: &Context, spec: &NotifierSpec, outbox: &Arc<Outbox>, is_first: bool) {
+        let renews = spec.kind == NotifierType::Alertmanager && outbox.begin_renewal(cx.resource.common.interval / 2);
+        if !renews && (!is_first || cx.resource.status.has_been_active()) {
+            return;
+        }
+        for resource in cx.engine.resources().iter().filter(|other| covers(&cx.resource.id, spec, &other.id)) {
+            if let Some(news) = cx.engine.standing_news(&resource.id).await
+                && !(renews && news.happening == Happening::Synced)
+                && endpoint::wants(spec, &news)
+            {
+                outbox.put(spec.kind, Arc::new(news));
+            }
+        }
+    }
+}
+
+fn covers(notifier: &ObjectId, spec: &NotifierSpec, resource: &ObjectId) -> bool {
+    let fits = |pattern: &str, text: &str| pattern == "*" || pattern == text;
+    let names_it = |subject: &Subject| {
+        fits(&subject.kind, &resource.kind)
+            && fits(&subject.name, &resource.name)
+            && fits(subject.namespace.as_ref().unwrap_or(&notifier.namespace), &resource.namespace)
+    };
+    let is_near = notifier.namespace == resource.namespace;
+    resource != notifier
+        && (is_near || notifier.namespace == HOME_NAMESPACE)
+        && if spec.resources.is_empty() { is_near } else { spec.resources.iter().any(names_it) }
+}
+
+fn is_silent(engine: &Engine, notifier: &Resource) -> bool {
+    notifier.is_suspended(jiff::Timestamp::now()) || notifier.deleted_at.is_some() || engine.only_observes(notifier)
+}
+
+impl Listener for Post {
+    /// Goes by the Notifiers that exist, not those that are open, so that nothing is lost before their first pass.
+    fn hear(&self, engine: &Arc<Engine>, news: News) {
+        let news = Arc::new(news);
+        for notifier in engine.resources_of(&NOTIFIER).iter().filter(|notifier| !is_silent(engine, notifier)) {
+            if let Ok(spec) = notifier.spec::<NotifierSpec>()
+                && covers(&notifier.id, &spec, &news.resource)
+                && endpoint::wants(&spec, &news)
+            {
+                let outbox = self.outbox(notifier);
+                outbox.put(spec.kind, news.clone());
+                outbox.start_sending(engine, &self.senders);
+            }
+        }
+    }
+}
+
+impl Courier for Post {
+    fn open<'a>(
+        &'a self,
+        cx: &'a Context,
+        spec: NotifierSpec,
+        keys: BTreeMap<String, String>,
+    ) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            let outbox = self.outbox(&cx.resource);
+            let current = outbox.endpoint();
+            if !current.as_ref().is_some_and(|current| current.is_made_from(&spec, &keys)) {
+                outbox.set_endpoint(Some(Endpoint::new(spec.clone(), keys).await?));
+            }
+            outbox.forget_all_but(|id| cx.engine.resource(id).is_some());
+            if !is_silent(&cx.engine, &cx.resource) {
+                self.catch_up(cx, &spec, &outbox, current.is_none()).await;
+            }
+            outbox.start_sending(&cx.engine, &self.senders);
+            Ok(())
+        })
+    }
+
+    fn hold(&self, notifier: &ObjectId) {
+        self.outboxes.lock().get(notifier).into_iter().for_each(|outbox| outbox.set_endpoint(None));
+    }
+
+    fn close(&self, notifier: &ObjectId) {
+        self.outboxes.lock().remove(notifier).into_iter().for_each(|outbox| outbox.set_endpoint(None));
+    }
+
+    fn trouble(&self, notifier: &ObjectId) -> Option<Failure> {
+        let trouble = self.outboxes.lock().get(notifier)?.trouble()?;
+        Some(Failure::transient(reason::DELIVERY_FAILED, trouble))
+    }
+}

@@ -1,0 +1,219 @@
+//! One Notifier's messages, sent in order.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use tokio_util::task::TaskTracker;
+use tracing::warn;
+
+use super::endpoint::{Delivery, Endpoint, Style};
+use crate::{
+    api::NotifierType,
+    engine::{Engine, Happening, News, Resource},
+    plan::ObjectId,
+};
+
+const MOST_QUEUED: usize = 5000;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_hours(1);
+/// Older messages are dropped when they fail.
+const SHELF_LIFE: Duration = Duration::from_hours(2);
+/// The same repair is told again only after this long, or a fight with another controller would flood a chat.
+const REPAIR_SILENCE: Duration = Duration::from_mins(10);
+
+/// With when it was queued.
+type Queued = (Arc<News>, Instant);
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Queued>,
+    /// A hash of the last thing said about each resource, and when. Repairs are kept apart from the rest.
+    last: HashMap<(ObjectId, bool), (u64, Instant)>,
+    endpoint: Option<Arc<Endpoint>>,
+    trouble: Option<String>,
+    renewed: Option<Instant>,
+    sending: bool,
+}
+
+pub struct Outbox {
+    notifier: ObjectId,
+    pub uid: String,
+    state: Mutex<State>,
+    endpoint_changed: Notify,
+}
+
+fn back_off(failures: u32, asked: Option<Duration>) -> Duration {
+    let own = (SHORTEST_PAUSE * (1 << failures.min(16))).min(LONGEST_PAUSE);
+    own.max(asked.unwrap_or_default().min(LONGEST_ASKED_PAUSE))
+}
+
+impl State {
+    /// Returns whether an older message had to go.
+    fn put(&mut self, style: Style, news: Arc<News>) -> bool {
+        let is_repair = |news: &News| news.happening == Happening::Repaired;
+        let mut hasher = DefaultHasher::new();
+        (news.happening, &news.message, &news.revision).hash(&mut hasher);
+        let (key, hash) = ((news.resource.clone(), is_repair(&news)), hasher.finish());
+        let is_fresh = |at: &Instant| !is_repair(&news) || at.elapsed() < REPAIR_SILENCE;
+        if self.last.get(&key).is_some_and(|(last, at)| *last == hash && is_fresh(at)) {
+            return false;
+        }
+        self.last.insert(key, (hash, Instant::now()));
+        self.queue.retain(|(older, _)| match style {
+            Style::Stream => true,
+            Style::Alerts => older.resource != news.resource || is_repair(older) != is_repair(&news),
+            Style::Statuses(_) => older.resource != news.resource || older.revision != news.revision,
+        });
+        self.queue.push_back((news, Instant::now()));
+        self.queue.len() > MOST_QUEUED && self.queue.pop_front().is_some()
+    }
+}
+
+impl Outbox {
+    pub fn new(notifier: &Resource) -> Self {
+        let (notifier, uid) = (notifier.id.clone(), notifier.uid.clone());
+        Self { notifier, uid, state: Mutex::default(), endpoint_changed: Notify::new() }
+    }
+
+    pub fn put(&self, kind: NotifierType, news: Arc<News>) {
+        if self.state.lock().put(kind.into(), news) {
+            warn!(resource = %self.notifier, "more than {MOST_QUEUED} messages wait; dropped the oldest");
+        }
+    }
+
+    pub fn endpoint(&self) -> Option<Arc<Endpoint>> {
+        self.state.lock().endpoint.clone()
+    }
+
+    pub fn set_endpoint(&self, endpoint: Option<Endpoint>) {
+        let mut state = self.state.lock();
+        (state.endpoint, state.trouble, state.renewed) = (endpoint.map(Arc::new), None, None);
+        self.endpoint_changed.notify_waiters();
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        self.state.lock().trouble.clone()
+    }
+
+    pub fn forget_all_but(&self, exists: impl Fn(&ObjectId) -> bool) {
+        self.state.lock().last.retain(|(resource, _), _| exists(resource));
+    }
+
+    /// Whether the last renewal is `period` ago. If so, what was said before may be said again.
+    pub fn begin_renewal(&self, period: Duration) -> bool {
+        let mut state = self.state.lock();
+        let due = state.renewed.is_none_or(|last| last.elapsed() >= period);
+        if due {
+            state.renewed = Some(Instant::now());
+            state.last.clear();
+        }
+        due
+    }
+
+    pub fn start_sending(self: &Arc<Self>, engine: &Arc<Engine>, senders: &TaskTracker) {
+        let mut state = self.state.lock();
+        if !state.sending && state.endpoint.is_some() && !state.queue.is_empty() {
+            state.sending = true;
+            senders.spawn(self.clone().send_all(engine.clone()));
+        }
+    }
+
+    fn next(&self, engine: &Engine) -> Option<(Arc<Endpoint>, Queued)> {
+        let notifier = engine.resource(&self.notifier).filter(|notifier| notifier.uid == self.uid);
+        let mut state = self.state.lock();
+        if notifier.is_none_or(|notifier| super::is_silent(engine, &notifier)) {
+            state.queue.clear();
+        }
+        let next = state.endpoint.clone().zip(state.queue.front().cloned());
+        state.sending = next.is_some();
+        next
+    }
+
+    async fn send_all(self: Arc<Self>, engine: Arc<Engine>) {
+        let mut failures = 0;
+        loop {
+            let changed = self.endpoint_changed.notified();
+            let Some((endpoint, (news, queued))) = self.next(&engine) else { return };
+            let (trouble, pause, dropped) = match endpoint.deliver(&news).await {
+                Delivery::Done => (None, None, false),
+                Delivery::Refused(why) => (Some(why), None, true),
+                Delivery::Retry { why, after } => {
+                    (Some(why), Some(back_off(failures, after)), queued.elapsed() > SHELF_LIFE)
+                }
+            };
+            failures = if pause.is_some() { failures + 1 } else { 0 };
+            if let Some(why) = trouble.as_ref().filter(|_| dropped) {
+                warn!(resource = %self.notifier, "dropped a message about {}: {why}", news.resource);
+            }
+            // One failure that a retry puts right is not worth a failed Notifier.
+            let trouble = trouble.map(|why| format!("could not deliver a message: {why}"));
+            {
+                let mut state = self.state.lock();
+                if pause.is_none() || dropped {
+                    state.queue.pop_front_if(|(first, _)| Arc::ptr_eq(first, &news));
+                }
+                let is_current = state.endpoint.as_ref().is_some_and(|current| Arc::ptr_eq(current, &endpoint));
+                if failures != 1 && is_current && std::mem::replace(&mut state.trouble, trouble.clone()) != trouble {
+                    engine.wake(&self.notifier);
+                }
+            }
+            if let Some(pause) = pause {
+                let _ = tokio::time::timeout(pause, changed).await;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        super::{commit_status::Host, message::tests::news},
+        *,
+    };
+
+    fn queued(style: Style, all: &[(Happening, &str)]) -> Vec<Happening> {
+        let mut state = State::default();
+        for (happening, revision) in all {
+            state.put(style, Arc::new(News { revision: Some((*revision).into()), ..news(*happening, "text") }));
+        }
+        state.queue.iter().map(|(news, _)| news.happening).collect()
+    }
+
+    #[tokio::test]
+    async fn an_unchanged_message_is_dropped_and_a_newer_state_replaces_an_unsent_one() {
+        use Happening::{Failed, Synced, Waiting};
+        let all = [(Failed, "1"), (Failed, "1"), (Waiting, "2"), (Synced, "2")];
+        assert_eq!(queued(Style::Stream, &all), [Failed, Waiting, Synced]);
+        assert_eq!(queued(Style::Statuses(Host::Gitea), &all), [Failed, Synced]);
+        assert_eq!(queued(Style::Alerts, &all), [Synced]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_same_repair_is_told_every_ten_minutes() {
+        let mut state = State::default();
+        for _ in 0..=20 {
+            state.put(Style::Stream, Arc::new(news(Happening::Repaired, "text")));
+            tokio::time::advance(Duration::from_mins(1)).await;
+        }
+        assert_eq!(state.queue.len(), 3);
+    }
+
+    #[test]
+    fn the_pause_doubles_up_to_a_minute_unless_the_service_asks_for_more() {
+        assert_eq!(
+            [0, 1, 6, 7, 99].map(|failures| back_off(failures, None).as_millis()),
+            [500, 1000, 32_000, 60_000, 60_000]
+        );
+        assert_eq!(
+            [0, 120, 99_999].map(|asked| back_off(1, Some(Duration::from_secs(asked))).as_secs()),
+            [1, 120, 3600]
+        );
+    }
+}

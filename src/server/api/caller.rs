@@ -1,0 +1,100 @@
+//! Turns a request's bearer token into a client that has the caller's rights and no others.
+
+use std::{net::IpAddr, sync::Arc};
+
+use axum::{
+    extract::{Request, State},
+    http::{HeaderValue, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
+
+use crate::{
+    cluster::{ApiError, Client},
+    server::{Server, listen::Peer, problem::Problem, rate::Limiter},
+};
+
+const UNAUTHENTICATED: &str = "requests without a valid token";
+
+#[derive(Default)]
+pub struct Callers {
+    /// By the token's hash. A token that the server has refused is forgotten.
+    requests: Limiter<[u8; 32], 50, 500>,
+    unauthenticated: Limiter<IpAddr, 5, 100>,
+    tokens_count: OnceCell<()>,
+}
+
+#[derive(Clone)]
+pub struct Caller {
+    pub client: Client,
+    pub name: String,
+}
+
+pub async fn authenticate(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
+    let peer = request.extensions().get::<Peer>().map_or([0; 4].into(), |peer| peer.0);
+    match identify(&server, peer, request.headers().get(header::AUTHORIZATION).cloned()).await {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            next.run(request).await
+        }
+        Err(problem) if problem.status == StatusCode::UNAUTHORIZED => {
+            let counted = server.callers.unauthenticated.spend(peer, UNAUTHENTICATED);
+            counted.map(|()| ([(header::WWW_AUTHENTICATE, "Bearer")], problem)).into_response()
+        }
+        Err(problem) => problem.into_response(),
+    }
+}
+
+async fn identify(server: &Server, peer: IpAddr, authorization: Option<HeaderValue>) -> Result<Caller, Problem> {
+    let (backend, callers) = (server.backend()?, &server.callers);
+    let refused = |why| Problem::new(StatusCode::UNAUTHORIZED, why);
+    let authorization = authorization
+        .filter(is_bearer)
+        .ok_or_else(|| refused("send a Kubernetes token as `Authorization: Bearer TOKEN`"))?;
+    let key = Sha256::digest(authorization.as_bytes()).into();
+    // Behind a proxy all callers share an address, so those who are known get through a stranger's flood.
+    if !callers.requests.knows(&key) {
+        callers.unauthenticated.check(&peer, UNAUTHENTICATED)?;
+    }
+    callers.requests.spend(key, "requests with this token")?;
+    callers.tokens_count.get_or_try_init(|| check_tokens_count(&backend.anonymous)).await?;
+    let client = backend.anonymous.on_behalf_of(authorization);
+    match client.who_am_i().await {
+        Ok(name) => Ok(Caller { client, name }),
+        Err(error) if error.code() == Some(401) => {
+            callers.requests.forget(&key);
+            Err(refused("the cluster does not accept this token"))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn is_bearer(authorization: &HeaderValue) -> bool {
+    let words: Vec<_> = authorization.to_str().unwrap_or_default().split(' ').collect();
+    matches!(words[..], [scheme, token] if scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
+}
+
+/// A proxy that adds credentials of its own, as `kubectl proxy` does, would lend them to every caller.
+async fn check_tokens_count(anonymous: &Client) -> Result<(), Problem> {
+    match anonymous.on_behalf_of(HeaderValue::from_static("Bearer moorline-probe")).who_am_i().await {
+        Err(error) if error.code() == Some(401) => Ok(()),
+        Err(error) => {
+            Err(Problem::new(StatusCode::BAD_GATEWAY, format!("could not ask the cluster who calls: {error}")))
+        }
+        Ok(_) => Err(Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the API is off: the daemon reaches its cluster through something that accepts any token",
+        )),
+    }
+}
+
+/// What the server tells the caller's own client, the caller may know.
+impl From<ApiError> for Problem {
+    fn from(error: ApiError) -> Self {
+        let passed_on =
+            error.code().and_then(|code| StatusCode::from_u16(code).ok()).filter(StatusCode::is_client_error);
+        Self::new(passed_on.unwrap_or(StatusCode::BAD_GATEWAY), error)
+    }
+}

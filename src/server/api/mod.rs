@@ -1,0 +1,224 @@
+//! `/api/v1`. Every read and write of a resource is made with the caller's own token.
+
+mod caller;
+mod openapi;
+mod view;
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Router,
+    body::Body,
+    extract::{FromRequestParts, Path, Query, State, rejection::QueryRejection},
+    http::{HeaderMap, StatusCode, header, request::Parts},
+    middleware::from_fn_with_state,
+    response::Response,
+    routing::{get, post},
+};
+pub use caller::Callers;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use self::{
+    caller::Caller,
+    view::{Wanted, view},
+};
+use super::{
+    Server, body,
+    problem::{self, Problem},
+};
+use crate::{
+    api::{
+        Channel,
+        crd::{KINDS, KindInfo},
+    },
+    cluster::{Route, text},
+    engine::{
+        PLAN_DOCUMENT, Resource, request_reconcile,
+        ruling::{self, Decider, RecordError, Ruling, Verb},
+    },
+    plan::{ObjectId, Plan, Sheet, list},
+};
+
+const MOST_CONFLICTS: usize = 10;
+
+type Reply = Result<Response, Problem>;
+
+pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
+    let resources = Router::new()
+        .route("/", get(all))
+        .route("/{name}", get(one).put(put).delete(delete))
+        .route("/{name}/plan", get(plan))
+        .route("/{name}/approve", post(|server, caller, at, body| decide(Verb::Approve, server, caller, at, body)))
+        .route("/{name}/reject", post(|server, caller, at, body| decide(Verb::Reject, server, caller, at, body)))
+        .route("/{name}/reconcile", post(reconcile))
+        .route_layer(from_fn_with_state(server.clone(), caller::authenticate));
+    Router::new()
+        .route("/openapi.json", get(async || problem::json(StatusCode::OK, &openapi::DOCUMENT)))
+        .nest("/namespaces/{namespace}/{plural}", resources)
+}
+
+/// What a path names. For a collection, the name is empty.
+struct Address {
+    kind: &'static KindInfo,
+    id: ObjectId,
+}
+
+impl Address {
+    fn collection(&self) -> String {
+        Route::moorline(self.kind).collection(&self.id.namespace)
+    }
+
+    fn path(&self) -> String {
+        Route::moorline(self.kind).object(&self.id.namespace, &self.id.name)
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Address {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        struct Segments {
+            namespace: String,
+            plural: String,
+            name: Option<String>,
+        }
+        let Path(Segments { namespace, plural, name }) =
+            Path::from_request_parts(parts, state).await.map_err(Problem::bad_request)?;
+        let kind = KINDS.into_iter().find(|info| info.plural == plural).ok_or_else(|| {
+            let plurals = list(KINDS.map(|info| info.plural), ", ");
+            Problem::new(StatusCode::NOT_FOUND, format!("{plural:?} is not one of {plurals}"))
+        })?;
+        let is_name = |name: &String| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
+        };
+        match name.iter().chain([&namespace]).find(|name| !is_name(name)) {
+            Some(bad) => Err(Problem::bad_request(format!("{bad:?} is not a Kubernetes name"))),
+            None => {
+                Ok(Self { kind, id: ObjectId::resource(kind.kind, &namespace, name.as_deref().unwrap_or_default()) })
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Page {
+    label_selector: Option<String>,
+    limit: Option<u32>,
+    r#continue: Option<String>,
+}
+
+async fn all(Extension(caller): Extension<Caller>, at: Address, page: Result<Query<Page>, QueryRejection>) -> Reply {
+    let Query(Page { label_selector, limit, r#continue }) = page.map_err(Problem::bad_request)?;
+    let given = [("labelSelector", label_selector), ("limit", limit.map(|n| n.to_string())), ("continue", r#continue)];
+    let given = given.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    let mut page = caller.client.read(&format!("{}?{query}", at.collection())).await?;
+    let items = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+    let next = Some(text(&page, "/metadata/continue")).filter(|token| !token.is_empty());
+    Ok(problem::json(
+        StatusCode::OK,
+        &json!({"items": items.into_iter().map(view).collect::<Value>(), "continue": next}),
+    ))
+}
+
+async fn one(Extension(caller): Extension<Caller>, at: Address) -> Reply {
+    Ok(problem::json(StatusCode::OK, &view(caller.client.read(&at.path()).await?)))
+}
+
+fn accepted(object: Value) -> Reply {
+    Ok(problem::json(StatusCode::ACCEPTED, &view(object)))
+}
+
+async fn put(Extension(Caller { client, .. }): Extension<Caller>, at: Address, body: Body) -> Reply {
+    let wanted: Wanted = body::read(body).await?;
+    wanted.check_names(&at.id)?;
+    let mut conflicts = 0;
+    loop {
+        let written = match client.get(&at.path()).await? {
+            None if wanted.names_a_version() => {
+                return Err(Problem::new(
+                    StatusCode::CONFLICT,
+                    format!("{} has been deleted since it was read", at.id),
+                ));
+            }
+            None => client.create(&at.collection(), &wanted.over(&at.id, None)).await,
+            live => client.replace(&at.path(), &wanted.over(&at.id, live)).await,
+        };
+        match written {
+            Err(error) if error.is_conflict() && !wanted.names_a_version() && conflicts < MOST_CONFLICTS => {
+                conflicts += 1
+            }
+            other => return accepted(other?),
+        }
+    }
+}
+
+async fn delete(Extension(Caller { client, .. }): Extension<Caller>, at: Address) -> Reply {
+    let deleted = client.delete_as_asked(&at.path()).await?;
+    // Without a finalizer it is gone at once, and the server returns only a status.
+    if deleted["kind"] == at.kind.kind {
+        return accepted(deleted);
+    }
+    let metadata = json!({"name": at.id.name, "namespace": at.id.namespace, "deletedAt": jiff::Timestamp::now()});
+    Ok(problem::json(StatusCode::ACCEPTED, &json!({"kind": at.kind.kind, "metadata": metadata})))
+}
+
+async fn plan(
+    State(server): State<Arc<Server>>,
+    Extension(caller): Extension<Caller>,
+    at: Address,
+    headers: HeaderMap,
+) -> Reply {
+    // The plan is found by the UID that the caller could read, so it is never that of another resource.
+    let resource = Resource::read(&caller.client.read(&at.path()).await?);
+    let stored = server.backend()?.engine.store.load::<Plan>(PLAN_DOCUMENT, &resource.uid).await;
+    let (_, plan) = stored.map_err(|error| Problem::new(StatusCode::BAD_GATEWAY, error))?;
+    let sheet = Sheet::stored(&resource.id, plan.as_ref());
+    Ok(match headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()) {
+        Some(accept) if accept.starts_with("text/plain") => {
+            problem::reply(StatusCode::OK, "text/plain; charset=utf-8", sheet.text())
+        }
+        _ => problem::json(StatusCode::OK, &sheet.json()),
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Decision {
+    plan: String,
+    comment: Option<String>,
+    #[serde(default)]
+    override_window: bool,
+}
+
+async fn decide(
+    verb: Verb,
+    State(server): State<Arc<Server>>,
+    Extension(caller): Extension<Caller>,
+    at: Address,
+    body: Body,
+) -> Reply {
+    let Decision { plan, comment, override_window } = body::read(body).await?;
+    let verb = match (verb, override_window) {
+        (Verb::Reject, true) => return Err(Problem::bad_request("overrideWindow goes only with an approval")),
+        (_, true) => Verb::Override,
+        (verb, false) => verb,
+    };
+    let by = Decider { identity: Some(caller.name), verified: true, ..Decider::unnamed(Channel::Api, "the API") };
+    let ruling = Ruling { verb, plan, by, comment: comment.unwrap_or_default() };
+    let recorded = ruling::record(&caller.client, &at.id, &ruling, Some(&server.backend()?.engine.key)).await;
+    accepted(recorded.map_err(|error| {
+        Problem::of_ruling(error, |error| match error {
+            RecordError::Api(error) => error.into(),
+            _ => Problem::new(StatusCode::NOT_FOUND, error),
+        })
+    })?)
+}
+
+async fn reconcile(Extension(Caller { client, .. }): Extension<Caller>, at: Address) -> Reply {
+    accepted(request_reconcile(&client, &at.id).await?)
+}

@@ -1,0 +1,184 @@
+//! `POST /hooks/{namespace}/{receiver}`.
+
+mod push;
+mod signature;
+
+use std::{net::IpAddr, sync::Arc};
+
+use axum::{
+    Extension,
+    body::Body,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode},
+    response::Response,
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tracing::{debug, warn};
+
+use self::signature::Proof;
+use super::{
+    Backend, Server, body,
+    listen::Peer,
+    problem::{self, Problem},
+    rate::Limiter,
+};
+use crate::{
+    api::{
+        Channel, ReceiverSpec, ReceiverType,
+        crd::{KINDS, RECEIVER},
+        names::manager,
+    },
+    cluster::{ApiError, sync::concurrently},
+    engine::{
+        Resource,
+        ruling::{self, Decider, RecordError, Ruling, Verb},
+    },
+    plan::{ObjectId, printable, truncate},
+};
+
+/// In MiB. GitHub and GitLab send up to 25 MB.
+const LARGEST_FROM_GIT_HOST: usize = 32;
+
+#[derive(Default)]
+pub struct Hooks {
+    /// Counted apart from the unverified ones, so that a stranger cannot use up a Receiver's allowance.
+    verified: Limiter<ObjectId, 50, 500>,
+    unverified: Limiter<IpAddr, 5, 100>,
+    pacer: push::Pacer,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Approval {
+    kind: String,
+    name: String,
+    plan: String,
+    decision: Decision,
+    approver: String,
+    comment: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Decision {
+    Approve,
+    Reject,
+}
+
+pub async fn receive(
+    State(server): State<Arc<Server>>,
+    Extension(Peer(peer)): Extension<Peer>,
+    Path((namespace, name)): Path<(String, String)>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let (backend, id) = (server.backend()?, ObjectId::resource(RECEIVER.kind, &namespace, &name));
+    let known = find(backend, &id).await;
+    let mut proof = known
+        .as_ref()
+        .map_or_else(Proof::impossible, |(_, spec, token)| Proof::begin(spec.kind, token, &headers, Timestamp::now()));
+    // The limit goes by the request, not by the Receiver, or it would tell which Receivers exist.
+    let is_push = signature::is_from_git_host(&headers) && !headers.contains_key("x-signature");
+    let mut kept = Vec::new();
+    let take = |piece: &[u8]| {
+        proof.take(piece);
+        kept.extend_from_slice(if is_push { &[] } else { piece });
+    };
+    body::stream(body, if is_push { LARGEST_FROM_GIT_HOST } else { 1 }, take).await?;
+    let holds = proof.holds();
+    let Some((receiver, spec, _)) = known.filter(|_| holds) else {
+        server.hooks.unverified.spend(peer, "requests without a valid signature")?;
+        warn!(%peer, "refused a request for {}: no such Receiver is ready, or the signature is wrong", printable(&truncate(&id.to_string(), 200)));
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "the signature is missing or wrong, or there is no such Receiver",
+        ));
+    };
+    server.hooks.verified.spend(id.clone(), "requests to this Receiver")?;
+    if receiver.is_suspended(Timestamp::now()) || receiver.is_observe_only() {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            format!("{id} is suspended, or its parent has not applied it"),
+        ));
+    }
+    let answer = match spec.kind {
+        ReceiverType::Approval => approve(backend, &id, &spec, body::parse(&kept)?).await?,
+        _ => request_all(&server, &id, &spec, signature::event(spec.kind, &headers)).await?,
+    };
+    debug!(resource = %id, %answer, "took a request");
+    Ok(problem::json(StatusCode::ACCEPTED, &answer))
+}
+
+async fn find(backend: &Backend, id: &ObjectId) -> Option<(Arc<Resource>, ReceiverSpec, Arc<str>)> {
+    let receiver = backend.engine.resource(id).filter(|receiver| receiver.deleted_at.is_none())?;
+    let (spec, token) = (receiver.spec().ok()?, backend.tokens.of(&receiver).await?);
+    Some((receiver, spec, token))
+}
+
+fn may_touch(receiver: &ObjectId, spec: &ReceiverSpec, id: &ObjectId) -> bool {
+    id.namespace == receiver.namespace
+        && spec.resources.iter().any(|target| target.kind == id.kind && ["*", &id.name].contains(&&*target.name))
+}
+
+fn not_stored(error: &ApiError) -> Problem {
+    Problem::new(
+        StatusCode::SERVICE_UNAVAILABLE,
+        format!("it could not be stored in the cluster; send it again: {error}"),
+    )
+}
+
+async fn approve(
+    backend: &Backend,
+    receiver: &ObjectId,
+    spec: &ReceiverSpec,
+    body: Approval,
+) -> Result<Value, Problem> {
+    let Approval { kind, name, plan, decision, approver, comment } = body;
+    if approver.trim().is_empty() {
+        return Err(Problem::bad_request("approver must name someone"));
+    }
+    let kind = KINDS.map(|info| info.kind).into_iter().find(|known| known.eq_ignore_ascii_case(&kind)).unwrap_or(&kind);
+    let id = ObjectId::resource(kind, &receiver.namespace, &name);
+    if !may_touch(receiver, spec, &id) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, format!("{id} is not among the resources of {receiver}")));
+    }
+    let verb = match decision {
+        Decision::Approve => Verb::Approve,
+        Decision::Reject => Verb::Reject,
+    };
+    let by = Decider::unnamed(Channel::Webhook, format!("webhook Receiver/{}", receiver.name)).claiming(Some(approver));
+    let ruling = Ruling { verb, plan, by, comment: comment.unwrap_or_default() };
+    let engine = &backend.engine;
+    let recorded = match engine.resource(&id) {
+        Some(_) => {
+            ruling::record(&engine.cluster.client.managing_as(manager::RECEIVER), &id, &ruling, Some(&engine.key)).await
+        }
+        None => Err(RecordError::Missing(id.clone())),
+    };
+    recorded.map_err(|error| {
+        Problem::of_ruling(error, |error| match &error {
+            RecordError::Api(error) => not_stored(error),
+            _ => Problem::new(StatusCode::CONFLICT, error),
+        })
+    })?;
+    Ok(json!({"kind": kind, "name": name, "plan": ruling.plan, "decision": verb}))
+}
+
+async fn request_all(server: &Server, receiver: &ObjectId, spec: &ReceiverSpec, event: &str) -> Result<Value, Problem> {
+    let engine = &server.backend()?.engine;
+    let wanted = spec.events.is_empty() || spec.events.iter().any(|wanted| wanted.eq_ignore_ascii_case(event));
+    let mut targets = engine.resources();
+    targets.retain(|target| wanted && may_touch(receiver, spec, &target.id));
+    targets.sort_by(|a, b| a.id.cmp(&b.id));
+    let client = engine.cluster.client.managing_as(manager::RECEIVER);
+    let ids: Vec<_> = targets.iter().map(|target| target.id.clone()).collect();
+    let client = &client;
+    let request = |id: ObjectId| async move { server.hooks.pacer.request(engine, client, &id).await };
+    let results = concurrently(client, ids.clone(), request).await;
+    if let Some(error) = results.into_iter().filter_map(Result::err).find(|error| !error.is_missing_object()) {
+        return Err(not_stored(&error));
+    }
+    Ok(json!({"requested": ids.iter().map(|id| format!("{}/{}", id.kind, id.name)).collect::<Vec<_>>()}))
+}

@@ -1,0 +1,149 @@
+//! `config/approval-policy.yaml`, with two real service accounts.
+
+use std::fs;
+
+use crate::support::{manifests::*, *};
+
+fn bound<'a>(w: &'a World, role: &str, can: &str) -> Account<'a> {
+    let account = w.account(role, "");
+    w.kubectl(&format!("create rolebinding {role} --clusterrole=moorline-{role} --serviceaccount={}:{role}", w.ns))
+        .ok();
+    account.wait_until_it_can(&format!("{can} kustomizations.moorline.dev"));
+    account
+}
+
+#[test]
+fn editing_and_approving_are_different_rights() {
+    let w = World::pristine();
+    w.start(&[]);
+    w.add_source();
+    w.add_gated_app();
+    w.kubectl(&format!("apply -f {}/config/approval-policy.yaml", env!("CARGO_MANIFEST_DIR"))).ok();
+    let (editor, approver) = (bound(&w, "editor", "update"), bound(&w, "approver", "patch"));
+    eventually(|| editor.kubectl("annotate --dry-run=server ks/app moorline.dev/reject=x").code != Some(0));
+
+    only_an_approver_decides(&w, &editor, &approver);
+    only_an_approver_loosens_a_gate(&w, &editor);
+    only_an_approver_creates_a_loose_gate(&w, &editor);
+    an_approver_edits_nothing(&approver);
+    a_name_is_verified(&w, &approver);
+
+    // The daemon itself is not in the policy's way.
+    w.repo.write("top/child.yaml", kustomization("child", json!({})));
+    w.repo.write("child/b.yaml", config_map("b", "1"));
+    w.synced("top", json!({"wait": true}));
+    w.delete("ks/top");
+    w.wait_gone("cm/b");
+}
+
+fn patch(account: &Account, patch: Value) -> Ran {
+    account.run("kubectl", &["patch", "ks/app", "--dry-run=server", "--type=merge", "-p", &patch.to_string()])
+}
+
+fn only_an_approver_decides(w: &World, editor: &Account, approver: &Account) {
+    let plan = w.propose("2");
+    for key in ["approve", "reject", "override-window"] {
+        let refused = editor.kubectl(&format!("annotate --overwrite ks/app moorline.dev/{key}={plan}"));
+        assert_has(refused.error(), "needs the verb approve");
+    }
+    assert_has(editor.moorline(&format!("approve ks/app {plan}")).error(), "needs the verb approve");
+    assert_has(editor.call("POST kustomizations/app/approve", json!({"plan": plan})).problem(403), "the verb approve");
+    approver.moorline(&format!("reject ks/app {plan}")).ok();
+    editor.kubectl("annotate ks/app moorline.dev/reject-").error();
+    assert_eq!((w.wait("ks/app", "PlanRejected").pending(), w.value("a")), (plan.clone(), "1".into()));
+    approver.call("POST kustomizations/app/approve", json!({"plan": plan})).json(202);
+    w.wait_value("a", "2");
+}
+
+fn only_an_approver_loosens_a_gate(w: &World, editor: &Account) {
+    let window = |kind, hour| json!({"kind": kind, "schedule": format!("0 {hour} * * *"), "duration": "1h"});
+    let (allow, deny) = (window("allow", 1), window("deny", 2));
+    w.patch(
+        "ks/app",
+        json!({"metadata": {"annotations": {"moorline.dev/observe-only": "true"}}, "spec": {"windows": [allow, deny]}}),
+    );
+    for looser in [
+        json!({"spec": {"approvePlan": "auto"}}),
+        json!({"spec": {"approvePlan": "safe"}}),
+        json!({"spec": {"approvePlan": null}}),
+        json!({"spec": {"approvePlan": "plan-0123456789ab"}}),
+        json!({"spec": {"pruneGuard": false}}),
+        json!({"spec": {"windows": null}}),
+        json!({"spec": {"windows": [allow]}}),
+        json!({"spec": {"windows": [deny]}}),
+        json!({"spec": {"windows": [allow, deny, window("allow", 3)]}}),
+        json!({"metadata": {"annotations": {"moorline.dev/observe-only": null}}}),
+        json!({"metadata": {"labels": {"moorline.dev/owner-name": "other"}}}),
+    ] {
+        assert_has(patch(editor, looser).error(), "needs the verb approve");
+    }
+    for harmless in [
+        json!({"spec": {"approvePlan": "disable"}}),
+        json!({"spec": {"approvePlan": ""}}),
+        json!({"spec": {"path": "other", "suspend": true}}),
+        json!({"spec": {"windows": [window("deny", 3), deny, allow]}}),
+        json!({"metadata": {"labels": {"team": "a"}, "annotations": {"moorline.dev/requested-at": "now"}}}),
+    ] {
+        patch(editor, harmless).ok();
+    }
+    w.patch(
+        "ks/app",
+        json!({"metadata": {"annotations": {"moorline.dev/observe-only": null}}, "spec": {"windows": null}}),
+    );
+}
+
+fn only_an_approver_creates_a_loose_gate(w: &World, editor: &Account) {
+    let create = |object: Value| {
+        fs::write(w.file("new.json"), object.to_string()).unwrap();
+        editor.kubectl(&format!("create --dry-run=server -f {}", w.file("new.json").display()))
+    };
+    let manual = kustomization("new", json!({"approvePlan": "manual"}));
+    let receiver = |kind: &str| {
+        let spec =
+            json!({"type": kind, "secretRef": {"name": "s"}, "resources": [{"kind": "Kustomization", "name": "*"}]});
+        object("moorline.dev/v1", "Receiver", "new", json!({"spec": spec}))
+    };
+    for loose in [
+        kustomization("new", json!({})),
+        kustomization("new", json!({"approvePlan": "safe"})),
+        kustomization("new", json!({"approvePlan": "plan-0123456789ab"})),
+        with(manual.clone(), json!({"spec": {"pruneGuard": false}})),
+        annotated(manual.clone(), "moorline.dev/approve", "plan-0123456789ab"),
+        receiver("approval"),
+    ] {
+        assert_has(create(loose).error(), "needs the verb approve");
+    }
+    for harmless in [manual, receiver("github"), git_repository("new", "https://git.invalid/r", json!({}))] {
+        create(harmless).ok();
+    }
+}
+
+fn an_approver_edits_nothing(approver: &Account) {
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "0"});
+    for edit in [
+        json!({"spec": {"path": "other"}}),
+        json!({"spec": {"approvePlan": "auto"}}),
+        json!({"metadata": {"finalizers": null}}),
+        json!({"metadata": {"ownerReferences": [owner]}}),
+        json!({"metadata": {"labels": {"moorline.dev/reconcile": "disabled"}}}),
+        json!({"metadata": {"annotations": {"moorline.dev/suspend-until": "2999-01-01T00:00:00Z"}}}),
+    ] {
+        assert_has(patch(approver, edit).error(), "needs the verb update");
+    }
+}
+
+fn a_name_is_verified(w: &World, approver: &Account) {
+    let plan = w.propose("3");
+    let forged = json!({"metadata": {"annotations": {"moorline.dev/decided-by": format!("approve {plan} admin")}}});
+    assert_has(patch(approver, forged).error(), "must name the caller");
+    approver.moorline(&format!("approve ks/app {plan} --comment=fine")).ok();
+    w.wait_value("a", "3");
+    let expected =
+        format!("{plan} was approved by {} (verified) through the moorline command: \"fine\"", approver.user);
+    assert_eq!((&w.last_decision()["message"], &w.last_decision()["verified"]), (&json!(expected), &json!(true)));
+
+    // The name that is left from the plan before does not stick to the next.
+    approver.kubectl(&format!("annotate --overwrite ks/app moorline.dev/approve={}", w.propose("4"))).ok();
+    w.wait_value("a", "4");
+    assert_eq!(w.last_decision()["by"], "annotation (kubectl-annotate)");
+}
