@@ -26,7 +26,7 @@ pub struct Flags {
 pub fn render(Flags { path, output }: &Flags) -> Result {
     let unreadable = |error| format!("could not read {}: {error}", path.display());
     let (tree, inside) = Directory::open(path).map_err(unreadable)?;
-    let Rendered { manifests, mut problems, skipped } =
+    let Rendered { manifests, mut problems, skipped, .. } =
         Renderer::default().render(&tree, &inside, None).map_err(unreadable)?;
     for notice in skipped {
         eprintln!("skipped {}", printable(&notice.to_string()));

@@ -11,7 +11,7 @@ use super::{
     output::{age, say, structured, table},
 };
 use crate::{
-    api::{GoDuration, Lifecycle, Requeue, names::reason},
+    api::{GoDuration, Lifecycle, Requeue, crd::kind_info, names::reason},
     cluster::Client,
     engine::{Closed, Resource},
     plan::ObjectId,
@@ -34,7 +34,7 @@ pub async fn why(named: &Named) -> Result {
             "message": status.message(),
             "causes": because,
             "next": next_run(&resource),
-        "windowOpensAt": closed.filter(|closed| matches!(closed, Closed::Until(_))).map(Closed::look_again_at),
+            "windowOpensAt": closed.filter(|closed| matches!(closed, Closed::Until(_))).map(Closed::look_again_at),
             "advice": advice,
         });
         structured(format, &explanation)?;
@@ -74,6 +74,19 @@ fn is_own_matter(resource: &Resource) -> bool {
     resource.is_suspended(Timestamp::now())
         || ![reason::DEPENDENCY_NOT_READY, reason::ARTIFACT_NOT_READY, reason::SUCCEEDED]
             .contains(&resource.status.reason())
+            && awaited(resource).is_empty()
+}
+
+/// The moorline resources whose health, claims or deletion it waits for.
+fn awaited(resource: &Resource) -> Vec<ObjectId> {
+    let status = &resource.status;
+    let waits = [reason::PROGRESSING, reason::PRUNE_FAILED, reason::HEALTH_CHECK_FAILED].contains(&status.reason());
+    let words = status.message().split([' ', ',', ';']).filter(|_| waits && status.message().contains("wait"));
+    let named = words.filter_map(|word| match word.split('/').collect::<Vec<_>>()[..] {
+        [kind, namespace, name] => kind_info(kind).map(|_| ObjectId::resource(kind, namespace, name)),
+        _ => None,
+    });
+    named.collect()
 }
 
 /// The chain of sources, dependencies and parents that hold a resource back, down to the one that needs attention.
@@ -87,7 +100,7 @@ async fn causes(client: &Client, resource: &Resource) -> Vec<Resource> {
         let blocked = current.status.reason() == reason::DEPENDENCY_NOT_READY;
         let named = |id: &&ObjectId| blocked && current.status.message().contains(&id.to_string());
         let blockers = current.common.depends_on.iter().chain(&current.parent).filter(named);
-        for id in blockers.chain(&current.common.source).cloned().collect::<Vec<_>>() {
+        for id in blockers.chain(&awaited(current)).chain(&current.common.source).cloned().collect::<Vec<_>>() {
             let Ok(path) = path_of(&id) else { continue };
             let Ok(other) = client.read(&path).await.map(|object| Resource::read(&object)) else { continue };
             let known = id == resource.id || chain.iter().any(|cause| cause.id == id);
@@ -127,6 +140,11 @@ fn advice(resource: &Resource) -> String {
     }
     let advice = match status.reason() {
         _ if !resource.is_observed() => "check that the daemon is running",
+        reason::AWAITING_APPROVAL if status.lifecycle == Lifecycle::Deleting => {
+            return format!(
+                "read `moorline diff {args}`, then `moorline approve {args} {plan}`, or reject it to keep the objects"
+            );
+        }
         reason::AWAITING_APPROVAL => {
             return format!("read `moorline diff {args}`, then `moorline approve {args} {plan}`, or reject it");
         }
@@ -138,6 +156,13 @@ fn advice(resource: &Resource) -> String {
         }
         reason::POLICY_REFUSED => {
             return format!("read `moorline diff {args}`, and commit a change that the policy allows");
+        }
+        reason::DRIFT_DETECTED if resource.is_observe_only() => {
+            let parent = resource.parent.as_ref().map(|id| format!(": `moorline why {}`", id.cli_args()));
+            return format!(
+                "read `moorline diff {args}`. It only observes until its parent has applied it{}",
+                parent.unwrap_or_default()
+            );
         }
         reason::DRIFT_DETECTED => {
             return format!(

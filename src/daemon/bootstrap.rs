@@ -7,7 +7,7 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::Error;
 use crate::{
@@ -15,7 +15,8 @@ use crate::{
         crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo},
         names::{API_VERSION, HOME_NAMESPACE, manager},
     },
-    cluster::{ApiError, Client, Patch, Route, owner_of, text},
+    cluster::{ApiError, Client, Patch, Route, Store, owner_of, sync::Inventory, text},
+    plan::ObjectId,
 };
 
 const ROOT: &str = "root";
@@ -104,12 +105,20 @@ async fn set_spec(client: &Client, kind: &KindInfo, spec: Value) -> Result<(), A
             client.create(&route.collection(HOME_NAMESPACE), &object).await?;
         }
         Some(live) if has_all(&live["spec"], &spec) => {}
-        Some(live) if owner_of(&live).is_some() => {
-            info!("Git defines {}/{ROOT}, so the flags that differ from it are ignored", kind.kind);
+        Some(live) if is_from_git(client, &live).await? => {
+            warn!("Git defines {}/{ROOT}, so the flags that differ from it are ignored", kind.kind);
         }
         Some(_) => drop(client.patch(&path, Patch::Merge, &json!({"spec": spec})).await?),
     }
     Ok(())
+}
+
+/// The labels of a parent stay after Git has dropped the resource, so the parent's inventory decides.
+async fn is_from_git(client: &Client, live: &Value) -> Result<bool, ApiError> {
+    let Some(path) = owner_of(live).as_ref().and_then(Route::of_resource) else { return Ok(false) };
+    let Some(parent) = client.get(&path).await? else { return Ok(false) };
+    let inventory = Inventory::load(&Store::new(client.clone()), text(&parent, "/metadata/uid")).await;
+    Ok(inventory.map_or(true, |inventory| inventory.manifest(&ObjectId::of(live)).is_some()))
 }
 
 fn has_all(live: &Value, wanted: &Value) -> bool {

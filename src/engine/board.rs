@@ -20,6 +20,10 @@ pub struct Declaration {
     pub stirs: HashSet<ObjectId>,
     /// The moorline resources whose health it waits for.
     pub awaits: Vec<ObjectId>,
+    /// The objects with data or contents, and the children, that its teardown would delete with no one asked.
+    pub stakes: Vec<ObjectId>,
+    /// The text of the files that it could not read.
+    pub unread: Vec<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,9 +85,23 @@ impl Board {
         self.0.read().claimants.get(object).cloned().unwrap_or_default()
     }
 
+    /// The resources with an unread file that has the object's kind and name in it.
+    pub fn possible_claimants(&self, object: &ObjectId) -> Vec<ObjectId> {
+        let names_it = |text: &Arc<str>| has_word(text, &object.kind) && has_word(text, &object.name);
+        let inner = self.0.read();
+        let notices = inner.notices.iter().filter(|(_, notice)| notice.declaration.unread.iter().any(names_it));
+        notices.map(|(id, _)| id.clone()).collect()
+    }
+
     /// The resources that claim any object which `matches`.
     pub fn claimants_of_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> HashSet<ObjectId> {
         let inner = self.0.read();
         inner.claimants.iter().filter(|(object, _)| matches(object)).flat_map(|(_, by)| by.iter().cloned()).collect()
     }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_inner = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    text.match_indices(word)
+        .any(|(at, _)| !text[..at].ends_with(is_inner) && !text[at + word.len()..].starts_with(is_inner))
 }

@@ -18,10 +18,7 @@ use super::{
 };
 use crate::{
     api::{Lifecycle, names::reason},
-    cluster::{
-        ApiError, Route,
-        sync::{Neighbours, Rival},
-    },
+    cluster::{ApiError, Route},
     plan::ObjectId,
 };
 
@@ -138,69 +135,10 @@ impl Context {
         };
         (current && notice.uid == other.uid && notice.generation == other.generation).then_some(notice)
     }
-
-    fn await_notice(&self, other: &ObjectId) {
-        self.follow_after_reading(Topic::Published(other.clone()));
-        self.follow_after_reading(Topic::Resource(other.clone()));
-    }
-
-    /// Another resource, unless it is on its way out: then it claims nothing.
-    fn neighbour(&self, id: &ObjectId) -> Option<Arc<Resource>> {
-        self.engine.registry.get(id).filter(|other| other.id != self.resource.id && other.deleted_at.is_none())
-    }
-
-    /// A resource on the same source that has not tried to render its present revision.
-    pub fn unrendered_peer(&self) -> Option<ObjectId> {
-        let source = self.resource.common.source.as_ref()?;
-        self.first_neighbour(|other| {
-            other.common.source.as_ref() == Some(source) && self.current_notice(other).is_none()
-        })
-    }
-
-    fn first_neighbour(&self, matches: impl Fn(&Resource) -> bool) -> Option<ObjectId> {
-        let others = self.engine.registry.all().into_iter();
-        let others = others.filter(|other| other.id != self.resource.id && other.deleted_at.is_none());
-        let found = others.filter(|other| matches(other)).map(|other| other.id.clone()).min()?;
-        self.await_notice(&found);
-        Some(found)
-    }
 }
 
 /// Whether a source that has no artifact on this disk is not about to bring one.
 pub(super) fn cannot_deliver(source: &Resource) -> bool {
     matches!(source.status.lifecycle, Lifecycle::Error | Lifecycle::Deleting)
         || source.is_suspended(jiff::Timestamp::now())
-}
-
-impl Neighbours for Context {
-    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
-        let candidates = live_owner.map_or_else(|| self.engine.board.claimants(object), |owner| vec![owner.clone()]);
-        let rival = candidates.iter().filter_map(|id| self.neighbour(id)).find_map(|other| {
-            match self.current_notice(&other) {
-                Some(notice) => notice.declaration.claims.contains(object).then(|| Rival::Claims(other.id.clone())),
-                None => Some(Rival::Undecided(other.id.clone())),
-            }
-        })?;
-        let (Rival::Claims(other) | Rival::Undecided(other)) = &rival;
-        self.await_notice(other);
-        Some(rival)
-    }
-
-    fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool {
-        self.engine.board.claimants_of_any(matches).iter().any(|id| self.neighbour(id).is_some())
-    }
-
-    fn prune_blocker(&self) -> Option<ObjectId> {
-        let source = self.resource.common.source.as_ref()?;
-        let stirs = |other: &Resource| {
-            self.engine.board.notice(&other.id).is_some_and(|notice| notice.declaration.stirs.contains(source))
-        };
-        // In this order: a parent makes a child known before it stops declaring it as unapplied.
-        let parent = self.resource.deleted_at.map_or_else(|| self.first_neighbour(stirs), |_| None);
-        parent.or_else(|| self.unrendered_peer())
-    }
-
-    fn resource_written(&self, resource: &Value) {
-        self.engine.admit(resource);
-    }
 }

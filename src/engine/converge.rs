@@ -137,7 +137,11 @@ impl<D: Driver> Managed<D> {
             Enacted::InSync => Ok(None),
             Enacted::Stopped(outcome) => Ok(Some(outcome)),
             Enacted::Rejected(_) => {
-                pass.cx.notice(reason::PLAN_REJECTED, "the teardown was rejected, so its objects stay in the cluster");
+                let caveat = "unless their Namespace or CRD is deleted";
+                pass.cx.notice(
+                    reason::PLAN_REJECTED,
+                    &format!("the teardown was rejected, so its objects stay, {caveat}"),
+                );
                 Ok(None)
             }
             Enacted::Differs(_) => {

@@ -123,8 +123,8 @@ pub enum Progress {
     Done,
     /// For something that a watch will report.
     Waiting(String),
-    /// A part is done, and the rest is to be planned again.
-    Checkpoint,
+    /// A part is done, and the rest is to be planned again. The text says why.
+    Checkpoint(&'static str),
     /// The plan no longer matches the live state, and is void. The text says where.
     Outdated(String),
 }

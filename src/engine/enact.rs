@@ -13,7 +13,7 @@ use super::{
     pass::Pass,
     policy::Review,
     ruling::Rulings,
-    verdict::headlines,
+    verdict::{Unfinished, headlines},
     windows::Windows,
 };
 use crate::{
@@ -31,13 +31,14 @@ pub struct Kept<D: Driver> {
     pub state: D::State,
     plan: Option<Plan>,
     slot: Slot,
+    unfinished: Unfinished,
 }
 
 impl<D: Driver> Kept<D> {
     pub async fn load(driver: &D, cx: &Context) -> Result<Self, Failure> {
         let (state, plan) = tokio::join!(driver.load(cx), cx.engine.store.load(PLAN_DOCUMENT, &cx.resource.uid));
         let (slot, plan) = plan?;
-        Ok(Self { state: state?, plan, slot })
+        Ok(Self { state: state?, plan, slot, unfinished: Unfinished::default() })
     }
 
     /// After a write that failed or was cut short, only the store knows what it holds.
@@ -129,10 +130,19 @@ impl<D: Driver> Run<'_, D> {
         }
 
         let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &allowed);
-        let progress = within(resource.common.timeout, reason::TIMED_OUT, "applying", applying).await?;
+        let progress = within(resource.common.timeout, reason::TIMED_OUT, "applying", applying).await;
+        if progress != Ok(Progress::Done) {
+            self.kept.unfinished.add(inputs, &id, &permitted);
+        }
+        let progress = progress?;
         let void = matches!(progress, Progress::Outdated(_));
         if !permitted.is_empty() && !void {
-            self.pass.celebrate(&id, &permitted, &progress);
+            self.pass.show_applied(&id, &permitted);
+        }
+        if progress == Progress::Done {
+            let earlier = self.kept.unfinished.take(inputs, changes);
+            let id = earlier.as_ref().filter(|_| permitted.is_empty()).map_or(&id, |(id, _)| id);
+            self.pass.celebrate(id, earlier.iter().flat_map(|(_, changes)| changes).chain(permitted));
         }
         if approved && (void || progress == Progress::Done) {
             self.store(Keep::Nothing).await?;
@@ -145,7 +155,7 @@ impl<D: Driver> Run<'_, D> {
         };
 
         match (progress, gated) {
-            (Progress::Checkpoint, _) => again("its own spec changed; planning the rest under that".into()),
+            (Progress::Checkpoint(why), _) => again(why.into()),
             (Progress::Outdated(what), _) => {
                 again(format!("{what} changed while the plan was applied; planning again"))
             }

@@ -16,6 +16,7 @@ mod gate;
 mod graph;
 mod holds;
 mod integrate;
+mod neighbours;
 mod news;
 mod outcome;
 mod pass;

@@ -110,7 +110,7 @@ impl Engine {
         let mut broken = false;
         loop {
             follow(&self.cluster.client, &Route::moorline(kind), "", Config::default(), |event| match event {
-                None if !std::mem::replace(&mut broken, true) => {
+                None if !self.stopping.is_cancelled() && !std::mem::replace(&mut broken, true) => {
                     warn!("the watch on {} broke; listing them again until that succeeds", kind.plural);
                 }
                 None => {}

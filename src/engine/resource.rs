@@ -16,7 +16,7 @@ use crate::{
         AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
         names::{FINALIZER, annotation, manager},
     },
-    cluster::{ApiError, Client, Patch, Route, owner_of, text},
+    cluster::{ApiError, Client, Patch, Route, owner_of, sync::Oversight, text},
     plan::{Change, ObjectId},
 };
 
@@ -124,6 +124,11 @@ impl Resource {
     /// Whether the gate would hold any of these changes for a person.
     pub fn needs_approval_for(&self, changes: &[Change]) -> bool {
         changes.iter().any(gate::needs_approval(self.mode(), changes.iter()))
+    }
+
+    /// How this resource's gate compares with that of `other`.
+    pub fn oversight_beside(&self, other: &Self) -> Oversight {
+        Oversight::of(&json!({"spec": self.spec}), &json!({"spec": other.spec}))
     }
 
     pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {

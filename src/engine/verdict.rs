@@ -1,7 +1,8 @@
 //! Puts what the gate decided, and what came of it, into the status, events and notifications.
 
+use std::collections::{BTreeMap, HashSet};
+
 use super::{
-    Progress,
     gate::{Mode, Verdict},
     news::{Happening, News, Outline},
     outcome::Outcome,
@@ -14,11 +15,39 @@ use crate::{
         Lifecycle, PlanStatus,
         names::{annotation, reason},
     },
-    plan::{Change, Plan, PlanId, Purpose, list, summary},
+    plan::{Change, ObjectId, Plan, PlanId, Purpose, list, summary},
 };
 
 pub fn headlines(changes: &[&Change]) -> String {
     list(changes.iter().map(|change| change.headline()), ", ")
+}
+
+/// Changes of passes that ended in a wait or a failure. They are told of when a later pass completes the work.
+#[derive(Default)]
+pub struct Unfinished {
+    inputs: String,
+    id: Option<PlanId>,
+    changes: BTreeMap<ObjectId, Change>,
+}
+
+impl Unfinished {
+    pub fn add(&mut self, inputs: &str, id: &PlanId, changes: &[&Change]) {
+        if changes.is_empty() {
+            return;
+        }
+        if self.inputs != inputs {
+            *self = Self { inputs: inputs.to_owned(), ..Self::default() };
+        }
+        self.id = Some(id.clone());
+        self.changes.extend(changes.iter().map(|&change| (change.object.clone(), change.clone())));
+    }
+
+    /// Those that are no longer among `planned`, and so were made.
+    pub fn take(&mut self, inputs: &str, planned: &[Change]) -> Option<(PlanId, Vec<Change>)> {
+        let Self { id, changes, .. } = Some(std::mem::take(self)).filter(|begun| begun.inputs == inputs)?;
+        let (id, planned) = (id?, planned.iter().map(|change| &change.object).collect::<HashSet<_>>());
+        Some((id, changes.into_values().filter(|change| !planned.contains(&change.object)).collect()))
+    }
 }
 
 impl Pass {
@@ -38,17 +67,17 @@ impl Pass {
         }
     }
 
-    /// Says what was written.
-    pub fn celebrate(&mut self, id: &PlanId, changes: &[&Change], progress: &Progress) {
+    pub fn show_applied(&mut self, id: &PlanId, changes: &[&Change]) {
         let plan = self.status.plan.get_or_insert_default();
         if plan.pending.is_none() && plan.last_applied.as_deref() != Some(id.as_str()) {
             plan.summary = Some(summary(changes.iter().copied()));
         }
         plan.last_applied = Some(id.to_string());
-        if *progress != Progress::Done {
-            return;
-        }
-        let (repairs, others): (Vec<&Change>, Vec<_>) = changes.iter().partition(|change| change.drift);
+    }
+
+    /// Says what was written, once all of it is.
+    pub fn celebrate<'a>(&mut self, id: &PlanId, changes: impl Iterator<Item = &'a Change>) {
+        let (repairs, others): (Vec<_>, Vec<_>) = changes.partition(|change| change.drift);
         if !others.is_empty() {
             self.clocks.stop_waiting();
             let message = format!("applied {id}: {}", headlines(&others));

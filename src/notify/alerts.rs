@@ -48,7 +48,8 @@ pub fn body(news: &News, message: &Message, spec: &NotifierSpec, now: Timestamp)
         // Alertmanager's templates put annotations into chat messages as they are, so these hold no one else's text.
         let annotations = json!({"summary": message.title, "description": description(news, message)});
         let ends = if fires { now.checked_add(*life).unwrap_or(now) } else { now };
-        json!({"labels": labels, "annotations": annotations, "endsAt": ends})
+        // Without a start, Alertmanager takes the end for it. Of the starts of one alert it keeps the earliest.
+        json!({"labels": labels, "annotations": annotations, "startsAt": now, "endsAt": ends})
     };
     let mut alerts: Vec<_> = alerts.iter().collect();
     alerts.sort_by_key(|(happening, ..)| *happening != news.happening);

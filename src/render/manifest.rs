@@ -13,6 +13,20 @@ use crate::plan::ObjectId;
 const SERVER_METADATA: [&str; 6] =
     ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
 
+const METADATA: [&str; 9] = [
+    "name",
+    "generateName",
+    "namespace",
+    "labels",
+    "annotations",
+    "finalizers",
+    "ownerReferences",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+];
+const SECRET_FIELDS: [&str; 8] =
+    ["apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData", "status"];
+
 /// One object. It is kept as JSON text, a tenth of the size of a parsed tree.
 #[derive(Debug)]
 pub struct Manifest {
@@ -45,6 +59,11 @@ impl Manifest {
 
     pub fn value(&self) -> Value {
         serde_json::from_str(self.json.get()).unwrap_or_default()
+    }
+
+    /// A cheap test, to spare parsing a large object.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.json.get().contains(text)
     }
 
     pub fn edited(&self, edit: impl FnOnce(&mut Value)) -> Arc<Self> {
@@ -173,8 +192,31 @@ fn strings<'a>(object: &'a Value, path: &str) -> Result<Vec<(&'a String, &'a str
     map.iter().map(entry).collect()
 }
 
+/// A slip in the syntax turns a value into a key, which the server's refusal would quote.
+fn check_secret_keys(secret: &Value) -> Result<(), Fault> {
+    let is_data_key = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    let stray =
+        |map: &Value, is_known: &dyn Fn(&str) -> bool| map.as_object()?.keys().find(|key| !is_known(key)).cloned();
+    let refuse = |path: String, cause: String| Err(Fault { path, cause });
+    if let Some(key) = stray(secret, &|key| SECRET_FIELDS.contains(&key)) {
+        return refuse(key, "a Secret has no such field; is it indented too little?".into());
+    }
+    if let Some(key) = stray(&secret["metadata"], &|key| METADATA.contains(&key) || SERVER_METADATA.contains(&key)) {
+        return refuse(format!("metadata/{key}"), "metadata has no such field".into());
+    }
+    for map in ["data", "stringData"] {
+        if let Some(key) = stray(&secret[map], &is_data_key) {
+            let cause =
+                format!("a key in {map} may hold only letters, digits and -._; is a space missing after a colon?");
+            return refuse(format!("{map}/{key}"), cause);
+        }
+    }
+    Ok(())
+}
+
 /// The server tracks no ownership through `stringData`: a dropped key would stay and an edit would go unseen.
 fn fold_string_data(secret: &mut Value) -> Result<(), Fault> {
+    check_secret_keys(secret)?;
     let mut data = Map::new();
     for (key, encoded) in strings(secret, "data")? {
         let encoded = encoded.replace(['\r', '\n'], "");

@@ -45,6 +45,8 @@ pub struct Rendered {
     pub problems: Vec<Problem>,
     /// Files that are not manifests.
     pub skipped: Vec<Problem>,
+    /// The text of the files with problems: all that is known of the objects in them.
+    pub unread: Vec<Arc<str>>,
 }
 
 /// Remembers each file's result, so that a commit costs only the files it changed.
@@ -90,6 +92,7 @@ impl Renderer {
             all.manifests.extend_from_slice(&one.manifests);
             all.problems.extend_from_slice(&one.problems);
             all.skipped.extend_from_slice(&one.skipped);
+            all.unread.extend_from_slice(&one.unread);
             self.by_path.insert(file.path.clone(), (content.hash.clone(), one));
         }
         if let Some(namespace) = target_namespace {
@@ -105,20 +108,20 @@ fn read_file(tree: &dyn Tree, path: &str, content: &File) -> io::Result<Rendered
         one.problems.push(Problem::in_file(path, "the file is above the limit of 64 MiB"));
         return Ok(one);
     }
-    let documents = match yaml::load(&tree.read(content)?) {
-        Ok(documents) => documents,
-        Err(error) => {
-            one.problems.push(Problem { file: path.to_owned(), line: Some(error.line), cause: error.cause });
-            return Ok(one);
+    let bytes = tree.read(content)?;
+    match yaml::load(&bytes) {
+        Err(error) => one.problems.push(Problem { file: path.to_owned(), line: Some(error.line), cause: error.cause }),
+        Ok(all) if !all.is_empty() && !all.iter().any(|document| manifest::resembles_one(&document.value)) => {
+            one.skipped.push(Problem::in_file(path, "not a Kubernetes manifest"));
         }
-    };
-    if !documents.is_empty() && !documents.iter().any(|document| manifest::resembles_one(&document.value)) {
-        one.skipped.push(Problem::in_file(path, "not a Kubernetes manifest"));
-        return Ok(one);
+        Ok(documents) => {
+            let file: Arc<str> = path.into();
+            documents.into_iter().for_each(|document| manifest::collect(&file, document, &mut one));
+        }
     }
-    let file: Arc<str> = path.into();
-    for document in documents {
-        manifest::collect(&file, document, &mut one);
+    if !one.problems.is_empty() {
+        // Without the zero bytes, names in UTF-16 read the same.
+        one.unread.push(String::from_utf8_lossy(&bytes).replace('\0', "").into());
     }
     Ok(one)
 }

@@ -42,6 +42,10 @@ fn errors_about_a_secret_name_the_line_and_not_the_value() {
             assert!(message.starts_with("a.yaml:6:") && !message.contains("8675309"), "{message}");
         }
     }
+    for slip in ["stringData: {p:8675309}", "stringData: {p: a,8675309!}", "x8675309: a", "  x8675309: a"] {
+        let message = problem(format!("{SECRET}{slip}\n"));
+        assert!(message.starts_with("a.yaml:5:") && !message.contains("8675309"), "{message}");
+    }
     assert!(problem(format!("{SECRET}data:\n  p: not base64!\n")).contains("data.p is not base64"));
 }
 

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crate::support::{http::*, manifests::*, *};
+use crate::support::{http::*, manifests::*, stand_in::StandIn, *};
 
 fn with_hook() -> World {
     let w = World::gated();
@@ -53,6 +53,25 @@ fn the_curl_line_in_the_readme_works() {
     let script = script.replace("plan-6fd8f3aaf53e", &plan).replace("\"root\"", "\"app\"");
     assert_has(run(command("sh").env("TOKEN", TOKEN).args(["-ec", &script])).ok(), &plan);
     w.wait_value("a", "2");
+}
+
+#[test]
+fn the_page_on_approvals_leads_from_a_manual_gate_to_a_chat_message_to_an_apply() {
+    let (w, slack) = (World::new(), StandIn::start());
+    let page =
+        include_str!("../../docs/approvals.md").replace("platform", &w.ns).replace("127.0.0.1:9797", &w.address());
+    let blocks: Vec<_> = page.split("```").filter_map(|block| block.strip_prefix("sh")).collect();
+    let follow = |script: &str| run(w.command("sh").env("SLACK_WEBHOOK_URL", &slack.url).args(["-ec", script])).ok();
+    w.repo.write("shop/a.yaml", config_map("a", "1"));
+    w.synced("shop", json!({}));
+    follow(&blocks[..2].concat());
+    w.repo.write("shop/a.yaml", config_map("a", "2"));
+    let plan = w.attempted("ks/shop", &w.push(), "AwaitingApproval").pending();
+    slack.wait("/", &format!("moorline approve kustomization/shop -n {} {plan}", w.ns));
+
+    follow(&blocks[2..].concat().replace("plan-6fd8f3aaf53e", &plan));
+    w.wait_value("a", "2");
+    assert_has(slack.wait("/", &format!("applied {plan}")).text, "(claimed) through webhook Receiver/approvals");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn the_largest_payload_of_a_git_host_passes_and_more_is_refused_unread() {
         let chunked = begin(&w, &format!("{head}200000\n{}", "x".repeat(2 << 20)));
         assert_has(Reply::read(&chunked).unwrap().problem(413), "1 MiB");
     }
-    assert_eq!(w.http("GET /healthz", &[("X-Long", &"x".repeat(100_000))], "").code, 431);
+    assert_eq!(w.http("GET /healthz", &[("X-Long", &"x".repeat(300_000))], "").code, 431);
     assert!(w.get("gitrepo/repo")["metadata"]["annotations"].is_null());
     let body = "x".repeat(25 << 20);
     w.hook("push", &[("X-Hub-Signature-256", &signature(TOKEN, &body))], &body).json(202);

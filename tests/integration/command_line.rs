@@ -47,6 +47,11 @@ fn once_git_defines_root_git_wins() {
     assert_has(&again.stderr, "Git defines Kustomization/root");
     again.ok();
     assert_eq!((&root(&w)["spec"]["path"], w.exists("cm/a")), (&json!("cluster"), false));
+
+    w.repo.remove("cluster/root.yaml").write("cluster/README.md", "").commit();
+    once(&w, &[]).ok();
+    once(&w, &["--path", "other"]).ok();
+    assert!(w.exists("cm/a"), "the flags count again once Git has let go");
 }
 
 #[test]
@@ -71,6 +76,8 @@ fn observe_plans_the_whole_tree_and_writes_only_its_own_resources() {
     // The children were made past the root's gate, so without --observe they still write nothing until that opens.
     assert_eq!(once(&w, &[]).code, Some(2));
     assert_eq!((&*w.value("existing"), w.exists(&format!("ns/{new}"))), ("theirs", false));
+    assert_has(w.moorline(&format!("diff ks/root -n {HOME}")).ok(), "it starts to apply, under approvePlan \"auto\"");
+    assert_has(w.moorline(&format!("why ks/app -n {HOME}")).ok(), "moorline why kustomization/root");
     w.annotate(&format!("ks/{HOME}/root"), "approve", &root(&w).pending());
     once(&w, &[]).ok();
     assert_eq!([w.value("existing"), w.value(&format!("{new}/a"))], ["git", "1"]);

@@ -77,6 +77,42 @@ fn an_autoscaler_is_not_fought_and_dropping_replicas_keeps_the_count() {
     w.repo.write("app/web.yaml", deployment("web", "v2")).write("app/plain.yaml", deployment("plain", "v2"));
     w.applied("ks/app", &w.push());
     assert_eq!(["web", "plain"].map(|name| w.get(&format!("deploy/{name}"))["spec"]["replicas"].clone()), [5, 2]);
+
+    w.repo.write("app/web.yaml", scaled("web")).remove("app/hpa.yaml");
+    w.push();
+    w.until("deploy/web", |live| live["spec"]["replicas"] == 2);
+}
+
+#[test]
+fn another_scaler_s_count_stands_until_git_changes_its_own() {
+    let w = World::new();
+    let scaled = |count: u8| with(deployment("web", "v1"), json!({"spec": {"replicas": count}}));
+    w.repo.write("app/web.yaml", scaled(2));
+    w.synced("app", json!({}));
+    let scale = |count: u8| {
+        w.patch(&format!("{}/scale", w.path("deploy/web")), json!({"spec": {"replicas": count}}));
+        w.reconcile("ks/app");
+        w.get("deploy/web")["spec"]["replicas"].take()
+    };
+    assert_eq!(scale(1), 1);
+    w.repo.write("app/web.yaml", scaled(3));
+    w.applied("ks/app", &w.push());
+    assert_eq!(w.get("deploy/web")["spec"]["replicas"], 3);
+
+    // Who scaled to zero is not on record. It is drift, unless an operator's autoscaler may have done it.
+    assert_eq!(scale(0), 3);
+    let owner =
+        json!({"apiVersion": "moorline.dev/v1", "kind": "Kustomization", "name": "app", "uid": w.get("ks/app").uid()});
+    let spec =
+        json!({"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}, "maxReplicas": 9});
+    let owned = object(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        "web",
+        json!({"metadata": {"ownerReferences": [owner]}, "spec": spec}),
+    );
+    w.api.send("POST", &format!("/apis/autoscaling/v2/namespaces/{}/horizontalpodautoscalers", w.ns), &owned).unwrap();
+    assert_eq!(scale(0), 0);
 }
 
 #[test]

@@ -177,3 +177,76 @@ fn waiting_for_a_childs_health_is_an_edge_of_a_cycle() {
     w.applied("ks/parent", &w.push());
     assert_eq!(w.value("a"), "1");
 }
+
+/// `parent` applies `child`, which has applied ConfigMap `a` and a claim named `data`.
+fn family_with_data() -> World {
+    let w = family();
+    w.repo.write("child/data.yaml", claim("data"));
+    w.applied("ks/child", &w.push());
+    w
+}
+
+#[test]
+fn a_child_is_not_pruned_unasked_if_its_teardown_would_delete_data() {
+    let w = family_with_data();
+    let uid = w.get("pvc/data").uid();
+    // A rename loses nothing, and so does not wait.
+    w.repo.write("parent/child.yaml", kustomization("renamed", json!({"path": "child"})));
+    let revision = w.push();
+    w.applied("ks/renamed", &revision);
+    assert!(!w.applied("ks/parent", &revision).to_string().contains("AwaitingApproval") && !w.exists("ks/child"));
+
+    w.repo.write("parent/child.yaml", kustomization("typo", json!({"path": "chlid"})));
+    assert_has(w.attempted("ks/parent", &w.push(), "AwaitingApproval").message(), "takes its data");
+    w.start(&[]);
+    assert_eq!(w.reconcile("ks/parent").reason(), "AwaitingApproval");
+    assert_has(w.moorline("diff ks/parent").ok(), "its teardown deletes PersistentVolumeClaim");
+    let live = w.get("pvc/data");
+    assert!(live.uid() == uid && live["metadata"]["deletionTimestamp"].is_null());
+    w.approve("ks/parent");
+    w.wait_gone("pvc/data");
+}
+
+#[test]
+fn a_grandchild_s_data_is_guarded_too_but_a_child_without_data_just_goes() {
+    let w = family_with_data();
+    w.repo.write("top/parent.yaml", kustomization("parent", json!({}))).write("top/t.yaml", config_map("t", "1"));
+    w.synced("top", json!({}));
+    w.repo.remove("top/parent.yaml");
+    w.attempted("ks/top", &w.push(), "AwaitingApproval");
+    w.repo.remove("child/data.yaml");
+    w.repo.write("top/parent.yaml", kustomization("parent", json!({})));
+    w.push();
+    w.approve("ks/child");
+    w.wait_gone("pvc/data");
+    w.repo.remove("top/parent.yaml");
+    w.applied("ks/top", &w.push());
+    assert!(!w.exists("cm/a"));
+}
+
+#[test]
+fn a_rename_does_not_take_objects_past_their_gate() {
+    let w = family();
+    w.applied("ks/child", &commit_child(&w, json!("manual"), "1"));
+    w.repo.write("parent/child.yaml", kustomization("renamed", json!({"path": "child", "pruneGuard": false})));
+    w.repo.write("child/a.yaml", config_map("a", "2"));
+    let revision = w.push();
+    w.until("ks/child", |child| child.message().contains("to take over ConfigMap"));
+    assert_has(w.attempted("ks/renamed", &revision, "AwaitingApproval").message(), "loosens a gate");
+    assert_eq!(w.value("a"), "1");
+    assert_has(w.moorline("why ks/parent").ok(), "moorline approve kustomization/renamed");
+    w.approve("ks/renamed");
+    w.applied("ks/parent", &revision);
+    assert!(w.value("a") == "2" && !w.exists("ks/child"));
+}
+
+#[test]
+fn without_its_guard_an_auto_parent_loosens_a_child_s_gate() {
+    let w = family();
+    w.applied("ks/child", &commit_child(&w, json!("manual"), "1"));
+    w.patch("ks/parent", json!({"spec": {"pruneGuard": false, "approvePlan": "safe"}}));
+    let revision = commit_child(&w, Value::Null, "2");
+    w.attempted("ks/parent", &revision, "AwaitingApproval");
+    w.patch("ks/parent", json!({"spec": {"approvePlan": "auto"}}));
+    w.applied("ks/child", &revision);
+}

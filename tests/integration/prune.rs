@@ -251,3 +251,61 @@ fn a_namespace_that_holds_anothers_objects_is_left_in_place() {
     assert_has(w.event("LeftInPlace"), &shared);
     assert_eq!(w.get(&format!("ns/{shared}"))["status"]["phase"], "Active");
 }
+
+#[test]
+fn a_move_into_a_file_that_does_not_parse_deletes_nothing_that_the_file_names() {
+    let w = World::new();
+    for name in ["a", "moved", "dropped"] {
+        w.repo.write(&format!("a/{name}.yaml"), config_map(name, "1"));
+    }
+    w.repo.write("b/b.yaml", config_map("b", "1"));
+    w.synced("a", json!({}));
+    w.synced("b", json!({}));
+    let uid = w.get("cm/moved").uid();
+    w.repo
+        .remove("a/moved.yaml")
+        .remove("a/dropped.yaml")
+        .write("b/moved.yaml", format!("{} }}", config_map("moved", "1")));
+    w.applied("ks/a", &w.push());
+    assert!(!w.exists("cm/dropped"));
+    w.repo.write("b/moved.yaml", config_map("moved", "2"));
+    w.applied("ks/b", &w.push());
+    assert_eq!(w.get("cm/moved").uid(), uid);
+}
+
+#[test]
+fn a_move_to_a_looser_gate_waits() {
+    let w = World::new();
+    w.repo
+        .write("a/a.yaml", config_map("a", "1"))
+        .write("a/x.yaml", config_map("x", "1"))
+        .write("b/b.yaml", config_map("b", "1"));
+    w.synced("a", json!({}));
+    w.synced("b", json!({}));
+    w.patch("ks/a", json!({"spec": {"approvePlan": "manual"}}));
+    w.repo.remove("a/x.yaml").write("b/x.yaml", config_map("x", "2"));
+    w.attempted("ks/b", &w.push(), "AwaitingApproval");
+    assert_has(w.moorline("diff ks/b").ok(), "whose gate is stricter");
+    assert_eq!(w.value("x"), "1");
+    w.approve("ks/b");
+    w.wait_value("x", "2");
+}
+
+#[test]
+fn a_plan_that_ends_in_a_wait_is_told_of_once_it_is_complete() {
+    let w = World::new();
+    w.repo.write("app/a.yaml", config_map("a", "1")).write("app/slow.yaml", config_map("slow", "1"));
+    w.synced("app", json!({}));
+    w.patch("cm/slow", json!({"metadata": {"finalizers": ["test.example/slow"]}}));
+    w.repo.write("app/a.yaml", config_map("a", "2")).remove("app/slow.yaml");
+    let revision = w.push();
+    w.until("ks/app", |ks| ks.message().contains("to be deleted"));
+    w.patch("cm/slow", json!({"metadata": {"finalizers": null}}));
+    let plan = w.applied("ks/app", &revision)["status"]["plan"]["lastApplied"].clone();
+    let told = format!(
+        "applied {}: update ConfigMap/{1}/a (data.value), delete ConfigMap/{1}/slow",
+        plan.as_str().unwrap(),
+        w.ns
+    );
+    until(|| w.log(), |log| log.contains(&told));
+}

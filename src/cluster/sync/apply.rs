@@ -19,7 +19,7 @@ use crate::{
         health::{self, Expressions, Health},
         text,
     },
-    plan::{Action, ObjectId, list},
+    plan::{Action, Guard, ObjectId, list},
 };
 
 /// How long the server and its controllers get to act on an earlier change: to serve a new kind, or to make a new
@@ -37,8 +37,8 @@ const CREATE_ONLY: &str = "1";
 pub enum Applied {
     Done,
     Waiting(String),
-    /// The resource has changed its own spec. The rest is to be planned under that.
-    OwnSpecChanged,
+    /// What was written bears on the rest, which is to be planned again. The text says why.
+    Partly(&'static str),
     /// This object is not as it was when the plan was made, and was left alone.
     Outdated(ObjectId),
 }
@@ -81,6 +81,11 @@ impl Session<'_> {
         let own_spec = writes.iter().any(|(desired, ..)| desired.id == *self.owner);
         writes.retain(|(desired, ..)| !own_spec || desired.id == *self.owner);
 
+        let wrote_child = writes.iter().any(|(desired, ..)| desired.id.is_resource());
+        let holds_child =
+            work.changes.iter().zip(allowed).any(|(change, allowed)| {
+                !allowed && change.object.is_resource() && change.guard == Some(Guard::HoldsData)
+            });
         let mut must_record = !removals.is_empty();
         let mut stages: BTreeMap<Stage, Vec<_>> = BTreeMap::new();
         for planned @ (desired, write, _) in writes {
@@ -102,7 +107,12 @@ impl Session<'_> {
             }
         }
         if own_spec {
-            return Ok(Applied::OwnSpecChanged);
+            return Ok(Applied::Partly("its own spec changed; planning the rest under that"));
+        }
+        if wrote_child && holds_child {
+            return Ok(Applied::Partly(
+                "a child changed, and may claim the objects of one that is removed; planning again",
+            ));
         }
         if !work.unavailable.is_empty() {
             return Err(Error::Applying(work.unavailable.clone()));

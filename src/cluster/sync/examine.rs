@@ -61,6 +61,8 @@ pub struct Write {
     /// `managedFields` to store first, so that the apply removes what was added by hand.
     pub take_over: Option<Value>,
     pub loosens_gate: bool,
+    /// For a resource that has only observed so far, the `approvePlan` that it will act under.
+    pub ends_observing: Option<String>,
     /// It needs an earlier change of the same plan, so the server could not check it.
     pub unvalidated: bool,
     /// A replacement whose old object is deleted, and not yet gone.
@@ -86,6 +88,7 @@ impl Write {
             differences: diff(&Value::Object(Default::default()), &shown),
             take_over: None,
             loosens_gate: false,
+            ends_observing: None,
             unvalidated,
             awaits_removal: false,
         }
@@ -177,9 +180,11 @@ impl Session<'_> {
         }
 
         let ignored = self.options.ignore.paths(id, object);
-        let previous = entry.filter(|_| id.is_resource()).map(|entry| entry.manifest.value()).unwrap_or_default();
+        let previous = entry.filter(|_| id.is_resource() || live["spec"]["replicas"].is_number());
+        let previous = previous.map(|entry| entry.manifest.value()).unwrap_or_default();
         let mut sent = object.clone();
         payload::defer_to_live(id, &mut sent, live, &previous, &ignored);
+        self.settle_replicas(id, &mut sent, live, &previous).await?;
         let mut sent = payload::labelled(sent, self.owner);
         sent["metadata"]["resourceVersion"] = version.into();
         let keep = (!marked(object, annotation::SSA, "Merge")).then(|| payload::free_to_edit(&ignored));
@@ -204,6 +209,10 @@ impl Session<'_> {
             }
         };
         let loosens_gate = id.is_resource() && guard::loosens_gate(live, &expected);
+        let ends_observing = expected["spec"]["approvePlan"]
+            .as_str()
+            .map(str::to_owned)
+            .filter(|_| payload::is_observe_only(live) && !payload::is_observe_only(&expected));
         let differences = diff(&payload::comparable(live.clone()), &payload::comparable(expected));
         if differences.is_empty() && entry.is_some() && action == Action::Update && !unvalidated {
             return Ok(Finding::InSync { uid, fingerprint });
@@ -221,6 +230,7 @@ impl Session<'_> {
             differences,
             take_over: edits.map(|edits| edits.taken_over(live)),
             loosens_gate,
+            ends_observing,
             unvalidated,
             awaits_removal: false,
         })))

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Inventory;
 use crate::plan::{Action, Change, Guard, ObjectId};
 
-fn holds_data(id: &ObjectId) -> bool {
+pub(super) fn holds_data(id: &ObjectId) -> bool {
     id.is_namespace() || id.is_crd() || id.is("", "PersistentVolume") || id.is("", "PersistentVolumeClaim")
 }
 
@@ -38,8 +38,19 @@ fn opens_windows(before: &Value, after: &Value) -> bool {
         || !allowed.is_empty() && (allows.is_empty() || !within(&allows, &allowed))
 }
 
-/// Marks the deletes and replacements that must wait. `staying` are retired objects that will not be deleted.
-pub fn mark(changes: &mut [Change], inventory: &Inventory, staying: &[ObjectId]) {
+/// Marks the deletes and replacements that must wait. `staying` are retired objects that will not be deleted, and
+/// `lost_with` names the data that the teardown of a child would delete.
+pub fn mark(
+    changes: &mut [Change],
+    inventory: &Inventory,
+    staying: &[ObjectId],
+    lost_with: impl Fn(&ObjectId) -> Option<ObjectId>,
+) {
+    for child in changes.iter_mut().filter(|change| change.action.destroys() && change.object.is_resource()) {
+        if let Some(data) = lost_with(&child.object) {
+            (child.guard, child.note) = (Some(Guard::HoldsData), Some(format!("its teardown deletes {data}")));
+        }
+    }
     let established = |id: &ObjectId| inventory.entries.get(id).is_some_and(|entry| !entry.newcomer);
     let deleted: Vec<_> = changes.iter().filter(|c| c.action == Action::Delete).map(|c| c.object.clone()).collect();
     let count = |ids: &[ObjectId]| ids.iter().filter(|id| established(id)).count();
@@ -47,10 +58,12 @@ pub fn mark(changes: &mut [Change], inventory: &Inventory, staying: &[ObjectId])
     let mass = is_mass_prune(deleted.len(), inventory.entries.len().saturating_sub(staying.len()))
         || is_mass_prune(count(&deleted), all_established.saturating_sub(count(staying)));
     // The deletes are held together, so that a reviewer sees a whole removal and rejecting it loses nothing.
-    let any_data = deleted.iter().any(holds_data);
+    let any_data =
+        deleted.iter().any(holds_data) || changes.iter().any(|c| c.action == Action::Delete && c.guard.is_some());
     for change in changes {
         change.guard = match change.action {
             Action::Delete | Action::Replace if holds_data(&change.object) => Some(Guard::HoldsData),
+            Action::Delete if change.guard.is_some() => change.guard,
             Action::Delete if mass => Some(Guard::MassPrune),
             Action::Delete if any_data => Some(Guard::Related),
             _ => change.guard,

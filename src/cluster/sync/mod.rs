@@ -2,6 +2,7 @@
 //! of a plan that it is allowed to.
 
 mod apply;
+mod describe;
 mod desired;
 mod error;
 mod examine;
@@ -13,10 +14,12 @@ mod order;
 mod payload;
 mod planner;
 mod prune;
+mod replicas;
 
 pub use apply::Applied;
 pub use desired::{Desired, DesiredSet};
 pub use error::{Cause, Error, Fault};
+pub use guard::loosens_gate;
 pub use ignore::IgnoreRules;
 pub use inventory::Inventory;
 pub use order::is_built_in;
@@ -30,6 +33,8 @@ pub struct Options {
     pub force: bool,
     pub prune: bool,
     pub prune_guard: bool,
+    /// Whether a change that loosens a child's gate is guarded.
+    pub guards_gates: bool,
     pub ignore: IgnoreRules,
     /// Whether to look at objects whose desired state is unchanged.
     pub detect_drift: bool,
@@ -43,11 +48,30 @@ pub enum Rival {
     Undecided(ObjectId),
 }
 
+/// Both may hold: one gate can have the stricter mode, and the other the narrower windows.
+#[derive(Clone, Copy, Default)]
+pub struct Oversight {
+    pub is_stricter: bool,
+    pub is_looser: bool,
+}
+
+impl Oversight {
+    pub fn of(other: &Value, own: &Value) -> Self {
+        Self { is_stricter: loosens_gate(other, own), is_looser: loosens_gate(own, other) }
+    }
+}
+
 /// What one resource must know of the others.
 pub trait Neighbours: Sync {
     /// `live_owner` is who the object's labels name, if it has been read.
     fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival>;
     fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool;
+    /// Whether another resource may want the object, in a file that it cannot read.
+    fn might_claim(&self, object: &ObjectId) -> bool;
+    /// How the gate of another resource compares with this one's.
+    fn oversight(&self, other: &ObjectId) -> Oversight;
+    /// An object with data or contents that would go, with no one asked, if `child` were deleted.
+    fn lost_with(&self, child: &ObjectId) -> Option<ObjectId>;
     /// A resource that might yet claim what is about to be pruned.
     fn prune_blocker(&self) -> Option<ObjectId>;
     /// Hands over a moorline resource that was just written, ahead of its watch.

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{Desired, hand_edits::owners_of_spec_field};
 use crate::{
     api::names::{annotation, label, manager},
-    cluster::text,
     plan::ObjectId,
 };
 
@@ -77,22 +76,6 @@ pub fn defer_to_live(id: &ObjectId, object: &mut Value, live: &Value, previous: 
             (Some(_), None) => remove(object, &pointer),
             (None, _) => {}
         }
-    }
-    keep_replicas(object, live);
-}
-
-fn keep_replicas(object: &mut Value, live: &Value) {
-    let owners = || owners_of_spec_field(live, "replicas");
-    let autoscaled = owners().any(|by| by["subresource"] == "scale" && !text(by, "/manager").starts_with("kubectl"));
-    if autoscaled {
-        remove(object, "/spec/replicas");
-    } else if owners().any(|by| by["manager"] == manager::APPLIER)
-        && live["spec"]["replicas"].is_number()
-        && let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut)
-        && spec.get("replicas").is_none_or(Value::is_null)
-    {
-        // Git dropped the field, most likely for an autoscaler that has not acted yet. Letting go would reset it to 1.
-        spec.insert("replicas".into(), live["spec"]["replicas"].clone());
     }
 }
 

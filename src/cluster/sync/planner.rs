@@ -8,14 +8,13 @@ use std::{
 use super::{
     Cause, Desired, DesiredSet, Error, Fault, Inventory, Rival, Session, concurrently,
     examine::{Finding, Subject, Write},
-    guard,
     inventory::Standing,
     order::{self, Stage},
     prune::Removal,
 };
 use crate::{
     cluster::{ApiError, Route, text},
-    plan::{Action, Change, Guard, Masker, ObjectId, plural, secret_values},
+    plan::{Action, Change, Masker, ObjectId, secret_values},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +44,8 @@ pub struct Work {
     pub(super) lingering: Vec<ObjectId>,
     /// Retired objects that are going away.
     pub(super) terminating: Vec<ObjectId>,
+    /// Objects of a teardown that a resource with a looser gate is to take, each with that resource.
+    pub(super) bequeathed: Vec<(ObjectId, ObjectId)>,
     /// Retired objects that stay in the cluster.
     pub(super) kept: Vec<ObjectId>,
     pub(super) masker: Masker,
@@ -255,54 +256,6 @@ impl Session<'_> {
             self.cluster.discovery.forget(api_version);
         }
         unavailable_if_503(error)
-    }
-
-    /// Turns the steps into the changes that people read and approve.
-    fn describe(&self, goal: Goal, inventory: &Inventory, work: &mut Work) {
-        work.steps.sort_by_cached_key(|step| match step {
-            Step::Write(desired, write) => (write.action, desired.id.clone()),
-            Step::Delete(removal) => (Action::Delete, removal.id.clone()),
-        });
-        let describe = |step: &mut Step| match step {
-            Step::Write(desired, write) => self.describe_write(desired, write, inventory, &work.masker),
-            Step::Delete(removal) => removal.change(),
-        };
-        work.changes = work.steps.iter_mut().map(describe).collect();
-        if self.options.prune_guard && goal != Goal::Teardown {
-            guard::mark(&mut work.changes, inventory, &work.kept);
-        }
-        // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
-        if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {
-            work.changes.iter_mut().for_each(|change| change.guard = change.guard.or(Some(Guard::Related)));
-        }
-    }
-
-    fn describe_write(&self, desired: &Desired, write: &mut Write, inventory: &Inventory, masker: &Masker) -> Change {
-        let id = &desired.id;
-        let digest = write.digest(desired);
-        let mut differences = std::mem::take(&mut write.differences);
-        let mut notes = Vec::new();
-        if id.is_crd() && write.live.is_none() {
-            let schema = differences.extract_if(.., |difference| difference.path.contains("].schema.")).count();
-            notes.extend((schema > 0).then(|| format!("{} not shown", plural(schema, "schema field"))));
-        }
-        match write.live.as_ref().map(|live| &live.owner) {
-            Some(Some(owner)) if owner != self.owner => notes.push(format!("taken over from {owner}")),
-            Some(_) if !inventory.is_applied(id) && inventory.entries.get(id).is_none_or(|e| e.uid.is_none()) => {
-                notes.push("adopts an existing object".into());
-            }
-            _ => {}
-        }
-        notes.extend(write.unvalidated.then(|| "validated when applied".to_owned()));
-        Change {
-            object: id.clone(),
-            action: write.action,
-            drift: inventory.is_applied(id) && inventory.records(desired),
-            guard: write.loosens_gate.then_some(Guard::LoosensGate),
-            note: (!notes.is_empty()).then(|| notes.join("; ")),
-            fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),
-            digest,
-        }
     }
 }
 

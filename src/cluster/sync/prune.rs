@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Applied, Cause, DesiredSet, Error, Fault, Goal, Inventory, Rival, Session, Work, concurrently,
+    Applied, Cause, DesiredSet, Error, Fault, Goal, Inventory, Rival, Session, Work, concurrently, guard,
     inventory::{Entry, Standing},
     order::{Wave, wave},
     payload::{is_observe_only, marked},
     planner::{Failures, Step},
+    replicas,
 };
 use crate::{
     api::names::{GROUP, HOME_NAMESPACE, annotation},
@@ -46,12 +47,24 @@ enum Fate {
     Keep,
     /// Another resource wants it. It stays recorded until that one has taken it, so that it cannot be orphaned.
     HandOver,
+    /// The same in a teardown, to a resource with a looser gate. This one stays until then, so that its gate counts.
+    Bequeath(ObjectId),
     Terminating,
     Delete(Removal),
 }
 
 fn is_spared(object: &Value) -> bool {
     marked(object, annotation::PRUNE, "disabled") || marked(object, annotation::RECONCILE, "disabled")
+}
+
+impl Inventory {
+    /// What a teardown would delete that holds data or contents, or that may have more of those to tear down.
+    pub fn stakes(&self) -> impl Iterator<Item = &ObjectId> {
+        let weighty = self.entries.iter().filter(|(id, _)| guard::holds_data(id) || id.is_resource());
+        weighty
+            .filter(|(_, entry)| !entry.manifest.mentions("moorline.dev/") || !is_spared(&entry.manifest.value()))
+            .map(|(id, _)| id)
+    }
 }
 
 impl Session<'_> {
@@ -82,6 +95,7 @@ impl Session<'_> {
                 Ok(Fate::Forget) => self.forget(inventory, &id),
                 Ok(Fate::Keep) => work.kept.push(id),
                 Ok(Fate::HandOver) => {}
+                Ok(Fate::Bequeath(heir)) => work.bequeathed.push((id, heir)),
                 Ok(Fate::Terminating) => work.terminating.push(id),
                 Ok(Fate::Delete(removal)) => work.steps.push(Step::Delete(removal)),
                 Err(cause) => failures.push((id, None, cause)),
@@ -115,7 +129,10 @@ impl Session<'_> {
             Fate::Keep
         } else if !live["metadata"]["deletionTimestamp"].is_null() {
             Fate::Terminating
-        } else if matches!(self.neighbours.rival(id, None), Some(Rival::Claims(_))) {
+        } else if let Some(Rival::Claims(heir)) = self.neighbours.rival(id, None) {
+            let stays = goal == Goal::Teardown && self.neighbours.oversight(&heir).is_looser;
+            if stays { Fate::Bequeath(heir) } else { Fate::HandOver }
+        } else if self.neighbours.might_claim(id) {
             Fate::HandOver
         } else {
             let defines =
@@ -125,6 +142,7 @@ impl Session<'_> {
     }
 
     pub(super) fn forget(&self, inventory: &mut Inventory, id: &ObjectId) {
+        replicas::release_target(inventory, id);
         inventory.forget(id);
         self.cluster.watches.forget(id);
     }
@@ -148,7 +166,9 @@ impl Session<'_> {
         }
         for (mut removals, mut going) in waves.into_values() {
             // A resource that this very plan declared may have claimed something since.
-            removals.retain(|removal| self.neighbours.rival(&removal.id, None).is_none());
+            removals.retain(|removal| {
+                self.neighbours.rival(&removal.id, None).is_none() && !self.neighbours.might_claim(&removal.id)
+            });
             for shelter in removals.extract_if(.., |removal| self.shelters(removal, work)) {
                 self.forget(inventory, &shelter.id);
                 spared.push(shelter.id.clone());
@@ -172,7 +192,10 @@ impl Session<'_> {
                 return Ok(Applied::waiting_for_deletion(going));
             }
         }
-        Ok(Applied::Done)
+        Ok(match work.bequeathed.iter().min() {
+            Some((object, heir)) => Applied::Waiting(format!("waiting for {heir} to take over {object}")),
+            None => Applied::Done,
+        })
     }
 
     /// Whether deleting a Namespace or CRD would take along an object that must stay.

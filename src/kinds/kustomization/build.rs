@@ -32,6 +32,7 @@ pub struct Build {
     pub expressions: Expressions,
     awaits: Vec<ObjectId>,
     skipped: Vec<Problem>,
+    unread: Vec<Arc<str>>,
     /// Artifact digest, generation, and whether it was made for observing.
     made_from: (String, i64, bool),
 }
@@ -58,7 +59,7 @@ impl Build {
             blocking(move || (moved.render(&*tree, &path, target.as_deref()), moved, Expressions::compile(&rules)))
                 .await;
         *renderer = moved;
-        let render::Rendered { manifests, mut problems, skipped } = match rendered {
+        let render::Rendered { manifests, mut problems, skipped, unread } = match rendered {
             Ok(rendered) => rendered,
             Err(error) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
         };
@@ -87,6 +88,7 @@ impl Build {
             failure,
             expressions,
             skipped,
+            unread,
         })
     }
 }
@@ -123,11 +125,16 @@ pub fn declare(cx: &Context, build: Option<&Build>, inventory: &Inventory) -> De
     let changed: Vec<_> =
         set.objects.iter().filter(|child| is_child(&&child.id) && !inventory.records(child)).collect();
     let removed = inventory.ids().filter(is_child).filter(|id| !set.ids.contains(id));
+    let spec = cx.resource.spec::<KustomizationSpec>();
+    let goes_unasked =
+        spec.is_ok_and(|spec| spec.approve_plan == "auto" && spec.prune_guard && super::teardown_deletes(&spec));
     Declaration {
         claims,
         unsettled: changed.iter().map(|child| &child.id).chain(removed).cloned().collect(),
         stirs: changed.iter().filter_map(|child| stirred_source(child, inventory)).collect::<HashSet<_>>(),
         awaits: build.map(|build| build.awaits.clone()).unwrap_or_default(),
+        stakes: inventory.stakes().filter(|id| goes_unasked && **id != cx.resource.id).cloned().collect(),
+        unread: build.map(|build| build.unread.clone()).unwrap_or_default(),
     }
 }
 

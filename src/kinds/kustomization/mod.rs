@@ -44,7 +44,16 @@ pub struct Work {
 
 fn options(spec: &KustomizationSpec, ignore: IgnoreRules) -> Options {
     let detect_drift = spec.drift_detection.mode != DriftMode::Disabled;
-    Options { force: spec.force, prune: spec.prune, prune_guard: spec.prune_guard, ignore, detect_drift }
+    let guards_gates = spec.prune_guard || spec.approve_plan != "auto";
+    Options { force: spec.force, prune: spec.prune, prune_guard: spec.prune_guard, guards_gates, ignore, detect_drift }
+}
+
+fn teardown_deletes(spec: &KustomizationSpec) -> bool {
+    match spec.deletion_policy {
+        DeletionPolicy::MirrorPrune => spec.prune,
+        DeletionPolicy::Orphan => false,
+        DeletionPolicy::Delete | DeletionPolicy::WaitForTermination => true,
+    }
 }
 
 fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
@@ -109,20 +118,19 @@ impl Driver for Kustomizations {
             _ => IgnoreRules::compile(&spec.ignore).map_err(Failure::invalid_spec)?,
         };
         let options = options(spec, ignore);
-        let orphans = match spec.deletion_policy {
-            DeletionPolicy::MirrorPrune => !spec.prune,
-            DeletionPolicy::Orphan => true,
-            DeletionPolicy::Delete | DeletionPolicy::WaitForTermination => false,
-        };
+
         let (goal, set, completes) = match (aim, &state.build) {
-            (Aim::Teardown, _) if orphans => (Goal::Repair, &DesiredSet::default(), None),
+            (Aim::Teardown, _) if !teardown_deletes(spec) => (Goal::Repair, &DesiredSet::default(), None),
             (Aim::Teardown, _) => (Goal::Teardown, &DesiredSet::default(), None),
             (Aim::Latest, Some(build)) => (Goal::Sync, &build.set, Some(build.inputs.clone())),
             _ => (Goal::Repair, &state.inventory.last_applied(), None),
         };
-        let retires = goal != Goal::Repair && state.inventory.ids().any(|id| !set.ids.contains(id));
-        // Otherwise an object that only moves would show as a delete.
-        let mut unrendered = retires.then(|| cx.unrendered_peer()).flatten();
+        let retired: Vec<_> =
+            state.inventory.ids().filter(|id| goal != Goal::Repair && !set.ids.contains(id)).collect();
+        let children = retired.iter().filter(|id| id.is_resource()).map(|id| (*id).clone()).collect();
+        // Otherwise an object that only moves would show as a delete, and a child's data would go unseen.
+        let mut unrendered =
+            retired.first().and_then(|_| cx.unrendered_peer()).or_else(|| cx.silent_descendant(children));
         if unrendered.is_none() {
             let planned = session(cx, &options).plan(goal, set, &mut state.inventory).await;
             let planned = planned.map_err(|error| failure(cx, error))?;
@@ -159,7 +167,7 @@ impl Driver for Kustomizations {
         Ok(match applied.map_err(|error| failure(cx, error))? {
             Applied::Done => Progress::Done,
             Applied::Waiting(what) => Progress::Waiting(what),
-            Applied::OwnSpecChanged => Progress::Checkpoint,
+            Applied::Partly(why) => Progress::Checkpoint(why),
             Applied::Outdated(object) => Progress::Outdated(object.to_string()),
         })
     }

@@ -14,7 +14,7 @@ use crate::{
     api::{DriftMode, KustomizationSpec, crd::KUSTOMIZATION},
     cluster::{
         ApiError, Client, Cluster, Route, Store, StoreError,
-        sync::{self, DesiredSet, Goal, IgnoreRules, Inventory, Neighbours, Rival, Session},
+        sync::{self, DesiredSet, Goal, IgnoreRules, Inventory, Neighbours, Oversight, Rival, Session},
         text,
     },
     engine::{Failure, Resource},
@@ -48,16 +48,29 @@ pub struct Preview {
 }
 
 /// What the other Kustomizations on the same source would claim, as far as the caller may list them.
-struct Peers(HashMap<ObjectId, Arc<HashSet<ObjectId>>>);
+struct Peers(HashMap<ObjectId, (Arc<HashSet<ObjectId>>, Oversight)>);
 
 impl Neighbours for Peers {
     fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
         let mut peers = self.0.iter().filter(|(peer, _)| live_owner.is_none_or(|owner| owner == *peer));
-        peers.find(|(_, claims)| claims.contains(object)).map(|(peer, _)| Rival::Claims(peer.clone()))
+        peers.find(|(_, (claims, _))| claims.contains(object)).map(|(peer, _)| Rival::Claims(peer.clone()))
     }
 
     fn claim_any(&self, _: &dyn Fn(&ObjectId) -> bool) -> bool {
         false
+    }
+
+    fn might_claim(&self, _: &ObjectId) -> bool {
+        false
+    }
+
+    fn oversight(&self, other: &ObjectId) -> Oversight {
+        self.0.get(other).map(|(_, oversight)| *oversight).unwrap_or_default()
+    }
+
+    /// It would take the right to read the child's inventory.
+    fn lost_with(&self, _: &ObjectId) -> Option<ObjectId> {
+        None
     }
 
     fn prune_blocker(&self) -> Option<ObjectId> {
@@ -81,7 +94,7 @@ impl WorkingCopy<'_> {
         let read =
             move || Renderer::default().render(&Directory::as_source(&top, &path, &ignore)?, &path, target.as_deref());
         let rendered = blocking(read).await.map_err(|error| Error::Files(self.top.clone(), error))?;
-        let render::Rendered { manifests, mut problems, skipped } = rendered;
+        let render::Rendered { manifests, mut problems, skipped, .. } = rendered;
         let manifests = manifests.into_iter().map(|manifest| adjusted(&resource.id, false, manifest)).collect();
         let set =
             DesiredSet::resolve(&self.cluster.discovery, manifests, &resource.id, target_namespace.as_deref()).await;
@@ -103,7 +116,8 @@ impl WorkingCopy<'_> {
                 && peer.deleted_at.is_none()
                 && let Ok((set, _)) = self.build(&peer).await
             {
-                claims.insert(peer.id, set.ids);
+                let oversight = peer.oversight_beside(resource);
+                claims.insert(peer.id, (set.ids, oversight));
             }
         }
         Peers(claims)

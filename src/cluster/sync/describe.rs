@@ -1,0 +1,64 @@
+//! Turns the steps of a plan into the changes that people read and approve.
+
+use super::{Desired, Goal, Inventory, Session, Work, examine::Write, guard, planner::Step};
+use crate::{
+    api::names::annotation,
+    plan::{Action, Change, Guard, Masker, plural},
+};
+
+impl Session<'_> {
+    pub(super) fn describe(&self, goal: Goal, inventory: &Inventory, work: &mut Work) {
+        work.steps.sort_by_cached_key(|step| match step {
+            Step::Write(desired, write) => (write.action, desired.id.clone()),
+            Step::Delete(removal) => (Action::Delete, removal.id.clone()),
+        });
+        let describe = |step: &mut Step| match step {
+            Step::Write(desired, write) => self.describe_write(desired, write, inventory, &work.masker),
+            Step::Delete(removal) => removal.change(),
+        };
+        work.changes = work.steps.iter_mut().map(describe).collect();
+        if self.options.prune_guard && goal != Goal::Teardown {
+            guard::mark(&mut work.changes, inventory, &work.kept, |child| self.neighbours.lost_with(child));
+        }
+        // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
+        if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {
+            work.changes.iter_mut().for_each(|change| change.guard = change.guard.or(Some(Guard::Related)));
+        }
+    }
+
+    fn describe_write(&self, desired: &Desired, write: &mut Write, inventory: &Inventory, masker: &Masker) -> Change {
+        let id = &desired.id;
+        let digest = write.digest(desired);
+        let mut differences = std::mem::take(&mut write.differences);
+        let (mut notes, mut loosens_gate) = (Vec::new(), write.loosens_gate && self.options.guards_gates);
+        if id.is_crd() && write.live.is_none() {
+            let schema = differences.extract_if(.., |difference| difference.path.contains("].schema.")).count();
+            notes.extend((schema > 0).then(|| format!("{} not shown", plural(schema, "schema field"))));
+        }
+        match write.live.as_ref().map(|live| &live.owner) {
+            Some(Some(owner)) if owner != self.owner => {
+                // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
+                let escapes = self.neighbours.oversight(owner).is_stricter;
+                loosens_gate |= escapes;
+                notes.push(format!("taken over from {owner}{}", if escapes { ", whose gate is stricter" } else { "" }));
+            }
+            Some(_) if !inventory.is_applied(id) && inventory.entries.get(id).is_none_or(|e| e.uid.is_none()) => {
+                notes.push("adopts an existing object".into());
+            }
+            _ => {}
+        }
+        if let Some(gate) = &write.ends_observing {
+            notes.push(format!("without {} it starts to apply, under approvePlan {gate:?}", annotation::OBSERVE_ONLY));
+        }
+        notes.extend(write.unvalidated.then(|| "validated when applied".to_owned()));
+        Change {
+            object: id.clone(),
+            action: write.action,
+            drift: inventory.is_applied(id) && inventory.records(desired),
+            guard: loosens_gate.then_some(Guard::LoosensGate),
+            note: (!notes.is_empty()).then(|| notes.join("; ")),
+            fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),
+            digest,
+        }
+    }
+}

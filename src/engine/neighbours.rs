@@ -1,0 +1,112 @@
+//! What a pass may know of the other resources' claims. Each answer that rests on one wakes it when that changes.
+
+use std::{collections::HashSet, sync::Arc};
+
+use serde_json::Value;
+
+use super::{Context, Resource, graph, topics::Topic};
+use crate::{
+    cluster::sync::{Neighbours, Oversight, Rival},
+    plan::ObjectId,
+};
+
+impl Context {
+    fn await_notice(&self, other: &ObjectId) {
+        self.follow_after_reading(Topic::Published(other.clone()));
+        self.follow_after_reading(Topic::Resource(other.clone()));
+    }
+
+    /// Another resource, unless it is on its way out: then it claims nothing.
+    fn neighbour(&self, id: &ObjectId) -> Option<Arc<Resource>> {
+        self.engine.registry.get(id).filter(|other| other.id != self.resource.id && other.deleted_at.is_none())
+    }
+
+    /// A resource on the same source that has not tried to render its present revision.
+    pub fn unrendered_peer(&self) -> Option<ObjectId> {
+        let source = self.resource.common.source.as_ref()?;
+        self.first_neighbour(|other| {
+            other.common.source.as_ref() == Some(source) && self.current_notice(other).is_none()
+        })
+    }
+
+    /// A descendant among `children` or below that has declared nothing since the daemon started.
+    pub fn silent_descendant(&self, children: Vec<ObjectId>) -> Option<ObjectId> {
+        let lookup = |id: &ObjectId| self.engine.registry.get(id);
+        let is_below = |other: &Resource| {
+            children.contains(&other.id) || graph::ancestors(other, &lookup).iter().any(|up| children.contains(&up.id))
+        };
+        let is_silent =
+            |other: &Resource| other.common.source.is_some() && self.engine.board.notice(&other.id).is_none();
+        children.first().and_then(|_| self.first_neighbour(|other| is_silent(other) && is_below(other)))
+    }
+
+    fn first_neighbour(&self, matches: impl Fn(&Resource) -> bool) -> Option<ObjectId> {
+        let others = self.engine.registry.all().into_iter();
+        let others = others.filter(|other| other.id != self.resource.id && other.deleted_at.is_none());
+        let found = others.filter(|other| matches(other)).map(|other| other.id.clone()).min()?;
+        self.await_notice(&found);
+        Some(found)
+    }
+}
+
+impl Neighbours for Context {
+    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
+        let candidates = live_owner.map_or_else(|| self.engine.board.claimants(object), |owner| vec![owner.clone()]);
+        let rival = candidates.iter().filter_map(|id| self.neighbour(id)).find_map(|other| {
+            match self.current_notice(&other) {
+                Some(notice) => notice.declaration.claims.contains(object).then(|| Rival::Claims(other.id.clone())),
+                None => Some(Rival::Undecided(other.id.clone())),
+            }
+        })?;
+        let (Rival::Claims(other) | Rival::Undecided(other)) = &rival;
+        self.await_notice(other);
+        Some(rival)
+    }
+
+    fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool {
+        self.engine.board.claimants_of_any(matches).iter().any(|id| self.neighbour(id).is_some())
+    }
+
+    fn might_claim(&self, object: &ObjectId) -> bool {
+        let shares_source = |other: &Arc<Resource>| other.common.source == self.resource.common.source;
+        let possible = self.engine.board.possible_claimants(object);
+        let found = possible.iter().filter_map(|id| self.neighbour(id)).find(shares_source);
+        found.inspect(|other| self.await_notice(&other.id)).is_some()
+    }
+
+    fn oversight(&self, other: &ObjectId) -> Oversight {
+        self.follow_after_reading(Topic::Resource(other.clone()));
+        self.engine.registry.get(other).map(|other| other.oversight_beside(&self.resource)).unwrap_or_default()
+    }
+
+    fn lost_with(&self, child: &ObjectId) -> Option<ObjectId> {
+        let (mut going, mut ahead, mut data) = (HashSet::new(), vec![child.clone()], Vec::new());
+        let is_rescued = |object: &ObjectId, going: &HashSet<ObjectId>| {
+            self.engine.board.claimants(object).iter().any(|by| !going.contains(by))
+        };
+        while let Some(id) = ahead.pop() {
+            if id != *child && is_rescued(&id, &going) || !going.insert(id.clone()) {
+                continue;
+            }
+            self.await_notice(&id);
+            for stake in self.engine.board.notice(&id).iter().flat_map(|notice| &notice.declaration.stakes) {
+                if stake.is_resource() { &mut ahead } else { &mut data }.push(stake.clone());
+            }
+        }
+        data.into_iter().filter(|object| !is_rescued(object, &going)).min()
+    }
+
+    fn prune_blocker(&self) -> Option<ObjectId> {
+        let source = self.resource.common.source.as_ref()?;
+        let stirs = |other: &Resource| {
+            self.engine.board.notice(&other.id).is_some_and(|notice| notice.declaration.stirs.contains(source))
+        };
+        // In this order: a parent makes a child known before it stops declaring it as unapplied.
+        let parent = self.resource.deleted_at.map_or_else(|| self.first_neighbour(stirs), |_| None);
+        parent.or_else(|| self.unrendered_peer())
+    }
+
+    fn resource_written(&self, resource: &Value) {
+        self.engine.admit(resource);
+    }
+}
