@@ -159,8 +159,13 @@ fn normalise(object: &mut Value) -> Result<(), Fault> {
     if object.get("sops").is_some_and(|sops| sops.get("mac").is_some()) {
         return fault("sops", "marks the file as encrypted, and decryption is not supported yet");
     }
-    if ObjectId::of(object).is_secret() {
+    let id = ObjectId::of(object);
+    if id.is_secret() {
         fold_string_data(object)?;
+    } else if !id.group.contains('.') && (id.kind.eq_ignore_ascii_case("Secret") || object.get("stringData").is_some())
+    {
+        // As any other kind, its values would not be masked.
+        return fault("kind", "must be Secret, in apiVersion v1, for what looks like one");
     }
     if let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.retain(|key, value| !value.is_null() && !SERVER_METADATA.contains(&key.as_str()));

@@ -50,6 +50,21 @@ fn errors_about_a_secret_name_the_line_and_not_the_value() {
 }
 
 #[test]
+fn a_secret_with_a_wrong_type_is_refused_before_a_plan_could_show_it() {
+    for (right, wrong) in [("Secret", "secret"), ("Secret", "Secrets"), ("v1", "core/v1")] {
+        assert!(
+            problem(format!("{}stringData: {{p: x}}", SECRET.replace(right, wrong))).starts_with("a.yaml:2: kind must")
+        );
+    }
+}
+
+#[test]
+fn white_space_that_looks_right_is_named() {
+    assert!(problem(CONFIG_MAP.replace("kind: ", "kind:\u{a0}")).starts_with("a.yaml:2: a no-break space"));
+    assert!(problem(CONFIG_MAP.replace("  name", "\tname")).starts_with("a.yaml:4: a tab"));
+}
+
+#[test]
 fn string_data_becomes_data() {
     let secret = &objects(format!("{SECRET}data: {{a: eA==, b: eA==}}\nstringData: {{b: 'y'}}\n"))[0];
     assert_eq!((&secret["data"], secret.get("stringData")), (&json!({"a": "eA==", "b": "eQ=="}), None));

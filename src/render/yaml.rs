@@ -47,19 +47,21 @@ impl From<ScanError> for Error {
 /// The documents of a file, without the empty ones.
 pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     let text = decode(bytes)?;
-    parse(&text).map_err(|error| {
-        // For a tab, the parser names the line on which the value before it began.
-        let indented = |line: &str| line.trim_start_matches(' ').starts_with('\t');
-        let tab = text
-            .lines()
-            .skip(error.line.saturating_sub(1))
-            .position(indented)
-            .filter(|_| error.cause.contains(" tab") || error.cause.starts_with("tab"));
-        tab.map_or(Error { line: error.line, cause: error.cause }, |ahead| Error {
-            line: error.line + ahead,
-            cause: "a tab is used to indent; YAML needs spaces".into(),
-        })
-    })
+    parse(&text).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
+}
+
+/// The parser does not name these causes, which an editor does not show, and is off by a line or more for them.
+fn blame_white_space(text: &str, error: &Error) -> Option<Error> {
+    let from = |line: usize| (1..).zip(text.lines()).skip(line.saturating_sub(1));
+    let (line, cause) = if error.cause.contains(" tab") || error.cause.starts_with("tab") {
+        let indented = from(error.line).find(|(_, text)| text.trim_start_matches(' ').starts_with('\t'));
+        (indented?.0, "a tab is used to indent; YAML needs spaces")
+    } else {
+        let is_odd = |text: &str| text.contains(":\u{a0}") || text.trim_start_matches(' ').starts_with('\u{a0}');
+        let odd = from(error.line.saturating_sub(1)).take(2).find(|(_, text)| is_odd(text));
+        (odd?.0, "a no-break space stands where YAML needs a plain one")
+    };
+    Some(Error { line, cause: cause.into() })
 }
 
 fn parse(text: &str) -> Result<Vec<Document>, Error> {
