@@ -36,7 +36,7 @@ spec:
     - name: decisions
       expression: >-
         ['moorline.dev/approve', 'moorline.dev/reject', 'moorline.dev/override-window', 'moorline.dev/decided-by',
-         'moorline.dev/attestation']
+         'moorline.dev/attestation', 'moorline.dev/deliveries']
     - name: strictness
       expression: "{'auto': 0, 'safe': 1, 'disable': 3}"
     - name: oldWindows
@@ -92,6 +92,15 @@ spec:
       message: a Receiver of type approval needs the verb approve on every resource that it names
       reason: Forbidden
 
+    # These send what is in a Secret to an address, and it could be a Receiver's token.
+    - expression: >-
+        !(request.resource.resource in ['gitrepositories', 'notifiers']) || !has(variables.is.secretRef)
+        || ['secretRef', 'type', 'address', 'url'].all(field, variables.is[?field] == variables.was[?field])
+        || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.is.secretRef.name)
+          .check('get').allowed()
+      message: choosing spec.secretRef, or where it is sent, needs the verb get on that Secret
+      reason: Forbidden
+
     # An approver needs patch, which by itself would allow any edit.
     - expression: >-
         oldObject == null
@@ -112,6 +121,17 @@ spec:
         || variables.annotations['moorline.dev/decided-by'].split('\n', 2)[0].split(' ', 3)[?2]
           == optional.of(request.userInfo.username)
       message: moorline.dev/decided-by must name the caller, as VERB PLAN-ID USER
+      reason: Forbidden
+
+    - expression: >-
+        ['moorline.dev/approve', 'moorline.dev/reject', 'moorline.dev/override-window'].all(key,
+          !(key in variables.annotations) || variables.annotations[?key] == variables.oldAnnotations[?key]
+          || variables.annotations[key] == ''
+          || ['moorline.dev/decided-by', 'moorline.dev/attestation'].all(name,
+            variables.annotations[?name] != variables.oldAnnotations[?name]
+            || !variables.annotations[?name].orValue('').contains(variables.annotations[key])
+            || variables.annotations[name].split('\n', 2)[0].split(' ', 3)[?2] == optional.of(request.userInfo.username)))
+      message: someone else's name is on this plan; remove moorline.dev/decided-by and moorline.dev/attestation with it
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

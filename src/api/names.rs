@@ -25,11 +25,13 @@ pub mod annotation {
     pub const DECIDED_BY: &str = "moorline.dev/decided-by";
     /// Who made a decision through the daemon, under the daemon's seal.
     pub const ATTESTATION: &str = "moorline.dev/attestation";
+    /// Which decisions on the plan have come by webhook, so that a second delivery is known for one.
+    pub const DELIVERIES: &str = "moorline.dev/deliveries";
     pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 7] =
-        [APPROVE, REJECT, OVERRIDE_WINDOW, DECIDED_BY, ATTESTATION, REQUESTED_AT, SUSPEND_UNTIL];
+    pub const CONTROLS: [&str; 8] =
+        [APPROVE, REJECT, OVERRIDE_WINDOW, DECIDED_BY, ATTESTATION, DELIVERIES, REQUESTED_AT, SUSPEND_UNTIL];
 
     /// On a resource that `--observe` created past its parent's gate. It writes nothing until its parent has
     /// applied it for real.
@@ -70,6 +72,7 @@ pub mod reason {
     pub const DRIFT_CORRECTED: &str = "DriftCorrected";
     pub const AWAITING_APPROVAL: &str = "AwaitingApproval";
     pub const PLAN_APPLIED: &str = "PlanApplied";
+    pub const DECISION_WITHDRAWN: &str = "DecisionWithdrawn";
     pub const PLAN_APPROVED: &str = "PlanApproved";
     pub const PLAN_REJECTED: &str = "PlanRejected";
     pub const WINDOW_CLOSED: &str = "WindowClosed";

@@ -46,7 +46,7 @@ pub struct NotifierSpec {
     /// Longest time for one request.
     #[serde(default = "seconds::<15>")]
     pub timeout: GoDuration,
-    /// Send nothing. What happens meanwhile is not sent later.
+    /// Send nothing. Once it is resumed, it tells only what still stands.
     #[serde(default)]
     pub suspend: bool,
 }

@@ -260,8 +260,13 @@ impl Status {
         self.history.iter().filter(move |entry| entry.by.is_some() && entry.plan.as_deref() == Some(plan))
     }
 
+    /// The latest approval, rejection or withdrawal.
+    pub(crate) fn verdict_on<'a>(&'a self, plan: &'a str) -> Option<&'a HistoryEntry> {
+        self.decisions(plan).find(|entry| entry.reason != super::names::reason::WINDOW_OVERRIDDEN)
+    }
+
     pub(crate) fn approval<'a>(&'a self, plan: &'a str) -> Option<&'a HistoryEntry> {
-        self.decisions(plan).find(|entry| entry.reason == super::names::reason::PLAN_APPROVED)
+        self.verdict_on(plan).filter(|entry| entry.reason == super::names::reason::PLAN_APPROVED)
     }
 
     /// The revision that the resource stands at: fetched for a source, applied for the rest.

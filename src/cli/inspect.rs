@@ -8,10 +8,13 @@ use super::{
     output::{Colour, as_list, resource_table, say, show, structured},
 };
 use crate::{
-    api::{crd::KINDS, names::reason},
-    cluster::Store,
+    api::{
+        crd::{KINDS, kind_info},
+        names::HOME_NAMESPACE,
+    },
+    cluster::{Store, StoreError},
     engine::{PLAN_DOCUMENT, Resource},
-    plan::{Plan, Sheet, printable},
+    plan::{Plan, printable},
 };
 
 pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
@@ -41,11 +44,17 @@ pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
 
 pub async fn diff(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
-    let (_, plan) = Store::new(client).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await?;
-    let mut sheet = Sheet::stored(&resource.id, plan.as_ref());
-    if resource.status.reason() == reason::WINDOW_CLOSED {
-        sheet.closing = Some(resource.status.message().to_owned());
-    }
+    let (_, plan) =
+        match Store::new(client).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await {
+            Err(StoreError::Api { source, .. }) if source.code() == Some(403) => {
+                let (id, plural) = (&resource.id, kind_info(&resource.id.kind).map_or("", |info| info.plural));
+                return Err(format!(
+                "plans are kept in Secrets in {HOME_NAMESPACE}, which you may not read. The daemon shows this one to \
+                 your token at /api/v1/namespaces/{}/{plural}/{}/plan", id.namespace, id.name).into());
+            }
+            other => other?,
+        };
+    let sheet = resource.sheet(plan.as_ref());
     match named.scope.output {
         Some(format) => structured(format, &sheet.json())?,
         None if plan.is_none() => say(format!("{}: {}", sheet.heading, printable(resource.status.message()))),

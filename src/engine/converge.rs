@@ -136,12 +136,14 @@ impl<D: Driver> Managed<D> {
         match run.enact(Aim::Teardown, "").await? {
             Enacted::InSync => Ok(None),
             Enacted::Stopped(outcome) => Ok(Some(outcome)),
-            Enacted::Rejected(_) => {
-                let caveat = "unless their Namespace or CRD is deleted";
-                pass.cx.notice(
-                    reason::PLAN_REJECTED,
-                    &format!("the teardown was rejected, so its objects stay, {caveat}"),
-                );
+            Enacted::Rejected(outcome) => {
+                // The status goes with the resource, but its event and notification say who rejected.
+                if let Err(unwritten) = pass.report(&outcome).await {
+                    return Ok(Some(unwritten.into_outcome()));
+                }
+                let message =
+                    "the teardown was rejected, so its objects stay, unless their Namespace or CRD is deleted";
+                pass.cx.notice(reason::LEFT_IN_PLACE, message);
                 Ok(None)
             }
             Enacted::Differs(_) => {

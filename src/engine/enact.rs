@@ -109,12 +109,19 @@ impl<D: Driver> Run<'_, D> {
         let permitted: Vec<_> = changes.iter().zip(&allowed).filter(|(_, ok)| **ok).map(|(change, _)| change).collect();
 
         let approved = verdict.lets_through();
-        let id = stored.filter(|_| approved).map_or_else(PlanId::random, |plan| plan.id.clone());
+        // What the policy check has refused keeps its id while it is asked about again.
+        let is_asked_again =
+            |plan: &Plan| plan.purpose == Purpose::Report && plan.digest == self.report_digest(&permitted);
+        let id =
+            stored.filter(|plan| approved || is_asked_again(plan)).map_or_else(PlanId::random, |plan| plan.id.clone());
         heeded.iter().for_each(|ruling| self.pass.record_ruling(ruling));
+        if let Some(plan) = stored.filter(|_| verdict == Verdict::Awaiting && keep == Keep::Stored) {
+            self.pass.record_withdrawal(plan.id.as_str());
+        }
         if !permitted.is_empty() {
             if let Err(refusal) = self.consult_policy(&id, aim, &permitted).await {
                 if !leave_stored_plan {
-                    self.store(self.shelved(verdict, keep, inputs, &permitted)).await?;
+                    self.store(self.shelved(id, verdict, keep, inputs, &permitted)).await?;
                     self.pass.show_plan(self.kept.plan.as_ref(), verdict);
                 }
                 return Err(refusal);
@@ -179,7 +186,8 @@ impl<D: Driver> Run<'_, D> {
         let cx = &self.pass.cx;
         let (resource, changes) = (&cx.resource, D::changes(work));
         let treatment = |(index, change): (usize, &Change)| match cx.is_observing() {
-            true if D::is_scaffolding(work, index) => Treatment::Exempt,
+            // Only on the operator's word: anyone who may edit a resource can mark it as observing.
+            true if cx.engine.settings.observe && D::is_scaffolding(work, index) => Treatment::Exempt,
             true => Treatment::ReportOnly,
             false if change.drift && resource.common.drift != DriftMode::Enabled => Treatment::ReportOnly,
             false => Treatment::Gated,
@@ -226,15 +234,19 @@ impl<D: Driver> Run<'_, D> {
     }
 
     /// What to store in place of `keep` when nothing is written after all, so that people can read what was refused.
-    fn shelved(&self, verdict: Verdict, keep: Keep, inputs: &str, refused: &[&Change]) -> Keep {
-        let cx = &self.pass.cx;
-        let digest = Plan::digest_of(&cx.engine.key, &cx.resource.uid, Purpose::Report, refused);
+    fn shelved(&self, id: PlanId, verdict: Verdict, keep: Keep, inputs: &str, refused: &[&Change]) -> Keep {
+        let digest = self.report_digest(refused);
         match verdict {
             Verdict::Approved | Verdict::Resumed => Keep::Stored,
             Verdict::Clear if self.kept.plan.as_ref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
-            Verdict::Clear => Keep::New(Plan::new(PlanId::random(), Purpose::Report, digest, inputs, refused)),
+            Verdict::Clear => Keep::New(Plan::new(id, Purpose::Report, digest, inputs, refused)),
             Verdict::Awaiting | Verdict::WindowClosed | Verdict::Rejected => keep,
         }
+    }
+
+    fn report_digest(&self, changes: &[&Change]) -> String {
+        let cx = &self.pass.cx;
+        Plan::digest_of(&cx.engine.key, &cx.resource.uid, Purpose::Report, changes)
     }
 
     async fn store(&mut self, keep: Keep) -> Result<(), Failure> {

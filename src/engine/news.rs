@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Engine, PLAN_DOCUMENT, Resource};
 use crate::{
-    api::{Commit, ConditionStatus, Lifecycle, Status, names::reason},
+    api::{Commit, ConditionStatus, HistoryEntry, Lifecycle, Status, names::reason},
     plan::{Change, ObjectId, Plan, summary},
 };
 
@@ -44,6 +44,9 @@ pub struct News {
     pub plan: Option<String>,
     pub changes: Outline,
     pub approved_by: Option<String>,
+    /// Those on `plan`, newest first.
+    pub decisions: Vec<HistoryEntry>,
+    pub is_teardown: bool,
     pub at: Timestamp,
 }
 
@@ -93,14 +96,12 @@ pub fn between(old: &Status, new: &Status) -> Vec<(Happening, bool)> {
     }
     let since_active = new.history.iter().skip(1).take_while(|entry| entry.lifecycle != Lifecycle::Active);
     let last_failure = since_active.filter(|entry| entry.by.is_none()).find(|e| e.lifecycle == Lifecycle::Error);
+    let failure = new.history.first().filter(|entry| now == Happening::Failed && entry.lifecycle == Lifecycle::Error);
+    // After other work, the status does not show whether a plan was told of. The listener knows, and drops a repeat.
     let repeats = same
-        || match now {
-            Happening::Waiting | Happening::Rejected => same_plan && standing(old) != Some(Happening::Waiting),
-            Happening::Failed => last_failure
-                .zip(new.history.first().filter(|entry| entry.lifecycle == Lifecycle::Error))
-                .is_some_and(|(last, this)| (&last.reason, &last.message) == (&this.reason, &this.message)),
-            _ => false,
-        };
+        || last_failure
+            .zip(failure)
+            .is_some_and(|(last, this)| (&last.reason, &last.message) == (&this.reason, &this.message));
     let recovered = now == Happening::Synced && !same && last_failure.is_some();
     recovered.then_some((Happening::Recovered, false)).into_iter().chain([(now, repeats)]).collect()
 }
@@ -125,6 +126,8 @@ impl Engine {
             message: status.message().to_owned(),
             commit: artifact.filter(|at| revision.as_ref() == Some(&at.revision)).and_then(|at| at.commit.clone()),
             approved_by: approval.and_then(|entry| entry.by.clone()),
+            decisions: plan.iter().flat_map(|plan| status.decisions(plan)).cloned().collect(),
+            is_teardown: about.deleted_at.is_some(),
             plan: plan.map(str::to_owned),
             at: Timestamp::now(),
             happening,
@@ -197,8 +200,8 @@ mod tests {
         let gated = |reason| Outcome::Gated { reason, message: String::new(), until: None };
         let steps = [
             ("1", Some("a"), gated(reason::AWAITING_APPROVAL)),
-            ("2", Some("a"), Outcome::progressing("")),
             ("2", Some("a"), gated(reason::AWAITING_APPROVAL)),
+            ("3", Some("b"), Outcome::progressing("")),
             ("3", Some("b"), gated(reason::AWAITING_APPROVAL)),
             ("3", Some("b"), gated(reason::WINDOW_CLOSED)),
             ("3", Some("b"), gated(reason::PLAN_REJECTED)),

@@ -15,7 +15,7 @@ use super::{
     graph,
     news::{self, News, Outline},
     outcome::{Outcome, Retry},
-    ruling::{Ruling, Verb},
+    ruling::Decider,
     status::{self, Occasion},
     topics::Topic,
 };
@@ -167,17 +167,11 @@ impl Pass {
         status::advance(&mut self.status, outcome, &occasion);
     }
 
-    /// Adds a decision to the history, once.
-    pub fn record_ruling(&mut self, ruling: &Ruling) {
-        let is_override = |reason: &str| reason == Verb::Override.reason();
-        let (reason, message) = (ruling.verb.reason(), ruling.to_string());
-        let last = self.status.decisions(&ruling.plan).find(|entry| is_override(&entry.reason) == is_override(reason));
-        if last.is_none_or(|last| last.reason != reason) {
-            self.plan = Some(ruling.plan.clone());
-            self.advance(&Outcome::progressing(&message));
-            let occasion = self.occasion();
-            status::record(&mut self.status, reason, &message, &occasion, Some(&ruling.by));
-        }
+    pub fn record_decision(&mut self, plan: &str, reason: &str, message: &str, by: &Decider) {
+        self.plan = Some(plan.to_owned());
+        self.advance(&Outcome::progressing(message));
+        let occasion = self.occasion();
+        status::record(&mut self.status, reason, message, &occasion, Some(by));
     }
 
     /// Writes the status for `outcome`, unless that would change nothing.
@@ -275,6 +269,7 @@ impl Pass {
             // A rejection is the reason of `Ready`, and gets its event from that.
             match entry.reason.as_str() {
                 reason::PLAN_APPROVED => send(Severity::Normal, reason::PLAN_APPROVED, &entry.message),
+                reason::DECISION_WITHDRAWN => send(Severity::Normal, reason::DECISION_WITHDRAWN, &entry.message),
                 reason::WINDOW_OVERRIDDEN => send(Severity::Warning, reason::WINDOW_OVERRIDDEN, &entry.message),
                 _ => {}
             }

@@ -14,10 +14,10 @@ use super::{
 use crate::{
     api::{
         AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
-        names::{FINALIZER, annotation, manager},
+        names::{FINALIZER, annotation, manager, reason},
     },
     cluster::{ApiError, Client, Patch, Route, owner_of, sync::Oversight, text},
-    plan::{Change, ObjectId},
+    plan::{Change, ObjectId, Plan, Sheet},
 };
 
 #[derive(Clone, Debug)]
@@ -129,6 +129,17 @@ impl Resource {
     /// How this resource's gate compares with that of `other`.
     pub fn oversight_beside(&self, other: &Self) -> Oversight {
         Oversight::of(&json!({"spec": self.spec}), &json!({"spec": other.spec}))
+    }
+
+    /// Its stored plan, for people to read.
+    pub fn sheet<'a>(&self, plan: Option<&'a Plan>) -> Sheet<'a> {
+        let mut sheet = Sheet::stored(&self.id, plan);
+        // An approval would not move it.
+        if [reason::WINDOW_CLOSED, reason::POLICY_REFUSED, reason::POLICY_CHECK_FAILED].contains(&self.status.reason())
+        {
+            sheet.closing = Some(self.status.message().to_owned());
+        }
+        sheet
     }
 
     pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {

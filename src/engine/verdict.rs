@@ -7,12 +7,12 @@ use super::{
     news::{Happening, News, Outline},
     outcome::Outcome,
     pass::Pass,
-    ruling::Ruling,
+    ruling::{Decider, Ruling, Verb},
     windows::Closed,
 };
 use crate::{
     api::{
-        Lifecycle, PlanStatus,
+        Channel, HistoryEntry, Lifecycle, PlanStatus,
         names::{annotation, reason},
     },
     plan::{Change, ObjectId, Plan, PlanId, Purpose, list, summary},
@@ -51,6 +51,36 @@ impl Unfinished {
 }
 
 impl Pass {
+    /// Adds a decision to the history, once.
+    pub fn record_ruling(&mut self, ruling: &Ruling) {
+        let Ruling { verb, plan, by, .. } = ruling;
+        let last = match verb {
+            Verb::Override => self.status.decisions(plan).find(|entry| entry.reason == verb.reason()),
+            Verb::Approve | Verb::Reject => self.status.verdict_on(plan),
+        };
+        // The author that a commit's approval is put down to changes with each later commit.
+        let is_known = |last: &HistoryEntry| {
+            (&*last.reason, last.channel) == (verb.reason(), Some(by.channel))
+                && (last.identity == by.identity || by.identity.is_none() || by.channel == Channel::Commit)
+        };
+        if !last.is_some_and(is_known) {
+            self.record_decision(plan, verb.reason(), &ruling.to_string(), by);
+        }
+    }
+
+    /// For a plan that no decision stands on: says so, if one did.
+    pub fn record_withdrawal(&mut self, plan: &str) {
+        if self.status.verdict_on(plan).is_some_and(|last| last.reason != reason::DECISION_WITHDRAWN) {
+            let by = Decider::unnamed(Channel::Annotation, "an edit to the resource");
+            self.record_decision(
+                plan,
+                reason::DECISION_WITHDRAWN,
+                &format!("the decision on {plan} was withdrawn"),
+                &by,
+            );
+        }
+    }
+
     /// Says what is about to be written.
     pub fn announce(&mut self, id: &PlanId, changes: &[&Change], verdict: Verdict) {
         self.plan = Some(id.to_string());

@@ -14,7 +14,7 @@ const TEAMS_TEXT: usize = 4000;
 
 /// A zero-width space keeps `@here` from being a mention, also in services that only imitate one of these three.
 fn without_mentions(text: &str) -> String {
-    text.replace('@', "@\u{200b}")
+    text.replace('@', "@\u{200b}").replace("@\u{200b}sha1:", "@sha1:")
 }
 
 pub fn slack(message: &Message) -> Value {

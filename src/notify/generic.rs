@@ -36,7 +36,9 @@ pub fn body(news: &News, message: &Message, cluster: Option<&str>) -> Value {
         "plan": news.plan,
         "summary": news.plan.as_ref().map(|_| &changes.summary),
         "changes": news.plan.as_ref().map_or(&[][..], |_| &changes.headlines),
+        "teardown": news.is_teardown,
         "approvedBy": news.approved_by,
+        "decisions": news.decisions,
         "commands": message.commands,
     })
 }

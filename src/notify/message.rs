@@ -31,6 +31,7 @@ pub struct Message {
 /// Such as `plan-… waits for approval`.
 pub fn predicate(news: &News) -> String {
     let plan = news.plan.as_deref().unwrap_or("a plan");
+    let plan = if news.is_teardown { &format!("teardown {plan}") } else { plan };
     match news.happening {
         Happening::Waiting if news.reason == reason::WINDOW_CLOSED => format!("{plan} waits for a window"),
         Happening::Waiting => format!("{plan} waits for approval"),
@@ -51,6 +52,11 @@ impl Message {
         let is_outlined = awaits_approval || news.happening == Happening::Applied;
         let mut lines = vec![if is_outlined { changes.summary.clone() } else { news.message.clone() }];
         lines.extend(news.approved_by.iter().map(|by| format!("Approved by {by}")));
+        let overrides = news.decisions.iter().filter(|entry| entry.reason == reason::WINDOW_OVERRIDDEN);
+        lines.extend(overrides.take(1).map(|entry| entry.message.clone()));
+        if news.is_teardown && awaits_approval {
+            lines.push("The resource is being deleted. Rejecting the plan leaves its objects in place.".into());
+        }
         lines.extend(news.revision.iter().map(|revision| format!("Revision {}", short_revision(revision))));
         lines.extend(news.commit.iter().map(|commit| format!("Commit by {}: {}", commit.author, commit.subject)));
         if is_outlined || news.happening == Happening::Waiting {
@@ -107,6 +113,8 @@ pub mod tests {
             plan: Some("plan-0123456789ab".into()),
             changes: Outline { summary: "1 to create".into(), headlines: vec![text.into(); 20], left_out: 5 },
             approved_by: Some(text.into()),
+            decisions: Vec::new(),
+            is_teardown: false,
             at: jiff::Timestamp::UNIX_EPOCH,
         }
     }

@@ -25,7 +25,7 @@ use crate::{
     api::{
         NotifierSpec, NotifierType, Subject,
         crd::NOTIFIER,
-        names::{HOME_NAMESPACE, reason},
+        names::{HOME_NAMESPACE, condition, reason},
     },
     engine::{Context, Engine, Failure, Happening, Listener, News, Resource},
     kinds::Courier,
@@ -54,10 +54,14 @@ impl Post {
         self.senders.wait().await;
     }
 
-    /// Tells how things stand: to a new Notifier once, and to Alertmanager again and again, as alerts expire.
-    async fn catch_up(&self, cx: &Context, spec: &NotifierSpec, outbox: &Arc<Outbox>, is_first: bool) {
+    /// Tells how things stand: once to a Notifier that is new, mended or resumed, and to Alertmanager again and again,
+    /// as alerts expire.
+    async fn catch_up(&self, cx: &Context, spec: &NotifierSpec, outbox: &Arc<Outbox>, has_new_endpoint: bool) {
+        let status = &cx.resource.status;
+        let has_missed_news = has_new_endpoint && status.reason() != reason::SUCCEEDED
+            || status.condition(condition::SUSPENDED).is_some();
         let renews = spec.kind == NotifierType::Alertmanager && outbox.begin_renewal(cx.resource.common.interval / 2);
-        if !renews && (!is_first || cx.resource.status.has_been_active()) {
+        if !renews && !has_missed_news {
             return;
         }
         for resource in cx.engine.resources().iter().filter(|other| covers(&cx.resource.id, spec, &other.id)) {
@@ -95,11 +99,14 @@ impl Listener for Post {
         for notifier in engine.resources_of(&NOTIFIER).iter().filter(|notifier| !is_silent(engine, notifier)) {
             if let Ok(spec) = notifier.spec::<NotifierSpec>()
                 && covers(&notifier.id, &spec, &news.resource)
-                && endpoint::wants(&spec, &news)
             {
                 let outbox = self.outbox(notifier);
-                outbox.put(spec.kind, news.clone());
-                outbox.start_sending(engine, &self.senders);
+                if endpoint::wants(&spec, &news) {
+                    outbox.put(spec.kind, news.clone());
+                    outbox.start_sending(engine, &self.senders);
+                } else if news.happening == Happening::Synced {
+                    outbox.forget(&news.resource);
+                }
             }
         }
     }
@@ -114,13 +121,13 @@ impl Courier for Post {
     ) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
             let outbox = self.outbox(&cx.resource);
-            let current = outbox.endpoint();
-            if !current.as_ref().is_some_and(|current| current.is_made_from(&spec, &keys)) {
+            let is_new = !outbox.endpoint().is_some_and(|current| current.is_made_from(&spec, &keys));
+            if is_new {
                 outbox.set_endpoint(Some(Endpoint::new(spec.clone(), keys).await?));
             }
             outbox.forget_all_but(|id| cx.engine.resource(id).is_some());
             if !is_silent(&cx.engine, &cx.resource) {
-                self.catch_up(cx, &spec, &outbox, current.is_none()).await;
+                self.catch_up(cx, &spec, &outbox, is_new).await;
             }
             outbox.start_sending(&cx.engine, &self.senders);
             Ok(())

@@ -31,11 +31,19 @@ const REPAIR_SILENCE: Duration = Duration::from_mins(10);
 /// With when it was queued.
 type Queued = (Arc<News>, Instant);
 
+/// What is said in one of these does not make the last word in another worth repeating.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Thread {
+    Repairs,
+    HeldPlans,
+    Rest,
+}
+
 #[derive(Default)]
 struct State {
     queue: VecDeque<Queued>,
-    /// A hash of the last thing said about each resource, and when. Repairs are kept apart from the rest.
-    last: HashMap<(ObjectId, bool), (u64, Instant)>,
+    /// A hash of the last thing queued or delivered about each resource, and when.
+    last: HashMap<(ObjectId, Thread), (u64, Instant)>,
     endpoint: Option<Arc<Endpoint>>,
     trouble: Option<String>,
     renewed: Option<Instant>,
@@ -58,13 +66,25 @@ impl State {
     /// Returns whether an older message had to go.
     fn put(&mut self, style: Style, news: Arc<News>) -> bool {
         let is_repair = |news: &News| news.happening == Happening::Repaired;
+        let (thread, revision) = match news.happening {
+            Happening::Repaired => (Thread::Repairs, news.revision.as_ref()),
+            Happening::Waiting | Happening::Rejected if style == Style::Stream => (Thread::HeldPlans, None),
+            _ => (Thread::Rest, news.revision.as_ref()),
+        };
         let mut hasher = DefaultHasher::new();
-        (news.happening, &news.message, &news.revision).hash(&mut hasher);
-        let (key, hash) = ((news.resource.clone(), is_repair(&news)), hasher.finish());
+        (news.happening, &news.message, revision).hash(&mut hasher);
+        let (key, hash) = ((news.resource.clone(), thread), hasher.finish());
         let is_fresh = |at: &Instant| !is_repair(&news) || at.elapsed() < REPAIR_SILENCE;
         if self.last.get(&key).is_some_and(|(last, at)| *last == hash && is_fresh(at)) {
             return false;
         }
+        // A failure and a held plan each end the other, so whichever comes back is news.
+        let ended = match (news.happening, thread) {
+            (Happening::Failed, _) => Some(Thread::HeldPlans),
+            (_, Thread::HeldPlans) => Some(Thread::Rest),
+            _ => None,
+        };
+        ended.and_then(|thread| self.last.remove(&(news.resource.clone(), thread)));
         self.last.insert(key, (hash, Instant::now()));
         self.queue.retain(|(older, _)| match style {
             Style::Stream => true,
@@ -73,6 +93,12 @@ impl State {
         });
         self.queue.push_back((news, Instant::now()));
         self.queue.len() > MOST_QUEUED && self.queue.pop_front().is_some()
+    }
+
+    fn forget(&mut self, resource: &ObjectId) {
+        for thread in [Thread::HeldPlans, Thread::Rest] {
+            self.last.remove(&(resource.clone(), thread));
+        }
     }
 }
 
@@ -102,6 +128,11 @@ impl Outbox {
         self.state.lock().trouble.clone()
     }
 
+    /// What was last said about the resource may be said again.
+    pub fn forget(&self, resource: &ObjectId) {
+        self.state.lock().forget(resource);
+    }
+
     pub fn forget_all_but(&self, exists: impl Fn(&ObjectId) -> bool) {
         self.state.lock().last.retain(|(resource, _), _| exists(resource));
     }
@@ -129,7 +160,7 @@ impl Outbox {
         let notifier = engine.resource(&self.notifier).filter(|notifier| notifier.uid == self.uid);
         let mut state = self.state.lock();
         if notifier.is_none_or(|notifier| super::is_silent(engine, &notifier)) {
-            state.queue.clear();
+            std::mem::take(&mut state.queue).iter().for_each(|(news, _)| state.forget(&news.resource));
         }
         let next = state.endpoint.clone().zip(state.queue.front().cloned());
         state.sending = next.is_some();
@@ -156,6 +187,9 @@ impl Outbox {
             let trouble = trouble.map(|why| format!("could not deliver a message: {why}"));
             {
                 let mut state = self.state.lock();
+                if dropped {
+                    state.forget(&news.resource);
+                }
                 if pause.is_none() || dropped {
                     state.queue.pop_front_if(|(first, _)| Arc::ptr_eq(first, &news));
                 }
@@ -193,6 +227,13 @@ mod tests {
         assert_eq!(queued(Style::Stream, &all), [Failed, Waiting, Synced]);
         assert_eq!(queued(Style::Statuses(Host::Gitea), &all), [Failed, Synced]);
         assert_eq!(queued(Style::Alerts, &all), [Synced]);
+    }
+
+    #[tokio::test]
+    async fn a_chat_hears_of_a_held_plan_again_only_after_a_failure() {
+        use Happening::{Applied, Failed, Waiting};
+        let all = [(Waiting, "1"), (Applied, "2"), (Waiting, "2"), (Failed, "3"), (Waiting, "4")];
+        assert_eq!(queued(Style::Stream, &all), [Waiting, Applied, Failed, Waiting]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -11,7 +11,7 @@ const LONGEST_MARKDOWN: usize = 60_000;
 const LONGEST_CHANGE: usize = 10_000;
 
 pub struct Sheet<'a> {
-    /// Holds only Kubernetes names and our own words, as does `closing`.
+    /// For Markdown it must hold only Kubernetes names and our own words, as must `closing`.
     pub heading: String,
     pub id: Option<&'a PlanId>,
     pub changes: &'a [Change],

@@ -28,11 +28,13 @@ impl Directory {
         Ok((Self::list(root, &inside, "", None)?, inside))
     }
 
-    /// The top of a working copy, given that or its directory `inside`.
+    /// The top of a working copy, given that, its directory `inside`, or any directory of a Git checkout.
     pub fn top(path: &Path, inside: &str) -> io::Result<PathBuf> {
         let (path, inside) = (path.canonicalize()?, plain(inside));
         let depth = if path.ends_with(&inside) && !path.join(&inside).exists() { inside.iter().count() } else { 0 };
-        Ok(path.ancestors().nth(depth).unwrap_or(&path).to_owned())
+        let given = path.ancestors().nth(depth).filter(|top| top.join(&inside).exists());
+        let checkout = || path.ancestors().find(|directory| directory.join(".git").exists());
+        Ok(given.or_else(checkout).unwrap_or(&path).to_owned())
     }
 
     /// What a source with these `ignore` rules would hold below `inside`, if all that Git does not ignore were committed.

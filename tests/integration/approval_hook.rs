@@ -107,6 +107,39 @@ fn a_replay_does_not_undo_a_later_decision() {
 }
 
 #[test]
+fn a_replay_is_known_even_if_no_pass_ran_in_between() {
+    let w = with_hook();
+    let plan = w.propose("2");
+    w.moorline("suspend ks/app").ok();
+    for approver in ["ann", "bob"] {
+        decide(&w, &plan, "approve", approver).json(202);
+    }
+    w.moorline(&format!("reject ks/app {plan}")).ok();
+    for approver in ["ann", "bob"] {
+        assert_has(decide(&w, &plan, "approve", approver).problem(409), "overruled");
+    }
+    w.moorline("resume ks/app").ok();
+    w.wait("ks/app", "PlanRejected");
+    assert_eq!(w.value("a"), "1");
+}
+
+#[test]
+fn a_withdrawn_approval_is_recorded_and_its_name_does_not_stick() {
+    let w = with_hook();
+    let plan = w.propose("2");
+    w.patch("ks/app", json!({"spec": {"windows": [{"kind": "deny", "schedule": "* * * * *", "duration": "1h"}]}}));
+    decide(&w, &plan, "approve", "ann").json(202);
+    w.wait("ks/app", "WindowClosed");
+    w.kubectl("annotate ks/app moorline.dev/approve-").ok();
+    w.wait("ks/app", "AwaitingApproval");
+    assert_eq!(w.last_decision()["reason"], "DecisionWithdrawn");
+    w.kubectl(&format!("annotate ks/app moorline.dev/approve={plan}")).ok();
+    w.patch("ks/app", json!({"spec": {"windows": null}}));
+    w.wait_value("a", "2");
+    assert_eq!(w.last_decision()["by"], "annotation (kubectl-annotate)");
+}
+
+#[test]
 fn whatever_is_refused_changes_nothing() {
     let w = with_hook();
     w.create(kustomization("other", json!({"approvePlan": "manual"})));

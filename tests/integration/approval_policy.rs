@@ -25,6 +25,7 @@ fn editing_and_approving_are_different_rights() {
     only_an_approver_decides(&w, &editor, &approver);
     only_an_approver_loosens_a_gate(&w, &editor);
     only_an_approver_creates_a_loose_gate(&w, &editor);
+    an_editor_cannot_have_a_secret_sent_elsewhere(&w, &editor);
     an_approver_edits_nothing(&approver);
     a_name_is_verified(&w, &approver);
 
@@ -50,6 +51,8 @@ fn only_an_approver_decides(w: &World, editor: &Account, approver: &Account) {
     assert_has(editor.call("POST kustomizations/app/approve", json!({"plan": plan})).problem(403), "the verb approve");
     approver.moorline(&format!("reject ks/app {plan}")).ok();
     editor.kubectl("annotate ks/app moorline.dev/reject-").error();
+    assert_has(editor.moorline(&format!("reject ks/app {plan}")).error(), "needs the verb approve");
+    assert_has(approver.moorline("diff ks/app").error(), "/kustomizations/app/plan");
     assert_eq!((w.wait("ks/app", "PlanRejected").pending(), w.value("a")), (plan.clone(), "1".into()));
     approver.call("POST kustomizations/app/approve", json!({"plan": plan})).json(202);
     w.wait_value("a", "2");
@@ -118,6 +121,24 @@ fn only_an_approver_creates_a_loose_gate(w: &World, editor: &Account) {
     }
 }
 
+fn an_editor_cannot_have_a_secret_sent_elsewhere(w: &World, editor: &Account) {
+    let with_secret = json!({"secretRef": {"name": "hook"}, "suspend": true});
+    let alerts = with(json!({"type": "alertmanager", "address": "http://127.0.0.1/a"}), with_secret.clone());
+    for object in [notifier("n", alerts), git_repository("g", "https://git.invalid/r", with_secret)] {
+        fs::write(w.file("new.json"), object.to_string()).unwrap();
+        assert_has(
+            editor.kubectl(&format!("create -f {}", w.file("new.json").display())).error(),
+            "get on that Secret",
+        );
+        w.create(object);
+    }
+    for (what, field) in [("ntf/n", "address"), ("gitrepo/g", "url")] {
+        let edit = |spec: Value| editor.kubectl(&format!("patch {what} --type=merge -p {}", json!({"spec": spec})));
+        assert_has(edit(json!({field: "https://other.invalid/r"})).error(), "get on that Secret");
+        edit(json!({"interval": "2h"})).ok();
+    }
+}
+
 fn an_approver_edits_nothing(approver: &Account) {
     let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "0"});
     for edit in [
@@ -136,6 +157,9 @@ fn a_name_is_verified(w: &World, approver: &Account) {
     let plan = w.propose("3");
     let forged = json!({"metadata": {"annotations": {"moorline.dev/decided-by": format!("approve {plan} admin")}}});
     assert_has(patch(approver, forged).error(), "must name the caller");
+    w.annotate("ks/app", "decided-by", &format!("approve {plan} admin"));
+    let borrowed = approver.kubectl(&format!("annotate --overwrite ks/app moorline.dev/approve={plan}"));
+    assert_has(borrowed.error(), "someone else's name");
     approver.moorline(&format!("approve ks/app {plan} --comment=fine")).ok();
     w.wait_value("a", "3");
     let expected =

@@ -250,3 +250,13 @@ fn without_its_guard_an_auto_parent_loosens_a_child_s_gate() {
     w.patch("ks/parent", json!({"spec": {"approvePlan": "auto"}}));
     w.applied("ks/child", &revision);
 }
+
+#[test]
+fn marking_a_resource_as_observing_gets_no_child_past_its_gate() {
+    let w = World::new();
+    w.repo.write("parent/child.yaml", kustomization("child", json!({})));
+    w.push();
+    w.create(annotated(kustomization("parent", json!({"approvePlan": "manual"})), "moorline.dev/observe-only", "true"));
+    w.wait("ks/parent", "DriftDetected");
+    assert!(!w.exists("ks/child"));
+}

@@ -124,6 +124,57 @@ fn a_failed_delivery_is_retried_as_asked_and_a_refused_one_is_shown() {
 }
 
 #[test]
+fn a_notifier_that_is_mended_or_resumed_tells_what_it_missed() {
+    let (w, service) = (World::gated(), StandIn::start());
+    add(&w, &service, "typo", json!({}));
+    service.answer(&[Answer::Reply("404 Not Found", ""), OK]);
+    let plan = w.propose("2");
+    w.wait("Notifier/typo", "DeliveryFailed");
+    w.patch("secret/typo", json!({"stringData": {"address": format!("{}/mended/", service.url)}}));
+    service.wait("/mended", &plan);
+
+    w.moorline("suspend ntf/typo --for 1h").ok();
+    w.until("Notifier/typo", |notifier| notifier["status"].to_string().contains("Suspended"));
+    let next = w.propose("3");
+    w.moorline("resume ntf/typo").ok();
+    service.wait("/mended", &next);
+    assert_eq!(events(&service, "mended"), ["planWaiting"; 2]);
+}
+
+#[test]
+fn a_held_plan_is_told_after_a_failure_drift_whenever_it_returns_and_a_teardown_as_one() {
+    let (w, service) = (World::new(), StandIn::start());
+    w.repo.write("app/a.yaml", config_map("a", "1")).write("app/data.yaml", claim("data"));
+    w.synced("app", json!({"driftDetection": {"mode": "warn"}}));
+    add(&w, &service, "hook", json!({}));
+    for _ in 0..2 {
+        w.patch("cm/a", json!({"data": {"value": "hand"}}));
+        w.wait("ks/app", "DriftDetected");
+        w.patch("cm/a", json!({"data": {"value": "1"}}));
+        w.wait("ks/app", "Succeeded");
+    }
+    let lift = w.refuse("UPDATE", "configmaps", "true");
+    w.repo.remove("app/data.yaml");
+    commit(&w, "app/a.yaml", config_map("a", "2"), "ApplyFailed");
+    lift();
+    w.reconcile("ks/app");
+    commit(&w, "app/a.yaml", config_map("a", "3"), "AwaitingApproval");
+
+    w.patch("ks/app", json!({"spec": {"approvePlan": "manual"}}));
+    w.delete("ks/app");
+    let plan = service.wait("/hook", r#""teardown":true"#).body["plan"].take();
+    w.moorline(&format!("reject ks/app {} --comment=keep", plan.as_str().unwrap())).ok();
+    let rejected = service.wait("/hook", "planRejected").body;
+    assert_has(rejected["title"].as_str().unwrap(), "teardown plan-");
+    assert_eq!(
+        json!([rejected["decisions"][0]["channel"], rejected["decisions"][0]["identity"]]),
+        json!(["cli", "admin"])
+    );
+    let told = ["drift", "drift", "failed", "applied", "planWaiting", "applied", "planWaiting", "planRejected"];
+    assert_eq!(events(&service, "hook"), told);
+}
+
+#[test]
 fn a_dead_endpoint_delays_no_reconcile_no_other_notifier_and_no_shutdown() {
     let (w, dead, alive) = (World::new(), StandIn::start(), StandIn::start());
     dead.answer(&[Answer::Silence]);

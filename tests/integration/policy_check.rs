@@ -51,6 +51,7 @@ fn it_gets_the_masked_plan_and_only_its_yes_lets_it_through() {
         assert_eq!(failed.reason(), "PolicyCheckFailed");
         assert_has(failed.message(), cause);
     }
+    assert!(policy.received().iter().all(|again| again.body["input"]["plan"] == input["plan"]));
     assert!(!w.exists("cm/a") && !w.exists("secret/s") && !w.log().contains("hidden-key"));
 
     policy.answer(&[YES]);
@@ -69,6 +70,7 @@ fn a_refusal_holds_an_approved_plan_and_a_teardown_but_spends_no_approval() {
     let plan = w.propose("2");
     w.moorline(&format!("approve ks/app {plan}")).ok();
     assert_eq!((w.wait("ks/app", "PolicyRefused").pending(), w.value("a")), (plan.clone(), "1".into()));
+    assert!(w.moorline("diff ks/app").ok().ends_with("not on a Friday\n"));
     let approval = policy.wait("/check", &plan).body["input"]["approval"].take();
     assert_eq!((&approval["identity"], &approval["verified"]), (&json!("admin"), &json!(false)));
     assert_eq!(w.reconcile("ks/app")["status"]["history"][0]["occurrences"], 2);

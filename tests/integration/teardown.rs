@@ -42,6 +42,7 @@ fn teardown_passes_the_gate_and_needs_no_source() {
         w.wait_gone(&what);
     }
     assert_eq!([w.value("approved"), w.value("rejected")], ["", "1"]);
+    assert_has(w.event("PlanRejected"), "rejected by \"admin\" (claimed)");
 }
 
 #[test]

@@ -59,7 +59,7 @@ impl Rulings {
 
 fn channel(cx: &Context, field_manager: &str) -> Decider {
     match field_manager {
-        manager::APPLIER => commit(cx),
+        manager::APPLIER if cx.resource.parent.is_some() => commit(cx),
         manager::CLI => Decider::unnamed(Channel::Cli, "the moorline command"),
         other => Decider::unnamed(Channel::Annotation, format!("annotation ({other})")),
     }
@@ -79,14 +79,19 @@ fn commit(cx: &Context) -> Decider {
 /// The decision on `plan` that someone has put their name to.
 async fn signature(cx: &Context, plan: &str) -> Option<Ruling> {
     let resource = &cx.resource;
-    let sealed = resource.annotation(annotation::ATTESTATION);
-    let sealed = sealed.and_then(|sealed| Ruling::from_attestation(&sealed.value, &cx.engine.key, &resource.uid));
-    if let Some(sealed) = sealed.filter(|sealed| sealed.plan == plan) {
-        return Some(sealed);
+    // A name may be left over from a decision that was withdrawn, so it counts only if the same client set both.
+    let fits = |signed: &Ruling, set_by: &str| {
+        signed.plan == plan && resource.annotation(signed.verb.annotation()).is_some_and(|found| found.set_by == set_by)
+    };
+    if let Some(sealed) = resource.annotation(annotation::ATTESTATION)
+        && let Some(signed) = Ruling::from_attestation(&sealed.value, &cx.engine.key, &resource.uid)
+        && fits(&signed, &sealed.set_by)
+    {
+        return Some(signed);
     }
     let claim = resource.annotation(annotation::DECIDED_BY)?;
     let mut signed =
-        Ruling::from_claim(&claim.value, channel(cx, &claim.set_by)).filter(|signed| signed.plan == plan)?;
+        Ruling::from_claim(&claim.value, channel(cx, &claim.set_by)).filter(|signed| fits(signed, &claim.set_by))?;
     signed.by.verified = names_are_enforced(cx, plan).await;
     Some(signed)
 }

@@ -1,6 +1,7 @@
 //! Writes a decision on a resource, for the command line, the API and the approval webhook alike.
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{Ruling, Verb};
 use crate::{
@@ -11,6 +12,7 @@ use crate::{
 };
 
 const MOST_CONFLICTS: usize = 20;
+const MOST_DELIVERIES: usize = 200;
 const LONGEST_NAME: usize = 256;
 const LONGEST_COMMENT: usize = 4096;
 
@@ -46,13 +48,24 @@ pub async fn record(
     loop {
         let object = client.get(&path).await?.ok_or_else(missing)?;
         let resource = Resource::read(&object);
-        if is_repeat(&resource, ruling)? {
-            // Nothing is written; but someone who may only read must not be told that they have decided.
-            client.dry_run().patch(&path, Patch::Merge, &json!({})).await?;
-            return Ok(object);
+        let mut annotations = annotations(ruling, key, &resource.uid);
+        let deliveries = with_delivery(&resource, ruling);
+        match (is_repeat(&resource, ruling)?, deliveries) {
+            // Another approver's word for what stands already: noted, since it too may be delivered twice.
+            (true, Delivery::First(all)) if resource.status.pending_plan().is_some() => {
+                annotations = json!({annotation::DELIVERIES: all});
+            }
+            (true, _) => {
+                // Nothing is written; but someone who may not decide must not be told that they have.
+                let patch = json!({"metadata": {"annotations": annotations}});
+                return Ok(client.dry_run().patch(&path, Patch::Merge, &patch).await.map(|_| object)?);
+            }
+            // A signed body carries no time, so a second delivery must not undo what was decided in between.
+            (false, Delivery::Again) => return Err(RecordError::Overruled(ruling.plan.clone())),
+            (false, Delivery::First(all)) => annotations[annotation::DELIVERIES] = all.into(),
+            (false, Delivery::NotByWebhook) => {}
         }
         // With the version, a late decision on an old plan cannot overwrite one on the plan that followed it.
-        let annotations = annotations(ruling, key, &resource.uid);
         let patch = json!({"metadata": {"resourceVersion": resource.version, "annotations": annotations}});
         match client.patch(&path, Patch::Merge, &patch).await {
             Err(error) if error.is_conflict() && conflicts < MOST_CONFLICTS => conflicts += 1,
@@ -62,7 +75,7 @@ pub async fn record(
 }
 
 /// Whether the decision stands already, or why it cannot be made.
-fn is_repeat(resource: &Resource, Ruling { verb, plan, by, .. }: &Ruling) -> Result<bool, RecordError> {
+fn is_repeat(resource: &Resource, Ruling { verb, plan, .. }: &Ruling) -> Result<bool, RecordError> {
     let names_it = |verb: Verb| resource.annotation(verb.annotation()).is_some_and(|found| found.value == *plan);
     let stands = match verb {
         Verb::Reject => names_it(Verb::Reject),
@@ -74,15 +87,29 @@ fn is_repeat(resource: &Resource, Ruling { verb, plan, by, .. }: &Ruling) -> Res
         None if stands && on_record.next().is_some() => Ok(true),
         None => Err(RecordError::NothingPending(id)),
         Some(pending) if pending != plan => Err(RecordError::OtherPending(id, pending.into(), plan.clone())),
-        Some(_) if stands => Ok(true),
-        // A signed body carries no time, so a second delivery must not undo what was decided in between.
-        Some(_)
-            if by.channel == Channel::Webhook
-                && on_record.any(|entry| entry.channel == Some(by.channel) && entry.identity == by.identity) =>
-        {
-            Err(RecordError::Overruled(plan.clone()))
-        }
-        Some(_) => Ok(false),
+        Some(_) => Ok(stands),
+    }
+}
+
+enum Delivery {
+    NotByWebhook,
+    /// With the annotation's new value: the plan's id, and a short hash of each decision on it.
+    First(String),
+    Again,
+}
+
+/// Kept on the resource and not read from its history, which only a pass writes.
+fn with_delivery(resource: &Resource, Ruling { verb, plan, by, .. }: &Ruling) -> Delivery {
+    if by.channel != Channel::Webhook {
+        return Delivery::NotByWebhook;
+    }
+    let hash = hex::encode(&Sha256::digest(json!([verb, by.identity]).to_string())[..6]);
+    let stored = resource.annotation(annotation::DELIVERIES).and_then(|found| found.value.strip_prefix(plan.as_str()));
+    let known: Vec<_> = stored.unwrap_or_default().split_whitespace().take(MOST_DELIVERIES).collect();
+    if known.contains(&&*hash) {
+        Delivery::Again
+    } else {
+        Delivery::First([&[&**plan, &hash], &known[..]].concat().join(" "))
     }
 }
 

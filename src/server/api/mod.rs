@@ -37,7 +37,7 @@ use crate::{
         PLAN_DOCUMENT, Resource, request_reconcile,
         ruling::{self, Decider, RecordError, Ruling, Verb},
     },
-    plan::{ObjectId, Plan, Sheet, list},
+    plan::{ObjectId, Plan, list},
 };
 
 const MOST_CONFLICTS: usize = 10;
@@ -177,7 +177,7 @@ async fn plan(
     let resource = Resource::read(&caller.client.read(&at.path()).await?);
     let stored = server.backend()?.engine.store.load::<Plan>(PLAN_DOCUMENT, &resource.uid).await;
     let (_, plan) = stored.map_err(|error| Problem::new(StatusCode::BAD_GATEWAY, error))?;
-    let sheet = Sheet::stored(&resource.id, plan.as_ref());
+    let sheet = resource.sheet(plan.as_ref());
     Ok(match headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()) {
         Some(accept) if accept.starts_with("text/plain") => {
             problem::reply(StatusCode::OK, "text/plain; charset=utf-8", sheet.text())
