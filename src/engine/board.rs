@@ -14,6 +14,8 @@ use crate::plan::ObjectId;
 pub struct Declaration {
     /// The objects it wants.
     pub claims: Arc<HashSet<ObjectId>>,
+    /// Those that it has and no longer wants.
+    pub retired: HashSet<ObjectId>,
     /// The children to which it has, or may have, an unapplied change.
     pub unsettled: HashSet<ObjectId>,
     /// The sources on which such a change would make a child claim other objects.
@@ -24,6 +26,13 @@ pub struct Declaration {
     pub stakes: Vec<ObjectId>,
     /// The text of the files that it could not read.
     pub unread: Vec<Arc<str>>,
+}
+
+impl Declaration {
+    /// Whether an unread file has the object's kind and name in it.
+    pub fn might_claim(&self, object: &ObjectId) -> bool {
+        self.unread.iter().any(|text| has_word(text, &object.kind) && has_word(text, &object.name))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,11 +94,9 @@ impl Board {
         self.0.read().claimants.get(object).cloned().unwrap_or_default()
     }
 
-    /// The resources with an unread file that has the object's kind and name in it.
     pub fn possible_claimants(&self, object: &ObjectId) -> Vec<ObjectId> {
-        let names_it = |text: &Arc<str>| has_word(text, &object.kind) && has_word(text, &object.name);
         let inner = self.0.read();
-        let notices = inner.notices.iter().filter(|(_, notice)| notice.declaration.unread.iter().any(names_it));
+        let notices = inner.notices.iter().filter(|(_, notice)| notice.declaration.might_claim(object));
         notices.map(|(id, _)| id.clone()).collect()
     }
 

@@ -1,6 +1,6 @@
 //! What a kind must supply. Drivers never write status: they answer, and the engine stores that.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, collections::HashSet, sync::Arc};
 
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
@@ -51,13 +51,15 @@ pub trait Driver: Send + Sync + 'static {
     /// Whether a change only makes, updates or removes a resource that exists to observe.
     fn is_scaffolding(work: &Self::Work, index: usize) -> bool;
 
-    /// Makes the changes whose flag in `allowed` is set. Called after every plan, even if none is.
+    /// Makes the changes whose flag in `allowed` is set. Called after every plan, even if none is. `made` gets
+    /// the object of each change as it is made.
     fn apply(
         &self,
         cx: &Context,
         state: &mut Self::State,
         work: &Self::Work,
         allowed: &[bool],
+        made: &mut HashSet<ObjectId>,
     ) -> impl Future<Output = Result<Progress, Failure>> + Send;
 
     /// What is not healthy yet, if anything.

@@ -1,19 +1,19 @@
 //! Plan, gate, apply: the same three steps for new desired state, drift repair and teardown.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use jiff::Timestamp;
 
 use super::{
     Aim, Context, Driver, Failure, Planned, Progress,
     driver::Memory,
-    gate::{self, Case, Decision, Keep, Treatment, Verdict},
+    gate::{self, Case, Decision, Keep, Mode, Treatment, Verdict},
     holds::Hold,
     outcome::Outcome,
     pass::Pass,
     policy::Review,
     ruling::Rulings,
-    verdict::{Unfinished, headlines},
+    verdict::{Untold, headlines},
     windows::Windows,
 };
 use crate::{
@@ -31,14 +31,14 @@ pub struct Kept<D: Driver> {
     pub state: D::State,
     plan: Option<Plan>,
     slot: Slot,
-    unfinished: Unfinished,
+    untold: Untold,
 }
 
 impl<D: Driver> Kept<D> {
     pub async fn load(driver: &D, cx: &Context) -> Result<Self, Failure> {
         let (state, plan) = tokio::join!(driver.load(cx), cx.engine.store.load(PLAN_DOCUMENT, &cx.resource.uid));
         let (slot, plan) = plan?;
-        Ok(Self { state: state?, plan, slot, unfinished: Unfinished::default() })
+        Ok(Self { state: state?, plan, slot, untold: Untold::default() })
     }
 
     /// After a write that failed or was cut short, only the store knows what it holds.
@@ -79,7 +79,12 @@ impl<D: Driver> Run<'_, D> {
     /// Undoes drift while new desired state is held back. `latest` is the digest of that state, if it is known.
     pub async fn repair(&mut self, latest: Option<&str>) -> Result<Enacted, Failure> {
         // A plan for the held state must outlast the hold, or every unrelated commit could change its id.
-        let stands = |plan: &Plan| plan.inputs != LAST_APPLIED && latest.is_none_or(|latest| latest == plan.inputs);
+        // What the guard holds under `auto` is a plan apart, which most changes to that state leave as it is.
+        let is_auto = self.pass.cx.resource.mode() == Mode::Auto;
+        let is_apart = |plan: &Plan| is_auto && !plan.started && plan.changes.iter().all(|c| c.guard.is_some());
+        let stands = |plan: &Plan| {
+            plan.inputs != LAST_APPLIED && (latest.is_none_or(|latest| latest == plan.inputs) || is_apart(plan))
+        };
         self.step(Aim::LastApplied, LAST_APPLIED, self.kept.plan.as_ref().is_some_and(stands)).await
     }
 
@@ -115,7 +120,9 @@ impl<D: Driver> Run<'_, D> {
         let id =
             stored.filter(|plan| approved || is_asked_again(plan)).map_or_else(PlanId::random, |plan| plan.id.clone());
         heeded.iter().for_each(|ruling| self.pass.record_ruling(ruling));
-        if let Some(plan) = stored.filter(|_| verdict == Verdict::Awaiting && keep == Keep::Stored) {
+        if let Some(plan) =
+            stored.filter(|plan| verdict == Verdict::Awaiting && !matches!(&keep, Keep::New(new) if new.id != plan.id))
+        {
             self.pass.record_withdrawal(plan.id.as_str());
         }
         if !permitted.is_empty() {
@@ -136,20 +143,17 @@ impl<D: Driver> Run<'_, D> {
             self.pass.show_plan(self.kept.plan.as_ref(), verdict);
         }
 
-        let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &allowed);
+        let mut made = HashSet::new();
+        let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &allowed, &mut made);
         let progress = within(resource.common.timeout, reason::TIMED_OUT, "applying", applying).await;
-        if progress != Ok(Progress::Done) {
-            self.kept.unfinished.add(inputs, &id, &permitted);
-        }
+        self.kept.untold.add(&id, permitted.iter().copied().filter(|change| made.contains(&change.object)));
         let progress = progress?;
         let void = matches!(progress, Progress::Outdated(_));
         if !permitted.is_empty() && !void {
             self.pass.show_applied(&id, &permitted);
         }
         if progress == Progress::Done {
-            let earlier = self.kept.unfinished.take(inputs, changes);
-            let id = earlier.as_ref().filter(|_| permitted.is_empty()).map_or(&id, |(id, _)| id);
-            self.pass.celebrate(id, earlier.iter().flat_map(|(_, changes)| changes).chain(permitted));
+            self.pass.celebrate(std::mem::take(&mut self.kept.untold));
         }
         if approved && (void || progress == Progress::Done) {
             self.store(Keep::Nothing).await?;

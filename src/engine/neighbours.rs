@@ -4,10 +4,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Context, Resource, graph, topics::Topic};
+use super::{Context, Declaration, Resource, graph, topics::Topic};
 use crate::{
-    cluster::sync::{Neighbours, Oversight, Rival},
-    plan::ObjectId,
+    cluster::sync::{Neighbours, Rival},
+    plan::{Guard, ObjectId},
 };
 
 impl Context {
@@ -40,45 +40,7 @@ impl Context {
         children.first().and_then(|_| self.first_neighbour(|other| is_silent(other) && is_below(other)))
     }
 
-    fn first_neighbour(&self, matches: impl Fn(&Resource) -> bool) -> Option<ObjectId> {
-        let others = self.engine.registry.all().into_iter();
-        let others = others.filter(|other| other.id != self.resource.id && other.deleted_at.is_none());
-        let found = others.filter(|other| matches(other)).map(|other| other.id.clone()).min()?;
-        self.await_notice(&found);
-        Some(found)
-    }
-}
-
-impl Neighbours for Context {
-    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
-        let candidates = live_owner.map_or_else(|| self.engine.board.claimants(object), |owner| vec![owner.clone()]);
-        let rival = candidates.iter().filter_map(|id| self.neighbour(id)).find_map(|other| {
-            match self.current_notice(&other) {
-                Some(notice) => notice.declaration.claims.contains(object).then(|| Rival::Claims(other.id.clone())),
-                None => Some(Rival::Undecided(other.id.clone())),
-            }
-        })?;
-        let (Rival::Claims(other) | Rival::Undecided(other)) = &rival;
-        self.await_notice(other);
-        Some(rival)
-    }
-
-    fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool {
-        self.engine.board.claimants_of_any(matches).iter().any(|id| self.neighbour(id).is_some())
-    }
-
-    fn might_claim(&self, object: &ObjectId) -> bool {
-        let shares_source = |other: &Arc<Resource>| other.common.source == self.resource.common.source;
-        let possible = self.engine.board.possible_claimants(object);
-        let found = possible.iter().filter_map(|id| self.neighbour(id)).find(shares_source);
-        found.inspect(|other| self.await_notice(&other.id)).is_some()
-    }
-
-    fn oversight(&self, other: &ObjectId) -> Oversight {
-        self.follow_after_reading(Topic::Resource(other.clone()));
-        self.engine.registry.get(other).map(|other| other.oversight_beside(&self.resource)).unwrap_or_default()
-    }
-
+    /// An object with data or contents that would go, with no one asked, if `child` were deleted.
     fn lost_with(&self, child: &ObjectId) -> Option<ObjectId> {
         let (mut going, mut ahead, mut data) = (HashSet::new(), vec![child.clone()], Vec::new());
         let is_rescued = |object: &ObjectId, going: &HashSet<ObjectId>| {
@@ -94,6 +56,79 @@ impl Neighbours for Context {
             }
         }
         data.into_iter().filter(|object| !is_rescued(object, &going)).min()
+    }
+
+    /// A resource with a looser gate than `child` that wants, or may want, some of its objects.
+    fn looser_heir(&self, child: &ObjectId) -> Option<ObjectId> {
+        let (gated, notice) = (self.neighbour(child)?, self.engine.board.notice(child)?);
+        let Declaration { claims, retired, .. } = &notice.declaration;
+        let wants_any = |heir: &Declaration| {
+            claims.iter().chain(retired).any(|id| heir.claims.contains(id) || heir.might_claim(id))
+        };
+        self.first_neighbour(|other| {
+            gated.is_stricter_than(other)
+                && self.engine.board.notice(&other.id).is_some_and(|notice| wants_any(&notice.declaration))
+        })
+    }
+
+    /// Whether its parent no longer declares it.
+    fn is_leaving(&self, resource: &Resource) -> bool {
+        let Some(parent) = resource.parent.as_ref().filter(|parent| **parent != resource.id) else { return false };
+        if *parent != self.resource.id {
+            self.follow_after_reading(Topic::Published(parent.clone()));
+        }
+        self.engine.board.notice(parent).is_some_and(|notice| notice.declaration.retired.contains(&resource.id))
+    }
+
+    fn first_neighbour(&self, matches: impl Fn(&Resource) -> bool) -> Option<ObjectId> {
+        let others = self.engine.registry.all().into_iter();
+        let others = others.filter(|other| other.id != self.resource.id && other.deleted_at.is_none());
+        let found = others.filter(|other| matches(other)).map(|other| other.id.clone()).min()?;
+        self.await_notice(&found);
+        Some(found)
+    }
+}
+
+impl Neighbours for Context {
+    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
+        let candidates = live_owner.map_or_else(|| self.engine.board.claimants(object), |owner| vec![owner.clone()]);
+        let rivals = candidates.iter().filter_map(|id| self.neighbour(id)).filter_map(|other| {
+            let id = other.id.clone();
+            match self.current_notice(&other) {
+                None => Some(Rival::Undecided(id)),
+                Some(notice) if !notice.declaration.claims.contains(object) => None,
+                // Two that are both leaving would take it from each other for ever.
+                Some(_) if self.is_leaving(&other) && !self.is_leaving(&self.resource) => Some(Rival::Leaving(id)),
+                Some(_) => Some(Rival::Claims(id)),
+            }
+        });
+        let rival = rivals.min_by_key(|rival| matches!(rival, Rival::Leaving(_)))?;
+        let (Rival::Claims(other) | Rival::Leaving(other) | Rival::Undecided(other)) = &rival;
+        self.await_notice(other);
+        Some(rival)
+    }
+
+    fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool {
+        self.engine.board.claimants_of_any(matches).iter().any(|id| self.neighbour(id).is_some())
+    }
+
+    fn might_claim(&self, object: &ObjectId) -> bool {
+        let shares_source = |other: &Arc<Resource>| other.common.source == self.resource.common.source;
+        let possible = self.engine.board.possible_claimants(object);
+        let found = possible.iter().filter_map(|id| self.neighbour(id)).find(shares_source);
+        found.inspect(|other| self.await_notice(&other.id)).is_some()
+    }
+
+    fn is_stricter(&self, other: &ObjectId) -> bool {
+        self.follow_after_reading(Topic::Resource(other.clone()));
+        self.neighbour(other).is_some_and(|other| other.is_stricter_than(&self.resource))
+    }
+
+    fn objection(&self, child: &ObjectId) -> Option<(Guard, String)> {
+        let loss = self.lost_with(child).map(|data| (Guard::HoldsData, format!("its teardown deletes {data}")));
+        loss.or_else(|| {
+            Some((Guard::LoosensGate, format!("its objects go to {}, whose gate is looser", self.looser_heir(child)?)))
+        })
     }
 
     fn prune_blocker(&self) -> Option<ObjectId> {

@@ -107,16 +107,21 @@ pub fn between(old: &Status, new: &Status) -> Vec<(Happening, bool)> {
 }
 
 impl Engine {
-    pub(super) fn news(&self, about: &Resource, status: &Status, happening: Happening, changes: Outline) -> News {
+    /// `applied` is the plan that was applied, if the news is of that.
+    pub(super) fn news(
+        &self,
+        about: &Resource,
+        status: &Status,
+        happening: Happening,
+        applied: Option<&str>,
+        changes: Outline,
+    ) -> News {
         let revision = status.last_attempted_revision.clone().filter(|_| about.deleted_at.is_none());
         let source = about.common.source.as_ref().and_then(|source| self.registry.get(source));
         let artifact = source.as_ref().and_then(|source| source.status.artifact.as_ref());
         let plan = match happening {
-            Happening::Applied | Happening::Repaired => {
-                status.plan.as_ref().and_then(|plan| plan.last_applied.as_deref())
-            }
             Happening::Waiting | Happening::Rejected => status.pending_plan(),
-            _ => None,
+            _ => applied,
         };
         let approval = plan.filter(|_| happening != Happening::Rejected).and_then(|plan| status.approval(plan));
         News {
@@ -146,7 +151,7 @@ impl Engine {
         // If it has moved on meanwhile, the listener has been told of that.
         let about = self.registry.get(id).filter(|now| now.status == before.status)?;
         let changes = plan.map(|plan| Outline::of(plan.changes.iter())).unwrap_or_default();
-        Some(self.news(&about, &about.status, standing(&about.status)?, changes))
+        Some(self.news(&about, &about.status, standing(&about.status)?, None, changes))
     }
 }
 

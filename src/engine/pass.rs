@@ -262,7 +262,7 @@ impl Pass {
         let send = |severity, reason, message| self.cx.engine.events.send(&self.cx.resource, severity, reason, message);
         let engine = &self.cx.engine;
         for (happening, repeats) in news::between(old, new) {
-            let news = engine.news(&self.cx.resource, new, happening, self.waiting.clone());
+            let news = engine.news(&self.cx.resource, new, happening, None, self.waiting.clone());
             engine.listener.hear(engine, News { repeats, ..news });
         }
         for entry in new.history.iter().rev().filter(|entry| entry.by.is_some() && !old.history.contains(entry)) {

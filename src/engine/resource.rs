@@ -16,7 +16,7 @@ use crate::{
         AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
         names::{FINALIZER, annotation, manager, reason},
     },
-    cluster::{ApiError, Client, Patch, Route, owner_of, sync::Oversight, text},
+    cluster::{ApiError, Client, Patch, Route, owner_of, sync::loosens_gate, text},
     plan::{Change, ObjectId, Plan, Sheet},
 };
 
@@ -126,9 +126,9 @@ impl Resource {
         changes.iter().any(gate::needs_approval(self.mode(), changes.iter()))
     }
 
-    /// How this resource's gate compares with that of `other`.
-    pub fn oversight_beside(&self, other: &Self) -> Oversight {
-        Oversight::of(&json!({"spec": self.spec}), &json!({"spec": other.spec}))
+    /// Whether `other` may write anything with less oversight than this resource.
+    pub fn is_stricter_than(&self, other: &Self) -> bool {
+        loosens_gate(&json!({"spec": self.spec}), &json!({"spec": other.spec}))
     }
 
     /// Its stored plan, for people to read.

@@ -1,7 +1,5 @@
 //! Puts what the gate decided, and what came of it, into the status, events and notifications.
 
-use std::collections::{BTreeMap, HashSet};
-
 use super::{
     gate::{Mode, Verdict},
     news::{Happening, News, Outline},
@@ -15,38 +13,28 @@ use crate::{
         Channel, HistoryEntry, Lifecycle, PlanStatus,
         names::{annotation, reason},
     },
-    plan::{Change, ObjectId, Plan, PlanId, Purpose, list, summary},
+    plan::{Change, Plan, PlanId, Purpose, list, summary},
 };
+
+const MOST_UNTOLD_PLANS: usize = 32;
 
 pub fn headlines(changes: &[&Change]) -> String {
     list(changes.iter().map(|change| change.headline()), ", ")
 }
 
-/// Changes of passes that ended in a wait or a failure. They are told of when a later pass completes the work.
+/// Changes that were made, by plan. Work may take several passes, and is told of when one of them completes it.
 #[derive(Default)]
-pub struct Unfinished {
-    inputs: String,
-    id: Option<PlanId>,
-    changes: BTreeMap<ObjectId, Change>,
-}
+pub struct Untold(Vec<(PlanId, Vec<Change>)>);
 
-impl Unfinished {
-    pub fn add(&mut self, inputs: &str, id: &PlanId, changes: &[&Change]) {
-        if changes.is_empty() {
-            return;
+impl Untold {
+    pub fn add<'a>(&mut self, id: &PlanId, made: impl Iterator<Item = &'a Change>) {
+        let mut made = made.map(Change::without_values).peekable();
+        match self.0.last_mut() {
+            _ if made.peek().is_none() => {}
+            Some((last, changes)) if last == id => changes.extend(made),
+            _ => self.0.push((id.clone(), made.collect())),
         }
-        if self.inputs != inputs {
-            *self = Self { inputs: inputs.to_owned(), ..Self::default() };
-        }
-        self.id = Some(id.clone());
-        self.changes.extend(changes.iter().map(|&change| (change.object.clone(), change.clone())));
-    }
-
-    /// Those that are no longer among `planned`, and so were made.
-    pub fn take(&mut self, inputs: &str, planned: &[Change]) -> Option<(PlanId, Vec<Change>)> {
-        let Self { id, changes, .. } = Some(std::mem::take(self)).filter(|begun| begun.inputs == inputs)?;
-        let (id, planned) = (id?, planned.iter().map(|change| &change.object).collect::<HashSet<_>>());
-        Some((id, changes.into_values().filter(|change| !planned.contains(&change.object)).collect()))
+        self.0.drain(..self.0.len().saturating_sub(MOST_UNTOLD_PLANS));
     }
 }
 
@@ -106,26 +94,36 @@ impl Pass {
     }
 
     /// Says what was written, once all of it is.
-    pub fn celebrate<'a>(&mut self, id: &PlanId, changes: impl Iterator<Item = &'a Change>) {
-        let (repairs, others): (Vec<_>, Vec<_>) = changes.partition(|change| change.drift);
+    pub fn celebrate(&mut self, untold: Untold) {
+        untold.0.iter().for_each(|(id, changes)| self.tell_applied(id, changes));
+    }
+
+    fn tell_applied(&mut self, id: &PlanId, changes: &[Change]) {
+        let (repairs, others): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.drift);
         if !others.is_empty() {
             self.clocks.stop_waiting();
             let message = format!("applied {id}: {}", headlines(&others));
-            self.spread(Happening::Applied, reason::PLAN_APPLIED, message, &others);
+            self.spread(id, Happening::Applied, reason::PLAN_APPLIED, message, &others);
         }
         if !repairs.is_empty() {
             self.clocks.note_repair();
             let advice =
                 format!("To keep such an edit, commit it, or annotate the object {}=disabled", annotation::RECONCILE);
             let message = format!("undid drift: {}. {advice}", headlines(&repairs));
-            self.spread(Happening::Repaired, reason::DRIFT_CORRECTED, message, &repairs);
+            self.spread(id, Happening::Repaired, reason::DRIFT_CORRECTED, message, &repairs);
         }
     }
 
-    fn spread(&self, happening: Happening, reason: &str, message: String, changes: &[&Change]) {
+    fn spread(&self, id: &PlanId, happening: Happening, reason: &str, message: String, changes: &[&Change]) {
         let engine = &self.cx.engine;
         self.cx.notice(reason, &message);
-        let news = engine.news(&self.cx.resource, &self.status, happening, Outline::of(changes.iter().copied()));
+        let news = engine.news(
+            &self.cx.resource,
+            &self.status,
+            happening,
+            Some(id.as_str()),
+            Outline::of(changes.iter().copied()),
+        );
         engine.listener.hear(engine, News { reason: reason.to_owned(), message, ..news });
     }
 

@@ -75,6 +75,15 @@ pub struct Change {
     pub digest: [u8; 32],
 }
 
+impl Change {
+    /// As much as its headline needs.
+    pub fn without_values(&self) -> Self {
+        let named = self.fields.iter().filter(|_| self.action != Action::Create);
+        let fields = named.map(|field| FieldChange { path: field.path.clone(), before: None, after: None }).collect();
+        Self { object: self.object.clone(), note: None, fields, ..*self }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct FieldChange {
     pub path: String,

@@ -195,6 +195,7 @@ fn a_child_is_not_pruned_unasked_if_its_teardown_would_delete_data() {
     let revision = w.push();
     w.applied("ks/renamed", &revision);
     assert!(!w.applied("ks/parent", &revision).to_string().contains("AwaitingApproval") && !w.exists("ks/child"));
+    assert!(!w.log().contains("OwnershipConflict"));
 
     w.repo.write("parent/child.yaml", kustomization("typo", json!({"path": "chlid"})));
     assert_has(w.attempted("ks/parent", &w.push(), "AwaitingApproval").message(), "takes its data");
@@ -226,18 +227,67 @@ fn a_grandchild_s_data_is_guarded_too_but_a_child_without_data_just_goes() {
 
 #[test]
 fn a_rename_does_not_take_objects_past_their_gate() {
+    for (old, file) in [
+        (json!({}), config_map("a", "2").to_string()),
+        (json!({"prune": false}), config_map("a", "2").to_string()),
+        (json!({}), format!("{} }}", config_map("a", "2"))),
+    ] {
+        let w = family();
+        w.repo.write("parent/child.yaml", kustomization("child", with(json!({"approvePlan": "manual"}), old)));
+        w.applied("ks/child", &w.push());
+        w.repo.write("parent/child.yaml", kustomization("renamed", json!({"path": "child", "pruneGuard": false})));
+        w.repo.write("child/a.yaml", file);
+        assert_has(w.attempted("ks/parent", &w.push(), "AwaitingApproval").message(), "loosens a gate");
+        w.repo.write("child/a.yaml", config_map("a", "2"));
+        let revision = w.push();
+        w.attempted("ks/renamed", &revision, "AwaitingApproval");
+        assert_eq!(w.value("a"), "1");
+        w.approve("ks/parent");
+        w.applied("ks/renamed", &revision);
+        assert!(w.value("a") == "2" && !w.exists("ks/child"));
+    }
+}
+
+#[test]
+fn a_rename_that_keeps_the_gate_leaves_nothing_waiting_but_the_new_child() {
     let w = family();
     w.applied("ks/child", &commit_child(&w, json!("manual"), "1"));
-    w.repo.write("parent/child.yaml", kustomization("renamed", json!({"path": "child", "pruneGuard": false})));
-    w.repo.write("child/a.yaml", config_map("a", "2"));
-    let revision = w.push();
-    w.until("ks/child", |child| child.message().contains("to take over ConfigMap"));
-    assert_has(w.attempted("ks/renamed", &revision, "AwaitingApproval").message(), "loosens a gate");
+    let renamed = |name, gate| {
+        let spec = json!({"path": "child", "approvePlan": gate, "dependsOn": [{"name": "parent"}]});
+        w.repo.write("parent/child.yaml", kustomization(name, spec)).write("child/a.yaml", config_map("a", name));
+        w.push()
+    };
+    w.attempted("ks/second", &renamed("second", "manual"), "AwaitingApproval");
+    assert!(!w.exists("ks/child"));
+    // The objects still name the first, which is gone.
+    w.attempted("ks/parent", &renamed("third", "auto"), "AwaitingApproval");
     assert_eq!(w.value("a"), "1");
-    assert_has(w.moorline("why ks/parent").ok(), "moorline approve kustomization/renamed");
-    w.approve("ks/renamed");
-    w.applied("ks/parent", &revision);
-    assert!(w.value("a") == "2" && !w.exists("ks/child"));
+    w.approve("ks/parent");
+    w.wait_value("a", "third");
+}
+
+#[test]
+fn a_parent_takes_over_the_objects_of_a_child_that_it_drops() {
+    let w = family_with_data();
+    let uid = w.get("pvc/data").uid();
+    w.repo.remove("parent/child.yaml").remove("child").write("parent/data.yaml", claim("data"));
+    w.applied("ks/parent", &w.push());
+    assert!(!w.exists("ks/child") && !w.exists("cm/a"));
+    assert_eq!(
+        (w.get("pvc/data").uid(), w.get("pvc/data")["metadata"]["deletionTimestamp"].take()),
+        (uid, Value::Null)
+    );
+}
+
+#[test]
+fn why_follows_a_parent_to_the_teardown_that_it_waits_for() {
+    let w = family();
+    w.applied("ks/child", &commit_child(&w, json!("manual"), "1"));
+    w.repo.remove("parent/child.yaml");
+    w.push();
+    w.wait("ks/child", "AwaitingApproval");
+    w.until("ks/parent", |parent| parent.message().contains("to be deleted"));
+    assert_has(w.moorline("why ks/parent").ok(), "moorline approve kustomization/child");
 }
 
 #[test]

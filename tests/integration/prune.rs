@@ -48,6 +48,26 @@ fn a_mass_prune_is_held_as_its_own_plan_while_deploys_go_ahead() {
 }
 
 #[test]
+fn a_held_prune_keeps_its_id_and_its_rejection_through_other_deploys() {
+    let w = World::new();
+    w.repo.write("base/b.yaml", config_map("b", "0"));
+    w.repo.write("app/a.yaml", config_map("a", "0")).write("app/data.yaml", claim("data"));
+    w.synced("base", json!({}));
+    w.synced("app", json!({"dependsOn": [{"name": "base"}]}));
+    w.repo.remove("app/data.yaml");
+    let plan = w.attempted("ks/app", &w.push(), "AwaitingApproval").pending();
+    w.annotate("ks/app", "reject", &plan);
+    for value in ["1", "2", "3", "4"] {
+        w.repo.write("app/a.yaml", config_map("a", value)).write("base/b.yaml", config_map("b", value));
+        let revision = w.push();
+        w.wait_value("a", value);
+        let held =
+            w.until("ks/app", |ks| ks["status"]["lastAttemptedRevision"] == revision && ks.standing()[1] == "Manual");
+        assert_eq!((held.reason(), held.pending()), ("PlanRejected", plan.clone()));
+    }
+}
+
+#[test]
 fn a_claim_is_guarded_unless_the_guard_is_off() {
     let w = World::new();
     w.repo
@@ -298,12 +318,15 @@ fn a_plan_that_ends_in_a_wait_is_told_of_once_it_is_complete() {
     w.synced("app", json!({}));
     w.patch("cm/slow", json!({"metadata": {"finalizers": ["test.example/slow"]}}));
     w.repo.write("app/a.yaml", config_map("a", "2")).remove("app/slow.yaml");
-    let revision = w.push();
+    w.push();
     w.until("ks/app", |ks| ks.message().contains("to be deleted"));
+    let plan = w.get("ks/app")["status"]["plan"]["lastApplied"].take();
+    w.repo.write("app/b.yaml", config_map("b", "1"));
+    w.push();
+    w.wait_value("b", "1");
     w.patch("cm/slow", json!({"metadata": {"finalizers": null}}));
-    let plan = w.applied("ks/app", &revision)["status"]["plan"]["lastApplied"].clone();
     let told = format!(
-        "applied {}: update ConfigMap/{1}/a (data.value), delete ConfigMap/{1}/slow",
+        "applied {}: delete ConfigMap/{1}/slow, update ConfigMap/{1}/a (data.value)",
         plan.as_str().unwrap(),
         w.ns
     );

@@ -1,6 +1,10 @@
 //! Carries out the allowed part of a plan.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -19,7 +23,7 @@ use crate::{
         health::{self, Expressions, Health},
         text,
     },
-    plan::{Action, Guard, ObjectId, list},
+    plan::{Action, ObjectId, list},
 };
 
 /// How long the server and its controllers get to act on an earlier change: to serve a new kind, or to make a new
@@ -50,6 +54,14 @@ impl Applied {
     }
 }
 
+/// What an apply did, however it ended.
+pub struct Effects<'a> {
+    /// The objects that were written, or whose deletion the server accepted.
+    pub made: &'a mut HashSet<ObjectId>,
+    /// Those that were not deleted after all.
+    pub spared: Vec<ObjectId>,
+}
+
 enum Written {
     Stored {
         uid: String,
@@ -61,14 +73,13 @@ enum Written {
 }
 
 impl Session<'_> {
-    /// Makes the changes whose flag in `allowed` is set. `spared` gets what was not deleted after all. The caller
-    /// saves the inventory afterwards, whatever the result.
+    /// Makes the changes whose flag in `allowed` is set. The caller saves the inventory afterwards, whatever the result.
     pub async fn apply(
         &self,
         work: &Work,
         allowed: &[bool],
         inventory: &mut Inventory,
-        spared: &mut Vec<ObjectId>,
+        effects: &mut Effects<'_>,
     ) -> Result<Applied, Error> {
         let has_deletes = work.steps.iter().any(|step| matches!(step, Step::Delete(_)));
         let (mut writes, mut removals) = (Vec::new(), Vec::new());
@@ -82,10 +93,8 @@ impl Session<'_> {
         writes.retain(|(desired, ..)| !own_spec || desired.id == *self.owner);
 
         let wrote_child = writes.iter().any(|(desired, ..)| desired.id.is_resource());
-        let holds_child =
-            work.changes.iter().zip(allowed).any(|(change, allowed)| {
-                !allowed && change.object.is_resource() && change.guard == Some(Guard::HoldsData)
-            });
+        let prunes_child =
+            work.changes.iter().any(|change| change.action == Action::Delete && change.object.is_resource());
         let mut must_record = !removals.is_empty();
         let mut stages: BTreeMap<Stage, Vec<_>> = BTreeMap::new();
         for planned @ (desired, write, _) in writes {
@@ -101,7 +110,7 @@ impl Session<'_> {
         }
 
         for planned in stages.into_values() {
-            let applied = self.apply_stage(planned, work, inventory).await?;
+            let applied = self.apply_stage(planned, work, inventory, effects).await?;
             if applied != Applied::Done {
                 return Ok(applied);
             }
@@ -109,7 +118,7 @@ impl Session<'_> {
         if own_spec {
             return Ok(Applied::Partly("its own spec changed; planning the rest under that"));
         }
-        if wrote_child && holds_child {
+        if wrote_child && prunes_child {
             return Ok(Applied::Partly(
                 "a child changed, and may claim the objects of one that is removed; planning again",
             ));
@@ -121,7 +130,7 @@ impl Session<'_> {
             return Ok(Applied::waiting_for_deletion(work.lingering.clone()));
         }
         let all_deletes = removals.len() == work.changes.iter().filter(|c| c.action == Action::Delete).count();
-        let pruned = self.prune(removals, work, inventory, spared).await?;
+        let pruned = self.prune(removals, work, inventory, effects).await?;
         if pruned == Applied::Done && all_deletes {
             work.kept.iter().for_each(|id| self.forget(inventory, id));
             inventory.settle_newcomers();
@@ -134,6 +143,7 @@ impl Session<'_> {
         planned: Vec<(&Desired, &Write, [u8; 32])>,
         work: &Work,
         inventory: &mut Inventory,
+        effects: &mut Effects<'_>,
     ) -> Result<Applied, Error> {
         let settled_by = Instant::now() + SETTLING;
         let results = concurrently(&self.cluster.client, planned, |(desired, write, digest)| {
@@ -145,6 +155,7 @@ impl Session<'_> {
             match result {
                 Ok(Written::Stored { uid, fingerprint }) => {
                     inventory.update(desired, Standing::Applied, Some((&uid, fingerprint)));
+                    effects.made.insert(desired.id.clone());
                 }
                 Ok(Written::Lingering) => lingering.push(desired.id.clone()),
                 Ok(Written::Outdated) => outdated = Some(desired.id.clone()),

@@ -1,9 +1,9 @@
 //! Turns the steps of a plan into the changes that people read and approve.
 
-use super::{Desired, Goal, Inventory, Session, Work, examine::Write, guard, planner::Step};
+use super::{Desired, Goal, Inventory, Rival, Session, Work, examine::Write, guard, planner::Step};
 use crate::{
     api::names::annotation,
-    plan::{Action, Change, Guard, Masker, plural},
+    plan::{Action, Change, Guard, Masker, ObjectId, plural},
 };
 
 impl Session<'_> {
@@ -18,12 +18,22 @@ impl Session<'_> {
         };
         work.changes = work.steps.iter_mut().map(describe).collect();
         if self.options.prune_guard && goal != Goal::Teardown {
-            guard::mark(&mut work.changes, inventory, &work.kept, |child| self.neighbours.lost_with(child));
+            guard::mark(&mut work.changes, inventory, &work.kept, |child| self.neighbours.objection(child));
         }
         // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
         if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {
             work.changes.iter_mut().for_each(|change| change.guard = change.guard.or(Some(Guard::Related)));
         }
+    }
+
+    /// The resource that has the object or is about to give it up, if its gate is stricter than ours.
+    fn stricter_holder(&self, id: &ObjectId, write: &Write, inventory: &Inventory) -> Option<ObjectId> {
+        let owner = write.live.as_ref().and_then(|live| live.owner.clone()).filter(|owner| owner != self.owner);
+        let leaving = match inventory.manifest(id).map_or_else(|| self.neighbours.rival(id, None), |_| None) {
+            Some(Rival::Leaving(resource)) => Some(resource),
+            _ => None,
+        };
+        owner.into_iter().chain(leaving).find(|holder| self.neighbours.is_stricter(holder))
     }
 
     fn describe_write(&self, desired: &Desired, write: &mut Write, inventory: &Inventory, masker: &Masker) -> Change {
@@ -36,16 +46,16 @@ impl Session<'_> {
             notes.extend((schema > 0).then(|| format!("{} not shown", plural(schema, "schema field"))));
         }
         match write.live.as_ref().map(|live| &live.owner) {
-            Some(Some(owner)) if owner != self.owner => {
-                // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
-                let escapes = self.neighbours.oversight(owner).is_stricter;
-                loosens_gate |= escapes;
-                notes.push(format!("taken over from {owner}{}", if escapes { ", whose gate is stricter" } else { "" }));
-            }
+            Some(Some(owner)) if owner != self.owner => notes.push(format!("taken over from {owner}")),
             Some(_) if !inventory.is_applied(id) && inventory.entries.get(id).is_none_or(|e| e.uid.is_none()) => {
                 notes.push("adopts an existing object".into());
             }
             _ => {}
+        }
+        // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
+        if let Some(stricter) = self.stricter_holder(id, write, inventory) {
+            loosens_gate = true;
+            notes.push(format!("it belongs to {stricter}, whose gate is stricter"));
         }
         if let Some(gate) = &write.ends_observing {
             notes.push(format!("without {} it starts to apply, under approvePlan {gate:?}", annotation::OBSERVE_ONLY));

@@ -169,7 +169,7 @@ impl Session<'_> {
         if marked(live, annotation::RECONCILE, "disabled") || marked(object, annotation::SSA, "IfNotPresent") {
             return Ok(Finding::Skipped((owner.as_ref() == Some(self.owner)).then_some((uid, fingerprint))));
         }
-        if let Some(rival) =
+        if let Some(rival @ (Rival::Claims(_) | Rival::Undecided(_))) =
             owner.as_ref().filter(|o| *o != self.owner).and_then(|o| self.neighbours.rival(id, Some(o)))
         {
             return Ok(Finding::Taken(rival));

@@ -39,16 +39,16 @@ fn opens_windows(before: &Value, after: &Value) -> bool {
 }
 
 /// Marks the deletes and replacements that must wait. `staying` are retired objects that will not be deleted, and
-/// `lost_with` names the data that the teardown of a child would delete.
+/// `objection` says what speaks against deleting a child.
 pub fn mark(
     changes: &mut [Change],
     inventory: &Inventory,
     staying: &[ObjectId],
-    lost_with: impl Fn(&ObjectId) -> Option<ObjectId>,
+    objection: impl Fn(&ObjectId) -> Option<(Guard, String)>,
 ) {
     for child in changes.iter_mut().filter(|change| change.action.destroys() && change.object.is_resource()) {
-        if let Some(data) = lost_with(&child.object) {
-            (child.guard, child.note) = (Some(Guard::HoldsData), Some(format!("its teardown deletes {data}")));
+        if let Some((guard, note)) = objection(&child.object) {
+            (child.guard, child.note) = (Some(guard), Some(note));
         }
     }
     let established = |id: &ObjectId| inventory.entries.get(id).is_some_and(|entry| !entry.newcomer);

@@ -16,7 +16,7 @@ mod planner;
 mod prune;
 mod replicas;
 
-pub use apply::Applied;
+pub use apply::{Applied, Effects};
 pub use desired::{Desired, DesiredSet};
 pub use error::{Cause, Error, Fault};
 pub use guard::loosens_gate;
@@ -27,7 +27,10 @@ pub use planner::{Goal, Work};
 use serde_json::Value;
 
 use super::{Client, Cluster, Store};
-use crate::{api::names::manager, plan::ObjectId};
+use crate::{
+    api::names::manager,
+    plan::{Guard, ObjectId},
+};
 
 pub struct Options {
     pub force: bool,
@@ -44,21 +47,10 @@ pub struct Options {
 #[derive(Clone, Debug)]
 pub enum Rival {
     Claims(ObjectId),
+    /// It claims the object, but Git has dropped it. The object may be taken from it, though not deleted.
+    Leaving(ObjectId),
     /// It may or may not: it has yet to render this revision.
     Undecided(ObjectId),
-}
-
-/// Both may hold: one gate can have the stricter mode, and the other the narrower windows.
-#[derive(Clone, Copy, Default)]
-pub struct Oversight {
-    pub is_stricter: bool,
-    pub is_looser: bool,
-}
-
-impl Oversight {
-    pub fn of(other: &Value, own: &Value) -> Self {
-        Self { is_stricter: loosens_gate(other, own), is_looser: loosens_gate(own, other) }
-    }
 }
 
 /// What one resource must know of the others.
@@ -68,10 +60,10 @@ pub trait Neighbours: Sync {
     fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool;
     /// Whether another resource may want the object, in a file that it cannot read.
     fn might_claim(&self, object: &ObjectId) -> bool;
-    /// How the gate of another resource compares with this one's.
-    fn oversight(&self, other: &ObjectId) -> Oversight;
-    /// An object with data or contents that would go, with no one asked, if `child` were deleted.
-    fn lost_with(&self, child: &ObjectId) -> Option<ObjectId>;
+    /// Whether another resource has a stricter gate than this one.
+    fn is_stricter(&self, other: &ObjectId) -> bool;
+    /// Why `child` must not be deleted with no one asked, and a note for the plan.
+    fn objection(&self, child: &ObjectId) -> Option<(Guard, String)>;
     /// A resource that might yet claim what is about to be pruned.
     fn prune_blocker(&self) -> Option<ObjectId>;
     /// Hands over a moorline resource that was just written, ahead of its watch.

@@ -44,8 +44,6 @@ pub struct Work {
     pub(super) lingering: Vec<ObjectId>,
     /// Retired objects that are going away.
     pub(super) terminating: Vec<ObjectId>,
-    /// Objects of a teardown that a resource with a looser gate is to take, each with that resource.
-    pub(super) bequeathed: Vec<(ObjectId, ObjectId)>,
     /// Retired objects that stay in the cluster.
     pub(super) kept: Vec<ObjectId>,
     pub(super) masker: Masker,
@@ -125,8 +123,8 @@ impl Session<'_> {
         for desired in unknown {
             // Whoever has an object keeps it; a second claimant is turned away.
             match inventory.manifest(&desired.id).map_or_else(|| self.neighbours.rival(&desired.id, None), |_| None) {
+                None | Some(Rival::Leaving(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
                 Some(rival) => self.yield_to(rival, desired, &mut work, &mut failures),
-                None => stages.entry(order::stage(&desired.id)).or_default().push(desired),
             }
         }
 
@@ -184,7 +182,7 @@ impl Session<'_> {
     fn yield_to(&self, rival: Rival, desired: &Desired, work: &mut Work, failures: &mut Failures) {
         match rival {
             Rival::Undecided(resource) => work.undecided = Some(resource),
-            Rival::Claims(resource) => {
+            Rival::Claims(resource) | Rival::Leaving(resource) => {
                 let cause = Cause::Contested(resource, self.owner.clone());
                 failures.push((desired.id.clone(), Some(desired.manifest.place()), cause));
             }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Applied, Cause, DesiredSet, Error, Fault, Goal, Inventory, Rival, Session, Work, concurrently, guard,
+    Applied, Cause, DesiredSet, Effects, Error, Fault, Goal, Inventory, Rival, Session, Work, concurrently, guard,
     inventory::{Entry, Standing},
     order::{Wave, wave},
     payload::{is_observe_only, marked},
@@ -47,8 +47,6 @@ enum Fate {
     Keep,
     /// Another resource wants it. It stays recorded until that one has taken it, so that it cannot be orphaned.
     HandOver,
-    /// The same in a teardown, to a resource with a looser gate. This one stays until then, so that its gate counts.
-    Bequeath(ObjectId),
     Terminating,
     Delete(Removal),
 }
@@ -95,7 +93,7 @@ impl Session<'_> {
                 Ok(Fate::Forget) => self.forget(inventory, &id),
                 Ok(Fate::Keep) => work.kept.push(id),
                 Ok(Fate::HandOver) => {}
-                Ok(Fate::Bequeath(heir)) => work.bequeathed.push((id, heir)),
+
                 Ok(Fate::Terminating) => work.terminating.push(id),
                 Ok(Fate::Delete(removal)) => work.steps.push(Step::Delete(removal)),
                 Err(cause) => failures.push((id, None, cause)),
@@ -129,10 +127,9 @@ impl Session<'_> {
             Fate::Keep
         } else if !live["metadata"]["deletionTimestamp"].is_null() {
             Fate::Terminating
-        } else if let Some(Rival::Claims(heir)) = self.neighbours.rival(id, None) {
-            let stays = goal == Goal::Teardown && self.neighbours.oversight(&heir).is_looser;
-            if stays { Fate::Bequeath(heir) } else { Fate::HandOver }
-        } else if self.neighbours.might_claim(id) {
+        } else if matches!(self.neighbours.rival(id, None), Some(Rival::Claims(_) | Rival::Leaving(_)))
+            || self.neighbours.might_claim(id)
+        {
             Fate::HandOver
         } else {
             let defines =
@@ -152,7 +149,7 @@ impl Session<'_> {
         removals: Vec<&Removal>,
         work: &Work,
         inventory: &mut Inventory,
-        spared: &mut Vec<ObjectId>,
+        effects: &mut Effects<'_>,
     ) -> Result<Applied, Error> {
         if let Some(resource) = removals.first().and_then(|_| self.neighbours.prune_blocker()) {
             return Ok(Applied::Waiting(format!("pruning waits for {resource}, which may claim the objects")));
@@ -171,13 +168,14 @@ impl Session<'_> {
             });
             for shelter in removals.extract_if(.., |removal| self.shelters(removal, work)) {
                 self.forget(inventory, &shelter.id);
-                spared.push(shelter.id.clone());
+                effects.spared.push(shelter.id.clone());
             }
             let results = concurrently(&self.cluster.client, removals, |removal| async move {
                 (removal, self.applier().delete(&removal.path, json!({"uid": removal.uid})).await)
             });
             let mut faults = Vec::new();
             for (removal, result) in results.await {
+                effects.made.extend(result.is_ok().then(|| removal.id.clone()));
                 match result {
                     Ok(true) => self.forget(inventory, &removal.id),
                     Ok(false) => going.push(removal.id.clone()),
@@ -192,10 +190,7 @@ impl Session<'_> {
                 return Ok(Applied::waiting_for_deletion(going));
             }
         }
-        Ok(match work.bequeathed.iter().min() {
-            Some((object, heir)) => Applied::Waiting(format!("waiting for {heir} to take over {object}")),
-            None => Applied::Done,
-        })
+        Ok(Applied::Done)
     }
 
     /// Whether deleting a Namespace or CRD would take along an object that must stay.

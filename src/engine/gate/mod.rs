@@ -163,20 +163,25 @@ fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep,
         Err(new) if needs_approval => return (Verdict::Awaiting, Keep::New(new), Vec::new()),
         Err(new) => return (Verdict::WindowClosed, Keep::New(new), Vec::new()),
     };
+    // A plan that waits outlives other changes to the desired state, and must be known as a plan for that state.
+    let unmoved = || match plan.started || plan.inputs == case.inputs {
+        true => Keep::Stored,
+        false => Keep::New(Plan { inputs: case.inputs.to_owned(), ..plan.clone() }),
+    };
     let ruling = |verb| case.rulings.get(verb, plan.id.as_str()).cloned();
     if let Some(rejection) = ruling(Verb::Reject) {
-        return (Verdict::Rejected, Keep::Stored, vec![rejection]);
+        return (Verdict::Rejected, unmoved(), vec![rejection]);
     }
     let (approval, exception) = (ruling(Verb::Approve), ruling(Verb::Override).filter(|_| case.window_closed));
     if needs_approval && !plan.started && approval.is_none() {
-        return (Verdict::Awaiting, Keep::Stored, Vec::new());
+        return (Verdict::Awaiting, unmoved(), Vec::new());
     }
     let begun = || {
         let changes = held.iter().copied().cloned().collect();
         Keep::New(Plan { started: true, inputs: case.inputs.to_owned(), changes, ..plan.clone() })
     };
     let (verdict, keep) = if case.window_closed && exception.is_none() {
-        (Verdict::WindowClosed, Keep::Stored)
+        (Verdict::WindowClosed, unmoved())
     } else if plan.started {
         // What is done drops out of the approval, so that it does not cover doing it again.
         (Verdict::Resumed, if held.len() < plan.changes.len() { begun() } else { Keep::Stored })

@@ -129,6 +129,7 @@ pub fn declare(cx: &Context, build: Option<&Build>, inventory: &Inventory) -> De
     let goes_unasked =
         spec.is_ok_and(|spec| spec.approve_plan == "auto" && spec.prune_guard && super::teardown_deletes(&spec));
     Declaration {
+        retired: inventory.ids().filter(|id| !claims.contains(id)).cloned().collect(),
         claims,
         unsettled: changed.iter().map(|child| &child.id).chain(removed).cloned().collect(),
         stirs: changed.iter().filter_map(|child| stirred_source(child, inventory)).collect::<HashSet<_>>(),

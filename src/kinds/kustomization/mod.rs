@@ -4,7 +4,7 @@ mod build;
 mod health;
 mod preview;
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use k8s_openapi::api::core::v1::ResourceQuota;
 
@@ -18,10 +18,10 @@ use crate::{
     },
     cluster::{
         Route,
-        sync::{self, Applied, Cause, DesiredSet, Goal, IgnoreRules, Inventory, Options, Session},
+        sync::{self, Applied, Cause, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session},
     },
     engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered},
-    plan::{Change, list},
+    plan::{Change, ObjectId, list},
     render::Renderer,
     source::Artifact,
 };
@@ -150,12 +150,20 @@ impl Driver for Kustomizations {
         work.planned.is_scaffolding(index)
     }
 
-    async fn apply(&self, cx: &Context, state: &mut State, work: &Work, allowed: &[bool]) -> Result<Progress, Failure> {
-        let mut spared = Vec::new();
-        let applied = session(cx, &work.options).apply(&work.planned, allowed, &mut state.inventory, &mut spared).await;
-        if !spared.is_empty() {
+    async fn apply(
+        &self,
+        cx: &Context,
+        state: &mut State,
+        work: &Work,
+        allowed: &[bool],
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        let mut effects = Effects { made, spared: Vec::new() };
+        let applied =
+            session(cx, &work.options).apply(&work.planned, allowed, &mut state.inventory, &mut effects).await;
+        if !effects.spared.is_empty() {
             let why = "it holds objects that another resource claims or that must not be pruned";
-            cx.notice(reason::LEFT_IN_PLACE, &format!("did not delete {}: {why}", list(spared, ", ")));
+            cx.notice(reason::LEFT_IN_PLACE, &format!("did not delete {}: {why}", list(effects.spared, ", ")));
         }
         let only_drift_is_left = Self::changes(work).iter().zip(allowed).all(|(change, done)| *done || change.drift);
         if let (Ok(Applied::Done), true, Some(inputs)) = (&applied, only_drift_is_left, &work.completes) {

@@ -14,11 +14,11 @@ use crate::{
     api::{DriftMode, KustomizationSpec, crd::KUSTOMIZATION},
     cluster::{
         ApiError, Client, Cluster, Route, Store, StoreError,
-        sync::{self, DesiredSet, Goal, IgnoreRules, Inventory, Neighbours, Oversight, Rival, Session},
+        sync::{self, DesiredSet, Goal, IgnoreRules, Inventory, Neighbours, Rival, Session},
         text,
     },
     engine::{Failure, Resource},
-    plan::{Change, ObjectId},
+    plan::{Change, Guard, ObjectId},
     process::blocking,
     render::{self, Problem, Renderer},
     source::Directory,
@@ -48,12 +48,17 @@ pub struct Preview {
 }
 
 /// What the other Kustomizations on the same source would claim, as far as the caller may list them.
-struct Peers(HashMap<ObjectId, (Arc<HashSet<ObjectId>>, Oversight)>);
+struct Peers(HashMap<ObjectId, Peer>);
+
+struct Peer {
+    claims: Arc<HashSet<ObjectId>>,
+    is_stricter: bool,
+}
 
 impl Neighbours for Peers {
     fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
         let mut peers = self.0.iter().filter(|(peer, _)| live_owner.is_none_or(|owner| owner == *peer));
-        peers.find(|(_, (claims, _))| claims.contains(object)).map(|(peer, _)| Rival::Claims(peer.clone()))
+        peers.find(|(_, peer)| peer.claims.contains(object)).map(|(peer, _)| Rival::Claims(peer.clone()))
     }
 
     fn claim_any(&self, _: &dyn Fn(&ObjectId) -> bool) -> bool {
@@ -64,12 +69,12 @@ impl Neighbours for Peers {
         false
     }
 
-    fn oversight(&self, other: &ObjectId) -> Oversight {
-        self.0.get(other).map(|(_, oversight)| *oversight).unwrap_or_default()
+    fn is_stricter(&self, other: &ObjectId) -> bool {
+        self.0.get(other).is_some_and(|peer| peer.is_stricter)
     }
 
     /// It would take the right to read the child's inventory.
-    fn lost_with(&self, _: &ObjectId) -> Option<ObjectId> {
+    fn objection(&self, _: &ObjectId) -> Option<(Guard, String)> {
         None
     }
 
@@ -116,8 +121,7 @@ impl WorkingCopy<'_> {
                 && peer.deleted_at.is_none()
                 && let Ok((set, _)) = self.build(&peer).await
             {
-                let oversight = peer.oversight_beside(resource);
-                claims.insert(peer.id, (set.ids, oversight));
+                claims.insert(peer.id.clone(), Peer { claims: set.ids, is_stricter: peer.is_stricter_than(resource) });
             }
         }
         Peers(claims)
