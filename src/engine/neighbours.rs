@@ -29,14 +29,13 @@ impl Context {
         })
     }
 
-    /// A descendant among `children` or below that has declared nothing since the daemon started.
-    pub fn silent_descendant(&self, children: Vec<ObjectId>) -> Option<ObjectId> {
+    /// A resource among `children` or below them, on whatever source, that has not tried to render its present revision.
+    pub fn unrendered_descendant(&self, children: Vec<ObjectId>) -> Option<ObjectId> {
         let lookup = |id: &ObjectId| self.engine.registry.get(id);
         let is_below = |other: &Resource| {
             children.contains(&other.id) || graph::ancestors(other, &lookup).iter().any(|up| children.contains(&up.id))
         };
-        let is_silent =
-            |other: &Resource| other.common.source.is_some() && self.engine.board.notice(&other.id).is_none();
+        let is_silent = |other: &Resource| other.common.source.is_some() && self.current_notice(other).is_none();
         children.first().and_then(|_| self.first_neighbour(|other| is_silent(other) && is_below(other)))
     }
 

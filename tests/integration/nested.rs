@@ -249,6 +249,24 @@ fn a_rename_does_not_take_objects_past_their_gate() {
 }
 
 #[test]
+fn a_rename_is_judged_alike_if_the_child_has_a_source_of_its_own() {
+    let w = family_with_data();
+    w.create(git_repository("inner", w.repo.url(), json!({})));
+    let child = |name, gate| {
+        let spec = json!({"sourceRef": {"name": "inner"}, "path": "child", "approvePlan": gate});
+        w.repo.write("parent/child.yaml", kustomization(name, spec));
+        w.push()
+    };
+    w.applied("ks/parent", &child("child", "auto"));
+    w.applied("ks/parent", &child("second", "auto"));
+    w.wait("ks/second", "Succeeded");
+    w.applied("ks/parent", &child("second", "manual"));
+    assert_has(w.attempted("ks/parent", &child("third", "auto"), "AwaitingApproval").message(), "loosens a gate");
+    w.wait("ks/third", "AwaitingApproval");
+    assert_eq!(w.get("pvc/data")["metadata"]["labels"]["moorline.dev/owner-name"], "second");
+}
+
+#[test]
 fn a_rename_that_keeps_the_gate_leaves_nothing_waiting_but_the_new_child() {
     let w = family();
     w.applied("ks/child", &commit_child(&w, json!("manual"), "1"));

@@ -127,10 +127,11 @@ impl Driver for Kustomizations {
         };
         let retired: Vec<_> =
             state.inventory.ids().filter(|id| goal != Goal::Repair && !set.ids.contains(id)).collect();
-        let children = retired.iter().filter(|id| id.is_resource()).map(|id| (*id).clone()).collect();
-        // Otherwise an object that only moves would show as a delete, and a child's data would go unseen.
+        let drops_child = retired.iter().any(|id| id.is_resource());
+        let children = state.inventory.ids().filter(|id| drops_child && id.is_resource()).cloned().collect();
+        // Otherwise an object that only moves would show as a delete, and a child's data or heir would go unseen.
         let mut unrendered =
-            retired.first().and_then(|_| cx.unrendered_peer()).or_else(|| cx.silent_descendant(children));
+            retired.first().and_then(|_| cx.unrendered_peer()).or_else(|| cx.unrendered_descendant(children));
         if unrendered.is_none() {
             let planned = session(cx, &options).plan(goal, set, &mut state.inventory).await;
             let planned = planned.map_err(|error| failure(cx, error))?;
