@@ -116,6 +116,27 @@ fn another_scaler_s_count_stands_until_git_changes_its_own() {
 }
 
 #[test]
+fn a_burst_of_status_updates_fails_no_plan() {
+    let w = World::new();
+    w.repo.write("app/job.yaml", with(job("busy", "v1"), json!({"spec": {"suspend": true}})));
+    w.synced("app", json!({}));
+    w.repo.write("app/job.yaml", annotated(with(job("busy", "v1"), json!({"spec": {"suspend": true}})), "new", "yes"));
+    let (api, status) = (w.api.clone(), format!("{}/status", w.path("jobs/busy")));
+    let revision = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let start = std::time::Instant::now();
+            for count in (0..).take_while(|_| start.elapsed().as_secs() < 3) {
+                let condition = json!({"type": "Busy", "status": "True", "message": count.to_string()});
+                api.send("PATCH", &status, &json!({"status": {"conditions": [condition]}})).unwrap();
+            }
+        });
+        w.push()
+    });
+    w.applied("ks/app", &revision);
+    assert!(!w.log().contains("Failed"), "{}", w.log());
+}
+
+#[test]
 fn warn_reports_and_disabled_does_not_look_but_both_apply_commits() {
     for (mode, reason) in [("warn", "DriftDetected"), ("disabled", "Succeeded")] {
         let w = World::new();

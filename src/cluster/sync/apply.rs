@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     Cause, Desired, Error, Fault, Inventory, Session, Work, concurrently,
-    examine::{Finding, Subject, Write},
+    examine::{Finding, MOST_TRIES, Subject, Write, pause_after},
     inventory::{Entry, Standing},
     order::{Stage, stage},
     payload,
@@ -32,7 +32,6 @@ const SETTLING: Duration = Duration::from_secs(10);
 /// How long to wait in place for a replaced object to go.
 const VANISHING: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
-const MOST_CONFLICTS: usize = 6;
 /// No object has this version, and the server ignores it when it creates one. An apply with it can create an object
 /// but never change one that has appeared since the plan.
 const CREATE_ONLY: &str = "1";
@@ -190,7 +189,8 @@ impl Session<'_> {
             match self.send(desired, write, &path).await {
                 Ok(None) => return Ok(Written::Lingering),
                 Ok(Some(live)) => return self.stored(&desired.id, &path, live, settled_by).await,
-                Err(error) if error.is_conflict() && conflicts < MOST_CONFLICTS => {
+                Err(error) if error.is_conflict() && conflicts < MOST_TRIES => {
+                    pause_after(conflicts).await;
                     conflicts += 1;
                     let subject = Subject { desired, entry, route: Some(route.clone()), excuse: &|_| false };
                     match self.examine(&subject).await? {

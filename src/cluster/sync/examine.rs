@@ -1,6 +1,6 @@
 //! Compares one desired object with the cluster, by the server's own dry run.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -17,7 +17,9 @@ use crate::{
     plan::{Action, Difference, ObjectId, diff, secret_values},
 };
 
-const MOST_READS: usize = 6;
+/// An object's status changes many times a second during a rollout, and each change is a conflict. With the pauses
+/// between them, this many tries outlast ten seconds of that.
+pub const MOST_TRIES: u32 = 11;
 /// How Kubernetes words a refusal to change a field. Any other refusal is no reason to delete an object.
 const IMMUTABLE: [&str; 7] = [
     "immutable",
@@ -133,7 +135,8 @@ impl Session<'_> {
         if entry.is_none() && matches!(dry_run.apply(&path, &plain).await, Ok((_, true))) {
             return create(false);
         }
-        for _ in 0..MOST_READS {
+        for conflicts in 0..MOST_TRIES {
+            pause_after(conflicts).await;
             let finding = match self.cluster.client.get(&path).await? {
                 Some(live) => self.compare(subject, route, &object, &live).await,
                 None if expires(&desired.id, &object) && entry.is_some_and(|entry| entry.records(desired)) => {
@@ -276,6 +279,12 @@ impl Session<'_> {
             Err(error) if !error.is_conflict() => Err(error),
             _ => Ok(()),
         }
+    }
+}
+
+pub async fn pause_after(conflicts: u32) {
+    if conflicts > 0 {
+        tokio::time::sleep(Duration::from_millis(5 << conflicts)).await;
     }
 }
 
