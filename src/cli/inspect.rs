@@ -14,7 +14,7 @@ use crate::{
     },
     cluster::{Store, StoreError},
     engine::{PLAN_DOCUMENT, Resource},
-    plan::{Plan, printable},
+    plan::{ObjectId, Plan, printable},
 };
 
 pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
@@ -44,16 +44,12 @@ pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
 
 pub async fn diff(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
-    let (_, plan) =
-        match Store::new(client).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await {
-            Err(StoreError::Api { source, .. }) if source.code() == Some(403) => {
-                let (id, plural) = (&resource.id, kind_info(&resource.id.kind).map_or("", |info| info.plural));
-                return Err(format!(
-                "plans are kept in Secrets in {HOME_NAMESPACE}, which you may not read. The daemon shows this one to \
-                 your token at /api/v1/namespaces/{}/{plural}/{}/plan", id.namespace, id.name).into());
-            }
-            other => other?,
-        };
+    let (_, plan) = match Store::new(client).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await {
+        Err(StoreError::Api { source, .. }) if source.code() == Some(403) => {
+            return Err(ask_the_daemon(&resource.id).into());
+        }
+        other => other?,
+    };
     let sheet = resource.sheet(plan.as_ref());
     match named.scope.output {
         Some(format) => structured(format, &sheet.json())?,
@@ -61,4 +57,13 @@ pub async fn diff(named: &Named) -> Result {
         None => show(&sheet, Colour::Auto),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn ask_the_daemon(id: &ObjectId) -> String {
+    let plural = kind_info(&id.kind).map_or("", |info| info.plural);
+    format!(
+        "plans are kept in Secrets in {HOME_NAMESPACE}, which you may not read. The daemon shows this one to your \
+         token at /api/v1/namespaces/{}/{plural}/{}/plan",
+        id.namespace, id.name
+    )
 }

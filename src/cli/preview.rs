@@ -71,7 +71,7 @@ fn fate(resource: &Resource, changes: &[Change]) -> String {
         _ if resource.needs_approval_for(changes) => "would wait for approval",
         _ => "would be applied without approval",
     };
-    let caveat = match resource.windows().ok().and_then(|windows| windows.closed(Timestamp::now())) {
+    let caveat = match resource.closed_window(Timestamp::now()) {
         _ if resource.is_suspended(Timestamp::now()) => " The resource is suspended.".to_owned(),
         Some(closed) => format!(" Its window is closed; {closed}."),
         None => String::new(),

@@ -70,7 +70,7 @@ pub async fn decide(verb: Verb, Decision { named, plan, comment }: &Decision) ->
     let by = Decider::unnamed(Channel::Cli, "").claiming(client.who_am_i().await.ok());
     let ruling = Ruling { verb, plan: plan.clone(), by, comment: comment.clone().unwrap_or_default() };
     let object = ruling::record(&client, &resource.id, &ruling, None).await?;
-    let closed = resource.windows().ok().and_then(|windows| windows.closed(Timestamp::now()));
+    let closed = resource.closed_window(Timestamp::now());
     let caveat = match closed.filter(|_| verb == Verb::Approve) {
         _ if resource.is_suspended(Timestamp::now()) => ", which is suspended".to_owned(),
         Some(closed) => format!("; {closed}"),

@@ -25,7 +25,7 @@ pub async fn why(named: &Named) -> Result {
     let status = &resource.status;
     let advice = advice(causes.last().filter(|_| !is_own_matter(&resource)).unwrap_or(&resource));
     let because: Vec<_> = causes.iter().map(|cause| format!("{} is {}", cause.id, standing(cause))).collect();
-    let closed = closed(&resource);
+    let closed = resource.closed_window(Timestamp::now());
     if let Some(format) = named.scope.output {
         let explanation = json!({
             "resource": resource.id.to_string(),
@@ -49,10 +49,6 @@ pub async fn why(named: &Named) -> Result {
     rows.push(vec!["To do:".to_owned(), advice]);
     say(table(&rows));
     Ok(ExitCode::SUCCESS)
-}
-
-fn closed(resource: &Resource) -> Option<Closed> {
-    resource.windows().ok()?.closed(Timestamp::now())
 }
 
 fn describe(closed: Closed) -> String {

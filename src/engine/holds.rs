@@ -6,15 +6,11 @@ use k8s_openapi::api::core::v1::Namespace;
 use tokio::time::Instant;
 
 use super::{
-    Context, Failure, Resource, board::Basis, context::cannot_deliver, graph, outcome::Outcome, pass::Pass,
+    Context, Failure, Resource, board::Basis, context::cannot_deliver, graph, named_kind, outcome::Outcome, pass::Pass,
     topics::Topic,
 };
 use crate::{
-    api::{
-        Lifecycle,
-        crd::{KINDS, kind_info},
-        names::reason,
-    },
+    api::{Lifecycle, names::reason},
     cluster::Route,
     plan::{ObjectId, list},
     source::Artifact,
@@ -165,9 +161,8 @@ pub fn check_cycle(cx: &Context, first: &[ObjectId]) -> Result<(), Failure> {
 pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Result<Option<Hold>, Failure> {
     let resource = &cx.resource;
     let wanted = &resource.common.depends_on;
-    if let Some(index) = wanted.iter().position(|id| kind_info(&id.kind).is_none()) {
-        let kinds = list(KINDS.map(|info| info.kind), ", ");
-        return Err(Failure::invalid_spec(format!("spec.dependsOn[{index}].kind must be one of {kinds}")));
+    for (index, id) in wanted.iter().enumerate() {
+        named_kind("dependsOn", index, &id.kind)?;
     }
     check_cycle(cx, wanted)?;
     let settled = resource.is_ready() && !is_new && revision.is_none_or(|at| resource.status.revision() == Some(at));

@@ -44,7 +44,7 @@ pub use news::Outline;
 pub use news::{Happening, Listener, News};
 pub use outcome::Failure;
 pub use policy::{Policy, Refusal, Review};
-pub use resource::{Common, Resource, request_reconcile};
+pub use resource::{Common, Resource, named_kind, request_reconcile};
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use windows::Closed;

@@ -1,4 +1,4 @@
-//! What is worth telling people outside the cluster. It follows from the stored status, so a restart repeats nothing.
+//! What is worth telling people outside the cluster. It follows from the stored status, so a restart alone tells nothing.
 
 use std::sync::Arc;
 
@@ -123,7 +123,7 @@ impl Engine {
             Happening::Waiting | Happening::Rejected => status.pending_plan(),
             _ => applied,
         };
-        let approval = plan.filter(|_| happening != Happening::Rejected).and_then(|plan| status.approval(plan));
+        let approval = plan.and_then(|plan| status.approval(plan));
         News {
             resource: about.id.clone(),
             repeats: false,

@@ -9,15 +9,16 @@ use serde_json::{Value, json, value::RawValue};
 use super::{
     Failure,
     gate::{self, Mode},
-    windows::Windows,
+    windows::{Closed, Windows},
 };
 use crate::{
     api::{
         AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
+        crd::{KINDS, KindInfo, kind_info},
         names::{FINALIZER, annotation, manager, reason},
     },
     cluster::{ApiError, Client, Patch, Route, owner_of, sync::loosens_gate, text},
-    plan::{Change, ObjectId, Plan, Sheet},
+    plan::{Change, ObjectId, Plan, Sheet, list},
 };
 
 #[derive(Clone, Debug)]
@@ -112,13 +113,18 @@ impl Resource {
             .map_err(|error| Failure::invalid_spec(format!("spec.{}: {}", error.path(), error.inner())))
     }
 
-    pub fn windows(&self) -> Result<Windows, Failure> {
+    pub(super) fn windows(&self) -> Result<Windows, Failure> {
         #[derive(Deserialize)]
         struct Spec {
             #[serde(default)]
             windows: Vec<Window>,
         }
         Windows::parse(&self.spec::<Spec>()?.windows).map_err(Failure::invalid_spec)
+    }
+
+    /// `None` also if its windows are invalid.
+    pub fn closed_window(&self, now: Timestamp) -> Option<Closed> {
+        self.windows().ok()?.closed(now)
     }
 
     /// Whether the gate would hold any of these changes for a person.
@@ -198,6 +204,14 @@ impl Resource {
             && self.has_finalizer() == other.has_finalizer()
             && look(&self.status) == look(&other.status)
     }
+}
+
+/// The kind that item `index` of the spec's list `field` names.
+pub fn named_kind(field: &str, index: usize, kind: &str) -> Result<&'static KindInfo, Failure> {
+    kind_info(kind).ok_or_else(|| {
+        let kinds = list(KINDS.map(|info| info.kind), ", ");
+        Failure::invalid_spec(format!("spec.{field}[{index}].kind must be one of {kinds}"))
+    })
 }
 
 /// Asks a resource for a full pass, and returns it.

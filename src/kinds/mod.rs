@@ -5,18 +5,14 @@ mod kustomization;
 mod notifier;
 mod receiver;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use git_repository::Trust;
 pub use kustomization::preview;
 pub use notifier::Courier;
 pub use receiver::Tokens;
 
-use crate::{
-    api::crd::{KINDS, kind_info},
-    engine::{Failure, Fetching, Integrating, Managed, Reconciler},
-    plan::list,
-};
+use crate::engine::{Fetching, Integrating, Managed, Reconciler};
 
 pub fn all(trust: Trust, tokens: Arc<Tokens>, courier: Arc<dyn Courier>) -> Vec<Box<dyn Reconciler>> {
     vec![
@@ -27,8 +23,7 @@ pub fn all(trust: Trust, tokens: Arc<Tokens>, courier: Arc<dyn Courier>) -> Vec<
     ]
 }
 
-fn check_kind(index: usize, kind: &str) -> Result<(), Failure> {
-    let kinds = || list(KINDS.map(|info| info.kind), ", ");
-    let unknown = || Failure::invalid_spec(format!("spec.resources[{index}].kind must be one of {}", kinds()));
-    kind_info(kind).map(drop).ok_or_else(unknown)
+/// The key `token` of a Secret. One that was read from a file ends with a newline, which the other side does not have.
+pub fn token_in(keys: &BTreeMap<String, String>) -> Option<&str> {
+    keys.get("token").map(|token| token.trim()).filter(|token| !token.is_empty())
 }

@@ -10,7 +10,7 @@ use crate::{
         crd::{KindInfo, NOTIFIER},
         names::HOME_NAMESPACE,
     },
-    engine::{Context, Failure, IntegrationDriver},
+    engine::{Context, Failure, IntegrationDriver, named_kind},
     plan::ObjectId,
 };
 
@@ -39,7 +39,7 @@ impl Notifiers {
         let (spec, own) = (cx.resource.spec::<NotifierSpec>()?, &cx.resource.id.namespace);
         for (index, subject) in spec.resources.iter().enumerate() {
             if subject.kind != "*" {
-                super::check_kind(index, &subject.kind)?;
+                named_kind("resources", index, &subject.kind)?;
             }
             if own != HOME_NAMESPACE && subject.namespace.as_ref().is_some_and(|namespace| namespace != own) {
                 return Err(Failure::access_denied(format!(

@@ -7,10 +7,10 @@ use tokio::sync::watch;
 use crate::{
     api::{
         ReceiverSpec, ReceiverType,
-        crd::{KindInfo, RECEIVER, Role, kind_info},
+        crd::{KindInfo, RECEIVER, Role},
         names::reason,
     },
-    engine::{Context, Failure, IntegrationDriver, Resource},
+    engine::{Context, Failure, IntegrationDriver, Resource, named_kind},
     plan::ObjectId,
 };
 
@@ -60,8 +60,8 @@ impl IntegrationDriver for Receivers {
 async fn token(cx: &Context) -> Result<Arc<str>, Failure> {
     let spec: ReceiverSpec = cx.resource.spec()?;
     for (index, target) in spec.resources.iter().enumerate() {
-        super::check_kind(index, &target.kind)?;
-        if spec.kind == ReceiverType::Approval && kind_info(&target.kind).is_some_and(|info| info.role != Role::Gated) {
+        let role = named_kind("resources", index, &target.kind)?.role;
+        if spec.kind == ReceiverType::Approval && role != Role::Gated {
             return Err(Failure::invalid_spec(format!("spec.resources[{index}]: a {} has no plans", target.kind)));
         }
     }
@@ -69,9 +69,7 @@ async fn token(cx: &Context) -> Result<Arc<str>, Failure> {
         return Err(Failure::invalid_spec("spec.events is only for a Git host's webhooks"));
     }
     let keys = cx.read_keys(&spec.secret_ref.name).await?;
-    // A token that was read from a file ends with a newline, which the other side does not have.
-    let token = keys.get("token").map(|token| token.trim()).filter(|token| !token.is_empty());
-    token.map(Arc::from).ok_or_else(|| {
+    super::token_in(&keys).map(Arc::from).ok_or_else(|| {
         let secret = format!("Secret/{}/{}", cx.resource.id.namespace, spec.secret_ref.name);
         Failure::transient(reason::AUTHENTICATION_FAILED, format!("{secret} has no key named token, or it is empty"))
     })

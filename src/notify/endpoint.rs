@@ -16,6 +16,7 @@ use super::{
 use crate::{
     api::{NotifierSpec, NotifierType, names::reason},
     engine::{Failure, Happening, News},
+    kinds::token_in,
 };
 
 /// What a service makes of its messages.
@@ -87,7 +88,7 @@ impl Endpoint {
             Style::Stream | Style::Alerts => None,
         };
         let unusable = |why: &str| Failure::transient(reason::AUTHENTICATION_FAILED, format!("the Secret's {why}"));
-        match token(&keys) {
+        match token_in(&keys) {
             None if repository.is_some() => return Err(unusable("key token is missing; commit statuses need it")),
             Some(token) if token.contains(char::is_control) => return Err(unusable("token holds a control character")),
             _ => {}
@@ -110,7 +111,7 @@ impl Endpoint {
 
     /// `None` if it was queued for a type that the Notifier no longer has.
     fn request(&self, news: &News) -> Option<RequestBuilder> {
-        let (cluster, token) = (self.spec.cluster.as_deref(), token(&self.keys));
+        let (cluster, token) = (self.spec.cluster.as_deref(), token_in(&self.keys));
         let post = |body, key| http::post(&self.client, self.url.clone(), &body, key);
         let message = Message::of(news, cluster);
         wants(&self.spec, news).then_some(())?;
@@ -147,8 +148,4 @@ impl Endpoint {
             _ => Delivery::Refused(why),
         }
     }
-}
-
-fn token(keys: &BTreeMap<String, String>) -> Option<&str> {
-    keys.get("token").map(|token| token.trim()).filter(|token| !token.is_empty())
 }

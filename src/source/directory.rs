@@ -23,7 +23,7 @@ impl Directory {
     pub fn open(path: &Path) -> io::Result<(Self, String)> {
         let path = path.canonicalize()?;
         let nearest = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-        let root = nearest.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(nearest);
+        let root = checkout_of(nearest).unwrap_or(nearest);
         let inside = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned();
         Ok((Self::list(root, &inside, "", None)?, inside))
     }
@@ -33,8 +33,7 @@ impl Directory {
         let (path, inside) = (path.canonicalize()?, plain(inside));
         let depth = if path.ends_with(&inside) && !path.join(&inside).exists() { inside.iter().count() } else { 0 };
         let given = path.ancestors().nth(depth).filter(|top| top.join(&inside).exists());
-        let checkout = || path.ancestors().find(|directory| directory.join(".git").exists());
-        Ok(given.or_else(checkout).unwrap_or(&path).to_owned())
+        Ok(given.or_else(|| checkout_of(&path)).unwrap_or(&path).to_owned())
     }
 
     /// What a source with these `ignore` rules would hold below `inside`, if all that Git does not ignore were committed.
@@ -82,6 +81,10 @@ impl Directory {
         }
         Ok(())
     }
+}
+
+fn checkout_of(directory: &Path) -> Option<&Path> {
+    directory.ancestors().find(|above| above.join(".git").exists())
 }
 
 /// Without a leading slash, `.` or `..`.

@@ -90,13 +90,19 @@ fn a_202_survives_the_daemon_and_a_failed_write_is_no_202() {
     assert_eq!(w.last_decision()["identity"], "ann");
 }
 
-#[test]
-fn a_replay_does_not_undo_a_later_decision() {
+/// With the id of the plan, which ann has approved.
+fn approved_in_a_closed_window() -> (World, String) {
     let w = with_hook();
     let plan = w.propose("2");
     w.patch("ks/app", json!({"spec": {"windows": [{"kind": "deny", "schedule": "* * * * *", "duration": "1h"}]}}));
     decide(&w, &plan, "approve", "ann").json(202);
     w.wait("ks/app", "WindowClosed");
+    (w, plan)
+}
+
+#[test]
+fn a_replay_does_not_undo_a_later_decision() {
+    let (w, plan) = approved_in_a_closed_window();
     decide(&w, &plan, "reject", "bob").json(202);
     assert_has(w.wait("ks/app", "PlanRejected").message(), "\"bob\" (claimed)");
     assert_has(decide(&w, &plan, "approve", "ann").problem(409), "overruled");
@@ -125,11 +131,7 @@ fn a_replay_is_known_even_if_no_pass_ran_in_between() {
 
 #[test]
 fn a_withdrawn_approval_is_recorded_and_its_name_does_not_stick() {
-    let w = with_hook();
-    let plan = w.propose("2");
-    w.patch("ks/app", json!({"spec": {"windows": [{"kind": "deny", "schedule": "* * * * *", "duration": "1h"}]}}));
-    decide(&w, &plan, "approve", "ann").json(202);
-    w.wait("ks/app", "WindowClosed");
+    let (w, plan) = approved_in_a_closed_window();
     w.kubectl("annotate ks/app moorline.dev/approve-").ok();
     w.wait("ks/app", "AwaitingApproval");
     assert_eq!(w.last_decision()["reason"], "DecisionWithdrawn");

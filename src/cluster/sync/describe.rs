@@ -29,7 +29,7 @@ impl Session<'_> {
     /// The resource that has the object or is about to give it up, if its gate is stricter than ours.
     fn stricter_holder(&self, id: &ObjectId, write: &Write, inventory: &Inventory) -> Option<ObjectId> {
         let owner = write.live.as_ref().and_then(|live| live.owner.clone()).filter(|owner| owner != self.owner);
-        let leaving = match inventory.manifest(id).map_or_else(|| self.neighbours.rival(id, None), |_| None) {
+        let leaving = match self.prior_claimant(id, inventory) {
             Some(Rival::Leaving(resource)) => Some(resource),
             _ => None,
         };

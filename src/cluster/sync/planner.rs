@@ -121,8 +121,7 @@ impl Session<'_> {
         let mut stages: BTreeMap<Stage, Vec<&Desired>> = BTreeMap::new();
         let unknown: Vec<_> = set.objects.iter().filter(|desired| !self.is_known_in_sync(desired, inventory)).collect();
         for desired in unknown {
-            // Whoever has an object keeps it; a second claimant is turned away.
-            match inventory.manifest(&desired.id).map_or_else(|| self.neighbours.rival(&desired.id, None), |_| None) {
+            match self.prior_claimant(&desired.id, inventory) {
                 None | Some(Rival::Leaving(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
                 Some(rival) => self.yield_to(rival, desired, &mut work, &mut failures),
             }
@@ -177,6 +176,11 @@ impl Session<'_> {
         work.unavailable = unavailable;
         self.describe(goal, inventory, &mut work);
         Ok(work)
+    }
+
+    /// Whoever has an object keeps it, so only one that is new to us has a rival here.
+    pub(super) fn prior_claimant(&self, id: &ObjectId, inventory: &Inventory) -> Option<Rival> {
+        inventory.manifest(id).map_or_else(|| self.neighbours.rival(id, None), |_| None)
     }
 
     fn yield_to(&self, rival: Rival, desired: &Desired, work: &mut Work, failures: &mut Failures) {

@@ -93,7 +93,6 @@ impl Session<'_> {
                 Ok(Fate::Forget) => self.forget(inventory, &id),
                 Ok(Fate::Keep) => work.kept.push(id),
                 Ok(Fate::HandOver) => {}
-
                 Ok(Fate::Terminating) => work.terminating.push(id),
                 Ok(Fate::Delete(removal)) => work.steps.push(Step::Delete(removal)),
                 Err(cause) => failures.push((id, None, cause)),

@@ -10,6 +10,7 @@ use crate::{
         names::{GROUP, annotation, reason},
     },
     cluster::{
+        Discovery,
         health::Expressions,
         sync::{Desired, DesiredSet, Inventory},
     },
@@ -68,9 +69,8 @@ impl Build {
         }
 
         let (owner, target) = (&cx.resource.id, spec.target_namespace.as_deref());
-        let manifests = manifests.into_iter().map(|manifest| adjusted(owner, cx.is_observing(), manifest)).collect();
-        let set = DesiredSet::resolve(&cx.engine.cluster.discovery, manifests, owner, target).await;
-        problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
+        let set =
+            resolve(&cx.engine.cluster.discovery, owner, target, cx.is_observing(), manifests, &mut problems).await;
         let (expressions, failure) = match expressions {
             Ok(expressions) if problems.is_empty() => (expressions, None),
             Ok(expressions) => (expressions, Some(Failure::permanent(reason::BUILD_FAILED, list(problems, "; ")))),
@@ -93,8 +93,23 @@ impl Build {
     }
 }
 
+/// The objects that `owner` would apply. Those defined twice are added to `problems`.
+pub async fn resolve(
+    discovery: &Discovery,
+    owner: &ObjectId,
+    target_namespace: Option<&str>,
+    observing: bool,
+    manifests: Vec<Arc<Manifest>>,
+    problems: &mut Vec<Problem>,
+) -> DesiredSet {
+    let manifests = manifests.into_iter().map(|manifest| adjusted(owner, observing, manifest)).collect();
+    let set = DesiredSet::resolve(discovery, manifests, owner, target_namespace).await;
+    problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
+    set
+}
+
 /// What moorline changes in the manifest of one of its own resources.
-pub fn adjusted(owner: &ObjectId, observing: bool, manifest: Arc<Manifest>) -> Arc<Manifest> {
+fn adjusted(owner: &ObjectId, observing: bool, manifest: Arc<Manifest>) -> Arc<Manifest> {
     let id = &manifest.id;
     let is_owner =
         id.is(GROUP, &owner.kind) && id.name == owner.name && [&owner.namespace, ""].contains(&&*id.namespace);
@@ -128,13 +143,14 @@ pub fn declare(cx: &Context, build: Option<&Build>, inventory: &Inventory) -> De
     let spec = cx.resource.spec::<KustomizationSpec>();
     let goes_unasked =
         spec.is_ok_and(|spec| spec.approve_plan == "auto" && spec.prune_guard && super::teardown_deletes(&spec));
+    let stakes = goes_unasked.then(|| inventory.stakes());
     Declaration {
         retired: inventory.ids().filter(|id| !claims.contains(id)).cloned().collect(),
         claims,
         unsettled: changed.iter().map(|child| &child.id).chain(removed).cloned().collect(),
         stirs: changed.iter().filter_map(|child| stirred_source(child, inventory)).collect::<HashSet<_>>(),
         awaits: build.map(|build| build.awaits.clone()).unwrap_or_default(),
-        stakes: inventory.stakes().filter(|id| goes_unasked && **id != cx.resource.id).cloned().collect(),
+        stakes: stakes.into_iter().flatten().filter(|id| **id != cx.resource.id).cloned().collect(),
         unread: build.map(|build| build.unread.clone()).unwrap_or_default(),
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{build::adjusted, options};
+use super::{build::resolve, options};
 use crate::{
     api::{DriftMode, KustomizationSpec, crd::KUSTOMIZATION},
     cluster::{
@@ -100,10 +100,8 @@ impl WorkingCopy<'_> {
             move || Renderer::default().render(&Directory::as_source(&top, &path, &ignore)?, &path, target.as_deref());
         let rendered = blocking(read).await.map_err(|error| Error::Files(self.top.clone(), error))?;
         let render::Rendered { manifests, mut problems, skipped, .. } = rendered;
-        let manifests = manifests.into_iter().map(|manifest| adjusted(&resource.id, false, manifest)).collect();
-        let set =
-            DesiredSet::resolve(&self.cluster.discovery, manifests, &resource.id, target_namespace.as_deref()).await;
-        problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
+        let (discovery, target) = (&self.cluster.discovery, target_namespace.as_deref());
+        let set = resolve(discovery, &resource.id, target, false, manifests, &mut problems).await;
         if problems.is_empty() { Ok((set, skipped)) } else { Err(Error::Build(problems)) }
     }
 
