@@ -39,6 +39,12 @@ spec:
          'moorline.dev/attestation', 'moorline.dev/deliveries']
     - name: strictness
       expression: "{'auto': 0, 'safe': 1, 'disable': 3}"
+    # A Terraform's `planOnly` and `force` stand for a mode.
+    - name: modes
+      expression: >-
+        [variables.was, variables.is].map(spec,
+          request.resource.resource != 'terraforms' || spec.?approvePlan.orValue('') == 'disable' ? spec.?approvePlan.orValue('')
+          : spec.?planOnly.orValue(false) ? 'disable' : spec.?force.orValue(false) ? 'auto' : spec.?approvePlan.orValue(''))
     - name: oldWindows
       expression: variables.was.?windows.orValue([])
     - name: windows
@@ -51,10 +57,9 @@ spec:
       reason: Forbidden
 
     - expression: >-
-        !has(variables.is.approvePlan) || variables.is.?approvePlan == variables.was.?approvePlan
-        || !variables.is.approvePlan.startsWith('plan-')
-          && variables.strictness[?variables.is.approvePlan].orValue(2)
-            >= variables.strictness[?variables.was.?approvePlan.orValue('')].orValue(2)
+        !has(variables.is.approvePlan)
+        || (variables.is.?approvePlan == variables.was.?approvePlan || !variables.is.approvePlan.startsWith('plan-'))
+          && variables.strictness[?variables.modes[1]].orValue(2) >= variables.strictness[?variables.modes[0]].orValue(2)
         || variables.mayApprove
       message: spec.approvePlan may only be manual, or become stricter; anything else needs the verb approve
       reason: Forbidden
@@ -87,7 +92,7 @@ spec:
         request.resource.resource != 'receivers' || variables.is.?type.orValue('') != 'approval'
         || oldObject != null && variables.is == variables.was
         || variables.is.resources.all(target, authorizer.group('moorline.dev')
-          .resource({'Kustomization': 'kustomizations'}[?target.kind].orValue('*'))
+          .resource({'Kustomization': 'kustomizations', 'Terraform': 'terraforms'}[?target.kind].orValue('*'))
           .namespace(request.namespace).name(target.name == '*' ? '' : target.name).check('approve').allowed())
       message: a Receiver of type approval needs the verb approve on every resource that it names
       reason: Forbidden
@@ -99,6 +104,19 @@ spec:
         || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.is.secretRef.name)
           .check('get').allowed()
       message: choosing spec.secretRef, or where it is sent, needs the verb get on that Secret
+      reason: Forbidden
+
+    # A module is code, and is handed the Secrets that the spec names, and a state, before any approval.
+    - expression: >-
+        !(request.resource.resource == 'terraforms'
+          ? ['sourceRef', 'path', 'vars', 'varsFrom', 'values', 'readInputsFromSecrets', 'tfVarsFiles', 'env', 'envFrom',
+             'runnerPodTemplate', 'fileMappings', 'cliConfigSecretRef', 'workspace', 'backendConfig', 'backendConfigsFrom',
+             'writeOutputsToSecret', 'healthChecks']
+          : variables.is.?postBuild.?substituteFrom.orValue([]).exists(from, from.kind == 'Secret')
+          ? ['sourceRef', 'path', 'postBuild'] : []
+        ).exists(field, variables.is[?field] != variables.was[?field])
+        || authorizer.group('').resource('secrets').namespace(request.namespace).check('get').allowed()
+      message: choosing a module or its inputs, or substituting from a Secret, needs the verb get on the namespace's Secrets
       reason: Forbidden
 
     # An approver needs patch, which by itself would allow any edit.
@@ -152,7 +170,7 @@ rules:
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [moorline.dev]
-    resources: [kustomizations]
+    resources: [kustomizations, terraforms]
     verbs: [patch, approve]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -161,5 +179,5 @@ metadata:
   name: moorline-editor
 rules:
   - apiGroups: [moorline.dev]
-    resources: [gitrepositories, kustomizations, notifiers, receivers]
+    resources: [gitrepositories, kustomizations, notifiers, receivers, terraforms]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -32,4 +32,9 @@ if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then
     echo "On Debian or Ubuntu: sudo apt-get install build-essential pkg-config libssl-dev" >&2
     exit 1
 fi
-use_tools run etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
+use_tools run etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 opentofu=1.11.5 \
+    terraform-provider-local=2.9.0 terraform-provider-null=3.3.0 terraform-provider-random=3.9.0
+# conda-forge files the providers under HashiCorp's registry. This makes the directory a mirror for tofu as well.
+if [[ ! -d .tools/run/plugins/registry.opentofu.org ]]; then
+    cp -al .tools/run/plugins/registry.terraform.io .tools/run/plugins/registry.opentofu.org
+fi

@@ -16,5 +16,6 @@ mod process;
 mod render;
 mod server;
 mod source;
+mod terraform;
 
 pub use cli::main;

@@ -46,7 +46,17 @@ pub struct LocalRef {
     pub name: String,
 }
 
-/// What to do when the cluster departs from what was applied.
+/// The kinds of object that inputs are read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub enum InputKind {
+    /// Its values are masked wherever they land.
+    Secret,
+    /// Its values are shown.
+    ConfigMap,
+}
+
+/// What to do when live state departs from what was applied.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct DriftDetection {
@@ -103,6 +113,13 @@ fn utc() -> String {
 }
 
 pub(super) const APPROVE_PLAN_PATTERN: &str = "^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$";
+
+pub(super) const NAME_PATTERN: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+pub(super) const LABEL_VALUE_PATTERN: &str = r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
+
+pub(super) fn any_value(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
 
 pub(super) const fn seconds<const N: u64>() -> GoDuration {
     GoDuration::seconds(N)

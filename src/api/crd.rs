@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{GitRepository, Kustomization, Notifier, Receiver};
+use super::{GitRepository, Kustomization, Notifier, Receiver, Terraform};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -20,10 +20,14 @@ pub struct KindInfo {
     pub plural: &'static str,
     pub short_name: &'static str,
     pub role: Role,
+    /// It applies Kubernetes objects, so that what another resource drops may be about to become its own.
+    pub applies_objects: bool,
+    /// The fields of the status that not every kind has.
+    status: &'static [&'static str],
     generate: fn() -> Value,
     /// Fields that peers have and moorline lacks. The API server drops an unknown field with no more than a warning
     /// unless the client asks for strictness, so these are declared in order to be refused for every client.
-    /// `list.field` is a field of a list's items.
+    /// `a.b` is a field of the object `a`, or of the items of the list `a`.
     refused: &'static [&'static str],
 }
 
@@ -32,6 +36,8 @@ pub const GIT_REPOSITORY: KindInfo = KindInfo {
     plural: "gitrepositories",
     short_name: "gitrepo",
     role: Role::Source,
+    applies_objects: false,
+    status: &["artifact"],
     generate: || json!(GitRepository::crd()),
     refused: &["include", "provider", "proxySecretRef", "serviceAccountName", "sparseCheckout", "verify"],
 };
@@ -41,6 +47,8 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
     plural: "kustomizations",
     short_name: "ks",
     role: Role::Gated,
+    applies_objects: true,
+    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision"],
     generate: || json!(Kustomization::crd()),
     refused: &[
         "buildMetadata",
@@ -53,9 +61,45 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
         "namePrefix",
         "nameSuffix",
         "patches",
-        "postBuild",
         "rollback",
         "serviceAccountName",
+    ],
+};
+
+pub const TERRAFORM: KindInfo = KindInfo {
+    kind: "Terraform",
+    plural: "terraforms",
+    short_name: "tf",
+    role: Role::Gated,
+    applies_objects: false,
+    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "availableOutputs", "lock", "inventory"],
+    generate: || json!(Terraform::crd()),
+    refused: &[
+        "alwaysCleanupRunnerPod",
+        "backendConfig.configPath",
+        "branchPlanner",
+        "breakTheGlass",
+        "cloud",
+        "enterprise",
+        "plan",
+        "refreshBeforeApply",
+        "runnerPodTemplate.metadata",
+        "runnerPodTemplate.spec.affinity",
+        "runnerPodTemplate.spec.hostAliases",
+        "runnerPodTemplate.spec.image",
+        "runnerPodTemplate.spec.initContainers",
+        "runnerPodTemplate.spec.nodeSelector",
+        "runnerPodTemplate.spec.priorityClassName",
+        "runnerPodTemplate.spec.resources",
+        "runnerPodTemplate.spec.securityContext",
+        "runnerPodTemplate.spec.tolerations",
+        "runnerPodTemplate.spec.volumeMounts",
+        "runnerPodTemplate.spec.volumes",
+        "runnerTerminationGracePeriodSeconds",
+        "serviceAccountName",
+        "storeReadablePlan",
+        "upgradeOnInit",
+        "webhooks",
     ],
 };
 
@@ -64,6 +108,8 @@ pub const RECEIVER: KindInfo = KindInfo {
     plural: "receivers",
     short_name: "rcv",
     role: Role::Integration,
+    applies_objects: false,
+    status: &[],
     generate: || json!(Receiver::crd()),
     refused: &["oidcProviders", "resourceFilter", "resources.matchLabels", "resources.namespace"],
 };
@@ -73,6 +119,8 @@ pub const NOTIFIER: KindInfo = KindInfo {
     plural: "notifiers",
     short_name: "ntf",
     role: Role::Integration,
+    applies_objects: false,
+    status: &[],
     generate: || json!(Notifier::crd()),
     refused: &[
         "certSecretRef",
@@ -91,10 +139,20 @@ pub const NOTIFIER: KindInfo = KindInfo {
     ],
 };
 
-pub const KINDS: [&KindInfo; 4] = [&GIT_REPOSITORY, &KUSTOMIZATION, &RECEIVER, &NOTIFIER];
+pub const KINDS: [&KindInfo; 5] = [&GIT_REPOSITORY, &KUSTOMIZATION, &TERRAFORM, &RECEIVER, &NOTIFIER];
 
 pub fn kind_info(kind: &str) -> Option<&'static KindInfo> {
     KINDS.into_iter().find(|info| info.kind == kind)
+}
+
+/// The `approvePlan` in force. The API server fills in each kind's default; a manifest may leave it out.
+pub fn approve_plan<'a>(kind: &str, spec: &'a Value) -> &'a str {
+    match spec["approvePlan"].as_str() {
+        written if kind != TERRAFORM.kind => written.unwrap_or("auto"),
+        written if written == Some("disable") || spec["planOnly"] == true => "disable",
+        _ if spec["force"] == true => "auto",
+        written => written.unwrap_or("manual"),
+    }
 }
 
 impl KindInfo {
@@ -109,11 +167,10 @@ impl KindInfo {
             "message": "the name may have at most 63 characters, because it is used as a label value",
         }]);
         for field in self.refused {
-            let fields = &mut schema["properties"]["spec"]["properties"];
-            let place = match field.split_once('.') {
-                Some((list, field)) => &mut fields[list]["items"]["properties"][field],
-                None => &mut fields[field],
-            };
+            let place = field.split('.').fold(&mut schema["properties"]["spec"], |parent, name| {
+                let object = if parent.get("items").is_some() { &mut parent["items"] } else { parent };
+                &mut object["properties"][name]
+            });
             *place = json!({
                 "description": "Not supported. Setting it is refused.",
                 "x-kubernetes-preserve-unknown-fields": true,
@@ -124,13 +181,9 @@ impl KindInfo {
         let status = &mut schema["properties"]["status"];
         // A resource that nothing has looked at yet must not pass for healthy.
         status["default"] = json!({"observedGeneration": -1, "lifecycle": "Pending", "state": "Pending"});
-        let foreign: &[&str] = match self.role {
-            Role::Source => &["plan", "lastAppliedRevision", "lastAttemptedRevision"],
-            Role::Gated => &["artifact"],
-            Role::Integration => &["artifact", "plan", "lastAppliedRevision", "lastAttemptedRevision"],
-        };
+        let is_foreign = |name: &str| !self.status.contains(&name) && KINDS.iter().any(|k| k.status.contains(&name));
         if let Some(fields) = status["properties"].as_object_mut() {
-            fields.retain(|name, _| !foreign.contains(&name.as_str()));
+            fields.retain(|name, _| !is_foreign(name));
         }
         crd
     }

@@ -1,11 +1,13 @@
 //! The `Kustomization` kind.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dependency, DriftDetection, GoDuration, SourceRef, Status, Window,
+    Dependency, DriftDetection, GoDuration, InputKind, SourceRef, Status, Window,
     common::{APPROVE_PLAN_PATTERN, seconds, yes},
 };
 
@@ -54,6 +56,9 @@ pub struct KustomizationSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub target_namespace: Option<String>,
+    /// Values for the `${name}` in the manifests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub post_build: Option<PostBuild>,
     /// Fields that are set when an object is created and left alone afterwards.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<IgnoreRule>,
@@ -87,6 +92,47 @@ fn auto() -> String {
 
 fn apps_v1() -> String {
     "apps/v1".to_owned()
+}
+
+/// Values for the `${name}` in the manifests. One that has neither a value nor a default is an error.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PostBuild {
+    /// Values by name. They beat `substituteFrom`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub substitute: BTreeMap<String, String>,
+    /// Secrets and ConfigMaps in this resource's namespace whose keys are names. Later ones beat earlier ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub substitute_from: Vec<SubstituteFrom>,
+    /// `WithVariables` leaves the manifests as they are if there is no value at all; `Always` does not.
+    #[serde(default)]
+    pub substitute_strategy: SubstituteStrategy,
+}
+
+/// An object whose keys are variables.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SubstituteFrom {
+    /// Kind of the object.
+    pub kind: InputKind,
+    /// Name of the object.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// It may be missing.
+    #[serde(default)]
+    pub optional: bool,
+}
+
+/// When to substitute.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub enum SubstituteStrategy {
+    /// Only if there is a value.
+    #[default]
+    WithVariables,
+    /// Even if there are only defaults.
+    Always,
 }
 
 /// What deleting a resource does to its objects.

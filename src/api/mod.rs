@@ -9,15 +9,23 @@ pub(crate) mod names;
 mod notifier;
 mod receiver;
 mod status;
+mod terraform;
 
-pub use common::{Dependency, DriftDetection, DriftMode, LocalRef, SourceRef, Window, WindowKind};
+pub use common::{Dependency, DriftDetection, DriftMode, InputKind, LocalRef, SourceRef, Window, WindowKind};
 pub use duration::{GoDuration, InvalidDuration};
 pub use git_repository::{AccessFrom, GitRef, GitRepository, GitRepositorySpec, NamespaceSelector};
 pub use kustomization::{
-    DeletionPolicy, HealthCheck, HealthCheckExpr, IgnoreRule, Kustomization, KustomizationSpec, Selector,
+    DeletionPolicy, HealthCheck, HealthCheckExpr, IgnoreRule, Kustomization, KustomizationSpec, PostBuild, Selector,
+    SubstituteFrom, SubstituteStrategy,
 };
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
 pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
 pub use status::{
     Artifact, Channel, Commit, Condition, ConditionStatus, HistoryEntry, Lifecycle, PlanStatus, Requeue, State, Status,
+};
+pub use terraform::{
+    BackendConfig, EnvFrom, EnvVar, FileLocation, FileMapping, ForceUnlock, Inventory, InventoryEntry, KeyRef,
+    KeysFrom, LockStatus, NamedInput, OptionalRef, OutputsSecret, Probe, ProbeType, Remediation, RetryStrategy,
+    RunnerPodSpec, RunnerPodTemplate, SecretKey, SecretRef, StateLocking, Terraform, TerraformSpec, ValueFrom,
+    Variable, VarsFrom,
 };

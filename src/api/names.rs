@@ -13,6 +13,7 @@ pub mod manager {
     pub const CLI: &str = "moorline-cli";
     pub const API: &str = "moorline-api";
     pub const RECEIVER: &str = "moorline-receiver";
+    pub const OUTPUTS: &str = "moorline-outputs";
     pub const BOOTSTRAP: &str = "moorline-bootstrap";
     pub const SIMULATOR: &str = "moorline-node-simulator";
 }
@@ -29,9 +30,11 @@ pub mod annotation {
     pub const DELIVERIES: &str = "moorline.dev/deliveries";
     pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
+    /// The id of a lock on a module's state, to be released.
+    pub const UNLOCK: &str = "moorline.dev/unlock";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 8] =
-        [APPROVE, REJECT, OVERRIDE_WINDOW, DECIDED_BY, ATTESTATION, DELIVERIES, REQUESTED_AT, SUSPEND_UNTIL];
+    pub const CONTROLS: [&str; 9] =
+        [APPROVE, REJECT, OVERRIDE_WINDOW, DECIDED_BY, ATTESTATION, DELIVERIES, REQUESTED_AT, SUSPEND_UNTIL, UNLOCK];
 
     /// On a resource that `--observe` created past its parent's gate. It writes nothing until its parent has
     /// applied it for real.
@@ -41,6 +44,7 @@ pub mod annotation {
     pub const RECONCILE: &str = "moorline.dev/reconcile";
     pub const FORCE: &str = "moorline.dev/force";
     pub const SSA: &str = "moorline.dev/ssa";
+    pub const SUBSTITUTE: &str = "moorline.dev/substitute";
 }
 
 /// Put on every applied object, to name the resource that applied it.
@@ -84,6 +88,14 @@ pub mod reason {
     pub const DEPENDENCY_CYCLE: &str = "DependencyCycle";
     pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 
+    pub const INPUT_NOT_FOUND: &str = "InputNotFound";
+    pub const INIT_FAILED: &str = "InitFailed";
+    pub const OUTPUTS_FAILED: &str = "OutputsFailed";
+    pub const STATE_LOCKED: &str = "StateLocked";
+    pub const STATE_NOT_SAVED: &str = "StateNotSaved";
+    pub const STATE_UNUSABLE: &str = "StateUnusable";
+    pub const RETRY_LIMIT_REACHED: &str = "RetryLimitReached";
+
     pub const INTERNAL_ERROR: &str = "InternalError";
     pub const TIMED_OUT: &str = "TimedOut";
     pub const UPDATE_FAILED: &str = "UpdateFailed";
@@ -102,6 +114,9 @@ pub mod reason {
     pub const POLICY_CHECK_FAILED: &str = "PolicyCheckFailed";
     pub const DELIVERY_FAILED: &str = "DeliveryFailed";
 
+    pub const ALWAYS_DIFFERS: &str = "AlwaysDiffers";
+    pub const LOCK_RELEASED: &str = "LockReleased";
+    pub const STATE_RECOVERED: &str = "StateRecovered";
     pub const DELETED: &str = "Deleted";
     pub const FILE_SKIPPED: &str = "FileSkipped";
     pub const LEFT_IN_PLACE: &str = "LeftInPlace";

@@ -1,4 +1,4 @@
-//! `get` and `diff`.
+//! `get`, `diff` and `logs`.
 
 use std::process::ExitCode;
 
@@ -9,11 +9,12 @@ use super::{
 };
 use crate::{
     api::{
-        crd::{KINDS, kind_info},
+        crd::{KINDS, TERRAFORM, kind_info},
         names::HOME_NAMESPACE,
     },
     cluster::{Store, StoreError},
     engine::{PLAN_DOCUMENT, Resource},
+    kinds::{LOG_DOCUMENT, Log},
     plan::{ObjectId, Plan, printable},
 };
 
@@ -45,7 +46,7 @@ pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
 pub async fn diff(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
     let (_, plan) = match Store::new(client).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await {
-        Err(StoreError::Api { source, .. }) if source.code() == Some(403) => {
+        Err(StoreError::Api(error)) if error.source.code() == Some(403) => {
             return Err(ask_the_daemon(&resource.id).into());
         }
         other => other?,
@@ -55,6 +56,23 @@ pub async fn diff(named: &Named) -> Result {
         Some(format) => structured(format, &sheet.json())?,
         None if plan.is_none() => say(format!("{}: {}", sheet.heading, printable(resource.status.message()))),
         None => show(&sheet, Colour::Auto),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn logs(named: &Named) -> Result {
+    let (client, resource) = named.find().await?;
+    if resource.id.kind != TERRAFORM.kind {
+        return Err(format!("only a Terraform has logs; see `moorline why {}`", resource.id.cli_args()).into());
+    }
+    let (_, log) = Store::new(client).load::<Log>(LOG_DOCUMENT, &resource.uid).await?;
+    let log = log.ok_or_else(|| format!("tofu has not run for {}: {}", resource.id, resource.status.message()))?;
+    match named.scope.output {
+        Some(format) => structured(format, &serde_json::json!(log))?,
+        None => {
+            log.text.lines().for_each(|line| say(printable(&line.replace('\t', "    "))));
+            say(format!("The run ended at {:.0}.", log.ended));
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,6 +10,7 @@ mod render;
 mod run;
 mod settings;
 mod steer;
+mod tofu_settings;
 mod why;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -26,7 +27,7 @@ type Result<T = ExitCode> = std::result::Result<T, Error>;
 /// The exit code that says there are changes which have not been applied.
 const PLAN_WAITS: u8 = 2;
 
-/// Keeps Kubernetes equal to a Git repository. Every change is a plan, and a plan passes a gate before anything is
+/// Keeps Kubernetes and OpenTofu modules equal to a Git repository. Every change is a plan, and a plan passes a gate before anything is
 /// written.
 #[derive(Parser)]
 #[command(name = "moorline", version, max_term_width = 100)]
@@ -41,7 +42,7 @@ enum Command {
     #[command(
         after_help = "Example:\n  moorline run --repo git@example.com:team/infra.git --path clusters/prod --observe"
     )]
-    Run(settings::Flags),
+    Run(Box<settings::Flags>),
     /// Show moorline at work on a throwaway control plane and repository
     Demo {
         /// Do every step, verify it and exit, as happens without a terminal
@@ -63,6 +64,12 @@ enum Command {
     /// Show the plan that waits, or the drift that is reported
     #[command(after_help = "Example:\n  moorline diff ks/root")]
     Diff(Named),
+    /// Show what tofu said in its last run for a module, with secrets masked
+    #[command(after_help = "Example:\n  moorline logs tf/network")]
+    Logs(Named),
+    /// Release the lock that is in the way of a module. Make sure first that its holder is dead
+    #[command(after_help = "Example:\n  moorline unlock tf/network 6e1bd3f0-5a1c-4c0e-9f43-0d2f8a77b1c9")]
+    Unlock(steer::Unlock),
     /// Approve the plan that waits
     #[command(after_help = "Example:\n  moorline approve ks/root plan-3f9c0a7be214")]
     Approve {
@@ -136,12 +143,14 @@ fn execute(command: Command) -> Result {
     match command {
         Command::Internal(Internal::Fetch) => Ok(git::serve().map(|()| ExitCode::SUCCESS)?),
         Command::Render(flags) => render::render(&flags),
-        Command::Run(flags) => block_on(run::run(flags)),
+        Command::Run(flags) => block_on(run::run(*flags)),
         Command::Demo { check } => block_on(demo::run(check)),
         Command::Get { what, scope } => block_on(inspect::get(what.as_deref(), &scope)),
         Command::Why(named) => block_on(why::why(&named)),
         Command::Diff(named) => block_on(inspect::diff(&named)),
-        Command::Preview(flags) => block_on(preview::preview(&flags)),
+        Command::Logs(named) => block_on(inspect::logs(&named)),
+        Command::Unlock(request) => block_on(steer::unlock(&request)),
+        Command::Preview(flags) => block_on(preview::preview(flags)),
         Command::Approve { decision, override_window: false } => block_on(steer::decide(Verb::Approve, &decision)),
         Command::Approve { decision, override_window: true } => block_on(steer::decide(Verb::Override, &decision)),
         Command::Reject(decision) => block_on(steer::decide(Verb::Reject, &decision)),

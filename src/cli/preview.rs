@@ -1,6 +1,6 @@
 //! `preview`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
@@ -9,11 +9,14 @@ use super::{
     PLAN_WAITS, Result,
     locate::Place,
     output::{Colour, Format, say, show, structured},
+    tofu_settings::TofuFlags,
 };
 use crate::{
+    daemon::{self, Target},
     engine::Resource,
     kinds,
     plan::{Change, Sheet, printable},
+    terraform::Runner,
 };
 
 #[derive(Args)]
@@ -32,6 +35,8 @@ pub struct Flags {
     color: Colour,
     #[command(flatten)]
     place: Place,
+    #[command(flatten)]
+    terraform: TofuFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -43,10 +48,20 @@ enum Output {
     Markdown,
 }
 
-pub async fn preview(Flags { resource, from, output, color, place }: &Flags) -> Result {
+pub async fn preview(Flags { resource, from, output, color, place, terraform }: Flags) -> Result {
     let finder = place.connect().await?;
-    let resource = Resource::read(&finder.one(resource).await?);
-    let preview = kinds::preview(finder.client, &resource, from).await?;
+    let resource = Resource::read(&finder.one(&resource).await?);
+    let (scratch, stop) = (tempfile::Builder::new().prefix("moorline-preview-").tempdir()?, daemon::stop_signal()?);
+    let runner = Runner::new(terraform.into_settings()?, scratch.path(), Target::credential_files(), stop.clone())?;
+    let runner = Arc::new(runner);
+    let interrupted = async {
+        stop.cancelled().await;
+        runner.stop().await;
+    };
+    let preview = tokio::select! {
+        preview = kinds::preview(&finder.client, &resource, &from, &runner) => preview?,
+        () = interrupted => return Err("interrupted".into()),
+    };
     preview.skipped.iter().for_each(|file| eprintln!("skipped {}", printable(&file.to_string())));
     let changes = &preview.changes;
     let closing = (!changes.is_empty()).then(|| fate(&resource, changes));
@@ -54,7 +69,7 @@ pub async fn preview(Flags { resource, from, output, color, place }: &Flags) -> 
     let mut document = sheet.json();
     document["needsApproval"] = resource.needs_approval_for(changes).into();
     match output {
-        Output::Text => show(&sheet, *color),
+        Output::Text => show(&sheet, color),
         Output::Markdown => say(sheet.markdown().trim_end()),
         Output::Json => structured(Format::Json, &document)?,
         Output::Yaml => structured(Format::Yaml, &document)?,
@@ -65,7 +80,7 @@ pub async fn preview(Flags { resource, from, output, color, place }: &Flags) -> 
 fn fate(resource: &Resource, changes: &[Change]) -> String {
     let gate = match resource.common.approve_plan.as_str() {
         "disable" => "would only be reported",
-        "auto" if resource.needs_approval_for(changes) => {
+        "auto" if resource.needs_approval_for(changes) && changes.iter().any(|change| change.guard.is_none()) => {
             "would be applied, but for what the prune guard holds for approval"
         }
         _ if resource.needs_approval_for(changes) => "would wait for approval",

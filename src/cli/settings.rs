@@ -9,7 +9,7 @@ use std::{
 use clap::{Args, ValueEnum, builder::BoolishValueParser};
 use serde::Deserialize;
 
-use super::Result;
+use super::{Result, tofu_settings::TofuFlags};
 use crate::{
     daemon::{self, Root},
     engine,
@@ -90,6 +90,10 @@ pub struct Flags {
     #[arg(long, env = "MOORLINE_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     config: Option<PathBuf>,
+
+    #[command(flatten)]
+    #[serde(default)]
+    terraform: TofuFlags,
 }
 
 #[derive(Clone, Copy, Deserialize, ValueEnum)]
@@ -125,7 +129,7 @@ impl Flags {
         let Some(path) = &self.config else { return Ok(self) };
         let file = read_file(path).map_err(|error| format!("settings file {}: {error}", path.display()))?;
         macro_rules! merged {
-            ($($field:ident),*) => { Self { $($field: self.$field.or(file.$field)),* } };
+            ($($field:ident),*) => { Self { terraform: self.terraform.or(file.terraform), $($field: self.$field.or(file.$field)),* } };
         }
         Ok(merged!(
             repo,
@@ -168,6 +172,7 @@ impl Flags {
         if on(self.local) && self.context.is_some() {
             return Err("--local runs a cluster of its own, so it cannot go with --context".into());
         }
+        let credentials = self.policy_token_file.iter().chain(&self.config).cloned().collect();
         let policy = match (self.policy_url, self.policy_token_file) {
             (Some(url), file) => Some(PolicySettings { url, token: file.as_deref().map(read_token).transpose()? }),
             (None, Some(_)) => return Err("--policy-token-file needs --policy-url".into()),
@@ -176,6 +181,8 @@ impl Flags {
         Ok(daemon::Settings {
             root,
             policy,
+            credentials,
+            terraform: self.terraform.into_settings()?,
             once: on(self.once),
             local: on(self.local),
             context: self.context,

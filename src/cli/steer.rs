@@ -1,4 +1,4 @@
-//! The commands that change a resource: `approve`, `reject`, `reconcile`, `suspend` and `resume`.
+//! The commands that change a resource: `approve`, `reject`, `reconcile`, `suspend`, `resume` and `unlock`.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -48,6 +48,18 @@ pub struct Reconcile {
     /// Ask, and do not wait for the result
     #[arg(long)]
     no_wait: bool,
+}
+
+#[derive(Args)]
+pub struct Unlock {
+    #[command(flatten)]
+    named: Named,
+    /// The whole id, as `moorline why` shows it
+    #[arg(value_name = "LOCK-ID")]
+    lock: String,
+    /// How long to wait for the result
+    #[arg(long, default_value = "2m", value_name = "DURATION")]
+    timeout: GoDuration,
 }
 
 /// The UID makes sure that it is the resource that was read, and not a new one of that name.
@@ -120,6 +132,34 @@ pub async fn reconcile(Reconcile { named, timeout, no_wait }: &Reconcile) -> Res
     }
     let sentence = format!("{id}: {}: {}", status.reason(), status.message());
     if status.lifecycle == Lifecycle::Error { Err(sentence.into()) } else { confirm(named, &object, &sentence) }
+}
+
+pub async fn unlock(Unlock { named, lock, timeout }: &Unlock) -> Result {
+    let (client, resource) = named.find().await?;
+    let (id, args) = (&resource.id, resource.id.cli_args());
+    let is_blocked = |resource: &Resource| resource.status.lock.as_ref().is_some_and(|held| held.pending == *lock);
+    match &resource.status.lock {
+        None => return Err(format!("no lock is in the way of {id}; see `moorline why {args}`").into()),
+        Some(held) if held.pending != *lock => {
+            return Err(format!("the lock in the way of {id} is {}", held.pending).into());
+        }
+        Some(_) if resource.is_suspended(Timestamp::now()) || resource.common.approve_plan == "disable" => {
+            return Err(format!("{id} is suspended or may only plan, so it releases no lock").into());
+        }
+        Some(_) => {}
+    }
+    let mut object = patch(&client, &resource, json!({annotation::UNLOCK: lock}), json!({})).await?;
+    let released = async {
+        while is_blocked(&Resource::read(&object)) {
+            tokio::time::sleep(POLL).await;
+            let Some(now) = client.get(&path_of(id)?).await? else { break };
+            object = now;
+        }
+        Result::Ok(())
+    };
+    let late = |_| format!("{id} has not released the lock after {timeout}; see `moorline why {args}`");
+    tokio::time::timeout((*timeout).into(), released).await.map_err(late)??;
+    confirm(named, &object, &format!("The lock {lock} is no longer in the way of {id}."))
 }
 
 async fn request(client: &Client, resource: &Resource, no_wait: bool) -> Result<Value> {

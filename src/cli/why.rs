@@ -11,7 +11,11 @@ use super::{
     output::{age, say, structured, table},
 };
 use crate::{
-    api::{GoDuration, Lifecycle, Requeue, crd::kind_info, names::reason},
+    api::{
+        GoDuration, Lifecycle, Requeue,
+        crd::{TERRAFORM, kind_info},
+        names::reason,
+    },
     cluster::Client,
     engine::{Closed, Resource},
     plan::ObjectId,
@@ -134,6 +138,11 @@ fn advice(resource: &Resource) -> String {
     if resource.is_suspended(Timestamp::now()) {
         return format!("`moorline resume {args}`");
     }
+    if let Some(advice) =
+        module_advice(resource).filter(|_| resource.id.kind == TERRAFORM.kind && resource.is_observed())
+    {
+        return advice;
+    }
     let advice = match status.reason() {
         _ if !resource.is_observed() => "check that the daemon is running",
         reason::AWAITING_APPROVAL if status.lifecycle == Lifecycle::Deleting => {
@@ -174,6 +183,7 @@ fn advice(resource: &Resource) -> String {
         reason::DEPENDENCY_CYCLE => "remove one link of the cycle: a dependsOn entry, or a parent's wait",
         reason::ACCESS_DENIED | reason::INVALID_SPEC => "correct what is named above",
         reason::BUILD_FAILED => "commit a fix; `moorline render PATH` checks a working copy",
+        reason::INPUT_NOT_FOUND => "create what is named above, or mark it optional; it is read as soon as it exists",
         reason::QUOTA_EXCEEDED => "raise the quota, or ask for less",
         reason::OWNERSHIP_CONFLICT => "remove the object from one of the two resources",
         reason::AUTHENTICATION_FAILED => "correct the credentials; a changed Secret is tried at once",
@@ -189,4 +199,36 @@ fn advice(resource: &Resource) -> String {
         _ => "remove the cause named above; it is retried by itself",
     };
     advice.to_owned()
+}
+
+fn module_advice(resource: &Resource) -> Option<String> {
+    let (args, status) = (resource.id.cli_args(), &resource.status);
+    if let Some(lock) = &status.lock {
+        return Some(format!(
+            "wait for the lock's holder, or if that is dead, `moorline unlock {args} {}`",
+            lock.pending
+        ));
+    }
+    let way_out = match status.lifecycle {
+        Lifecycle::Deleting => ", or turn off spec.destroyResourcesOnDeletion to leave its resources behind",
+        _ => "",
+    };
+    Some(match status.reason() {
+        reason::INIT_FAILED | reason::PLAN_FAILED | reason::APPLY_FAILED | reason::TIMED_OUT => {
+            format!("read `moorline logs {args}`, and remove the cause{way_out}")
+        }
+        reason::RETRY_LIMIT_REACHED => {
+            format!("read `moorline logs {args}`, remove the cause, then `moorline reconcile {args}`{way_out}")
+        }
+        reason::STATE_NOT_SAVED => format!(
+            "remove the cause, then `moorline reconcile {args}`. If the state has moved on since, merge the two by hand and \
+             remove the file"
+        ),
+        reason::BUILD_FAILED => format!("commit a fix; `moorline preview {args} --from .` checks a working copy"),
+        reason::OWNERSHIP_CONFLICT => "give each resource a state and an output Secret of its own".to_owned(),
+        reason::HEALTH_CHECK_FAILED => {
+            "bring up what the health check asks for, or correct spec.healthChecks".to_owned()
+        }
+        _ => return None,
+    })
 }

@@ -3,6 +3,7 @@
 use std::{error::Error as _, sync::Arc, time::Duration};
 
 use http::{Method, StatusCode, header};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{client::Body, core::Status, discovery::ApiResource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -10,6 +11,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     api::{
+        InputKind,
         crd::{KindInfo, kind_info},
         names,
     },
@@ -89,6 +91,13 @@ impl Route {
         let namespaced =
             std::any::TypeId::of::<K::Scope>() == std::any::TypeId::of::<kube::core::NamespaceResourceScope>();
         Self::known(K::API_VERSION, K::KIND, K::URL_PATH_SEGMENT, namespaced)
+    }
+
+    pub fn of_input(kind: InputKind) -> Self {
+        match kind {
+            InputKind::Secret => Self::of::<Secret>(),
+            InputKind::ConfigMap => Self::of::<ConfigMap>(),
+        }
     }
 
     pub fn moorline(info: &KindInfo) -> Self {

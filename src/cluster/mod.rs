@@ -3,6 +3,8 @@
 mod client;
 mod discovery;
 pub mod health;
+mod inputs;
+pub mod parts;
 mod store;
 pub mod sync;
 mod watch;
@@ -11,6 +13,7 @@ use std::collections::BTreeMap;
 
 pub use client::{ApiError, Client, Patch, Route};
 pub use discovery::Discovery;
+pub use inputs::{InputError, Inputs, keys_of};
 use serde_json::Value;
 pub use store::{Slot, Store, StoreError};
 pub use watch::{Metadata, Touch, Watches, follow};

@@ -1,6 +1,10 @@
 //! Which cluster to talk to.
 
-use std::{fmt, net::IpAddr, path::Path};
+use std::{
+    env, fmt,
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
 
 use kube::{
     Config,
@@ -27,7 +31,7 @@ impl Target {
     /// `KUBECONFIG` or `~/.kube/config`, else the Pod's service account.
     pub async fn from_environment(context: Option<&str>) -> Result<Self, ConnectError> {
         // A kubeconfig that was asked for and is broken must not fall back on some other cluster.
-        let asked_for = context.is_some() || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
+        let asked_for = context.is_some() || env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
         match Kubeconfig::read() {
             Ok(file) => Self::from_kubeconfig(file, context).await,
             Err(error) => match Config::incluster() {
@@ -56,6 +60,18 @@ impl Target {
             config.proxy_url = None;
         }
         Ok(Self { config, origin })
+    }
+
+    /// Where the ways into a cluster are kept: kubeconfigs, what they name, and a Pod's token.
+    pub fn credential_files() -> Vec<PathBuf> {
+        let mut files: Vec<_> = env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect();
+        files.extend(env::home_dir().map(|home| home.join(".kube/config")));
+        files.push("/var/run/secrets/kubernetes.io/serviceaccount/token".into());
+        let users = Kubeconfig::read().map(|file| file.auth_infos).unwrap_or_default();
+        let named =
+            users.into_iter().filter_map(|user| user.auth_info).flat_map(|user| [user.client_key, user.token_file]);
+        files.extend(named.flatten().map(PathBuf::from));
+        files
     }
 
     pub fn namespace(&self) -> &str {

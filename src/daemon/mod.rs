@@ -20,14 +20,15 @@ use crate::{
     api::names::manager,
     cluster::{ApiError, StoreError},
     engine::{self, Engine, Parts, Policy, Resource},
-    kinds::{self, Tokens, Trust},
+    kinds::{self, Modules, Tokens, Trust},
     local::{self, ControlPlane},
     notify::{PolicyHook, PolicySettings, Post},
     server::{Backend, Server},
     source::Cache,
+    terraform::{self, Runner},
 };
 
-/// Together below the 30 s after which Kubernetes kills a Pod.
+/// Together below the 30 s after which Kubernetes kills a Pod. tofu has a grace of its own, before these.
 const DRAIN_LIMIT: Duration = Duration::from_secs(25);
 const FLUSH_LIMIT: Duration = Duration::from_secs(3);
 const REST_POLL: Duration = Duration::from_millis(20);
@@ -43,6 +44,9 @@ pub struct Settings {
     pub allow_local_repos: bool,
     pub policy: Option<PolicySettings>,
     pub engine: engine::Settings,
+    pub terraform: terraform::Settings,
+    /// Files with the daemon's own credentials, beside its kubeconfig.
+    pub credentials: Vec<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +63,8 @@ pub enum Error {
     Bootstrap { step: String, source: ApiError },
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Terraform(#[from] terraform::Error),
     #[error("--policy-url {0}")]
     Policy(String),
     #[error("could not listen for signals: {0}")]
@@ -130,6 +136,8 @@ async fn serve(
         info!("about to change {target}");
     }
     let post = Arc::new(Post::default());
+    let credentials = [settings.credentials, Target::credential_files()].concat();
+    let runner = Arc::new(Runner::new(settings.terraform, data.path(), credentials, stop.child_token())?);
     let start = async {
         let policy = match settings.policy {
             Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
@@ -142,8 +150,8 @@ async fn serve(
         }
         let trust = Trust { repo: settings.root.map(|root| root.url), allow_local_repos: settings.allow_local_repos };
         let tokens = Arc::new(Tokens::default());
-        let parts =
-            Parts { reconcilers: kinds::all(trust, tokens.clone(), post.clone()), listener: post.clone(), policy };
+        let reconcilers = kinds::all(trust, Modules::new(runner.clone(), settings.once), tokens.clone(), post.clone());
+        let parts = Parts { reconcilers, listener: post.clone(), policy };
         let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
         let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, parts).await?;
         engine.start().await?;
@@ -164,8 +172,16 @@ async fn serve(
         engine.resources()
     };
     let resources = stop.run_until_cancelled(rest).await;
-    if tokio::time::timeout(DRAIN_LIMIT, engine.drain()).await.is_err() {
-        warn!("stopping with work under way; the next start takes it up again");
+    if runner.is_busy() {
+        info!("waiting for tofu, which is interrupted; a second signal leaves it to finish by itself");
+    }
+    let patience = async {
+        runner.stop().await;
+        tokio::time::sleep(DRAIN_LIMIT).await;
+    };
+    tokio::select! {
+        () = engine.drain() => {}
+        () = patience => warn!("stopping with work under way; the next start takes it up again"),
     }
     if tokio::time::timeout(FLUSH_LIMIT, post.flush()).await.is_err() {
         warn!("stopping with notifications unsent");

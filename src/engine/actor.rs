@@ -78,6 +78,7 @@ impl Life {
         self.clocks = pass.clocks;
 
         let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
+        let timer = timer.map(|timer| pass.cx.next_work().map_or(timer, |due| timer.min(due)));
         self.failures = if outcome.requeue() == Requeue::Immediate { self.failures.saturating_add(1) } else { 0 };
         let under_way = matches!(outcome, Outcome::Progressing { .. } | Outcome::Deferred);
         engine.schedule.end(&resource.id, under_way || (1..PATIENCE).contains(&self.failures));
@@ -90,6 +91,7 @@ impl Life {
     async fn end(self, engine: &Engine, id: &ObjectId) {
         self.followed.iter().for_each(|topic| engine.topics.unfollow(topic, id));
         engine.artifacts.remove(&self.uid).await;
+        engine.tidy().await;
         if engine.board.post(id, None) {
             engine.topics.fire(&Topic::Published(id.clone()));
             if let Err(error) = engine.store.purge(&self.uid).await {

@@ -1,11 +1,11 @@
 //! A pass's view of the world. Whatever is read through it wakes the resource when it changes.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
-use base64::{Engine as _, prelude::BASE64_STANDARD};
 use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -17,8 +17,8 @@ use super::{
     topics::Topic,
 };
 use crate::{
-    api::{Lifecycle, names::reason},
-    cluster::{ApiError, Route},
+    api::{InputKind, Lifecycle, names::reason},
+    cluster::{ApiError, Inputs, Route, keys_of},
     plan::ObjectId,
 };
 
@@ -27,11 +27,12 @@ pub struct Context {
     /// As it was when the pass began.
     pub resource: Arc<Resource>,
     followed: Mutex<HashSet<Topic>>,
+    next_work: Mutex<Option<Duration>>,
 }
 
 impl Context {
     pub(super) fn new(engine: Arc<Engine>, resource: Arc<Resource>) -> Self {
-        Self { engine, resource, followed: Mutex::default() }
+        Self { engine, resource, followed: Mutex::default(), next_work: Mutex::default() }
     }
 
     /// Whether nothing but moorline's own resources may be written.
@@ -46,6 +47,19 @@ impl Context {
 
     pub fn notice(&self, reason: &str, message: &str) {
         self.engine.events.send(&self.resource, Severity::Normal, reason, message);
+    }
+
+    pub fn warn(&self, reason: &str, message: &str) {
+        self.engine.events.send(&self.resource, Severity::Warning, reason, message);
+    }
+
+    /// Cuts short the timer that follows this pass, if one does. Other wakes start the interval again; this does not.
+    pub fn has_work_in(&self, wait: Duration) {
+        *self.next_work.lock() = Some(wait);
+    }
+
+    pub(super) fn next_work(&self) -> Option<Duration> {
+        *self.next_work.lock()
     }
 
     pub(super) fn take_followed(&self) -> HashSet<Topic> {
@@ -101,6 +115,19 @@ impl Context {
         self.engine.cluster.client.get(&route.object(namespace, name)).await
     }
 
+    /// Those of the Secrets and ConfigMaps in the resource's own namespace that exist.
+    pub async fn read_inputs(&self, wanted: BTreeSet<(InputKind, String)>) -> Result<Inputs, Failure> {
+        let namespace = &self.resource.id.namespace;
+        for (kind, name) in &wanted {
+            self.follow(Topic::Objects {
+                route: Route::of_input(*kind),
+                namespace: namespace.clone(),
+                name: Some(name.clone()),
+            });
+        }
+        Ok(Inputs::read(&self.engine.cluster.client, namespace, wanted).await?)
+    }
+
     /// The credentials in a Secret of the resource's own namespace.
     pub async fn read_keys(&self, name: &str) -> Result<BTreeMap<String, String>, Failure> {
         let namespace = &self.resource.id.namespace;
@@ -109,10 +136,8 @@ impl Context {
         let secret = self.read_object(&Route::of::<Secret>(), namespace, name).await;
         let secret = secret.map_err(|error| failed(&format!("could not be read: {error}")))?;
         let secret = secret.ok_or_else(|| failed("does not exist"))?;
-        let decode = |(key, value): (&String, &Value)| {
-            Some((key.clone(), String::from_utf8_lossy(&BASE64_STANDARD.decode(value.as_str()?).ok()?).into_owned()))
-        };
-        Ok(secret["data"].as_object().into_iter().flatten().filter_map(decode).collect())
+        let keys = keys_of(InputKind::Secret, &secret).into_iter();
+        Ok(keys.map(|(key, value)| (key, String::from_utf8_lossy(&value).into_owned())).collect())
     }
 
     pub(super) fn publish(&self, basis: &Basis, declaration: Declaration) {

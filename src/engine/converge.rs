@@ -1,5 +1,7 @@
 //! The pass of a kind that changes something: render, holds, then plan, gate and apply, then health.
 
+use std::collections::HashSet;
+
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -37,6 +39,7 @@ impl<D: Driver> Managed<D> {
         let (driver, resource) = (&self.0, pass.cx.resource.clone());
         let spec = resource.spec::<D::Spec>();
         let supply = holds::supply(&pass.cx).await;
+        let dependencies = holds::Standing::of(&pass.cx);
         let rendered = match (&spec, &supply.artifact) {
             (Ok(spec), Some((artifact, _))) => Some(driver.render(&pass.cx, spec, &mut kept.state, artifact).await),
             _ => None,
@@ -48,7 +51,9 @@ impl<D: Driver> Managed<D> {
             return Ok(suspended);
         }
         let (spec, windows) = (spec?, resource.windows()?);
-        let result = self.proceed(Run { driver, pass, spec: &spec, windows, kept }, supply, rendered).await;
+        let run = Run { driver, pass, spec: &spec, windows, kept };
+        let result = self.proceed(run, supply, rendered, dependencies).await;
+        D::describe(&spec, &kept.state, &mut pass.status);
         pass.cx.publish(&basis, driver.declare(&pass.cx, &kept.state, has_rendered));
         result
     }
@@ -58,6 +63,7 @@ impl<D: Driver> Managed<D> {
         mut run: Run<'_, D>,
         supply: Supply,
         rendered: Option<Result<Rendered, Failure>>,
+        dependencies: holds::Standing,
     ) -> Result<Outcome, Failure> {
         let revision = supply.artifact.map(|(_, revision)| revision);
         let cx = &run.pass.cx;
@@ -69,7 +75,19 @@ impl<D: Driver> Managed<D> {
             if rendered.is_err() {
                 run.pass.status.last_attempted_revision.clone_from(&revision);
             }
-            hold = holds::dependencies(&run.pass.cx, revision.as_deref(), rendered?.is_new)?;
+            let (cx, at) = (&run.pass.cx, revision.as_deref());
+            hold = match rendered {
+                // A dependency may be about to write what is missing.
+                Err(missing) if missing.reason == reason::INPUT_NOT_FOUND => {
+                    Some(holds::dependencies(cx, at, true)?.ok_or(missing)?)
+                }
+                rendered => holds::dependencies(cx, at, rendered?.is_new)?,
+            };
+            // What was rendered may have been read just before a dependency wrote it.
+            if hold.is_none() && dependencies.has_moved(cx) {
+                cx.run_again();
+                return Ok(Outcome::Deferred);
+            }
         }
         if let Some(hold) = hold {
             run.pass.revision = run.pass.status.last_applied_revision.clone();
@@ -115,7 +133,7 @@ impl<D: Driver> Managed<D> {
         let topic = Topic::Health(resource.id.clone());
         cx.follow(topic.clone());
         let check = run.driver.health(cx, run.spec, &mut run.kept.state);
-        match within(resource.common.timeout, reason::HEALTH_CHECK_FAILED, "the health check", check).await? {
+        match within::<D, _>(resource.common.timeout, reason::HEALTH_CHECK_FAILED, "the health check", check).await? {
             Some(unhealthy) => run.wait(reason::HEALTH_CHECK_FAILED, inputs, unhealthy).map(Some),
             None => {
                 // Healthy objects change their status all the time; the interval looks again.
@@ -132,8 +150,10 @@ impl<D: Driver> Managed<D> {
         if resource.mode() == Mode::Disable || is_being_uninstalled(pass, D::KIND).await? {
             return Ok(None);
         }
-        let mut run = Run { driver: &self.0, pass, spec: &resource.spec()?, windows: resource.windows()?, kept };
-        match run.enact(Aim::Teardown, "").await? {
+        let (spec, windows) = (resource.spec()?, resource.windows()?);
+        let enacted = Run { driver: &self.0, pass, spec: &spec, windows, kept }.enact(Aim::Teardown, "").await;
+        D::describe(&spec, &kept.state, &mut pass.status);
+        match enacted? {
             Enacted::InSync => Ok(None),
             Enacted::Stopped(outcome) => Ok(Some(outcome)),
             Enacted::Rejected(outcome) => {
@@ -170,6 +190,10 @@ impl<D: Driver> Reconciler for Managed<D> {
 
     fn workers(&self) -> usize {
         D::WORKERS
+    }
+
+    fn keep_only(&self, uids: HashSet<String>) -> BoxFuture<'_, ()> {
+        Box::pin(self.0.keep_only(uids))
     }
 
     fn converge<'a>(&'a self, pass: &'a mut Pass, memory: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Context, Declaration, Failure, outcome::Outcome, pass::Pass};
 use crate::{
-    api::{self, crd::KindInfo},
+    api::{self, Status, crd::KindInfo},
     plan::{Change, ObjectId},
     source::Artifact,
 };
@@ -17,6 +17,8 @@ pub trait Driver: Send + Sync + 'static {
     const KIND: &'static KindInfo;
     /// How many passes of this kind may run at once.
     const WORKERS: usize;
+    /// The driver holds its steps to `spec.timeout` itself, because they must not be dropped half-way.
+    const KEEPS_TIME: bool = false;
     type Spec: DeserializeOwned + Send + Sync;
     /// Kept between passes. The engine drops it whenever it may have fallen behind what is stored.
     type State: Send + Sync + 'static;
@@ -48,6 +50,12 @@ pub trait Driver: Send + Sync + 'static {
 
     fn changes(work: &Self::Work) -> &[Change];
 
+    /// A driver whose plans are costly may answer with one that it remembers. If `work` is such a one, this makes the
+    /// next plan a new one and returns true; a remembered plan is never applied.
+    fn forget(_state: &mut Self::State, _work: &Self::Work) -> bool {
+        false
+    }
+
     /// Whether a change only makes, updates or removes a resource that exists to observe.
     fn is_scaffolding(work: &Self::Work, index: usize) -> bool;
 
@@ -69,6 +77,14 @@ pub trait Driver: Send + Sync + 'static {
         spec: &Self::Spec,
         state: &mut Self::State,
     ) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
+
+    /// Fills in the fields of the status that only this kind has.
+    fn describe(_spec: &Self::Spec, _state: &Self::State, _status: &mut Status) {}
+
+    /// Removes what it keeps on disk for resources other than these, by UID.
+    fn keep_only(&self, _uids: HashSet<String>) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 }
 
 /// A kind that fetches files for others. It changes nothing, so it skips plan and gate.
@@ -99,7 +115,8 @@ pub trait IntegrationDriver: Send + Sync + 'static {
 }
 
 pub struct Rendered {
-    /// Keyed digest of the desired state.
+    /// Keyed digest of the desired state. A second one may follow a slash, for what can change without superseding a plan
+/// that waits.
     pub inputs: String,
     /// It is not what was last applied.
     pub is_new: bool,
@@ -116,7 +133,7 @@ pub enum Aim {
 
 pub enum Planned<W> {
     Ready(W),
-    /// A neighbour must render first. The text says which.
+    /// Something else must happen first, and will wake the resource. The text says what.
     NotYet(String),
 }
 
@@ -145,4 +162,7 @@ pub trait Reconciler: Send + Sync {
         pass: &'a mut Pass,
         memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>>;
+    fn keep_only(&self, _uids: HashSet<String>) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 }

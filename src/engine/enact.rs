@@ -43,8 +43,10 @@ impl<D: Driver> Kept<D> {
 
     /// After a write that failed or was cut short, only the store knows what it holds.
     pub fn put_back<T>(self: Box<Self>, memory: &mut Memory, result: &Result<T, Failure>) {
-        if !matches!(result, Err(Failure { reason: reason::STORAGE_FAILED | reason::TIMED_OUT, .. })) {
-            *memory = Some(self);
+        match result {
+            Err(Failure { reason: reason::STORAGE_FAILED, .. }) => {}
+            Err(Failure { reason: reason::TIMED_OUT, .. }) if !D::KEEPS_TIME => {}
+            _ => *memory = Some(self),
         }
     }
 }
@@ -65,12 +67,15 @@ pub struct Run<'a, D: Driver> {
     pub kept: &'a mut Kept<D>,
 }
 
-pub async fn within<T>(
+pub async fn within<D: Driver, T>(
     timeout: Duration,
     reason: &'static str,
     step: &str,
     work: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
+    if D::KEEPS_TIME {
+        return work.await;
+    }
     let late = |_| Failure::transient(reason, format!("{step} took longer than spec.timeout, {}", GoDuration(timeout)));
     tokio::time::timeout(timeout, work).await.map_err(late)?
 }
@@ -83,7 +88,7 @@ impl<D: Driver> Run<'_, D> {
         let is_auto = self.pass.cx.resource.mode() == Mode::Auto;
         let is_apart = |plan: &Plan| is_auto && !plan.started && plan.changes.iter().all(|c| c.guard.is_some());
         let stands = |plan: &Plan| {
-            plan.inputs != LAST_APPLIED && (latest.is_none_or(|latest| latest == plan.inputs) || is_apart(plan))
+            plan.inputs != LAST_APPLIED && (latest.is_none_or(|latest| plan.is_about(latest)) || is_apart(plan))
         };
         self.step(Aim::LastApplied, LAST_APPLIED, self.kept.plan.as_ref().is_some_and(stands)).await
     }
@@ -95,7 +100,7 @@ impl<D: Driver> Run<'_, D> {
     async fn step(&mut self, aim: Aim, inputs: &str, leave_stored_plan: bool) -> Result<Enacted, Failure> {
         let resource = self.pass.cx.resource.clone();
         let planning = self.driver.plan(&self.pass.cx, self.spec, &mut self.kept.state, aim);
-        let work = match within(resource.common.timeout, reason::TIMED_OUT, "planning", planning).await? {
+        let work = match within::<D, _>(resource.common.timeout, reason::TIMED_OUT, "planning", planning).await? {
             Planned::Ready(work) => work,
             Planned::NotYet(why) => return Ok(Enacted::Stopped(Hold::for_neighbour(why).into_outcome(self.pass))),
         };
@@ -112,6 +117,10 @@ impl<D: Driver> Run<'_, D> {
         let (Decision { verdict, allowed, keep, heeded }, difference) =
             self.consult_gate(&work, aim, inputs, stored, &rulings, closed.is_some());
         let permitted: Vec<_> = changes.iter().zip(&allowed).filter(|(_, ok)| **ok).map(|(change, _)| change).collect();
+
+        if !permitted.is_empty() && D::forget(&mut self.kept.state, &work) {
+            return Box::pin(self.step(aim, inputs, leave_stored_plan)).await;
+        }
 
         let approved = verdict.lets_through();
         // What the policy check has refused keeps its id while it is asked about again.
@@ -145,7 +154,7 @@ impl<D: Driver> Run<'_, D> {
 
         let mut made = HashSet::new();
         let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &allowed, &mut made);
-        let progress = within(resource.common.timeout, reason::TIMED_OUT, "applying", applying).await;
+        let progress = within::<D, _>(resource.common.timeout, reason::TIMED_OUT, "applying", applying).await;
         self.kept.untold.add(&id, permitted.iter().copied().filter(|change| made.contains(&change.object)));
         let progress = progress?;
         let void = matches!(progress, Progress::Outdated(_));
@@ -213,7 +222,7 @@ impl<D: Driver> Run<'_, D> {
         let reported = case.reported();
         let difference = (!reported.is_empty()).then(|| {
             format!(
-                "the cluster differs from Git and is left as it is: {}: {}",
+                "live state differs from Git and is left as it is: {}: {}",
                 summary(reported.clone()),
                 headlines(&reported)
             )

@@ -157,6 +157,22 @@ pub fn check_cycle(cx: &Context, first: &[ObjectId]) -> Result<(), Failure> {
     Err(Failure::permanent(reason::DEPENDENCY_CYCLE, format!("these wait for each other: {}", path.join(" -> "))))
 }
 
+/// How a resource's dependencies stood at one moment.
+pub struct Standing(Vec<Option<Arc<Resource>>>);
+
+impl Standing {
+    pub fn of(cx: &Context) -> Self {
+        Self(cx.resource.common.depends_on.iter().map(|id| cx.engine.registry.get(id)).collect())
+    }
+
+    pub fn has_moved(&self, cx: &Context) -> bool {
+        self.0.iter().zip(Self::of(cx).0).any(|pair| match pair {
+            (Some(then), Some(now)) => !then.looks_the_same(&now),
+            (then, now) => then.is_some() != now.is_some(),
+        })
+    }
+}
+
 /// `revision` is the one this resource is about to apply, and `is_new` says whether that changes its desired state.
 pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Result<Option<Hold>, Failure> {
     let resource = &cx.resource;

@@ -42,7 +42,7 @@ pub use integrate::Integrating;
 #[cfg(test)]
 pub use news::Outline;
 pub use news::{Happening, Listener, News};
-pub use outcome::Failure;
+pub use outcome::{Failure, Retry};
 pub use policy::{Policy, Refusal, Review};
 pub use resource::{Common, Resource, named_kind, request_reconcile};
 use tokio::sync::Semaphore;
@@ -149,8 +149,16 @@ impl Engine {
             self.store.purge(abandoned).await?;
         }
         self.artifacts.keep_only(live).await;
+        self.tidy().await;
         self.started.cancel();
         Ok(())
+    }
+
+    async fn tidy(&self) {
+        for Kind { reconciler, .. } in &self.kinds {
+            let live = self.resources_of(reconciler.kind()).iter().map(|resource| resource.uid.clone()).collect();
+            reconciler.keep_only(live).await;
+        }
     }
 
     pub fn resources(&self) -> Vec<Arc<Resource>> {

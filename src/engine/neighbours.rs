@@ -21,12 +21,14 @@ impl Context {
         self.engine.registry.get(id).filter(|other| other.id != self.resource.id && other.deleted_at.is_none())
     }
 
+    fn is_silent(&self, other: &Resource) -> bool {
+        other.applies_objects() && self.current_notice(other).is_none()
+    }
+
     /// A resource on the same source that has not tried to render its present revision.
     pub fn unrendered_peer(&self) -> Option<ObjectId> {
         let source = self.resource.common.source.as_ref()?;
-        self.first_neighbour(|other| {
-            other.common.source.as_ref() == Some(source) && self.current_notice(other).is_none()
-        })
+        self.first_neighbour(|other| other.common.source.as_ref() == Some(source) && self.is_silent(other))
     }
 
     /// A resource among `children` or below them, on whatever source, that has not tried to render its present revision.
@@ -35,8 +37,7 @@ impl Context {
         let is_below = |other: &Resource| {
             children.contains(&other.id) || graph::ancestors(other, &lookup).iter().any(|up| children.contains(&up.id))
         };
-        let is_silent = |other: &Resource| other.common.source.is_some() && self.current_notice(other).is_none();
-        children.first().and_then(|_| self.first_neighbour(|other| is_silent(other) && is_below(other)))
+        children.first().and_then(|_| self.first_neighbour(|other| self.is_silent(other) && is_below(other)))
     }
 
     /// An object with data or contents that would go, with no one asked, if `child` were deleted.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::resource::Common;
 use crate::{
     api::{Requeue, names::reason},
-    cluster::StoreError,
+    cluster::{InputError, StoreError},
 };
 
 const SHORTEST_BACK_OFF: Duration = Duration::from_millis(10);
@@ -18,6 +18,10 @@ pub enum Retry {
     /// moorline's own bookkeeping failed.
     AtOnce,
     Later,
+    /// The driver has a back-off of its own.
+    After(Duration),
+    /// Nothing was tried: an earlier failure stands, and this much of its back-off is left.
+    NotBefore(Duration),
     /// Nothing but a change to an input can help.
     OnChange,
     /// The same, and the resource is `Stalled`.
@@ -57,9 +61,15 @@ impl Failure {
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Api { .. } => Self::at_once(reason::STORAGE_FAILED, error),
+            StoreError::Api(_) => Self::at_once(reason::STORAGE_FAILED, error),
             StoreError::Newer(_) | StoreError::Damaged(_) => Self::transient(reason::STORAGE_FAILED, error),
         }
+    }
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
+        Self::transient(reason::INPUT_NOT_FOUND, error)
     }
 }
 
@@ -109,7 +119,7 @@ impl Outcome {
     pub fn requeue(&self) -> Requeue {
         match self {
             Self::Failed(Failure { retry: Retry::AtOnce, .. }) | Self::Superseded => Requeue::Immediate,
-            Self::Failed(Failure { retry: Retry::Later, .. })
+            Self::Failed(Failure { retry: Retry::Later | Retry::After(_) | Retry::NotBefore(_), .. })
             | Self::Progressing { .. }
             | Self::Succeeded { recheck: true, .. }
             | Self::Blocked { .. }
@@ -130,6 +140,9 @@ impl Outcome {
     pub fn timer(&self, spec: &Common, failures: u32, jitter: f64, now: Timestamp) -> Option<Duration> {
         if let Self::Suspended { until: Some(until) } | Self::Gated { until: Some(until), .. } = self {
             return Some(Duration::try_from(until.duration_since(now)).unwrap_or_default());
+        }
+        if let Self::Failed(Failure { retry: Retry::After(wait) | Retry::NotBefore(wait), .. }) = self {
+            return Some(*wait);
         }
         match self.requeue() {
             Requeue::Immediate => Some((SHORTEST_BACK_OFF * (1 << failures.min(16))).min(LONGEST_BACK_OFF)),

@@ -106,7 +106,9 @@ impl Pass {
         match kind.tear_down(self, memory).await {
             Ok(None) => {}
             Ok(Some(outcome)) => return Ok(outcome),
-            Err(failure) if failure.retry == Retry::Permanent => return Err(Unwritten::Failed(failure)),
+            Err(failure) if !matches!(failure.retry, Retry::Later | Retry::OnChange) => {
+                return Err(Unwritten::Failed(failure));
+            }
             Err(failure) => return Err(Unwritten::Failed(Failure { retry: Retry::AtOnce, ..failure })),
         }
         self.set_finalizer(false).await?;

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{
         AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
-        crd::{KINDS, KindInfo, kind_info},
+        crd::{KINDS, KindInfo, approve_plan, kind_info},
         names::{FINALIZER, annotation, manager, reason},
     },
     cluster::{ApiError, Client, Patch, Route, owner_of, sync::loosens_gate, text},
@@ -79,9 +79,11 @@ impl Common {
             suspend: spec["suspend"] == true,
             source: field(&spec["sourceRef"]).map(|to: SourceRef| reference(Some(to.kind), to.namespace, &to.name)),
             depends_on: dependencies.into_iter().map(|on| reference(on.kind, on.namespace, &on.name)).collect(),
-            // The API server fills in each kind's default. Were it ever absent, empty means manual.
-            approve_plan: text(spec, "/approvePlan").to_owned(),
-            drift: field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
+            approve_plan: approve_plan(&id.kind, spec).to_owned(),
+            drift: match spec["disableDriftDetection"] == true {
+                true => DriftMode::Disabled,
+                false => field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
+            },
             access_from: field(&spec["accessFrom"]),
         }
     }
@@ -134,7 +136,8 @@ impl Resource {
 
     /// Whether `other` may write anything with less oversight than this resource.
     pub fn is_stricter_than(&self, other: &Self) -> bool {
-        loosens_gate(&json!({"spec": self.spec}), &json!({"spec": other.spec}))
+        let object = |resource: &Self| json!({"kind": resource.id.kind, "spec": resource.spec});
+        loosens_gate(&object(self), &object(other))
     }
 
     /// Its stored plan, for people to read.
@@ -150,6 +153,15 @@ impl Resource {
 
     pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {
         self.annotations.get(key)
+    }
+
+    /// The lock that a person has asked to have released.
+    pub fn lock_to_release(&self) -> Option<&str> {
+        self.annotation(annotation::UNLOCK).map(|found| found.value.as_str())
+    }
+
+    pub(super) fn applies_objects(&self) -> bool {
+        kind_info(&self.id.kind).is_some_and(|info| info.applies_objects)
     }
 
     pub(super) fn mode(&self) -> Mode {

@@ -3,21 +3,26 @@
 mod git_repository;
 mod kustomization;
 mod notifier;
+mod preview;
 mod receiver;
+mod terraform;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use git_repository::Trust;
-pub use kustomization::preview;
+
 pub use notifier::Courier;
+pub use preview::preview;
 pub use receiver::Tokens;
+pub use terraform::{LOG_DOCUMENT, Log, Modules};
 
 use crate::engine::{Fetching, Integrating, Managed, Reconciler};
 
-pub fn all(trust: Trust, tokens: Arc<Tokens>, courier: Arc<dyn Courier>) -> Vec<Box<dyn Reconciler>> {
+pub fn all(trust: Trust, modules: Modules, tokens: Arc<Tokens>, courier: Arc<dyn Courier>) -> Vec<Box<dyn Reconciler>> {
     vec![
         Box::new(Fetching(git_repository::GitRepositories(trust))),
         Box::new(Managed(kustomization::Kustomizations)),
+        Box::new(Managed(modules)),
         Box::new(Integrating(receiver::Receivers(tokens))),
         Box::new(Integrating(notifier::Notifiers(courier))),
     ]

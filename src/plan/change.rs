@@ -43,6 +43,8 @@ pub enum Guard {
     LoosensGate,
     /// It belongs with another change that is held.
     Related,
+    /// A module's state may not hold all that exists.
+    StateInDoubt,
 }
 
 impl fmt::Display for Guard {
@@ -52,6 +54,7 @@ impl fmt::Display for Guard {
             Self::HoldsData => "takes its data or contents with it",
             Self::LoosensGate => "loosens a gate",
             Self::Related => "goes with a guarded change",
+            Self::StateInDoubt => "rests on a state that may be behind",
         })
     }
 }

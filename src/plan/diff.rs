@@ -29,7 +29,7 @@ fn walk(path: &str, before: Option<&Value>, after: Option<&Value>, found: &mut V
             [before, after].into_iter().flatten().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
         if !keys.is_empty() {
             for key in keys {
-                walk(&child(path, key), before.and_then(|v| v.get(key)), after.and_then(|v| v.get(key)), found);
+                walk(&child_path(path, key), before.and_then(|v| v.get(key)), after.and_then(|v| v.get(key)), found);
             }
             return;
         }
@@ -72,7 +72,7 @@ fn named_items(list: Option<&Value>) -> Option<Vec<(&str, &Value)>> {
         .collect()
 }
 
-fn child(path: &str, key: &str) -> String {
+pub fn child_path(path: &str, key: &str) -> String {
     let plain = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     match (plain, path) {
         (true, "") => key.to_owned(),

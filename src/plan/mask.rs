@@ -8,11 +8,13 @@ use serde_json::Value;
 
 use super::{Difference, FieldChange, ObjectId};
 
-const MASK: &str = "***";
+pub const MASK: &str = "***";
 /// A shorter value, such as `1` or `true`, is found inside so much else that masking it there would reveal it.
 const SHORTEST_INSIDE_TEXT: usize = 6;
 /// From this length a copy is masked where it is a whole value, or is quoted.
 const SHORTEST_WHOLE: usize = 3;
+/// The automaton takes tens of bytes for each byte of a pattern, so longer ones are searched for one by one.
+const LONGEST_IN_AUTOMATON: usize = 4096;
 /// kubectl keeps a copy of the whole object here.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -25,6 +27,7 @@ pub fn secret_values(secret: &Value) -> impl Iterator<Item = Vec<u8>> + '_ {
 #[derive(Default)]
 pub struct Masker {
     inside_text: Option<AhoCorasick>,
+    long: Vec<String>,
     whole: BTreeSet<String>,
 }
 
@@ -50,15 +53,18 @@ impl Masker {
                 }
             }
         }
-        let inside_text = if patterns.is_empty() { None } else { Some(AhoCorasick::new(patterns)?) };
-        Ok(Self { inside_text, whole })
+        let (long, short): (Vec<_>, Vec<_>) = patterns.into_iter().partition(|text| text.len() > LONGEST_IN_AUTOMATON);
+        let inside_text = if short.is_empty() { None } else { Some(AhoCorasick::new(short)?) };
+        Ok(Self { inside_text, long, whole })
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        let Some(patterns) = &self.inside_text else { return text.to_owned() };
         // Overlapping matches count too: one secret may begin inside another.
-        let mut spans: Vec<_> =
-            patterns.find_overlapping_iter(text).map(|found| (found.start(), found.end())).collect();
+        let found = self.inside_text.iter().flat_map(|patterns| patterns.find_overlapping_iter(text));
+        let mut spans: Vec<_> = found.map(|found| (found.start(), found.end())).collect();
+        for long in self.long.iter().filter(|long| long.len() <= text.len()) {
+            spans.extend(text.match_indices(long).map(|(start, _)| (start, start + long.len())));
+        }
         spans.sort_unstable();
         let (mut clean, mut done) = (String::new(), 0);
         for (start, end) in spans {
@@ -79,13 +85,13 @@ impl Masker {
         FieldChange { before: before.map(show), after: after.map(show), path: self.scrub(&path) }
     }
 
-    fn value(&self, value: Value) -> Value {
+    pub fn value(&self, value: Value) -> Value {
         match value {
             Value::String(text) if self.whole.contains(&text) => MASK.into(),
             Value::String(text) => self.scrub(&text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
             Value::Object(map) => map.into_iter().map(|(key, item)| (self.scrub(&key), self.value(item))).collect(),
-            Value::Number(number) if self.scrub(&number.to_string()).contains(MASK) => MASK.into(),
+            Value::Number(number) if self.value(number.to_string().into()) != number.to_string() => MASK.into(),
             other => other,
         }
     }
@@ -127,6 +133,12 @@ mod tests {
     #[test]
     fn overlapping_secrets_leave_nothing() {
         assert_eq!(masker(&["abcdefgh", "efghijkl"]).scrub("<abcdefghijkl>"), "<***>");
+    }
+
+    #[test]
+    fn a_long_secret_is_scrubbed_too() {
+        let secret = "0123456789".repeat(1000);
+        assert_eq!(masker(&[&secret]).scrub(&format!("<{secret}>")), "<***>");
     }
 
     #[test]

@@ -9,8 +9,8 @@ mod sheet;
 mod text;
 
 pub use change::{Action, Change, DigestKey, FieldChange, Guard};
-pub use diff::{Difference, diff};
-pub use mask::{Masker, secret_values};
+pub use diff::{Difference, child_path, diff};
+pub use mask::{MASK, Masker, secret_values};
 pub use object_id::{ObjectId, group_of};
 pub use record::{Plan, PlanId, Purpose};
 pub use sheet::Sheet;

@@ -1,4 +1,4 @@
-//! The identity of a Kubernetes object.
+//! The identity of a Kubernetes object, or of a resource in a module.
 
 use std::{fmt, ops::Deref, sync::Arc};
 
@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::names::GROUP;
+
+/// No API group can have this name.
+const TERRAFORM: &str = "(terraform)";
 
 /// Group, kind, namespace and name. The API version is no part of an object's identity.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
@@ -34,6 +37,11 @@ impl ObjectId {
     /// The id of a moorline resource.
     pub fn resource(kind: &str, namespace: &str, name: &str) -> Self {
         Self::new(GROUP, kind, namespace, name)
+    }
+
+    /// The id of something in a module's state. Its kind is the resource's type.
+    pub fn address(kind: &str, address: &str) -> Self {
+        Self::new(TERRAFORM, kind, "", address)
     }
 
     pub fn of(object: &Value) -> Self {
@@ -86,6 +94,7 @@ impl Deref for ObjectId {
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
+            "" if self.group == TERRAFORM => f.write_str(&self.name),
             "" => write!(f, "{}/{}", self.kind, self.name),
             namespace => write!(f, "{}/{namespace}/{}", self.kind, self.name),
         }

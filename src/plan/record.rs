@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, DigestKey};
+use super::{Change, DigestKey, Guard};
 
 /// `plan-` and 12 random hexadecimal digits. Being random, an id never comes back.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -67,6 +67,11 @@ impl Plan {
         key.digest([uid.as_bytes(), purpose].into_iter().chain(digests))
     }
 
+    /// Whether it may still be the plan for these inputs.
+    pub fn is_about(&self, inputs: &str) -> bool {
+        self.inputs == inputs || !self.started && self.inputs.split('/').next() == inputs.split('/').next()
+    }
+
     /// Whether the approval of this started plan extends to `remaining`.
     pub fn covers_retry(&self, purpose: Purpose, inputs: &str, remaining: &[&Change]) -> bool {
         if !self.started || self.purpose != purpose || self.inputs != inputs {
@@ -74,7 +79,9 @@ impl Plan {
         }
         let approved: HashMap<_, _> = self.changes.iter().map(|change| (&change.object, change)).collect();
         // A change that has turned into drift was made, and the object has been edited since.
-        let covers = |was: &Change, now: &Change| was.action == now.action && (was.drift || !now.drift);
+        let covers = |was: &Change, now: &Change| {
+            was.action == now.action && (was.drift || !now.drift) && now.guard != Some(Guard::StateInDoubt)
+        };
         remaining.iter().all(|now| approved.get(&now.object).is_some_and(|was| covers(was, now)))
     }
 }

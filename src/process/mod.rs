@@ -1,4 +1,7 @@
-//! Runs another program: with a clean environment, no shell, a deadline, capped output, and never past our own death.
+//! Runs another program: with a clean environment, no shell, a deadline and capped output.
+
+mod confine;
+mod supervise;
 
 use std::{
     env,
@@ -10,7 +13,9 @@ use std::{
     time::Duration,
 };
 
+pub use confine::Confinement;
 use rustix::process::{Pid, Signal};
+pub use supervise::{Ending, Limits, Orphan, Trace, supervise};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{Child, Command},
@@ -54,13 +59,18 @@ pub fn own_program() -> PathBuf {
     if proc.exists() { proc.into() } else { env::current_exe().unwrap_or_else(|_| "moorline".into()) }
 }
 
-/// A command that inherits no variable and no stream. It gets its own process group, so that Ctrl-C reaches only us
+/// A command that inherits no variable and no stream, and dies with us. It gets its own process group, so that Ctrl-C reaches only us
 /// and we choose the order in which things stop.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = detached(program);
+    signal_at_our_death(command.kill_on_drop(true), Signal::KILL);
+    command
+}
+
+/// The same, for a program that must not be cut short: it outlives us, and the future that awaits it.
+pub fn detached(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.process_group(0).kill_on_drop(true);
-    die_with_parent(&mut command);
+    command.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     command
 }
 
@@ -68,19 +78,19 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 /// from `spawn_blocking`.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
-fn die_with_parent(command: &mut Command) {
+pub fn signal_at_our_death(command: &mut Command, signal: Signal) {
     let parent = rustix::process::getpid();
     // SAFETY: the closure makes two async-signal-safe system calls and does not allocate.
     unsafe {
         command.pre_exec(move || {
-            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            rustix::process::set_parent_process_death_signal(Some(signal))?;
             if rustix::process::getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
         });
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn die_with_parent(_: &mut Command) {}
+pub fn signal_at_our_death(_: &mut Command, _: Signal) {}
 
 pub fn pass_variables(command: &mut Command, names: &[&str]) {
     command.envs(names.iter().filter_map(|name| Some((name, env::var_os(name)?))));

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, value::RawValue};
 use sha2::{Digest, Sha256};
 
-use super::{Problem, Rendered, yaml::Document};
+use super::{Problem, Rendered, Variables, yaml::Document};
 use crate::plan::ObjectId;
 
 /// The server sets these. They are in manifests that were exported from a cluster.
@@ -35,26 +35,29 @@ pub struct Manifest {
     pub api_version: String,
     pub json: Arc<RawValue>,
     pub digest: [u8; 32],
+    /// The values from Secrets that were substituted into it.
+    pub secrets: Vec<String>,
     file: Arc<str>,
     line: usize,
 }
 
 impl Manifest {
-    fn new(object: &Value, file: Arc<str>, line: usize) -> Self {
+    fn new(object: &Value, secrets: Vec<String>, file: Arc<str>, line: usize) -> Self {
         let json: Arc<RawValue> = serde_json::value::to_raw_value(object).unwrap_or_default().into();
         Self {
             id: ObjectId::of(object),
             api_version: object["apiVersion"].as_str().unwrap_or_default().to_owned(),
             digest: Sha256::digest(json.get()).into(),
             json,
+            secrets,
             file,
             line,
         }
     }
 
     /// An object that was stored when it was applied.
-    pub fn stored(id: ObjectId, api_version: String, json: Arc<RawValue>) -> Self {
-        Self { id, api_version, digest: Sha256::digest(json.get()).into(), json, file: "".into(), line: 0 }
+    pub fn stored(id: ObjectId, api_version: String, json: Arc<RawValue>, secrets: Vec<String>) -> Self {
+        Self { id, api_version, digest: Sha256::digest(json.get()).into(), json, secrets, file: "".into(), line: 0 }
     }
 
     pub fn value(&self) -> Value {
@@ -69,7 +72,7 @@ impl Manifest {
     pub fn edited(&self, edit: impl FnOnce(&mut Value)) -> Arc<Self> {
         let mut object = self.value();
         edit(&mut object);
-        Arc::new(Self::new(&object, self.file.clone(), self.line))
+        Arc::new(Self::new(&object, self.secrets.clone(), self.file.clone(), self.line))
     }
 
     pub fn place(&self) -> String {
@@ -93,7 +96,7 @@ pub fn resembles_one(value: &Value) -> bool {
 }
 
 /// Adds the document's objects, or what is wrong with them, to `into`.
-pub fn collect(file: &Arc<str>, document: Document, into: &mut Rendered) {
+pub fn collect(file: &Arc<str>, document: Document, variables: Option<&Variables>, into: &mut Rendered) {
     let Document { value, line, lines } = document;
     let mut pending = vec![(value, line, true)];
     while let Some((mut object, line, top)) = pending.pop() {
@@ -103,8 +106,10 @@ pub fn collect(file: &Arc<str>, document: Document, into: &mut Rendered) {
             pending.extend(numbered.map(|(index, item)| (item, line_of(&format!("items/{index}")), false)));
             continue;
         }
-        match normalise(&mut object) {
-            Ok(()) => into.manifests.push(Arc::new(Manifest::new(&object, file.clone(), line))),
+        let filled = variables.map_or(Ok(Vec::new()), |variables| variables.fill(&mut object));
+        let filled = filled.map_err(|cause| Fault { path: String::new(), cause });
+        match filled.and_then(|secrets| normalise(&mut object).map(|()| secrets)) {
+            Ok(secrets) => into.manifests.push(Arc::new(Manifest::new(&object, secrets, file.clone(), line))),
             Err(Fault { path, cause }) => {
                 into.problems.push(Problem { file: file.to_string(), line: Some(line_of(&path)), cause });
             }

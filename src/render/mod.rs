@@ -4,11 +4,13 @@ mod manifest;
 mod paths;
 mod retarget;
 mod scalar;
+mod substitute;
 mod yaml;
 
 use std::{collections::HashMap, fmt, io, sync::Arc};
 
 pub use manifest::Manifest;
+pub use substitute::Variables;
 
 use crate::source::{File, Tree};
 
@@ -53,9 +55,19 @@ pub struct Rendered {
 #[derive(Default)]
 pub struct Renderer {
     by_path: HashMap<String, (String, Rendered)>,
+    variables: Option<Variables>,
 }
 
 impl Renderer {
+    /// With `None`, nothing is substituted. Returns whether that differs from before.
+    pub fn substitute(&mut self, variables: Option<Variables>) -> bool {
+        let differs = self.variables != variables;
+        if differs {
+            *self = Self { by_path: HashMap::new(), variables };
+        }
+        differs
+    }
+
     /// Reads every manifest at or below `path`. Fails only if the tree itself cannot be read.
     pub fn render(&mut self, tree: &dyn Tree, path: &str, target_namespace: Option<&str>) -> io::Result<Rendered> {
         let mut all = Rendered::default();
@@ -87,7 +99,7 @@ impl Renderer {
             };
             let one = match previous.remove(&file.path) {
                 Some((hash, one)) if hash == content.hash => one,
-                _ => read_file(tree, &file.path, content)?,
+                _ => read_file(tree, &file.path, content, self.variables.as_ref())?,
             };
             all.manifests.extend_from_slice(&one.manifests);
             all.problems.extend_from_slice(&one.problems);
@@ -102,7 +114,7 @@ impl Renderer {
     }
 }
 
-fn read_file(tree: &dyn Tree, path: &str, content: &File) -> io::Result<Rendered> {
+fn read_file(tree: &dyn Tree, path: &str, content: &File, variables: Option<&Variables>) -> io::Result<Rendered> {
     let mut one = Rendered::default();
     if content.size > LARGEST_FILE {
         one.problems.push(Problem::in_file(path, "the file is above the limit of 64 MiB"));
@@ -116,7 +128,7 @@ fn read_file(tree: &dyn Tree, path: &str, content: &File) -> io::Result<Rendered
         }
         Ok(documents) => {
             let file: Arc<str> = path.into();
-            documents.into_iter().for_each(|document| manifest::collect(&file, document, &mut one));
+            documents.into_iter().for_each(|document| manifest::collect(&file, document, variables, &mut one));
         }
     }
     if !one.problems.is_empty() {

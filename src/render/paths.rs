@@ -1,11 +1,12 @@
-//! Finds files in a tree. Neither a path nor a link can lead out of it.
+//! Finds the files to render, or says why not.
 
 use std::io;
 
 use super::Problem;
-use crate::source::{File, Tree};
-
-const MOST_LINKS: usize = 16;
+use crate::source::{
+    File, Tree,
+    paths::{find, in_directory, resolve},
+};
 
 /// The files at or below `path`.
 pub fn below<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Result<&'a [File], Problem>> {
@@ -30,41 +31,4 @@ pub fn follow<'a>(tree: &'a dyn Tree, file: &'a File) -> io::Result<Result<&'a F
 
 pub fn leads_to_directory(tree: &dyn Tree, link: &File) -> io::Result<bool> {
     Ok(resolve(tree, &link.path)?.is_some_and(|path| !in_directory(tree, &path).is_empty()))
-}
-
-fn find<'a>(tree: &'a dyn Tree, path: &str) -> Option<&'a File> {
-    let files = tree.files();
-    files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|index| &files[index])
-}
-
-fn in_directory<'a>(tree: &'a dyn Tree, directory: &str) -> &'a [File] {
-    let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
-    let files = tree.files();
-    let rest = &files[files.partition_point(|file| file.path < prefix)..];
-    &rest[..rest.partition_point(|file| file.path.starts_with(&prefix))]
-}
-
-/// The path without `.`, `..` or links; `None` if it leaves the tree or loops.
-fn resolve(tree: &dyn Tree, path: &str) -> io::Result<Option<String>> {
-    let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
-    let mut behind: Vec<String> = Vec::new();
-    let mut links = 0;
-    while let Some(part) = ahead.pop() {
-        match part.as_str() {
-            "" | "." => continue,
-            ".." if behind.pop().is_some() => continue,
-            ".." => return Ok(None),
-            _ => behind.push(part),
-        }
-        if let Some(link) = find(tree, &behind.join("/")).filter(|file| file.link) {
-            let target = String::from_utf8_lossy(&tree.read(link)?).into_owned();
-            links += 1;
-            if target.starts_with('/') || links > MOST_LINKS {
-                return Ok(None);
-            }
-            behind.pop();
-            ahead.extend(target.rsplit('/').map(str::to_owned));
-        }
-    }
-    Ok(Some(behind.join("/")))
 }

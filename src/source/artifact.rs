@@ -7,13 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use git2::FileMode;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::{File, Tree};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const MOST_BYTES: u64 = 2 << 30;
 const MOST_FILES: usize = 500_000;
 pub(super) const EXTENSION: &str = "artifact";
@@ -97,7 +98,8 @@ impl Writer {
         Ok(Self { directory: directory.into(), out, files: Vec::new(), size: 0 })
     }
 
-    pub fn add(&mut self, path: String, content: &[u8], link: bool) -> io::Result<()> {
+    /// `mode` is Git's.
+    pub fn add(&mut self, path: String, content: &[u8], mode: i32) -> io::Result<()> {
         let size = content.len() as u64;
         if self.size + size > MOST_BYTES || self.files.len() == MOST_FILES {
             return Err(io::Error::other(format!(
@@ -105,7 +107,8 @@ impl Writer {
             )));
         }
         self.out.write_all(content)?;
-        self.files.push(File { path, size, hash: sha256(content), link, offset: self.size });
+        let [link, executable] = [FileMode::Link, FileMode::BlobExecutable].map(|kind| mode == i32::from(kind));
+        self.files.push(File { path, size, hash: sha256(content), link, executable, offset: self.size });
         self.size += size;
         Ok(())
     }
@@ -130,8 +133,8 @@ mod tests {
     fn reads_back_what_was_written_and_notices_damage() {
         let directory = tempfile::tempdir().unwrap();
         let mut writer = Writer::create(directory.path()).unwrap();
-        writer.add("b".into(), b"second", false).unwrap();
-        writer.add("a".into(), b"first", false).unwrap();
+        writer.add("b".into(), b"second", 0).unwrap();
+        writer.add("a".into(), b"first", 0).unwrap();
         let (digest, size) = writer.finish("commit".into()).unwrap();
         let artifact = Artifact::open(directory.path(), &digest).unwrap();
         assert_eq!((artifact.read(&artifact.files()[0]).unwrap(), size), (b"first".to_vec(), 11));

@@ -74,7 +74,7 @@ impl Cache {
 }
 
 /// Best effort: what cannot be removed now is tried again next time.
-pub(super) fn remove_all_but(directory: &Path, keep: &HashSet<PathBuf>) {
+pub fn remove_all_but(directory: &Path, keep: &HashSet<PathBuf>) {
     for path in fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()) {
         if !keep.contains(&path) {
             let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));

@@ -2,6 +2,7 @@
 
 use std::{
     fs, io,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -76,7 +77,9 @@ impl Directory {
             if metadata.is_dir() {
                 self.walk(&format!("{path}/"), filter, only)?;
             } else if (metadata.is_file() || metadata.is_symlink()) && !filter.excludes(&path, false) {
-                self.files.push(File { path, size: metadata.len(), link: metadata.is_symlink(), ..File::default() });
+                let (link, executable) =
+                    (metadata.is_symlink(), metadata.is_file() && metadata.permissions().mode() & 0o100 != 0);
+                self.files.push(File { path, size: metadata.len(), link, executable, ..File::default() });
             }
         }
         Ok(())

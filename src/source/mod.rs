@@ -1,15 +1,18 @@
 //! Git: from a URL and a reference to an artifact, the files of one revision.
 
 mod artifact;
+mod bundle;
 mod cache;
 mod directory;
 mod filter;
 pub mod git;
+pub mod paths;
 
 use std::io;
 
 pub use artifact::Artifact;
-pub use cache::Cache;
+pub use bundle::Bundle;
+pub use cache::{Cache, remove_all_but};
 pub use directory::Directory;
 use serde::{Deserialize, Serialize};
 
@@ -29,5 +32,7 @@ pub struct File {
     /// A symbolic link; its content is its target.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub link: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executable: bool,
     offset: u64,
 }

@@ -50,7 +50,7 @@ fn a_kustomization_file_is_a_clear_error() {
 fn a_field_that_is_not_implemented_is_refused_by_name() {
     let w = World::new();
     for (field, value) in
-        [("images", json!([{"name": "app"}])), ("serviceAccountName", json!("x")), ("postBuild", json!({}))]
+        [("images", json!([{"name": "app"}])), ("serviceAccountName", json!("x")), ("kubeConfig", json!({}))]
     {
         let refused = w.api.send("POST", &w.path("ks"), &kustomization("app", json!({field: value}))).unwrap_err();
         assert_has(refused.1, &format!("spec.{field}"));

@@ -28,6 +28,8 @@ mod push_hooks;
 mod random_walk;
 mod requeue;
 mod source;
+mod substitution;
 mod support;
 mod teardown;
+mod terraform;
 mod windows;

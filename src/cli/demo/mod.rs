@@ -1,5 +1,6 @@
 //! `demo`: a throwaway control plane, repository and daemon, and a tour that verifies each thing it shows.
 
+mod modules;
 mod scratch;
 
 use std::{
@@ -33,6 +34,7 @@ const IMAGE: &str = "/spec/template/spec/containers/0/image";
 pub async fn run(check: bool) -> Result {
     let stop = daemon::stop_signal()?;
     let unattended = check || !io::stdout().is_terminal() || !io::stdin().is_terminal();
+    let tofu = process::locate("tofu", "opentofu")?;
     let directory = tempfile::Builder::new().prefix("moorline-demo-").tempdir()?;
     say("Starting etcd, kube-apiserver and kube-controller-manager on loopback. Your own kubeconfig is not used.");
     say("There is no kubelet: a simulator marks Pods ready, and no container runs.");
@@ -48,10 +50,13 @@ pub async fn run(check: bool) -> Result {
     let log = directory.path().join("moorline.log");
     let mut command = demo.moorline(&["run", "--path", "cluster", "--listen", "127.0.0.1:0"]);
     command.arg("--repo").arg(&demo.repository).arg("--data-dir").arg(directory.path().join("daemon"));
+    let files = modules::equip(&mut command, &tofu, directory.path())?;
     let mut daemon = process::spawn(command.stderr(fs::File::create(&log)?))?;
 
     let tour = async {
-        let plan = demo.tour().await?;
+        demo.first_sync().await?;
+        demo.modules(&files).await?;
+        let plan = demo.gate().await?;
         demo.print_commands(&plan, &log)?;
         if unattended { demo.finish(&plan).await } else { std::future::pending().await }
     };
@@ -91,8 +96,7 @@ fn is_active(resource: &Value) -> bool {
 }
 
 impl Demo {
-    /// Returns the id of the plan that waits at its end.
-    async fn tour(&self) -> Result<String> {
+    async fn first_sync(&self) -> Result<()> {
         say("\n1. First sync. The repository declares `platform`, and `shop`, which depends on it.");
         self.until("the first sync", &shop(), is_active).await?;
         self.until("two ready replicas", &web(), |web| web["status"]["readyReplicas"] == 2).await?;
@@ -108,10 +112,13 @@ impl Demo {
         let edited = Instant::now();
         self.until("the repair", &web(), |web| text(web, IMAGE) == "nginx:1.27").await?;
         say(format!("   A watch saw it. The image was back to nginx:1.27 after {} ms.", edited.elapsed().as_millis()));
-        self.until("the rollout", &shop(), is_active).await?;
+        self.until("the rollout", &shop(), is_active).await.map(drop)
+    }
 
+    /// Returns the id of the plan that waits at its end.
+    async fn gate(&self) -> Result<String> {
         say(
-            "\n3. The gate. A commit raises the image and removes a ConfigMap. `shop` has approvePlan: safe, so it waits.",
+            "\n6. The gate. A commit raises the image and removes a ConfigMap. `shop` has approvePlan: safe, so it waits.",
         );
         self.edit(|repository| {
             scratch::replace_text(repository, "shop/web.yaml", "nginx:1.27", "nginx:1.28")?;
@@ -133,7 +140,7 @@ impl Demo {
         let programs = [Ok(std::env::current_exe()?), process::locate("kubectl", "kubernetes-client")];
         let directories: Vec<_> =
             programs.iter().flatten().filter_map(|program| program.parent()).map(quoted).collect();
-        say("\n4. Your turn, in another terminal. Ctrl-C here ends the demo and removes all of it.\n");
+        say("\n7. Your turn, in another terminal. Ctrl-C here ends the demo and removes all of it.\n");
         say(format!("   export KUBECONFIG={} PATH={}:\"$PATH\"", quoted(&self.kubeconfig), directories.join(":")));
         say(format!("   cd {}", quoted(&self.repository)));
         say("   moorline why ks/shop");

@@ -1,4 +1,4 @@
-//! The demo's Git repository, made from the example that is built into the binary.
+//! The demo's Git repository, made from the examples that are built into the binary.
 
 use std::{fs, path::Path};
 
@@ -7,13 +7,16 @@ use git2::{IndexAddOption, Repository, RepositoryInitOptions, Signature};
 use crate::cli::Result;
 
 macro_rules! example {
-    ($($path:literal),*) => {
-        [$(($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/demo/", $path)))),*]
+    ($name:literal: $($path:literal),*) => {
+        &[$(($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/", $name, "/", $path)))),*]
     };
 }
 
-const FILES: [(&str, &str); 4] =
-    example!("cluster/apps.yaml", "platform/namespace.yaml", "shop/banner.yaml", "shop/web.yaml");
+const SHOP: &[(&str, &str)] =
+    example!("demo": "cluster/apps.yaml", "platform/namespace.yaml", "shop/banner.yaml", "shop/web.yaml");
+pub const CHAIN: &[(&str, &str)] = example!(
+    "terraform": "cluster/chain.yaml", "modules/database/main.tf", "modules/network/main.tf", "orders/connection.yaml"
+);
 const AUTHOR: (&str, &str) = ("moorline demo", "demo@moorline.invalid");
 
 pub fn create(directory: &Path) -> Result<()> {
@@ -21,12 +24,16 @@ pub fn create(directory: &Path) -> Result<()> {
     // So that `git commit` works here for a user who has set no identity.
     repository.config()?.set_str("user.name", AUTHOR.0)?;
     repository.config()?.set_str("user.email", AUTHOR.1)?;
-    for (path, content) in FILES {
+    add(directory, SHOP, "Open the shop")
+}
+
+pub fn add(directory: &Path, files: &[(&str, &str)], message: &str) -> Result<()> {
+    for (path, content) in files {
         let path = directory.join(path);
         fs::create_dir_all(path.parent().unwrap_or(directory))?;
         fs::write(path, content)?;
     }
-    commit(directory, "Open the shop")
+    commit(directory, message)
 }
 
 pub fn replace_text(directory: &Path, file: &str, old: &str, new: &str) -> Result<()> {

@@ -12,6 +12,7 @@ use super::{
     payload::{self, marked},
 };
 use crate::{
+    api::crd::approve_plan,
     api::names::annotation,
     cluster::{ApiError, Route, owner_of, text},
     plan::{Action, Difference, ObjectId, diff, secret_values},
@@ -212,9 +213,9 @@ impl Session<'_> {
             }
         };
         let loosens_gate = id.is_resource() && guard::loosens_gate(live, &expected);
-        let ends_observing = expected["spec"]["approvePlan"]
-            .as_str()
-            .map(str::to_owned)
+        let ends_observing = expected["spec"]
+            .get("approvePlan")
+            .map(|_| approve_plan(&id.kind, &expected["spec"]).to_owned())
             .filter(|_| payload::is_observe_only(live) && !payload::is_observe_only(&expected));
         let differences = diff(&payload::comparable(live.clone()), &payload::comparable(expected));
         if differences.is_empty() && entry.is_some() && action == Action::Update && !unvalidated {

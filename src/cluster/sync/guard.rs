@@ -3,7 +3,11 @@
 use serde_json::Value;
 
 use super::Inventory;
-use crate::plan::{Action, Change, Guard, ObjectId};
+use crate::{
+    api::crd::approve_plan,
+    cluster::text,
+    plan::{Action, Change, Guard, ObjectId},
+};
 
 pub(super) fn holds_data(id: &ObjectId) -> bool {
     id.is_namespace() || id.is_crd() || id.is("", "PersistentVolume") || id.is("", "PersistentVolumeClaim")
@@ -15,11 +19,11 @@ fn is_mass_prune(deleted: usize, of: usize) -> bool {
 
 /// Whether going from `before` to `after` lets a moorline resource write with less oversight.
 pub fn loosens_gate(before: &Value, after: &Value) -> bool {
-    let strictness = |resource: &Value| match resource["spec"]["approvePlan"].as_str() {
-        None | Some("auto") => 0,
-        Some("safe") => 1,
-        Some("disable") => 3,
-        Some(_) => 2,
+    let strictness = |resource: &Value| match approve_plan(text(resource, "/kind"), &resource["spec"]) {
+        "auto" => 0,
+        "safe" => 1,
+        "disable" => 3,
+        _ => 2,
     };
     strictness(after) < strictness(before)
         || before["spec"]["pruneGuard"] == true && after["spec"]["pruneGuard"] == false
@@ -92,6 +96,10 @@ mod tests {
             assert!(loosens(before, after) && !loosens(after, before), "{before} {after}");
         }
         assert!(!loosens("manual", "plan-0123456789ab"));
+        let module = |spec| json!({"kind": "Terraform", "spec": spec});
+        assert!(loosens_gate(&module(json!({})), &module(json!({"force": true}))));
+        assert!(loosens_gate(&module(json!({"planOnly": true, "force": true})), &module(json!({}))));
+        assert!(!loosens_gate(&module(json!({})), &module(json!({"planOnly": true, "force": true}))));
         assert!(loosens_gate(&json!({"spec": {"pruneGuard": true}}), &json!({"spec": {"pruneGuard": false}})));
     }
 

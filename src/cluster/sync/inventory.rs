@@ -65,6 +65,8 @@ struct StoredEntry {
     fingerprint: Option<u64>,
     newcomer: bool,
     manifest: Arc<RawValue>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    secrets: Vec<String>,
 }
 
 pub struct Inventory {
@@ -82,8 +84,8 @@ impl Inventory {
     pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
         let (slot, stored) = store.load::<Stored>(DOCUMENT, owner_uid).await?;
         let Stored { inputs, settings, objects } = stored.unwrap_or_default();
-        let entry = |StoredEntry { id, api_version, standing, uid, fingerprint, newcomer, manifest }| {
-            let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest));
+        let entry = |StoredEntry { id, api_version, standing, uid, fingerprint, newcomer, manifest, secrets }| {
+            let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets));
             (id, Entry { standing, manifest, uid, fingerprint, newcomer })
         };
         let entries = blocking(move || objects.into_iter().map(entry).collect()).await;
@@ -102,6 +104,7 @@ impl Inventory {
             fingerprint: entry.fingerprint,
             newcomer: entry.newcomer,
             manifest: entry.manifest.json.clone(),
+            secrets: entry.manifest.secrets.clone(),
         });
         let stored =
             Stored { inputs: self.inputs.clone(), settings: self.settings.clone(), objects: objects.collect() };

@@ -275,10 +275,14 @@ fn masker(set: &DesiredSet, inventory: &Inventory, steps: &[Step]) -> Result<Mas
 }
 
 impl DesiredSet {
-    /// The values of the Secrets that are wanted, and of those that were applied.
+    /// The secret values in what is wanted, and in what was applied.
     pub fn secrets<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = Vec<u8>> + 'a {
         let wanted = self.objects.iter().map(|desired| &desired.manifest);
         let manifests = wanted.chain(inventory.entries.values().map(|entry| &entry.manifest));
-        manifests.filter(|m| m.id.is_secret()).flat_map(|m| secret_values(&m.value()).collect::<Vec<_>>())
+        let substituted = manifests.clone().flat_map(|m| &m.secrets).map(|text| text.as_bytes().to_vec());
+        manifests
+            .filter(|m| m.id.is_secret())
+            .flat_map(|m| secret_values(&m.value()).collect::<Vec<_>>())
+            .chain(substituted)
     }
 }

@@ -94,7 +94,7 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
     {
         last.message = truncate(message, LONGEST_HISTORY_MESSAGE);
         // Without a timer nothing was retried: the resource was only looked at again.
-        if matches!(failure.retry, Retry::AtOnce | Retry::Later) {
+        if matches!(failure.retry, Retry::AtOnce | Retry::Later | Retry::After(_)) {
             last.occurrences = Some(last.occurrences.unwrap_or(1) + 1);
             last.last_occurred_at = Some(occasion.now);
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::{
     api::{
         KustomizationSpec,
+        crd::kind_info,
         names::{GROUP, annotation, reason},
     },
     cluster::{
@@ -45,6 +46,10 @@ fn origin(cx: &Context, artifact: &Artifact) -> (String, i64, bool) {
 impl Build {
     pub fn is_of(&self, cx: &Context, artifact: &Artifact) -> bool {
         !self.set.guessed && self.made_from == origin(cx, artifact)
+    }
+
+    pub fn lacks_inputs(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.reason == reason::INPUT_NOT_FOUND)
     }
 
     pub async fn new(
@@ -162,6 +167,7 @@ fn stirred_source(child: &Desired, inventory: &Inventory) -> Option<ObjectId> {
         spec.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| !BESIDE_CLAIMS.contains(&&**name)));
         spec
     };
+    kind_info(&child.id.kind).filter(|info| info.applies_objects)?;
     let spec = bearing(&child.manifest);
     let applied = inventory.manifest(&child.id).filter(|_| inventory.is_applied(&child.id));
     Common::read(&child.id, &spec).source.filter(|_| applied.is_none_or(|applied| bearing(applied) != spec))

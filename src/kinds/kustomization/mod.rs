@@ -3,6 +3,7 @@
 mod build;
 mod health;
 mod preview;
+mod variables;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -22,7 +23,7 @@ use crate::{
     },
     engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered},
     plan::{Change, ObjectId, list},
-    render::Renderer,
+    render::{Renderer, Variables},
     source::Artifact,
 };
 
@@ -88,14 +89,21 @@ impl Driver for Kustomizations {
         state: &mut State,
         artifact: &Arc<Artifact>,
     ) -> Result<Rendered, Failure> {
+        let objects = cx.read_inputs(variables::references(spec)).await;
+        let variables = objects.and_then(|objects| Ok(variables::resolve(spec, &objects)?));
+        // Without its values it still renders what it can, so that its neighbours know what it claims.
+        let has_new_values = state.renderer.substitute(variables.clone().unwrap_or(Some(Variables::default())));
         let build = match state.build.take() {
-            Some(build) if build.is_of(cx, artifact) => build,
+            Some(build) if build.is_of(cx, artifact) && !has_new_values && !build.lacks_inputs() => build,
             previous => {
                 state.healthy.clear();
                 Build::new(cx, spec, artifact, &mut state.renderer, previous).await?
             }
         };
         let build = state.build.insert(build);
+        if let Err(missing) = variables {
+            build.failure = Some(missing);
+        }
         match &build.failure {
             Some(failure) => Err(failure.clone()),
             None => Ok(Rendered { inputs: build.inputs.clone(), is_new: build.inputs != state.inventory.inputs() }),

@@ -2,50 +2,26 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    io,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
 };
 
 use serde_json::Value;
 
-use super::{build::resolve, options};
+use super::{build::resolve, options, variables};
 use crate::{
     api::{DriftMode, KustomizationSpec, crd::KUSTOMIZATION},
     cluster::{
-        ApiError, Client, Cluster, Route, Store, StoreError,
-        sync::{self, DesiredSet, Goal, IgnoreRules, Inventory, Neighbours, Rival, Session},
-        text,
+        Client, Cluster, Inputs, Route, Store,
+        sync::{DesiredSet, Goal, IgnoreRules, Inventory, Neighbours, Rival, Session},
     },
     engine::{Failure, Resource},
-    plan::{Change, Guard, ObjectId},
+    kinds::preview::{Error, Preview},
+    plan::{Guard, ObjectId},
     process::blocking,
     render::{self, Problem, Renderer},
     source::Directory,
 };
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("a {0} has no plans")]
-    NoPlans(String),
-    #[error(transparent)]
-    Spec(#[from] Failure),
-    #[error("could not read {0}: {1}")]
-    Source(ObjectId, ApiError),
-    #[error("could not read {0}: {1}")]
-    Files(PathBuf, io::Error),
-    #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
-    Build(Vec<Problem>),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Plan(#[from] sync::Error),
-}
-
-pub struct Preview {
-    pub changes: Vec<Change>,
-    pub skipped: Vec<Problem>,
-}
 
 /// What the other Kustomizations on the same source would claim, as far as the caller may list them.
 struct Peers(HashMap<ObjectId, Peer>);
@@ -94,10 +70,13 @@ struct WorkingCopy<'a> {
 impl WorkingCopy<'_> {
     /// Also returns the files that were skipped.
     async fn build(&self, resource: &Resource) -> Result<(DesiredSet, Vec<Problem>), Error> {
-        let KustomizationSpec { path, target_namespace, .. } = resource.spec()?;
+        let spec: KustomizationSpec = resource.spec()?;
+        let objects = Inputs::read(&self.cluster.client, &resource.id.namespace, variables::references(&spec)).await;
+        let mut renderer = Renderer::default();
+        renderer.substitute(objects.and_then(|objects| variables::resolve(&spec, &objects)).map_err(Failure::from)?);
+        let KustomizationSpec { path, target_namespace, .. } = spec;
         let (top, ignore, target) = (self.top.clone(), self.ignore.clone(), target_namespace.clone());
-        let read =
-            move || Renderer::default().render(&Directory::as_source(&top, &path, &ignore)?, &path, target.as_deref());
+        let read = move || renderer.render(&Directory::as_source(&top, &path, &ignore)?, &path, target.as_deref());
         let rendered = blocking(read).await.map_err(|error| Error::Files(self.top.clone(), error))?;
         let render::Rendered { manifests, mut problems, skipped, .. } = rendered;
         let (discovery, target) = (&self.cluster.discovery, target_namespace.as_deref());
@@ -126,18 +105,11 @@ impl WorkingCopy<'_> {
     }
 }
 
-/// `from` is the top of the working copy, or the directory in it that the resource applies.
-pub async fn preview(client: Client, resource: &Resource, from: &Path) -> Result<Preview, Error> {
-    let source = resource.common.source.as_ref().filter(|_| resource.id.kind == KUSTOMIZATION.kind);
-    let source = source.ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
+pub async fn preview(client: &Client, resource: &Resource, top: PathBuf, ignore: String) -> Result<Preview, Error> {
     let spec: KustomizationSpec = resource.spec()?;
     let options = options(&spec, IgnoreRules::compile(&spec.ignore).map_err(Failure::invalid_spec)?);
-    let live_source = client.get(&Route::of_resource(source).unwrap_or_default()).await;
-    let live_source = live_source.map_err(|error| Error::Source(source.clone(), error))?.unwrap_or_default();
-
     let (store, cluster) = (Store::new(client.clone()), Cluster::unwatched(client.dry_run()));
-    let top = Directory::top(from, &spec.path).map_err(|error| Error::Files(from.to_owned(), error))?;
-    let copy = WorkingCopy { cluster: &cluster, top, ignore: text(&live_source, "/spec/ignore").to_owned() };
+    let copy = WorkingCopy { cluster: &cluster, top, ignore };
     let (set, skipped) = copy.build(resource).await?;
     let session = Session {
         cluster: &cluster,
@@ -145,7 +117,7 @@ pub async fn preview(client: Client, resource: &Resource, from: &Path) -> Result
         neighbours: &copy.peers(resource).await,
         options: &options,
         owner: &resource.id,
-        source: Some(source),
+        source: resource.common.source.as_ref(),
         observing: false,
         distrust_caches: false,
     };

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, io::Write, path::PathBuf};
 
-use git2::{FileMode, ObjectType, Oid, Repository, Tree};
+use git2::{ObjectType, Oid, Repository, Tree};
 
 use super::{
     Address, Credentials, Error,
@@ -66,8 +66,7 @@ impl Export {
                     self.directory(checkout, &repository.find_tree(entry.id())?, &format!("{path}/"), filter)?;
                 }
                 Some(ObjectType::Blob) if !filter.excludes(&path, false) => {
-                    let link = entry.filemode() == i32::from(FileMode::Link);
-                    self.writer.add(path, repository.find_blob(entry.id())?.content(), link)?;
+                    self.writer.add(path, repository.find_blob(entry.id())?.content(), entry.filemode())?;
                 }
                 Some(ObjectType::Commit) if self.submodules && !filter.excludes(&path, true) => {
                     self.submodule(checkout, &path, entry.id(), filter)

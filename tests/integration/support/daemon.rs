@@ -35,13 +35,25 @@ impl Daemon {
         daemon
     }
 
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
     }
 
-    /// Sends SIGTERM, and returns the exit code.
-    pub fn terminate(mut self) -> Option<i32> {
+    pub fn ask_to_stop(&self) {
         kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+    }
+
+    /// Sends SIGTERM, and returns the exit code.
+    pub fn terminate(self) -> Option<i32> {
+        self.ask_to_stop();
+        self.exit_code()
+    }
+
+    pub fn exit_code(mut self) -> Option<i32> {
         until(|| self.process.try_wait().unwrap(), Option::is_some).unwrap().code()
     }
 }

@@ -6,6 +6,7 @@ mod daemon;
 pub mod git_servers;
 pub mod http;
 pub mod manifests;
+pub mod modules;
 mod plane;
 mod repo;
 pub mod services;

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use super::{
     Api, Daemon, MOORLINE, Ran, Repo, Status, Value, command, eventually, json,
     manifests::{git_repository, kustomization, namespace, object},
+    modules::mirror,
     plane::Plane,
     run, until,
 };
@@ -54,6 +55,7 @@ impl World {
         let directory = tempfile::tempdir().unwrap();
         let repo = Repo::init(directory.path().join("repo"));
         repo.write("README.md", "A test.").commit();
+        fs::create_dir(directory.path().join("outside")).unwrap();
         let (api, ns) = (plane.api.clone(), format!("t-{}", token()));
         let world = Self { api, repo, ns, directory, daemon: RefCell::default(), plane: Some(plane), reusable };
         world.create(namespace(&world.ns));
@@ -73,9 +75,14 @@ impl World {
         self.plane.as_ref().unwrap()
     }
 
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.plane().kubeconfig.clone()
+    }
+
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = command(program);
         command.env("KUBECONFIG", &self.plane().kubeconfig).env("MOORLINE_DATA_DIR", self.file("data"));
+        command.env("MOORLINE_TERRAFORM_MIRROR", mirror()).env("MOORLINE_TERRAFORM_ALLOW_WRITE", self.file("outside"));
         command
     }
 
@@ -87,6 +94,10 @@ impl World {
     pub fn start_as(&self, command: &mut Command) {
         self.take_daemon();
         self.daemon.replace(Some(Daemon::start(command, &self.file("log"))));
+    }
+
+    pub fn daemon_id(&self) -> u32 {
+        self.daemon.borrow().as_ref().unwrap().id()
     }
 
     pub fn take_daemon(&self) -> Option<Daemon> {
@@ -130,6 +141,8 @@ impl World {
         let (base, plural) = match kind {
             "ks" | "Kustomization" => ("apis/moorline.dev/v1", "kustomizations"),
             "gitrepo" | "GitRepository" => ("apis/moorline.dev/v1", "gitrepositories"),
+            "tf" | "Terraform" => ("apis/moorline.dev/v1", "terraforms"),
+            "lease" | "Lease" => ("apis/coordination.k8s.io/v1", "leases"),
             "Receiver" => ("apis/moorline.dev/v1", "receivers"),
             "Notifier" => ("apis/moorline.dev/v1", "notifiers"),
             "cm" | "ConfigMap" => ("api/v1", "configmaps"),

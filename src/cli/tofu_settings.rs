@@ -1,0 +1,100 @@
+//! How tofu is run, for `run` and for `preview`.
+
+use std::path::PathBuf;
+
+use clap::{Args, builder::BoolishValueParser};
+use serde::Deserialize;
+
+use super::Result;
+use crate::{api::GoDuration, process::Confinement, terraform};
+
+const DEFAULT_CONCURRENCY: u16 = 4;
+const DEFAULT_GRACE: GoDuration = GoDuration::seconds(300);
+
+#[derive(Args, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[command(next_help_heading = "Terraform")]
+pub struct TofuFlags {
+    /// tofu, terraform, or the path of either [default: tofu]
+    #[arg(long = "terraform-program", env = "MOORLINE_TERRAFORM_PROGRAM", value_name = "PROGRAM")]
+    program: Option<PathBuf>,
+    /// Take providers only from this directory, laid out as tofu's filesystem_mirror
+    #[arg(long = "terraform-mirror", env = "MOORLINE_TERRAFORM_MIRROR", value_name = "DIR")]
+    mirror: Option<PathBuf>,
+    /// Let every module read and run this file, or all in this directory; may be repeated
+    #[arg(
+        long = "terraform-allow-read",
+        env = "MOORLINE_TERRAFORM_ALLOW_READ",
+        value_delimiter = ',',
+        value_name = "PATH"
+    )]
+    allow_read: Option<Vec<PathBuf>>,
+    /// The same, and write
+    #[arg(
+        long = "terraform-allow-write",
+        env = "MOORLINE_TERRAFORM_ALLOW_WRITE",
+        value_delimiter = ',',
+        value_name = "PATH"
+    )]
+    allow_write: Option<Vec<PathBuf>>,
+    /// Pass this environment variable on to every module, or with a closing * all that begin so; may be repeated
+    #[arg(
+        long = "terraform-allow-env",
+        env = "MOORLINE_TERRAFORM_ALLOW_ENV",
+        value_delimiter = ',',
+        value_name = "NAME"
+    )]
+    allow_env: Option<Vec<String>>,
+    /// Let modules reach all that moorline can, its credentials included; for kernels without Landlock
+    #[arg(long = "terraform-unconfined", env = "MOORLINE_TERRAFORM_UNCONFINED", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    unconfined: Option<bool>,
+    /// How many modules may run at once, from 1 to 256 [default: 4]
+    #[arg(id = "modules", long = "terraform-concurrency", env = "MOORLINE_TERRAFORM_CONCURRENCY", value_name = "N")]
+    concurrency: Option<u16>,
+    /// How long tofu has to end after an interrupt, before it is killed [default: 5m]
+    #[arg(long = "terraform-grace", env = "MOORLINE_TERRAFORM_GRACE", value_name = "DURATION")]
+    grace: Option<GoDuration>,
+}
+
+impl TofuFlags {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            program: self.program.or(other.program),
+            mirror: self.mirror.or(other.mirror),
+            allow_read: self.allow_read.or(other.allow_read),
+            allow_write: self.allow_write.or(other.allow_write),
+            allow_env: self.allow_env.or(other.allow_env),
+            unconfined: self.unconfined.or(other.unconfined),
+            concurrency: self.concurrency.or(other.concurrency),
+            grace: self.grace.or(other.grace),
+        }
+    }
+
+    pub fn into_settings(self) -> Result<terraform::Settings> {
+        let real = |flag: &str, path: PathBuf| {
+            path.canonicalize().map_err(|error| format!("--terraform-{flag} {}: {error}", path.display()))
+        };
+        let all = |flag, paths: Option<Vec<PathBuf>>| {
+            paths.into_iter().flatten().map(|path| real(flag, path)).collect::<std::result::Result<Vec<_>, _>>()
+        };
+        let concurrency = self.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
+        if !(1..=256).contains(&concurrency) {
+            return Err("--terraform-concurrency must be from 1 to 256".into());
+        }
+        let program = self.program.unwrap_or_else(|| "tofu".into());
+        let is_name = matches!(program.to_str(), Some("tofu" | "terraform"));
+        Ok(terraform::Settings {
+            program: if is_name { program } else { real("program", program)? },
+            mirror: self.mirror.map(|path| real("mirror", path)).transpose()?,
+            allowed: Confinement {
+                read: all("allow-read", self.allow_read)?,
+                write: all("allow-write", self.allow_write)?,
+            },
+            variables: self.allow_env.unwrap_or_default(),
+            unconfined: self.unconfined.unwrap_or(false),
+            grace: self.grace.unwrap_or(DEFAULT_GRACE).into(),
+            concurrency,
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! The Secrets and ConfigMaps that a resource takes values from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use super::{ApiError, Client, Route};
+use crate::{api::InputKind, plan::ObjectId};
+
+pub type Keys = BTreeMap<String, Vec<u8>>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum InputError {
+    #[error("{0} could not be read: {1}")]
+    Unreadable(ObjectId, ApiError),
+    #[error("{0} does not exist")]
+    Missing(ObjectId),
+    #[error("{0} has no key {1:?}")]
+    MissingKey(ObjectId, String),
+}
+
+/// The objects of one namespace that were asked for and exist.
+#[derive(Default)]
+pub struct Inputs {
+    namespace: String,
+    found: BTreeMap<(InputKind, String), Keys>,
+}
+
+impl Inputs {
+    pub async fn read(
+        client: &Client,
+        namespace: &str,
+        wanted: BTreeSet<(InputKind, String)>,
+    ) -> Result<Self, InputError> {
+        let mut inputs = Self { namespace: namespace.to_owned(), found: BTreeMap::new() };
+        let paths: Vec<_> = wanted.iter().map(|(kind, name)| Route::of_input(*kind).object(namespace, name)).collect();
+        let replies = futures::future::join_all(paths.iter().map(|path| client.get(path))).await;
+        for ((kind, name), reply) in wanted.into_iter().zip(replies) {
+            if let Some(object) = reply.map_err(|error| InputError::Unreadable(inputs.id(kind, &name), error))? {
+                inputs.found.insert((kind, name), keys_of(kind, &object));
+            }
+        }
+        Ok(inputs)
+    }
+
+    #[cfg(test)]
+    pub fn with(mut self, kind: InputKind, name: &str, keys: &[(&str, &str)]) -> Self {
+        let keys = keys.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec()));
+        self.found.insert((kind, name.to_owned()), keys.collect());
+        self
+    }
+
+    pub fn id(&self, kind: InputKind, name: &str) -> ObjectId {
+        ObjectId::new("", &Route::of_input(kind).kind, &self.namespace, name)
+    }
+
+    /// No keys if it is missing and may be.
+    pub fn keys(&self, kind: InputKind, name: &str, optional: bool) -> Result<&Keys, InputError> {
+        static NONE: Keys = Keys::new();
+        let found = self.found.get(&(kind, name.to_owned())).or(optional.then_some(&NONE));
+        found.ok_or_else(|| InputError::Missing(self.id(kind, name)))
+    }
+
+    /// `None` if it is missing and may be.
+    pub fn key(&self, kind: InputKind, name: &str, key: &str, optional: bool) -> Result<Option<&[u8]>, InputError> {
+        match self.keys(kind, name, optional)?.get(key) {
+            None if !optional => Err(InputError::MissingKey(self.id(kind, name), key.to_owned())),
+            value => Ok(value.map(Vec::as_slice)),
+        }
+    }
+}
+
+pub fn keys_of(kind: InputKind, object: &Value) -> Keys {
+    let entries = |field: &str| {
+        let map = object[field].as_object().into_iter().flatten();
+        map.map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default()))
+    };
+    let decoded = |field| entries(field).filter_map(|(key, text)| Some((key, BASE64_STANDARD.decode(text).ok()?)));
+    match kind {
+        InputKind::Secret => decoded("data").collect(),
+        InputKind::ConfigMap => {
+            entries("data").map(|(key, text)| (key, text.into())).chain(decoded("binaryData")).collect()
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The values that `postBuild` names.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    api::{InputKind, KustomizationSpec, SubstituteStrategy},
+    cluster::{InputError, Inputs},
+    render::Variables,
+};
+
+pub fn references(spec: &KustomizationSpec) -> BTreeSet<(InputKind, String)> {
+    spec.post_build.iter().flat_map(|post| &post.substitute_from).map(|from| (from.kind, from.name.clone())).collect()
+}
+
+/// `None` if nothing is to be substituted.
+pub fn resolve(spec: &KustomizationSpec, objects: &Inputs) -> Result<Option<Variables>, InputError> {
+    let Some(post_build) = &spec.post_build else { return Ok(None) };
+    let mut variables = Variables::default();
+    for from in &post_build.substitute_from {
+        for (name, value) in objects.keys(from.kind, &from.name, from.optional)? {
+            variables.set(name, &String::from_utf8_lossy(value), from.kind == InputKind::Secret);
+        }
+    }
+    post_build.substitute.iter().for_each(|(name, value)| variables.set(name, value, false));
+    Ok((!variables.is_empty() || post_build.substitute_strategy == SubstituteStrategy::Always).then_some(variables))
+}

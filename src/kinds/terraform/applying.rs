@@ -1,0 +1,154 @@
+//! Carries out a plan, and records what came of it.
+
+use std::{collections::HashSet, sync::Arc};
+
+use jiff::Timestamp;
+use tracing::warn;
+
+use super::{
+    Run, State, Turn, Work,
+    failures::failure,
+    planning::sight_key,
+    record::{Apply, LOG_DOCUMENT, Log, SNAPSHOT_DOCUMENT},
+    sights::Lasts,
+};
+use crate::{
+    api::names::reason,
+    engine::{Aim, Failure, Progress},
+    plan::ObjectId,
+    process::blocking,
+    terraform::{Error, Facts, Job, Session},
+};
+
+impl Turn<'_> {
+    pub(super) async fn apply(
+        &mut self,
+        work: &Work,
+        may_apply: bool,
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        let run = work.run.lock().take();
+        let is_destroyed = match run {
+            Some(run) if may_apply => {
+                let is_destroyed = work.aim == Aim::Teardown || run.session.job().options.destroy;
+                self.carry_out(work, run.session).await?;
+                made.extend(work.changes.iter().map(|change| change.object.clone()));
+                // The plan is done whatever becomes of the outputs; the next pass says what is wrong with them.
+                let published = self.publish_outputs(is_destroyed).await;
+                return Ok(if published.is_ok() {
+                    Progress::Done
+                } else {
+                    Progress::Checkpoint("writing the outputs")
+                });
+            }
+            Some(Run { session, facts, is_routine }) => {
+                if !(is_routine && work.changes.is_empty()) {
+                    self.save_log(&session).await;
+                }
+                self.state.book.record.failures = None;
+                if work.changes.is_empty() {
+                    self.keep_snapshot(session.job()).await?;
+                    self.settle(work.aim, session.job(), facts, Lasts::Interval).await?;
+                }
+                self.state.book.save(&self.cx.engine.store).await?;
+                self.is_destroyed(work.aim)
+            }
+            None => self.is_destroyed(work.aim),
+        };
+        let published = self.publish_outputs(is_destroyed).await;
+        // What is wrong with the outputs may be just what the held plan puts right.
+        if work.changes.is_empty() && work.aim != Aim::LastApplied {
+            published.map(|()| Progress::Done)
+        } else {
+            Ok(Progress::Done)
+        }
+    }
+
+    fn is_destroyed(&self, aim: Aim) -> bool {
+        let record = &self.state.book.record;
+        let is_meant = self.spec.destroy || aim == Aim::Teardown && self.spec.destroy_resources_on_deletion;
+        is_meant && record.settled.is_some() && record.outputs.is_empty()
+    }
+
+    async fn carry_out(&mut self, work: &Work, mut session: Session) -> Result<(), Failure> {
+        let (job, store) = (session.job().clone(), &self.cx.engine.store);
+        // First, so that whatever it makes can be destroyed, and its death is known for one.
+        self.keep_snapshot(&job).await?;
+        self.state.sights.clear();
+        self.state.is_recovered = false;
+        let apply = Apply::begin(self.site().lock_timeout).await;
+        let record = &mut self.state.book.record;
+        record.settled.take_if(|settled| *settled != job.digests || work.aim == Aim::Teardown);
+        record.secrets.absorb(job.secrets());
+        let doubt = record.doubt.take();
+        record.applying = Some(apply);
+        self.state.book.save(store).await?;
+
+        let (result, facts) = session.apply().await;
+        let rescued = self.runner.rescued_state(&self.cx.resource.id).await.map_err(failure)?;
+        let release = async { if rescued.is_some() { Ok(()) } else { session.release().await } };
+        let (released, ()) = tokio::join!(release, self.save_log(&session));
+        let record = &mut self.state.book.record;
+        let apply = record.applying.take();
+        self.state.is_recovered = rescued.is_none() && released.is_ok();
+        if let Err(Error::Died(_, how)) = &result {
+            (record.doubt, record.dead) =
+                (Some(format!("the last apply was cut short: {how}")), apply.map(Apply::ended));
+        } else if let Err(Error::Locked(_) | Error::Disk(_) | Error::Process(_)) = &result {
+            record.doubt = doubt;
+        }
+        let attempt = self.attempt(work.aim, &job.digests.inputs);
+        match (result, facts) {
+            (Ok(()), Ok(facts)) => {
+                let is_repair = work.changes.iter().any(|change| change.drift);
+                self.settle(work.aim, &job, facts, if is_repair { Lasts::RetryInterval } else { Lasts::Interval })
+                    .await?;
+                released.map_err(failure)
+            }
+            (Err(error), _) if rescued.is_some() => {
+                self.state.book.save(store).await?;
+                Err(Failure::at_once(reason::STATE_NOT_SAVED, error))
+            }
+            (Err(error), facts) => {
+                if let Ok(facts) = facts {
+                    self.state.book.record.inventory = facts.inventory;
+                }
+                Err(self.set_back(attempt, error).await)
+            }
+            (Ok(()), Err(error)) => Err(self.set_back(attempt, error).await),
+        }
+    }
+
+    async fn settle(&mut self, aim: Aim, job: &Job, facts: Facts, lasts: Lasts) -> Result<(), Failure> {
+        let State { book, sights, .. } = &mut *self.state;
+        if book.record.settled.as_ref() != Some(&job.digests) {
+            sights.clear();
+        }
+        book.record.settle(job, facts);
+        book.save(&self.cx.engine.store).await?;
+        let key = sight_key(aim, &job.digests.inputs);
+        sights.note(&key, Vec::new(), lasts);
+        sights.recall(&key, &self.cx.resource.common, false).inspect(|(_, left)| self.cx.has_work_in(*left));
+        Ok(())
+    }
+
+    async fn keep_snapshot(&mut self, job: &Arc<Job>) -> Result<(), Failure> {
+        let record = &mut self.state.book.record;
+        if record.stored.as_ref() != Some(&job.digests.inputs) {
+            let shared = job.clone();
+            let snapshot = blocking(move || shared.snapshot()).await.map_err(|error| failure(Error::Source(error)))?;
+            self.cx.engine.store.overwrite(SNAPSHOT_DOCUMENT, &self.cx.resource.uid, snapshot).await?;
+            (record.stored, record.place) = (Some(job.digests.inputs.clone()), job.options.backend.place().cloned());
+        }
+        Ok(())
+    }
+
+    /// A log that cannot be stored is no reason to fail.
+    pub(super) async fn save_log(&self, session: &Session) {
+        let (store, resource) = (&self.cx.engine.store, &self.cx.resource);
+        let log = Log { ended: Timestamp::now(), text: session.log().await.unwrap_or_else(|error| error.to_string()) };
+        if let Err(error) = store.overwrite(LOG_DOCUMENT, &resource.uid, log).await {
+            warn!(resource = %resource.id, %error, "the log of its last run is lost");
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The driver for `Terraform`.
+
+mod applying;
+mod failures;
+mod locks;
+mod outputs;
+mod planning;
+pub mod preview;
+mod record;
+mod recovery;
+mod sights;
+
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+pub use record::{LOG_DOCUMENT, Log};
+
+use self::{failures::failure, record::Book, sights::Sights};
+use crate::{
+    api::{
+        GoDuration, Lifecycle, LockStatus, Status, TerraformSpec,
+        crd::{KindInfo, TERRAFORM},
+    },
+    cluster::Client,
+    engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, Resource},
+    plan::{Change, ObjectId, list},
+    process::blocking,
+    source::Artifact,
+    terraform::{self, Digests, Error, Facts, Job, Runner, Secrets, Session, Site, probe},
+};
+
+pub struct Modules {
+    runner: Arc<Runner>,
+    /// After a start, check every module at once and not by and by.
+    checks_at_start: bool,
+    /// How many settled modules have been loaded.
+    resumed: AtomicU32,
+}
+
+pub struct State {
+    book: Book,
+    sights: Sights,
+    latest: Option<Arc<Job>>,
+    /// The last failure of tofu, until its back-off ends.
+    setback: Option<failures::Setback>,
+    /// Nothing is left over from an apply that was cut short.
+    is_recovered: bool,
+    is_healthy: bool,
+}
+
+pub struct Work {
+    changes: Vec<Change>,
+    aim: Aim,
+    /// `None` if tofu was not run for it.
+    run: Mutex<Option<Run>>,
+    spec: TerraformSpec,
+}
+
+/// A plan that tofu has just made.
+struct Run {
+    session: Session,
+    facts: Facts,
+    /// Nothing had changed since a pass that succeeded.
+    is_routine: bool,
+}
+
+/// One pass over one module.
+struct Turn<'a> {
+    runner: &'a Arc<Runner>,
+    cx: &'a Context,
+    spec: &'a TerraformSpec,
+    state: &'a mut State,
+}
+
+impl Modules {
+    pub fn new(runner: Arc<Runner>, checks_at_start: bool) -> Self {
+        Self { runner, checks_at_start, resumed: AtomicU32::new(0) }
+    }
+}
+
+fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, earlier_secrets: Secrets) -> Site {
+    let lock_timeout = spec.tfstate.as_ref().and_then(|state| state.lock_timeout.as_ref()?.parse::<GoDuration>().ok());
+    Site {
+        client: client.clone(),
+        owner: resource.id.clone(),
+        uid: resource.uid.clone(),
+        timeout: spec.timeout.into(),
+        lock_timeout: lock_timeout.map_or(Duration::ZERO, Into::into),
+        parallelism: spec.parallelism,
+        is_read_only: true,
+        distrusts_caches: false,
+        earlier_secrets,
+    }
+}
+
+impl Turn<'_> {
+    fn is_read_only(&self) -> bool {
+        self.cx.is_observing() || self.cx.resource.common.approve_plan == "disable"
+    }
+
+    fn site(&self) -> Site {
+        let Context { engine, resource, .. } = self.cx;
+        let site = site(&engine.cluster.client, resource, self.spec, self.state.book.record.secrets.clone());
+        Site { is_read_only: self.is_read_only(), distrusts_caches: self.cx.is_requested(), ..site }
+    }
+}
+
+impl Driver for Modules {
+    const KIND: &'static KindInfo = &TERRAFORM;
+    /// Most passes run nothing, and must not queue behind those that do. The runner bounds those.
+    const WORKERS: usize = 4096;
+    const KEEPS_TIME: bool = true;
+    type Spec = TerraformSpec;
+    type State = State;
+    type Work = Work;
+
+    async fn load(&self, cx: &Context) -> Result<State, Failure> {
+        let book = Book::load(&cx.engine.store, &cx.resource.uid).await?;
+        let is_at_rest =
+            cx.resource.status.lifecycle == Lifecycle::Active && !cx.is_requested() && !self.checks_at_start;
+        let mut sights = Sights::default();
+        let settled = book.record.settled.as_ref().filter(|_| is_at_rest && book.record.applying.is_none());
+        if let Some(settled) = settled {
+            sights.resume(&settled.inputs, self.resumed.fetch_add(1, Ordering::Relaxed));
+        }
+        let mut state =
+            State { is_healthy: settled.is_some(), book, sights, latest: None, setback: None, is_recovered: false };
+        if cx.is_requested() {
+            state.book.record.failures = None;
+        }
+        Ok(state)
+    }
+
+    async fn render(
+        &self,
+        cx: &Context,
+        spec: &TerraformSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+    ) -> Result<Rendered, Failure> {
+        state.latest = None;
+        state.is_healthy &= cx.resource.is_observed();
+        let objects = cx.read_inputs(terraform::references(spec)).await?;
+        let (spec, owner, tree, key) = (spec.clone(), cx.resource.id.clone(), artifact.clone(), cx.engine.key.clone());
+        let job = match blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await {
+            Err(Error::Source(error)) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
+            other => other.map_err(failure)?,
+        };
+        let is_new = state.book.record.settled.as_ref() != Some(&job.digests);
+        let Digests { configuration, files, .. } = &state.latest.insert(job.into()).digests;
+        // Without the credentials, so that an approval covers the retry after they were put right.
+        Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new })
+    }
+
+    fn declare(&self, _: &Context, _: &State, _: bool) -> Declaration {
+        Declaration::default()
+    }
+
+    async fn plan(
+        &self,
+        cx: &Context,
+        spec: &TerraformSpec,
+        state: &mut State,
+        aim: Aim,
+    ) -> Result<Planned<Work>, Failure> {
+        Turn { runner: &self.runner, cx, spec, state }.plan(aim).await
+    }
+
+    fn changes(work: &Work) -> &[Change] {
+        &work.changes
+    }
+
+    fn forget(state: &mut State, work: &Work) -> bool {
+        let is_remembered = work.run.lock().is_none();
+        if is_remembered {
+            state.sights.forget_changes();
+        }
+        is_remembered
+    }
+
+    fn is_scaffolding(_: &Work, _: usize) -> bool {
+        false
+    }
+
+    async fn apply(
+        &self,
+        cx: &Context,
+        state: &mut State,
+        work: &Work,
+        allowed: &[bool],
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        // tofu applies a whole plan or none of it.
+        let may_apply = !allowed.is_empty() && allowed.iter().all(|allowed| *allowed);
+        Turn { runner: &self.runner, cx, spec: &work.spec, state }.apply(work, may_apply, made).await
+    }
+
+    async fn health(&self, _: &Context, spec: &TerraformSpec, state: &mut State) -> Result<Option<String>, Failure> {
+        if state.is_healthy || spec.destroy {
+            return Ok(None);
+        }
+        let checks = spec.health_checks.iter().map(|check| probe::check(check, &state.book.record.outputs));
+        let failing: Vec<_> =
+            futures::future::try_join_all(checks).await.map_err(failure)?.into_iter().flatten().collect();
+        state.is_healthy = failing.is_empty();
+        Ok((!state.is_healthy).then(|| format!("waiting for the health check {}", list(failing, ", "))))
+    }
+
+    fn describe(spec: &TerraformSpec, state: &State, status: &mut Status) {
+        let record = &state.book.record;
+        status.available_outputs = record.outputs.keys().cloned().collect();
+        status.inventory = spec.enable_inventory.then(|| record.inventory.clone());
+        status.lock = record.blocking_lock.clone().map(|pending| LockStatus { pending });
+    }
+
+    async fn keep_only(&self, uids: HashSet<String>) {
+        self.runner.keep_only(uids).await;
+    }
+}

@@ -1,0 +1,230 @@
+//! Whether tofu is to plan, from which files, and what its changes mean.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{
+    Run, Turn, Work,
+    failures::failure,
+    record::{Record, SNAPSHOT_DOCUMENT},
+    sights::Lasts,
+};
+use crate::{
+    api::{DriftMode, TerraformSpec, crd::TERRAFORM, names::reason},
+    cluster::StoreError,
+    engine::{Aim, Failure, Planned},
+    plan::{Change, Guard, ObjectId, list, plural},
+    process::blocking,
+    terraform::{self, Digests, Error, Facts, Job, Place, Proposal, Session, Snapshot},
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Meaning {
+    /// The module or its inputs have changed.
+    New,
+    Drift,
+    /// The same is planned after every apply.
+    AlwaysDiffers,
+    /// They may make again what exists already. The text says why.
+    Doubtful(String),
+}
+
+pub fn meaning(record: &Record, now: &Digests, proposal: &Proposal, facts: &Facts) -> Meaning {
+    let had = record.inventory.total;
+    let emptied = (had > 0 && facts.inventory.total == 0)
+        .then(|| format!("the state is empty, though it had {}", plural(had as usize, "resource")));
+    match (
+        record.doubt.clone().or(emptied),
+        record.settled.as_ref().filter(|then| then.configuration == now.configuration),
+    ) {
+        (Some(why), _) => Meaning::Doubtful(why),
+        (None, Some(_)) if proposal.always_differs => Meaning::AlwaysDiffers,
+        (None, Some(then)) if then.files == now.files || proposal.undoes_drift => Meaning::Drift,
+        (None, _) => Meaning::New,
+    }
+}
+
+/// The changes that go to the gate. tofu applies all or none, so all are marked alike.
+pub fn marked(mut changes: Vec<Change>, meaning: &Meaning, drift: DriftMode) -> Vec<Change> {
+    match meaning {
+        Meaning::New => {}
+        Meaning::Drift if drift != DriftMode::Disabled => changes.iter_mut().for_each(|change| change.drift = true),
+        Meaning::Drift | Meaning::AlwaysDiffers => changes.clear(),
+        Meaning::Doubtful(why) => {
+            changes.iter_mut().for_each(|change| change.guard = Some(Guard::StateInDoubt));
+            if let Some(first) = changes.first_mut() {
+                first.note = Some(list(first.note.iter().chain([why]), "; "));
+            }
+        }
+    }
+    changes
+}
+
+impl Turn<'_> {
+    pub(super) async fn plan(&mut self, aim: Aim) -> Result<Planned<Work>, Failure> {
+        if !self.recover().await? {
+            return Ok(stopping());
+        }
+        let (cx, spec) = (self.cx, self.spec);
+        let work = |changes, run| Ok(Planned::Ready(Work { changes, aim, run: Mutex::new(run), spec: spec.clone() }));
+        let Some(inputs) = self.subject(aim)? else { return work(Vec::new(), None) };
+        let key = sight_key(aim, &inputs);
+        let is_gated = cx.resource.status.pending_plan().is_some();
+        if let Some((changes, left)) = self.state.sights.recall(&key, &cx.resource.common, is_gated) {
+            if changes.is_empty() {
+                cx.has_work_in(left);
+            }
+            return work(changes.to_vec(), None);
+        }
+
+        let attempt = self.attempt(aim, &inputs);
+        self.check_back_off(&attempt)?;
+        let job = match self.state.latest.clone().filter(|job| aim != Aim::Teardown && job.digests.inputs == inputs) {
+            Some(job) => job,
+            None => self.last_applied().await?,
+        };
+        self.clear_way(&job).await?;
+        let (session, proposal, facts) = match self.run_plan(&job, aim).await {
+            Ok(planned) => planned,
+            Err(Error::Stopped(_)) => return Ok(stopping()),
+            Err(error) => return Err(self.set_back(attempt, error).await),
+        };
+        let meaning = self.judge(aim, &job, &proposal, &facts)?;
+        let changes = marked(proposal.changes, &meaning, cx.resource.common.drift);
+        // A clean plan is believed only once it is stored as settled.
+        if !changes.is_empty() {
+            self.state.sights.note(&key, changes.clone(), Lasts::Interval);
+        }
+        self.state.is_healthy = false;
+        let is_routine = cx.resource.is_ready()
+            && !cx.is_requested()
+            && self.state.book.record.settled.as_ref() == Some(&job.digests);
+        work(changes, Some(Run { session, facts, is_routine }))
+    }
+
+    /// The inputs to plan for; `None` if there is nothing to do.
+    fn subject(&self, aim: Aim) -> Result<Option<String>, Failure> {
+        let record = &self.state.book.record;
+        match aim {
+            Aim::Latest => {
+                let Some(job) = &self.state.latest else { return Ok(None) };
+                let is_newcomer = |place: &&Place| !self.is_read_only() && record.place.as_ref() != Some(place);
+                match job
+                    .options
+                    .backend
+                    .place()
+                    .filter(is_newcomer)
+                    .and_then(|place| Some((place, self.sharer(place)?)))
+                {
+                    Some((place, other)) => Err(Failure::transient(
+                        reason::OWNERSHIP_CONFLICT,
+                        format!(
+                            "{other} and {} both keep their state in Secret {}",
+                            self.cx.resource.id,
+                            place.secret()
+                        ),
+                    )),
+                    None => Ok(Some(job.digests.inputs.clone())),
+                }
+            }
+            Aim::LastApplied => Ok(record.settled.as_ref().map(|settled| settled.inputs.clone())),
+            Aim::Teardown if !self.spec.destroy_resources_on_deletion => Ok(None),
+            Aim::Teardown => {
+                let why = match record.place.as_ref().and_then(|place| self.sharer(place)) {
+                    Some(heir) => format!("{heir} has the same state"),
+                    None if record.stored.is_none() => "the module was never applied".to_owned(),
+                    None => return Ok(record.stored.clone()),
+                };
+                self.cx.notice(reason::LEFT_IN_PLACE, &format!("destroyed nothing: {why}"));
+                Ok(None)
+            }
+        }
+    }
+
+    /// Another resource that may write the same state.
+    fn sharer(&self, place: &Place) -> Option<ObjectId> {
+        let own = &self.cx.resource.id;
+        let shares = |other: &&Arc<crate::engine::Resource>| {
+            let is_there = |spec: TerraformSpec| {
+                let is_elsewhere =
+                    spec.backend_config.as_ref().is_some_and(|it| it.disable || !it.custom_configuration.is_empty());
+                !is_elsewhere && Place::of(&spec, &other.id).secret() == place.secret()
+            };
+            (other.id.namespace == own.namespace && other.id != *own)
+                && (other.deleted_at.is_none() && other.common.approve_plan != "disable")
+                && other.spec().is_ok_and(is_there)
+        };
+        let other = self.cx.engine.resources_of(&TERRAFORM).iter().find(shares)?.id.clone();
+        self.cx.lookup(&other).map(|_| other)
+    }
+
+    pub(super) async fn last_applied(&self) -> Result<Arc<Job>, Failure> {
+        let (engine, resource) = (&self.cx.engine, &self.cx.resource);
+        let (_, snapshot) = engine.store.load::<Snapshot>(SNAPSHOT_DOCUMENT, &resource.uid).await?;
+        let snapshot = snapshot.ok_or_else(|| StoreError::Damaged(format!("{SNAPSHOT_DOCUMENT}-{}", resource.uid)))?;
+        let objects = self.cx.read_inputs(terraform::references(self.spec)).await?;
+        let (spec, owner, key) = (self.spec.clone(), resource.id.clone(), engine.key.clone());
+        blocking(move || snapshot.restore(&spec, &owner.namespace, &objects, &key)).await.map(Arc::new).map_err(failure)
+    }
+
+    async fn run_plan(&mut self, job: &Arc<Job>, aim: Aim) -> Result<(Session, Proposal, Facts), Error> {
+        let mut session = Session::open(self.runner, self.site(), job).await?;
+        let record = &self.state.book.record;
+        // Only by asking for it does one learn who holds the lock of a module's own backend.
+        let locking = !self.is_read_only() && (record.dead.is_some() || record.blocking_lock.is_some());
+        let mut planned = session.plan(aim == Aim::Teardown, locking).await;
+        if self.release_if_allowed(&mut session, planned.as_ref().err()).await? {
+            planned = session.plan(aim == Aim::Teardown, locking).await;
+        }
+        match planned {
+            Ok((proposal, facts)) => {
+                let record = &mut self.state.book.record;
+                record.blocking_lock = None;
+                record.dead.take_if(|_| locking);
+                Ok((session, proposal, facts))
+            }
+            Err(error) => {
+                self.save_log(&session).await;
+                Err(error)
+            }
+        }
+    }
+
+    fn judge(&mut self, aim: Aim, job: &Job, proposal: &Proposal, facts: &Facts) -> Result<Meaning, Failure> {
+        let record = &mut self.state.book.record;
+        let meaning = meaning(record, &job.digests, proposal, facts);
+        match (aim, meaning) {
+            (Aim::Teardown, Meaning::Doubtful(why)) if !facts.exists && record.inventory.total > 0 => {
+                Err(Failure::transient(
+                    reason::STATE_UNUSABLE,
+                    format!(
+                        "nothing can be destroyed: {why}. Restore the state, or turn off spec.destroyResourcesOnDeletion"
+                    ),
+                ))
+            }
+            (Aim::Teardown, Meaning::Doubtful(why)) => {
+                self.cx.warn(reason::LEFT_IN_PLACE, &format!("the teardown may miss something: {why}"));
+                Ok(Meaning::Doubtful(why))
+            }
+            (Aim::Teardown, _) => Ok(Meaning::New),
+            (_, Meaning::AlwaysDiffers) if !std::mem::replace(&mut record.always_differs, true) => {
+                let changes = list(proposal.changes.iter().map(Change::headline), ", ");
+                let message = format!(
+                    "tofu plans this after every apply, so it is not drift, and is applied only with other changes: {changes}"
+                );
+                self.cx.notice(reason::ALWAYS_DIFFERS, &message);
+                Ok(Meaning::AlwaysDiffers)
+            }
+            (_, meaning) => Ok(meaning),
+        }
+    }
+}
+
+pub fn sight_key(aim: Aim, inputs: &str) -> String {
+    if aim == Aim::Teardown { format!("teardown {inputs}") } else { inputs.to_owned() }
+}
+
+fn stopping() -> Planned<Work> {
+    Planned::NotYet("moorline is stopping".into())
+}

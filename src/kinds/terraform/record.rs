@@ -1,0 +1,102 @@
+//! What is stored for a module, beside its state.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    api::Inventory,
+    cluster::{Slot, Store, StoreError},
+    terraform::{Digests, Facts, Job, Place, Secrets, outputs::Outputs},
+};
+
+const RECORD_DOCUMENT: &str = "record";
+/// The module and its inputs, as they were last applied.
+pub const SNAPSHOT_DOCUMENT: &str = "module";
+pub const LOG_DOCUMENT: &str = "log";
+
+#[derive(Deserialize, Serialize)]
+pub struct Log {
+    pub ended: Timestamp,
+    /// Masked.
+    pub text: String,
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    /// What the state is known to equal.
+    pub settled: Option<Digests>,
+    /// The inputs of the snapshot.
+    pub stored: Option<String>,
+    /// Where that one's state is, if in the cluster.
+    pub place: Option<Place>,
+    /// Set before an apply starts, and cleared when its end was seen.
+    pub applying: Option<Apply>,
+    /// One that died, until we know that it left no lock.
+    pub dead: Option<Apply>,
+    /// Why the state may be behind.
+    pub doubt: Option<String>,
+    pub blocking_lock: Option<String>,
+    pub failures: Option<Failures>,
+    /// People were told that the settled module always differs.
+    pub always_differs: bool,
+
+    pub outputs: Outputs,
+    pub inventory: Inventory,
+    /// The Secrets that its outputs were written to.
+    pub output_secrets: BTreeSet<String>,
+    /// The secret inputs that the state may hold.
+    pub secrets: Secrets,
+}
+
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+pub struct Apply {
+    pub host: String,
+    pub began: Timestamp,
+    /// By when it had the lock, if it ever did.
+    #[serde(rename = "lockedBy")]
+    pub locked_by: Timestamp,
+}
+
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+pub struct Failures {
+    /// What was tried.
+    pub attempt: String,
+    pub count: u32,
+    pub last: String,
+}
+
+/// The record, and whether it differs from what is stored.
+pub struct Book {
+    pub record: Record,
+    saved: Record,
+    slot: Slot,
+}
+
+impl Book {
+    pub async fn load(store: &Store, uid: &str) -> Result<Self, StoreError> {
+        let (slot, record) = store.load::<Record>(RECORD_DOCUMENT, uid).await?;
+        let record = record.unwrap_or_default();
+        Ok(Self { saved: record.clone(), record, slot })
+    }
+
+    pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
+        if self.record != self.saved {
+            store.save(&mut self.slot, self.record.clone()).await?;
+            self.saved = self.record.clone();
+        }
+        Ok(())
+    }
+}
+
+impl Record {
+    pub fn settle(&mut self, job: &Job, facts: Facts) {
+        self.always_differs &= self.settled.as_ref().is_some_and(|old| old.configuration == job.digests.configuration);
+        self.settled = Some(job.digests.clone());
+        (self.doubt, self.failures) = (None, None);
+        (self.outputs, self.inventory, self.secrets) = (facts.outputs, facts.inventory, facts.old_secrets);
+        self.secrets.absorb(job.secrets());
+    }
+}

@@ -1,0 +1,138 @@
+//! `${name}` and its forms, in one string.
+
+use regex::Regex;
+
+use super::Variables;
+
+const DEEPEST: usize = 8;
+const LONGEST: usize = 4 << 20;
+
+/// No error here holds a value, or the text around a variable.
+pub struct Expander<'a> {
+    pub variables: &'a Variables,
+    /// The secret values that were used, and what was made of them.
+    pub secrets: Vec<String>,
+}
+
+impl Expander<'_> {
+    pub fn expand(&mut self, text: &str) -> Result<String, String> {
+        self.within(text, 0)
+    }
+
+    fn within(&mut self, mut text: &str, depth: usize) -> Result<String, String> {
+        if depth > DEEPEST {
+            return Err(format!("variables are nested more than {DEEPEST} deep"));
+        }
+        let mut result = String::new();
+        while let Some((before, rest)) = text.split_once("${") {
+            result += before;
+            // `$${` is an escape, and `${{` belongs to a Terraform's `values`.
+            if before.ends_with('$') || rest.starts_with('{') {
+                result += if before.ends_with('$') { "{" } else { "${" };
+                text = rest;
+                continue;
+            }
+            let end = closing_brace(rest).ok_or("a ${ is not closed; write $${ to keep it")?;
+            let known = self.secrets.len();
+            let value = self.evaluate(&rest[..end], depth)?;
+            self.secrets.extend((self.secrets.len() > known).then(|| value.clone()));
+            result += &value;
+            if result.len() > LONGEST {
+                return Err("a value is above 4 MiB after substitution".into());
+            }
+            text = &rest[end + 1..];
+        }
+        Ok(result + text)
+    }
+
+    fn evaluate(&mut self, expression: &str, depth: usize) -> Result<String, String> {
+        let body = expression.strip_prefix('#').unwrap_or(expression);
+        let (name, operation) =
+            body.split_at(body.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(body.len()));
+        if name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit()) {
+            return Err("a ${ is not followed by a name; write $${ to keep it".into());
+        }
+        let found = self.variables.0.get(name);
+        let default = [":=", ":-", "="].iter().find_map(|sign| operation.strip_prefix(sign));
+        let (value, is_secret) = match (found, default) {
+            (_, Some(default)) if found.is_none_or(|(value, _)| value.is_empty()) => {
+                return self.within(default, depth + 1);
+            }
+            (None, _) => {
+                return Err(format!("the variable {name} has no value; write $${{{name}}} to keep it as it is"));
+            }
+            (Some(found), _) => found,
+        };
+        self.secrets.extend(is_secret.then(|| value.clone()));
+        let result = match (body.len() < expression.len(), operation) {
+            (true, "") => Some(value.chars().count().to_string()),
+            (true, _) => None,
+            _ if default.is_some() => Some(value.clone()),
+            _ => transform(value, operation, &mut |text| self.within(text, depth + 1))?,
+        };
+        result.ok_or_else(|| format!("the variable {name} is used in a form that is not supported"))
+    }
+}
+
+fn closing_brace(text: &str) -> Option<usize> {
+    let mut open = 1;
+    text.match_indices(['{', '}']).find_map(|(at, brace)| {
+        open += if brace == "}" { -1 } else { i32::from(text[..at].ends_with('$')) };
+        (open == 0).then_some(at)
+    })
+}
+
+type Expand<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;
+
+fn transform(value: &str, operation: &str, expand: Expand) -> Result<Option<String>, String> {
+    let (first, rest) = value.split_at(value.ceil_char_boundary(1));
+    let signs = ["##", "#", "%%", "%", "//", "/#", "/%", "/", ":"];
+    let found = signs.iter().find_map(|sign| Some((*sign, operation.strip_prefix(sign)?)));
+    Ok(match (operation, found) {
+        ("", _) => Some(value.to_owned()),
+        ("^^", _) => Some(value.to_uppercase()),
+        (",,", _) => Some(value.to_lowercase()),
+        ("^", _) => Some(first.to_uppercase() + rest),
+        (",", _) => Some(first.to_lowercase() + rest),
+        (_, Some((":", range))) => substring(value, &expand(range)?),
+        (_, Some((sign, arguments))) if sign.starts_with('/') => {
+            let slash = arguments.match_indices('/').find(|(at, _)| !arguments[..*at].ends_with('\\'));
+            let (old, new) = slash.map_or((arguments, ""), |(at, _)| (&arguments[..at], &arguments[at + 1..]));
+            replace(value, sign, &expand(&old.replace("\\/", "/"))?, &expand(&new.replace("\\/", "/"))?)
+        }
+        (_, Some((sign, pattern))) => trim(value, sign, &expand(pattern)?),
+        (_, None) => None,
+    })
+}
+
+fn substring(value: &str, range: &str) -> Option<String> {
+    let (start, length) = match range.split_once(':') {
+        Some((start, length)) => (start, length.trim().parse().ok()?),
+        None => (range, usize::MAX),
+    };
+    let start: isize = start.trim().parse().ok().filter(|_| !start.starts_with('+'))?;
+    let skip = usize::try_from(start).unwrap_or_else(|_| value.chars().count().saturating_sub(start.unsigned_abs()));
+    Some(value.chars().skip(skip).take(length).collect())
+}
+
+fn replace(value: &str, sign: &str, old: &str, new: &str) -> Option<String> {
+    Some(match sign {
+        _ if value.matches(old).count().saturating_mul(new.len()) > LONGEST => return None,
+        "//" => value.replace(old, new),
+        "/#" => value.strip_prefix(old).map_or_else(|| value.to_owned(), |rest| format!("{new}{rest}")),
+        "/%" => value.strip_suffix(old).map_or_else(|| value.to_owned(), |rest| format!("{rest}{new}")),
+        _ => value.replacen(old, new, 1),
+    })
+}
+
+fn trim(value: &str, sign: &str, pattern: &str) -> Option<String> {
+    let glob = regex::escape(pattern).replace(r"\?", ".");
+    let whole = match sign {
+        "#" => format!("{}(.*)", glob.replace(r"\*", ".*?")),
+        "##" => format!("{}(.*)", glob.replace(r"\*", ".*")),
+        "%" => format!("(.*){}", glob.replace(r"\*", ".*")),
+        _ => format!("(.*?){}", glob.replace(r"\*", ".*")),
+    };
+    let found = Regex::new(&format!("(?s)^{whole}$")).ok()?.captures(value);
+    Some(found.and_then(|found| found.get(1)).map_or(value, |kept| kept.as_str()).to_owned())
+}

@@ -1,0 +1,122 @@
+//! Variables in manifests, with Flux's syntax.
+//!
+//! Flux substitutes in YAML text and parses that again. Here each string is expanded by itself and then typed as that
+//! would type it, so a value can change a scalar's type but can never add a field or an object.
+
+mod expand;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use self::expand::Expander;
+use super::scalar;
+use crate::{api::names::annotation, plan::child_path};
+
+/// They are in every message about the object.
+const IDENTITY: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
+
+/// By name: the value, and whether it is secret.
+#[derive(Clone, Default, PartialEq)]
+pub struct Variables(BTreeMap<String, (String, bool)>);
+
+impl Variables {
+    /// A value that was read from a file ends with a newline that is no part of it.
+    pub fn set(&mut self, name: &str, value: &str, is_secret: bool) {
+        self.0.insert(name.to_owned(), (value.trim_end_matches(['\r', '\n']).to_owned(), is_secret));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Returns the secret values that went into the object. The error is a field's path and what is wrong there.
+    pub fn fill(&self, object: &mut Value) -> Result<Vec<String>, String> {
+        let metadata = &object["metadata"];
+        if ["annotations", "labels"].iter().any(|map| metadata[map][annotation::SUBSTITUTE] == "disabled") {
+            return Ok(Vec::new());
+        }
+        let holds_text = object["apiVersion"] == "v1" && (object["kind"] == "ConfigMap" || object["kind"] == "Secret");
+        let mut filler = Filler { expander: Expander { variables: self, secrets: Vec::new() }, holds_text };
+        filler.walk(object, "")?;
+        let mut secrets = filler.expander.secrets;
+        secrets.sort_unstable();
+        secrets.dedup();
+        Ok(secrets)
+    }
+}
+
+struct Filler<'a> {
+    expander: Expander<'a>,
+    holds_text: bool,
+}
+
+impl Filler<'_> {
+    fn expand(&mut self, text: &str, path: &str) -> Result<String, String> {
+        let known = self.expander.secrets.len();
+        let expanded = self.expander.expand(text).map_err(|why| format!("{path}: {why}"))?;
+        if self.expander.secrets.len() > known && IDENTITY.contains(&path) {
+            return Err(format!("{path}: a value from a Secret cannot go here, where it could not be masked"));
+        }
+        Ok(expanded)
+    }
+
+    fn walk(&mut self, value: &mut Value, path: &str) -> Result<(), String> {
+        match value {
+            Value::String(text) if text.contains("${") => {
+                let expanded = self.expand(text, path)?;
+                let only_text = path.starts_with("metadata") || self.holds_text && path != "immutable";
+                *value = if is_plain(text) { retype(expanded, only_text) } else { expanded.into() };
+            }
+            Value::Array(items) => {
+                items
+                    .iter_mut()
+                    .enumerate()
+                    .try_for_each(|(index, item)| self.walk(item, &format!("{path}[{index}]")))?;
+            }
+            Value::Object(map) => {
+                let mut filled = Map::new();
+                for (key, mut item) in std::mem::take(map) {
+                    // A slip in a Secret's syntax turns a value into a key.
+                    let place = if self.holds_text && key.contains(['$', ':', ' ']) {
+                        path.to_owned()
+                    } else {
+                        child_path(path, &key)
+                    };
+                    self.walk(&mut item, &place)?;
+                    let known = self.expander.secrets.len();
+                    let key = self.expand(&key, &place)?;
+                    if self.expander.secrets.len() > known {
+                        return Err(format!("{place}: a value from a Secret cannot go into a key"));
+                    }
+                    if filled.insert(key, item).is_some() {
+                        return Err(format!("{place}: the key is there twice after substitution"));
+                    }
+                }
+                *map = filled;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Whether a YAML writer would leave it without quotes.
+fn is_plain(text: &str) -> bool {
+    !text.starts_with(|c| " #,[]{}&*!|>'\"%@`".contains(c))
+        && !text.ends_with([' ', ':'])
+        && !["\n", ": ", " #"].iter().any(|special| text.contains(special))
+}
+
+fn retype(text: String, only_text: bool) -> Value {
+    let quoted = ['"', '\'']
+        .iter()
+        .find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote).filter(|inner| !inner.contains(*quote)));
+    match quoted {
+        Some(inner) => inner.into(),
+        None if only_text => text.into(),
+        None => scalar::plain(&text).unwrap_or(Value::String(text)),
+    }
+}

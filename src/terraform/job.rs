@@ -1,0 +1,200 @@
+//! Everything that decides what a run of tofu does.
+
+use std::{collections::BTreeMap, io, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Error, Place, Secrets, hcl::strings_in, inputs::Given, module::Module};
+use crate::{
+    api::TerraformSpec,
+    cluster::Inputs,
+    plan::{DigestKey, ObjectId},
+    source::{Bundle, Tree},
+};
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Backend {
+    Cluster {
+        place: Place,
+        labels: BTreeMap<String, String>,
+    },
+    /// `rival` is where the cluster would have the state, unless the spec says to disregard that.
+    Module {
+        rival: Option<Place>,
+    },
+    Custom(String),
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Options {
+    pub backend: Backend,
+    pub workspace: String,
+    pub targets: Vec<String>,
+    pub destroy: bool,
+}
+
+/// Keyed, since they cover secrets.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Digests {
+    /// What an approval is for.
+    pub configuration: String,
+    /// All of the module's files.
+    pub files: String,
+    /// Those two, and the credentials.
+    pub inputs: String,
+}
+
+pub struct Job {
+    pub(super) module: Module,
+    pub(super) given: Given,
+    pub options: Options,
+    pub digests: Digests,
+    /// Of what `init` acts on.
+    pub(super) requirements: String,
+}
+
+/// A job as it is stored, for when its source or its inputs are gone.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    files: Bundle,
+    directory: String,
+    var_files: Vec<String>,
+    given: Given,
+    options: Options,
+    digests: Digests,
+}
+
+impl Backend {
+    fn choose(spec: &TerraformSpec, owner: &ObjectId, module: &Module) -> Result<Self, Error> {
+        let config = spec.backend_config.clone().unwrap_or_default();
+        let place = Place::of(spec, owner);
+        let wants_cluster = config.in_cluster_config || config.secret_suffix.is_some();
+        let refuse = |why: &str| Err(Error::Spec(format!("spec.{why}")));
+        match (config.disable, config.custom_configuration.trim()) {
+            (true, "") if !module.has_backend => refuse("backendConfig.disable needs a backend in the module"),
+            (true, "") => Ok(Self::Module { rival: None }),
+            (true, _) => refuse("backendConfig must have only one of disable and customConfiguration"),
+            (false, "") if module.has_backend && !wants_cluster => {
+                Ok(Self::Module { rival: Some(place).filter(Place::is_valid) })
+            }
+            (false, "") if !spec.backend_configs_from.is_empty() => {
+                refuse("backendConfigsFrom needs a backend in the module, or backendConfig.customConfiguration")
+            }
+            (false, "") if !place.is_valid() => refuse(
+                "workspace is part of a Secret's name, so it may have only lower-case letters, digits and dashes",
+            ),
+            (false, "") => Ok(Self::Cluster { place, labels: config.labels }),
+            (false, custom) => Ok(Self::Custom(custom.to_owned())),
+        }
+    }
+
+    pub fn place(&self) -> Option<&Place> {
+        if let Self::Cluster { place, .. } = self { Some(place) } else { None }
+    }
+}
+
+fn collect(tree: Arc<dyn Tree>, path: &str, var_files: &[String], given: &Given) -> Result<Module, Error> {
+    let values = given.variables.values().flat_map(strings_in).chain(given.environment.values().map(String::as_str));
+    Module::collect(tree, path, var_files, &values.collect::<Vec<_>>())
+}
+
+impl Job {
+    /// Reads files, so it blocks.
+    pub fn new(
+        spec: &TerraformSpec,
+        owner: &ObjectId,
+        tree: Arc<dyn Tree>,
+        objects: &Inputs,
+        key: &DigestKey,
+    ) -> Result<Self, Error> {
+        let mut given = Given::resolve(spec, &owner.namespace, objects)?;
+        let module = collect(tree, &spec.path, &spec.tf_vars_files, &given)?;
+        // A Secret or ConfigMap has only text.
+        for (_, value) in given.variables.iter_mut().filter(|(name, _)| module.structured_variables.contains(*name)) {
+            if let Some(parsed) = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()) {
+                *value = parsed;
+            }
+        }
+        let backend = Backend::choose(spec, owner, &module)?;
+        let options = Options {
+            backend,
+            workspace: spec.workspace.clone(),
+            targets: spec.targets.clone(),
+            destroy: spec.destroy,
+        };
+        if let (Some(file), Some(_)) = (&module.json_with_workspace, options.written_workspace()) {
+            return Err(Error::Module(super::workdir::workspace_in_json(file)));
+        }
+
+        let mut state = json!(options);
+        state.pointer_mut("/backend/cluster/labels").map(Value::take);
+        let Given { variables, environment, module_files, backend, credentials, .. } = &given;
+        let desired = json!([module.directory, module.var_files, state, variables, environment, module_files, backend]);
+        let configuration = key.digest([module.configuration_digest.as_slice(), desired.to_string().as_bytes()]);
+        let files = key.digest([module.files_digest.as_slice()]);
+        let inputs = key.digest([&configuration, &files, &json!(credentials).to_string()].map(|part| part.as_bytes()));
+        Ok(Self::assemble(module, given, options, Digests { configuration, files, inputs }, key))
+    }
+
+    fn assemble(module: Module, given: Given, options: Options, digests: Digests, key: &DigestKey) -> Self {
+        let text = json!([
+            module.directory,
+            module.requirements,
+            options.backend,
+            options.workspace,
+            given.backend,
+            given.credentials.cli_configuration
+        ])
+        .to_string();
+        // tofu allows variables in a backend and in a module's source.
+        let is_computed = ["var.", "local."].iter().any(|word| text.contains(word));
+        let requirements =
+            key.digest([text.as_str(), if is_computed { &digests.configuration } else { "" }].map(str::as_bytes));
+        Self { module, given, options, digests, requirements }
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.given.secrets
+    }
+
+    /// Blocks.
+    pub fn snapshot(&self) -> io::Result<Snapshot> {
+        Ok(Snapshot {
+            files: Bundle::of(&*self.module.tree, &self.module.files)?,
+            directory: self.module.directory.clone(),
+            var_files: self.module.var_files.clone(),
+            given: self.given.clone(),
+            options: self.options.clone(),
+            digests: self.digests.clone(),
+        })
+    }
+}
+
+impl Snapshot {
+    /// Credentials expire, so those that can still be read from `objects` are taken as they are now. Blocks.
+    pub fn restore(
+        mut self,
+        spec: &TerraformSpec,
+        namespace: &str,
+        objects: &Inputs,
+        key: &DigestKey,
+    ) -> Result<Job, Error> {
+        let (vars, vars_from, backend_configs_from) = Default::default();
+        let credentials = TerraformSpec { vars, vars_from, values: None, backend_configs_from, ..spec.clone() };
+        if let Ok(newer) = Given::resolve(&credentials, namespace, objects) {
+            self.given.renew(newer);
+        }
+        let module = collect(Arc::new(self.files), &self.directory, &self.var_files, &self.given)?;
+        Ok(Job::assemble(module, self.given, self.options, self.digests, key))
+    }
+}
+
+impl Options {
+    /// tofu's `http` backend knows only the default workspace, so another's name is written into the configuration.
+    pub(super) fn written_workspace(&self) -> Option<&str> {
+        self.backend.place().map(|_| &*self.workspace).filter(|name| *name != "default")
+    }
+}

@@ -1,0 +1,40 @@
+//! The words in a module's strings that could be relative paths.
+
+use crate::terraform::hcl::{Lead, Piece};
+
+pub enum Mention<'a> {
+    Path {
+        path: &'a str,
+        /// A plain word that happens to be a directory's name does not count.
+        may_be_directory: bool,
+    },
+    /// It goes up from a place that only tofu can work out.
+    Anywhere,
+}
+
+pub fn mentions(piece: &Piece) -> Vec<Mention<'_>> {
+    let words: Vec<_> = piece.text.split(|c: char| c.is_whitespace() || "\"'`=;:,&|<>()\\".contains(c)).collect();
+    let each = words.iter().enumerate().filter_map(|(index, word)| {
+        mention(word, if index == 0 { piece.lead } else { Lead::Nothing }, piece.is_open && index + 1 == words.len())
+    });
+    // A name may have spaces in it.
+    let whole = (words.len() > 1).then(|| mention(&piece.text, piece.lead, piece.is_open)).flatten();
+    each.chain(whole.filter(|whole| !matches!(whole, Mention::Anywhere))).collect()
+}
+
+fn mention(word: &str, lead: Lead, is_open: bool) -> Option<Mention<'_>> {
+    let goes_up = |text: &str| text.split('/').any(|part| part == "..");
+    let (fixed, pattern) = word.split_at(word.find(['*', '?', '[', '{', '%', '$']).unwrap_or(word.len()));
+    if goes_up(pattern) || lead == Lead::Computed && goes_up(fixed) {
+        return Some(Mention::Anywhere);
+    }
+    let is_whole = pattern.is_empty() && !is_open || fixed.ends_with("..");
+    let path = if is_whole { fixed } else { &fixed[..fixed.rfind('/').map_or(0, |slash| slash + 1)] };
+    let may_be_directory = match lead {
+        Lead::Nothing if path.starts_with('/') => return None,
+        Lead::Nothing => path.contains('/') || path == "..",
+        Lead::Directory => true,
+        Lead::Computed => false,
+    };
+    (!path.is_empty() || may_be_directory).then_some(Mention::Path { path, may_be_directory })
+}

@@ -1,0 +1,46 @@
+//! A module's health checks. No message holds an address, which may be made from a secret output.
+
+use std::{error::Error as _, time::Duration};
+
+use reqwest::redirect;
+use serde_json::Value;
+use tokio::{net::TcpStream, time::timeout};
+
+use super::{Error, outputs::Outputs, template::fill_text};
+use crate::{
+    api::{Probe, ProbeType},
+    process::blocking,
+};
+
+/// Why it is not healthy, if it is not.
+pub async fn check(probe: &Probe, outputs: &Outputs) -> Result<Option<String>, Error> {
+    let invalid = |why: &str| Error::Spec(format!("the health check {:?}: {why}", probe.name));
+    let (field, target) = match probe.kind {
+        ProbeType::Tcp => ("address", &probe.address),
+        ProbeType::Http => ("url", &probe.url),
+    };
+    if target.is_empty() {
+        return Err(invalid(&format!("its type needs {field}")));
+    }
+    let scope: Value = outputs.iter().map(|(name, output)| (name, output.value.clone())).collect();
+    let target = fill_text(target, &scope).map_err(|why| invalid(&why))?;
+    let attempt = async {
+        match probe.kind {
+            ProbeType::Tcp => TcpStream::connect(&target).await.map(drop).map_err(|error| error.to_string()),
+            ProbeType::Http => get(&target).await,
+        }
+    };
+    let result = timeout(Duration::from(probe.timeout), attempt).await;
+    let why = result.unwrap_or_else(|_| Err(format!("no answer within {}", probe.timeout))).err();
+    Ok(why.map(|why| format!("{} ({why})", probe.name)))
+}
+
+async fn get(url: &str) -> Result<(), String> {
+    let cause = |error: reqwest::Error| {
+        let error = error.without_url();
+        std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error).to_string()
+    };
+    let client = blocking(|| reqwest::Client::builder().redirect(redirect::Policy::none()).build()).await;
+    let status = client.map_err(cause)?.get(url).send().await.map_err(cause)?.status();
+    if status.is_success() || status.is_redirection() { Ok(()) } else { Err(format!("status {status}")) }
+}

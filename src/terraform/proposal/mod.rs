@@ -1,0 +1,184 @@
+//! From `tofu show -json` to changes.
+
+mod fields;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use self::fields::{Field, fields};
+use super::{Error, Secrets, Step};
+use crate::{
+    cluster::text,
+    plan::{Action, Change, Masker, ObjectId, list},
+};
+
+pub struct Proposal {
+    pub changes: Vec<Change>,
+    /// Something that it changes was changed outside tofu.
+    pub undoes_drift: bool,
+    /// Every change is to a value that tofu leaves open until the apply, and nothing else explains them: that is what
+    /// `timestamp()` and its like do, on every plan.
+    pub always_differs: bool,
+}
+
+/// A plan, not masked.
+pub struct Draft(Vec<Item>);
+
+struct Item {
+    kind: String,
+    address: String,
+    action: Action,
+    notes: Vec<String>,
+    fields: Vec<Field>,
+    /// The id of the object that is there.
+    id: Value,
+    is_drift: bool,
+    is_restless: bool,
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    map.as_object().into_iter().flatten()
+}
+
+fn address(resource: &Value) -> String {
+    let deposed = resource["deposed"].as_str().map(|key| format!(" (deposed {key})"));
+    format!("{}{}", text(resource, "/address"), deposed.unwrap_or_default())
+}
+
+impl Draft {
+    /// Adds the values that it marks as sensitive to `secrets`.
+    pub fn read(json: &[u8], secrets: &mut Secrets) -> Result<Self, Error> {
+        let plan =
+            serde_json::from_slice::<Value>(json).ok().filter(|plan| text(plan, "/format_version").starts_with("1."));
+        let plan = plan.ok_or_else(|| Error::Failed(Step::Plan, "`show -json` printed no plan of format 1".into()))?;
+        for (name, variable) in entries(&plan["configuration"]["root_module"]["variables"]) {
+            secrets.add_marked(&plan["variables"][name]["value"], &variable["sensitive"]);
+        }
+        let resources =
+            items(&plan["resource_changes"]).chain(items(&plan["resource_drift"])).map(|one| &one["change"]);
+        for change in resources.chain(entries(&plan["output_changes"]).map(|(_, change)| change)) {
+            secrets.add_marked(&change["before"], &change["before_sensitive"]);
+            secrets.add_marked(&change["after"], &change["after_sensitive"]);
+        }
+        let mut modules = vec![&plan["prior_state"]["values"]["root_module"]];
+        while let Some(module) = modules.pop() {
+            items(&module["resources"]).for_each(|one| secrets.add_marked(&one["values"], &one["sensitive_values"]));
+            modules.extend(items(&module["child_modules"]));
+        }
+
+        let now = text(&plan, "/timestamp");
+        let drift: HashMap<_, _> = items(&plan["resource_drift"]).map(|one| (address(one), &one["change"])).collect();
+        let resources =
+            items(&plan["resource_changes"]).filter_map(|one| Item::of(one, drift.get(&address(one)).copied(), now));
+        Ok(Self(resources.chain(Item::outputs(&plan["output_changes"], now)).collect()))
+    }
+
+    /// Where a new value is secret the old one was too, though nothing may say so any more.
+    pub fn suspects(&self, masker: &Masker) -> Secrets {
+        let (mut suspects, is_secret) = (Secrets::default(), |value: &Value| masker.value(value.clone()) != *value);
+        for field in self.0.iter().flat_map(|item| &item.fields) {
+            if (field.is_sensitive || is_secret(&field.after)) && !is_secret(&field.before) {
+                suspects.add_value(&field.before);
+            }
+        }
+        suspects
+    }
+
+    /// `configuration` goes into each change's digest: a provisioner's command, for one, is in no plan.
+    pub fn propose(self, configuration: &str, masker: &Masker) -> Proposal {
+        let mut items = self.0;
+        items.sort_by_key(|item| item.action);
+        Proposal {
+            undoes_drift: items.iter().any(|item| item.is_drift),
+            always_differs: !items.is_empty() && items.iter().all(|item| item.is_restless && !item.is_drift),
+            changes: items.into_iter().map(|item| item.into_change(configuration, masker)).collect(),
+        }
+    }
+}
+
+impl Item {
+    fn of(resource: &Value, drift: Option<&Value>, now: &str) -> Option<Self> {
+        let change = &resource["change"];
+        let actions: Vec<_> = items(&change["actions"]).filter_map(Value::as_str).collect();
+        let mut notes = Vec::new();
+        notes.extend(resource["previous_address"].as_str().map(|from| format!("moved from {from}")));
+        notes.extend(change.get("importing").map(|what| format!("imports {}", what.get("id").unwrap_or(what))));
+        notes.extend(actions.contains(&"forget").then(|| "leaves the state, and is not destroyed".to_owned()));
+        let action = match actions[..] {
+            ["no-op"] if notes.is_empty() => return None,
+            ["read" | "open"] => return None,
+            ["no-op" | "update" | "forget"] => Action::Update,
+            ["create"] => Action::Create,
+            ["delete"] => Action::Delete,
+            // Also whatever a later tofu may add, so that `safe` holds it.
+            _ => Action::Replace,
+        };
+        let is_plain = notes.is_empty();
+        let fields = if actions == ["forget"] { Vec::new() } else { fields("", change, now) };
+
+        let causes: Vec<_> = items(&change["replace_paths"]).map(|path| text(path, "/0")).collect();
+        let is_tainted = resource["action_reason"] == "replace_because_tainted";
+        notes.extend((!causes.is_empty()).then(|| format!("forced by {}", list(&causes, ", "))));
+        notes.extend(is_tainted.then(|| "tainted".to_owned()));
+        let is_drift = drift.is_some_and(|drift| {
+            let has_moved =
+                |field: &Field| !field.is_open && drift["before"][&field.attribute] != drift["after"][&field.attribute];
+            drift["after"].is_null() || fields.iter().any(has_moved)
+        });
+        notes.extend(drift.filter(|_| is_drift).map(|drift| {
+            format!("{} outside tofu", if drift["after"].is_null() { "gone or changed" } else { "changed" })
+        }));
+        let is_restless = match action {
+            Action::Update => is_plain && fields.iter().all(|field| field.is_open),
+            Action::Replace => {
+                is_plain
+                    && !is_tainted
+                    && fields.iter().all(|field| field.is_open || !causes.contains(&&*field.attribute))
+            }
+            Action::Create | Action::Delete => false,
+        };
+        let (kind, id) = (text(resource, "/type").to_owned(), change["before"]["id"].clone());
+        Some(Self { kind, address: address(resource), action, notes, fields, id, is_drift, is_restless })
+    }
+
+    /// They are one change, and it destroys nothing.
+    fn outputs(changes: &Value, now: &str) -> Option<Self> {
+        let changed: Vec<_> = entries(changes).filter(|(_, change)| change["actions"] != json!(["no-op"])).collect();
+        let fields: Vec<_> = changed.iter().flat_map(|(name, change)| fields(name, change, now)).collect();
+        fields.first()?;
+        Some(Self {
+            kind: "outputs".into(),
+            address: "outputs".into(),
+            action: Action::Update,
+            notes: Vec::new(),
+            is_restless: fields.iter().all(|field| field.is_open),
+            fields,
+            id: Value::Null,
+            is_drift: false,
+        })
+    }
+
+    fn into_change(self, configuration: &str, masker: &Masker) -> Change {
+        // What is only there, and is not to be set, may change without making it another plan.
+        let set = self.fields.iter().filter(|_| self.action != Action::Delete).map(Field::essence).collect::<Vec<_>>();
+        let notes: Vec<_> = self.notes.iter().filter(|note| !note.ends_with("outside tofu")).collect();
+        let essence = json!([configuration, self.address, self.action, notes, self.id, set]);
+        Change {
+            object: ObjectId::address(&self.kind, &masker.scrub(&self.address)),
+            action: self.action,
+            drift: false,
+            guard: None,
+            note: (!self.notes.is_empty()).then(|| masker.scrub(&self.notes.join("; "))),
+            fields: self.fields.into_iter().map(|field| field.shown(masker)).collect(),
+            digest: Sha256::digest(essence.to_string()).into(),
+        }
+    }
+}

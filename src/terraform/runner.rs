@@ -1,0 +1,195 @@
+//! What all runs share: the program, how many may run at once, and what they may see of this machine.
+
+use std::{
+    collections::HashSet,
+    env,
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::Error;
+use crate::{
+    plan::ObjectId,
+    process::{self, Confinement, Limits, Orphan, blocking},
+    source::remove_all_but,
+};
+
+/// Programs and libraries, and what it takes to resolve names and trust certificates. Not `/proc` as a whole: it has
+/// the daemon's command line.
+const SYSTEM: &str = "/bin /lib /lib32 /lib64 /nix/store /sbin /usr /dev/random /dev/urandom \
+    /etc/ca-certificates /etc/gai.conf /etc/group /etc/host.conf /etc/hosts /etc/ld.so.cache /etc/localtime \
+    /etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd /etc/pki/ca-trust /etc/pki/tls/certs \
+    /etc/protocols /etc/resolv.conf /etc/services /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts \
+    /etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf /proc/cpuinfo /proc/meminfo /proc/stat \
+    /proc/sys/kernel/hostname /proc/sys/kernel/random /sys/devices/system/cpu /sys/fs/cgroup";
+const SINKS: [&str; 2] = ["/dev/null", "/dev/zero"];
+/// For each stream of one run.
+const MOST_OUTPUT: u64 = 512 << 20;
+
+pub struct Settings {
+    /// A name on `PATH`, or a path.
+    pub program: PathBuf,
+    pub concurrency: u16,
+    /// From the interrupt to the kill.
+    pub grace: Duration,
+    pub mirror: Option<PathBuf>,
+    pub allowed: Confinement,
+    pub variables: Vec<String>,
+    pub unconfined: bool,
+}
+
+pub struct Runner {
+    pub(super) settings: Settings,
+    cache: PathBuf,
+    state: PathBuf,
+    /// What no module may see.
+    private: Vec<PathBuf>,
+    turns: Arc<Semaphore>,
+    stop: CancellationToken,
+}
+
+impl Runner {
+    /// `credentials` are the daemon's own files outside `data_dir`.
+    pub fn new(
+        settings: Settings,
+        data_dir: &Path,
+        credentials: Vec<PathBuf>,
+        stop: CancellationToken,
+    ) -> Result<Self, Error> {
+        let private = credentials.iter().filter_map(|path| path.canonicalize().ok()).chain([data_dir.to_owned()]);
+        let runner = Self {
+            turns: Arc::new(Semaphore::new(settings.concurrency.into())),
+            cache: data_dir.join("cache/terraform"),
+            state: data_dir.join("state/terraform"),
+            private: private.collect(),
+            settings,
+            stop,
+        };
+        let Settings { allowed, mirror, .. } = &runner.settings;
+        runner.check_privacy(allowed.read.iter().chain(&allowed.write).chain(mirror))?;
+        Ok(runner)
+    }
+
+    fn check_privacy<'a>(&self, allowed: impl Iterator<Item = &'a PathBuf>) -> Result<(), Error> {
+        for open in allowed.filter(|_| !self.settings.unconfined) {
+            if let Some(private) = self.private.iter().find(|private| private.starts_with(open)) {
+                let (open, private) = (open.display(), private.display());
+                return Err(Error::Unconfined(format!(
+                    "modules may read {open}, and {private} is in it; move that, or allow less"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn turn(&self) -> Option<OwnedSemaphorePermit> {
+        self.stop
+            .run_until_cancelled(self.turns.clone().acquire_owned())
+            .await?
+            .ok()
+            .filter(|_| !self.stop.is_cancelled())
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.turns.available_permits() < self.settings.concurrency.into()
+    }
+
+    /// Interrupts every run, and returns when they have ended.
+    pub async fn stop(&self) {
+        self.stop.cancel();
+        let _ = self.turns.acquire_many(self.settings.concurrency.into()).await;
+    }
+
+    pub(super) fn limits(&self, deadline: Duration) -> Limits<'_> {
+        Limits { deadline, grace: self.settings.grace, most_bytes: MOST_OUTPUT, stop: &self.stop }
+    }
+
+    /// Blocks. The confinement is `None` if the operator has turned it off.
+    pub(super) fn prepare(&self) -> Result<(PathBuf, Option<Confinement>), Error> {
+        let program = match self.settings.program.to_str() {
+            Some("tofu") => process::locate("tofu", "opentofu")?,
+            Some("terraform") => process::locate("terraform", "terraform")?,
+            _ => self.settings.program.clone(),
+        };
+        if self.settings.unconfined {
+            return Ok((program, None));
+        }
+        if !Confinement::is_possible() {
+            return Err(Error::Unconfined(
+                "this kernel has no Landlock (Linux 5.19 or later), so tofu cannot be confined and is not run. \
+                 --terraform-unconfined runs it with all that the daemon can reach"
+                    .into(),
+            ));
+        }
+        let mut confinement = self.settings.allowed.clone();
+        confinement.read.extend(SYSTEM.split_whitespace().map(PathBuf::from));
+        self.check_privacy(confinement.read.iter())?;
+        confinement.read.extend(self.settings.mirror.iter().chain([&program]).cloned());
+        confinement.write.extend(SINKS.map(PathBuf::from));
+        Ok((program, Some(confinement)))
+    }
+
+    /// The daemon's `PATH`, without what a run could not use, and the variables that the operator allows.
+    pub(super) fn environment(&self, confinement: Option<&Confinement>) -> Vec<(OsString, OsString)> {
+        let is_open = |path: &PathBuf| {
+            confinement.is_none_or(|open| open.read.iter().chain(&open.write).any(|top| path.starts_with(top)))
+        };
+        let own = env::var_os("PATH").unwrap_or_default();
+        let path = env::join_paths(env::split_paths(&own).filter(is_open).chain(["/usr/bin".into(), "/bin".into()]));
+        let is_allowed = |name: &str| {
+            let matches =
+                |pattern: &String| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
+            self.settings.variables.iter().any(matches) && !super::inputs::is_reserved(name)
+        };
+        let passed = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_allowed));
+        [("PATH".into(), path.unwrap_or_default())].into_iter().chain(passed).collect()
+    }
+
+    pub(super) fn directory(&self, uid: &str) -> PathBuf {
+        self.cache.join("modules").join(uid)
+    }
+
+    /// `init` writes programs there that other modules run, so it is shared no further than Secrets are.
+    pub(super) fn provider_cache(&self, owner: &ObjectId) -> PathBuf {
+        self.cache.join("providers").join(&owner.namespace)
+    }
+
+    /// By name, so that a resource that is made again finds it.
+    pub(super) fn keep(&self, owner: &ObjectId) -> PathBuf {
+        self.state.join(&owner.namespace).join(&owner.name)
+    }
+
+    pub(super) fn trace(&self, owner: &ObjectId) -> PathBuf {
+        self.keep(owner).with_file_name(format!("{}_running", owner.name))
+    }
+
+    /// Where tofu puts a state that it could not save.
+    pub(super) fn rescue(&self, owner: &ObjectId) -> PathBuf {
+        self.keep(owner).join("errored.tfstate")
+    }
+
+    pub async fn rescued_state(&self, owner: &ObjectId) -> Result<Option<PathBuf>, Error> {
+        let path = self.rescue(owner);
+        match tokio::fs::symlink_metadata(&path).await {
+            Ok(about) => Ok((about.len() > 0).then_some(path)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::Disk(error)),
+        }
+    }
+
+    /// Waits for a run that an earlier daemon began. Returns false if this one is stopping.
+    pub async fn outwait(&self, owner: &ObjectId, deadline: Duration) -> bool {
+        Orphan::outwait(&self.trace(owner), &self.limits(deadline)).await
+    }
+
+    pub async fn keep_only(&self, uids: HashSet<String>) {
+        let (all, keep) = (self.cache.join("modules"), uids.iter().map(|uid| self.directory(uid)).collect());
+        blocking(move || remove_all_but(&all, &keep)).await;
+    }
+}

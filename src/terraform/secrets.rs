@@ -1,0 +1,104 @@
+//! The values that must not be shown, and the forms that tofu and its providers give them.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use openssl::hash::{MessageDigest, hash};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Error, Step};
+use crate::plan::Masker;
+
+/// Shorter lines and quoted parts of a secret are its syntax more often than its substance.
+const SHORTEST_PART: usize = 8;
+
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    pub fn add(&mut self, secret: &str) {
+        self.0.extend((!secret.trim().is_empty()).then(|| secret.to_owned()));
+    }
+
+    /// Every string and number in it.
+    pub fn add_value(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.add(text),
+            Value::Number(number) => self.add(&number.to_string()),
+            Value::Array(items) => items.iter().for_each(|item| self.add_value(item)),
+            Value::Object(map) => map.values().for_each(|item| self.add_value(item)),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// `marks` has the shape of `value`, with `true` where it is sensitive.
+    pub fn add_marked(&mut self, value: &Value, marks: &Value) {
+        match marks {
+            Value::Bool(true) => self.add_value(value),
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(index, mark)| self.add_marked(&value[index], mark))
+            }
+            Value::Object(map) => map.iter().for_each(|(key, mark)| self.add_marked(&value[key], mark)),
+            _ => {}
+        }
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    /// Those that a JSON text still holds, in any form.
+    pub fn left_in(&self, json: &str) -> Self {
+        let is_left = |secret: &&String| masker(forms(secret)).map_or(true, |masker| masker.scrub(json) != json);
+        Self(self.0.iter().filter(is_left).cloned().collect())
+    }
+
+    pub fn without(mut self, other: &Self) -> Self {
+        self.0.retain(|secret| !other.0.contains(secret));
+        self
+    }
+
+    /// `suspects` are masked only as they are.
+    pub fn masker(&self, suspects: &Self) -> Result<Masker, Error> {
+        masker(self.0.iter().flat_map(|secret| forms(secret)).chain(suspects.0.iter().cloned()).collect())
+    }
+}
+
+fn masker(forms: Vec<String>) -> Result<Masker, Error> {
+    Masker::new(forms.into_iter().map(String::into_bytes))
+        .map_err(|error| Error::Failed(Step::Plan, format!("its secrets could not be masked: {error}")))
+}
+
+/// A module takes a secret apart by lines or as JSON, and a provider publishes hashes of a file's content.
+fn forms(secret: &str) -> Vec<String> {
+    let mut leaves = Secrets::default();
+    if secret.trim_start().starts_with(['{', '[']) {
+        leaves.add_value(&serde_json::from_str(secret).unwrap_or_default());
+    }
+    let lines = secret.lines().map(str::trim);
+    let values =
+        lines.clone().filter_map(|line| Some(line.split_once(['=', ':'])?.1.trim_matches([' ', '"', '\'', ','])));
+    let parts = lines.chain(values.filter(|_| secret.trim().contains('\n'))).filter(|part| part.len() >= SHORTEST_PART);
+    let kinds = [MessageDigest::md5(), MessageDigest::sha1(), MessageDigest::sha256(), MessageDigest::sha512()];
+    let hashes = kinds.into_iter().filter_map(|kind| hash(kind, secret.as_bytes()).ok());
+    let hashes = hashes.flat_map(|hash| [hex::encode(hash), BASE64_STANDARD.encode(hash)]);
+    parts.chain([secret]).map(str::to_owned).chain(leaves.0).chain(hashes).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_and_hashes_of_a_secret_are_masked() {
+        let mut secrets = Secrets::default();
+        for secret in [r#"{"password": "inside-json"}"#, "[default]\nkey = on-a-line\n", "abc"] {
+            secrets.add(secret);
+        }
+        let text = "inside-json, on-a-line, id=a9993e364706816aba3e25717850c26c9cd0d89d";
+        assert_eq!(secrets.masker(&Secrets::default()).unwrap().scrub(text), "***, ***, id=***");
+        assert_eq!(secrets.left_in(r#"{"a": "x inside-json"}"#).0.len(), 1);
+    }
+}

@@ -1,0 +1,91 @@
+//! What moorline reads from a state.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    api::{Inventory, InventoryEntry},
+    cluster::text,
+    plan::{Masker, truncate},
+    terraform::{Secrets, outputs::Output},
+};
+
+const MOST_ENTRIES: usize = 1000;
+const LONGEST_ENTRY_FIELD: usize = 256;
+
+#[derive(Default)]
+pub struct Facts {
+    /// False if there is no state at all, which is not the same as one that holds nothing.
+    pub exists: bool,
+    pub outputs: BTreeMap<String, Output>,
+    pub inventory: Inventory,
+    /// Values that were rotated out, and that the state still holds.
+    pub old_secrets: Secrets,
+    pub(in crate::terraform) sensitive: Secrets,
+}
+
+impl Facts {
+    /// `None` if it is encrypted, or is no state. The inventory is not masked yet.
+    pub fn read(json: &[u8]) -> Option<Self> {
+        let state = serde_json::from_slice::<Value>(json).ok().filter(|state| state["version"] == 4)?;
+        let mut facts = Self { exists: true, ..Self::default() };
+        for (name, output) in state["outputs"].as_object().into_iter().flatten() {
+            facts.sensitive.add_marked(&output["value"], &output["sensitive"]);
+            facts.outputs.insert(name.clone(), Output { value: output["value"].clone(), kind: output["type"].clone() });
+        }
+        for resource in items(&state["resources"]) {
+            for instance in items(&resource["instances"]) {
+                let attributes = &instance["attributes"];
+                for path in items(&instance["sensitive_attributes"]) {
+                    facts.sensitive.add_value(at(attributes, path));
+                }
+                if resource["mode"] == "managed" {
+                    facts.inventory.total += 1;
+                    facts.inventory.entries.push(entry(resource, instance));
+                }
+            }
+        }
+        facts.inventory.entries.truncate(MOST_ENTRIES);
+        Some(facts)
+    }
+
+    pub(in crate::terraform) fn mask(&mut self, masker: &Masker) {
+        for field in self.inventory.entries.iter_mut().flat_map(|entry| [&mut entry.name, &mut entry.id]) {
+            *field = truncate(masker.value(field.as_str().into()).as_str().unwrap_or_default(), LONGEST_ENTRY_FIELD);
+        }
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn entry(resource: &Value, instance: &Value) -> InventoryEntry {
+    let module = resource["module"].as_str().map(|module| format!("{module}.")).unwrap_or_default();
+    let index = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
+    let id = ["arn", "id"].iter().find_map(|name| instance["attributes"][name].as_str());
+    InventoryEntry {
+        name: format!("{module}{}{index}", text(resource, "/name")),
+        kind: text(resource, "/type").to_owned(),
+        id: id.unwrap_or_default().to_owned(),
+    }
+}
+
+/// As far along `path` as it leads.
+fn at<'a>(attributes: &'a Value, path: &Value) -> &'a Value {
+    // A value of no fixed type, and the key of an index, are stored beside their type.
+    fn bare(value: &Value) -> &Value {
+        value.get("value").filter(|_| value.get("type").is_some()).unwrap_or(value)
+    }
+    let step = |value: &'a Value, step: &Value| {
+        let next = match bare(&step["value"]) {
+            Value::String(key) => value.get(key),
+            index => index.as_u64().and_then(|index| value.get(usize::try_from(index).ok()?)),
+        };
+        next.map(bare).ok_or(value)
+    };
+    items(path)
+        .try_fold(attributes, step)
+        .unwrap_or_else(|reached| if reached == attributes { &Value::Null } else { reached })
+}
