@@ -116,7 +116,7 @@ pub trait IntegrationDriver: Send + Sync + 'static {
 
 pub struct Rendered {
     /// Keyed digest of the desired state. A second one may follow a slash, for what can change without superseding a plan
-/// that waits.
+    /// that waits.
     pub inputs: String,
     /// It is not what was last applied.
     pub is_new: bool,

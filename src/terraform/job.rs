@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, io, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Error, Place, Secrets, hcl::strings_in, inputs::Given, module::Module};
+use super::{Error, Place, Secrets, hcl::strings_in, inputs::Given, layout::workspace_in_json, module::Module};
 use crate::{
     api::TerraformSpec,
     cluster::Inputs,
@@ -126,7 +126,7 @@ impl Job {
             destroy: spec.destroy,
         };
         if let (Some(file), Some(_)) = (&module.json_with_workspace, options.written_workspace()) {
-            return Err(Error::Module(super::workdir::workspace_in_json(file)));
+            return Err(Error::Module(workspace_in_json(file)));
         }
 
         let mut state = json!(options);

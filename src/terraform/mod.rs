@@ -3,6 +3,7 @@
 mod hcl;
 mod inputs;
 mod job;
+mod layout;
 mod module;
 pub mod outputs;
 pub mod probe;

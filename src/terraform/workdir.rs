@@ -12,31 +12,23 @@ use std::{
     collections::BTreeSet,
     fs,
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Backend, Job,
-    hcl::{self, Outline, is_configuration},
-    module::{LOCK_FILE, join},
+    hcl::{Outline, is_configuration},
+    layout::{Entry, Layout, RESCUE_FILE, with_workspace},
+    module::LOCK_FILE,
 };
 use crate::{
     process::{Confinement, blocking},
-    source::{
-        paths::{find, resolve},
-        remove_all_but,
-    },
+    source::remove_all_but,
 };
 
-/// tofu-controller's name for it, and so its place among the module's own `.auto.tfvars` files.
-const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
-const RESCUE_LINK: &str = "errored.tfstate";
 /// The path of a provider's socket must fit into 108 bytes.
 const LONGEST_TEMPORARY: usize = 50;
 
@@ -52,22 +44,10 @@ pub struct Workdir {
     pub module: PathBuf,
     pub run: PathBuf,
     pub temporary: PathBuf,
+    /// The one in Git.
+    lock_file: Option<Vec<u8>>,
     is_confined: bool,
     scratch: Vec<TempDir>,
-}
-
-enum Entry {
-    Content(Vec<u8>),
-    Secret(Vec<u8>),
-}
-
-pub fn workspace_in_json(file: &str) -> String {
-    format!("{file}: with the state in the cluster, only a .tf file can refer to a workspace other than default")
-}
-
-/// As a file that tofu loads by itself, in every command, and after all others.
-pub fn var_file_copy(index: usize, path: &str) -> String {
-    format!("zzz-moorline-{index:02}.auto.tfvars{}", if path.ends_with(".json") { ".json" } else { "" })
 }
 
 pub fn make_private(directory: &Path) -> io::Result<()> {
@@ -76,19 +56,24 @@ pub fn make_private(directory: &Path) -> io::Result<()> {
 
 impl Workdir {
     /// Blocks.
-    pub fn open(top: PathBuf, job: &Job, is_confined: bool) -> io::Result<Self> {
+    pub fn open(top: PathBuf, directory: &str, is_confined: bool) -> io::Result<Self> {
         remove_all_but(&top, &["tree", "data", "written", "initialised"].map(|name| top.join(name)).into());
         ["tree", "data"].iter().try_for_each(|name| make_private(&top.join(name)))?;
         let private = |prefix, within: &Path| {
-            tempfile::Builder::new()
-                .prefix(prefix)
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-                .tempdir_in(within)
+            tempfile::Builder::new().prefix(prefix).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(within)
         };
         let system = Some(std::env::temp_dir()).filter(|path| path.as_os_str().len() <= LONGEST_TEMPORARY);
         let scratch = vec![private("run-", &top)?, private("moorline-", &system.unwrap_or_else(|| "/tmp".into()))?];
         let [run, temporary] = [0, 1].map(|index| scratch[index].path().to_owned());
-        Ok(Self { module: top.join("tree").join(&job.module.directory), top, run, temporary, is_confined, scratch })
+        Ok(Self {
+            module: top.join("tree").join(directory),
+            lock_file: None,
+            top,
+            run,
+            temporary,
+            is_confined,
+            scratch,
+        })
     }
 
     pub fn data(&self) -> PathBuf {
@@ -104,44 +89,38 @@ impl Workdir {
         if self.is_confined { confinement.run(work).await } else { blocking(work).await }
     }
 
-    pub async fn lay_out(&self, job: &Arc<Job>, cli_configuration: String) -> io::Result<()> {
-        let (list, for_list) = (self.top.join("written"), job.clone());
-        let (generated, stale) = blocking(move || {
-            let generated = generated(&for_list)?;
-            let paths =
-                for_list.module.files.iter().map(|file| &file.path).chain(generated.iter().map(|(path, _)| path));
-            let lock = join(&for_list.module.directory, LOCK_FILE);
-            let paths: BTreeSet<_> = paths.filter(|path| **path != lock).cloned().collect();
-            let old: BTreeSet<String> =
-                serde_json::from_slice(&fs::read(&list).unwrap_or_default()).unwrap_or_default();
-            // Both until the old ones are gone, so that a crash leaves no file of an older revision behind.
-            fs::write(&list, json!(old.union(&paths).collect::<Vec<_>>()).to_string())?;
-            Ok::<_, io::Error>((generated, (&old - &paths, json!(paths).to_string())))
-        })
-        .await?;
-        let (job, tree, run, (stale, paths)) = (job.clone(), self.top.join("tree"), self.run.clone(), stale);
+    /// Every file each time, since the module may have changed one.
+    pub async fn lay_out(&mut self, layout: Layout, cli_configuration: String) -> io::Result<()> {
+        let Layout { tree: entries, home, lock_file } = layout;
+        self.lock_file = lock_file;
+        let (list, paths) = (self.top.join("written"), BTreeSet::from_iter(entries.keys().cloned()));
+        let old: BTreeSet<_> =
+            serde_json::from_slice(&tokio::fs::read(&list).await.unwrap_or_default()).unwrap_or_default();
+        // Both until the old ones are gone, so that a crash leaves no file of an older revision behind.
+        tokio::fs::write(&list, json!(&old | &paths).to_string()).await?;
+        let (stale, tree, run, module) = (&old - &paths, self.top.join("tree"), self.run.clone(), self.module.clone());
         self.inside(move || {
-            stale.iter().try_for_each(|path| remove(&tree.join(path)))?;
-            remove(&tree.join(&job.module.directory).join(RESCUE_LINK))?;
-            copy_module(&job, &tree)?;
-            for (index, (path, entry)) in generated.into_iter().enumerate() {
+            for path in stale.iter().chain(entries.keys()) {
+                unblock(&tree, Path::new(path))?;
+                remove(&tree.join(path))?;
+            }
+            remove(&module.join(RESCUE_FILE))?;
+            for (index, (path, entry)) in entries.into_iter().enumerate() {
+                let (path, hidden) = (tree.join(path), run.join(format!("input-{index}")));
                 match entry {
-                    Entry::Content(bytes) => put(&tree.join(path), &bytes, PLAIN)?,
-                    Entry::Secret(bytes) => {
-                        let hidden = run.join(format!("input-{index}"));
-                        put(&hidden, &bytes, SECRET)?;
-                        link(&hidden, &tree.join(path))?;
+                    Entry::File { content, executable } => {
+                        put(&path, &content, if executable { EXECUTABLE } else { PLAIN })?
                     }
+                    Entry::Link(target) => link(Path::new(&target), &path)?,
+                    Entry::Secret(content) => put(&hidden, &content, SECRET).and_then(|()| link(&hidden, &path))?,
                 }
             }
             make_private(&run.join("home"))?;
-            for (path, content) in &job.given.credentials.home_files {
-                put(&run.join("home").join(path), &decode(content)?, SECRET)?;
-            }
+            home.iter().try_for_each(|(path, content)| put(&run.join("home").join(path), content, SECRET))?;
             put(&run.join("cli.tfrc"), cli_configuration.as_bytes(), SECRET)
         })
         .await?;
-        tokio::fs::write(self.top.join("written"), paths).await
+        tokio::fs::write(list, json!(paths).to_string()).await
     }
 
     pub async fn is_initialised(&self, stamp: &str) -> bool {
@@ -150,14 +129,13 @@ impl Workdir {
 
     /// Empties `data/`, and puts the module's lock file in place. Returns whether one is there that an earlier `init`
     /// made, as it does unless `unlocked`.
-    pub async fn before_init(&self, job: &Arc<Job>, unlocked: bool) -> io::Result<bool> {
+    pub async fn before_init(&self, unlocked: bool) -> io::Result<bool> {
         tokio::fs::write(self.top.join("initialised"), "").await?;
-        let (job, data, lock) = (job.clone(), self.data(), self.module.join(LOCK_FILE));
+        let (committed, data, lock) = (self.lock_file.clone(), self.data(), self.module.join(LOCK_FILE));
         self.inside(move || {
             fs::read_dir(data)?.try_for_each(|entry| remove(&entry?.path()))?;
-            let tree = &*job.module.tree;
-            match resolve(tree, &join(&job.module.directory, LOCK_FILE))?.and_then(|path| find(tree, &path)) {
-                Some(committed) => put(&lock, &tree.read(committed)?, PLAIN).map(|()| false),
+            match committed {
+                Some(committed) => put(&lock, &committed, PLAIN).map(|()| false),
                 None if unlocked => remove(&lock).map(|()| false),
                 None => Ok(lock.exists()),
             }
@@ -203,7 +181,7 @@ impl Workdir {
 
     /// Has tofu write a state that it cannot save straight to `rescue`, which outlasts the cache and the daemon.
     pub async fn lead_rescue_to(&self, rescue: PathBuf) -> io::Result<()> {
-        let name = self.module.join(RESCUE_LINK);
+        let name = self.module.join(RESCUE_FILE);
         self.inside(move || link(&rescue, &name)).await
     }
 }
@@ -217,51 +195,13 @@ impl Drop for Workdir {
     }
 }
 
-fn decode(content: &str) -> io::Result<Vec<u8>> {
-    BASE64_STANDARD.decode(content).map_err(io::Error::other)
-}
-
-fn with_workspace(content: Vec<u8>, workspace: &str) -> Vec<u8> {
-    String::from_utf8(content).map_or_else(|not| not.into_bytes(), |text| hcl::with_workspace(&text, workspace).into())
-}
-
-/// What is added to the root module.
-fn generated(job: &Job) -> io::Result<Vec<(String, Entry)>> {
-    let (module, mut entries) = (&job.module, Vec::new());
-    let block = |body: &str| Entry::Content(format!("terraform {{\n{body}\n}}\n").into());
-    entries.extend(match &job.options.backend {
-        // Should the module have a backend after all, tofu refuses two; an override would displace it without a word.
-        Backend::Cluster { .. } if !module.has_backend => {
-            Some(("moorline_backend.tf".to_owned(), block("backend \"http\" {}")))
-        }
-        Backend::Cluster { .. } => Some(("zzz_moorline_override.tf".to_owned(), block("backend \"http\" {}"))),
-        Backend::Custom(custom) => Some(("zzz_moorline_override.tf".to_owned(), block(custom))),
-        Backend::Module { .. } => None,
-    });
-    if !job.given.variables.is_empty() {
-        entries.push((VARIABLES_FILE.to_owned(), Entry::Secret(json!(job.given.variables).to_string().into())));
-    }
-    for (index, path) in module.var_files.iter().enumerate() {
-        let file = find(&*module.tree, path).ok_or(io::ErrorKind::NotFound)?;
-        entries.push((var_file_copy(index, path), Entry::Content(module.tree.read(file)?)));
-    }
-    for (path, content) in &job.given.module_files {
-        entries.push((path.clone(), Entry::Secret(decode(content)?)));
-    }
-    Ok(entries.into_iter().map(|(name, entry)| (join(&module.directory, &name), entry)).collect())
-}
-
-/// Every file each time, since the module may have changed one. The lock file stays as `init` has left it.
-fn copy_module(job: &Job, tree: &Path) -> io::Result<()> {
-    let kept = [LOCK_FILE, RESCUE_LINK].map(|name| join(&job.module.directory, name));
-    for file in job.module.files.iter().filter(|file| !kept.contains(&file.path)) {
-        let (path, content) = (tree.join(&file.path), job.module.tree.read(file)?);
-        let mode = if file.executable { EXECUTABLE } else { PLAIN };
-        match job.options.written_workspace().filter(|_| is_configuration(&file.path) && !file.path.ends_with(".json"))
-        {
-            _ if file.link => link(Path::new(&*String::from_utf8_lossy(&content)), &path)?,
-            Some(workspace) => put(&path, &with_workspace(content, workspace), mode)?,
-            None => put(&path, &content, mode)?,
+/// Removes a link or a file that stands where `path` needs a directory.
+fn unblock(top: &Path, path: &Path) -> io::Result<()> {
+    let mut above = top.to_owned();
+    for name in path.parent().into_iter().flatten() {
+        above.push(name);
+        if fs::symlink_metadata(&above).is_ok_and(|about| !about.is_dir()) {
+            return fs::remove_file(above);
         }
     }
     Ok(())

@@ -8,7 +8,9 @@ use super::{Ran, Session};
 use crate::{
     cluster::text,
     process::blocking,
-    terraform::{Backend, Error, Facts, Proposal, Step, Vault, proposal::Draft, workdir::workspace_in_json},
+    terraform::{
+        Backend, Error, Facts, Proposal, Step, Vault, layout::workspace_in_json, module::join, proposal::Draft,
+    },
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(500);
@@ -24,11 +26,11 @@ impl Session {
         if !anyway && self.workdir.is_initialised(&stamp).await {
             return Ok(false);
         }
-        let has_own_lock = self.workdir.before_init(&self.job, false).await.map_err(Error::Disk)?;
+        let has_own_lock = self.workdir.before_init(false).await.map_err(Error::Disk)?;
         let mut ran = self.run(Step::Init, words("init -json"), false).await?;
         // The versions that an earlier `init` chose may no longer be allowed.
         if !ran.succeeded() && has_own_lock && ran.transcript.says("-upgrade") {
-            self.workdir.before_init(&self.job, true).await.map_err(Error::Disk)?;
+            self.workdir.before_init(true).await.map_err(Error::Disk)?;
             ran = self.run(Step::Init, words("init -json"), false).await?;
         }
         if !ran.succeeded() {
@@ -45,7 +47,7 @@ impl Session {
     }
 
     async fn blame_files(&self, ran: &Ran) -> Error {
-        let place = crate::terraform::module::join(&self.job.module.directory, "");
+        let place = join(&self.job.module.directory, "");
         let place = if place.is_empty() { String::new() } else { format!("in {place}: ") };
         self.errors(ran).await.map_or_else(|error| error, |errors| Error::Module(format!("{place}{errors}")))
     }

@@ -10,9 +10,10 @@ use tokio::{process::Command, sync::OwnedSemaphorePermit};
 
 use super::{
     Backend, Error, Job, Lock, Runner, Secrets, Step, Vault,
+    layout::{Layout, var_file_copy},
     state::Server,
     transcript::Transcript,
-    workdir::{Workdir, make_private, var_file_copy},
+    workdir::{Workdir, make_private},
 };
 use crate::{
     api::GoDuration,
@@ -80,15 +81,22 @@ impl Session {
     pub async fn open(runner: &Arc<Runner>, site: Site, job: &Arc<Job>) -> Result<Self, Error> {
         let turn = runner.turn().await.ok_or(Error::Stopped(Step::Init))?;
         let (shared, for_disk, owner, uid) = (runner.clone(), job.clone(), site.owner.clone(), site.uid.clone());
-        let (program, confinement, workdir) = blocking(move || {
+        let (program, confinement, mut workdir, layout) = blocking(move || {
             let (program, confinement) = shared.prepare()?;
             let made =
                 [shared.provider_cache(&owner), shared.keep(&owner)].iter().try_for_each(|path| make_private(path));
-            let workdir = made.and_then(|()| Workdir::open(shared.directory(&uid), &for_disk, confinement.is_some()));
-            Ok::<_, Error>((program, confinement, workdir.map_err(Error::Disk)?))
+            let workdir = made.and_then(|()| {
+                Workdir::open(shared.directory(&uid), &for_disk.module.directory, confinement.is_some())
+            });
+            Ok::<_, Error>((
+                program,
+                confinement,
+                workdir.map_err(Error::Disk)?,
+                Layout::of(&for_disk).map_err(Error::Source)?,
+            ))
         })
         .await?;
-        workdir.lay_out(job, cli_configuration(runner, job)).await.map_err(Error::Disk)?;
+        workdir.lay_out(layout, cli_configuration(runner, job)).await.map_err(Error::Disk)?;
 
         let mut secrets = job.secrets().clone();
         secrets.absorb(&site.earlier_secrets);

@@ -1,17 +1,13 @@
 //! OpenTofu modules, and what they leave in the cluster and on disk.
 
-use std::{
-    fs,
-    io::{Read, Write},
-    path::PathBuf,
-};
+use std::{fs, io::Read, path::PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use flate2::read::GzDecoder;
 
 use super::{
     Status, Value, World, eventually, json,
-    manifests::{kustomization, object, with},
+    manifests::{kustomization, with},
     run,
 };
 
@@ -38,12 +34,6 @@ pub fn shell(name: &str, after: &str, command: &str) -> String {
         "resource \"terraform_data\" \"{name}\" {{\n  depends_on = [{after}]\n  provisioner \"local-exec\" {{\n    command = {}\n  }}\n}}\n",
         json!(command)
     )
-}
-
-pub fn state_secret(name: &str, state: &[u8]) -> Value {
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-    gzip.write_all(state).unwrap();
-    object("v1", "Secret", name, json!({"data": {"tfstate": BASE64_STANDARD.encode(gzip.finish().unwrap())}}))
 }
 
 impl World {
