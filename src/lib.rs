@@ -1,4 +1,4 @@
-//! moorline keeps Kubernetes equal to a Git repository. Every change is a plan, and a plan passes a gate before
+//! moorline keeps Kubernetes and OpenTofu modules equal to a Git repository. Every change is a plan, and a plan passes a gate before
 //! anything is written.
 //!
 //! The crate is a program. Its public items are the resource types in [`api`] and the entry point, [`main`].

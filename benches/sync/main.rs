@@ -1,8 +1,9 @@
 //! Measures the release binary against a real control plane, beside kubectl and a bare client. Run `scripts/bench`;
-//! an argument sets the number of objects.
+//! an argument sets the number of objects, and with 0 only the module is measured.
 
 #![expect(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
+mod module;
 mod rig;
 mod workload;
 
@@ -39,12 +40,19 @@ fn median(samples: &[f64]) -> f64 {
 async fn main() {
     let count = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1000);
     let rig = Rig::start().await;
+    if count > 0 {
+        objects(&rig, count).await;
+    }
+    module::compare(&rig).await;
+}
+
+async fn objects(rig: &Rig, count: usize) {
     let mut samples = Samples::default();
     // Interleaved, so that a control plane that slows down as it fills does so for all three.
     for round in 0..RUNS {
-        samples.floor.push(floor(&rig, &format!("floor-{round}"), count).await);
-        samples.kubectl.push(kubectl(&rig, &format!("kubectl-{round}"), count).await);
-        moorline(&rig, &format!("moorline-{round}"), count, &mut samples).await;
+        samples.floor.push(floor(rig, &format!("floor-{round}"), count).await);
+        samples.kubectl.push(kubectl(rig, &format!("kubectl-{round}"), count).await);
+        moorline(rig, &format!("moorline-{round}"), count, &mut samples).await;
     }
 
     let floor = median(&samples.floor);
@@ -90,25 +98,15 @@ async fn moorline(rig: &Rig, namespace: &str, count: usize, samples: &mut Sample
     let repository = rig.directory().join(namespace);
     let mut objects = workload::objects(namespace, count);
     workload::write(&repository, &objects);
-    let commit = || {
-        for args in ["init --quiet", "add --all", "-c user.name=b -c user.email=b@moorline.invalid commit -qm change"] {
-            run(rig.command("git").current_dir(&repository).args(args.split(' ')));
-        }
-    };
-    commit();
+    rig.commit(&repository);
     let daemon = rig.daemon().await;
     let [source, sync] = ["gitrepositories", "kustomizations"].map(|plural| format!("{ROOT}/{plural}/{namespace}"));
-    let create = async |path: &str, kind: &str, spec: Value| {
-        let object =
-            json!({"apiVersion": "moorline.dev/v1", "kind": kind, "metadata": {"name": namespace}, "spec": spec});
-        rig.send("POST", path.rsplit_once('/').unwrap().0, "application/json", &object).await.unwrap();
-    };
     let is_active = |resource: &Value| resource["status"]["lifecycle"] == "Active";
 
     let (mark, started) = (rig.audit_mark(), Instant::now());
-    create(&source, "GitRepository", json!({"url": repository, "interval": "1h"})).await;
+    rig.create(&source, "GitRepository", json!({"url": repository, "interval": "1h"})).await;
     let spec = json!({"sourceRef": {"kind": "GitRepository", "name": namespace}, "deletionPolicy": "Orphan"});
-    create(&sync, "Kustomization", spec).await;
+    rig.create(&sync, "Kustomization", spec).await;
     rig.until(&sync, Duration::from_millis(20), is_active).await;
     samples.first_sync.push(started.elapsed().as_secs_f64());
     samples.first_sync_requests.push(rig.requests_since(mark).await);
@@ -116,7 +114,7 @@ async fn moorline(rig: &Rig, namespace: &str, count: usize, samples: &mut Sample
     let changed = objects.iter_mut().find(|object| object["kind"] == "ConfigMap").unwrap();
     changed["data"]["value"] = "new".into();
     workload::write(&repository, std::slice::from_ref(changed));
-    commit();
+    rig.commit(&repository);
     let (path, is_new) = (workload::path(changed), |live: &Value| live["data"]["value"] == "new");
     let (mark, started) = (rig.audit_mark(), Instant::now());
     rig.patch(&source, json!({"metadata": {"annotations": {"moorline.dev/requested-at": "now"}}})).await;

@@ -81,6 +81,7 @@ impl Rig {
         let log = self.directory().join("daemon.log");
         let mut command = self.command(MOORLINE);
         command.args(["run", "--allow-local-repos", "--listen", "127.0.0.1:0"]).stderr(fs::File::create(&log).unwrap());
+        command.arg("--terraform-mirror").arg(super::module::mirror());
         let (daemon, started) = (Process(command.spawn().unwrap()), Instant::now());
         while !fs::read_to_string(&log).unwrap().contains(" started ") {
             assert!(started.elapsed() < DEADLINE, "{}", fs::read_to_string(&log).unwrap());
@@ -105,6 +106,19 @@ impl Rig {
         self.send("PATCH", path, "application/merge-patch+json", &patch).await.unwrap();
     }
 
+    /// A moorline resource.
+    pub async fn create(&self, path: &str, kind: &str, spec: Value) {
+        let (collection, name) = path.rsplit_once('/').unwrap();
+        let object = json!({"apiVersion": "moorline.dev/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        self.send("POST", collection, "application/json", &object).await.unwrap();
+    }
+
+    pub fn commit(&self, repository: &Path) {
+        for args in ["init --quiet", "add --all", "-c user.name=b -c user.email=b@moorline.invalid commit -qm change"] {
+            run(self.command("git").current_dir(repository).args(args.split(' ')));
+        }
+    }
+
     pub async fn create_namespace(&self, name: &str) {
         self.send("POST", "/api/v1/namespaces", "application/json", &json!({"metadata": {"name": name}}))
             .await
@@ -112,9 +126,13 @@ impl Rig {
     }
 
     /// A missing object reads as null.
+    pub async fn get(&self, path: &str) -> Value {
+        self.send("GET", path, "application/json", &Value::Null).await.unwrap_or_default()
+    }
+
     pub async fn until(&self, path: &str, pause: Duration, holds: impl Fn(&Value) -> bool) {
         let started = Instant::now();
-        while !holds(&self.send("GET", path, "application/json", &Value::Null).await.unwrap_or_default()) {
+        while !holds(&self.get(path).await) {
             assert!(started.elapsed() < DEADLINE, "timed out on {path}");
             tokio::time::sleep(pause).await;
         }

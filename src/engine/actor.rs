@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use tracing::{debug, warn};
 
 use super::{
-    Context, Engine, Failure, Reconciler, Resource, clocks::Clocks, driver::Memory, outcome::Outcome, pass::Pass,
+    Context, Engine, Failure, Gone, Reconciler, Resource, clocks::Clocks, driver::Memory, outcome::Outcome, pass::Pass,
     schedule::Ticket, topics::Topic,
 };
 use crate::{
@@ -49,7 +49,7 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
         engine.schedule.begin(&id);
         let resource = engine.registry.get(&id);
         if !life.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != life.uid) {
-            Box::pin(std::mem::take(&mut life).end(&engine, &id)).await;
+            Box::pin(std::mem::take(&mut life).end(&engine, &*kind.reconciler, &id)).await;
         }
         timer = match resource {
             // Boxed, so that a sleeping resource does not carry the memory of a pass.
@@ -88,10 +88,10 @@ impl Life {
     }
 
     /// The resource is gone, perhaps because someone removed its finalizer.
-    async fn end(self, engine: &Engine, id: &ObjectId) {
+    async fn end(self, engine: &Engine, kind: &dyn Reconciler, id: &ObjectId) {
         self.followed.iter().for_each(|topic| engine.topics.unfollow(topic, id));
         engine.artifacts.remove(&self.uid).await;
-        engine.tidy().await;
+        kind.tidy(Gone::One(&self.uid)).await;
         if engine.board.post(id, None) {
             engine.topics.fire(&Topic::Published(id.clone()));
             if let Err(error) = engine.store.purge(&self.uid).await {

@@ -1,13 +1,11 @@
 //! The pass of a kind that changes something: render, holds, then plan, gate and apply, then health.
 
-use std::collections::HashSet;
-
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use super::{
-    Aim, Declaration, Driver, Failure, Reconciler, Rendered,
+    Aim, Declaration, Driver, Failure, Gone, Reconciler, Rendered,
     board::Basis,
     driver::Memory,
     enact::{Enacted, Kept, Run, within},
@@ -192,8 +190,8 @@ impl<D: Driver> Reconciler for Managed<D> {
         D::WORKERS
     }
 
-    fn keep_only(&self, uids: HashSet<String>) -> BoxFuture<'_, ()> {
-        Box::pin(self.0.keep_only(uids))
+    fn tidy<'a>(&'a self, gone: Gone<'a>) -> BoxFuture<'a, ()> {
+        Box::pin(self.0.tidy(gone))
     }
 
     fn converge<'a>(&'a self, pass: &'a mut Pass, memory: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {

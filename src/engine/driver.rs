@@ -81,8 +81,8 @@ pub trait Driver: Send + Sync + 'static {
     /// Fills in the fields of the status that only this kind has.
     fn describe(_spec: &Self::Spec, _state: &Self::State, _status: &mut Status) {}
 
-    /// Removes what it keeps on disk for resources other than these, by UID.
-    fn keep_only(&self, _uids: HashSet<String>) -> impl Future<Output = ()> + Send {
+    /// Removes what it keeps on disk for resources that are gone.
+    fn tidy(&self, _gone: Gone<'_>) -> impl Future<Output = ()> + Send {
         async {}
     }
 }
@@ -131,6 +131,13 @@ pub enum Aim {
     Teardown,
 }
 
+/// Resources, by UID.
+#[derive(Clone, Copy)]
+pub enum Gone<'a> {
+    One(&'a str),
+    AllBut(&'a HashSet<String>),
+}
+
 pub enum Planned<W> {
     Ready(W),
     /// Something else must happen first, and will wake the resource. The text says what.
@@ -162,7 +169,7 @@ pub trait Reconciler: Send + Sync {
         pass: &'a mut Pass,
         memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>>;
-    fn keep_only(&self, _uids: HashSet<String>) -> BoxFuture<'_, ()> {
+    fn tidy<'a>(&'a self, _gone: Gone<'a>) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }
 }

@@ -35,7 +35,7 @@ use std::sync::Arc;
 pub use board::Declaration;
 pub use context::Context;
 pub use converge::Managed;
-pub use driver::{Aim, Driver, IntegrationDriver, Planned, Progress, Reconciler, Rendered, SourceDriver};
+pub use driver::{Aim, Driver, Gone, IntegrationDriver, Planned, Progress, Reconciler, Rendered, SourceDriver};
 pub use enact::PLAN_DOCUMENT;
 pub use fetch::Fetching;
 pub use integrate::Integrating;
@@ -148,17 +148,10 @@ impl Engine {
         for abandoned in owners.difference(&live) {
             self.store.purge(abandoned).await?;
         }
+        futures::future::join_all(self.kinds.iter().map(|kind| kind.reconciler.tidy(Gone::AllBut(&live)))).await;
         self.artifacts.keep_only(live).await;
-        self.tidy().await;
         self.started.cancel();
         Ok(())
-    }
-
-    async fn tidy(&self) {
-        for Kind { reconciler, .. } in &self.kinds {
-            let live = self.resources_of(reconciler.kind()).iter().map(|resource| resource.uid.clone()).collect();
-            reconciler.keep_only(live).await;
-        }
     }
 
     pub fn resources(&self) -> Vec<Arc<Resource>> {

@@ -87,6 +87,9 @@ impl Change {
     }
 }
 
+/// In place of a new value that tofu cannot tell yet.
+pub const UNKNOWN: &str = "(known after apply)";
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct FieldChange {
     pub path: String,

@@ -8,7 +8,7 @@ mod record;
 mod sheet;
 mod text;
 
-pub use change::{Action, Change, DigestKey, FieldChange, Guard};
+pub use change::{Action, Change, DigestKey, FieldChange, Guard, UNKNOWN};
 pub use diff::{Difference, child_path, diff};
 pub use mask::{MASK, Masker, secret_values};
 pub use object_id::{ObjectId, group_of};

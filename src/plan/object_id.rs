@@ -65,6 +65,10 @@ impl ObjectId {
         self.group == GROUP
     }
 
+    pub fn is_address(&self) -> bool {
+        self.group == TERRAFORM
+    }
+
     pub fn is_secret(&self) -> bool {
         self.is("", "Secret")
     }
@@ -94,7 +98,7 @@ impl Deref for ObjectId {
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
-            "" if self.group == TERRAFORM => f.write_str(&self.name),
+            "" if self.is_address() => f.write_str(&self.name),
             "" => write!(f, "{}/{}", self.kind, self.name),
             namespace => write!(f, "{}/{namespace}/{}", self.kind, self.name),
         }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Write};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Action, Change, FieldChange};
+use super::{Action, Change, FieldChange, UNKNOWN};
 
 /// Such as `1 to delete, 2 to update`.
 pub fn summary<'a>(changes: impl IntoIterator<Item = &'a Change>) -> String {
@@ -91,7 +91,18 @@ impl Display for Change {
             write!(heading, " [{remark}]")?;
         }
         writeln!(f, "{}", printable(&heading))?;
-        self.fields.iter().flat_map(field_lines).try_for_each(|line| writeln!(f, "    {}", printable(&line)))
+        let is_unknown = |field: &&FieldChange| {
+            self.object.is_address() && field.after.as_ref().is_some_and(|value| value == UNKNOWN)
+        };
+        let (unknown, known): (Vec<_>, Vec<_>) = self.fields.iter().partition(is_unknown);
+        let paths: Vec<_> = unknown.iter().map(|field| &*field.path).collect();
+        let sign = if self.action == Action::Create { '+' } else { '~' };
+        let unknown = (!paths.is_empty()).then(|| format!("{sign} {}: {UNKNOWN}", paths.join(", ")));
+        known
+            .into_iter()
+            .flat_map(field_lines)
+            .chain(unknown)
+            .try_for_each(|line| writeln!(f, "    {}", printable(&line)))
     }
 }
 

@@ -74,6 +74,8 @@ pub enum Error {
     /// tofu or a provider ended without a chance to record what it had done.
     #[error("{0} was cut short: {1}")]
     Died(Step, String),
+    #[error("the state changed after the plan was made")]
+    Stale,
     #[error("the state is locked {0}")]
     Locked(Box<Lock>),
     #[error("{0}")]

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
@@ -51,6 +51,7 @@ pub struct Runner {
     /// What no module may see.
     private: Vec<PathBuf>,
     turns: Arc<Semaphore>,
+    cache_lock: Mutex<()>,
     stop: CancellationToken,
 }
 
@@ -65,6 +66,7 @@ impl Runner {
         let private = credentials.iter().filter_map(|path| path.canonicalize().ok()).chain([data_dir.to_owned()]);
         let runner = Self {
             turns: Arc::new(Semaphore::new(settings.concurrency.into())),
+            cache_lock: Mutex::default(),
             cache: data_dir.join("cache/terraform"),
             state: data_dir.join("state/terraform"),
             private: private.collect(),
@@ -94,6 +96,11 @@ impl Runner {
             .await?
             .ok()
             .filter(|_| !self.stop.is_cancelled())
+    }
+
+    /// tofu locks the provider cache by itself. HashiCorp's Terraform does not.
+    pub(super) async fn turn_at_cache(&self) -> Option<MutexGuard<'_, ()>> {
+        if self.settings.program.ends_with("tofu") { None } else { Some(self.cache_lock.lock().await) }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -188,7 +195,11 @@ impl Runner {
         Orphan::outwait(&self.trace(owner), &self.limits(deadline)).await
     }
 
-    pub async fn keep_only(&self, uids: HashSet<String>) {
+    pub async fn discard(&self, uid: &str) {
+        let _ = tokio::fs::remove_dir_all(self.directory(uid)).await;
+    }
+
+    pub async fn keep_only(&self, uids: &HashSet<String>) {
         let (all, keep) = (self.cache.join("modules"), uids.iter().map(|uid| self.directory(uid)).collect());
         blocking(move || remove_all_but(&all, &keep)).await;
     }

@@ -7,7 +7,7 @@ use openssl::hash::{MessageDigest, hash};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Error, Step};
+use super::{Error, Step, hcl::strings_in};
 use crate::plan::Masker;
 
 /// Shorter lines and quoted parts of a secret are its syntax more often than its substance.
@@ -43,6 +43,12 @@ impl Secrets {
             Value::Object(map) => map.iter().for_each(|(key, mark)| self.add_marked(&value[key], mark)),
             _ => {}
         }
+    }
+
+    /// The hashes of the strings in `value` that have a secret in them, since one would confirm a guess.
+    pub fn add_hashes(&mut self, value: &Value, masker: &Masker) {
+        let telling = strings_in(value).into_iter().filter(|text| masker.value((*text).into()) != *text);
+        self.0.extend(telling.flat_map(hashes));
     }
 
     pub fn absorb(&mut self, other: &Self) {
@@ -81,10 +87,13 @@ fn forms(secret: &str) -> Vec<String> {
     let values =
         lines.clone().filter_map(|line| Some(line.split_once(['=', ':'])?.1.trim_matches([' ', '"', '\'', ','])));
     let parts = lines.chain(values.filter(|_| secret.trim().contains('\n'))).filter(|part| part.len() >= SHORTEST_PART);
+    parts.chain([secret]).map(str::to_owned).chain(leaves.0).chain(hashes(secret)).collect()
+}
+
+fn hashes(text: &str) -> impl Iterator<Item = String> {
     let kinds = [MessageDigest::md5(), MessageDigest::sha1(), MessageDigest::sha256(), MessageDigest::sha512()];
-    let hashes = kinds.into_iter().filter_map(|kind| hash(kind, secret.as_bytes()).ok());
-    let hashes = hashes.flat_map(|hash| [hex::encode(hash), BASE64_STANDARD.encode(hash)]);
-    parts.chain([secret]).map(str::to_owned).chain(leaves.0).chain(hashes).collect()
+    let hashes = kinds.into_iter().filter_map(|kind| hash(kind, text.as_bytes()).ok());
+    hashes.flat_map(|hash| [hex::encode(hash), BASE64_STANDARD.encode(hash)])
 }
 
 #[cfg(test)]

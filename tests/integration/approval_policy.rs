@@ -26,6 +26,7 @@ fn editing_and_approving_are_different_rights() {
     only_an_approver_loosens_a_gate(&w, &editor);
     only_an_approver_creates_a_loose_gate(&w, &editor);
     an_editor_cannot_have_a_secret_sent_elsewhere(&w, &editor);
+    a_module_needs_the_same_rights_and_that_to_read_secrets(&w, &editor);
     an_approver_edits_nothing(&approver);
     a_name_is_verified(&w, &approver);
 
@@ -39,6 +40,24 @@ fn editing_and_approving_are_different_rights() {
 
 fn patch(account: &Account, patch: Value) -> Ran {
     account.run("kubectl", &["patch", "ks/app", "--dry-run=server", "--type=merge", "-p", &patch.to_string()])
+}
+
+fn a_module_needs_the_same_rights_and_that_to_read_secrets(w: &World, editor: &Account) {
+    w.create(modules::terraform("m", json!({"approvePlan": "manual", "planOnly": true, "suspend": true})));
+    let edit = |spec: Value| {
+        editor.run(
+            "kubectl",
+            &["patch", "tf/m", "--dry-run=server", "--type=merge", "-p", &json!({"spec": spec}).to_string()],
+        )
+    };
+    edit(json!({"force": true, "interval": "1m"})).ok();
+    assert_has(edit(json!({"planOnly": false})).error(), "needs the verb approve");
+    w.patch("tf/m", json!({"spec": {"planOnly": false}}));
+    assert_has(edit(json!({"force": true})).error(), "needs the verb approve");
+    assert_has(edit(json!({"envFrom": [{"secretRef": {"name": "any"}}]})).error(), "get on the namespace's Secrets");
+    let from = |kind: &str| json!({"spec": {"postBuild": {"substituteFrom": [{"kind": kind, "name": "any"}]}}});
+    patch(editor, from("ConfigMap")).ok();
+    assert_has(patch(editor, from("Secret")).error(), "get on the namespace's Secrets");
 }
 
 fn only_an_approver_decides(w: &World, editor: &Account, approver: &Account) {

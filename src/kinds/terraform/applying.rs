@@ -31,7 +31,9 @@ impl Turn<'_> {
         let is_destroyed = match run {
             Some(run) if may_apply => {
                 let is_destroyed = work.aim == Aim::Teardown || run.session.job().options.destroy;
-                self.carry_out(work, run.session).await?;
+                if let void @ Progress::Outdated(_) = self.carry_out(work, run.session).await? {
+                    return Ok(void);
+                }
                 made.extend(work.changes.iter().map(|change| change.object.clone()));
                 // The plan is done whatever becomes of the outputs; the next pass says what is wrong with them.
                 let published = self.publish_outputs(is_destroyed).await;
@@ -70,13 +72,14 @@ impl Turn<'_> {
         is_meant && record.settled.is_some() && record.outputs.is_empty()
     }
 
-    async fn carry_out(&mut self, work: &Work, mut session: Session) -> Result<(), Failure> {
+    async fn carry_out(&mut self, work: &Work, mut session: Session) -> Result<Progress, Failure> {
         let (job, store) = (session.job().clone(), &self.cx.engine.store);
         // First, so that whatever it makes can be destroyed, and its death is known for one.
         self.keep_snapshot(&job).await?;
         self.state.sights.clear();
         self.state.is_recovered = false;
-        let apply = Apply::begin(self.site().lock_timeout).await;
+        let (apply, attempt) =
+            (Apply::begin(self.site().lock_timeout).await, self.attempt(work.aim, &job.digests.inputs));
         let record = &mut self.state.book.record;
         record.settled.take_if(|settled| *settled != job.digests || work.aim == Aim::Teardown);
         record.secrets.absorb(job.secrets());
@@ -94,16 +97,20 @@ impl Turn<'_> {
         if let Err(Error::Died(_, how)) = &result {
             (record.doubt, record.dead) =
                 (Some(format!("the last apply was cut short: {how}")), apply.map(Apply::ended));
-        } else if let Err(Error::Locked(_) | Error::Disk(_) | Error::Process(_)) = &result {
-            record.doubt = doubt;
         }
-        let attempt = self.attempt(work.aim, &job.digests.inputs);
         match (result, facts) {
             (Ok(()), Ok(facts)) => {
                 let is_repair = work.changes.iter().any(|change| change.drift);
                 self.settle(work.aim, &job, facts, if is_repair { Lasts::RetryInterval } else { Lasts::Interval })
                     .await?;
-                released.map_err(failure)
+                released.map(|()| Progress::Done).map_err(failure)
+            }
+            // Nothing was written, and someone else is at work: what was approved may no longer be what would happen.
+            (Err(error @ (Error::Stale | Error::Locked(_))), _) => {
+                record.doubt = doubt;
+                record.note_lock(Some(&error));
+                self.state.book.save(store).await?;
+                Ok(Progress::Outdated("the state or its lock".into()))
             }
             (Err(error), _) if rescued.is_some() => {
                 self.state.book.save(store).await?;

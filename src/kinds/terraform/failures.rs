@@ -38,7 +38,7 @@ pub fn failure(error: Error) -> Failure {
         Error::Failed(at, _) | Error::Died(at, _) => Failure::transient(step(at), error),
         Error::TimedOut(..) => Failure::transient(reason::TIMED_OUT, error),
         Error::Locked(_) => Failure::transient(reason::STATE_LOCKED, error),
-        Error::State(_) => Failure::transient(reason::STATE_UNUSABLE, error),
+        Error::State(_) | Error::Stale => Failure::transient(reason::STATE_UNUSABLE, error),
     }
 }
 
@@ -84,7 +84,7 @@ impl Turn<'_> {
     /// Counts a failure, and stores the record.
     pub(super) async fn set_back(&mut self, attempt: String, error: Error) -> Failure {
         let record = &mut self.state.book.record;
-        record.blocking_lock = if let Error::Locked(lock) = &error { Some(lock.id.clone()) } else { None };
+        record.note_lock(Some(&error));
         let mut failure = failure(error);
         if failure.retry == Retry::Later {
             let before = record.failures.take().filter(|failures| failures.attempt == attempt);

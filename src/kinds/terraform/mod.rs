@@ -29,7 +29,7 @@ use crate::{
         crd::{KindInfo, TERRAFORM},
     },
     cluster::Client,
-    engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, Resource},
+    engine::{Aim, Context, Declaration, Driver, Failure, Gone, Planned, Progress, Rendered, Resource},
     plan::{Change, ObjectId, list},
     process::blocking,
     source::Artifact,
@@ -220,7 +220,10 @@ impl Driver for Modules {
         status.lock = record.blocking_lock.clone().map(|pending| LockStatus { pending });
     }
 
-    async fn keep_only(&self, uids: HashSet<String>) {
-        self.runner.keep_only(uids).await;
+    async fn tidy(&self, gone: Gone<'_>) {
+        match gone {
+            Gone::One(uid) => self.runner.discard(uid).await,
+            Gone::AllBut(uids) => self.runner.keep_only(uids).await,
+        }
     }
 }

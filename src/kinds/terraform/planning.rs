@@ -84,6 +84,10 @@ impl Turn<'_> {
             Some(job) => job,
             None => self.last_applied().await?,
         };
+        // The daemon died after it had stored a newer module, which no repair may apply.
+        if aim == Aim::LastApplied && job.digests.inputs != inputs {
+            return work(Vec::new(), None);
+        }
         self.clear_way(&job).await?;
         let (session, proposal, facts) = match self.run_plan(&job, aim).await {
             Ok(planned) => planned,

@@ -9,11 +9,11 @@ use super::{
     site,
 };
 use crate::{
-    api::{DriftMode, TerraformSpec},
+    api::TerraformSpec,
     cluster::{Client, Inputs, Store},
     engine::Resource,
     kinds::preview::Error,
-    plan::Change,
+    plan::{Change, DigestKey},
     process::blocking,
     source::Directory,
     terraform::{self, Job, Runner, Session},
@@ -29,8 +29,9 @@ pub async fn preview(
     let spec: TerraformSpec = resource.spec()?;
     let objects = Inputs::read(client, &resource.id.namespace, terraform::references(&spec)).await;
     let objects = objects.map_err(terraform::Error::from)?;
-    let store = Store::new(client.clone());
-    let (record, key) = (Book::load(&store, &resource.uid).await?.record, store.digest_key().await?);
+    let record = Book::load(&Store::new(client.clone()), &resource.uid).await?.record;
+    // The daemon's key also seals approvals, so it is not for a pipeline to read. Without it, no change is known for drift.
+    let key = DigestKey::new(&rand::random());
     let site = site(client, resource, &spec, record.secrets.clone());
     let owner = resource.id.clone();
     let job = blocking(move || {
@@ -39,9 +40,7 @@ pub async fn preview(
     })
     .await?;
     let (proposal, facts) = Session::open(runner, site, &job).await?.plan(false, false).await?;
-    let drift = resource.common.drift;
+
     let meaning = meaning(&record, &job.digests, &proposal, &facts);
-    let mut changes = marked(proposal.changes, &meaning, drift);
-    changes.retain(|change| !change.drift || drift == DriftMode::Enabled);
-    Ok(changes)
+    Ok(marked(proposal.changes, &meaning, resource.common.drift))
 }

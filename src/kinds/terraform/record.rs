@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     api::Inventory,
     cluster::{Slot, Store, StoreError},
-    terraform::{Digests, Facts, Job, Place, Secrets, outputs::Outputs},
+    terraform::{Digests, Error, Facts, Job, Place, Secrets, outputs::Outputs},
 };
 
 const RECORD_DOCUMENT: &str = "record";
@@ -92,6 +92,10 @@ impl Book {
 }
 
 impl Record {
+    pub fn note_lock(&mut self, error: Option<&Error>) {
+        self.blocking_lock = if let Some(Error::Locked(lock)) = error { Some(lock.id.clone()) } else { None };
+    }
+
     pub fn settle(&mut self, job: &Job, facts: Facts) {
         self.always_differs &= self.settled.as_ref().is_some_and(|old| old.configuration == job.digests.configuration);
         self.settled = Some(job.digests.clone());

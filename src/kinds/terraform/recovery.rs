@@ -6,7 +6,7 @@ use super::{Turn, failures::failure, record::Apply};
 use crate::{
     api::names::reason,
     engine::Failure,
-    terraform::{Error, Session, Vault},
+    terraform::{Session, Vault},
 };
 
 impl Turn<'_> {
@@ -73,8 +73,7 @@ impl Turn<'_> {
             pushed
         };
         let pushed = pushed.await;
-        self.state.book.record.blocking_lock =
-            if let Err(Error::Locked(lock)) = &pushed { Some(lock.id.clone()) } else { None };
+        self.state.book.record.note_lock(pushed.as_ref().err());
         pushed.map_err(|error| stalled(&error))?;
         self.cx.notice(reason::STATE_RECOVERED, "pushed the state that tofu had been unable to save");
         Ok(())

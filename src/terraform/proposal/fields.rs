@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::plan::{FieldChange, MASK, Masker, child_path};
-
-const UNKNOWN: &str = "(known after apply)";
+use crate::plan::{FieldChange, MASK, Masker, UNKNOWN, child_path};
 
 pub struct Field {
     path: String,
@@ -95,7 +93,7 @@ impl Field {
             (!value.is_null()).then(|| if self.is_sensitive { MASK.into() } else { masker.value(value) })
         };
         let (before, after) = match self.is_unknown {
-            true => ((!self.before.is_null()).then(|| "…".into()), Some(UNKNOWN.into())),
+            true => (None, Some(UNKNOWN.into())),
             false => (show(self.before), show(self.after)),
         };
         FieldChange { path: masker.scrub(&self.path), before, after }

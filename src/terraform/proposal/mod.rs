@@ -16,6 +16,8 @@ use crate::{
     plan::{Action, Change, Masker, ObjectId, list},
 };
 
+const OUTPUTS: &str = "outputs";
+
 pub struct Proposal {
     pub changes: Vec<Change>,
     /// Something that it changes was changed outside tofu.
@@ -88,6 +90,7 @@ impl Draft {
             if (field.is_sensitive || is_secret(&field.after)) && !is_secret(&field.before) {
                 suspects.add_value(&field.before);
             }
+            [&field.before, &field.after].iter().for_each(|value| suspects.add_hashes(value, masker));
         }
         suspects
     }
@@ -95,7 +98,7 @@ impl Draft {
     /// `configuration` goes into each change's digest: a provisioner's command, for one, is in no plan.
     pub fn propose(self, configuration: &str, masker: &Masker) -> Proposal {
         let mut items = self.0;
-        items.sort_by_key(|item| item.action);
+        items.sort_by_key(|item| (item.kind == OUTPUTS, item.action));
         Proposal {
             undoes_drift: items.iter().any(|item| item.is_drift),
             always_differs: !items.is_empty() && items.iter().all(|item| item.is_restless && !item.is_drift),
@@ -155,8 +158,8 @@ impl Item {
         let fields: Vec<_> = changed.iter().flat_map(|(name, change)| fields(name, change, now)).collect();
         fields.first()?;
         Some(Self {
-            kind: "outputs".into(),
-            address: "outputs".into(),
+            kind: OUTPUTS.into(),
+            address: OUTPUTS.into(),
             action: Action::Update,
             notes: Vec::new(),
             is_restless: fields.iter().all(|field| field.is_open),

@@ -9,7 +9,7 @@ use crate::{
     cluster::text,
     process::blocking,
     terraform::{
-        Backend, Error, Facts, Proposal, Step, Vault, layout::workspace_in_json, module::join, proposal::Draft,
+        Backend, Error, Facts, Proposal, Secrets, Step, Vault, layout::workspace_in_json, module::join, proposal::Draft,
     },
 };
 
@@ -26,6 +26,8 @@ impl Session {
         if !anyway && self.workdir.is_initialised(&stamp).await {
             return Ok(false);
         }
+        let runner = self.runner.clone();
+        let _alone = runner.turn_at_cache().await;
         let has_own_lock = self.workdir.before_init(false).await.map_err(Error::Disk)?;
         let mut ran = self.run(Step::Init, words("init -json"), false).await?;
         // The versions that an earlier `init` chose may no longer be allowed.
@@ -112,10 +114,11 @@ impl Session {
         }
         let facts = self.facts().await?;
         let shown = self.demand(Step::Plan, [words("show -json"), vec![file.into()]].concat(), true).await?;
-        let (mut secrets, configuration) = (self.secrets.clone(), self.job.digests.configuration.clone());
+        let (mut secrets, mut suspects) = (self.secrets.clone(), self.suspects.clone());
+        let configuration = self.job.digests.configuration.clone();
         let read = move || {
             let draft = Draft::read(&shown, &mut secrets)?;
-            let suspects = draft.suspects(&secrets.masker(&Default::default())?);
+            suspects.absorb(&draft.suspects(&secrets.masker(&Secrets::default())?));
             Ok::<_, Error>((draft.propose(&configuration, &secrets.masker(&suspects)?), secrets, suspects))
         };
         let proposal;
@@ -175,6 +178,12 @@ impl Session {
         let rotated = self.site.earlier_secrets.clone().without(self.job.secrets());
         facts.old_secrets = blocking(move || rotated.left_in(&String::from_utf8_lossy(&state))).await;
         self.secrets.absorb(&facts.sensitive);
+        let mut suspects = self.suspects.clone();
+        let hashed = self.with_masker(move |masker| {
+            suspects.add_hashes(&facts.attributes, masker);
+            (facts, suspects)
+        });
+        (facts, self.suspects) = hashed.await?;
         Ok(facts)
     }
 

@@ -48,7 +48,7 @@ pub struct Session {
     workdir: Workdir,
     server: Option<Server>,
     secrets: Secrets,
-    /// Old values of attributes whose new value is secret.
+    /// Hashes of what has a secret in it, and old values of attributes whose new value is secret.
     suspects: Secrets,
     /// Not masked yet: more secrets may come to light.
     log: Vec<String>,
@@ -162,6 +162,8 @@ impl Session {
         if matches!(step, Step::Init | Step::Plan) {
             process::signal_at_our_death(&mut command, Signal::INT);
         }
+        // git fails on a configuration that it can see and may not read.
+        command.env("GIT_CONFIG_NOSYSTEM", "1");
         command.args(args).current_dir(&workdir.module).envs(runner.environment(self.confinement.as_ref()));
         command.envs(&job.given.environment).envs(&job.given.credentials.environment);
         command.env("HOME", workdir.run.join("home")).env("TMPDIR", &workdir.temporary);
@@ -257,6 +259,9 @@ impl Session {
             Some(Ending::Deadline) => Error::TimedOut(step, timeout),
             Some(Ending::Stopped) => Error::Stopped(step),
             Some(Ending::TooMuchOutput) => Error::Failed(step, "it printed more than 512 MiB".into()),
+            None if transcript.says("Saved plan is stale") || transcript.says("Saved plan does not match") => {
+                Error::Stale
+            }
             None => match transcript.errors.iter().find_map(|error| Lock::in_message(error)) {
                 Some(lock) if self.server.is_none() => Error::Locked(lock.into()),
                 _ => Error::Failed(step, errors),

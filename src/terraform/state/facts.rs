@@ -23,12 +23,14 @@ pub struct Facts {
     /// Values that were rotated out, and that the state still holds.
     pub old_secrets: Secrets,
     pub(in crate::terraform) sensitive: Secrets,
+    /// The attributes of every resource, until it is masked.
+    pub(in crate::terraform) attributes: Value,
 }
 
 impl Facts {
     /// `None` if it is encrypted, or is no state. The inventory is not masked yet.
     pub fn read(json: &[u8]) -> Option<Self> {
-        let state = serde_json::from_slice::<Value>(json).ok().filter(|state| state["version"] == 4)?;
+        let mut state = serde_json::from_slice::<Value>(json).ok().filter(|state| state["version"] == 4)?;
         let mut facts = Self { exists: true, ..Self::default() };
         for (name, output) in state["outputs"].as_object().into_iter().flatten() {
             facts.sensitive.add_marked(&output["value"], &output["sensitive"]);
@@ -47,10 +49,12 @@ impl Facts {
             }
         }
         facts.inventory.entries.truncate(MOST_ENTRIES);
+        facts.attributes = state["resources"].take();
         Some(facts)
     }
 
     pub(in crate::terraform) fn mask(&mut self, masker: &Masker) {
+        self.attributes.take();
         for field in self.inventory.entries.iter_mut().flat_map(|entry| [&mut entry.name, &mut entry.id]) {
             *field = truncate(masker.value(field.as_str().into()).as_str().unwrap_or_default(), LONGEST_ENTRY_FIELD);
         }

@@ -171,3 +171,19 @@ fn a_preview_shows_the_working_copy_masked_and_writes_nothing() {
     world.repo.write("m/main.tf", "resource {");
     assert_has(preview().error(), "main.tf:1");
 }
+
+#[test]
+fn a_webhook_approves_a_plan_and_a_closed_window_holds_it() {
+    let world = World::new();
+    world.receiver("approvals", json!({"type": "approval", "resources": [{"kind": "Terraform", "name": "m"}]}));
+    let never = json!([{"kind": "deny", "schedule": "* * * * *", "duration": "1h"}]);
+    world.module("m", &datum("a", "1"), json!({"approvePlan": "manual", "windows": never}));
+    let plan = world.new_plan("tf/m", "");
+    let body = json!({"kind": "Terraform", "name": "m", "plan": plan, "decision": "approve", "approver": "on-call"});
+    world.signed_hook("approvals", &body.to_string()).json(202);
+    world.wait("tf/m", "WindowClosed");
+    assert_eq!((world.runs("plan"), world.runs("apply")), (1, 0));
+    world.patch("tf/m", json!({"spec": {"windows": null}}));
+    assert_eq!(world.wait("tf/m", "Succeeded")["status"]["plan"]["lastApplied"], plan);
+    assert_eq!(world.runs("plan"), 2);
+}

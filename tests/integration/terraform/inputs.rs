@@ -108,3 +108,22 @@ fn a_field_that_is_not_implemented_is_refused_by_name() {
         assert_has(format!("{refusal:?}"), name);
     }
 }
+
+#[test]
+fn a_module_is_fetched_with_git_and_sees_the_workspace() {
+    let world = World::new();
+    let library = Repo::init(world.file("library"));
+    library.write("main.tf", datum("name", "\"app-${terraform.workspace}\"")).commit();
+    let server = git_servers::HttpGit::start(world.directory.path(), false, &[]);
+    let source =
+        format!("module \"a\" {{\n source = \"git::{}/library\"\n}}\n{}", server.base, datum("a", "module.a.name"));
+    world.settled("m", &source, json!({"workspace": "blue", "writeOutputsToSecret": {"name": "out"}}));
+    assert_eq!(world.key("out", "a"), "app-blue");
+
+    world.applied("tf/m", &world.commit_module("m", &(source.clone() + &datum("b", "1"))));
+    assert_eq!(world.runs("init"), 1);
+    world.applied("tf/m", &world.commit_module("m", &(source + "resource \"random_id\" \"b\" { byte_length = 1 }")));
+    assert_eq!(world.runs("init"), 2);
+    std::fs::remove_dir_all(world.file("data/cache/terraform/providers")).unwrap();
+    world.applied("tf/m", &world.commit_module("m", "resource \"random_id\" \"b\" { byte_length = 2 }"));
+}

@@ -59,13 +59,17 @@ fn a_generated_secret_and_one_that_a_command_prints_are_scrubbed() {
     ));
     let source = format!(
         "resource \"random_password\" \"p\" {{\n length = 20\n special = false\n}}\noutput \"p\" {{\n value = random_password.p.result\n sensitive = true\n}}\n{}{}",
-        world.local_file("copy", "random_password.p.result"),
+        world.local_file("copy", "\"password=${nonsensitive(random_password.p.result)}\""),
         shell("leak", "local_file.copy", &format!("echo $TOKEN; cat {}; false", world.outside("copy"))),
     );
     world.module("m", &source, json!({"envFrom": [{"secretRef": {"name": "access"}}], "enableInventory": true}));
-    assert_has(world.wait("tf/m", "ApplyFailed").message(), "Output: *** ***");
-    let (all, password) = (shown(&world), world.read_outside("copy"));
-    let hash = hex::encode(openssl::sha::sha1(password.as_bytes()));
+    assert_has(world.wait("tf/m", "ApplyFailed").message(), "Output: *** password=***");
+    let (applying, content) = (shown(&world), world.read_outside("copy"));
+    let (password, hash) = (content.replace("password=", ""), hex::encode(openssl::sha::sha1(content.as_bytes())));
+    world.patch("tf/m", json!({"spec": {"destroy": true, "approvePlan": "manual"}}));
+    world.new_plan("tf/m", "");
+    let all = applying + &shown(&world);
+    assert_has(&all, r#"content_sha1: "***""#);
     for part in [&password, &hash, "token with", "wrapped when"] {
         assert!(!all.contains(part), "{part} in {all}");
     }
