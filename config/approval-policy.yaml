@@ -92,7 +92,8 @@ spec:
         request.resource.resource != 'receivers' || variables.is.?type.orValue('') != 'approval'
         || oldObject != null && variables.is == variables.was
         || variables.is.resources.all(target, authorizer.group('moorline.dev')
-          .resource({'Kustomization': 'kustomizations', 'Terraform': 'terraforms'}[?target.kind].orValue('*'))
+          .resource({'Kustomization': 'kustomizations', 'Terraform': 'terraforms', 'ManagedWorkload': 'managedworkloads'}
+            [?target.kind].orValue('*'))
           .namespace(request.namespace).name(target.name == '*' ? '' : target.name).check('approve').allowed())
       message: a Receiver of type approval needs the verb approve on every resource that it names
       reason: Forbidden
@@ -170,7 +171,7 @@ rules:
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [moorline.dev]
-    resources: [kustomizations, terraforms]
+    resources: [kustomizations, managedworkloads, terraforms]
     verbs: [patch, approve]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -179,5 +180,5 @@ metadata:
   name: moorline-editor
 rules:
   - apiGroups: [moorline.dev]
-    resources: [gitrepositories, kustomizations, notifiers, receivers, terraforms]
+    resources: [gitrepositories, kustomizations, managedworkloads, notifiers, receivers, terraforms]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -6,6 +6,7 @@
 pub mod api;
 mod cli;
 mod cluster;
+mod cron;
 mod daemon;
 mod engine;
 mod kinds;
@@ -17,5 +18,6 @@ mod render;
 mod server;
 mod source;
 mod terraform;
+mod workload;
 
 pub use cli::main;

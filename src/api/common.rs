@@ -108,7 +108,11 @@ pub enum WindowKind {
     Deny,
 }
 
-fn utc() -> String {
+pub(super) fn auto() -> String {
+    "auto".to_owned()
+}
+
+pub(super) fn utc() -> String {
     "UTC".to_owned()
 }
 

@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{GitRepository, Kustomization, Notifier, Receiver, Terraform};
+use super::{GitRepository, Kustomization, Notifier, Receiver, Terraform, workload::ManagedWorkload};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -103,6 +103,32 @@ pub const TERRAFORM: KindInfo = KindInfo {
     ],
 };
 
+pub const MANAGED_WORKLOAD: KindInfo = KindInfo {
+    kind: "ManagedWorkload",
+    plural: "managedworkloads",
+    short_name: "mw",
+    role: Role::Gated,
+    applies_objects: false,
+    status: &[
+        "plan",
+        "phase",
+        "lastTransitionTime",
+        "lastActedAt",
+        "holds",
+        "idleSince",
+        "deferredUntil",
+        "outsideReplicas",
+        "dryRun",
+        "pause",
+        "scale",
+        "destroy",
+        "prediction",
+        "cost",
+    ],
+    generate: || json!(ManagedWorkload::crd()),
+    refused: &["serviceAccountName"],
+};
+
 pub const RECEIVER: KindInfo = KindInfo {
     kind: "Receiver",
     plural: "receivers",
@@ -139,7 +165,8 @@ pub const NOTIFIER: KindInfo = KindInfo {
     ],
 };
 
-pub const KINDS: [&KindInfo; 5] = [&GIT_REPOSITORY, &KUSTOMIZATION, &TERRAFORM, &RECEIVER, &NOTIFIER];
+pub const KINDS: [&KindInfo; 6] =
+    [&GIT_REPOSITORY, &KUSTOMIZATION, &TERRAFORM, &MANAGED_WORKLOAD, &RECEIVER, &NOTIFIER];
 
 pub fn kind_info(kind: &str) -> Option<&'static KindInfo> {
     KINDS.into_iter().find(|info| info.kind == kind)
@@ -202,6 +229,13 @@ impl KindInfo {
         ];
         columns.extend(match self.role {
             Role::Source => vec![column("Revision", ".status.artifact.revision")],
+            Role::Gated if self.kind == MANAGED_WORKLOAD.kind => {
+                vec![
+                    column("Target", ".spec.target.name"),
+                    column("Phase", ".status.phase"),
+                    column("Plan", ".status.plan.pending"),
+                ]
+            }
             Role::Gated => {
                 vec![column("Revision", ".status.lastAppliedRevision"), column("Plan", ".status.plan.pending")]
             }

@@ -103,6 +103,27 @@ impl JsonSchema for GoDuration {
     }
 }
 
+/// As a [`GoDuration`], but it may be `0s`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "GoDuration")]
+pub struct Delay(pub(crate) Duration);
+
+impl TryFrom<String> for Delay {
+    type Error = InvalidDuration;
+
+    fn try_from(text: String) -> Result<Self, InvalidDuration> {
+        let is_zero = !text.is_empty() && total_seconds(&text) == Some(0.0);
+        if is_zero { Ok(Self::default()) } else { text.parse().map(|GoDuration(duration)| Self(duration)) }
+    }
+}
+
+impl From<Delay> for String {
+    fn from(delay: Delay) -> Self {
+        GoDuration(delay.0).to_string()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

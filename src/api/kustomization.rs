@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Dependency, DriftDetection, GoDuration, InputKind, SourceRef, Status, Window,
-    common::{APPROVE_PLAN_PATTERN, seconds, yes},
+    common::{APPROVE_PLAN_PATTERN, auto, seconds, yes},
 };
 
 /// Which manifests to apply, and under what gate.
@@ -84,10 +84,6 @@ pub struct KustomizationSpec {
     /// Start nothing new: no apply, no drift repair, no teardown.
     #[serde(default)]
     pub suspend: bool,
-}
-
-fn auto() -> String {
-    "auto".to_owned()
 }
 
 fn apps_v1() -> String {

@@ -10,9 +10,10 @@ mod notifier;
 mod receiver;
 mod status;
 mod terraform;
+pub mod workload;
 
 pub use common::{Dependency, DriftDetection, DriftMode, InputKind, LocalRef, SourceRef, Window, WindowKind};
-pub use duration::{GoDuration, InvalidDuration};
+pub use duration::{Delay, GoDuration, InvalidDuration};
 pub use git_repository::{AccessFrom, GitRef, GitRepository, GitRepositorySpec, NamespaceSelector};
 pub use kustomization::{
     DeletionPolicy, HealthCheck, HealthCheckExpr, IgnoreRule, Kustomization, KustomizationSpec, PostBuild, Selector,
@@ -23,6 +24,7 @@ pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
 pub use status::{
     Artifact, Channel, Commit, Condition, ConditionStatus, HistoryEntry, Lifecycle, PlanStatus, Requeue, State, Status,
 };
+pub(crate) use terraform::state_secret;
 pub use terraform::{
     BackendConfig, EnvFrom, EnvVar, FileLocation, FileMapping, ForceUnlock, Inventory, InventoryEntry, KeyRef,
     KeysFrom, LockStatus, NamedInput, OptionalRef, OutputsSecret, Probe, ProbeType, Remediation, RetryStrategy,

@@ -14,6 +14,7 @@ pub mod manager {
     pub const API: &str = "moorline-api";
     pub const RECEIVER: &str = "moorline-receiver";
     pub const OUTPUTS: &str = "moorline-outputs";
+    pub const WORKLOAD: &str = "moorline-workload";
     pub const BOOTSTRAP: &str = "moorline-bootstrap";
     pub const SIMULATOR: &str = "moorline-node-simulator";
 }
@@ -32,9 +33,21 @@ pub mod annotation {
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
     /// The id of a lock on a module's state, to be released.
     pub const UNLOCK: &str = "moorline.dev/unlock";
+    /// Until when a ManagedWorkload keeps its target running.
+    pub const WAKE_UNTIL: &str = "moorline.dev/wake-until";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 9] =
-        [APPROVE, REJECT, OVERRIDE_WINDOW, DECIDED_BY, ATTESTATION, DELIVERIES, REQUESTED_AT, SUSPEND_UNTIL, UNLOCK];
+    pub const CONTROLS: [&str; 10] = [
+        APPROVE,
+        REJECT,
+        OVERRIDE_WINDOW,
+        DECIDED_BY,
+        ATTESTATION,
+        DELIVERIES,
+        REQUESTED_AT,
+        SUSPEND_UNTIL,
+        UNLOCK,
+        WAKE_UNTIL,
+    ];
 
     /// On a resource that `--observe` created past its parent's gate. It writes nothing until its parent has
     /// applied it for real.
@@ -59,6 +72,11 @@ pub mod condition {
     pub const RECONCILING: &str = "Reconciling";
     pub const STALLED: &str = "Stalled";
     pub const SUSPENDED: &str = "Suspended";
+    pub const IDLE: &str = "Idle";
+    pub const PAUSED: &str = "Paused";
+    pub const DEGRADED: &str = "Degraded";
+    /// Those that a driver sets.
+    pub const OF_WORKLOADS: [&str; 3] = [IDLE, PAUSED, DEGRADED];
 }
 
 /// Reasons of conditions, history entries and events.
@@ -113,6 +131,19 @@ pub mod reason {
     pub const POLICY_REFUSED: &str = "PolicyRefused";
     pub const POLICY_CHECK_FAILED: &str = "PolicyCheckFailed";
     pub const DELIVERY_FAILED: &str = "DeliveryFailed";
+
+    pub const TARGET_NOT_FOUND: &str = "TargetNotFound";
+    pub const DUPLICATE_TARGET: &str = "DuplicateTarget";
+    pub const SIGNAL_MISSING: &str = "SignalMissing";
+    pub const CLAIMS_AT_RISK: &str = "ClaimsAtRisk";
+    pub const TRANSITION_FAILED: &str = "TransitionFailed";
+    pub const DRY_RUN: &str = "DryRun";
+    pub const REPLICAS_CHANGED: &str = "ReplicasChanged";
+    pub const FORECAST_PHASE_CHANGED: &str = "ForecastPhaseChanged";
+    pub const ANOMALY: &str = "Anomaly";
+    pub const REGIME_CHANGE: &str = "RegimeChange";
+    pub const PVC_RETENTION_EXPIRING: &str = "PVCRetentionExpiring";
+    pub const PVCS_CLEANED: &str = "PVCsCleaned";
 
     pub const ALWAYS_DIFFERS: &str = "AlwaysDiffers";
     pub const LOCK_RELEASED: &str = "LockReleased";

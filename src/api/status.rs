@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Inventory, LockStatus};
+use super::{Inventory, LockStatus, workload::WorkloadStatus};
 
 /// What moorline last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -20,7 +20,8 @@ pub struct Status {
     /// The generation of the spec that this status describes.
     #[serde(default)]
     pub observed_generation: i64,
-    /// `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`.
+    /// `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+    /// `Paused` and `Degraded`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The last 32 transitions, approvals and rejections, newest first.
@@ -53,6 +54,9 @@ pub struct Status {
     /// The resources in the state, if `spec.enableInventory` is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
+    /// Where the workload stands.
+    #[serde(flatten)]
+    pub workload: WorkloadStatus,
     /// When deletion was requested.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]

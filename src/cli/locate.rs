@@ -78,6 +78,10 @@ impl Place {
 }
 
 impl Named {
+    /// For a command that knows the kind.
+    pub fn of_kind(kind: &KindInfo, name: String, scope: Scope) -> Self {
+        Self { resource: if name.contains('/') { name } else { format!("{}/{name}", kind.short_name) }, scope }
+    }
     pub async fn find(&self) -> Result<(Client, Resource)> {
         let finder = self.scope.place.connect().await?;
         let resource = Resource::read(&finder.one(&self.resource).await?);

@@ -1,6 +1,7 @@
 //! Commands, settings and terminal output.
 
 mod demo;
+mod forecast;
 mod inspect;
 mod locate;
 mod logging;
@@ -97,6 +98,12 @@ enum Command {
     /// End a suspension
     #[command(after_help = "Example:\n  moorline resume ks/shop")]
     Resume(Named),
+    /// Keep a ManagedWorkload's target running for a while, whatever its schedule and signals say
+    #[command(after_help = "Example:\n  moorline wake shop --for 2h")]
+    Wake(steer::Wake),
+    /// Score the forecast on a CSV of timestamp,value, and draw it; needs no cluster
+    #[command(after_help = "Example:\n  moorline forecast requests.csv -o json")]
+    Forecast(forecast::Flags),
     /// Print the objects in a directory as moorline reads them; needs no cluster
     #[command(after_help = "Example:\n  moorline render apps/shop -o json")]
     Render(render::Flags),
@@ -142,6 +149,8 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result {
     match command {
         Command::Internal(Internal::Fetch) => Ok(git::serve().map(|()| ExitCode::SUCCESS)?),
+        Command::Forecast(flags) => forecast::forecast(&flags),
+        Command::Wake(request) => block_on(steer::wake(request)),
         Command::Render(flags) => render::render(&flags),
         Command::Run(flags) => block_on(run::run(*flags)),
         Command::Demo { check } => block_on(demo::run(check)),

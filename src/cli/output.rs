@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::Result;
 use crate::{
+    api::names::reason,
     engine::Resource,
     plan::{Change, Sheet, printable, short_revision},
 };
@@ -78,7 +79,13 @@ pub fn resource_table<'a>(resources: impl IntoIterator<Item = &'a Resource>) -> 
             id.namespace.clone(),
             format!("{}/{}", id.kind.to_lowercase(), id.name),
             format!("{:?}", status.lifecycle),
-            if resource.is_suspended(Timestamp::now()) { "Suspended" } else { status.reason() }.to_owned(),
+            match status.workload.phase {
+                _ if resource.is_suspended(Timestamp::now()) => reason::SUSPENDED.to_owned(),
+                Some(phase) if [reason::SUCCEEDED, reason::PROGRESSING].contains(&status.reason()) => {
+                    format!("{phase:?}")
+                }
+                _ => status.reason().to_owned(),
+            },
             status.revision().map(short_revision).unwrap_or_default().to_owned(),
             status.pending_plan().unwrap_or_default().to_owned(),
             resource.created_at.map(age).unwrap_or_default(),

@@ -15,6 +15,7 @@ use crate::{
     engine,
     notify::PolicySettings,
     source::git::Address,
+    workload::prometheus,
 };
 
 const DEFAULT_PORT: u16 = 9797;
@@ -67,6 +68,13 @@ pub struct Flags {
     /// A file with the key to sign those requests with
     #[arg(long, env = "MOORLINE_POLICY_TOKEN_FILE", value_name = "FILE")]
     policy_token_file: Option<PathBuf>,
+
+    /// The Prometheus that ManagedWorkloads ask
+    #[arg(long, env = "MOORLINE_PROMETHEUS_URL", hide_env_values = true, value_name = "URL")]
+    prometheus_url: Option<String>,
+    /// A file with a bearer token for it
+    #[arg(long, env = "MOORLINE_PROMETHEUS_TOKEN_FILE", value_name = "FILE")]
+    prometheus_token_file: Option<PathBuf>,
 
     /// The kubeconfig context to use [default: the current one]
     #[arg(long, env = "MOORLINE_CONTEXT", value_name = "NAME")]
@@ -144,6 +152,8 @@ impl Flags {
             allow_local_repos,
             policy_url,
             policy_token_file,
+            prometheus_url,
+            prometheus_token_file,
             context,
             data_dir,
             listen,
@@ -172,7 +182,22 @@ impl Flags {
         if on(self.local) && self.context.is_some() {
             return Err("--local runs a cluster of its own, so it cannot go with --context".into());
         }
-        let credentials = self.policy_token_file.iter().chain(&self.config).cloned().collect();
+        let credentials = [&self.policy_token_file, &self.prometheus_token_file, &self.config]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect();
+        let prometheus = match (self.prometheus_url, self.prometheus_token_file) {
+            (Some(url), token_file) => {
+                let url = url::Url::parse(&url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+                Some(prometheus::Settings {
+                    url: url.ok_or("--prometheus-url must be a URL that begins with https:// or http://")?,
+                    token_file,
+                })
+            }
+            (None, Some(_)) => return Err("--prometheus-token-file needs --prometheus-url".into()),
+            (None, None) => None,
+        };
         let policy = match (self.policy_url, self.policy_token_file) {
             (Some(url), file) => Some(PolicySettings { url, token: file.as_deref().map(read_token).transpose()? }),
             (None, Some(_)) => return Err("--policy-token-file needs --policy-url".into()),
@@ -181,6 +206,7 @@ impl Flags {
         Ok(daemon::Settings {
             root,
             policy,
+            prometheus,
             credentials,
             terraform: self.terraform.into_settings()?,
             once: on(self.once),

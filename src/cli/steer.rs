@@ -1,4 +1,4 @@
-//! The commands that change a resource: `approve`, `reject`, `reconcile`, `suspend`, `resume` and `unlock`.
+//! The commands that change a resource: `approve`, `reject`, `reconcile`, `suspend`, `resume`, `wake` and `unlock`.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -8,13 +8,15 @@ use serde_json::{Value, json};
 
 use super::{
     Result,
-    locate::{Named, path_of},
+    locate::{Named, Scope, path_of},
     output::{say, structured},
 };
 use crate::{
     api::{
         Channel, GoDuration, Lifecycle,
+        crd::MANAGED_WORKLOAD,
         names::{annotation, reason},
+        workload::ManagedWorkloadSpec,
     },
     cluster::{Client, Patch},
     engine::{
@@ -62,6 +64,17 @@ pub struct Unlock {
     timeout: GoDuration,
 }
 
+#[derive(Args)]
+pub struct Wake {
+    /// The name of the ManagedWorkload
+    name: String,
+    /// For how long, from now
+    #[arg(long = "for", default_value = "1h", value_name = "DURATION")]
+    duration: GoDuration,
+    #[command(flatten)]
+    scope: Scope,
+}
+
 /// The UID makes sure that it is the resource that was read, and not a new one of that name.
 async fn patch(client: &Client, resource: &Resource, annotations: Value, spec: Value) -> Result<Value> {
     let patch = json!({"metadata": {"uid": resource.uid, "annotations": annotations}, "spec": spec});
@@ -100,6 +113,27 @@ pub async fn suspend(named: &Named, duration: Option<GoDuration>) -> Result {
     let object = patch(&client, &resource, json!({annotation::SUSPEND_UNTIL: until}), spec).await?;
     let end = until.map_or_else(|| format!("`moorline resume {}`", resource.id.cli_args()), |until| until.to_string());
     confirm(named, &object, &format!("Suspended {} until {end}.", resource.id))
+}
+
+pub async fn wake(Wake { name, duration, scope }: Wake) -> Result {
+    let named = Named::of_kind(&MANAGED_WORKLOAD, name, scope);
+    let (client, resource) = named.find().await?;
+    let id = &resource.id;
+    if id.kind != MANAGED_WORKLOAD.kind {
+        return Err("only a ManagedWorkload can be woken".into());
+    }
+    let spec: ManagedWorkloadSpec = resource.spec()?;
+    if let Some(state) = spec.desired_state {
+        return Err(format!("{id} has desiredState: {state:?}, which beats a wake; change or remove that").into());
+    }
+    let until = (Timestamp::now() + Duration::from(duration)).round(jiff::Unit::Second)?;
+    let object = patch(&client, &resource, json!({annotation::WAKE_UNTIL: until}), json!({})).await?;
+    let caveat = match resource.is_suspended(Timestamp::now()) {
+        true => ", once it is no longer suspended",
+        false if spec.dry_run => ", were it not a dry run",
+        false => "",
+    };
+    confirm(&named, &object, &format!("{id} keeps its target running until {until}{caveat}."))
 }
 
 pub async fn resume(named: &Named) -> Result {

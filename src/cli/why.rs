@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     api::{
-        GoDuration, Lifecycle, Requeue,
+        ConditionStatus, GoDuration, Lifecycle, Requeue,
         crd::{TERRAFORM, kind_info},
-        names::reason,
+        names::{condition, reason},
+        workload::Phase,
     },
     cluster::Client,
     engine::{Closed, Resource},
@@ -48,6 +49,12 @@ pub async fn why(named: &Named) -> Result {
     say(format!("{} is {:?}{}", resource.id, status.lifecycle, since.unwrap_or_default()));
     let mut rows = vec![vec!["Why:".to_owned(), standing(&resource)]];
     rows.extend(because.into_iter().map(|cause| vec!["Cause:".to_owned(), cause]));
+    let remarks = status.conditions.iter().filter(|one| match &*one.kind {
+        condition::DEGRADED => one.status == ConditionStatus::True,
+        condition::IDLE => status.workload.phase == Some(Phase::Running),
+        _ => false,
+    });
+    rows.extend(remarks.map(|one| vec![format!("{}:", one.kind), format!("{:?}: {}", one.status, one.message)]));
     rows.extend(closed.map(|closed| vec!["Window:".to_owned(), describe(closed)]));
     rows.push(vec!["Next:".to_owned(), next_run(&resource)]);
     rows.push(vec!["To do:".to_owned(), advice]);
@@ -184,6 +191,10 @@ fn advice(resource: &Resource) -> String {
         reason::ACCESS_DENIED | reason::INVALID_SPEC => "correct what is named above",
         reason::BUILD_FAILED => "commit a fix; `moorline render PATH` checks a working copy",
         reason::INPUT_NOT_FOUND => "create what is named above, or mark it optional; it is read as soon as it exists",
+        reason::TARGET_NOT_FOUND => "create the workload, or delete this resource",
+        reason::DUPLICATE_TARGET => "delete one of the two",
+        reason::CLAIMS_AT_RISK => "have the workload retain its claims, or take back what asks for this",
+        reason::TRANSITION_FAILED => "look at the workload with `kubectl describe`, or at the resource that applies it",
         reason::QUOTA_EXCEEDED => "raise the quota, or ask for less",
         reason::OWNERSHIP_CONFLICT => "remove the object from one of the two resources",
         reason::AUTHENTICATION_FAILED => "correct the credentials; a changed Secret is tried at once",

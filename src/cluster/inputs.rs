@@ -21,7 +21,7 @@ pub enum InputError {
 }
 
 /// The objects of one namespace that were asked for and exist.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Inputs {
     namespace: String,
     found: BTreeMap<(InputKind, String), Keys>,

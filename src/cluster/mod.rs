@@ -43,6 +43,11 @@ pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
+/// The items of a list, or none.
+pub fn items(list: &Value) -> std::slice::Iter<'_, Value> {
+    list.as_array().map_or(&[][..], Vec::as_slice).iter()
+}
+
 fn owner_from<'a>(get: impl Fn(&str) -> Option<&'a str>) -> Option<ObjectId> {
     Some(ObjectId::resource(get(label::OWNER_KIND)?, get(label::OWNER_NAMESPACE)?, get(label::OWNER_NAME)?))
 }

@@ -20,12 +20,13 @@ use crate::{
     api::names::manager,
     cluster::{ApiError, StoreError},
     engine::{self, Engine, Parts, Policy, Resource},
-    kinds::{self, Modules, Tokens, Trust},
+    kinds::{self, Modules, Tokens, Trust, Workloads},
     local::{self, ControlPlane},
     notify::{PolicyHook, PolicySettings, Post},
     server::{Backend, Server},
     source::Cache,
     terraform::{self, Runner},
+    workload::prometheus::{self, Prometheus},
 };
 
 /// Together below the 30 s after which Kubernetes kills a Pod. tofu has a grace of its own, before these.
@@ -45,6 +46,7 @@ pub struct Settings {
     pub policy: Option<PolicySettings>,
     pub engine: engine::Settings,
     pub terraform: terraform::Settings,
+    pub prometheus: Option<prometheus::Settings>,
     /// Files with the daemon's own credentials, beside its kubeconfig.
     pub credentials: Vec<PathBuf>,
 }
@@ -65,6 +67,8 @@ pub enum Error {
     Store(#[from] StoreError),
     #[error(transparent)]
     Terraform(#[from] terraform::Error),
+    #[error("--prometheus-url: {0}")]
+    Prometheus(String),
     #[error("--policy-url {0}")]
     Policy(String),
     #[error("could not listen for signals: {0}")]
@@ -143,6 +147,10 @@ async fn serve(
             Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
             None => None,
         };
+        let workloads = Workloads(match settings.prometheus {
+            Some(prometheus) => Some(Prometheus::new(prometheus).await.map_err(Error::Prometheus)?),
+            None => None,
+        });
         let client = target.client(manager::ENGINE, settings.concurrency)?;
         bootstrap::install(&client).await?;
         if let Some(root) = &settings.root {
@@ -150,7 +158,8 @@ async fn serve(
         }
         let trust = Trust { repo: settings.root.map(|root| root.url), allow_local_repos: settings.allow_local_repos };
         let tokens = Arc::new(Tokens::default());
-        let reconcilers = kinds::all(trust, Modules::new(runner.clone(), settings.once), tokens.clone(), post.clone());
+        let reconcilers =
+            kinds::all(trust, Modules::new(runner.clone(), settings.once), workloads, tokens.clone(), post.clone());
         let parts = Parts { reconcilers, listener: post.clone(), policy };
         let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
         let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, parts).await?;

@@ -78,7 +78,7 @@ impl Life {
         self.clocks = pass.clocks;
 
         let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
-        let timer = timer.map(|timer| pass.cx.next_work().map_or(timer, |due| timer.min(due)));
+        let timer = timer.into_iter().chain(pass.cx.next_work()).min();
         self.failures = if outcome.requeue() == Requeue::Immediate { self.failures.saturating_add(1) } else { 0 };
         let under_way = matches!(outcome, Outcome::Progressing { .. } | Outcome::Deferred);
         engine.schedule.end(&resource.id, under_way || (1..PATIENCE).contains(&self.failures));

@@ -53,7 +53,7 @@ impl Context {
         self.engine.events.send(&self.resource, Severity::Warning, reason, message);
     }
 
-    /// Cuts short the timer that follows this pass, if one does. Other wakes start the interval again; this does not.
+    /// Has the next pass made by then, whatever the outcome of this one. Other wakes start the interval again; this does not.
     pub fn has_work_in(&self, wait: Duration) {
         *self.next_work.lock() = Some(wait);
     }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use super::{
-    Aim, Declaration, Driver, Failure, Gone, Reconciler, Rendered,
+    Aim, Declaration, Failure, Gone, Reconciler, Rendered, RenderingDriver,
     board::Basis,
     driver::Memory,
     enact::{Enacted, Kept, Run, within},
@@ -25,14 +25,7 @@ use crate::{
 
 pub struct Managed<D>(pub D);
 
-impl<D: Driver> Managed<D> {
-    async fn recall(&self, pass: &Pass, memory: &mut Memory) -> Result<Box<Kept<D>>, Failure> {
-        match memory.take().and_then(|kept| kept.downcast().ok()) {
-            Some(kept) => Ok(kept),
-            None => Ok(Box::new(Kept::load(&self.0, &pass.cx).await?)),
-        }
-    }
-
+impl<D: RenderingDriver> Managed<D> {
     async fn pass(&self, pass: &mut Pass, kept: &mut Kept<D>) -> Result<Outcome, Failure> {
         let (driver, resource) = (&self.0, pass.cx.resource.clone());
         let spec = resource.spec::<D::Spec>();
@@ -181,7 +174,7 @@ async fn is_being_uninstalled(pass: &Pass, kind: &KindInfo) -> Result<bool, Fail
     Ok(!crd["metadata"]["deletionTimestamp"].is_null())
 }
 
-impl<D: Driver> Reconciler for Managed<D> {
+impl<D: RenderingDriver> Reconciler for Managed<D> {
     fn kind(&self) -> &'static KindInfo {
         D::KIND
     }
@@ -196,7 +189,7 @@ impl<D: Driver> Reconciler for Managed<D> {
 
     fn converge<'a>(&'a self, pass: &'a mut Pass, memory: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {
         Box::pin(async move {
-            let mut kept = self.recall(pass, memory).await?;
+            let mut kept = Kept::recall(&self.0, &pass.cx, memory).await?;
             let result = self.pass(pass, &mut kept).await;
             kept.put_back(memory, &result);
             result
@@ -209,7 +202,7 @@ impl<D: Driver> Reconciler for Managed<D> {
         memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
         Box::pin(async move {
-            let mut kept = self.recall(pass, memory).await?;
+            let mut kept = Kept::recall(&self.0, &pass.cx, memory).await?;
             let result = self.dismantle(pass, &mut kept).await;
             kept.put_back(memory, &result);
             result

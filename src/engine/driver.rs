@@ -27,18 +27,6 @@ pub trait Driver: Send + Sync + 'static {
 
     fn load(&self, cx: &Context) -> impl Future<Output = Result<Self::State, Failure>> + Send;
 
-    /// Works out the desired state. It runs ahead of dependencies and gate, even while suspended, and writes nothing.
-    fn render(
-        &self,
-        cx: &Context,
-        spec: &Self::Spec,
-        state: &mut Self::State,
-        artifact: &Arc<Artifact>,
-    ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
-
-    /// `rendered` says whether [`Self::render`] was called in this pass, successfully or not.
-    fn declare(&self, cx: &Context, state: &Self::State, rendered: bool) -> Declaration;
-
     /// Writes nothing.
     fn plan(
         &self,
@@ -70,14 +58,6 @@ pub trait Driver: Send + Sync + 'static {
         made: &mut HashSet<ObjectId>,
     ) -> impl Future<Output = Result<Progress, Failure>> + Send;
 
-    /// What is not healthy yet, if anything.
-    fn health(
-        &self,
-        cx: &Context,
-        spec: &Self::Spec,
-        state: &mut Self::State,
-    ) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
-
     /// Fills in the fields of the status that only this kind has.
     fn describe(_spec: &Self::Spec, _state: &Self::State, _status: &mut Status) {}
 
@@ -85,6 +65,64 @@ pub trait Driver: Send + Sync + 'static {
     fn tidy(&self, _gone: Gone<'_>) -> impl Future<Output = ()> + Send {
         async {}
     }
+}
+
+/// A [`Driver`] whose desired state comes from a source.
+pub trait RenderingDriver: Driver {
+    /// Works out the desired state. It runs ahead of dependencies and gate, even while suspended, and writes nothing.
+    fn render(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        state: &mut Self::State,
+        artifact: &Arc<Artifact>,
+    ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
+
+    /// `rendered` says whether [`Self::render`] was called in this pass, successfully or not.
+    fn declare(&self, cx: &Context, state: &Self::State, rendered: bool) -> Declaration;
+
+    /// What is not healthy yet, if anything.
+    fn health(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        state: &mut Self::State,
+    ) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
+}
+
+/// A [`Driver`] that looks after something by steps of its own. Those pass no gate; what must, it plans.
+pub trait TendingDriver: Driver {
+    /// Observes and decides, and writes nothing to what it looks after. What it decides goes out through
+    /// [`Driver::describe`], and is stored before [`Self::act`] is called.
+    fn consider(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        state: &mut Self::State,
+    ) -> impl Future<Output = Result<Intent, Failure>> + Send;
+
+    fn act(&self, cx: &Context, state: &mut Self::State) -> impl Future<Output = Result<(), Failure>> + Send;
+
+    /// Undoes what must not outlive the resource. Returns false if that has to wait until the daemon may write.
+    fn let_go(&self, cx: &Context) -> impl Future<Output = Result<bool, Failure>> + Send;
+}
+
+pub struct Intent {
+    /// [`TendingDriver::act`] will write.
+    pub acts: bool,
+    /// There is more to decide at once.
+    pub goes_on: bool,
+    /// What a plan is made from.
+    pub inputs: String,
+    pub stance: Stance,
+}
+
+/// With the message for `Ready`.
+pub enum Stance {
+    Steady(String),
+    /// It waits for something that a watch will report.
+    Moving(String),
+    Blocked(&'static str, String),
 }
 
 /// A kind that fetches files for others. It changes nothing, so it skips plan and gate.

@@ -35,10 +35,13 @@ pub struct Kept<D: Driver> {
 }
 
 impl<D: Driver> Kept<D> {
-    pub async fn load(driver: &D, cx: &Context) -> Result<Self, Failure> {
+    pub async fn recall(driver: &D, cx: &Context, memory: &mut Memory) -> Result<Box<Self>, Failure> {
+        if let Some(kept) = memory.take().and_then(|kept| kept.downcast().ok()) {
+            return Ok(kept);
+        }
         let (state, plan) = tokio::join!(driver.load(cx), cx.engine.store.load(PLAN_DOCUMENT, &cx.resource.uid));
         let (slot, plan) = plan?;
-        Ok(Self { state: state?, plan, slot, untold: Untold::default() })
+        Ok(Box::new(Self { state: state?, plan, slot, untold: Untold::default() }))
     }
 
     /// After a write that failed or was cut short, only the store knows what it holds.

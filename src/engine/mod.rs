@@ -26,6 +26,7 @@ mod resource;
 pub mod ruling;
 mod schedule;
 mod status;
+mod tend;
 mod topics;
 mod verdict;
 mod windows;
@@ -35,7 +36,10 @@ use std::sync::Arc;
 pub use board::Declaration;
 pub use context::Context;
 pub use converge::Managed;
-pub use driver::{Aim, Driver, Gone, IntegrationDriver, Planned, Progress, Reconciler, Rendered, SourceDriver};
+pub use driver::{
+    Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Reconciler, Rendered, RenderingDriver,
+    SourceDriver, Stance, TendingDriver,
+};
 pub use enact::PLAN_DOCUMENT;
 pub use fetch::Fetching;
 pub use integrate::Integrating;
@@ -45,6 +49,7 @@ pub use news::{Happening, Listener, News};
 pub use outcome::{Failure, Retry};
 pub use policy::{Policy, Refusal, Review};
 pub use resource::{Common, Resource, named_kind, request_reconcile};
+pub use tend::Tended;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use windows::Closed;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Context, Declaration, Resource, graph, topics::Topic};
 use crate::{
-    cluster::sync::{Neighbours, Rival},
+    cluster::sync::{Held, Neighbours, Rival},
     plan::{Guard, ObjectId},
 };
 
@@ -23,6 +23,11 @@ impl Context {
 
     fn is_silent(&self, other: &Resource) -> bool {
         other.applies_objects() && self.current_notice(other).is_none()
+    }
+
+    /// Whether any resource wants to apply the object.
+    pub fn is_claimed(&self, object: &ObjectId) -> bool {
+        self.engine.board.claimants(object).iter().any(|id| self.neighbour(id).is_some())
     }
 
     /// A resource on the same source that has not tried to render its present revision.
@@ -60,7 +65,12 @@ impl Context {
 
     /// A resource with a looser gate than `child` that wants, or may want, some of its objects.
     fn looser_heir(&self, child: &ObjectId) -> Option<ObjectId> {
-        let (gated, notice) = (self.neighbour(child)?, self.engine.board.notice(child)?);
+        let gated = self.neighbour(child)?;
+        if let Some(state) = &gated.common.state {
+            return self
+                .first_neighbour(|other| other.has_state(&child.namespace, state) && gated.is_stricter_than(other));
+        }
+        let notice = self.engine.board.notice(child)?;
         let Declaration { claims, retired, .. } = &notice.declaration;
         let wants_any = |heir: &Declaration| {
             claims.iter().chain(retired).any(|id| heir.claims.contains(id) || heir.might_claim(id))
@@ -80,7 +90,7 @@ impl Context {
         self.engine.board.notice(parent).is_some_and(|notice| notice.declaration.retired.contains(&resource.id))
     }
 
-    fn first_neighbour(&self, matches: impl Fn(&Resource) -> bool) -> Option<ObjectId> {
+    pub fn first_neighbour(&self, matches: impl Fn(&Resource) -> bool) -> Option<ObjectId> {
         let others = self.engine.registry.all().into_iter();
         let others = others.filter(|other| other.id != self.resource.id && other.deleted_at.is_none());
         let found = others.filter(|other| matches(other)).map(|other| other.id.clone()).min()?;
@@ -139,6 +149,11 @@ impl Neighbours for Context {
         // In this order: a parent makes a child known before it stops declaring it as unapplied.
         let parent = self.resource.deleted_at.map_or_else(|| self.first_neighbour(stirs), |_| None);
         parent.or_else(|| self.unrendered_peer())
+    }
+
+    fn hold(&self, object: &ObjectId) -> Option<Held> {
+        Held::is_possible_for(object).then(|| self.follow(Topic::Hold(object.clone())))?;
+        self.engine.registry.hold(object)
     }
 
     fn resource_written(&self, resource: &Value) {

@@ -18,7 +18,7 @@ use tracing::warn;
 use super::{Engine, Resource, actor, topics::Topic};
 use crate::{
     api::{crd::KindInfo, names::API_VERSION},
-    cluster::{Route, follow, is_older},
+    cluster::{Route, follow, is_older, sync::Held},
     plan::ObjectId,
 };
 
@@ -31,6 +31,8 @@ pub struct Registry(RwLock<Inner>);
 #[derive(Default)]
 struct Inner {
     resources: HashMap<ObjectId, Arc<Resource>>,
+    /// For each held object, the resource that holds it.
+    holders: HashMap<ObjectId, ObjectId>,
     /// UIDs, so that a reply which the deletion overtook does not bring a resource back.
     deleted: VecDeque<String>,
 }
@@ -38,6 +40,11 @@ struct Inner {
 impl Registry {
     pub fn get(&self, id: &ObjectId) -> Option<Arc<Resource>> {
         self.0.read().resources.get(id).cloned()
+    }
+
+    pub fn hold(&self, object: &ObjectId) -> Option<Held> {
+        let inner = self.0.read();
+        inner.resources.get(inner.holders.get(object)?)?.holds().find(|(id, _)| id == object).map(|(_, held)| held)
     }
 
     pub fn all(&self) -> Vec<Arc<Resource>> {
@@ -53,7 +60,7 @@ impl Engine {
     /// Takes in a resource as the server gave it, and wakes whatever that concerns.
     pub(super) fn admit(self: &Arc<Self>, object: &Value) -> Arc<Resource> {
         let new = Arc::new(Resource::read(object));
-        let old = {
+        let (old, moved) = {
             let mut inner = self.registry.0.write();
             match inner.resources.get(&new.id) {
                 Some(old) if old.uid == new.uid && is_older(&new.version, &old.version) => return new,
@@ -65,8 +72,11 @@ impl Engine {
                 }
                 None => {}
             }
-            inner.resources.insert(new.id.clone(), new.clone())
+            let old = inner.resources.insert(new.id.clone(), new.clone());
+            let moved = inner.move_holds(old.as_deref(), Some(&new));
+            (old, moved)
         };
+        moved.into_iter().for_each(|object| self.topics.fire(&Topic::Hold(object)));
         let lost_finalizer = old.as_ref().is_some_and(|old| old.has_finalizer() && !new.has_finalizer());
         let is_due = lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
         if is_due && let Some(ticket) = self.schedule.enrol(&new.id) {
@@ -79,14 +89,16 @@ impl Engine {
     }
 
     pub(super) fn evict(&self, id: &ObjectId, uid: &str) {
-        {
+        let moved = {
             let mut inner = self.registry.0.write();
             inner.remember_deletion(uid.to_owned());
             if inner.resources.get(id).is_none_or(|resource| resource.uid != uid) {
                 return;
             }
-            inner.resources.remove(id);
-        }
+            let old = inner.resources.remove(id);
+            inner.move_holds(old.as_deref(), None)
+        };
+        moved.into_iter().for_each(|object| self.topics.fire(&Topic::Hold(object)));
         self.schedule.wake(id);
         self.topics.fire(&Topic::Resource(id.clone()));
     }
@@ -139,6 +151,16 @@ impl Engine {
 }
 
 impl Inner {
+    /// Returns the objects whose holds may have changed.
+    fn move_holds(&mut self, old: Option<&Resource>, new: Option<&Resource>) -> Vec<ObjectId> {
+        let [before, after] = [old, new].map(|resource| Vec::from_iter(resource.into_iter().flat_map(Resource::holds)));
+        if before == after {
+            return Vec::new();
+        }
+        self.holders.retain(|_, holder| old.is_none_or(|old| old.id != *holder));
+        self.holders.extend(after.iter().filter_map(|(object, _)| Some((object.clone(), new?.id.clone()))));
+        before.into_iter().chain(after).map(|(object, _)| object).collect()
+    }
     fn remember_deletion(&mut self, uid: String) {
         self.deleted.truncate(REMEMBERED_DELETIONS);
         self.deleted.push_front(uid);

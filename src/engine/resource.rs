@@ -14,10 +14,15 @@ use super::{
 use crate::{
     api::{
         AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
-        crd::{KINDS, KindInfo, approve_plan, kind_info},
+        crd::{KINDS, KindInfo, TERRAFORM, approve_plan, kind_info},
         names::{FINALIZER, annotation, manager, reason},
+        state_secret,
     },
-    cluster::{ApiError, Client, Patch, Route, owner_of, sync::loosens_gate, text},
+    cluster::{
+        ApiError, Client, Patch, Route, owner_of,
+        sync::{Held, loosens_gate},
+        text,
+    },
     plan::{Change, ObjectId, Plan, Sheet, list},
 };
 
@@ -58,6 +63,8 @@ pub struct Common {
     pub depends_on: Vec<ObjectId>,
     pub approve_plan: String,
     pub drift: DriftMode,
+    /// The Secret with its Terraform state. Whoever else names that has all that the state holds.
+    pub state: Option<String>,
     pub(super) access_from: Option<AccessFrom>,
 }
 
@@ -84,6 +91,7 @@ impl Common {
                 true => DriftMode::Disabled,
                 false => field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
             },
+            state: state_secret(&id.name, spec).filter(|_| id.kind == TERRAFORM.kind),
             access_from: field(&spec["accessFrom"]),
         }
     }
@@ -158,6 +166,25 @@ impl Resource {
     /// The lock that a person has asked to have released.
     pub fn lock_to_release(&self) -> Option<&str> {
         self.annotation(annotation::UNLOCK).map(|found| found.value.as_str())
+    }
+
+    pub fn has_state(&self, namespace: &str, secret: &str) -> bool {
+        self.id.namespace == namespace && self.common.state.as_deref() == Some(secret)
+    }
+
+    pub fn wake_until(&self) -> Option<Timestamp> {
+        self.annotation(annotation::WAKE_UNTIL)?.value.parse().ok()
+    }
+
+    /// The objects that it keeps Git from setting.
+    pub fn holds(&self) -> impl Iterator<Item = (ObjectId, Held)> {
+        self.status.workload.holds.iter().map(|hold| {
+            let group = if hold.kind == "PersistentVolumeClaim" { "" } else { "apps" };
+            (
+                ObjectId::new(group, &hold.kind, &self.id.namespace, &hold.name),
+                hold.replicas.map_or(Held::Absent, Held::Replicas),
+            )
+        })
     }
 
     pub(super) fn applies_objects(&self) -> bool {

@@ -21,6 +21,8 @@ pub enum Topic {
     Resource(ObjectId),
     /// What a resource offers to others: its declaration, or a source's artifact on this disk.
     Published(ObjectId),
+    /// What ManagedWorkloads hold of this object.
+    Hold(ObjectId),
     /// The status of any object that this resource manages.
     Health(ObjectId),
     /// Objects that moorline does not manage. They are watched for as long as anyone follows them.

@@ -6,6 +6,7 @@ mod notifier;
 mod preview;
 mod receiver;
 mod terraform;
+mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,14 +16,22 @@ pub use notifier::Courier;
 pub use preview::preview;
 pub use receiver::Tokens;
 pub use terraform::{LOG_DOCUMENT, Log, Modules};
+pub use workload::Workloads;
 
-use crate::engine::{Fetching, Integrating, Managed, Reconciler};
+use crate::engine::{Fetching, Integrating, Managed, Reconciler, Tended};
 
-pub fn all(trust: Trust, modules: Modules, tokens: Arc<Tokens>, courier: Arc<dyn Courier>) -> Vec<Box<dyn Reconciler>> {
+pub fn all(
+    trust: Trust,
+    modules: Modules,
+    workloads: Workloads,
+    tokens: Arc<Tokens>,
+    courier: Arc<dyn Courier>,
+) -> Vec<Box<dyn Reconciler>> {
     vec![
         Box::new(Fetching(git_repository::GitRepositories(trust))),
         Box::new(Managed(kustomization::Kustomizations)),
         Box::new(Managed(modules)),
+        Box::new(Tended(workloads)),
         Box::new(Integrating(receiver::Receivers(tokens))),
         Box::new(Integrating(notifier::Notifiers(courier))),
     ]

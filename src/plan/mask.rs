@@ -10,7 +10,7 @@ use super::{Difference, FieldChange, ObjectId};
 
 pub const MASK: &str = "***";
 /// A shorter value, such as `1` or `true`, is found inside so much else that masking it there would reveal it.
-const SHORTEST_INSIDE_TEXT: usize = 6;
+pub const SHORTEST_INSIDE_TEXT: usize = 6;
 /// From this length a copy is masked where it is a whole value, or is quoted.
 const SHORTEST_WHOLE: usize = 3;
 /// The automaton takes tens of bytes for each byte of a pattern, so longer ones are searched for one by one.

@@ -10,7 +10,7 @@ mod text;
 
 pub use change::{Action, Change, DigestKey, FieldChange, Guard, UNKNOWN};
 pub use diff::{Difference, child_path, diff};
-pub use mask::{MASK, Masker, secret_values};
+pub use mask::{MASK, Masker, SHORTEST_INSIDE_TEXT, secret_values};
 pub use object_id::{ObjectId, group_of};
 pub use record::{Plan, PlanId, Purpose};
 pub use sheet::Sheet;

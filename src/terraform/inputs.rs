@@ -90,11 +90,13 @@ pub fn references(spec: &TerraformSpec) -> BTreeSet<(InputKind, String)> {
 struct Reader<'a> {
     objects: &'a Inputs,
     secrets: Secrets,
+    /// Anything may be missing.
+    is_lenient: bool,
 }
 
 impl<'a> Reader<'a> {
     fn bytes(&mut self, kind: InputKind, name: &str, key: &str, optional: bool) -> Result<Option<&'a [u8]>, Error> {
-        let bytes = self.objects.key(kind, name, key, optional)?;
+        let bytes = self.objects.key(kind, name, key, optional || self.is_lenient)?;
         if let Some(bytes) = bytes.filter(|_| kind == InputKind::Secret && !key.ends_with(TYPE_SUFFIX)) {
             self.secrets.add(&str::from_utf8(bytes).map_or_else(|_| BASE64_STANDARD.encode(bytes), str::to_owned));
         }
@@ -120,7 +122,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Vec<(String, String)>, Error> {
         let all = self
             .objects
-            .keys(kind, name, optional)?
+            .keys(kind, name, optional || self.is_lenient)?
             .keys()
             .filter(|key| wanted.is_empty() && !key.ends_with(TYPE_SUFFIX));
         let mut entries = Vec::new();
@@ -148,8 +150,10 @@ impl<'a> Reader<'a> {
 
 impl Given {
     pub fn resolve(spec: &TerraformSpec, namespace: &str, objects: &Inputs) -> Result<Self, Error> {
-        let (mut given, mut reader) = (Self::default(), Reader { objects, secrets: Secrets::default() });
+        let (mut given, mut reader) =
+            (Self::default(), Reader { objects, secrets: Secrets::default(), is_lenient: false });
         given.read_variables(spec, &mut reader)?;
+        reader.secrets.add_json_leaves();
         given.read_environment(spec, &mut reader)?;
         given.read_files(spec, namespace, &mut reader)?;
         for from in &spec.backend_configs_from {
@@ -159,14 +163,18 @@ impl Given {
     }
 
     /// Takes the present value of each credential that it has.
-    pub fn renew(&mut self, newer: Self) {
+    pub fn renew(&mut self, spec: &TerraformSpec, namespace: &str, objects: &Inputs) {
+        let (mut newer, mut reader) =
+            (Self::default(), Reader { objects, secrets: Secrets::default(), is_lenient: true });
+        // What cannot be read stays as it was stored.
+        let _ = (newer.read_environment(spec, &mut reader), newer.read_files(spec, namespace, &mut reader));
         let (old, mut new) = (&mut self.credentials, newer.credentials);
         for (old, new) in [(&mut old.environment, &mut new.environment), (&mut old.home_files, &mut new.home_files)] {
             new.retain(|name, _| old.contains_key(name));
             old.append(new);
         }
         old.cli_configuration = new.cli_configuration.or(old.cli_configuration.take());
-        self.secrets.absorb(&newer.secrets);
+        self.secrets.absorb(&reader.secrets);
     }
 
     fn read_variables(&mut self, spec: &TerraformSpec, reader: &mut Reader) -> Result<(), Error> {
@@ -247,7 +255,7 @@ impl Given {
                 FileLocation::Workspace => &mut self.module_files,
                 FileLocation::Home => &mut self.credentials.home_files,
             };
-            files.insert(parts.join("/"), BASE64_STANDARD.encode(content.unwrap_or_default()));
+            files.extend(content.map(|content| (parts.join("/"), BASE64_STANDARD.encode(content))));
         }
         let Some(secret) = &spec.cli_config_secret_ref else { return Ok(()) };
         if secret.namespace.as_ref().is_some_and(|other| !other.is_empty() && other != namespace) {

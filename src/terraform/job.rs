@@ -118,6 +118,11 @@ impl Job {
                 *value = parsed;
             }
         }
+        module.secret_literals.iter().for_each(|text| given.secrets.add(text));
+        for name in &module.sensitive_variables {
+            given.variables.get(name).into_iter().for_each(|value| given.secrets.add_value(value));
+            given.environment.get(&format!("TF_VAR_{name}")).into_iter().for_each(|text| given.secrets.add(text));
+        }
         let backend = Backend::choose(spec, owner, &module)?;
         let options = Options {
             backend,
@@ -182,11 +187,7 @@ impl Snapshot {
         objects: &Inputs,
         key: &DigestKey,
     ) -> Result<Job, Error> {
-        let (vars, vars_from, backend_configs_from) = Default::default();
-        let credentials = TerraformSpec { vars, vars_from, values: None, backend_configs_from, ..spec.clone() };
-        if let Ok(newer) = Given::resolve(&credentials, namespace, objects) {
-            self.given.renew(newer);
-        }
+        self.given.renew(spec, namespace, objects);
         let module = collect(Arc::new(self.files), &self.directory, &self.var_files, &self.given)?;
         Ok(Job::assemble(module, self.given, self.options, self.digests, key))
     }

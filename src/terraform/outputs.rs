@@ -39,7 +39,9 @@ pub fn secret(wanted: &OutputsSecret, outputs: &Outputs, owner: &str, live: &Val
         let (name, key) = entry.split_once(':').unwrap_or((entry, entry));
         let Some(Output { value, kind }) = outputs.get(name) else {
             let known = if outputs.is_empty() { "none".into() } else { list(outputs.keys(), ", ") };
-            return Err(format!("spec.writeOutputsToSecret names the output {name:?}, but the module has {known}"));
+            return Err(format!(
+                "spec.writeOutputsToSecret names the output {name:?}, but the module has {known}; a null one counts as none"
+            ));
         };
         data.insert(key.to_owned(), BASE64_STANDARD.encode(as_text(value)));
         data.extend(

@@ -80,10 +80,12 @@ impl Runner {
 
     fn check_privacy<'a>(&self, allowed: impl Iterator<Item = &'a PathBuf>) -> Result<(), Error> {
         for open in allowed.filter(|_| !self.settings.unconfined) {
-            if let Some(private) = self.private.iter().find(|private| private.starts_with(open)) {
+            if let Some(private) =
+                self.private.iter().find(|private| private.starts_with(open) || open.starts_with(private))
+            {
                 let (open, private) = (open.display(), private.display());
                 return Err(Error::Unconfined(format!(
-                    "modules may read {open}, and {private} is in it; move that, or allow less"
+                    "modules may read {open}, which overlaps the daemon's {private}; move that, or allow less"
                 )));
             }
         }

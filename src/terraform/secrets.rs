@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use openssl::hash::{MessageDigest, hash};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use url::form_urlencoded;
 
 use super::{Error, Step, hcl::strings_in};
 use crate::plan::Masker;
@@ -51,6 +52,11 @@ impl Secrets {
         self.0.extend(telling.flat_map(hashes));
     }
 
+    /// For values that a module may decode and use in parts.
+    pub fn add_json_leaves(&mut self) {
+        self.clone().0.iter().for_each(|secret| self.add_value(&structure(secret)));
+    }
+
     pub fn absorb(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());
     }
@@ -77,17 +83,47 @@ fn masker(forms: Vec<String>) -> Result<Masker, Error> {
         .map_err(|error| Error::Failed(Step::Plan, format!("its secrets could not be masked: {error}")))
 }
 
-/// A module takes a secret apart by lines or as JSON, and a provider publishes hashes of a file's content.
+/// A module takes a secret apart or encodes it, and a provider publishes hashes of a file's content.
 fn forms(secret: &str) -> Vec<String> {
     let mut leaves = Secrets::default();
-    if secret.trim_start().starts_with(['{', '[']) {
-        leaves.add_value(&serde_json::from_str(secret).unwrap_or_default());
+    let mut ahead = vec![structure(secret)];
+    // A credential's file also names its type, its project and its endpoints, which a plan is unreadable without.
+    while let Some(value) = ahead.pop() {
+        match value {
+            Value::Array(items) => ahead.extend(items),
+            Value::Object(map) => map
+                .into_iter()
+                .for_each(|(key, item)| if sounds_secret(&key) { leaves.add_value(&item) } else { ahead.push(item) }),
+            _ => {}
+        }
     }
+    let (escaped, in_url) =
+        (Value::from(secret).to_string(), form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>());
+    let escaped = escaped[1..escaped.len() - 1].replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+    let in_url = in_url.replace("%7E", "~").replace('*', "%2A");
+    leaves.0.extend(
+        [escaped, in_url.replace('+', "%20"), in_url, secret.to_uppercase(), secret.to_lowercase()]
+            .into_iter()
+            .filter(|form| form.len() >= SHORTEST_PART),
+    );
     let lines = secret.lines().map(str::trim);
-    let values =
-        lines.clone().filter_map(|line| Some(line.split_once(['=', ':'])?.1.trim_matches([' ', '"', '\'', ','])));
+    let values = lines.clone().filter_map(|line| line.split_once(['=', ':']).filter(|(key, _)| sounds_secret(key)));
+    let values = values.map(|(_, value)| value.trim_matches([' ', '"', '\'', ',']));
     let parts = lines.chain(values.filter(|_| secret.trim().contains('\n'))).filter(|part| part.len() >= SHORTEST_PART);
     parts.chain([secret]).map(str::to_owned).chain(leaves.0).chain(hashes(secret)).collect()
+}
+
+fn structure(secret: &str) -> Value {
+    serde_json::from_str(secret).ok().filter(|value: &Value| value.is_object() || value.is_array()).unwrap_or_default()
+}
+
+pub fn sounds_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["auth", "cert", "credential", "key", "pass", "private", "pw", "secret", "token"]
+        .iter()
+        .any(|word| name.contains(word))
+        && !name.ends_with("_uri")
+        && !name.ends_with("_url")
 }
 
 fn hashes(text: &str) -> impl Iterator<Item = String> {
@@ -103,11 +139,19 @@ mod tests {
     #[test]
     fn parts_and_hashes_of_a_secret_are_masked() {
         let mut secrets = Secrets::default();
-        for secret in [r#"{"password": "inside-json"}"#, "[default]\nkey = on-a-line\n", "abc"] {
+        for secret in [
+            r#"{"type": "service_account", "password": "inside-json"}"#,
+            "Tr0ub&3/x y",
+            "[default]\nkey = on-a-line\n",
+            "abc",
+        ] {
             secrets.add(secret);
         }
-        let text = "inside-json, on-a-line, id=a9993e364706816aba3e25717850c26c9cd0d89d";
-        assert_eq!(secrets.masker(&Secrets::default()).unwrap().scrub(text), "***, ***, id=***");
+        let text = "service_account, Tr0ub%263%2Fx+y, TR0UB&3/X Y, inside-json, on-a-line, id=a9993e364706816aba3e25717850c26c9cd0d89d";
+        assert_eq!(
+            secrets.masker(&Secrets::default()).unwrap().scrub(text),
+            "service_account, ***, ***, ***, ***, id=***"
+        );
         assert_eq!(secrets.left_in(r#"{"a": "x inside-json"}"#).0.len(), 1);
     }
 }

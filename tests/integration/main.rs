@@ -1,6 +1,6 @@
 //! Drives the built binary against a real control plane, real Git servers and kubectl. Run them with `scripts/test`.
 //!
-//! The only stand-ins are the node simulator and `support::stand_in`, for hosted services.
+//! The stand-ins are the node simulator, `support::workloads` for metrics-server, and `support::stand_in` for hosted services.
 //! Faults are injected through real admission policies.
 
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
@@ -33,3 +33,4 @@ mod support;
 mod teardown;
 mod terraform;
 mod windows;
+mod workload;

@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use status::{Inventory, InventoryEntry, LockStatus};
 
 use super::{
-    Dependency, DriftDetection, GoDuration, SourceRef, Status, Window,
+    Delay, Dependency, DriftDetection, GoDuration, SourceRef, Status, Window,
     common::{APPROVE_PLAN_PATTERN, LABEL_VALUE_PATTERN, NAME_PATTERN, any_value, seconds},
 };
 
@@ -151,6 +151,16 @@ pub struct TerraformSpec {
     pub suspend: bool,
 }
 
+/// The Secret that has the state of the resource `name`, unless its spec says that the state is elsewhere.
+pub(crate) fn state_secret(name: &str, spec: &Value) -> Option<String> {
+    let (backend, given) =
+        (&spec["backendConfig"], |value: &'_ Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned));
+    let workspace = given(&spec["workspace"]).unwrap_or_else(default_workspace);
+    let is_elsewhere = backend["disable"] == true || given(&backend["customConfiguration"]).is_some();
+    (!is_elsewhere)
+        .then(|| format!("tfstate-{workspace}-{}", given(&backend["secretSuffix"]).as_deref().unwrap_or(name)))
+}
+
 fn manual() -> String {
     "manual".to_owned()
 }
@@ -195,9 +205,8 @@ pub struct StateLocking {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub lock_identifier: String,
     /// How long a run waits for the lock before it fails; by default not at all.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(regex(pattern = r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$"))]
-    pub lock_timeout: Option<String>,
+    #[serde(default)]
+    pub lock_timeout: Delay,
 }
 
 /// Whether to release someone else's lock.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Cause, Desired, Error, Fault, Inventory, Session, Work, concurrently,
+    Cause, Desired, Error, Fault, Held, Inventory, Session, Work, concurrently,
     examine::{Finding, MOST_TRIES, Subject, Write, pause_after},
     inventory::{Entry, Standing},
     order::{Stage, stage},
@@ -188,7 +188,7 @@ impl Session<'_> {
             let write = replanned.as_deref().unwrap_or(planned);
             match self.send(desired, write, &path).await {
                 Ok(None) => return Ok(Written::Lingering),
-                Ok(Some(live)) => return self.stored(&desired.id, &path, live, settled_by).await,
+                Ok(Some(live)) => return self.stored(&desired.id, &path, live, write.hold, settled_by).await,
                 Err(error) if error.is_conflict() && conflicts < MOST_TRIES => {
                     pause_after(conflicts).await;
                     conflicts += 1;
@@ -221,6 +221,9 @@ impl Session<'_> {
         let client = self.applier();
         let mut object =
             write.payload.clone().unwrap_or_else(|| payload::labelled(payload::placed(desired), self.owner));
+        if let Some(Held::Replicas(replicas)) = write.hold.filter(|_| write.payload.is_none()) {
+            object["spec"]["replicas"] = replicas.into();
+        }
         let mut version = Value::from(CREATE_ONLY);
         match &write.live {
             None if write.awaits_removal => return Ok(None),
@@ -250,8 +253,15 @@ impl Session<'_> {
         Ok(Some(client.apply(path, &object).await?.0))
     }
 
-    async fn stored(&self, id: &ObjectId, path: &str, mut live: Value, settled_by: Instant) -> Result<Written, Cause> {
-        let fingerprint = self.cluster.watches.note(id, &live);
+    async fn stored(
+        &self,
+        id: &ObjectId,
+        path: &str,
+        mut live: Value,
+        hold: Option<Held>,
+        settled_by: Instant,
+    ) -> Result<Written, Cause> {
+        let fingerprint = Held::stamp(self.cluster.watches.note(id, &live), hold);
         let uid = text(&live, "/metadata/uid").to_owned();
         if id.is_resource() {
             self.neighbours.resource_written(&live);

@@ -6,14 +6,14 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Cause, Desired, Rival, Session, guard,
+    Cause, Desired, Held, Rival, Session, guard,
     hand_edits::HandEdits,
     inventory::{Entry, Standing},
     payload::{self, marked},
+    replicas,
 };
 use crate::{
-    api::crd::approve_plan,
-    api::names::annotation,
+    api::{crd::approve_plan, names::annotation},
     cluster::{ApiError, Route, owner_of, text},
     plan::{Action, Difference, ObjectId, diff, secret_values},
 };
@@ -37,7 +37,7 @@ pub enum Finding {
         uid: String,
         fingerprint: u64,
     },
-    /// An annotation says to leave it. With its UID and fingerprint, if it was read.
+    /// An annotation or a hold says to leave it. With its UID and fingerprint, if it was read.
     Skipped(Option<(String, u64)>),
     /// A Job that was removed by its own time-to-live.
     Expired,
@@ -70,6 +70,7 @@ pub struct Write {
     pub unvalidated: bool,
     /// A replacement whose old object is deleted, and not yet gone.
     pub awaits_removal: bool,
+    pub hold: Option<Held>,
 }
 
 impl Write {
@@ -94,6 +95,7 @@ impl Write {
             ends_observing: None,
             unvalidated,
             awaits_removal: false,
+            hold: None,
         }
     }
 
@@ -123,10 +125,14 @@ impl Session<'_> {
     pub(super) async fn examine(&self, subject: &Subject<'_>) -> Result<Finding, Cause> {
         let Subject { desired, entry, .. } = *subject;
         let object = payload::placed(desired);
-        if marked(&object, annotation::RECONCILE, "disabled") {
+        if marked(&object, annotation::RECONCILE, "disabled") || self.neighbours.hold(&desired.id) == Some(Held::Absent)
+        {
             return Ok(Finding::Skipped(None));
         }
-        let create = |unvalidated| Ok(Finding::Write(Write::create(&object, entry, unvalidated).into()));
+        let create = |unvalidated| match self.neighbours.hold(&desired.id) {
+            Some(Held::Absent) => Ok(Finding::Skipped(None)),
+            hold => Ok(Finding::Write(Write { hold, ..Write::create(&object, entry, unvalidated) }.into())),
+        };
         let Some(route) = &subject.route else { return create(true) };
         let path = route.object(&desired.id.namespace, &desired.id.name);
         let plain = payload::labelled(object.clone(), self.owner);
@@ -168,7 +174,11 @@ impl Session<'_> {
     ) -> Result<Finding, ApiError> {
         let Subject { desired: Desired { id, .. }, entry, .. } = *subject;
         let (uid, version) = (text(live, "/metadata/uid").to_owned(), text(live, "/metadata/resourceVersion"));
-        let fingerprint = self.cluster.watches.note(id, live);
+        let hold = self.neighbours.hold(id);
+        if hold == Some(Held::Absent) {
+            return Ok(Finding::Skipped(None));
+        }
+        let fingerprint = Held::stamp(self.cluster.watches.note(id, live), hold);
         let owner = owner_of(live);
         if marked(live, annotation::RECONCILE, "disabled") || marked(object, annotation::SSA, "IfNotPresent") {
             return Ok(Finding::Skipped((owner.as_ref() == Some(self.owner)).then_some((uid, fingerprint))));
@@ -188,7 +198,11 @@ impl Session<'_> {
         let previous = previous.map(|entry| entry.manifest.value()).unwrap_or_default();
         let mut sent = object.clone();
         payload::defer_to_live(id, &mut sent, live, &previous, &ignored);
-        self.settle_replicas(id, &mut sent, live, &previous).await?;
+        if hold.is_some() {
+            replicas::leave_as_they_are(&mut sent, live);
+        } else {
+            self.settle_replicas(id, &mut sent, live, &previous).await?;
+        }
         let mut sent = payload::labelled(sent, self.owner);
         sent["metadata"]["resourceVersion"] = version.into();
         let keep = (!marked(object, annotation::SSA, "Merge")).then(|| payload::free_to_edit(&ignored));
@@ -237,6 +251,7 @@ impl Session<'_> {
             ends_observing,
             unvalidated,
             awaits_removal: false,
+            hold,
         })))
     }
 

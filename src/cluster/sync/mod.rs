@@ -23,6 +23,7 @@ pub use guard::loosens_gate;
 pub use ignore::IgnoreRules;
 pub use inventory::Inventory;
 pub use order::is_built_in;
+pub use payload::marked;
 pub use planner::{Goal, Work};
 use serde_json::Value;
 
@@ -53,6 +54,24 @@ pub enum Rival {
     Undecided(ObjectId),
 }
 
+/// What a ManagedWorkload has taken out of Git's hands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Held {
+    Replicas(i32),
+    Absent,
+}
+
+impl Held {
+    pub fn is_possible_for(id: &ObjectId) -> bool {
+        id.is("apps", "Deployment") || id.is("apps", "StatefulSet") || id.is("", "PersistentVolumeClaim")
+    }
+
+    /// An object that was found in sync under a hold may not be so without it.
+    fn stamp(fingerprint: u64, hold: Option<Self>) -> u64 {
+        fingerprint ^ u64::from(hold.is_some())
+    }
+}
+
 /// What one resource must know of the others.
 pub trait Neighbours: Sync {
     /// `live_owner` is who the object's labels name, if it has been read.
@@ -66,6 +85,8 @@ pub trait Neighbours: Sync {
     fn objection(&self, child: &ObjectId) -> Option<(Guard, String)>;
     /// A resource that might yet claim what is about to be pruned.
     fn prune_blocker(&self) -> Option<ObjectId>;
+    /// A hold is published before it is acted on, so one that is asked for after a read explains all that was read.
+    fn hold(&self, object: &ObjectId) -> Option<Held>;
     /// Hands over a moorline resource that was just written, ahead of its watch.
     fn resource_written(&self, resource: &Value);
 }

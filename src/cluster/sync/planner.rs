@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Cause, Desired, DesiredSet, Error, Fault, Inventory, Rival, Session, concurrently,
+    Cause, Desired, DesiredSet, Error, Fault, Held, Inventory, Rival, Session, concurrently,
     examine::{Finding, Subject, Write},
     inventory::Standing,
     order::{self, Stage},
@@ -219,10 +219,11 @@ impl Session<'_> {
         };
         // After a restart these are two equal copies; one is enough.
         entry.manifest = desired.manifest.clone();
-        !self.options.detect_drift && entry.standing == Standing::Applied
-            || !self.distrust_caches
-                && entry.fingerprint.is_some()
-                && entry.fingerprint == self.cluster.watches.fingerprint(&desired.id)
+        let hold = self.neighbours.hold(&desired.id);
+        let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Held::stamp(fingerprint, hold));
+        hold != Some(Held::Absent)
+            && (!self.options.detect_drift && entry.standing == Standing::Applied
+                || !self.distrust_caches && entry.fingerprint.is_some() && entry.fingerprint == live)
     }
 
     async fn look(

@@ -1,4 +1,4 @@
-//! Who sets a workload's `spec.replicas`: Git, or an autoscaler.
+//! Who sets a workload's `spec.replicas`: Git, an autoscaler, or a ManagedWorkload.
 
 use k8s_openapi::api::autoscaling::v1::HorizontalPodAutoscaler;
 use serde_json::Value;
@@ -36,17 +36,17 @@ impl Session<'_> {
         let wanted = object.pointer(REPLICAS).filter(|count| !count.is_null());
         // A scaler's claim on the field outlives the scaler, so the claim alone does not show that it is still there.
         let yields = match scaler {
-            // Scaling to zero leaves no owner on the field, whoever does it.
-            None if wanted.is_some_and(|count| *count != 0)
-                && live["spec"]["replicas"] == 0
-                && owners().next().is_none() =>
-            {
-                self.autoscalers(id).await?.iter().flatten().any(scales_to_zero)
+            // Scaling to zero leaves no owner on the field, whoever does it, and scaling back up adds none.
+            None if wanted.is_some_and(|count| *count != live["spec"]["replicas"]) && owners().next().is_none() => {
+                let has_it = |autoscaler| live["spec"]["replicas"] != 0 || scales_to_zero(autoscaler);
+                self.autoscalers(id).await?.iter().flatten().any(has_it)
             }
             None => false,
             Some(_) if wanted.is_none() => true,
             // Without the right to look, not fighting is the safer guess.
-            Some(BUILT_IN_SCALER) => self.autoscalers(id).await?.is_none_or(|found| !found.is_empty()),
+            Some(BUILT_IN_SCALER | manager::WORKLOAD) => {
+                self.autoscalers(id).await?.is_none_or(|found| !found.is_empty())
+            }
             Some(_) => previous.is_null() || previous.pointer(REPLICAS) == wanted,
         };
         if yields {
@@ -73,6 +73,15 @@ impl Session<'_> {
             Err(error) if error.code() == Some(403) => Ok(None),
             Err(error) => Err(error),
         }
+    }
+}
+
+/// Under a hold. Leaving the field out would reset it to 1 for as long as only we own it.
+pub fn leave_as_they_are(object: &mut Value, live: &Value) {
+    let is_ours = owners_of_spec_field(live, "replicas").any(|by| by["manager"] == manager::APPLIER);
+
+    if is_ours || object.pointer(REPLICAS).is_some() {
+        object["spec"]["replicas"] = live["spec"]["replicas"].clone();
     }
 }
 

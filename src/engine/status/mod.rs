@@ -127,7 +127,8 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
             last_transition_time: unchanged.map_or(occasion.now, |old| old.last_transition_time),
         }
     };
-    status.conditions = conditions.into_iter().map(build).collect();
+    let drivers = status.conditions.iter().filter(|old| condition::OF_WORKLOADS.contains(&&*old.kind)).cloned();
+    status.conditions = conditions.into_iter().map(build).chain(drivers).collect();
     status.state = state_of(lifecycle);
     status.observed_generation = occasion.generation;
     status.deleted_at = occasion.deleted_at;

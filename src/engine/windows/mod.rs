@@ -1,13 +1,13 @@
 //! Whether a resource may write now, and if not, when.
 
-mod cron;
-
 use std::{fmt, time::Duration};
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 
-use self::cron::Schedule;
-use crate::api::{Window, WindowKind};
+use crate::{
+    api::{Window, WindowKind},
+    cron::{self, Schedule},
+};
 
 /// Deny windows may follow one another for ever, so the search for an opening passes only this many.
 const MOST_STEPS: usize = 500;
@@ -56,9 +56,7 @@ impl Windows {
     pub fn parse(windows: &[Window]) -> Result<Self, String> {
         let span = |(index, window): (usize, &Window)| {
             let Window { kind, schedule, duration, time_zone } = window;
-            let zone = TimeZone::get(time_zone).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-                format!("spec.windows[{index}].timeZone: {time_zone:?} is not an IANA zone such as Europe/Berlin")
-            })?;
+            let zone = cron::zone(time_zone).map_err(|why| format!("spec.windows[{index}].timeZone: {why}"))?;
             let schedule =
                 Schedule::parse(schedule, zone).map_err(|why| format!("spec.windows[{index}].schedule: {why}"))?;
             Ok(Span { kind: *kind, schedule, duration: (*duration).into() })

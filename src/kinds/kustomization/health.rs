@@ -10,7 +10,7 @@ use crate::{
     cluster::{
         ApiError,
         health::{self, Health},
-        sync::{DesiredSet, Inventory, concurrently},
+        sync::{DesiredSet, Held, Inventory, Neighbours, concurrently},
         text,
     },
     engine::{Context, Failure, Resource},
@@ -39,7 +39,7 @@ pub async fn check(
     let applied = build.set.objects.iter().filter(|desired| spec.wait && inventory.is_applied(&desired.id));
     let subjects: BTreeMap<_, _> = (spec.health_checks.iter().map(|c| (subject(cx, spec, c), c.api_version.as_str())))
         .chain(applied.map(|desired| (desired.id.clone(), desired.manifest.api_version.as_str())))
-        .filter(|(id, _)| *id != cx.resource.id)
+        .filter(|(id, _)| *id != cx.resource.id && cx.hold(id) != Some(Held::Absent))
         .collect();
     let verdicts = concurrently(&cx.engine.cluster.client, subjects, |(id, api_version)| {
         let known = &*known;

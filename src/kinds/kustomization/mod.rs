@@ -21,7 +21,7 @@ use crate::{
         Route,
         sync::{self, Applied, Cause, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session},
     },
-    engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered},
+    engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver},
     plan::{Change, ObjectId, list},
     render::{Renderer, Variables},
     source::Artifact,
@@ -80,38 +80,6 @@ impl Driver for Kustomizations {
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
         let inventory = Inventory::load(&cx.engine.store, &cx.resource.uid).await?;
         Ok(State { inventory, renderer: Renderer::default(), build: None, healthy: health::KnownHealthy::default() })
-    }
-
-    async fn render(
-        &self,
-        cx: &Context,
-        spec: &KustomizationSpec,
-        state: &mut State,
-        artifact: &Arc<Artifact>,
-    ) -> Result<Rendered, Failure> {
-        let objects = cx.read_inputs(variables::references(spec)).await;
-        let variables = objects.and_then(|objects| Ok(variables::resolve(spec, &objects)?));
-        // Without its values it still renders what it can, so that its neighbours know what it claims.
-        let has_new_values = state.renderer.substitute(variables.clone().unwrap_or(Some(Variables::default())));
-        let build = match state.build.take() {
-            Some(build) if build.is_of(cx, artifact) && !has_new_values && !build.lacks_inputs() => build,
-            previous => {
-                state.healthy.clear();
-                Build::new(cx, spec, artifact, &mut state.renderer, previous).await?
-            }
-        };
-        let build = state.build.insert(build);
-        if let Err(missing) = variables {
-            build.failure = Some(missing);
-        }
-        match &build.failure {
-            Some(failure) => Err(failure.clone()),
-            None => Ok(Rendered { inputs: build.inputs.clone(), is_new: build.inputs != state.inventory.inputs() }),
-        }
-    }
-
-    fn declare(&self, cx: &Context, state: &State, rendered: bool) -> Declaration {
-        build::declare(cx, state.build.as_ref().filter(|_| rendered), &state.inventory)
     }
 
     async fn plan(
@@ -187,6 +155,40 @@ impl Driver for Kustomizations {
             Applied::Partly(why) => Progress::Checkpoint(why),
             Applied::Outdated(object) => Progress::Outdated(object.to_string()),
         })
+    }
+}
+
+impl RenderingDriver for Kustomizations {
+    async fn render(
+        &self,
+        cx: &Context,
+        spec: &KustomizationSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+    ) -> Result<Rendered, Failure> {
+        let objects = cx.read_inputs(variables::references(spec)).await;
+        let variables = objects.and_then(|objects| Ok(variables::resolve(spec, &objects)?));
+        // Without its values it still renders what it can, so that its neighbours know what it claims.
+        let has_new_values = state.renderer.substitute(variables.clone().unwrap_or(Some(Variables::default())));
+        let build = match state.build.take() {
+            Some(build) if build.is_of(cx, artifact) && !has_new_values && !build.lacks_inputs() => build,
+            previous => {
+                state.healthy.clear();
+                Build::new(cx, spec, artifact, &mut state.renderer, previous).await?
+            }
+        };
+        let build = state.build.insert(build);
+        if let Err(missing) = variables {
+            build.failure = Some(missing);
+        }
+        match &build.failure {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(Rendered { inputs: build.inputs.clone(), is_new: build.inputs != state.inventory.inputs() }),
+        }
+    }
+
+    fn declare(&self, cx: &Context, state: &State, rendered: bool) -> Declaration {
+        build::declare(cx, state.build.as_ref().filter(|_| rendered), &state.inventory)
     }
 
     async fn health(

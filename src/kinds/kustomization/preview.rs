@@ -10,10 +10,13 @@ use serde_json::Value;
 
 use super::{build::resolve, options, variables};
 use crate::{
-    api::{DriftMode, KustomizationSpec, crd::KUSTOMIZATION},
+    api::{
+        DriftMode, KustomizationSpec,
+        crd::{KUSTOMIZATION, MANAGED_WORKLOAD},
+    },
     cluster::{
         Client, Cluster, Inputs, Route, Store,
-        sync::{DesiredSet, Goal, IgnoreRules, Inventory, Neighbours, Rival, Session},
+        sync::{DesiredSet, Goal, Held, IgnoreRules, Inventory, Neighbours, Rival, Session},
     },
     engine::{Failure, Resource},
     kinds::preview::{Error, Preview},
@@ -23,8 +26,9 @@ use crate::{
     source::Directory,
 };
 
-/// What the other Kustomizations on the same source would claim, as far as the caller may list them.
-struct Peers(HashMap<ObjectId, Peer>);
+/// What the other Kustomizations on the same source would claim, and what ManagedWorkloads hold, as far as
+/// the caller may list them.
+struct Peers(HashMap<ObjectId, Peer>, HashMap<ObjectId, Held>);
 
 struct Peer {
     claims: Arc<HashSet<ObjectId>>,
@@ -58,6 +62,10 @@ impl Neighbours for Peers {
         None
     }
 
+    fn hold(&self, object: &ObjectId) -> Option<Held> {
+        self.1.get(object).copied()
+    }
+
     fn resource_written(&self, _: &Value) {}
 }
 
@@ -85,12 +93,15 @@ impl WorkingCopy<'_> {
     }
 
     async fn peers(&self, resource: &Resource) -> Peers {
-        let list =
-            async |namespace| self.cluster.client.list(&Route::moorline(&KUSTOMIZATION).collection(namespace)).await;
-        let all = match list("").await {
-            Ok(all) => all,
-            Err(_) => list(&resource.id.namespace).await.unwrap_or_default(),
+        let list = async |kind| {
+            let list = async |namespace| self.cluster.client.list(&Route::moorline(kind).collection(namespace)).await;
+            match list("").await {
+                Ok(all) => all,
+                Err(_) => list(&resource.id.namespace).await.unwrap_or_default(),
+            }
         };
+        let (all, workloads) = (list(&KUSTOMIZATION).await, list(&MANAGED_WORKLOAD).await);
+        let holds = workloads.iter().flat_map(|one| Vec::from_iter(Resource::read(one).holds())).collect();
         let mut claims = HashMap::new();
         for peer in all.iter().map(Resource::read) {
             if peer.id != resource.id
@@ -101,7 +112,7 @@ impl WorkingCopy<'_> {
                 claims.insert(peer.id.clone(), Peer { claims: set.ids, is_stricter: peer.is_stricter_than(resource) });
             }
         }
-        Peers(claims)
+        Peers(claims, holds)
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::names::reason,
     engine::{Aim, Failure, Progress},
-    plan::ObjectId,
+    plan::{ObjectId, plural},
     process::blocking,
     terraform::{Error, Facts, Job, Session},
 };
@@ -28,6 +28,10 @@ impl Turn<'_> {
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
         let run = work.run.lock().take();
+        // Meanwhile another resource may take the state.
+        if self.cx.resource.common.approve_plan == "disable" && self.state.book.record.place.take().is_some() {
+            self.state.book.save(&self.cx.engine.store).await?;
+        }
         let is_destroyed = match run {
             Some(run) if may_apply => {
                 let is_destroyed = work.aim == Aim::Teardown || run.session.job().options.destroy;
@@ -79,7 +83,7 @@ impl Turn<'_> {
         self.state.sights.clear();
         self.state.is_recovered = false;
         let (apply, attempt) =
-            (Apply::begin(self.site().lock_timeout).await, self.attempt(work.aim, &job.digests.inputs));
+            (Apply::begin(&job, self.site().lock_timeout).await, self.attempt(work.aim, &job.digests.inputs));
         let record = &mut self.state.book.record;
         record.settled.take_if(|settled| *settled != job.digests || work.aim == Aim::Teardown);
         record.secrets.absorb(job.secrets());
@@ -94,9 +98,8 @@ impl Turn<'_> {
         let record = &mut self.state.book.record;
         let apply = record.applying.take();
         self.state.is_recovered = rescued.is_none() && released.is_ok();
-        if let Err(Error::Died(_, how)) = &result {
-            (record.doubt, record.dead) =
-                (Some(format!("the last apply was cut short: {how}")), apply.map(Apply::ended));
+        if let (Err(Error::Died(_, how)), Some(apply)) = (&result, apply) {
+            record.note_death(apply, format!("the last apply was cut short: {how}"));
         }
         match (result, facts) {
             (Ok(()), Ok(facts)) => {
@@ -127,6 +130,10 @@ impl Turn<'_> {
     }
 
     async fn settle(&mut self, aim: Aim, job: &Job, facts: Facts, lasts: Lasts) -> Result<(), Failure> {
+        if aim == Aim::Teardown && facts.inventory.total > 0 {
+            let left = plural(facts.inventory.total as usize, "resource");
+            self.cx.warn(reason::LEFT_IN_PLACE, &format!("its state still has {left}, outside spec.targets"));
+        }
         let State { book, sights, .. } = &mut *self.state;
         if book.record.settled.as_ref() != Some(&job.digests) {
             sights.clear();
@@ -140,13 +147,14 @@ impl Turn<'_> {
     }
 
     async fn keep_snapshot(&mut self, job: &Arc<Job>) -> Result<(), Failure> {
-        let record = &mut self.state.book.record;
+        let (is_read_only, record) = (self.is_read_only(), &mut self.state.book.record);
         if record.stored.as_ref() != Some(&job.digests.inputs) {
             let shared = job.clone();
             let snapshot = blocking(move || shared.snapshot()).await.map_err(|error| failure(Error::Source(error)))?;
             self.cx.engine.store.overwrite(SNAPSHOT_DOCUMENT, &self.cx.resource.uid, snapshot).await?;
-            (record.stored, record.place) = (Some(job.digests.inputs.clone()), job.options.backend.place().cloned());
+            record.stored = Some(job.digests.inputs.clone());
         }
+        record.place = job.options.backend.place().filter(|_| !is_read_only).cloned();
         Ok(())
     }
 

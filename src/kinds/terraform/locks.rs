@@ -17,11 +17,11 @@ use crate::{
 const TIME_TO_LOCK: Duration = Duration::from_mins(1);
 
 impl Apply {
-    pub async fn begin(lock_timeout: Duration) -> Self {
+    pub async fn begin(job: &Job, lock_timeout: Duration) -> Self {
         let host = tokio::fs::read_to_string("/proc/sys/kernel/hostname").await.unwrap_or_default();
         let began = Timestamp::now();
         let locked_by = began.checked_add(lock_timeout + TIME_TO_LOCK).unwrap_or(began);
-        Self { host: host.trim().to_owned(), began, locked_by }
+        Self { configuration: job.digests.configuration.clone(), host: host.trim().to_owned(), began, locked_by }
     }
 
     /// It is known to have ended by now.

@@ -25,11 +25,13 @@ pub use record::{LOG_DOCUMENT, Log};
 use self::{failures::failure, record::Book, sights::Sights};
 use crate::{
     api::{
-        GoDuration, Lifecycle, LockStatus, Status, TerraformSpec,
+        Lifecycle, LockStatus, Status, TerraformSpec,
         crd::{KindInfo, TERRAFORM},
     },
-    cluster::Client,
-    engine::{Aim, Context, Declaration, Driver, Failure, Gone, Planned, Progress, Rendered, Resource},
+    cluster::{Client, Inputs},
+    engine::{
+        Aim, Context, Declaration, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource,
+    },
     plan::{Change, ObjectId, list},
     process::blocking,
     source::Artifact,
@@ -48,6 +50,8 @@ pub struct State {
     book: Book,
     sights: Sights,
     latest: Option<Arc<Job>>,
+    /// What that was made from: the artifact's digest, the generation and the inputs.
+    made_from: Option<(String, i64, Inputs)>,
     /// The last failure of tofu, until its back-off ends.
     setback: Option<failures::Setback>,
     /// Nothing is left over from an apply that was cut short.
@@ -86,13 +90,12 @@ impl Modules {
 }
 
 fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, earlier_secrets: Secrets) -> Site {
-    let lock_timeout = spec.tfstate.as_ref().and_then(|state| state.lock_timeout.as_ref()?.parse::<GoDuration>().ok());
     Site {
         client: client.clone(),
         owner: resource.id.clone(),
         uid: resource.uid.clone(),
         timeout: spec.timeout.into(),
-        lock_timeout: lock_timeout.map_or(Duration::ZERO, Into::into),
+        lock_timeout: spec.tfstate.as_ref().map_or(Duration::ZERO, |state| state.lock_timeout.0),
         parallelism: spec.parallelism,
         is_read_only: true,
         distrusts_caches: false,
@@ -130,37 +133,19 @@ impl Driver for Modules {
         if let Some(settled) = settled {
             sights.resume(&settled.inputs, self.resumed.fetch_add(1, Ordering::Relaxed));
         }
-        let mut state =
-            State { is_healthy: settled.is_some(), book, sights, latest: None, setback: None, is_recovered: false };
+        let mut state = State {
+            is_healthy: settled.is_some(),
+            book,
+            sights,
+            latest: None,
+            made_from: None,
+            setback: None,
+            is_recovered: false,
+        };
         if cx.is_requested() {
             state.book.record.failures = None;
         }
         Ok(state)
-    }
-
-    async fn render(
-        &self,
-        cx: &Context,
-        spec: &TerraformSpec,
-        state: &mut State,
-        artifact: &Arc<Artifact>,
-    ) -> Result<Rendered, Failure> {
-        state.latest = None;
-        state.is_healthy &= cx.resource.is_observed();
-        let objects = cx.read_inputs(terraform::references(spec)).await?;
-        let (spec, owner, tree, key) = (spec.clone(), cx.resource.id.clone(), artifact.clone(), cx.engine.key.clone());
-        let job = match blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await {
-            Err(Error::Source(error)) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
-            other => other.map_err(failure)?,
-        };
-        let is_new = state.book.record.settled.as_ref() != Some(&job.digests);
-        let Digests { configuration, files, .. } = &state.latest.insert(job.into()).digests;
-        // Without the credentials, so that an approval covers the retry after they were put right.
-        Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new })
-    }
-
-    fn declare(&self, _: &Context, _: &State, _: bool) -> Declaration {
-        Declaration::default()
     }
 
     async fn plan(
@@ -202,17 +187,6 @@ impl Driver for Modules {
         Turn { runner: &self.runner, cx, spec: &work.spec, state }.apply(work, may_apply, made).await
     }
 
-    async fn health(&self, _: &Context, spec: &TerraformSpec, state: &mut State) -> Result<Option<String>, Failure> {
-        if state.is_healthy || spec.destroy {
-            return Ok(None);
-        }
-        let checks = spec.health_checks.iter().map(|check| probe::check(check, &state.book.record.outputs));
-        let failing: Vec<_> =
-            futures::future::try_join_all(checks).await.map_err(failure)?.into_iter().flatten().collect();
-        state.is_healthy = failing.is_empty();
-        Ok((!state.is_healthy).then(|| format!("waiting for the health check {}", list(failing, ", "))))
-    }
-
     fn describe(spec: &TerraformSpec, state: &State, status: &mut Status) {
         let record = &state.book.record;
         status.available_outputs = record.outputs.keys().cloned().collect();
@@ -225,5 +199,51 @@ impl Driver for Modules {
             Gone::One(uid) => self.runner.discard(uid).await,
             Gone::AllBut(uids) => self.runner.keep_only(uids).await,
         }
+    }
+}
+
+impl RenderingDriver for Modules {
+    async fn render(
+        &self,
+        cx: &Context,
+        spec: &TerraformSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+    ) -> Result<Rendered, Failure> {
+        let last = state.latest.take();
+        state.is_healthy &= cx.resource.is_observed();
+        let objects = cx.read_inputs(terraform::references(spec)).await?;
+        let origin = Some((artifact.digest.clone(), cx.resource.generation, objects.clone()));
+        let job = match last.filter(|_| state.made_from == origin) {
+            Some(job) => job,
+            None => {
+                let (spec, owner, tree, key) =
+                    (spec.clone(), cx.resource.id.clone(), artifact.clone(), cx.engine.key.clone());
+                match blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await {
+                    Err(Error::Source(error)) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
+                    other => Arc::new(other.map_err(failure)?),
+                }
+            }
+        };
+        state.made_from = origin;
+        let is_new = state.book.record.settled.as_ref() != Some(&job.digests);
+        let Digests { configuration, files, .. } = &state.latest.insert(job).digests;
+        // Without the credentials, so that an approval covers the retry after they were put right.
+        Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new })
+    }
+
+    fn declare(&self, _: &Context, _: &State, _: bool) -> Declaration {
+        Declaration::default()
+    }
+
+    async fn health(&self, _: &Context, spec: &TerraformSpec, state: &mut State) -> Result<Option<String>, Failure> {
+        if state.is_healthy || spec.destroy {
+            return Ok(None);
+        }
+        let checks = spec.health_checks.iter().map(|check| probe::check(check, &state.book.record.outputs));
+        let failing: Vec<_> =
+            futures::future::try_join_all(checks).await.map_err(failure)?.into_iter().flatten().collect();
+        state.is_healthy = failing.is_empty();
+        Ok((!state.is_healthy).then(|| format!("waiting for the health check {}", list(failing, ", "))))
     }
 }

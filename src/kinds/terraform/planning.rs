@@ -7,14 +7,14 @@ use parking_lot::Mutex;
 use super::{
     Run, Turn, Work,
     failures::failure,
-    record::{Record, SNAPSHOT_DOCUMENT},
+    record::{Doubt, Record, SNAPSHOT_DOCUMENT},
     sights::Lasts,
 };
 use crate::{
-    api::{DriftMode, TerraformSpec, crd::TERRAFORM, names::reason},
+    api::{DriftMode, names::reason},
     cluster::StoreError,
-    engine::{Aim, Failure, Planned},
-    plan::{Change, Guard, ObjectId, list, plural},
+    engine::{Aim, Failure, Planned, Resource},
+    plan::{Change, Guard, list, plural},
     process::blocking,
     terraform::{self, Digests, Error, Facts, Job, Place, Proposal, Session, Snapshot},
 };
@@ -35,7 +35,7 @@ pub fn meaning(record: &Record, now: &Digests, proposal: &Proposal, facts: &Fact
     let emptied = (had > 0 && facts.inventory.total == 0)
         .then(|| format!("the state is empty, though it had {}", plural(had as usize, "resource")));
     match (
-        record.doubt.clone().or(emptied),
+        record.doubt.as_ref().map(|doubt| doubt.why.clone()).or(emptied),
         record.settled.as_ref().filter(|then| then.configuration == now.configuration),
     ) {
         (Some(why), _) => Meaning::Doubtful(why),
@@ -109,33 +109,31 @@ impl Turn<'_> {
 
     /// The inputs to plan for; `None` if there is nothing to do.
     fn subject(&self, aim: Aim) -> Result<Option<String>, Failure> {
-        let record = &self.state.book.record;
+        let (record, own) = (&self.state.book.record, &self.cx.resource);
+        let sharer = |secret: &str, must_write: bool| {
+            let shares = |other: &Resource| {
+                other.has_state(&own.id.namespace, secret) && !(must_write && other.common.approve_plan == "disable")
+            };
+            self.cx.first_neighbour(shares)
+        };
+        let held = record.place.as_ref().map(Place::secret);
+        // Whoever has written a state keeps it.
+        let conflict = || {
+            let wanted =
+                own.common.state.as_ref().filter(|wanted| !self.is_read_only() && held.as_ref() != Some(wanted))?;
+            Some(format!("{} and {} both keep their state in Secret {wanted}", sharer(wanted, true)?, own.id))
+        };
         match aim {
-            Aim::Latest => {
-                let Some(job) = &self.state.latest else { return Ok(None) };
-                let is_newcomer = |place: &&Place| !self.is_read_only() && record.place.as_ref() != Some(place);
-                match job
-                    .options
-                    .backend
-                    .place()
-                    .filter(is_newcomer)
-                    .and_then(|place| Some((place, self.sharer(place)?)))
-                {
-                    Some((place, other)) => Err(Failure::transient(
-                        reason::OWNERSHIP_CONFLICT,
-                        format!(
-                            "{other} and {} both keep their state in Secret {}",
-                            self.cx.resource.id,
-                            place.secret()
-                        ),
-                    )),
-                    None => Ok(Some(job.digests.inputs.clone())),
-                }
+            Aim::Latest => match conflict() {
+                Some(message) => Err(Failure::transient(reason::OWNERSHIP_CONFLICT, message)),
+                None => Ok(self.state.latest.as_ref().map(|job| job.digests.inputs.clone())),
+            },
+            Aim::LastApplied => {
+                Ok(record.settled.as_ref().filter(|_| conflict().is_none()).map(|settled| settled.inputs.clone()))
             }
-            Aim::LastApplied => Ok(record.settled.as_ref().map(|settled| settled.inputs.clone())),
             Aim::Teardown if !self.spec.destroy_resources_on_deletion => Ok(None),
             Aim::Teardown => {
-                let why = match record.place.as_ref().and_then(|place| self.sharer(place)) {
+                let why = match held.as_ref().or(own.common.state.as_ref()).and_then(|secret| sharer(secret, false)) {
                     Some(heir) => format!("{heir} has the same state"),
                     None if record.stored.is_none() => "the module was never applied".to_owned(),
                     None => return Ok(record.stored.clone()),
@@ -144,23 +142,6 @@ impl Turn<'_> {
                 Ok(None)
             }
         }
-    }
-
-    /// Another resource that may write the same state.
-    fn sharer(&self, place: &Place) -> Option<ObjectId> {
-        let own = &self.cx.resource.id;
-        let shares = |other: &&Arc<crate::engine::Resource>| {
-            let is_there = |spec: TerraformSpec| {
-                let is_elsewhere =
-                    spec.backend_config.as_ref().is_some_and(|it| it.disable || !it.custom_configuration.is_empty());
-                !is_elsewhere && Place::of(&spec, &other.id).secret() == place.secret()
-            };
-            (other.id.namespace == own.namespace && other.id != *own)
-                && (other.deleted_at.is_none() && other.common.approve_plan != "disable")
-                && other.spec().is_ok_and(is_there)
-        };
-        let other = self.cx.engine.resources_of(&TERRAFORM).iter().find(shares)?.id.clone();
-        self.cx.lookup(&other).map(|_| other)
     }
 
     pub(super) async fn last_applied(&self) -> Result<Arc<Job>, Failure> {
@@ -198,15 +179,16 @@ impl Turn<'_> {
     fn judge(&mut self, aim: Aim, job: &Job, proposal: &Proposal, facts: &Facts) -> Result<Meaning, Failure> {
         let record = &mut self.state.book.record;
         let meaning = meaning(record, &job.digests, proposal, facts);
+        if let (Meaning::Doubtful(why), true) = (&meaning, proposal.changes.is_empty()) {
+            // A plan that does nothing asks no one, and must not make a lost state look settled.
+            record.doubt.get_or_insert_with(|| Doubt { why: why.clone(), configuration: None });
+        }
+        let is_lost = !facts.exists && record.inventory.total > 0 && (aim == Aim::Teardown || job.options.destroy);
         match (aim, meaning) {
-            (Aim::Teardown, Meaning::Doubtful(why)) if !facts.exists && record.inventory.total > 0 => {
-                Err(Failure::transient(
-                    reason::STATE_UNUSABLE,
-                    format!(
-                        "nothing can be destroyed: {why}. Restore the state, or turn off spec.destroyResourcesOnDeletion"
-                    ),
-                ))
-            }
+            (_, Meaning::Doubtful(why)) if is_lost => Err(Failure::transient(
+                reason::STATE_UNUSABLE,
+                format!("nothing can be destroyed: {why}. Restore the state, or turn off what asks for that"),
+            )),
             (Aim::Teardown, Meaning::Doubtful(why)) => {
                 self.cx.warn(reason::LEFT_IN_PLACE, &format!("the teardown may miss something: {why}"));
                 Ok(Meaning::Doubtful(why))

@@ -30,14 +30,13 @@ pub struct Record {
     pub settled: Option<Digests>,
     /// The inputs of the snapshot.
     pub stored: Option<String>,
-    /// Where that one's state is, if in the cluster.
+    /// The state in the cluster that it writes.
     pub place: Option<Place>,
     /// Set before an apply starts, and cleared when its end was seen.
     pub applying: Option<Apply>,
     /// One that died, until we know that it left no lock.
     pub dead: Option<Apply>,
-    /// Why the state may be behind.
-    pub doubt: Option<String>,
+    pub doubt: Option<Doubt>,
     pub blocking_lock: Option<String>,
     pub failures: Option<Failures>,
     /// People were told that the settled module always differs.
@@ -51,8 +50,17 @@ pub struct Record {
     pub secrets: Secrets,
 }
 
+/// The state may be behind.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+pub struct Doubt {
+    pub why: String,
+    /// A clean plan of this configuration shows that nothing is missing. Otherwise only an approval ends the doubt.
+    pub configuration: Option<String>,
+}
+
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Apply {
+    pub configuration: String,
     pub host: String,
     pub began: Timestamp,
     /// By when it had the lock, if it ever did.
@@ -92,6 +100,11 @@ impl Book {
 }
 
 impl Record {
+    pub fn note_death(&mut self, apply: Apply, why: String) {
+        self.doubt = Some(Doubt { why, configuration: Some(apply.configuration.clone()) });
+        self.dead = Some(apply.ended());
+    }
+
     pub fn note_lock(&mut self, error: Option<&Error>) {
         self.blocking_lock = if let Some(Error::Locked(lock)) = error { Some(lock.id.clone()) } else { None };
     }
@@ -99,7 +112,8 @@ impl Record {
     pub fn settle(&mut self, job: &Job, facts: Facts) {
         self.always_differs &= self.settled.as_ref().is_some_and(|old| old.configuration == job.digests.configuration);
         self.settled = Some(job.digests.clone());
-        (self.doubt, self.failures) = (None, None);
+        self.doubt.take_if(|doubt| doubt.configuration.as_ref() == Some(&job.digests.configuration));
+        self.failures = None;
         (self.outputs, self.inventory, self.secrets) = (facts.outputs, facts.inventory, facts.old_secrets);
         self.secrets.absorb(job.secrets());
     }

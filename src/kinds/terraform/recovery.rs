@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Turn, failures::failure, record::Apply};
+use super::{Turn, failures::failure};
 use crate::{
     api::names::reason,
     engine::Failure,
@@ -22,8 +22,7 @@ impl Turn<'_> {
         let rescued = self.runner.rescued_state(&resource.id).await.map_err(failure)?;
         let record = &mut self.state.book.record;
         if let Some(apply) = record.applying.take().filter(|_| rescued.is_none()) {
-            record.doubt = Some("moorline was killed during the last apply".into());
-            record.dead = Some(Apply::ended(apply));
+            record.note_death(apply, "moorline was killed during the last apply".into());
         }
         self.state.book.save(&engine.store).await?;
         if let Some(file) = rescued {

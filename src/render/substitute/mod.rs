@@ -13,7 +13,10 @@ use serde_json::{Map, Value};
 
 use self::expand::Expander;
 use super::scalar;
-use crate::{api::names::annotation, plan::child_path};
+use crate::{
+    api::names::annotation,
+    plan::{SHORTEST_INSIDE_TEXT, child_path},
+};
 
 /// They are in every message about the object.
 const IDENTITY: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
@@ -35,7 +38,8 @@ impl Variables {
     /// Returns the secret values that went into the object. The error is a field's path and what is wrong there.
     pub fn fill(&self, object: &mut Value) -> Result<Vec<String>, String> {
         let metadata = &object["metadata"];
-        if ["annotations", "labels"].iter().any(|map| metadata[map][annotation::SUBSTITUTE] == "disabled") {
+        let is_off = |key: &&str| ["annotations", "labels"].iter().any(|map| metadata[map][key] == "disabled");
+        if [annotation::SUBSTITUTE, "kustomize.toolkit.fluxcd.io/substitute"].iter().any(is_off) {
             return Ok(Vec::new());
         }
         let holds_text = object["apiVersion"] == "v1" && (object["kind"] == "ConfigMap" || object["kind"] == "Secret");
@@ -66,9 +70,17 @@ impl Filler<'_> {
     fn walk(&mut self, value: &mut Value, path: &str) -> Result<(), String> {
         match value {
             Value::String(text) if text.contains("${") => {
+                let known = self.expander.secrets.len();
                 let expanded = self.expand(text, path)?;
                 let only_text = path.starts_with("metadata") || self.holds_text && path != "immutable";
                 *value = if is_plain(text) { retype(expanded, only_text) } else { expanded.into() };
+                // A short secret is found only as a whole value, and one that has changed its type is not found at all.
+                let (secrets, result) =
+                    (&mut self.expander.secrets, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                if secrets[known..].iter().any(|secret| secret.len() < SHORTEST_INSIDE_TEXT || !result.contains(secret))
+                {
+                    secrets.push(result);
+                }
             }
             Value::Array(items) => {
                 items

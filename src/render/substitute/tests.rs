@@ -10,7 +10,9 @@ fn fill(mut object: Value) -> Result<(Value, Vec<String>), String> {
     {
         variables.set(name, value, false);
     }
-    variables.set("key", "hunter2", true);
+    [("key", "hunter2"), ("pin", "4821"), ("hex", "0x1F2E3D4C")]
+        .into_iter()
+        .for_each(|(name, value)| variables.set(name, value, true));
     variables.fill(&mut object).map(|secrets| (object, secrets))
 }
 
@@ -43,7 +45,11 @@ fn a_value_changes_a_type_and_never_the_structure() {
 
 #[test]
 fn what_is_made_of_a_secret_is_one() {
-    assert_eq!(fill(json!({"a": "x-${key^^}"})).unwrap().1, ["HUNTER2", "hunter2"]);
+    let secrets = |text: &str| fill(json!({"a": text})).unwrap().1;
+    assert_eq!(secrets("x-${key}"), ["hunter2"]);
+    for (text, shown) in [("x-${key^^}", "HUNTER2"), ("pin=${pin}", "pin=4821"), ("${hex}", "523124044")] {
+        assert!(secrets(text).contains(&shown.to_owned()), "{text}");
+    }
     assert!(fill(json!({"metadata": {"name": "${key}"}})).unwrap_err().contains("could not be masked"));
 }
 

@@ -42,8 +42,14 @@ pub struct Outline {
     /// The parts that `init` acts on.
     pub requirements: BTreeSet<String>,
     pub pieces: Vec<Piece>,
-    /// It takes an absolute path apart, so it could reach any file.
+    /// It takes a path apart, so it could reach any file.
     pub climbs: bool,
+    /// A module's source is worked out by tofu.
+    pub computes_source: bool,
+    /// The variables that are sensitive or ephemeral.
+    pub sensitive: BTreeSet<String>,
+    /// By variable: the strings of its default or, in a variable file, of its value.
+    pub literals: Vec<(String, String)>,
     pub names_workspace: bool,
 }
 
@@ -56,7 +62,9 @@ pub fn is_configuration(path: &str) -> bool {
 pub fn with_workspace(source: &str, workspace: &str) -> String {
     let (mut result, mut done) = (String::new(), 0);
     for token in lex::file(source).iter().filter(|token| token.kind == Kind::Word && WORKSPACE.contains(&token.text)) {
-        result.extend([&source[done..token.span.start], "\"", workspace, "\""]);
+        // A condition must refer to something, so the reference stays.
+        result +=
+            &format!(r#"{}({} == "" ? "{workspace}" : "{workspace}")"#, &source[done..token.span.start], token.text);
         done = token.span.end;
     }
     result + &source[done..]
@@ -87,6 +95,9 @@ impl Outline {
 
     fn read_block(&mut self, source: &str, block: &[Token]) {
         let text = |tokens: &[Token]| source[tokens[0].span.start..tokens[tokens.len() - 1].span.end].to_owned();
+        if block.get(1).is_some_and(|token| token.kind == Kind::Sign) {
+            return self.note_literals(block[0].text, block);
+        }
         let Some(open) = block.iter().position(|token| token.kind == Kind::Open) else { return };
         let label = block.get(1).map_or("", |token| token.text);
         let body = block[open + 1..].split(|token| token.depth == 0).next().unwrap_or_default();
@@ -99,8 +110,13 @@ impl Outline {
                 }
                 ("module", name @ ("source" | "version")) => {
                     self.sources.extend((name == "source").then(|| value.to_owned()));
+                    self.computes_source |= name == "source" && (item.len() != 3 || item[2].kind == Kind::Word);
                     self.requirements.insert(format!("{label} {}", text(item)));
                 }
+                ("variable", "sensitive" | "ephemeral") if value != "false" => {
+                    self.sensitive.extend([label.to_owned()])
+                }
+                ("variable", "default") => self.note_literals(label, item),
                 ("variable", "type") if STRUCTURES.contains(&value) => self.structured.extend([label.to_owned()]),
                 _ => {}
             }
@@ -110,9 +126,17 @@ impl Outline {
         }
     }
 
+    fn note_literals(&mut self, variable: &str, tokens: &[Token]) {
+        for token in tokens.iter().filter(|token| matches!(token.kind, Kind::Text { .. })) {
+            let text = serde_json::from_str(&format!("\"{}\"", token.text)).unwrap_or_else(|_| token.text.to_owned());
+            self.literals.push((variable.to_owned(), text));
+        }
+    }
+
     fn read_expressions(&mut self, tokens: &[Token]) {
         let has = |word: &str| tokens.iter().any(|token| token.kind == Kind::Word && token.text == word);
-        self.climbs |= has("dirname") && (has("abspath") || has("path.cwd"));
+        self.climbs |=
+            has("dirname") || has("path.cwd") && ["regex", "replace", "split", "trimsuffix"].into_iter().any(has);
         self.names_workspace |= WORKSPACE.into_iter().any(has);
         let is_directory = |token: &Token| token.kind == Kind::Word && DIRECTORIES.contains(&token.text);
         for (index, token) in tokens.iter().enumerate() {
@@ -143,10 +167,20 @@ impl Outline {
         }
         strings_in(file).into_iter().for_each(|text| self.read_expressions(&lex::template(text)));
         self.requirements.insert(file.to_string());
+        let literals = |name: &str, value| {
+            strings_in(value).into_iter().map(|text| (name.to_owned(), text.to_owned())).collect::<Vec<_>>()
+        };
         for (kind, blocks) in entries(file) {
+            self.literals.extend(literals(kind, blocks));
             for (label, block) in entries(blocks) {
                 let field = |name| entries(block).into_iter().find(|(key, _)| *key == name)?.1.as_str();
                 let is_structure = |text: &str| STRUCTURES.iter().any(|name| text.starts_with(name));
+                if kind == "variable" {
+                    self.literals.extend(literals(label, &block["default"]));
+                    self.sensitive
+                        .extend((block["sensitive"] == true || block["ephemeral"] == true).then(|| label.clone()));
+                }
+                self.computes_source |= kind == "module" && field("source").is_some_and(|source| source.contains("${"));
                 match kind.as_str() {
                     "terraform" => self.has_backend |= label == "backend" || label == "cloud",
                     "module" => self.sources.extend(field("source").map(str::to_owned)),

@@ -15,17 +15,24 @@ pub enum Mention<'a> {
 pub fn mentions(piece: &Piece) -> Vec<Mention<'_>> {
     let words: Vec<_> = piece.text.split(|c: char| c.is_whitespace() || "\"'`=;:,&|<>()\\".contains(c)).collect();
     let each = words.iter().enumerate().filter_map(|(index, word)| {
-        mention(word, if index == 0 { piece.lead } else { Lead::Nothing }, piece.is_open && index + 1 == words.len())
+        mention(
+            word,
+            if index == 0 { piece.lead } else { Lead::Nothing },
+            piece.is_open && index + 1 == words.len(),
+            words.len() == 1,
+        )
     });
     // A name may have spaces in it.
-    let whole = (words.len() > 1).then(|| mention(&piece.text, piece.lead, piece.is_open)).flatten();
+    let whole = (words.len() > 1).then(|| mention(&piece.text, piece.lead, piece.is_open, false)).flatten();
     each.chain(whole.filter(|whole| !matches!(whole, Mention::Anywhere))).collect()
 }
 
-fn mention(word: &str, lead: Lead, is_open: bool) -> Option<Mention<'_>> {
+fn mention(word: &str, lead: Lead, is_open: bool, is_alone: bool) -> Option<Mention<'_>> {
     let goes_up = |text: &str| text.split('/').any(|part| part == "..");
     let (fixed, pattern) = word.split_at(word.find(['*', '?', '[', '{', '%', '$']).unwrap_or(word.len()));
-    if goes_up(pattern) || lead == Lead::Computed && goes_up(fixed) {
+    // Only dots and slashes: a part that is to be joined to others.
+    let is_part = lead == Lead::Nothing && goes_up(word) && word.chars().all(|c| "./".contains(c));
+    if is_part && is_alone || goes_up(pattern) || lead == Lead::Computed && goes_up(fixed) {
         return Some(Mention::Anywhere);
     }
     let is_whole = pattern.is_empty() && !is_open || fixed.ends_with("..");

@@ -36,22 +36,29 @@ fn it_takes_what_the_module_reaches() {
 
 #[test]
 fn a_path_that_only_tofu_can_work_out_takes_everything() {
-    for main in [r#"a = "${local.base}/../x""#, r#"a = format("%s/../x", local.base)"#, "a = dirname(path.cwd)"] {
+    for main in [
+        r#"a = "${local.base}/../x""#,
+        r#"a = format("%s/../x", local.base)"#,
+        "a = dirname(path.module)",
+        r#"a = join("/", [path.module, "..", ".."])"#,
+        r#"module "m" { source = "${local.base}/m" }"#,
+    ] {
         assert_eq!(reach(main).len(), 7, "{main}");
     }
 }
 
 #[test]
-fn the_configuration_is_what_the_module_names() {
+fn the_configuration_is_all_but_what_merely_lies_beside_it() {
     let changes = |main: &str, file: (&str, &str)| {
         collect(main, &[]).unwrap().configuration_digest != collect(main, &[file]).unwrap().configuration_digest
     };
     let (script, manifest) = (("env/prod/run.sh", "false"), ("env/prod/tf.yaml", "apiVersion: moorline.dev/v1"));
-    assert!(changes(r#"command = "sh run.sh""#, script));
-    assert!(!changes(r#"command = "true""#, script));
+    let deployment = ("env/prod/app/web.yaml", "apiVersion: apps/v1\nkind: Deployment");
+    assert!(changes(r#"command = "make""#, script));
+    assert!(!changes("", deployment) && !changes("", ("env/prod/other/main.tf", "")));
     assert!(changes("", ("env/prod/a.auto.tfvars", "a = 1")));
     let everything = r#"a = fileset(path.module, "*")"#;
-    assert!(changes(everything, script));
+    assert!(changes(everything, deployment));
     assert!(!changes(everything, manifest) && !changes(everything, ("env/prod/README.md", "other")));
 }
 

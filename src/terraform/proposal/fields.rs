@@ -83,6 +83,11 @@ fn walk(path: &str, attribute: &str, node: Node, now: &str, found: &mut Vec<Fiel
 }
 
 impl Field {
+    /// Older providers plan a replacement without the empty values that they fill in later.
+    pub fn is_unset(&self) -> bool {
+        self.after.is_null() && [json!(""), json!(0), json!(false), json!([]), json!({})].contains(&self.before)
+    }
+
     pub fn essence(&self) -> Value {
         json!([self.path, (!self.is_open).then_some(&self.before), self.is_open, self.timeless])
     }
@@ -96,6 +101,9 @@ impl Field {
             true => (None, Some(UNKNOWN.into())),
             false => (show(self.before), show(self.after)),
         };
-        FieldChange { path: masker.scrub(&self.path), before, after }
+        let below = self.path.strip_prefix(&self.attribute);
+        let path = below
+            .map_or_else(|| masker.scrub(&self.path), |below| format!("{}{}", self.attribute, masker.scrub(below)));
+        FieldChange { path, before, after }
     }
 }

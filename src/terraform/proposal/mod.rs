@@ -4,15 +4,15 @@ mod fields;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::fields::{Field, fields};
-use super::{Error, Secrets, Step};
+use super::{Error, Secrets, Step, hcl::strings_in};
 use crate::{
-    cluster::text,
+    cluster::{items, text},
     plan::{Action, Change, Masker, ObjectId, list},
 };
 
@@ -42,10 +42,6 @@ struct Item {
     is_restless: bool,
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
 }
@@ -53,6 +49,13 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn address(resource: &Value) -> String {
     let deposed = resource["deposed"].as_str().map(|key| format!(" (deposed {key})"));
     format!("{}{}", text(resource, "/address"), deposed.unwrap_or_default())
+}
+
+/// Types and names are in Git; only an instance's key can be secret.
+fn shown_address(address: &str, masker: &Masker) -> String {
+    address
+        .find('[')
+        .map_or_else(|| address.to_owned(), |key| format!("{}{}", &address[..key], masker.scrub(&address[key..])))
 }
 
 impl Draft {
@@ -85,10 +88,22 @@ impl Draft {
 
     /// Where a new value is secret the old one was too, though nothing may say so any more.
     pub fn suspects(&self, masker: &Masker) -> Secrets {
-        let (mut suspects, is_secret) = (Secrets::default(), |value: &Value| masker.value(value.clone()) != *value);
+        let mut suspects = Secrets::default();
+        let lines = |value| {
+            strings_in(value)
+                .into_iter()
+                .flat_map(str::lines)
+                .map(|line| (line, masker.value(line.into())))
+                .collect::<Vec<_>>()
+        };
         for field in self.0.iter().flat_map(|item| &item.fields) {
-            if (field.is_sensitive || is_secret(&field.after)) && !is_secret(&field.before) {
+            let (old, new) = (lines(&field.before), lines(&field.after));
+            let kept: HashSet<_> = old.iter().map(|(line, _)| line).collect();
+            if field.is_sensitive || field.after.is_number() && masker.value(field.after.clone()) != field.after {
                 suspects.add_value(&field.before);
+            } else if new.iter().any(|(line, shown)| shown != line && !kept.contains(line)) {
+                let harmless: HashSet<_> = new.iter().map(|(_, shown)| shown).collect();
+                old.iter().filter(|(_, shown)| !harmless.contains(shown)).for_each(|(line, _)| suspects.add(line));
             }
             [&field.before, &field.after].iter().for_each(|value| suspects.add_hashes(value, masker));
         }
@@ -144,7 +159,9 @@ impl Item {
             Action::Replace => {
                 is_plain
                     && !is_tainted
-                    && fields.iter().all(|field| field.is_open || !causes.contains(&&*field.attribute))
+                    && fields
+                        .iter()
+                        .all(|field| field.is_open || field.is_unset() && !causes.contains(&&*field.attribute))
             }
             Action::Create | Action::Delete => false,
         };
@@ -175,7 +192,7 @@ impl Item {
         let notes: Vec<_> = self.notes.iter().filter(|note| !note.ends_with("outside tofu")).collect();
         let essence = json!([configuration, self.address, self.action, notes, self.id, set]);
         Change {
-            object: ObjectId::address(&self.kind, &masker.scrub(&self.address)),
+            object: ObjectId::address(&self.kind, &shown_address(&self.address, masker)),
             action: self.action,
             drift: false,
             guard: None,

@@ -48,3 +48,12 @@ fn drift_in_what_the_plan_does_not_set_explains_nothing() {
     assert_eq!(verdict(resize.clone(), "size"), (true, false));
     assert_eq!(verdict(resize, "etag"), (false, false));
 }
+
+#[test]
+fn an_old_line_is_masked_though_it_has_a_known_secret_in_it_too() {
+    let text = |password: &str, size: u8| json!({"in": format!("kept\nnew-secret:{password}\nsize {size}\n")});
+    let shown = |before, after| propose(update(before, after, json!({})), Value::Null, "").changes[0].to_string();
+    let rotated = shown(text("old-password", 1), text("new-secret", 1));
+    assert!(!rotated.contains("old-password") && rotated.contains("kept"), "{rotated}");
+    assert!(shown(text("new-secret", 1), text("new-secret", 2)).contains("- size 1"));
+}

@@ -36,10 +36,11 @@ impl Session {
             ran = self.run(Step::Init, words("init -json"), false).await?;
         }
         if !ran.succeeded() {
-            let is_unreadable =
-                ran.transcript.lines.iter().any(|line| {
-                    line.contains("problems with the configuration") || line.contains("encountered problems")
-                });
+            let is_preface = |error: &String| {
+                error.contains("problems with the configuration") || error.contains("encountered problems")
+            };
+            let is_unreadable = ran.transcript.lines.iter().any(is_preface);
+            ran.transcript.errors.retain(|error| !is_preface(error));
             return Err(if is_unreadable { self.blame_files(&ran).await } else { self.explain(&ran).await });
         }
         self.check_backend().await?;
@@ -113,7 +114,7 @@ impl Session {
             return Err(self.explain_plan(&ran).await);
         }
         let facts = self.facts().await?;
-        let shown = self.demand(Step::Plan, [words("show -json"), vec![file.into()]].concat(), true).await?;
+        let shown = self.demand(Step::Plan, [words("show -json -no-color"), vec![file.into()]].concat(), true).await?;
         let (mut secrets, mut suspects) = (self.secrets.clone(), self.suspects.clone());
         let configuration = self.job.digests.configuration.clone();
         let read = move || {
@@ -172,7 +173,7 @@ impl Session {
         };
         // It is in the module's own backend, or encrypted.
         if found.is_none() {
-            found = read(self.demand(Step::State, words("state pull"), true).await?).await;
+            found = read(self.demand(Step::State, words("state pull -no-color"), true).await?).await;
         }
         let Some((mut facts, state)) = found else { return Ok(Facts::default()) };
         let rotated = self.site.earlier_secrets.clone().without(self.job.secrets());

@@ -11,6 +11,7 @@ use tokio::{process::Command, sync::OwnedSemaphorePermit};
 use super::{
     Backend, Error, Job, Lock, Runner, Secrets, Step, Vault,
     layout::{Layout, var_file_copy},
+    secrets::sounds_secret,
     state::Server,
     transcript::Transcript,
     workdir::{Workdir, make_private},
@@ -110,9 +111,7 @@ impl Session {
         };
         secrets.add(server.as_ref().and_then(|server| server.address.rsplit('/').next()).unwrap_or_default());
         for (name, value) in runner.environment(None) {
-            let is_secret =
-                ["KEY", "PASSWORD", "SECRET", "TOKEN"].iter().any(|word| name.to_string_lossy().contains(word));
-            secrets.add(value.to_str().filter(|_| is_secret).unwrap_or_default());
+            secrets.add(value.to_str().filter(|_| sounds_secret(&name.to_string_lossy())).unwrap_or_default());
         }
         let (runner, job, suspects) = (runner.clone(), job.clone(), Secrets::default());
         Ok(Self {
@@ -169,6 +168,8 @@ impl Session {
         command.env("HOME", workdir.run.join("home")).env("TMPDIR", &workdir.temporary);
         command.env("TF_DATA_DIR", workdir.data()).env("TF_CLI_CONFIG_FILE", workdir.run.join("cli.tfrc"));
         command.env("TF_PLUGIN_CACHE_DIR", runner.provider_cache(&site.owner));
+        // Or the `init` of a module with no lock file would install a provider anew, under those that are running it.
+        command.env("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "true");
         command.envs([("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0"), ("CHECKPOINT_DISABLE", "1")]);
         // Not as arguments, which every process on the machine can read.
         let quoted = |(key, value)| format!("'{}'", format!("-backend-config={key}={value}").replace('\'', r"'\''"));

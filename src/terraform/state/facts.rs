@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     api::{Inventory, InventoryEntry},
-    cluster::text,
+    cluster::{items, text},
     plan::{Masker, truncate},
     terraform::{Secrets, outputs::Output},
 };
@@ -59,10 +59,6 @@ impl Facts {
             *field = truncate(masker.value(field.as_str().into()).as_str().unwrap_or_default(), LONGEST_ENTRY_FIELD);
         }
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn entry(resource: &Value, instance: &Value) -> InventoryEntry {

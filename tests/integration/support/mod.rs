@@ -11,6 +11,7 @@ mod plane;
 mod repo;
 pub mod services;
 pub mod stand_in;
+pub mod workloads;
 mod world;
 
 use std::{

@@ -15,7 +15,8 @@ use std::{
 use super::{Api, MOORLINE, Value, command, json};
 
 const MOST_AT_ONCE: usize = 4;
-const KINDS: [(&str, &str); 5] = [
+const KINDS: [(&str, &str); 6] = [
+    ("ManagedWorkload", "managedworkloads"),
     ("Terraform", "terraforms"),
     ("Kustomization", "kustomizations"),
     ("GitRepository", "gitrepositories"),

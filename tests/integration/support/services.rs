@@ -1,4 +1,4 @@
-//! A real Gitea and a real Alertmanager, on loopback.
+//! A real Gitea, Alertmanager and Prometheus, on loopback.
 
 use std::{
     fs,
@@ -45,6 +45,27 @@ impl Service {
         Some(Self::start(&directory.join("alertmanager.log"), "/-/ready", |port| {
             let mut start = command(program);
             start.args(["--config.file=alertmanager.yaml", "--storage.path=alerts", "--cluster.listen-address="]);
+            start.arg(format!("--web.listen-address=127.0.0.1:{port}")).current_dir(directory);
+            start
+        }))
+    }
+}
+
+impl Service {
+    /// It scrapes nothing, and holds `samples`: lines of OpenMetrics, with times. `None` if it is not installed.
+    pub fn prometheus(directory: &Path, samples: &str) -> Option<Self> {
+        command("prometheus").arg("--version").stdout(Stdio::null()).stderr(Stdio::null()).status().ok()?;
+        fs::write(directory.join("prometheus.yaml"), "{}").unwrap();
+        fs::write(directory.join("samples"), format!("{samples}# EOF\n")).unwrap();
+        let fill = ["tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=2000h", "samples", "series"];
+        run(command("promtool").args(fill).current_dir(directory)).ok();
+        Some(Self::start(&directory.join("prometheus.log"), "/-/ready", |port| {
+            let mut start = command("prometheus");
+            start.args([
+                "--config.file=prometheus.yaml",
+                "--storage.tsdb.path=series",
+                "--storage.tsdb.retention.time=1y",
+            ]);
             start.arg(format!("--web.listen-address=127.0.0.1:{port}")).current_dir(directory);
             start
         }))

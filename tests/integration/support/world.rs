@@ -143,11 +143,13 @@ impl World {
             "gitrepo" | "GitRepository" => ("apis/moorline.dev/v1", "gitrepositories"),
             "tf" | "Terraform" => ("apis/moorline.dev/v1", "terraforms"),
             "lease" | "Lease" => ("apis/coordination.k8s.io/v1", "leases"),
+            "mw" | "ManagedWorkload" => ("apis/moorline.dev/v1", "managedworkloads"),
+            "sts" | "StatefulSet" => ("apis/apps/v1", "statefulsets"),
             "Receiver" => ("apis/moorline.dev/v1", "receivers"),
             "Notifier" => ("apis/moorline.dev/v1", "notifiers"),
             "cm" | "ConfigMap" => ("api/v1", "configmaps"),
             "secret" | "Secret" => ("api/v1", "secrets"),
-            "pvc" => ("api/v1", "persistentvolumeclaims"),
+            "pvc" | "PersistentVolumeClaim" => ("api/v1", "persistentvolumeclaims"),
             "deploy" | "Deployment" => ("apis/apps/v1", "deployments"),
             "jobs" => ("apis/batch/v1", "jobs"),
             "ResourceQuota" => ("api/v1", "resourcequotas"),
@@ -334,13 +336,22 @@ impl World {
 
     /// How many passes over a Kustomization have ended.
     pub fn passes(&self, name: &str) -> usize {
-        self.log().matches(&format!("pass ended resource=Kustomization/{}/{name} ", self.ns)).count()
+        self.passes_of("Kustomization", name)
+    }
+
+    fn passes_of(&self, kind: &str, name: &str) -> usize {
+        self.log().matches(&format!("pass ended resource={kind}/{}/{name} ", self.ns)).count()
     }
 
     #[track_caller]
     pub fn wait_passes(&self, name: &str, more: usize) {
-        let before = self.passes(name);
-        eventually(|| self.passes(name) >= before + more);
+        self.wait_passes_of("Kustomization", name, more);
+    }
+
+    #[track_caller]
+    pub fn wait_passes_of(&self, kind: &str, name: &str, more: usize) {
+        let before = self.passes_of(kind, name);
+        eventually(|| self.passes_of(kind, name) >= before + more);
     }
 }
 

@@ -70,7 +70,7 @@ fn an_allowed_path_may_not_hold_the_daemons_own_files() {
     let world = World::without_daemon();
     for path in [world.directory.path(), world.kubeconfig().parent().unwrap()] {
         let refusal = run(world.command(MOORLINE).args(["run", "--once", "--terraform-allow-read"]).arg(path)).error();
-        assert_has(refusal, "is in it; move that, or allow less");
+        assert_has(refusal, "overlaps the daemon's");
     }
 }
 

@@ -106,3 +106,20 @@ fn busy_modules_hold_up_no_kustomization() {
     world.open_door();
     world.wait("tf/queued", "Succeeded");
 }
+
+#[test]
+fn a_commit_to_any_file_of_the_module_applies_whatever_else_differs() {
+    let world = World::new();
+    world.repo.write("m/prod.tpl", "one ${at}");
+    let source = format!(
+        "variable \"e\" {{ default = \"prod\" }}\n{}",
+        world.local_file("a", "templatefile(\"${var.e}.tpl\", { at = timestamp() })")
+    );
+    world.settled("m", &(source + &world.local_file("b", "1")), json!({"disableDriftDetection": true}));
+    for word in ["two", "three"] {
+        world.repo.write("m/prod.tpl", format!("{word} ${{at}}"));
+        world.applied("tf/m", &world.push());
+        assert_has(world.read_outside("a"), word);
+        fs::remove_file(world.outside("b")).ok();
+    }
+}

@@ -154,3 +154,14 @@ fn a_broken_module_names_the_place_and_the_fixing_commit_recovers() {
     world.applied("tf/m", &world.commit_module("m", &datum("a", "1")));
     assert_eq!(world.runs("apply"), 1);
 }
+
+#[test]
+fn a_revert_does_not_end_the_doubt_after_a_death() {
+    let world = World::new();
+    world.settled("m", "locals {}", json!({}));
+    let risky = shell("a", "", &world.door());
+    world.commit_module("m", &risky);
+    kill_process(world.at_door(), Signal::KILL).unwrap();
+    world.applied("tf/m", &world.commit_module("m", "locals {}"));
+    world.attempted("tf/m", &world.commit_module("m", &risky), "AwaitingApproval");
+}

@@ -74,3 +74,13 @@ fn a_generated_secret_and_one_that_a_command_prints_are_scrubbed() {
         assert!(!all.contains(part), "{part} in {all}");
     }
 }
+
+#[test]
+fn a_sensitive_variable_is_scrubbed_from_a_plan_that_fails() {
+    let world = World::new();
+    world.repo.write("m/terraform.tfvars", "a = \"from-a-file\"");
+    let variables = ["a", "b"].map(|name| format!("variable \"{name}\" {{ sensitive = true }}\n")).concat();
+    let source = variables + "data \"local_file\" \"f\" { filename = \"absent/${var.a}/${upper(var.b)}\" }";
+    world.module("m", &source, json!({"vars": [{"name": "b", "value": "from-the-spec"}]}));
+    assert_has(world.wait("tf/m", "PlanFailed").message(), "absent/***/***");
+}

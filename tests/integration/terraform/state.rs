@@ -9,7 +9,10 @@ use super::*;
 #[test]
 fn a_state_that_tofus_kubernetes_backend_wrote_is_adopted_and_stays_readable_to_it() {
     let world = World::new();
-    let source = datum("a", "\"in-${terraform.workspace}\"");
+    let source = datum(
+        "a",
+        "\"in-${terraform.workspace}\"\n lifecycle {\n precondition {\n condition = terraform.workspace != \"default\"\n error_message = \"No.\"\n }\n }",
+    );
     let tofu = world.tofu_by_hand("old", &source);
     run(&mut tofu("workspace new prod")).ok();
     run(&mut tofu("apply -auto-approve")).ok();
@@ -174,4 +177,40 @@ fn a_second_resource_on_the_same_state_is_refused_until_the_first_hands_it_over(
     world.wait_gone("tf/m");
     world.wait("tf/renamed", "Succeeded");
     assert_eq!((world.in_state("m").len(), world.runs("apply")), (1, 1));
+}
+
+#[test]
+fn a_rename_neither_loosens_the_gate_nor_destroys() {
+    let world = World::new();
+    let child = |name, spec| {
+        terraform(
+            name,
+            with(
+                json!({"path": "m", "destroyResourcesOnDeletion": true, "backendConfig": {"secretSuffix": "m"}}),
+                spec,
+            ),
+        )
+    };
+    world.repo.write("m/main.tf", datum("a", "1")).write("app/stays.yaml", config_map("stays", "1"));
+    world.repo.write("app/m.yaml", child("old", json!({"approvePlan": "safe"})));
+    world.synced("app", json!({}));
+    world.wait("tf/old", "Succeeded");
+
+    world.repo.write("app/m.yaml", child("loose", json!({})));
+    assert_has(world.attempted("ks/app", &world.push(), "AwaitingApproval").message(), "loosens a gate");
+    world.wait("tf/loose", "OwnershipConflict");
+    world.approve("ks/app");
+    world.wait("tf/loose", "Succeeded");
+
+    world.repo.write("app/m.yaml", child("looking", json!({"planOnly": true})));
+    world.applied("ks/app", &world.push());
+    world.wait("tf/looking", "Succeeded");
+    assert_eq!((world.exists("tf/loose"), world.in_state("m").len(), world.runs("apply")), (false, 1, 1));
+
+    // Having looked at a state is no title to it.
+    world.create(child("owner", json!({})));
+    world.wait("tf/owner", "Succeeded");
+    world.patch("ks/app", json!({"spec": {"suspend": true}}));
+    world.patch("tf/looking", json!({"spec": {"planOnly": false}}));
+    world.wait("tf/looking", "OwnershipConflict");
 }

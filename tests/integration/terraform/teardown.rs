@@ -13,7 +13,7 @@ fn a_destroy_runs_from_what_was_stored_when_module_and_inputs_go_in_one_commit()
         "destroyResourcesOnDeletion": true,
         "varsFrom": [{"kind": "ConfigMap", "name": "in"}],
         "env": [{"name": "WORD", "value": "bye"}],
-        "envFrom": [{"secretRef": {"name": "access"}}],
+        "envFrom": [{"configMapRef": {"name": "in"}}, {"secretRef": {"name": "access"}}],
         "writeOutputsToSecret": {"name": "out"},
     });
     world.create(secret("access", json!({"TOKEN": "expired-token"})));
@@ -83,8 +83,10 @@ fn destroy_is_a_plan_like_any_other_and_a_lost_state_is_no_teardown() {
     world.patch("tf/m", json!({"spec": {"destroy": false}}));
     world.wait("tf/m", "Succeeded");
     world.delete("secret/tfstate-default-m");
-    world.delete("tf/m");
+    world.patch("tf/m", json!({"spec": {"destroy": true}}));
     assert_has(world.wait("tf/m", "StateUnusable").message(), "nothing can be destroyed");
+    world.delete("tf/m");
+    world.until("tf/m", |tf| tf.standing()[0] == "Deleting" && tf.reason() == "StateUnusable");
     world.patch("tf/m", json!({"spec": {"destroyResourcesOnDeletion": false}}));
     world.wait_gone("tf/m");
 }

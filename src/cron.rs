@@ -15,6 +15,11 @@ use jiff::{
 /// Every combination of date and weekday comes round within this many years.
 const CALENDAR_CYCLE: i32 = 40;
 
+pub fn zone(name: &str) -> Result<TimeZone, String> {
+    let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
+    zone.ok_or_else(|| format!("{name:?} is not an IANA zone such as Europe/Berlin"))
+}
+
 pub struct Schedule {
     cron: Cron,
     zone: TimeZone,

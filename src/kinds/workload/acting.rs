@@ -1,0 +1,126 @@
+//! The writes that pass no gate: replicas, KEDA's pause, and bringing a destroyed workload back.
+
+use serde_json::{Value, json};
+
+use super::{
+    Turn, id_of,
+    observing::{KEDA_PAUSE, scaled_objects},
+    refused, route_of,
+};
+use crate::{
+    api::{
+        names::{label, manager, reason},
+        workload::{Phase, WorkloadRef},
+    },
+    cluster::{Client, Patch, owner_of},
+    engine::{Context, Failure},
+    workload::Act,
+};
+
+/// The target as it was just before it was deleted.
+pub const COPY_DOCUMENT: &str = "workload";
+
+pub fn writer(cx: &Context) -> Client {
+    cx.engine.cluster.client.managing_as(manager::WORKLOAD)
+}
+
+impl Turn {
+    fn scaled_object(&self) -> Option<&str> {
+        self.verdict.status.pause.as_ref()?.scaled_object.as_deref()
+    }
+
+    pub(super) fn would_write(&self) -> bool {
+        match self.verdict.act {
+            Some(Act::Scale(replicas)) => self.live["spec"]["replicas"] != replicas || self.scaled_object().is_some(),
+            Some(Act::Recreate) => true,
+            None => false,
+        }
+    }
+
+    pub(super) async fn act(&self, cx: &Context) -> Result<(), Failure> {
+        let target = &self.rules.spec.target;
+        match self.verdict.act {
+            None => Ok(()),
+            Some(Act::Recreate) => recreate(cx, target).await,
+            Some(Act::Scale(replicas)) => {
+                let is_pausing = matches!(self.verdict.status.phase, Some(Phase::Pausing | Phase::Paused));
+                pause_keda(cx, self.scaled_object(), is_pausing).await?;
+                scale(cx, target, &self.live, replicas).await
+            }
+        }
+    }
+}
+
+/// KEDA takes a workload up from zero by itself, unless it is told not to.
+async fn pause_keda(cx: &Context, name: Option<&str>, is_paused: bool) -> Result<(), Failure> {
+    let Some(name) = name else { return Ok(()) };
+    let patch = json!({"metadata": {"annotations": {KEDA_PAUSE: is_paused.then_some("0")}}});
+    match writer(cx).patch(&format!("{}/{name}", scaled_objects(&cx.resource.id.namespace)), Patch::Merge, &patch).await
+    {
+        Err(error) if error.code() != Some(404) => Err(refused(format!("annotate ScaledObject {name}"))(error)),
+        _ => Ok(()),
+    }
+}
+
+async fn scale(cx: &Context, target: &WorkloadRef, live: &Value, replicas: i32) -> Result<(), Failure> {
+    if live["spec"]["replicas"] == replicas {
+        return Ok(());
+    }
+    let path = format!("{}/scale", route_of(target).object(&cx.resource.id.namespace, &target.name));
+    let patch = json!({"metadata": {"uid": live["metadata"]["uid"]}, "spec": {"replicas": replicas}});
+    writer(cx)
+        .patch(&path, Patch::Merge, &patch)
+        .await
+        .map(drop)
+        .map_err(refused(format!("scale {} to {replicas}", id_of(cx, target))))
+}
+
+async fn recreate(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
+    let id = id_of(cx, target);
+    let (_, copy) = cx.engine.store.load::<Value>(COPY_DOCUMENT, &cx.resource.uid).await?;
+    // With the hold gone, whoever applies it creates it, as Git has it now.
+    if copy.as_ref().and_then(owner_of).and_then(|owner| cx.lookup(&owner)).is_some() || cx.is_claimed(&id) {
+        return Ok(());
+    }
+    let mut copy = copy
+        .ok_or_else(|| Failure::transient(reason::TARGET_NOT_FOUND, format!("no copy of {id} was saved; create it")))?;
+    let mut old = copy["metadata"].take();
+    if let Some(labels) = old["labels"].as_object_mut() {
+        labels.retain(|key, _| ![label::OWNER_KIND, label::OWNER_NAMESPACE, label::OWNER_NAME].contains(&&**key));
+    }
+    copy["metadata"] = json!({"name": target.name, "labels": old["labels"], "annotations": old["annotations"]});
+    copy["status"].take();
+    writer(cx)
+        .create(&route_of(target).collection(&id.namespace), &copy)
+        .await
+        .map(drop)
+        .map_err(refused(format!("create {id}")))
+}
+
+/// Gives a paused target its replicas back. Returns false if the daemon may not write.
+pub async fn restore(cx: &Context) -> Result<bool, Failure> {
+    #[derive(serde::Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Spec {
+        target: WorkloadRef,
+        dry_run: bool,
+    }
+    let Some(pause) = &cx.resource.status.workload.pause else { return Ok(true) };
+    // Whatever else may be wrong with the spec.
+    let Spec { target, dry_run } = cx.resource.spec()?;
+    let id = id_of(cx, &target);
+    if dry_run || cx.resource.common.approve_plan == "disable" {
+        cx.warn(reason::DRY_RUN, &format!("[dry-run] would give {id} its {} replicas back", pause.previous_replicas));
+        return Ok(true);
+    }
+    if cx.is_observing() {
+        return Ok(false);
+    }
+    pause_keda(cx, pause.scaled_object.as_deref(), false).await?;
+    let live = cx.engine.cluster.client.get(&route_of(&target).object(&id.namespace, &id.name)).await;
+    if let Some(live) = live.map_err(refused(format!("read {id}")))?.filter(|live| live["spec"]["replicas"] == 0) {
+        scale(cx, &target, &live, pause.previous_replicas).await?;
+        cx.notice("Resumed", &format!("gave {id} its {} replicas back", pause.previous_replicas));
+    }
+    Ok(true)
+}

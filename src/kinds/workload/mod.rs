@@ -1,0 +1,204 @@
+//! The driver for `ManagedWorkload`.
+
+mod acting;
+mod learning;
+mod observing;
+mod removing;
+mod report;
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use serde_json::Value;
+
+use self::{learning::Learner, removing::Doomed};
+use crate::{
+    api::{
+        Status,
+        crd::{KindInfo, MANAGED_WORKLOAD},
+        names::reason,
+        workload::{ManagedWorkloadSpec, WorkloadKind, WorkloadRef},
+    },
+    cluster::{ApiError, Route},
+    engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, TendingDriver},
+    plan::{Change, ObjectId},
+    workload::{Happening, Rules, Target, Verdict, decide, prometheus::Prometheus},
+};
+
+pub struct Workloads(pub Option<Prometheus>);
+
+pub struct State {
+    learner: Learner,
+    /// What this pass has decided.
+    turn: Option<Turn>,
+    /// Why it could not.
+    trouble: Option<Failure>,
+    generation: i64,
+    /// The kept claims that people were told of.
+    spared: HashSet<String>,
+}
+
+struct Turn {
+    rules: Rules,
+    /// The target as the server gave it; null if it does not exist.
+    live: Value,
+    target: Option<Target>,
+    verdict: Verdict,
+}
+
+fn route_of(target: &WorkloadRef) -> Route {
+    match target.kind {
+        WorkloadKind::Deployment => Route::of::<Deployment>(),
+        WorkloadKind::StatefulSet => Route::of::<StatefulSet>(),
+    }
+}
+
+fn id_of(cx: &Context, target: &WorkloadRef) -> ObjectId {
+    ObjectId::new("apps", &route_of(target).kind, &cx.resource.id.namespace, &target.name)
+}
+
+fn refused(step: String) -> impl FnOnce(ApiError) -> Failure {
+    move |error| {
+        let message = format!("could not {step}: {error}");
+        if error.is_conflict() {
+            Failure::at_once(reason::APPLY_FAILED, message)
+        } else {
+            Failure::transient(reason::APPLY_FAILED, message)
+        }
+    }
+}
+
+fn tell(cx: &Context, happening: &Happening) {
+    let Happening { reason, message, is_warning } = happening;
+    if *is_warning { cx.warn(reason, message) } else { cx.notice(reason, message) }
+}
+
+/// The other ManagedWorkloads of its namespace.
+fn siblings(cx: &Context) -> impl Iterator<Item = Arc<Resource>> {
+    let own = &cx.resource.id;
+    cx.engine
+        .resources_of(&MANAGED_WORKLOAD)
+        .into_iter()
+        .filter(move |other| other.id.namespace == own.namespace && other.id != *own)
+}
+
+/// All claimants rank each other alike, so exactly one goes on.
+fn check_duplicates(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
+    let rank = |one: &Resource| {
+        (one.status.workload.holds.is_empty(), one.status.workload.phase.is_none(), one.created_at, one.id.clone())
+    };
+    let has_it = |other: &Arc<Resource>| other.spec().is_ok_and(|spec: ManagedWorkloadSpec| spec.target == *target);
+    let ahead = siblings(cx).filter(|other| rank(other) < rank(&cx.resource)).find(has_it);
+    match ahead.and_then(|other| cx.lookup(&other.id)) {
+        Some(other) => Err(Failure::transient(
+            reason::DUPLICATE_TARGET,
+            format!("{} manages {} already", other.id, id_of(cx, target)),
+        )),
+        None => Ok(()),
+    }
+}
+
+impl Workloads {
+    async fn turn(&self, cx: &Context, spec: &ManagedWorkloadSpec, learner: &mut Learner) -> Result<Turn, Failure> {
+        let mut rules = Rules::new(spec.clone()).map_err(Failure::invalid_spec)?;
+        (rules.wake_until, rules.is_dry) = (cx.resource.wake_until(), rules.is_dry || cx.is_observing());
+        check_duplicates(cx, &spec.target)?;
+        let (live, mut seen) = self.observe(cx, spec).await?;
+        let (now, stored) = (Timestamp::now(), &cx.resource.status.workload);
+        let lesson = learner.update(cx, self.0.as_ref(), &rules, &seen, now).await?;
+        seen.outlook = lesson.outlook;
+        let mut verdict = decide(&rules, stored, &seen, now);
+        verdict.status.prediction = lesson.standing;
+        verdict.happenings.extend(lesson.happenings);
+        verdict.degraded = verdict.degraded.or(lesson.trouble.map(|why| (reason::SIGNAL_MISSING, why)));
+        Ok(Turn { rules, live, target: seen.target, verdict })
+    }
+}
+
+impl TendingDriver for Workloads {
+    async fn consider(&self, cx: &Context, spec: &ManagedWorkloadSpec, state: &mut State) -> Result<Intent, Failure> {
+        let turn = self.turn(cx, spec, &mut state.learner).await;
+        (state.turn, state.trouble, state.generation) = (None, turn.as_ref().err().cloned(), cx.resource.generation);
+        let turn = state.turn.insert(turn?);
+        let Verdict { status, deadline, .. } = &turn.verdict;
+        // Also while a plan waits, since activity may return first.
+        let until =
+            |deadline: Timestamp| Duration::try_from(deadline.duration_since(Timestamp::now())).unwrap_or_default();
+        cx.has_work_in(deadline.map_or(Duration::MAX, until).min(spec.interval.into()));
+        let stored = &cx.resource.status.workload;
+        let uid =
+            status.destroy.as_ref().map(|destroy| &destroy.uid).or(turn.target.as_ref().map(|target| &target.uid));
+        Ok(Intent {
+            acts: turn.would_write(),
+            goes_on: (status.phase, &status.pause) != (stored.phase, &stored.pause),
+            inputs: uid.cloned().unwrap_or_default(),
+            stance: report::stance(&id_of(cx, &spec.target), &turn.verdict),
+        })
+    }
+
+    async fn act(&self, cx: &Context, state: &mut State) -> Result<(), Failure> {
+        let Some(turn) = &mut state.turn else { return Ok(()) };
+        turn.verdict.happenings.drain(..).for_each(|happening| tell(cx, &happening));
+        turn.act(cx).await
+    }
+
+    async fn let_go(&self, cx: &Context) -> Result<bool, Failure> {
+        acting::restore(cx).await
+    }
+}
+
+impl Driver for Workloads {
+    const KIND: &'static KindInfo = &MANAGED_WORKLOAD;
+    const WORKERS: usize = 32;
+    type Spec = ManagedWorkloadSpec;
+    type State = State;
+    type Work = Doomed;
+
+    async fn load(&self, cx: &Context) -> Result<State, Failure> {
+        Ok(State {
+            learner: Learner::load(cx).await?,
+            turn: None,
+            trouble: None,
+            generation: 0,
+            spared: HashSet::new(),
+        })
+    }
+
+    async fn plan(
+        &self,
+        cx: &Context,
+        _: &ManagedWorkloadSpec,
+        state: &mut State,
+        _: Aim,
+    ) -> Result<Planned<Doomed>, Failure> {
+        let Some(turn) = &state.turn else { return Ok(Planned::Ready(Doomed::default())) };
+        turn.doomed(cx, &mut state.spared).await.map(Planned::Ready)
+    }
+
+    fn changes(work: &Doomed) -> &[Change] {
+        &work.changes
+    }
+
+    fn is_scaffolding(_: &Doomed, _: usize) -> bool {
+        false
+    }
+
+    async fn apply(
+        &self,
+        cx: &Context,
+        state: &mut State,
+        work: &Doomed,
+        allowed: &[bool],
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        match state.turn.as_mut().filter(|_| !allowed.is_empty() && allowed.iter().all(|allowed| *allowed)) {
+            Some(turn) => turn.remove(cx, work, made).await,
+            None => Ok(Progress::Done),
+        }
+    }
+
+    fn describe(_: &ManagedWorkloadSpec, state: &State, status: &mut Status) {
+        report::describe(state, status);
+    }
+}

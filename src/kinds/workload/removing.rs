@@ -1,0 +1,161 @@
+//! The two plans: deleting the target, and deleting its claims.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use k8s_openapi::api::{
+    apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
+    batch::v1::{CronJob, Job},
+    core::v1::{PersistentVolumeClaim, Pod, ReplicationController},
+};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{
+    Turn,
+    acting::{COPY_DOCUMENT, writer},
+    id_of,
+    observing::list,
+    refused, route_of, siblings, tell,
+};
+use crate::{
+    api::{
+        names::{annotation, reason},
+        workload::{Claim, Phase},
+    },
+    cluster::{Route, items, sync::marked, text},
+    engine::{Context, Failure, Progress},
+    plan::{self, Action, Change, ObjectId},
+    workload::{Removal, begin_claim_removal, begin_destroying, claims},
+};
+
+#[derive(Default)]
+pub struct Doomed {
+    pub changes: Vec<Change>,
+    /// One for each change.
+    uids: Vec<String>,
+}
+
+impl Doomed {
+    fn add(&mut self, object: ObjectId, uid: &str, why: String) {
+        let digest = Sha256::digest(format!("{object} {uid}")).into();
+        self.changes.push(Change {
+            object,
+            action: Action::Delete,
+            drift: false,
+            guard: None,
+            note: Some(why),
+            fields: Vec::new(),
+            digest,
+        });
+        self.uids.push(uid.to_owned());
+    }
+}
+
+impl Turn {
+    /// `told` has the claims that are kept and were reported as such.
+    pub(super) async fn doomed(&self, cx: &Context, told: &mut HashSet<String>) -> Result<Doomed, Failure> {
+        let mut doomed = Doomed::default();
+        match (&self.verdict.removal, &self.target, &self.verdict.status.destroy) {
+            (Some((Removal::Target, why)), Some(target), _) => {
+                doomed.add(id_of(cx, &self.rules.spec.target), &target.uid, why.clone())
+            }
+            (Some((Removal::Claims, why)), _, Some(destroy)) => {
+                let namespace = &cx.resource.id.namespace;
+                let mut live = list(cx, &Route::of::<PersistentVolumeClaim>().collection(namespace)).await?;
+                live.retain(|one| {
+                    one["metadata"]["deletionTimestamp"].is_null()
+                        && destroy.claims.iter().any(|claim| one["metadata"]["uid"] == claim.uid)
+                });
+                let users = if live.is_empty() { Vec::new() } else { users(cx, &destroy.uid).await? };
+                for one in &live {
+                    let (claim, id) = (
+                        claims::record(one),
+                        ObjectId::new("", "PersistentVolumeClaim", namespace, text(one, "/metadata/name")),
+                    );
+                    match objection(cx, &claim, one, &users) {
+                        None => doomed.add(id, &claim.uid, why.clone()),
+                        Some(why) if told.insert(claim.uid) => {
+                            cx.notice(reason::LEFT_IN_PLACE, &format!("kept {id}: {why}"))
+                        }
+                        Some(_) => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(doomed)
+    }
+
+    /// First has the hold stored, so that Git does not make the objects again, and on the next pass deletes them.
+    pub(super) async fn remove(
+        &mut self,
+        cx: &Context,
+        doomed: &Doomed,
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        let (status, now) = (&mut self.verdict.status, Timestamp::now());
+        let names: Vec<_> = doomed.changes.iter().map(|change| &*change.object.name).collect();
+        let route = match (&self.verdict.removal, &self.target) {
+            (Some((Removal::Target, why)), Some(target)) => {
+                if status.phase != Some(Phase::Destroying) {
+                    tell(cx, &begin_destroying(status, &self.rules, target, why, now));
+                    return Ok(Progress::Checkpoint("destroying its target"));
+                }
+                cx.engine.store.overwrite(COPY_DOCUMENT, &cx.resource.uid, self.live.clone()).await?;
+                route_of(&self.rules.spec.target)
+            }
+            _ if begin_claim_removal(status, &self.rules, &names, now) => {
+                return Ok(Progress::Checkpoint("deleting its claims"));
+            }
+            _ => Route::of::<PersistentVolumeClaim>(),
+        };
+        for (Change { object, .. }, uid) in doomed.changes.iter().zip(&doomed.uids) {
+            writer(cx)
+                .delete(&route.object(&object.namespace, &object.name), json!({"uid": uid}))
+                .await
+                .map_err(refused(format!("delete {object}")))?;
+            made.insert(object.clone());
+        }
+        if self.target.is_none() {
+            cx.notice(reason::PVCS_CLEANED, &format!("deleted its claims {}", plan::list(names, ", ")));
+            cx.has_work_in(std::time::Duration::from_secs(1));
+        }
+        Ok(Progress::Done)
+    }
+}
+
+/// All in the namespace that can have volumes, but for what the destroyed workload has left for the garbage collector.
+async fn users(cx: &Context, destroyed: &str) -> Result<Vec<(String, Value)>, Failure> {
+    let routes = [
+        Route::of::<Deployment>(),
+        Route::of::<StatefulSet>(),
+        Route::of::<DaemonSet>(),
+        Route::of::<CronJob>(),
+        Route::of::<Job>(),
+        Route::of::<ReplicaSet>(),
+        Route::of::<ReplicationController>(),
+        Route::of::<Pod>(),
+    ];
+    let (mut users, mut going) = (Vec::new(), vec![Value::from(destroyed)]);
+    for route in routes {
+        for one in list(cx, &route.collection(&cx.resource.id.namespace)).await? {
+            if items(&one["metadata"]["ownerReferences"]).any(|owner| going.contains(&owner["uid"])) {
+                going.push(one["metadata"]["uid"].clone());
+            } else {
+                users.push((format!("{}/{}", route.kind, text(&one, "/metadata/name")), one));
+            }
+        }
+    }
+    Ok(users)
+}
+
+fn objection(cx: &Context, claim: &Claim, live: &Value, users: &[(String, Value)]) -> Option<String> {
+    let keeps_it = |other: &std::sync::Arc<crate::engine::Resource>| {
+        other.status.workload.destroy.iter().flat_map(|destroy| &destroy.claims).any(|theirs| theirs.uid == claim.uid)
+    };
+    let is_protected = [annotation::PRUNE, annotation::RECONCILE].iter().any(|key| marked(live, key, "disabled"));
+    (users.iter().find(|(_, user)| claims::uses(user, &claim.name)).map(|(name, _)| format!("{name} uses it")))
+        .or_else(|| siblings(cx).find(keeps_it).map(|other| format!("the destroyed target of {} has it too", other.id)))
+        .or_else(|| is_protected.then(|| "it is marked as not to be deleted".into()))
+}

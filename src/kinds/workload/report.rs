@@ -1,0 +1,91 @@
+//! A decision as conditions and as the message of `Ready`.
+
+use jiff::Timestamp;
+
+use super::State;
+use crate::{
+    api::{
+        Condition, ConditionStatus, Status,
+        names::{condition, reason},
+        workload::Phase,
+    },
+    engine::Stance,
+    plan::{ObjectId, truncate},
+    workload::Verdict,
+};
+
+pub fn stance(target: &ObjectId, verdict: &Verdict) -> Stance {
+    let status = &verdict.status;
+    let would = status.dry_run.as_ref().map(|would| format!("; without the dry run it would {would}"));
+    let steady = |how: &str| Stance::Steady(format!("{target} is {how}{}", would.as_deref().unwrap_or_default()));
+    let moving = |what: &str| {
+        if would.is_some() { steady("in a transition") } else { Stance::Moving(format!("waiting for {target} {what}")) }
+    };
+    match (&verdict.degraded, status.phase.unwrap_or_default()) {
+        (Some((why @ (reason::TARGET_NOT_FOUND | reason::CLAIMS_AT_RISK), message)), _) => {
+            Stance::Blocked(why, message.clone())
+        }
+        (_, Phase::Creating) => moving("to be looked at"),
+        (_, Phase::Pausing) => moving("to have no Pods"),
+        (_, Phase::Resuming) if verdict.act == Some(crate::workload::Act::Recreate) => {
+            moving("to be created again by whatever applies it")
+        }
+        (_, Phase::Resuming | Phase::Scaling) => moving("to be ready"),
+        (_, Phase::Destroying) => moving("to be deleted"),
+        (_, Phase::Running) => steady("running"),
+        (_, Phase::Idle) => steady("idle"),
+        (_, Phase::Paused) if status.outside_replicas.is_some() => {
+            steady("meant to be paused, and someone else has scaled it up")
+        }
+        (_, Phase::Paused) => steady("paused"),
+        (_, Phase::Destroyed) if status.outside_replicas.is_some() => {
+            steady("meant to be destroyed, and someone else has created it")
+        }
+        (_, Phase::Destroyed) => steady("destroyed"),
+    }
+}
+
+pub fn describe(state: &State, status: &mut Status) {
+    let verdict = state.turn.as_ref().map(|turn| &turn.verdict);
+    let mut set = |kind: &str, holds: bool, reason: &str, message: &str| {
+        let value = if holds { ConditionStatus::True } else { ConditionStatus::False };
+        let since = status.condition(kind).filter(|old| old.status == value).map(|old| old.last_transition_time);
+        let new = Condition {
+            kind: kind.to_owned(),
+            status: value,
+            reason: reason.to_owned(),
+            message: truncate(message, 1000),
+            observed_generation: state.generation,
+            last_transition_time: since
+                .unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()),
+        };
+        match status.conditions.iter_mut().find(|old| old.kind == kind) {
+            Some(old) => *old = new,
+            None => status.conditions.push(new),
+        }
+    };
+    let trouble = state.trouble.as_ref().map(|failure| (failure.reason, &failure.message));
+    match trouble.or(verdict.and_then(|verdict| verdict.degraded.as_ref()).map(|(reason, message)| (*reason, message)))
+    {
+        Some((reason, message)) => set(condition::DEGRADED, true, reason, message),
+        None => set(condition::DEGRADED, false, "AsExpected", "all that it needs can be read"),
+    }
+    let Some(Verdict { status: new, busy, .. }) = verdict else { return };
+    let (phase, name) = (new.phase.unwrap_or_default(), format!("{:?}", new.phase.unwrap_or_default()));
+    let plainly = format!("its phase is {name}");
+    match (phase, new.idle_since, busy) {
+        (Phase::Idle, ..) => set(condition::IDLE, true, "IdleDetected", "every signal says idle"),
+        (_, Some(since), _) => {
+            set(condition::IDLE, false, "GracePeriod", &format!("every signal has said idle since {since:.0}"))
+        }
+        (_, _, Some(why)) => set(condition::IDLE, false, "NotIdle", why),
+        _ => set(condition::IDLE, false, &name, &plainly),
+    }
+    match (phase, new.outside_replicas) {
+        (Phase::Paused, Some(_)) => {
+            set(condition::PAUSED, false, reason::REPLICAS_CHANGED, "someone else has scaled it up")
+        }
+        _ => set(condition::PAUSED, phase == Phase::Paused, &name, &plainly),
+    }
+    status.workload = new.clone();
+}

@@ -1,0 +1,150 @@
+//! Gathers a module's files by following its strings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sha2::{Digest, Sha256};
+
+use super::{
+    join,
+    mention::{Mention, mentions},
+};
+use crate::{
+    api::names::API_VERSION,
+    source::{
+        File, Tree,
+        paths::{find, in_directory, resolve, resolve_through},
+    },
+    terraform::{
+        Error,
+        hcl::{Outline, Piece, is_configuration},
+    },
+};
+
+const LARGEST_CONFIGURATION: u64 = 8 << 20;
+
+/// How surely the module uses a file.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Use {
+    /// It is there.
+    Possible,
+    /// A string names its directory.
+    Likely,
+    /// It is configuration, or a string names it.
+    Certain,
+}
+
+pub struct Walk<'a> {
+    tree: &'a dyn Tree,
+    root: String,
+    files: BTreeMap<&'a str, (&'a File, Use)>,
+    taken: BTreeSet<(String, u8)>,
+    /// By variable, from defaults and variable files.
+    pub literals: Vec<(String, String)>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(tree: &'a dyn Tree, root: &str) -> Self {
+        Self { tree, root: root.to_owned(), files: BTreeMap::new(), taken: BTreeSet::new(), literals: Vec::new() }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &'a File> {
+        self.files.values().map(|(file, _)| *file)
+    }
+
+    pub fn children(&self, directory: &str) -> Vec<&'a File> {
+        let skip = join(directory, "").len();
+        in_directory(self.tree, directory).iter().filter(|file| !file.path[skip..].contains('/')).collect()
+    }
+
+    pub fn enter(&mut self, directory: &str) -> Result<(), Error> {
+        self.include(directory, Use::Possible).map(drop)
+    }
+
+    /// Takes in what is at `path`, and all that links there lead to. Returns the file, if it is one.
+    fn include(&mut self, path: &str, certainty: Use) -> Result<Option<&'a File>, Error> {
+        let (mut ahead, mut first) = (vec![path.to_owned()], None);
+        while let Some(path) = ahead.pop() {
+            let mut links = Vec::new();
+            let resolved = resolve_through(self.tree, &path, &mut links).map_err(Error::Source)?;
+            let one = resolved.as_ref().and_then(|path| find(self.tree, path));
+            first.get_or_insert(one);
+            let Some(resolved) = resolved else { continue };
+            let is_new = self.taken.insert((resolved.clone(), certainty as u8));
+            let (below, plain): (Vec<_>, Vec<_>) =
+                in_directory(self.tree, &resolved).iter().filter(|_| is_new).partition(|file| file.link);
+            ahead.extend(below.into_iter().map(|link| link.path.clone()));
+            for file in links.into_iter().chain(one).chain(plain) {
+                let known = &mut self.files.entry(&file.path).or_insert((file, certainty)).1;
+                *known = if certainty > *known { certainty } else { *known };
+            }
+        }
+        Ok(first.flatten())
+    }
+
+    /// Takes in a configuration or variable file of the module in `directory`, and what its strings refer to.
+    pub fn read(&mut self, directory: &str, path: &str) -> Result<Option<Outline>, Error> {
+        let Some(file) = self.include(path, Use::Certain)? else { return Ok(None) };
+        if file.size > LARGEST_CONFIGURATION {
+            return Err(Error::Module(format!("{path}: the file is above the limit of 8 MiB")));
+        }
+        let mut outline = Outline::of(path, &self.tree.read(file).map_err(Error::Source)?);
+        if outline.climbs || outline.computes_source {
+            self.include("", if outline.computes_source { Use::Likely } else { Use::Possible })?;
+        }
+        if directory == self.root {
+            self.literals.append(&mut outline.literals);
+        }
+        outline.pieces.iter().try_for_each(|piece| self.follow(directory, piece))?;
+        Ok(Some(outline))
+    }
+
+    pub fn follow(&mut self, directory: &str, piece: &Piece) -> Result<(), Error> {
+        for mention in mentions(piece) {
+            let Mention::Path { path, may_be_directory } = mention else {
+                self.enter("")?;
+                continue;
+            };
+            // A relative path starts at the root module, unless `path.module` is put before it.
+            for base in BTreeSet::from([directory.to_owned(), self.root.clone()]) {
+                let path = join(&base, path);
+                let is_file = resolve(self.tree, &path)
+                    .map_err(Error::Source)?
+                    .is_some_and(|path| find(self.tree, &path).is_some());
+                if is_file || may_be_directory {
+                    self.include(&path, if is_file { Use::Certain } else { Use::Likely })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Of all the files, and of those that may bear on what the module does.
+    pub fn digests(&self) -> Result<[[u8; 32]; 2], Error> {
+        let (mut all, mut bearing) = (Sha256::new(), Sha256::new());
+        for (file, certainty) in self.files.values() {
+            let content = || self.tree.read(file).map_err(Error::Source);
+            let hash = match &*file.hash {
+                // The files of a working copy come without one.
+                "" => hex::encode(Sha256::digest(content()?)),
+                hash => hash.to_owned(),
+            };
+            let is_beside = match certainty {
+                Use::Certain => false,
+                _ if file.path.ends_with(".md") => true,
+                // Another module's.
+                Use::Possible if is_configuration(&file.path) => true,
+                _ if [".yaml", ".yml", ".json"].iter().any(|end| file.path.ends_with(end)) => {
+                    let text = String::from_utf8_lossy(&content()?).into_owned();
+                    // In any case the commit that approves a plan must not change that plan.
+                    text.contains(API_VERSION)
+                        || *certainty == Use::Possible && text.contains("apiVersion") && text.contains("kind")
+                }
+                _ => false,
+            };
+            let line = format!("{}\0{hash}\0{}\0{}\0", file.path, file.link, file.executable);
+            all.update(&line);
+            bearing.update(if is_beside { "" } else { &line });
+        }
+        Ok([all.finalize().into(), bearing.finalize().into()])
+    }
+}

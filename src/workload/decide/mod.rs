@@ -1,0 +1,314 @@
+//! The phases. A decision is a pure function of the spec, the stored status, what was seen and the time, and makes at most
+//! one transition. What it asks to have done follows from the status that it leaves, which is stored first; so after a
+//! crash at any point the next decision asks for the same.
+
+mod destroyed;
+mod paused;
+mod running;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use destroyed::{begin_claim_removal, begin_destroying};
+use jiff::Timestamp;
+
+use super::{
+    Rules, Target, Usage, cost,
+    forecast::{Forecast, hour_of},
+};
+use crate::api::{
+    names::reason,
+    workload::{ConflictAction, DesiredState, Hold, PauseReason, Phase, Prediction, Resources, WorkloadStatus},
+};
+
+/// How long `defer` leaves a person's change alone, at least.
+const DEFERENCE: Duration = Duration::from_hours(1);
+
+/// The texts never hold a reading, which would have the status written at every look.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Signal {
+    #[default]
+    Holds,
+    Fails(String),
+    Missing(String),
+}
+
+/// CPU, in thousandths of a core; `None` where the forecast abstains.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outlook {
+    /// What is usual now, or within `prediction.lead`.
+    pub usual: Option<f64>,
+    /// What is expected in this hour and the next, whichever is more.
+    pub expected: Option<f64>,
+}
+
+impl Outlook {
+    pub fn of(forecast: &Forecast, rules: &Rules, now: Timestamp) -> Self {
+        let Prediction { confidence, lead, .. } = rules.spec.prediction;
+        let (hour, soon) = (hour_of(now, &rules.zone), hour_of(now + lead.0, &rules.zone));
+        Self {
+            usual: (hour..=soon.min(hour + 168)).filter_map(|hour| forecast.usual(hour, confidence)).reduce(f64::max),
+            expected: [hour, hour + 1]
+                .into_iter()
+                .filter_map(|hour| forecast.expected(hour, confidence))
+                .reduce(f64::max),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    pub target: Option<Target>,
+    /// `None` if it was not needed.
+    pub usage: Option<Result<Usage, String>>,
+    /// One for each query.
+    pub idle: Vec<Signal>,
+    pub up_guard: Vec<Signal>,
+    pub down_guard: Vec<Signal>,
+    pub outlook: Outlook,
+    /// The size of a destroyed workload's claims that still exist.
+    pub storage_left: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Act {
+    Scale(i32),
+    Recreate,
+}
+
+/// What needs a plan.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Removal {
+    Target,
+    Claims,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Happening {
+    pub reason: &'static str,
+    pub message: String,
+    pub is_warning: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub status: WorkloadStatus,
+    pub act: Option<Act>,
+    /// With why.
+    pub removal: Option<(Removal, String)>,
+    pub happenings: Vec<Happening>,
+    /// A reason, and a message.
+    pub degraded: Option<(&'static str, String)>,
+    /// Why it is not idle, if its signals were read.
+    pub busy: Option<String>,
+    /// When the passing of time alone may change the decision.
+    pub deadline: Option<Timestamp>,
+}
+
+/// What beats the idle policy.
+#[derive(Clone, Copy, PartialEq)]
+enum Wish {
+    Run(&'static str),
+    Pause(PauseReason),
+    Destroy,
+    None,
+}
+
+struct Decision<'a> {
+    rules: &'a Rules,
+    seen: &'a Seen,
+    now: Timestamp,
+    wish: Wish,
+    verdict: Verdict,
+}
+
+pub fn decide(rules: &Rules, status: &WorkloadStatus, seen: &Seen, now: Timestamp) -> Verdict {
+    let mut decision = Decision::new(rules, status, seen, now);
+    match (status.phase, &seen.target) {
+        (None, _) => decision.verdict.status.phase = Some(Phase::Creating),
+        (Some(Phase::Destroying), target) => decision.destroying(target.as_ref()),
+        (Some(Phase::Destroyed), target) => decision.destroyed(target.as_ref()),
+        (Some(Phase::Resuming), None) if status.destroy.is_some() => decision.await_return(),
+        (_, None) => decision.target_missing(),
+        (Some(Phase::Creating), Some(_)) => {
+            decision.enter(Phase::Running, "Managed", "it is managed from now on".into())
+        }
+        (Some(Phase::Running | Phase::Idle | Phase::Scaling), Some(target)) => decision.running(target),
+        (Some(Phase::Pausing | Phase::Paused), Some(target)) => decision.paused(target),
+        (Some(Phase::Resuming), Some(target)) => decision.resuming(target),
+    }
+    let mut verdict = decision.verdict;
+    verdict.status.dry_run = None;
+    if rules.is_dry {
+        verdict = rehearsed(verdict, status);
+    }
+    complete(&mut verdict.status, rules, seen, now);
+    verdict
+}
+
+/// Takes back a decision that would write, and says once what it was.
+fn rehearsed(mut verdict: Verdict, before: &WorkloadStatus) -> Verdict {
+    let begins = verdict.status.phase != before.phase && verdict.status.last_acted_at != before.last_acted_at;
+    let would = match (verdict.removal.take(), verdict.act.take(), verdict.status.phase) {
+        (Some((Removal::Target, why)), ..) => format!("destroy it: {why}"),
+        (Some((Removal::Claims, why)), ..) => format!("delete its claims: {why}"),
+        (_, _, Some(Phase::Pausing)) if begins => "pause it".into(),
+        (_, _, Some(Phase::Resuming)) if begins => "resume it".into(),
+        (_, Some(Act::Scale(replicas)), _) => format!("scale it to {replicas}"),
+        (_, Some(Act::Recreate), _) => "create it again".into(),
+        _ => return verdict,
+    };
+    let message = format!("[dry-run] would {would}");
+    verdict.happenings = Vec::from_iter((before.dry_run.as_ref() != Some(&would)).then_some(Happening {
+        reason: reason::DRY_RUN,
+        message,
+        is_warning: false,
+    }));
+    let idle_since = if begins { before.idle_since } else { verdict.status.idle_since };
+    Verdict { status: WorkloadStatus { dry_run: Some(would), idle_since, ..before.clone() }, ..verdict }
+}
+
+/// Fills in what follows from the rest of the status.
+fn complete(status: &mut WorkloadStatus, rules: &Rules, seen: &Seen, now: Timestamp) {
+    publish_holds(status, rules);
+    let used =
+        seen.target.as_ref().map_or(Resources { storage_bytes: seen.storage_left, ..Resources::default() }, |target| {
+            target.resources(target.replicas)
+        });
+    let before =
+        status.destroy.as_ref().map(|destroy| destroy.resources).or(status.pause.as_ref().map(|pause| pause.resources));
+    let before = before.unwrap_or(used);
+    let freed = Resources {
+        replicas: (before.replicas - used.replicas).max(0),
+        cpu_millis: (before.cpu_millis - used.cpu_millis).max(0),
+        memory_bytes: (before.memory_bytes - used.memory_bytes).max(0),
+        storage_bytes: (before.storage_bytes - used.storage_bytes).max(0),
+    };
+    cost::update(&mut status.cost, rules.prices, used, freed, now);
+}
+
+fn publish_holds(status: &mut WorkloadStatus, rules: &Rules) {
+    let target = &rules.spec.target;
+    let hold = |replicas| Hold { kind: format!("{:?}", target.kind), name: target.name.clone(), replicas };
+    status.holds = match status.phase {
+        Some(Phase::Pausing | Phase::Paused) => vec![hold(Some(0))],
+        Some(Phase::Destroying | Phase::Destroyed) => {
+            let deleted = status.destroy.iter().flat_map(|destroy| &destroy.claims).filter(|claim| claim.deleted);
+            let absent = deleted.map(|claim| Hold {
+                kind: "PersistentVolumeClaim".into(),
+                name: claim.name.clone(),
+                replicas: None,
+            });
+            [hold(None)].into_iter().chain(absent).collect()
+        }
+        Some(Phase::Resuming) if status.destroy.is_some() => Vec::new(),
+        Some(Phase::Resuming) => status.pause.iter().map(|pause| hold(Some(pause.previous_replicas))).collect(),
+        _ => status.scale.iter().map(|scale| hold(Some(scale.current_replicas))).collect(),
+    };
+}
+
+impl<'a> Decision<'a> {
+    fn new(rules: &'a Rules, status: &WorkloadStatus, seen: &'a Seen, now: Timestamp) -> Self {
+        let mut status = status.clone();
+        status.deferred_until.take_if(|until| *until <= now);
+        let wake_until = rules.wake_until.filter(|until| *until > now);
+        let wish = match rules.spec.desired_state {
+            Some(DesiredState::Running) => Wish::Run("desiredState is Running"),
+            Some(DesiredState::Paused) => Wish::Pause(PauseReason::DesiredState),
+            Some(DesiredState::Destroyed) => Wish::Destroy,
+            None if wake_until.is_some() => Wish::Run("it was woken by hand"),
+            None if rules.is_asleep(now) && status.deferred_until.is_none() => Wish::Pause(PauseReason::Schedule),
+            None => Wish::None,
+        };
+        let deadline = [wake_until, status.deferred_until, rules.next_sleep(now), rules.next_wake(now)]
+            .into_iter()
+            .flatten()
+            .min();
+        Self { rules, seen, now, wish, verdict: Verdict { status, deadline, ..Verdict::default() } }
+    }
+
+    fn phase(&self) -> Phase {
+        self.verdict.status.phase.unwrap_or_default()
+    }
+
+    fn enter(&mut self, phase: Phase, reason: &'static str, message: String) {
+        let status = &mut self.verdict.status;
+        (status.phase, status.last_transition_time, status.outside_replicas) = (Some(phase), Some(self.now), None);
+        status.idle_since.take_if(|_| phase != Phase::Idle);
+        if matches!(phase, Phase::Pausing | Phase::Resuming | Phase::Scaling | Phase::Destroying) {
+            status.last_acted_at = Some(self.now);
+        }
+        self.verdict.happenings.push(Happening { reason, message, is_warning: false });
+    }
+
+    fn warn(&mut self, reason: &'static str, message: String) {
+        self.verdict.happenings.push(Happening { reason, message, is_warning: true });
+    }
+
+    /// Whether `time` has come. If not, the next decision is made then.
+    fn is_due(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.verdict.deadline = Some(self.verdict.deadline.map_or(time, |other| other.min(time)));
+        }
+        time <= self.now
+    }
+
+    fn target_missing(&mut self) {
+        let target = &self.rules.spec.target;
+        self.verdict.status.idle_since = None;
+        self.verdict.degraded =
+            Some((reason::TARGET_NOT_FOUND, format!("{:?} {} does not exist", target.kind, target.name)));
+        if self.phase() == Phase::Idle {
+            self.enter(Phase::Running, "IdleEnded", "it is gone, so it is no longer known to be idle".into());
+        }
+    }
+
+    /// Someone else has set `found` replicas. Returns what is to be done about that.
+    fn conflict(&mut self, expected: i32, found: i32) -> ConflictAction {
+        let action = match self.rules.spec.conflict_action {
+            ConflictAction::Defer if self.wish == Wish::Pause(PauseReason::DesiredState) => ConflictAction::Warn,
+            action => action,
+        };
+        if self.verdict.status.outside_replicas.replace(found) != Some(found) {
+            let outcome = match action {
+                ConflictAction::Warn => "that is left as it is",
+                ConflictAction::Enforce => "that is undone",
+                ConflictAction::Defer => "that is accepted",
+            };
+            self.warn(
+                reason::REPLICAS_CHANGED,
+                format!("someone else has changed its replicas from {expected} to {found}; {outcome}"),
+            );
+        }
+        match action {
+            ConflictAction::Warn => {}
+            ConflictAction::Enforce => self.verdict.act = Some(Act::Scale(expected)),
+            ConflictAction::Defer => {
+                let morning = self.rules.next_wake(self.now).filter(|_| self.rules.is_asleep(self.now));
+                self.verdict.status.deferred_until = morning.max(Some(self.now + DEFERENCE));
+            }
+        }
+        action
+    }
+
+    /// The most CPU that counts as idle for this many replicas.
+    fn idle_cpu(&self, target: &Target, replicas: i32) -> f64 {
+        let percent = self.rules.spec.idle_policy.as_ref().map_or(0, |policy| policy.cpu_idle_threshold);
+        target.requests.cpu * f64::from(replicas) * f64::from(percent) / 100.0
+    }
+
+    /// Notes the first signal that is missing, and returns why they do not all hold.
+    fn objection<'s>(&mut self, signals: impl Iterator<Item = &'s Signal>) -> Option<String> {
+        let mut first = None;
+        for signal in signals {
+            if let Signal::Missing(why) = signal {
+                self.verdict.degraded.get_or_insert_with(|| (reason::SIGNAL_MISSING, why.clone()));
+            }
+            if let Signal::Missing(why) | Signal::Fails(why) = signal {
+                first.get_or_insert_with(|| why.clone());
+            }
+        }
+        first
+    }
+}

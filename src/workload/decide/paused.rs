@@ -1,0 +1,152 @@
+//! Pausing, Paused and Resuming.
+
+use super::{Act, Decision, Signal, Wish};
+use crate::{
+    api::{
+        names::reason,
+        workload::{ConflictAction, ExpireAction, PauseReason, PauseStatus, Phase},
+    },
+    plan::plural,
+    workload::Target,
+};
+
+pub const SCALING_LOSES_CLAIMS: &str =
+    "it is not scaled down, since its persistentVolumeClaimRetentionPolicy.whenScaled would delete its claims";
+
+fn replicas(count: i32) -> String {
+    plural(count.unsigned_abs() as usize, "replica")
+}
+
+impl Decision<'_> {
+    pub(super) fn begin_pausing(&mut self, target: &Target, why: PauseReason) {
+        if target.scaling_loses_claims {
+            self.verdict.degraded = Some((reason::CLAIMS_AT_RISK, SCALING_LOSES_CLAIMS.into()));
+            return;
+        }
+        let status = &mut self.verdict.status;
+        // A resume that had not got anywhere must not turn the saved count into zero.
+        let earlier = status.pause.take().filter(|_| target.replicas == 0);
+        let previous_replicas = earlier.as_ref().map_or(target.replicas, |pause| pause.previous_replicas);
+        status.destroy = None;
+        status.pause = Some(PauseStatus {
+            previous_replicas,
+            paused_at: self.now,
+            reason: why,
+            resources: target.resources(previous_replicas),
+            scaled_object: earlier.and_then(|pause| pause.scaled_object).or(target.scaled_object.clone()),
+            ..PauseStatus::default()
+        });
+        let why = match why {
+            PauseReason::Idle => "it is idle",
+            PauseReason::Schedule => "its schedule says so",
+            PauseReason::DesiredState => "desiredState is Paused",
+        };
+        self.enter(Phase::Pausing, "Pausing", format!("pausing its {}: {why}", replicas(previous_replicas)));
+        self.verdict.act = Some(Act::Scale(0));
+    }
+
+    pub(super) fn begin_resuming(&mut self, why: &str) {
+        self.enter(Phase::Resuming, "Resuming", format!("resuming: {why}"));
+    }
+
+    pub(super) fn paused(&mut self, target: &Target) {
+        let Some(pause) = &mut self.verdict.status.pause else {
+            return self.begin_resuming("its pause is not on record");
+        };
+        match self.wish {
+            Wish::Run(why) => return self.begin_resuming(why),
+            Wish::Pause(PauseReason::DesiredState) => {
+                (pause.reason, pause.released_at) = (PauseReason::DesiredState, None)
+            }
+            // Counted from the pause itself, an expiry could destroy it the moment that a person lets it go.
+            _ if pause.reason == PauseReason::DesiredState => drop(pause.released_at.get_or_insert(self.now)),
+            _ => {}
+        }
+        let pause = pause.clone();
+        if self.wish == Wish::Destroy {
+            self.want_destroyed(target, "desiredState is Destroyed");
+        }
+        if target.replicas > 0 && target.scaling_loses_claims {
+            self.verdict.degraded = Some((reason::CLAIMS_AT_RISK, SCALING_LOSES_CLAIMS.into()));
+        } else if self.phase() == Phase::Pausing {
+            self.verdict.act = Some(Act::Scale(0));
+            if target.replicas == 0 && target.is_settled {
+                self.enter(
+                    Phase::Paused,
+                    "Paused",
+                    format!("it is paused, and had {}", replicas(pause.previous_replicas)),
+                );
+            }
+            return;
+        } else if target.replicas > 0 && self.conflict(0, target.replicas) == ConflictAction::Defer {
+            return self.begin_resuming("someone else has scaled it up");
+        }
+        self.verdict.status.outside_replicas.take_if(|_| target.replicas == 0);
+        if matches!(self.wish, Wish::None | Wish::Pause(PauseReason::Schedule)) {
+            self.automatic(target, &pause);
+        }
+    }
+
+    fn automatic(&mut self, target: &Target, pause: &PauseStatus) {
+        let expiry =
+            self.rules.spec.pause.as_ref().and_then(|expiry| Some((expiry.expire_after?, expiry.expire_action)));
+        let expired = expiry.filter(|(after, _)| self.is_due(pause.released_at.unwrap_or(pause.paused_at) + after.0));
+        let resume = self.reason_to_resume(target, pause, expiry.is_some());
+        let resume = resume.or_else(|| {
+            expired.filter(|(_, action)| *action == ExpireAction::Resume).map(|_| "its pause has expired".into())
+        });
+        match resume.filter(|_| self.wish == Wish::None) {
+            Some(why) => self.begin_resuming(&why),
+            // One that someone has scaled up is in use.
+            None if target.replicas == 0 && expired.is_some_and(|(_, action)| action == ExpireAction::Destroy) => {
+                self.want_destroyed(target, "its pause has expired");
+            }
+            None => {}
+        }
+    }
+
+    fn reason_to_resume(&mut self, target: &Target, pause: &PauseStatus, expires: bool) -> Option<String> {
+        let policy = self.rules.spec.idle_policy.as_ref();
+        let resumes_by_itself = policy.is_some_and(|policy| policy.auto_resume);
+        let since = pause.released_at.unwrap_or(pause.paused_at);
+        let plain = match pause.reason {
+            PauseReason::Schedule => Some("its schedule says so"),
+            _ if self.rules.last_wake(self.now).is_some_and(|wake| wake > since) => Some("its schedule says so"),
+            PauseReason::Idle if policy.is_none() => Some("it has no idle policy any more"),
+            PauseReason::DesiredState if !expires && !resumes_by_itself => Some("desiredState was removed"),
+            _ => None,
+        };
+        if plain.is_some() || !resumes_by_itself {
+            return plain.map(str::to_owned);
+        }
+        // Series often vanish with the Pods, so one that is missing is no reason to resume.
+        self.objection(self.seen.idle.iter());
+        let activity = self
+            .seen
+            .idle
+            .iter()
+            .find_map(|signal| if let Signal::Fails(why) = signal { Some(why.clone()) } else { None });
+        let is_expected =
+            self.seen.outlook.usual.is_some_and(|usual| usual > self.idle_cpu(target, pause.previous_replicas));
+        activity.or_else(|| is_expected.then(|| "the forecast expects demand".into()))
+    }
+
+    pub(super) fn resuming(&mut self, target: &Target) {
+        match self.wish {
+            Wish::Pause(why) if !target.scaling_loses_claims => return self.begin_pausing(target, why),
+            Wish::Destroy => self.want_destroyed(target, "desiredState is Destroyed"),
+            _ => {}
+        }
+        let status = &mut self.verdict.status;
+        if let Some(pause) = status.pause.as_mut().filter(|pause| !pause.restored) {
+            // Once, so that an autoscaler may take it from there.
+            pause.restored = target.replicas > 0 || pause.previous_replicas == 0;
+            self.verdict.act =
+                Some(Act::Scale(if target.replicas > 0 { target.replicas } else { pause.previous_replicas }));
+        } else if target.is_settled && !target.is_terminating {
+            (status.pause, status.destroy) = (None, None);
+            status.scale.iter_mut().for_each(|scale| scale.current_replicas = target.replicas);
+            self.enter(Phase::Running, "Resumed", format!("it is running, with {} ready", replicas(target.replicas)));
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Timing rules, on an injected clock.
+
+use std::time::Duration;
+
+use jiff::{Timestamp, Zoned, civil::Weekday};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::api::workload::Claim;
+
+const MINUTE: Duration = Duration::from_mins(1);
+const START_UP: Duration = Duration::from_mins(3);
+
+/// A workload whose Pods take a while to start, and the daemon's part in it.
+struct Bench {
+    rules: Rules,
+    status: WorkloadStatus,
+    forecast: Forecast,
+    now: Timestamp,
+    target: Option<Target>,
+    ready_at: Timestamp,
+    cpu: f64,
+    signal: Option<Signal>,
+    removal: Option<Removal>,
+    told: Vec<&'static str>,
+}
+
+fn rules(mut spec: Value) -> Rules {
+    spec["target"] = json!({"name": "web"});
+    Rules::new(serde_json::from_value(spec).unwrap()).unwrap()
+}
+
+impl Bench {
+    fn new(spec: Value, start: &str) -> Self {
+        let (now, claims) = (start.parse().unwrap(), vec![Claim::default()]);
+        let target =
+            Some(Target { replicas: 2, requests: Usage { cpu: 500.0, memory: 1e9 }, claims, ..Target::default() });
+        let (status, forecast, told) = Default::default();
+        Self {
+            rules: rules(spec),
+            status,
+            forecast,
+            now,
+            target,
+            ready_at: now,
+            cpu: 0.0,
+            signal: None,
+            removal: None,
+            told,
+        }
+    }
+
+    fn replicas(&self) -> i32 {
+        self.target.as_ref().map_or(0, |target| target.replicas)
+    }
+
+    fn is_ready(&self) -> bool {
+        self.replicas() > 0 && self.now >= self.ready_at
+    }
+
+    /// As many decisions as follow one another at one moment.
+    fn settle(&mut self) {
+        loop {
+            let usage = self.is_ready().then_some(Usage { cpu: self.cpu, memory: 0.0 });
+            self.forecast.sample(self.now, &self.rules.zone, usage.map(|usage| usage.cpu), 2 * MINUTE);
+            let seen = Seen {
+                target: self.target.clone().map(|target| Target { is_settled: self.now >= self.ready_at, ..target }),
+                usage: usage.map(Ok),
+                idle: self.signal.iter().cloned().collect(),
+                outlook: Outlook::of(&self.forecast, &self.rules, self.now),
+                ..Seen::default()
+            };
+            let verdict = decide(&self.rules, &self.status, &seen, self.now);
+            self.told.extend(verdict.happenings.iter().map(|happening| happening.reason));
+            let goes_on = (verdict.status.phase, &verdict.status.pause) != (self.status.phase, &self.status.pause);
+            (self.status, self.removal) = (verdict.status, verdict.removal.map(|(what, _)| what));
+            match (verdict.act, self.removal, &mut self.target) {
+                (Some(Act::Scale(replicas)), _, Some(target)) if replicas != target.replicas => {
+                    self.ready_at = if replicas > target.replicas { self.now + START_UP } else { self.now };
+                    target.replicas = replicas;
+                }
+                (_, Some(Removal::Target), Some(target)) => {
+                    begin_destroying(&mut self.status, &self.rules, target, "", self.now);
+                    self.target = None;
+                }
+                _ if goes_on => {}
+                _ => return,
+            }
+        }
+    }
+
+    /// Decides now and after each of these minutes, and returns the phase.
+    fn wait(&mut self, minutes: u32) -> Phase {
+        self.settle();
+        for _ in 0..minutes {
+            self.now += MINUTE;
+            self.settle();
+        }
+        self.status.phase.unwrap()
+    }
+}
+
+const MONDAY: &str = "2026-01-05T00:00Z";
+
+/// Returns the share of idle time that was paused, and the working mornings from the third week with those that found it ready.
+fn quarter(seed: u64, holiday: &str) -> (f64, u32, u32) {
+    let policy = json!({"gracePeriod": "15m", "autoResume": true});
+    let mut bench =
+        Bench::new(json!({"idlePolicy": policy, "prediction": {"timeZone": "Europe/Berlin"}}), "2026-01-04T23:00Z");
+    let (mut idle, mut paused, mut mornings, mut ready, mut noise) = (0, 0, 0, 0, seed);
+    let mut level = 0.0;
+    // The clocks go forward on 29 March.
+    for minute in 0..13 * 7 * 1440 {
+        let wall: Zoned = bench.now.to_zoned(bench.rules.zone.clone());
+        let is_workday =
+            !matches!(wall.weekday(), Weekday::Saturday | Weekday::Sunday) && wall.date().to_string() != holiday;
+        let is_working = is_workday && (9..17).contains(&wall.hour());
+        if wall.minute() == 0 {
+            noise = noise.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            level = 0.85 + 0.3 * (noise >> 40) as f64 / f64::from(1 << 24);
+        }
+        if is_working && (wall.hour(), wall.minute()) == (9, 0) && minute >= 14 * 1440 {
+            (mornings, ready) = (mornings + 1, ready + u32::from(bench.is_ready()));
+        }
+        bench.cpu = level * if is_working { 500.0 } else { 5.0 };
+        // Requests at the ingress, which show only once people have arrived.
+        bench.signal = Some(if is_working { Signal::Fails("requests".into()) } else { Signal::Holds });
+        bench.settle();
+        (idle, paused) = (idle + u32::from(!is_working), paused + u32::from(!is_working && bench.replicas() == 0));
+        bench.now += MINUTE;
+    }
+    (f64::from(paused) / f64::from(idle), mornings, ready)
+}
+
+#[test]
+fn over_a_quarter_of_office_hours_it_is_paused_when_idle_and_ready_in_the_morning() {
+    for (seed, holiday) in [(1, "2026-04-03"), (2, "2026-02-16"), (3, "2026-01-14")] {
+        let (paused, mornings, ready) = quarter(seed, holiday);
+        println!(
+            "holiday on {holiday}: {:.1}% of idle time paused; ready on {ready} of {mornings} mornings",
+            paused * 100.0
+        );
+        assert!(paused >= 0.9 && mornings >= 54 && f64::from(ready) >= 0.99 * f64::from(mornings));
+    }
+}
+
+#[test]
+fn any_break_starts_the_grace_period_again() {
+    let mut bench = Bench::new(json!({"idlePolicy": {"gracePeriod": "10m"}}), MONDAY);
+    for signal in [Signal::Fails(String::new()), Signal::Missing(String::new())] {
+        assert_eq!(bench.wait(9), Phase::Running);
+        bench.signal = Some(signal);
+        bench.wait(0);
+        bench.signal = None;
+    }
+    assert_eq!((bench.wait(9), bench.wait(1)), (Phase::Running, Phase::Paused));
+}
+
+#[test]
+fn a_schedule_follows_its_zone_and_gives_way_to_a_wake_and_a_deferred_change() {
+    let schedule = json!({"sleep": "0 19 * * *", "wake": "0 7 * * *", "timeZone": "Europe/Berlin"});
+    let mut bench = Bench::new(json!({"schedule": schedule, "conflictAction": "defer"}), "2026-03-28T17:59Z");
+    assert_eq!((bench.wait(0), bench.wait(1)), (Phase::Running, Phase::Paused));
+    bench.rules.wake_until = Some(bench.now + 60 * MINUTE);
+    assert_eq!((bench.wait(59), bench.wait(1)), (Phase::Running, Phase::Paused));
+    // That night is an hour short.
+    assert_eq!((bench.wait(10 * 60 - 1), bench.wait(1)), (Phase::Paused, Phase::Resuming));
+
+    assert_eq!(bench.wait(12 * 60), Phase::Paused);
+    bench.target.as_mut().unwrap().replicas = 1;
+    assert_eq!((bench.wait(24 * 60 - 1), bench.replicas(), bench.wait(1)), (Phase::Running, 1, Phase::Paused));
+}
+
+#[test]
+fn expiry_waits_for_desired_state_and_then_counts_from_its_removal() {
+    let mut bench = Bench::new(
+        json!({"desiredState": "Paused", "pause": {"expireAfter": "1h", "expireAction": "destroy"}}),
+        MONDAY,
+    );
+    assert_eq!(bench.wait(300), Phase::Paused);
+    bench.rules.spec.desired_state = None;
+    assert_eq!((bench.wait(59), bench.wait(1)), (Phase::Paused, Phase::Destroyed));
+    assert_eq!((bench.wait(3000), bench.removal), (Phase::Destroyed, None));
+}
+
+#[test]
+fn the_retention_clock_is_set_once_and_a_late_warning_gets_its_time() {
+    let spec = |retention| json!({"desiredState": "Destroyed", "destroy": {"pvcRetention": retention, "pvcRetentionWarning": "1h"}});
+    let mut bench = Bench::new(spec("10h"), MONDAY);
+    bench.wait(60);
+    bench.rules = rules(spec("1h"));
+    bench.wait(7 * 60);
+    assert_eq!(bench.status.destroy.as_ref().unwrap().pvc_retention_expires_at, "2026-01-05T10:00Z".parse().ok());
+    assert!(!bench.told.contains(&reason::PVC_RETENTION_EXPIRING));
+
+    // The daemon is down until long after.
+    bench.now += 600 * MINUTE;
+    bench.wait(59);
+    assert!(bench.told.contains(&reason::PVC_RETENTION_EXPIRING) && bench.removal.is_none());
+    bench.wait(1);
+    assert_eq!(bench.removal, Some(Removal::Claims));
+    bench.rules.spec.destroy = None;
+    assert_eq!((bench.wait(0), bench.removal), (Phase::Destroyed, None));
+}
+
+#[test]
+fn scaling_keeps_to_its_bounds_steps_and_cooldowns() {
+    let policy = json!({"minReplicas": 2, "maxReplicas": 7, "up": {"maxStep": 3, "stabilization": "10m"}, "down": {"maxStep": 4, "stabilization": "30m"}});
+    let mut bench = Bench::new(json!({"scalePolicy": policy}), MONDAY);
+    let mut after = |cpu, minutes| {
+        bench.cpu = cpu;
+        bench.wait(minutes);
+        bench.replicas()
+    };
+    assert_eq!([after(800.0, 0), after(9000.0, 9), after(9000.0, 1), after(0.0, 32), after(0.0, 1)], [2, 5, 7, 3, 2]);
+}

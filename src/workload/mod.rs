@@ -1,0 +1,16 @@
+//! When a workload is idle, what it will need, and what is to be done about it.
+
+pub mod claims;
+pub mod cost;
+mod decide;
+pub mod forecast;
+pub mod prometheus;
+mod quantity;
+mod rules;
+mod target;
+
+pub use decide::{
+    Act, Happening, Outlook, Removal, Seen, Signal, Verdict, begin_claim_removal, begin_destroying, decide,
+};
+pub use rules::Rules;
+pub use target::{Target, Usage, selector_of};

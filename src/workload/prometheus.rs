@@ -1,0 +1,156 @@
+//! Conditions and history from Prometheus. No error holds its URL, which may have a password in it.
+
+use std::{error::Error as _, path::PathBuf, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::Value;
+use url::{Url, form_urlencoded};
+
+use super::Signal;
+use crate::{
+    cluster::{items, text},
+    plan::truncate,
+    process::blocking,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_REPLY: usize = 8 << 20;
+
+pub struct Settings {
+    pub url: Url,
+    /// Read for each request, since such tokens are rotated.
+    pub token_file: Option<PathBuf>,
+}
+
+pub struct Prometheus {
+    settings: Settings,
+    client: reqwest::Client,
+}
+
+/// Where `bool` would go in a query whose outermost operation is a comparison that filters.
+fn filtering_comparison(query: &str) -> Option<usize> {
+    let (mut depth, mut quote, mut is_escaped) = (0, None, false);
+    let found = query.char_indices().find(|(at, c)| {
+        match (quote, c) {
+            (Some(_), _) if std::mem::take(&mut is_escaped) => {}
+            (Some('"' | '\''), '\\') => is_escaped = true,
+            (Some(open), c) => quote = Some(open).filter(|open| open != c),
+            (None, '"' | '\'' | '`') => quote = Some(*c),
+            (None, '(' | '{' | '[') => depth += 1,
+            (None, ')' | '}' | ']') => depth -= 1,
+            (None, _) => return depth == 0 && ["==", "!=", "<", ">"].iter().any(|sign| query[*at..].starts_with(sign)),
+        }
+        false
+    })?;
+    let end = found.0 + if query[found.0 + 1..].starts_with('=') { 2 } else { 1 };
+    // `or vector(0)` gives a sample that stands for no.
+    (!query[end..].trim_start().starts_with("bool") && !query[end..].contains("vector(")).then_some(end)
+}
+
+impl Prometheus {
+    pub async fn new(settings: Settings) -> Result<Self, String> {
+        let build = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build();
+        Ok(Self { settings, client: blocking(build).await.map_err(cause)? })
+    }
+
+    pub async fn holds(&self, query: &str) -> Signal {
+        let answer = async {
+            let (samples, comparison) = (self.instant(query).await?, filtering_comparison(query));
+            if samples.iter().any(|sample| sample.is_nan()) {
+                return Err("it gives NaN".to_owned());
+            }
+            // A filter gives nothing both when it is false and when its series are gone. With `bool`, only the latter.
+            let has_data = match comparison.filter(|_| samples.is_empty()) {
+                Some(at) => !self.instant(&format!("{} bool {}", &query[..at], &query[at..])).await?.is_empty(),
+                None => !samples.is_empty(),
+            };
+            let holds = !samples.is_empty() && (comparison.is_some() || samples.iter().all(|sample| *sample != 0.0));
+            if has_data { Ok(holds) } else { Err("it gives no data".to_owned()) }
+        };
+        match answer.await {
+            Ok(true) => Signal::Holds,
+            Ok(false) => Signal::Fails(format!("{} does not hold", truncate(query, 200))),
+            Err(why) => Signal::Missing(format!("{}: {why}", truncate(query, 200))),
+        }
+    }
+
+    async fn instant(&self, query: &str) -> Result<Vec<f64>, String> {
+        let data = self.ask("query", &[("query", query)]).await?;
+        match text(&data, "/resultType") {
+            "vector" => Ok(items(&data["result"]).map(|series| value_of(&series["value"])).collect()),
+            "scalar" => Ok(vec![value_of(&data["result"])]),
+            other => Err(format!("it gives a {other}, not an instant vector")),
+        }
+    }
+
+    /// One value for each hour from `start` to `end`.
+    pub async fn hourly(&self, query: &str, start: Timestamp, end: Timestamp) -> Result<Vec<(Timestamp, f64)>, String> {
+        let [start, end] = [start, end].map(|time| time.as_second().to_string());
+        let data =
+            self.ask("query_range", &[("query", query), ("start", &start), ("end", &end), ("step", "3600")]).await?;
+        let point = |point: &Value| Some((Timestamp::from_second(point[0].as_f64()? as i64).ok()?, value_of(point)));
+        match items(&data["result"]).as_slice() {
+            [] => Ok(Vec::new()),
+            [series] => Ok(items(&series["values"]).filter_map(point).collect()),
+            several => Err(format!("it gives {} series, not one; put it in sum()", several.len())),
+        }
+    }
+
+    async fn ask(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Value, String> {
+        let mut url = self.settings.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(["api", "v1", endpoint]);
+        }
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        let mut request = self.client.post(url).header("content-type", "application/x-www-form-urlencoded").body(body);
+        if let Some(file) = &self.settings.token_file {
+            let token =
+                tokio::fs::read_to_string(file).await.map_err(|error| format!("--prometheus-token-file: {error}"))?;
+            request = request.bearer_auth(token.trim());
+        }
+        let (mut response, mut body) = (request.send().await.map_err(cause)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(cause)? {
+            body.extend(chunk);
+            if body.len() > LONGEST_REPLY {
+                return Err("the answer is above 8 MiB".into());
+            }
+        }
+        let mut reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        match (text(&reply, "/status"), text(&reply, "/errorType")) {
+            ("success", _) => Ok(reply["data"].take()),
+            // Other errors may quote labels of series that are not this resource's to see.
+            (_, "bad_data") => Err(format!("Prometheus refuses it: {}", truncate(text(&reply, "/error"), 300))),
+            _ => Err(format!("Prometheus answers {}", response.status())),
+        }
+    }
+}
+
+fn value_of(point: &Value) -> f64 {
+    text(point, "/1").parse().unwrap_or(f64::NAN)
+}
+
+fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    format!(
+        "no answer from Prometheus: {}",
+        std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_outermost_comparison_without_bool_filters() {
+        for (query, rest) in [
+            (r#"sum(rate(a{b!="c\"<"}[5m])) == 0"#, Some(" 0")),
+            ("a<1 and b>=2", Some("1 and b>=2")),
+            ("a == bool 0", None),
+            ("count(a > 0)", None),
+            ("a < 1 or vector(0)", None),
+        ] {
+            assert_eq!(filtering_comparison(query).map(|at| &query[at..]), rest, "{query}");
+        }
+    }
+}
