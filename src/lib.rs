@@ -12,6 +12,7 @@ mod engine;
 mod kinds;
 mod local;
 mod notify;
+mod outbound;
 mod plan;
 mod process;
 mod render;

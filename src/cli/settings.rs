@@ -14,6 +14,7 @@ use crate::{
     daemon::{self, Root},
     engine,
     notify::PolicySettings,
+    outbound,
     source::git::Address,
     workload::prometheus,
 };
@@ -189,11 +190,8 @@ impl Flags {
             .collect();
         let prometheus = match (self.prometheus_url, self.prometheus_token_file) {
             (Some(url), token_file) => {
-                let url = url::Url::parse(&url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-                Some(prometheus::Settings {
-                    url: url.ok_or("--prometheus-url must be a URL that begins with https:// or http://")?,
-                    token_file,
-                })
+                let url = outbound::parse_url(&url).map_err(|why| format!("--prometheus-url {why}"))?;
+                Some(prometheus::Settings { url, token_file })
             }
             (None, Some(_)) => return Err("--prometheus-token-file needs --prometheus-url".into()),
             (None, None) => None,

@@ -11,7 +11,6 @@ mod workload;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use git_repository::Trust;
-
 pub use notifier::Courier;
 pub use preview::preview;
 pub use receiver::Tokens;

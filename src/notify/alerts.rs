@@ -6,13 +6,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{
-    http,
-    message::{Message, severity},
-};
+use super::message::{Message, severity};
 use crate::{
     api::NotifierSpec,
     engine::{Happening, News},
+    outbound,
 };
 
 const PATH: &str = "api/v2/alerts";
@@ -24,7 +22,7 @@ pub fn url(address: &Url) -> Url {
     if address.path().trim_end_matches('/').ends_with(PATH) {
         address.clone()
     } else {
-        http::below(address, PATH.split('/'))
+        outbound::below(address, PATH.split('/'))
     }
 }
 

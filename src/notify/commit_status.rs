@@ -4,9 +4,10 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::json;
 use url::Url;
 
-use super::{http, message::predicate};
+use super::message::predicate;
 use crate::{
     engine::{Happening, News},
+    outbound,
     plan::truncate,
 };
 
@@ -62,7 +63,7 @@ impl Repository {
             Host::Gitea => [prefix, &["api", "v1", "repos", owner, name]].concat(),
         };
         (host != Host::Github || prefix.is_empty())
-            .then(|| Self { host, statuses: http::below(&base, route.into_iter().chain(["statuses"])) })
+            .then(|| Self { host, statuses: outbound::below(&base, route.into_iter().chain(["statuses"])) })
     }
 
     pub fn request(&self, client: &Client, token: &str, news: &News, cluster: Option<&str>) -> Option<RequestBuilder> {
@@ -79,7 +80,7 @@ impl Repository {
         let summary = news.plan.as_ref().map(|_| format!(": {}", news.changes.summary)).unwrap_or_default();
         let description = truncate(&format!("{}{summary}", predicate(news)), LONGEST_DESCRIPTION);
         let body = json!({"state": state, "context": context, "description": description});
-        let request = http::post(client, http::below(&self.statuses, [commit]), &body, None);
+        let request = outbound::post(client, outbound::below(&self.statuses, [commit]), &body, None);
         Some(match self.host {
             Host::Github => request.bearer_auth(token).header("Accept", "application/vnd.github+json"),
             Host::Gitlab => request.header("PRIVATE-TOKEN", token),

@@ -10,13 +10,13 @@ use super::{
     alerts, chat,
     commit_status::{self, Host, Repository},
     generic,
-    http::{self, Reply},
     message::{Message, severity},
 };
 use crate::{
     api::{NotifierSpec, NotifierType, names::reason},
     engine::{Failure, Happening, News},
     kinds::token_in,
+    outbound::{self, Reply},
 };
 
 /// What a service makes of its messages.
@@ -77,7 +77,7 @@ impl Endpoint {
             (None, None) => return Err(Failure::invalid_spec("set spec.address, or the Secret's key address")),
         };
         let invalid = |why: &str| Failure::invalid_spec(format!("{place} {why}"));
-        let url = http::parse_url(address).map_err(|why| invalid(&why))?;
+        let url = outbound::parse_url(address).map_err(|why| invalid(&why))?;
         if url.password().is_some() && !keys.contains_key("address") {
             return Err(invalid("holds a password, which anyone who reads the resource would see; put it in a Secret"));
         }
@@ -93,7 +93,7 @@ impl Endpoint {
             Some(token) if token.contains(char::is_control) => return Err(unusable("token holds a control character")),
             _ => {}
         }
-        let client = http::client(keys.get("ca.crt").cloned(), spec.timeout.into()).await;
+        let client = outbound::client(keys.get("ca.crt").cloned(), spec.timeout.into()).await;
         Ok(Self { client: client.map_err(|why| unusable(&why))?, spec, keys, url, repository })
     }
 
@@ -103,7 +103,7 @@ impl Endpoint {
 
     pub async fn deliver(&self, news: &News) -> Delivery {
         let Some(request) = self.request(news) else { return Delivery::Done };
-        match http::send(request).await {
+        match outbound::send(request).await {
             Ok(reply) => self.judge(&reply),
             Err(why) => Delivery::Retry { why, after: None },
         }
@@ -112,7 +112,7 @@ impl Endpoint {
     /// `None` if it was queued for a type that the Notifier no longer has.
     fn request(&self, news: &News) -> Option<RequestBuilder> {
         let (cluster, token) = (self.spec.cluster.as_deref(), token_in(&self.keys));
-        let post = |body, key| http::post(&self.client, self.url.clone(), &body, key);
+        let post = |body, key| outbound::post(&self.client, self.url.clone(), &body, key);
         let message = Message::of(news, cluster);
         wants(&self.spec, news).then_some(())?;
         Some(match self.spec.kind {
@@ -122,9 +122,10 @@ impl Endpoint {
             NotifierType::Generic => post(generic::body(news, &message, cluster), token),
             NotifierType::Alertmanager => {
                 let body = alerts::body(news, &message, &self.spec, jiff::Timestamp::now());
-                token
-                    .into_iter()
-                    .fold(http::post(&self.client, alerts::url(&self.url), &body, None), RequestBuilder::bearer_auth)
+                token.into_iter().fold(
+                    outbound::post(&self.client, alerts::url(&self.url), &body, None),
+                    RequestBuilder::bearer_auth,
+                )
             }
             NotifierType::Github | NotifierType::Gitlab | NotifierType::Gitea => {
                 self.repository.as_ref()?.request(&self.client, token?, news, cluster)?

@@ -5,7 +5,6 @@ mod chat;
 mod commit_status;
 mod endpoint;
 mod generic;
-mod http;
 mod message;
 mod outbox;
 mod policy;

@@ -6,9 +6,9 @@ use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::http;
 use crate::{
     engine::{Policy, Refusal, Review},
+    outbound,
     plan::{printable, truncate},
 };
 
@@ -28,15 +28,16 @@ pub struct PolicyHook {
 
 impl PolicyHook {
     pub async fn new(PolicySettings { url, token }: PolicySettings) -> Result<Self, String> {
-        Ok(Self { url: http::parse_url(&url)?, client: http::client(None, TIMEOUT).await?, token })
+        Ok(Self { url: outbound::parse_url(&url)?, client: outbound::client(None, TIMEOUT).await?, token })
     }
 }
 
 impl Policy for PolicyHook {
     fn review<'a>(&'a self, review: &'a Review<'a>) -> BoxFuture<'a, Result<(), Refusal>> {
         Box::pin(async move {
-            let request = http::post(&self.client, self.url.clone(), &json!({"input": review}), self.token.as_deref());
-            let reply = http::send(request).await.map_err(Refusal::NoAnswer)?;
+            let request =
+                outbound::post(&self.client, self.url.clone(), &json!({"input": review}), self.token.as_deref());
+            let reply = outbound::send(request).await.map_err(Refusal::NoAnswer)?;
             if !reply.status.is_success() {
                 return Err(Refusal::NoAnswer(format!("it replied {}", reply.status)));
             }

@@ -1,15 +1,14 @@
 //! A module's health checks. No message holds an address, which may be made from a secret output.
 
-use std::{error::Error as _, time::Duration};
+use std::time::Duration;
 
-use reqwest::redirect;
 use serde_json::Value;
 use tokio::{net::TcpStream, time::timeout};
 
 use super::{Error, outputs::Outputs, template::fill_text};
 use crate::{
     api::{Probe, ProbeType},
-    process::blocking,
+    outbound,
 };
 
 /// Why it is not healthy, if it is not.
@@ -27,7 +26,7 @@ pub async fn check(probe: &Probe, outputs: &Outputs) -> Result<Option<String>, E
     let attempt = async {
         match probe.kind {
             ProbeType::Tcp => TcpStream::connect(&target).await.map(drop).map_err(|error| error.to_string()),
-            ProbeType::Http => get(&target).await,
+            ProbeType::Http => get(&target, probe.timeout.into()).await,
         }
     };
     let result = timeout(Duration::from(probe.timeout), attempt).await;
@@ -35,12 +34,7 @@ pub async fn check(probe: &Probe, outputs: &Outputs) -> Result<Option<String>, E
     Ok(why.map(|why| format!("{} ({why})", probe.name)))
 }
 
-async fn get(url: &str) -> Result<(), String> {
-    let cause = |error: reqwest::Error| {
-        let error = error.without_url();
-        std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error).to_string()
-    };
-    let client = blocking(|| reqwest::Client::builder().redirect(redirect::Policy::none()).build()).await;
-    let status = client.map_err(cause)?.get(url).send().await.map_err(cause)?.status();
+async fn get(url: &str, patience: Duration) -> Result<(), String> {
+    let status = outbound::client(None, patience).await?.get(url).send().await.map_err(outbound::cause)?.status();
     if status.is_success() || status.is_redirection() { Ok(()) } else { Err(format!("status {status}")) }
 }

@@ -1,6 +1,6 @@
 //! Conditions and history from Prometheus. No error holds its URL, which may have a password in it.
 
-use std::{error::Error as _, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -9,12 +9,11 @@ use url::{Url, form_urlencoded};
 use super::Signal;
 use crate::{
     cluster::{items, text},
+    outbound::{self, Reply},
     plan::truncate,
-    process::blocking,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-const LONGEST_REPLY: usize = 8 << 20;
 
 pub struct Settings {
     pub url: Url,
@@ -49,8 +48,7 @@ fn filtering_comparison(query: &str) -> Option<usize> {
 
 impl Prometheus {
     pub async fn new(settings: Settings) -> Result<Self, String> {
-        let build = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build();
-        Ok(Self { settings, client: blocking(build).await.map_err(cause)? })
+        Ok(Self { settings, client: outbound::client(None, TIMEOUT).await? })
     }
 
     pub async fn holds(&self, query: &str) -> Signal {
@@ -97,10 +95,7 @@ impl Prometheus {
     }
 
     async fn ask(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Value, String> {
-        let mut url = self.settings.url.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(["api", "v1", endpoint]);
-        }
+        let url = outbound::below(&self.settings.url, ["api", "v1", endpoint]);
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
         let mut request = self.client.post(url).header("content-type", "application/x-www-form-urlencoded").body(body);
         if let Some(file) = &self.settings.token_file {
@@ -108,33 +103,21 @@ impl Prometheus {
                 tokio::fs::read_to_string(file).await.map_err(|error| format!("--prometheus-token-file: {error}"))?;
             request = request.bearer_auth(token.trim());
         }
-        let (mut response, mut body) = (request.send().await.map_err(cause)?, Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(cause)? {
-            body.extend(chunk);
-            if body.len() > LONGEST_REPLY {
-                return Err("the answer is above 8 MiB".into());
-            }
-        }
+        let Reply { status, body, .. } =
+            outbound::send(request).await.map_err(|why| format!("no answer from Prometheus: {why}"))?;
         let mut reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         match (text(&reply, "/status"), text(&reply, "/errorType")) {
             ("success", _) => Ok(reply["data"].take()),
             // Other errors may quote labels of series that are not this resource's to see.
             (_, "bad_data") => Err(format!("Prometheus refuses it: {}", truncate(text(&reply, "/error"), 300))),
-            _ => Err(format!("Prometheus answers {}", response.status())),
+            _ if status.is_success() => Err("the answer is not Prometheus's, or is above 1 MiB".into()),
+            _ => Err(format!("Prometheus answers {status}")),
         }
     }
 }
 
 fn value_of(point: &Value) -> f64 {
     text(point, "/1").parse().unwrap_or(f64::NAN)
-}
-
-fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    format!(
-        "no answer from Prometheus: {}",
-        std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error)
-    )
 }
 
 #[cfg(test)]

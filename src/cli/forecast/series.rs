@@ -53,7 +53,11 @@ pub fn read(text: &str, zone: &TimeZone) -> Result<Vec<(Timestamp, f64)>, String
             ));
         }
     }
-    Ok(readings)
+    if readings.is_empty() {
+        Err("no row has both a time and a value, as in timestamp,value".into())
+    } else {
+        Ok(readings)
+    }
 }
 
 #[cfg(test)]

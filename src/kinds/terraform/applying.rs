@@ -134,6 +134,7 @@ impl Turn<'_> {
             let left = plural(facts.inventory.total as usize, "resource");
             self.cx.warn(reason::LEFT_IN_PLACE, &format!("its state still has {left}, outside spec.targets"));
         }
+        self.state.setback = None;
         let State { book, sights, .. } = &mut *self.state;
         if book.record.settled.as_ref() != Some(&job.digests) {
             sights.clear();

@@ -50,7 +50,7 @@ fn every_kind_of_input_arrives() {
         json!({"stringData": {"a.tfrc": "provider_installation {\n filesystem_mirror {\n path = \"/nowhere\"\n }\n}"}}),
     );
     world.commit_module("m", &(source + "resource \"random_id\" \"a\" { byte_length = 1 }"));
-    assert_has(world.wait("tf/m", "InitFailed").message(), "hashicorp/random: cannot search ***");
+    assert_has(world.wait("tf/m", "InitFailed").message(), "hashicorp/random: cannot search /nowhere");
 }
 
 #[test]

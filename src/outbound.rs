@@ -74,7 +74,7 @@ pub async fn send(request: RequestBuilder) -> Result<Reply, String> {
     Ok(Reply { status: response.status(), retry_after: retry_after(response.headers(), SystemTime::now()), body })
 }
 
-fn cause(error: reqwest::Error) -> String {
+pub fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return "the request timed out".into();
     }
