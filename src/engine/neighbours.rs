@@ -30,6 +30,12 @@ impl Context {
         self.engine.board.claimants(object).iter().any(|id| self.neighbour(id).is_some())
     }
 
+    /// Whether another resource exists and has not said what it claims now.
+    pub fn has_yet_to_declare(&self, id: &ObjectId) -> bool {
+        self.await_notice(id);
+        self.neighbour(id).is_some_and(|other| self.is_silent(&other))
+    }
+
     /// A resource on the same source that has not tried to render its present revision.
     pub fn unrendered_peer(&self) -> Option<ObjectId> {
         let source = self.resource.common.source.as_ref()?;

@@ -21,6 +21,8 @@ impl<D: TendingDriver> Tended<D> {
         let (driver, resource) = (&self.0, pass.cx.resource.clone());
         pass.cx.publish(&Basis::NoArtifact, Declaration::default());
         if let Some(suspended) = pass.suspension(Timestamp::now()) {
+            // Time in which no one looks is not idle time.
+            pass.status.workload.idle_since = None;
             return Ok(suspended);
         }
         let (spec, windows) = (resource.spec()?, resource.windows()?);

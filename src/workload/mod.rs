@@ -5,6 +5,7 @@ pub mod cost;
 mod decide;
 pub mod forecast;
 pub mod prometheus;
+mod promql;
 mod quantity;
 mod rules;
 mod target;

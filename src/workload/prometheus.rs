@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::Signal;
+use super::{
+    Signal,
+    promql::{self, Condition},
+};
 use crate::{
     cluster::{items, text},
     outbound::{self, Reply},
@@ -26,49 +29,29 @@ pub struct Prometheus {
     client: reqwest::Client,
 }
 
-/// Where `bool` would go in a query whose outermost operation is a comparison that filters.
-fn filtering_comparison(query: &str) -> Option<usize> {
-    let (mut depth, mut quote, mut is_escaped) = (0, None, false);
-    let found = query.char_indices().find(|(at, c)| {
-        match (quote, c) {
-            (Some(_), _) if std::mem::take(&mut is_escaped) => {}
-            (Some('"' | '\''), '\\') => is_escaped = true,
-            (Some(open), c) => quote = Some(open).filter(|open| open != c),
-            (None, '"' | '\'' | '`') => quote = Some(*c),
-            (None, '(' | '{' | '[') => depth += 1,
-            (None, ')' | '}' | ']') => depth -= 1,
-            (None, _) => return depth == 0 && ["==", "!=", "<", ">"].iter().any(|sign| query[*at..].starts_with(sign)),
-        }
-        false
-    })?;
-    let end = found.0 + if query[found.0 + 1..].starts_with('=') { 2 } else { 1 };
-    // `or vector(0)` gives a sample that stands for no.
-    (!query[end..].trim_start().starts_with("bool") && !query[end..].contains("vector(")).then_some(end)
-}
-
 impl Prometheus {
     pub async fn new(settings: Settings) -> Result<Self, String> {
         Ok(Self { settings, client: outbound::client(None, TIMEOUT).await? })
     }
 
     pub async fn holds(&self, query: &str) -> Signal {
-        let answer = async {
-            let (samples, comparison) = (self.instant(query).await?, filtering_comparison(query));
-            if samples.iter().any(|sample| sample.is_nan()) {
-                return Err("it gives NaN".to_owned());
-            }
-            // A filter gives nothing both when it is false and when its series are gone. With `bool`, only the latter.
-            let has_data = match comparison.filter(|_| samples.is_empty()) {
-                Some(at) => !self.instant(&format!("{} bool {}", &query[..at], &query[at..])).await?.is_empty(),
-                None => !samples.is_empty(),
-            };
-            let holds = !samples.is_empty() && (comparison.is_some() || samples.iter().all(|sample| *sample != 0.0));
-            if has_data { Ok(holds) } else { Err("it gives no data".to_owned()) }
-        };
-        match answer.await {
-            Ok(true) => Signal::Holds,
-            Ok(false) => Signal::Fails(format!("{} does not hold", truncate(query, 200))),
-            Err(why) => Signal::Missing(format!("{}: {why}", truncate(query, 200))),
+        let answers = futures::future::join_all(promql::conditions(query).into_iter().map(|one| self.meets(one))).await;
+        match (answers.contains(&Ok(false)), answers.into_iter().find_map(Result::err)) {
+            (true, _) => Signal::Fails(format!("{} does not hold", truncate(query, 200))),
+            (false, Some(why)) => Signal::Missing(format!("{}: {why}", truncate(query, 200))),
+            (false, None) => Signal::Holds,
+        }
+    }
+
+    async fn meets(&self, condition: Condition) -> Result<bool, String> {
+        let (Condition::AllTrue(query) | Condition::AnySample { query, .. }) = &condition;
+        let samples = self.instant(query).await?;
+        match condition {
+            _ if samples.iter().any(|sample| sample.is_nan()) => Err("it gives NaN".to_owned()),
+            Condition::AllTrue(_) if !samples.is_empty() => Ok(samples.iter().all(|sample| *sample != 0.0)),
+            Condition::AnySample { .. } if !samples.is_empty() => Ok(true),
+            Condition::AnySample { probe, .. } if !self.instant(&probe).await?.is_empty() => Ok(false),
+            _ => Err("it gives no data".to_owned()),
         }
     }
 
@@ -118,22 +101,4 @@ impl Prometheus {
 
 fn value_of(point: &Value) -> f64 {
     text(point, "/1").parse().unwrap_or(f64::NAN)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_an_outermost_comparison_without_bool_filters() {
-        for (query, rest) in [
-            (r#"sum(rate(a{b!="c\"<"}[5m])) == 0"#, Some(" 0")),
-            ("a<1 and b>=2", Some("1 and b>=2")),
-            ("a == bool 0", None),
-            ("count(a > 0)", None),
-            ("a < 1 or vector(0)", None),
-        ] {
-            assert_eq!(filtering_comparison(query).map(|at| &query[at..]), rest, "{query}");
-        }
-    }
 }

@@ -4,7 +4,7 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use super::cost::Prices;
 use crate::{
-    api::workload::ManagedWorkloadSpec,
+    api::workload::{DesiredState, ManagedWorkloadSpec, SleepSchedule},
     cron::{self, Schedule},
 };
 
@@ -23,7 +23,15 @@ impl Rules {
     /// The error names the field.
     pub fn new(spec: ManagedWorkloadSpec) -> Result<Self, String> {
         let (mut zone, mut schedule) = (TimeZone::UTC, None);
-        if let Some(times) = &spec.schedule {
+        // A slip in the schedule must not keep a person from having it run.
+        let is_sound = |times: &&SleepSchedule| {
+            cron::zone(&times.time_zone).is_ok_and(|zone| {
+                [&times.sleep, &times.wake].iter().all(|text| Schedule::parse(text, zone.clone()).is_ok())
+            })
+        };
+        if let Some(times) =
+            spec.schedule.as_ref().filter(|times| spec.desired_state != Some(DesiredState::Running) || is_sound(times))
+        {
             zone = cron::zone(&times.time_zone).map_err(|why| format!("spec.schedule.timeZone: {why}"))?;
             let parse =
                 |name, text| Schedule::parse(text, zone.clone()).map_err(|why| format!("spec.schedule.{name}: {why}"));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{claims, quantity::quantity};
 use crate::{
     api::workload::{Claim, Resources},
-    cluster::{items, text},
+    cluster::{items, sync::is_spared, text},
 };
 
 const OLDEST_METRICS: Duration = Duration::from_mins(10);
@@ -35,6 +35,10 @@ pub struct Target {
     pub scaling_loses_claims: bool,
     /// Or if it were deleted.
     pub deleting_loses_claims: bool,
+    /// It is marked as not to be deleted.
+    pub is_protected: bool,
+    /// The ScaledObject that was paused with it still is.
+    pub is_keda_paused: bool,
     /// An autoscaler has it.
     pub is_autoscaled: bool,
     /// KEDA's object for it, unless someone has paused that.
@@ -77,6 +81,8 @@ impl Target {
             scaling_loses_claims: deletes("whenScaled"),
             deleting_loses_claims: deletes("whenDeleted") || own.iter().any(is_owned),
             claims: own.into_iter().map(claims::record).collect(),
+            is_protected: is_spared(live),
+            is_keda_paused: false,
             is_autoscaled: false,
             scaled_object: None,
         }

@@ -123,7 +123,7 @@ pub struct PauseStatus {
     pub reason: PauseReason,
     /// What the workload requested before.
     pub resources: Resources,
-    /// When `desiredState: Paused` was removed. Expiry then counts from this.
+    /// When `desiredState: Paused` was removed, or use by hand ended. Expiry then counts from this.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub released_at: Option<Timestamp>,
@@ -161,6 +161,9 @@ pub struct ScaleStatus {
 
     #[schemars(with = "String")]
     pub scaled_at: Timestamp,
+    /// The workload was seen with the new count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reached: bool,
     /// The last step up.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]

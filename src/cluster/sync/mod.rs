@@ -23,8 +23,8 @@ pub use guard::loosens_gate;
 pub use ignore::IgnoreRules;
 pub use inventory::Inventory;
 pub use order::is_built_in;
-pub use payload::marked;
 pub use planner::{Goal, Work};
+pub use prune::is_spared;
 use serde_json::Value;
 
 use super::{Client, Cluster, Store};

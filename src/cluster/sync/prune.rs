@@ -51,8 +51,11 @@ enum Fate {
     Delete(Removal),
 }
 
-fn is_spared(object: &Value) -> bool {
-    marked(object, annotation::PRUNE, "disabled") || marked(object, annotation::RECONCILE, "disabled")
+/// Whether it is marked as never to be deleted.
+pub fn is_spared(object: &Value) -> bool {
+    marked(object, annotation::PRUNE, "disabled")
+        || marked(object, annotation::RECONCILE, "disabled")
+        || marked(object, "helm.sh/resource-policy", "keep")
 }
 
 impl Inventory {
@@ -60,7 +63,10 @@ impl Inventory {
     pub fn stakes(&self) -> impl Iterator<Item = &ObjectId> {
         let weighty = self.entries.iter().filter(|(id, _)| guard::holds_data(id) || id.is_resource());
         weighty
-            .filter(|(_, entry)| !entry.manifest.mentions("moorline.dev/") || !is_spared(&entry.manifest.value()))
+            .filter(|(_, entry)| {
+                !["moorline.dev/", "helm.sh/resource-policy"].iter().any(|key| entry.manifest.mentions(key))
+                    || !is_spared(&entry.manifest.value())
+            })
             .map(|(id, _)| id)
     }
 }

@@ -79,7 +79,7 @@ async fn recreate(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     let id = id_of(cx, target);
     let (_, copy) = cx.engine.store.load::<Value>(COPY_DOCUMENT, &cx.resource.uid).await?;
     // With the hold gone, whoever applies it creates it, as Git has it now.
-    if copy.as_ref().and_then(owner_of).and_then(|owner| cx.lookup(&owner)).is_some() || cx.is_claimed(&id) {
+    if copy.as_ref().and_then(owner_of).is_some_and(|owner| cx.has_yet_to_declare(&owner)) || cx.is_claimed(&id) {
         return Ok(());
     }
     let mut copy = copy

@@ -30,6 +30,7 @@ pub struct Workloads(pub Option<Prometheus>);
 
 pub struct State {
     learner: Learner,
+    watched_since: Timestamp,
     /// What this pass has decided.
     turn: Option<Turn>,
     /// Why it could not.
@@ -100,13 +101,14 @@ fn check_duplicates(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
 }
 
 impl Workloads {
-    async fn turn(&self, cx: &Context, spec: &ManagedWorkloadSpec, learner: &mut Learner) -> Result<Turn, Failure> {
+    async fn turn(&self, cx: &Context, spec: &ManagedWorkloadSpec, state: &mut State) -> Result<Turn, Failure> {
         let mut rules = Rules::new(spec.clone()).map_err(Failure::invalid_spec)?;
         (rules.wake_until, rules.is_dry) = (cx.resource.wake_until(), rules.is_dry || cx.is_observing());
         check_duplicates(cx, &spec.target)?;
         let (live, mut seen) = self.observe(cx, spec).await?;
         let (now, stored) = (Timestamp::now(), &cx.resource.status.workload);
-        let lesson = learner.update(cx, self.0.as_ref(), &rules, &seen, now).await?;
+        seen.watched_since = state.watched_since;
+        let lesson = state.learner.update(cx, self.0.as_ref(), &rules, &seen, now).await?;
         seen.outlook = lesson.outlook;
         let mut verdict = decide(&rules, stored, &seen, now);
         verdict.status.prediction = lesson.standing;
@@ -118,7 +120,7 @@ impl Workloads {
 
 impl TendingDriver for Workloads {
     async fn consider(&self, cx: &Context, spec: &ManagedWorkloadSpec, state: &mut State) -> Result<Intent, Failure> {
-        let turn = self.turn(cx, spec, &mut state.learner).await;
+        let turn = self.turn(cx, spec, state).await;
         (state.turn, state.trouble, state.generation) = (None, turn.as_ref().err().cloned(), cx.resource.generation);
         let turn = state.turn.insert(turn?);
         let Verdict { status, deadline, .. } = &turn.verdict;
@@ -158,6 +160,7 @@ impl Driver for Workloads {
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
         Ok(State {
             learner: Learner::load(cx).await?,
+            watched_since: Timestamp::now(),
             turn: None,
             trouble: None,
             generation: 0,

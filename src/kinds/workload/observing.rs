@@ -56,6 +56,10 @@ impl Workloads {
             let hpas = Route::of::<HorizontalPodAutoscaler>().collection(namespace);
             target.is_autoscaled = keda.is_some()
                 || spec.scale_policy.is_some() && list(cx, &hpas).await?.iter().any(|one| scales(one, &spec.target));
+            let paused_here = status.pause.as_ref().and_then(|pause| pause.scaled_object.as_deref());
+            target.is_keda_paused = keda.as_ref().is_some_and(|one| {
+                one["metadata"]["name"].as_str() == paused_here && !one["metadata"]["annotations"][KEDA_PAUSE].is_null()
+            });
             let keda = keda.filter(|one| one["metadata"]["annotations"][KEDA_PAUSE].is_null());
             target.scaled_object = keda.map(|one| text(&one, "/metadata/name").to_owned());
         }

@@ -20,10 +20,10 @@ use super::{
 };
 use crate::{
     api::{
-        names::{annotation, reason},
+        names::reason,
         workload::{Claim, Phase},
     },
-    cluster::{Route, items, sync::marked, text},
+    cluster::{Route, items, sync::is_spared, text},
     engine::{Context, Failure, Progress},
     plan::{self, Action, Change, ObjectId},
     workload::{Removal, begin_claim_removal, begin_destroying, claims},
@@ -154,8 +154,7 @@ fn objection(cx: &Context, claim: &Claim, live: &Value, users: &[(String, Value)
     let keeps_it = |other: &std::sync::Arc<crate::engine::Resource>| {
         other.status.workload.destroy.iter().flat_map(|destroy| &destroy.claims).any(|theirs| theirs.uid == claim.uid)
     };
-    let is_protected = [annotation::PRUNE, annotation::RECONCILE].iter().any(|key| marked(live, key, "disabled"));
     (users.iter().find(|(_, user)| claims::uses(user, &claim.name)).map(|(name, _)| format!("{name} uses it")))
         .or_else(|| siblings(cx).find(keeps_it).map(|other| format!("the destroyed target of {} has it too", other.id)))
-        .or_else(|| is_protected.then(|| "it is marked as not to be deleted".into()))
+        .or_else(|| is_spared(live).then(|| "it is marked as not to be deleted".into()))
 }

@@ -55,6 +55,9 @@ impl Decision<'_> {
             let message = "it is not destroyed, since Kubernetes would delete its claims with it; see its \
                            persistentVolumeClaimRetentionPolicy.whenDeleted, and the claims' owners";
             self.verdict.degraded = Some((reason::CLAIMS_AT_RISK, message.into()));
+        } else if target.is_protected {
+            self.verdict.degraded =
+                Some((reason::LEFT_IN_PLACE, "it is not destroyed, since it is marked as not to be deleted".into()));
         } else if !target.is_terminating {
             self.verdict.removal = Some((Removal::Target, why.into()));
         }

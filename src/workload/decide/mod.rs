@@ -69,6 +69,8 @@ pub struct Seen {
     pub outlook: Outlook,
     /// The size of a destroyed workload's claims that still exist.
     pub storage_left: i64,
+    /// Since when this daemon has been looking.
+    pub watched_since: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,6 +141,12 @@ pub fn decide(rules: &Rules, status: &WorkloadStatus, seen: &Seen, now: Timestam
         (Some(Phase::Resuming), Some(target)) => decision.resuming(target),
     }
     let mut verdict = decision.verdict;
+    if let (Some(Act::Scale(replicas)), Some(target)) = (verdict.act, &seen.target)
+        && replicas < target.replicas
+        && target.scaling_loses_claims
+    {
+        (verdict.act, verdict.degraded) = (None, Some((reason::CLAIMS_AT_RISK, paused::SCALING_LOSES_CLAIMS.into())));
+    }
     verdict.status.dry_run = None;
     if rules.is_dry {
         verdict = rehearsed(verdict, status);

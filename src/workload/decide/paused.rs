@@ -1,5 +1,7 @@
 //! Pausing, Paused and Resuming.
 
+use std::time::Duration;
+
 use super::{Act, Decision, Signal, Wish};
 use crate::{
     api::{
@@ -12,6 +14,9 @@ use crate::{
 
 pub const SCALING_LOSES_CLAIMS: &str =
     "it is not scaled down, since its persistentVolumeClaimRetentionPolicy.whenScaled would delete its claims";
+
+/// A ScaledObject is not watched.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 fn replicas(count: i32) -> String {
     plural(count.unsigned_abs() as usize, "replica")
@@ -46,6 +51,9 @@ impl Decision<'_> {
     }
 
     pub(super) fn begin_resuming(&mut self, why: &str) {
+        if let Some(destroy) = &mut self.verdict.status.destroy {
+            (destroy.pvc_retention_expires_at, destroy.warned_at) = (None, None);
+        }
         self.enter(Phase::Resuming, "Resuming", format!("resuming: {why}"));
     }
 
@@ -61,6 +69,10 @@ impl Decision<'_> {
             // Counted from the pause itself, an expiry could destroy it the moment that a person lets it go.
             _ if pause.reason == PauseReason::DesiredState => drop(pause.released_at.get_or_insert(self.now)),
             _ => {}
+        }
+        // The same for one that someone has just been using.
+        if target.replicas == 0 && self.verdict.status.outside_replicas.is_some() {
+            pause.released_at = Some(self.now);
         }
         let pause = pause.clone();
         if self.wish == Wish::Destroy {
@@ -97,6 +109,8 @@ impl Decision<'_> {
         });
         match resume.filter(|_| self.wish == Wish::None) {
             Some(why) => self.begin_resuming(&why),
+            // It may be the missing signal that would have woken it.
+            None if self.seen.idle.iter().any(|signal| matches!(signal, Signal::Missing(_))) => {}
             // One that someone has scaled up is in use.
             None if target.replicas == 0 && expired.is_some_and(|(_, action)| action == ExpireAction::Destroy) => {
                 self.want_destroyed(target, "its pause has expired");
@@ -108,12 +122,13 @@ impl Decision<'_> {
     fn reason_to_resume(&mut self, target: &Target, pause: &PauseStatus, expires: bool) -> Option<String> {
         let policy = self.rules.spec.idle_policy.as_ref();
         let resumes_by_itself = policy.is_some_and(|policy| policy.auto_resume);
+        let can_be_woken = resumes_by_itself && (!self.seen.idle.is_empty() || self.seen.outlook.usual.is_some());
         let since = pause.released_at.unwrap_or(pause.paused_at);
         let plain = match pause.reason {
             PauseReason::Schedule => Some("its schedule says so"),
             _ if self.rules.last_wake(self.now).is_some_and(|wake| wake > since) => Some("its schedule says so"),
             PauseReason::Idle if policy.is_none() => Some("it has no idle policy any more"),
-            PauseReason::DesiredState if !expires && !resumes_by_itself => Some("desiredState was removed"),
+            PauseReason::DesiredState if !expires && !can_be_woken => Some("desiredState was removed"),
             _ => None,
         };
         if plain.is_some() || !resumes_by_itself {
@@ -140,9 +155,12 @@ impl Decision<'_> {
         let status = &mut self.verdict.status;
         if let Some(pause) = status.pause.as_mut().filter(|pause| !pause.restored) {
             // Once, so that an autoscaler may take it from there.
-            pause.restored = target.replicas > 0 || pause.previous_replicas == 0;
+            pause.restored = (target.replicas > 0 || pause.previous_replicas == 0) && !target.is_keda_paused;
             self.verdict.act =
                 Some(Act::Scale(if target.replicas > 0 { target.replicas } else { pause.previous_replicas }));
+            if target.is_keda_paused {
+                self.is_due(self.now + LOOK_AGAIN);
+            }
         } else if target.is_settled && !target.is_terminating {
             (status.pause, status.destroy) = (None, None);
             status.scale.iter_mut().for_each(|scale| scale.current_replicas = target.replicas);

@@ -1,5 +1,7 @@
 //! Running, Idle and Scaling.
 
+use std::time::Duration;
+
 use super::{Act, Decision, Signal, Wish};
 use crate::{
     api::{
@@ -8,6 +10,9 @@ use crate::{
     },
     workload::{Target, Usage},
 };
+
+/// A grace period outlasts a restart, but no one saw what happened meanwhile.
+const LEAST_WATCHED: Duration = Duration::from_mins(5);
 
 impl Decision<'_> {
     pub(super) fn running(&mut self, target: &Target) {
@@ -68,7 +73,10 @@ impl Decision<'_> {
         match (self.phase(), policy.action) {
             (Phase::Idle, IdleAction::Destroy) => self.want_destroyed(target, "it is idle"),
             (Phase::Idle, IdleAction::Auto | IdleAction::Pause) => self.begin_pausing(target, PauseReason::Idle),
-            _ if self.is_due(since + policy.grace_period.0) => {
+            _ if self.is_due(
+                (since + policy.grace_period.0).max(self.seen.watched_since + policy.grace_period.0.min(LEAST_WATCHED)),
+            ) =>
+            {
                 self.enter(Phase::Idle, "IdleDetected", format!("every signal has said idle since {since:.0}"));
             }
             _ => return false,
@@ -111,7 +119,11 @@ impl Decision<'_> {
         let (Some(policy), Some(held)) = (policy, held) else {
             return self.enter(Phase::Running, "Scaled", "its replicas are no longer this resource's to set".into());
         };
-        if target.replicas != held {
+        let scale = self.verdict.status.scale.iter_mut();
+        let was_reached = scale.fold(false, |_, scale| std::mem::replace(&mut scale.reached, target.replicas == held));
+        if target.replicas != held && was_reached {
+            self.enter(Phase::Running, "Scaled", "someone else has changed its replicas meanwhile".into());
+        } else if target.replicas != held {
             self.verdict.act = Some(Act::Scale(held));
         } else if target.is_settled {
             self.enter(Phase::Running, "Scaled", format!("its {held} replicas are ready"));
@@ -123,9 +135,13 @@ impl Decision<'_> {
 
     fn consider_scaling(&mut self, target: &Target, policy: &ScalePolicy) {
         let last = self.verdict.status.scale.clone();
-        let current = last.as_ref().map_or(target.replicas, |scale| scale.current_replicas);
+        let (current, held) = (target.replicas, last.as_ref().map(|scale| scale.current_replicas));
         let Some((wanted, why)) = self.wanted(target, policy, current) else { return };
         let wanted = wanted.min(policy.max_replicas).max(policy.min_replicas);
+        // An outside change stands for as long as demand does.
+        if held == Some(wanted) {
+            return;
+        }
         let (is_up, mut last) = (wanted > current, last.unwrap_or_default());
         let (limits, guard, last_step) = match is_up {
             true => (&policy.up, &self.seen.up_guard, &mut last.last_up_at),
@@ -147,6 +163,7 @@ impl Decision<'_> {
             previous_replicas: target.replicas,
             current_replicas: next,
             scaled_at: self.now,
+            reached: false,
             ..last
         });
         self.enter(Phase::Scaling, "Scaling", format!("scaling from {} to {next}: {why}", target.replicas));

@@ -19,6 +19,7 @@ struct Bench {
     now: Timestamp,
     target: Option<Target>,
     ready_at: Timestamp,
+    watched_since: Timestamp,
     cpu: f64,
     signal: Option<Signal>,
     removal: Option<Removal>,
@@ -43,6 +44,7 @@ impl Bench {
             now,
             target,
             ready_at: now,
+            watched_since: now,
             cpu: 0.0,
             signal: None,
             removal: None,
@@ -68,6 +70,7 @@ impl Bench {
                 usage: usage.map(Ok),
                 idle: self.signal.iter().cloned().collect(),
                 outlook: Outlook::of(&self.forecast, &self.rules, self.now),
+                watched_since: self.watched_since,
                 ..Seen::default()
             };
             let verdict = decide(&self.rules, &self.status, &seen, self.now);
@@ -213,4 +216,73 @@ fn scaling_keeps_to_its_bounds_steps_and_cooldowns() {
         bench.replicas()
     };
     assert_eq!([after(800.0, 0), after(9000.0, 9), after(9000.0, 1), after(0.0, 32), after(0.0, 1)], [2, 5, 7, 3, 2]);
+}
+
+#[test]
+fn expiry_destroys_neither_without_its_signal_nor_right_after_use() {
+    let pause = json!({"expireAfter": "1h", "expireAction": "Destroy"});
+    let mut bench =
+        Bench::new(json!({"idlePolicy": {"gracePeriod": "1m", "autoResume": true}, "pause": pause}), MONDAY);
+    assert_eq!(bench.wait(2), Phase::Paused);
+    bench.signal = Some(Signal::Missing(String::new()));
+    assert_eq!(bench.wait(90), Phase::Paused);
+    (bench.signal, bench.target.as_mut().unwrap().replicas) = (None, 3);
+    bench.wait(10);
+    bench.target.as_mut().unwrap().replicas = 0;
+    assert_eq!((bench.wait(59), bench.wait(1)), (Phase::Paused, Phase::Destroyed));
+}
+
+#[test]
+fn a_grace_period_that_no_one_watched_is_not_over() {
+    let mut bench = Bench::new(json!({"idlePolicy": {"gracePeriod": "30m"}}), MONDAY);
+    bench.wait(1);
+    bench.now += 600 * MINUTE;
+    bench.watched_since = bench.now;
+    assert_eq!((bench.wait(4), bench.wait(1)), (Phase::Running, Phase::Paused));
+}
+
+#[test]
+fn a_resume_is_not_over_while_keda_is_paused() {
+    let mut bench = Bench::new(json!({"desiredState": "Paused"}), MONDAY);
+    bench.wait(0);
+    (bench.rules.spec.desired_state, bench.target.as_mut().unwrap().is_keda_paused) = (None, true);
+    assert_eq!(bench.wait(10), Phase::Resuming);
+    bench.target.as_mut().unwrap().is_keda_paused = false;
+    assert_eq!(bench.wait(0), Phase::Running);
+}
+
+#[test]
+fn a_step_starts_from_an_outside_change_even_one_made_while_scaling() {
+    let mut bench = Bench::new(
+        json!({"scalePolicy": {"maxReplicas": 20, "up": {"maxStep": 1, "stabilization": "1m"}, "down": {"maxStep": 1}}}),
+        MONDAY,
+    );
+    bench.cpu = 1200.0;
+    assert_eq!((bench.wait(1), bench.replicas()), (Phase::Scaling, 3));
+    bench.target.as_mut().unwrap().replicas = 10;
+    assert_eq!((bench.wait(5), bench.replicas()), (Phase::Running, 10));
+    bench.cpu = 4800.0;
+    assert_eq!((bench.wait(0), bench.replicas()), (Phase::Scaling, 11));
+}
+
+#[test]
+fn it_neither_enforces_claims_away_nor_destroys_what_is_protected() {
+    let mut bench = Bench::new(
+        json!({"scalePolicy": {"maxReplicas": 9, "overrideReplicas": 3}, "conflictAction": "enforce"}),
+        MONDAY,
+    );
+    bench.wait(5);
+    let target = bench.target.as_mut().unwrap();
+    (target.replicas, target.scaling_loses_claims, target.is_protected) = (5, true, true);
+    assert_eq!((bench.wait(5), bench.replicas()), (Phase::Running, 5));
+    bench.rules = rules(json!({"desiredState": "Destroyed"}));
+    assert_eq!((bench.wait(5), bench.removal), (Phase::Running, None));
+}
+
+#[test]
+fn a_slip_in_the_schedule_does_not_keep_it_paused() {
+    let mut bench = Bench::new(json!({"desiredState": "Paused"}), MONDAY);
+    bench.wait(0);
+    bench.rules = rules(json!({"desiredState": "Running", "schedule": {"sleep": "0 25 * * *", "wake": "0 7 * * *"}}));
+    assert_eq!(bench.wait(5), Phase::Running);
 }
