@@ -92,32 +92,39 @@ spec:
         request.resource.resource != 'receivers' || variables.is.?type.orValue('') != 'approval'
         || oldObject != null && variables.is == variables.was
         || variables.is.resources.all(target, authorizer.group('moorline.dev')
-          .resource({'Kustomization': 'kustomizations', 'Terraform': 'terraforms', 'ManagedWorkload': 'managedworkloads'}
-            [?target.kind].orValue('*'))
+          .resource({'Kustomization': 'kustomizations', 'HelmRelease': 'helmreleases', 'Terraform': 'terraforms',
+            'ManagedWorkload': 'managedworkloads'}[?target.kind].orValue('*'))
           .namespace(request.namespace).name(target.name == '*' ? '' : target.name).check('approve').allowed())
       message: a Receiver of type approval needs the verb approve on every resource that it names
       reason: Forbidden
 
     # These send what is in a Secret to an address, and it could be a Receiver's token.
     - expression: >-
-        !(request.resource.resource in ['gitrepositories', 'notifiers']) || !has(variables.is.secretRef)
-        || ['secretRef', 'type', 'address', 'url'].all(field, variables.is[?field] == variables.was[?field])
+        !(request.resource.resource in ['gitrepositories', 'helmrepositories', 'ocirepositories', 'notifiers'])
+        || !has(variables.is.secretRef)
+        || ['secretRef', 'type', 'address', 'url', 'passCredentials', 'insecure', 'certSecretRef']
+          .all(field, variables.is[?field] == variables.was[?field])
         || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.is.secretRef.name)
           .check('get').allowed()
       message: choosing spec.secretRef, or where it is sent, needs the verb get on that Secret
       reason: Forbidden
 
-    # A module is code, and is handed the Secrets that the spec names, and a state, before any approval.
+    # A module or a chart is code, and is handed the Secrets that the spec names before any approval.
     - expression: >-
         !(request.resource.resource == 'terraforms'
           ? ['sourceRef', 'path', 'vars', 'varsFrom', 'values', 'readInputsFromSecrets', 'tfVarsFiles', 'env', 'envFrom',
              'runnerPodTemplate', 'fileMappings', 'cliConfigSecretRef', 'workspace', 'backendConfig', 'backendConfigsFrom',
              'writeOutputsToSecret', 'healthChecks']
-          : variables.is.?postBuild.?substituteFrom.orValue([]).exists(from, from.kind == 'Secret')
-          ? ['sourceRef', 'path', 'postBuild'] : []
+          : request.resource.resource == 'helmreleases'
+          ? ['chart', 'chartRef', 'values', 'valuesFrom', 'postRenderers', 'releaseName', 'targetNamespace', 'storageNamespace']
+          : has(variables.is.decryption)
+            || variables.is.?postBuild.?substituteFrom.orValue([]).exists(from, from.kind == 'Secret')
+          ? ['sourceRef', 'path', 'postBuild', 'decryption', 'patches', 'components', 'images', 'commonMetadata'] : []
         ).exists(field, variables.is[?field] != variables.was[?field])
         || authorizer.group('').resource('secrets').namespace(request.namespace).check('get').allowed()
-      message: choosing a module or its inputs, or substituting from a Secret, needs the verb get on the namespace's Secrets
+      message: >-
+        choosing a module, a chart or their inputs, decrypting, or substituting from a Secret needs the verb get on the
+        namespace's Secrets
       reason: Forbidden
 
     # An approver needs patch, which by itself would allow any edit.
@@ -171,7 +178,7 @@ rules:
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [moorline.dev]
-    resources: [kustomizations, managedworkloads, terraforms]
+    resources: [helmreleases, kustomizations, managedworkloads, terraforms]
     verbs: [patch, approve]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -180,5 +187,7 @@ metadata:
   name: moorline-editor
 rules:
   - apiGroups: [moorline.dev]
-    resources: [gitrepositories, kustomizations, managedworkloads, notifiers, receivers, terraforms]
+    resources:
+      [gitrepositories, helmreleases, helmrepositories, kustomizations, managedworkloads, notifiers, ocirepositories, receivers,
+       terraforms]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -24,7 +24,7 @@ use_tools() {
 }
 
 use_test_tools() {
-    use_tools test actionlint=1.7.12 gitea=1.25.5 openssh=10.5p1 shellcheck=0.11.0
+    use_tools test actionlint=1.7.12 age=1.3.1 gitea=1.25.5 openssh=10.5p1 shellcheck=0.11.0 vault=2.0.1
 }
 
 if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then
@@ -33,6 +33,7 @@ if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then
     exit 1
 fi
 use_tools run etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 opentofu=1.11.5 \
+    kustomize=5.8.1 kubernetes-helm=4.2.0 go-sops=3.13.1 \
     terraform-provider-local=2.9.0 terraform-provider-null=3.3.0 terraform-provider-random=3.9.0
 # conda-forge files the providers under HashiCorp's registry. This makes the directory a mirror for tofu as well.
 if [[ ! -d .tools/run/plugins/registry.opentofu.org ]]; then

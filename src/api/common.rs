@@ -11,7 +11,7 @@ use super::GoDuration;
 #[non_exhaustive]
 pub struct SourceRef {
     /// Kind of the source.
-    #[schemars(extend("enum" = ["GitRepository"]))]
+    #[schemars(extend("enum" = ["GitRepository", "OCIRepository"]))]
     pub kind: String,
     /// Name of the source.
     #[schemars(length(min = 1, max = 63))]
@@ -119,6 +119,7 @@ pub(super) fn utc() -> String {
 pub(super) const APPROVE_PLAN_PATTERN: &str = "^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$";
 
 pub(super) const NAME_PATTERN: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+pub(super) const NAMESPACE_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub(super) const LABEL_VALUE_PATTERN: &str = r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
 
 pub(super) fn any_value(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

@@ -3,7 +3,10 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{GitRepository, Kustomization, Notifier, Receiver, Terraform, workload::ManagedWorkload};
+use super::{
+    GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository, Receiver, Terraform,
+    workload::ManagedWorkload,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -42,27 +45,79 @@ pub const GIT_REPOSITORY: KindInfo = KindInfo {
     refused: &["include", "provider", "proxySecretRef", "serviceAccountName", "sparseCheckout", "verify"],
 };
 
+pub const OCI_REPOSITORY: KindInfo = KindInfo {
+    kind: "OCIRepository",
+    plural: "ocirepositories",
+    short_name: "ocirepo",
+    role: Role::Source,
+    applies_objects: false,
+    status: &["artifact"],
+    generate: || json!(OciRepository::crd()),
+    refused: &["proxySecretRef", "serviceAccountName", "verify"],
+};
+
+pub const HELM_REPOSITORY: KindInfo = KindInfo {
+    kind: "HelmRepository",
+    plural: "helmrepositories",
+    short_name: "helmrepo",
+    role: Role::Source,
+    applies_objects: false,
+    status: &["artifact"],
+    generate: || json!(HelmRepository::crd()),
+    refused: &[],
+};
+
 pub const KUSTOMIZATION: KindInfo = KindInfo {
     kind: "Kustomization",
     plural: "kustomizations",
     short_name: "ks",
     role: Role::Gated,
     applies_objects: true,
-    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision"],
+    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback"],
     generate: || json!(Kustomization::crd()),
+    refused: &["decryption.serviceAccountName", "kubeConfig", "serviceAccountName"],
+};
+
+pub const HELM_RELEASE: KindInfo = KindInfo {
+    kind: "HelmRelease",
+    plural: "helmreleases",
+    short_name: "hr",
+    role: Role::Gated,
+    applies_objects: true,
+    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "chart"],
+    generate: || json!(HelmRelease::crd()),
     refused: &[
-        "buildMetadata",
-        "commonMetadata",
-        "components",
-        "decryption",
-        "ignoreMissingComponents",
-        "images",
+        "chart.metadata",
+        "chart.spec.verify",
+        "install.disableOpenAPIValidation",
+        "install.disableTakeOwnership",
+        "install.remediation.ignoreTestFailures",
+        "install.replace",
+        "install.serverSideApply",
+        "install.skipCRDs",
+        "install.timeout",
         "kubeConfig",
-        "namePrefix",
-        "nameSuffix",
-        "patches",
-        "rollback",
+        "maxHistory",
+        "persistentClient",
+        "postRenderStrategy",
+        "rollback.cleanupOnFail",
+        "rollback.recreate",
+        "rollback.serverSideApply",
+        "rollback.timeout",
         "serviceAccountName",
+        "test",
+        "uninstall.deletionPropagation",
+        "uninstall.disableWait",
+        "uninstall.keepHistory",
+        "uninstall.timeout",
+        "upgrade.cleanupOnFail",
+        "upgrade.disableOpenAPIValidation",
+        "upgrade.disableTakeOwnership",
+        "upgrade.preserveValues",
+        "upgrade.remediation.ignoreTestFailures",
+        "upgrade.serverSideApply",
+        "upgrade.timeout",
+        "waitStrategy",
     ],
 };
 
@@ -165,8 +220,17 @@ pub const NOTIFIER: KindInfo = KindInfo {
     ],
 };
 
-pub const KINDS: [&KindInfo; 6] =
-    [&GIT_REPOSITORY, &KUSTOMIZATION, &TERRAFORM, &MANAGED_WORKLOAD, &RECEIVER, &NOTIFIER];
+pub const KINDS: [&KindInfo; 9] = [
+    &GIT_REPOSITORY,
+    &OCI_REPOSITORY,
+    &HELM_REPOSITORY,
+    &KUSTOMIZATION,
+    &HELM_RELEASE,
+    &TERRAFORM,
+    &MANAGED_WORKLOAD,
+    &RECEIVER,
+    &NOTIFIER,
+];
 
 pub fn kind_info(kind: &str) -> Option<&'static KindInfo> {
     KINDS.into_iter().find(|info| info.kind == kind)

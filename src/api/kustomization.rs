@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dependency, DriftDetection, GoDuration, InputKind, SourceRef, Status, Window,
-    common::{APPROVE_PLAN_PATTERN, auto, seconds, yes},
+    BuildMetadata, CommonMetadata, Decryption, Dependency, DriftDetection, GoDuration, Image, InputKind, Patch,
+    Rollback, SourceRef, Status, Window,
+    common::{APPROVE_PLAN_PATTERN, NAMESPACE_PATTERN, auto, seconds, yes},
 };
 
 /// Which manifests to apply, and under what gate.
@@ -21,7 +22,8 @@ use super::{
 pub struct KustomizationSpec {
     /// The source that holds the manifests.
     pub source_ref: SourceRef,
-    /// The directory to read, with all below it; by default the source's root.
+    /// The directory to read; by default the source's root. One with a kustomization file is built by kustomize, and
+    /// any other is read with all below it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub path: String,
     /// The gate. `auto` applies; `safe` applies unless something is deleted or replaced; `manual` or empty waits
@@ -54,8 +56,40 @@ pub struct KustomizationSpec {
     pub health_check_exprs: Vec<HealthCheckExpr>,
     /// Put every namespaced object into this namespace, which is not created.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(length(max = 63), regex(pattern = NAMESPACE_PATTERN))]
     pub target_namespace: Option<String>,
+    /// Put before every object's name, in place of the kustomization file's own prefix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 200))]
+    pub name_prefix: Option<String>,
+    /// Put after every object's name, in place of the kustomization file's own suffix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 200))]
+    pub name_suffix: Option<String>,
+    /// Patches, applied after the kustomization file's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patch>,
+    /// Images to replace. They beat the kustomization file's entries of the same name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    /// Directories of kustomize components, relative to `path`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<String>,
+    /// Leave out those of `components` that do not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_missing_components: bool,
+    /// Annotations for kustomize to add.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub build_metadata: Vec<BuildMetadata>,
+    /// Labels and annotations for every object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub common_metadata: Option<CommonMetadata>,
+    /// How to open files that SOPS encrypted. Without it, they are refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<Decryption>,
+    /// When to go back to the last healthy render.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
     /// Values for the `${name}` in the manifests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub post_build: Option<PostBuild>,

@@ -4,10 +4,13 @@ mod common;
 pub(crate) mod crd;
 mod duration;
 mod git_repository;
+mod helm_release;
 mod kustomization;
+mod kustomize;
 pub(crate) mod names;
 mod notifier;
 mod receiver;
+mod registries;
 mod status;
 mod terraform;
 pub mod workload;
@@ -15,14 +18,25 @@ pub mod workload;
 pub use common::{Dependency, DriftDetection, DriftMode, InputKind, LocalRef, SourceRef, Window, WindowKind};
 pub use duration::{Delay, GoDuration, InvalidDuration};
 pub use git_repository::{AccessFrom, GitRef, GitRepository, GitRepositorySpec, NamespaceSelector};
+pub use helm_release::{
+    ActionStrategy, ActionStrategyName, ChartRef, ChartSource, ChartSpec, ChartStatus, ChartTemplate, CrdPolicy,
+    HelmAction, HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, Install,
+    KustomizeChanges, PostRenderer, ReconcileStrategy, Remedy, Uninstall, Upgrade, ValuesFrom,
+};
 pub use kustomization::{
     DeletionPolicy, HealthCheck, HealthCheckExpr, IgnoreRule, Kustomization, KustomizationSpec, PostBuild, Selector,
     SubstituteFrom, SubstituteStrategy,
 };
+pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback};
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
 pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
+pub use registries::{
+    HelmRepository, HelmRepositorySpec, HelmRepositoryType, LayerOperation, LayerSelector, Login, OciRef,
+    OciRepository, OciRepositorySpec,
+};
 pub use status::{
-    Artifact, Channel, Commit, Condition, ConditionStatus, HistoryEntry, Lifecycle, PlanStatus, Requeue, State, Status,
+    Artifact, Channel, Commit, Condition, ConditionStatus, HistoryEntry, Lifecycle, PlanStatus, Requeue,
+    RollbackStatus, State, Status,
 };
 pub(crate) use terraform::state_secret;
 pub use terraform::{

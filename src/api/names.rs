@@ -35,8 +35,11 @@ pub mod annotation {
     pub const UNLOCK: &str = "moorline.dev/unlock";
     /// Until when a ManagedWorkload keeps its target running.
     pub const WAKE_UNTIL: &str = "moorline.dev/wake-until";
+    /// Any new value asks for a rollback; one that begins with `CANCEL` ends it.
+    pub const ROLLBACK: &str = "moorline.dev/rollback";
+    pub const CANCEL: &str = "cancel";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 10] = [
+    pub const CONTROLS: [&str; 11] = [
         APPROVE,
         REJECT,
         OVERRIDE_WINDOW,
@@ -47,6 +50,7 @@ pub mod annotation {
         SUSPEND_UNTIL,
         UNLOCK,
         WAKE_UNTIL,
+        ROLLBACK,
     ];
 
     /// On a resource that `--observe` created past its parent's gate. It writes nothing until its parent has
@@ -58,6 +62,13 @@ pub mod annotation {
     pub const FORCE: &str = "moorline.dev/force";
     pub const SSA: &str = "moorline.dev/ssa";
     pub const SUBSTITUTE: &str = "moorline.dev/substitute";
+    pub const DECRYPT: &str = "moorline.dev/decrypt";
+    /// On a hook's object: the attempt that made it.
+    pub const HOOK_RUN: &str = "moorline.dev/hook-run";
+
+    pub const HELM_HOOK: &str = "helm.sh/hook";
+    pub const HELM_RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+    pub const HELM_RELEASE_NAME: &str = "meta.helm.sh/release-name";
 }
 
 /// Put on every applied object, to name the resource that applied it.
@@ -107,6 +118,12 @@ pub mod reason {
     pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 
     pub const INPUT_NOT_FOUND: &str = "InputNotFound";
+    pub const DECRYPTION_FAILED: &str = "DecryptionFailed";
+    pub const HOOK_FAILED: &str = "HookFailed";
+    pub const ROLLED_BACK: &str = "RolledBack";
+    pub const ROLLING_BACK: &str = "RollingBack";
+    pub const ROLLBACK_IMPOSSIBLE: &str = "RollbackImpossible";
+    pub const RELEASE_ADOPTED: &str = "ReleaseAdopted";
     pub const INIT_FAILED: &str = "InitFailed";
     pub const OUTPUTS_FAILED: &str = "OutputsFailed";
     pub const STATE_LOCKED: &str = "StateLocked";

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Inventory, LockStatus, workload::WorkloadStatus};
+use super::{ChartStatus, Inventory, LockStatus, workload::WorkloadStatus};
 
 /// What moorline last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -45,6 +45,12 @@ pub struct Status {
     /// The last revision that was fetched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub artifact: Option<Artifact>,
+    /// Where a rollback leads, if there is an earlier healthy render.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RollbackStatus>,
+    /// The chart of the last release that was completed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartStatus>,
     /// The names of the module's outputs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub available_outputs: Vec<String>,
@@ -214,6 +220,16 @@ pub struct PlanStatus {
     /// Counts of the changes that wait or are reported, else of those applied last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+}
+
+/// Where a rollback leads.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RollbackStatus {
+    /// The revision at which that render was first healthy. Empty if a release is being uninstalled instead.
+    pub revision: String,
+    /// That render is the desired state, until the inputs change.
+    pub active: bool,
 }
 
 /// The files of one revision.

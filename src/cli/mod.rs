@@ -1,8 +1,10 @@
 //! Commands, settings and terminal output.
 
+mod check;
 mod demo;
 mod forecast;
 mod inspect;
+mod local_files;
 mod locate;
 mod logging;
 mod output;
@@ -19,7 +21,7 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{Parser, Subcommand};
 
 use self::locate::{Named, Scope};
-use crate::{api::GoDuration, engine::ruling::Verb, plan::printable, source::git};
+use crate::{api::GoDuration, engine::ruling::Verb, plan::printable, process::blocking, source::git};
 
 /// A message for the user, who then gets exit code 1.
 type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -98,6 +100,15 @@ enum Command {
     /// End a suspension
     #[command(after_help = "Example:\n  moorline resume ks/shop")]
     Resume(Named),
+    /// Go back to the last healthy render, until the inputs change. The way back is a plan, and passes the gate
+    #[command(after_help = "Example:\n  moorline rollback hr/shop")]
+    Rollback {
+        #[command(flatten)]
+        named: Named,
+        /// End a rollback, and try the latest inputs again
+        #[arg(long)]
+        cancel: bool,
+    },
     /// Keep a ManagedWorkload's target running for a while, whatever its schedule and signals say
     #[command(after_help = "Example:\n  moorline wake shop --for 2h")]
     Wake(steer::Wake),
@@ -107,6 +118,9 @@ enum Command {
     /// Print the objects in a directory as moorline reads them; needs no cluster
     #[command(after_help = "Example:\n  moorline render apps/shop -o json")]
     Render(render::Flags),
+    /// Find what is wrong in a working copy: syntax, schemas, builds, duplicates, references and cycles; needs no cluster
+    #[command(after_help = "Example:\n  moorline check .")]
+    Check(check::Flags),
     /// Show the plan that a working copy would cause; writes nothing. Exits 0 without changes, 2 with, 1 on failure
     #[command(after_help = "Example:\n  moorline preview ks/shop --from . -o markdown")]
     Preview(preview::Flags),
@@ -151,7 +165,9 @@ fn execute(command: Command) -> Result {
         Command::Internal(Internal::Fetch) => Ok(git::serve().map(|()| ExitCode::SUCCESS)?),
         Command::Forecast(flags) => forecast::forecast(&flags),
         Command::Wake(request) => block_on(steer::wake(request)),
-        Command::Render(flags) => render::render(&flags),
+        Command::Render(flags) => block_on(blocking(move || render::render(&flags))),
+        Command::Check(flags) => block_on(blocking(move || check::check(&flags))),
+        Command::Rollback { named, cancel } => block_on(steer::rollback(&named, cancel)),
         Command::Run(flags) => block_on(run::run(*flags)),
         Command::Demo { check } => block_on(demo::run(check)),
         Command::Get { what, scope } => block_on(inspect::get(what.as_deref(), &scope)),

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{
     PLAN_WAITS, Result,
+    local_files::{BuildFlags, tell_skipped},
     locate::Place,
     output::{Colour, Format, say, show, structured},
     tofu_settings::TofuFlags,
@@ -15,7 +16,7 @@ use crate::{
     daemon::{self, Target},
     engine::Resource,
     kinds,
-    plan::{Change, Sheet, printable},
+    plan::{Change, Sheet},
     terraform::Runner,
 };
 
@@ -36,6 +37,8 @@ pub struct Flags {
     #[command(flatten)]
     place: Place,
     #[command(flatten)]
+    build: BuildFlags,
+    #[command(flatten)]
     terraform: TofuFlags,
 }
 
@@ -48,7 +51,7 @@ enum Output {
     Markdown,
 }
 
-pub async fn preview(Flags { resource, from, output, color, place, terraform }: Flags) -> Result {
+pub async fn preview(Flags { resource, from, output, color, place, build, terraform }: Flags) -> Result {
     let finder = place.connect().await?;
     let resource = Resource::read(&finder.one(&resource).await?);
     let (scratch, stop) = (tempfile::Builder::new().prefix("moorline-preview-").tempdir()?, daemon::stop_signal()?);
@@ -59,10 +62,10 @@ pub async fn preview(Flags { resource, from, output, color, place, terraform }: 
         runner.stop().await;
     };
     let preview = tokio::select! {
-        preview = kinds::preview(&finder.client, &resource, &from, &runner) => preview?,
+        preview = kinds::preview(&finder.client, &resource, &from, &runner, build.workshop()) => preview?,
         () = interrupted => return Err("interrupted".into()),
     };
-    preview.skipped.iter().for_each(|file| eprintln!("skipped {}", printable(&file.to_string())));
+    tell_skipped(&preview.skipped);
     let changes = &preview.changes;
     let closing = (!changes.is_empty()).then(|| fate(&resource, changes));
     let sheet = Sheet { heading: format!("Preview of {}", resource.id), id: None, changes, closing };

@@ -6,13 +6,10 @@ use clap::Args;
 
 use super::{
     Result,
+    local_files::{self, BuildFlags},
     output::{Format, as_list, say, structured},
 };
-use crate::{
-    plan::{plural, printable},
-    render::{self, Rendered, Renderer},
-    source::Directory,
-};
+use crate::render::{self, Recipe, Rendered, Renderer};
 
 #[derive(Args)]
 pub struct Flags {
@@ -21,21 +18,19 @@ pub struct Flags {
     /// yaml prints one document for each object; json prints one v1 List
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
+    #[command(flatten)]
+    build: BuildFlags,
 }
 
-pub fn render(Flags { path, output }: &Flags) -> Result {
-    let unreadable = |error| format!("could not read {}: {error}", path.display());
-    let (tree, inside) = Directory::open(path).map_err(unreadable)?;
+/// Blocks, and needs a runtime.
+pub fn render(Flags { path, output, build }: &Flags) -> Result {
+    let (tree, inside) = local_files::open(path)?;
+    let rendered = Renderer::default().render(&tree, &Recipe::plain(&inside), &build.workshop());
     let Rendered { manifests, mut problems, skipped, .. } =
-        Renderer::default().render(&tree, &inside, None).map_err(unreadable)?;
-    for notice in skipped {
-        eprintln!("skipped {}", printable(&notice.to_string()));
-    }
+        rendered.map_err(|error| format!("could not read {}: {error}", path.display()))?;
+    local_files::tell_skipped(&skipped);
     problems.extend(render::duplicates(manifests.iter().map(|manifest| (&manifest.id, &**manifest))));
-    if !problems.is_empty() {
-        let lines: Vec<_> = problems.iter().map(|problem| format!("\n  {}", printable(&problem.to_string()))).collect();
-        return Err(format!("{}:{}", plural(problems.len(), "problem"), lines.concat()).into());
-    }
+    local_files::refuse(&problems)?;
     let objects = manifests.iter().map(|manifest| manifest.value());
     match output {
         Format::Json => structured(Format::Json, &as_list(objects.collect()))?,

@@ -62,6 +62,10 @@ pub struct Flags {
     #[arg(long, env = "MOORLINE_ALLOW_LOCAL_REPOS", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     allow_local_repos: Option<bool>,
+    /// Let a kustomization name bases and files by URL
+    #[arg(long, env = "MOORLINE_ALLOW_REMOTE_BASES", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    allow_remote_bases: Option<bool>,
 
     /// Send each plan here just before it is applied, and apply it only if the answer allows it
     #[arg(long, env = "MOORLINE_POLICY_URL", hide_env_values = true, value_name = "URL")]
@@ -151,6 +155,7 @@ impl Flags {
             local,
             allow_cross_namespace_refs,
             allow_local_repos,
+            allow_remote_bases,
             policy_url,
             policy_token_file,
             prometheus_url,
@@ -214,6 +219,7 @@ impl Flags {
             listen: self.listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()),
             concurrency,
             allow_local_repos: on(self.allow_local_repos),
+            allow_remote_bases: on(self.allow_remote_bases),
             engine: engine::Settings {
                 observe: on(self.observe),
                 allow_cross_namespace_refs: on(self.allow_cross_namespace_refs),

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{
         Channel, GoDuration, Lifecycle,
-        crd::MANAGED_WORKLOAD,
+        crd::{MANAGED_WORKLOAD, kind_info},
         names::{annotation, reason},
         workload::ManagedWorkloadSpec,
     },
@@ -134,6 +134,34 @@ pub async fn wake(Wake { name, duration, scope }: Wake) -> Result {
         false => "",
     };
     confirm(&named, &object, &format!("{id} keeps its target running until {until}{caveat}."))
+}
+
+pub async fn rollback(named: &Named, cancel: bool) -> Result {
+    let (client, resource) = named.find().await?;
+    let (id, args, now) = (&resource.id, resource.id.cli_args(), Timestamp::now());
+    if !kind_info(&id.kind).is_some_and(|info| info.applies_objects) {
+        return Err(format!("a {} cannot be rolled back; revert the commit", id.kind).into());
+    }
+    let (request, sentence) = match (&resource.status.rollback, cancel) {
+        (Some(back), true) if back.active => {
+            (format!("{} {now}", annotation::CANCEL), format!("{id} follows its latest inputs again"))
+        }
+        (_, true) => return Err(format!("{id} is not rolled back").into()),
+        (None, false) => return Err(format!("{id} has no earlier render that was healthy").into()),
+        (Some(back), false) if back.active => {
+            return Err(format!("{id} is rolled back already; `moorline rollback {args} --cancel` ends that").into());
+        }
+        (Some(back), false) => {
+            (now.to_string(), format!("{id} goes back to {}, until its inputs change", back.revision))
+        }
+    };
+    let object = patch(&client, &resource, json!({annotation::ROLLBACK: request}), json!({})).await?;
+    let caveat = match resource.common.approve_plan.as_str() {
+        _ if resource.is_suspended(now) => " It is suspended, so nothing happens yet.".to_owned(),
+        "auto" => String::new(),
+        _ => format!(" That is a plan, which may wait for approval: `moorline diff {args}`."),
+    };
+    confirm(named, &object, &format!("{sentence}.{caveat}"))
 }
 
 pub async fn resume(named: &Named) -> Result {

@@ -90,6 +90,7 @@ impl TofuFlags {
             allowed: Confinement {
                 read: all("allow-read", self.allow_read)?,
                 write: all("allow-write", self.allow_write)?,
+                offline: false,
             },
             variables: self.allow_env.unwrap_or_default(),
             unconfined: self.unconfined.unwrap_or(false),

@@ -189,7 +189,16 @@ fn advice(resource: &Resource) -> String {
         reason::DELETION_BLOCKED => "delete the dependents, or take this resource out of their dependsOn",
         reason::DEPENDENCY_CYCLE => "remove one link of the cycle: a dependsOn entry, or a parent's wait",
         reason::ACCESS_DENIED | reason::INVALID_SPEC => "correct what is named above",
-        reason::BUILD_FAILED => "commit a fix; `moorline render PATH` checks a working copy",
+        reason::BUILD_FAILED => "commit a fix; `moorline check PATH` checks a working copy",
+        reason::DECRYPTION_FAILED => "put the key into the Secret that spec.decryption names; it is tried at once",
+        reason::HOOK_FAILED => {
+            return format!(
+                "read the hook's log with `kubectl logs`, then commit a fix, or run it again with `moorline reconcile {args}`"
+            );
+        }
+        reason::ROLLED_BACK => {
+            return format!("commit a fix, or try the same again with `moorline rollback {args} --cancel`");
+        }
         reason::INPUT_NOT_FOUND => "create what is named above, or mark it optional; it is read as soon as it exists",
         reason::TARGET_NOT_FOUND => "create the workload, or delete this resource",
         reason::DUPLICATE_TARGET => "delete one of the two",

@@ -257,12 +257,39 @@ impl Client {
         self.send(method, &uri, content_type, body.to_string().into()).await
     }
 
+    /// A read whose reply is passed on as it is: status, content type and body.
+    pub async fn relay(
+        &self,
+        uri: &str,
+        accept: &str,
+    ) -> Result<(StatusCode, Option<header::HeaderValue>, Vec<u8>), ApiError> {
+        let (mut head, body) = self.exchange(Method::GET, uri, (header::ACCEPT, accept), Vec::new()).await?;
+        Ok((head.status, head.headers.remove(header::CONTENT_TYPE), body))
+    }
+
     async fn send(&self, method: Method, uri: &str, content_type: &str, body: Vec<u8>) -> Reply {
+        let (head, bytes) = self.exchange(method, uri, (header::CONTENT_TYPE, content_type), body).await?;
+        if head.status.is_success() {
+            let not_json = |_| ApiError::Unreachable("the reply is not JSON".into());
+            return Ok((head.status, serde_json::from_slice(&bytes).map_err(not_json)?));
+        }
+        let plain = || Status::failure(&format!("{}: {}", head.status, String::from_utf8_lossy(&bytes).trim()), "");
+        let status = serde_json::from_slice::<Status>(&bytes).unwrap_or_else(|_| plain());
+        Err(ApiError::Refused(status.with_code(head.status.as_u16()).boxed()))
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        uri: &str,
+        (name, value): (header::HeaderName, &str),
+        body: Vec<u8>,
+    ) -> Result<(http::response::Parts, Vec<u8>), ApiError> {
         // Held while backing off too, so that being told to slow down slows everything down.
         let _permit = self.in_flight.acquire().await;
         let mut tries = 0;
         loop {
-            let request = http::Request::builder().method(&method).uri(uri).header(header::CONTENT_TYPE, content_type);
+            let request = http::Request::builder().method(&method).uri(uri).header(&name, value);
             let request = self.caller.iter().fold(request, |request, who| request.header(header::AUTHORIZATION, who));
             let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
             let exchange = async {
@@ -273,18 +300,11 @@ impl Client {
                 .await
                 .map_err(|_| ApiError::Unreachable("the request timed out".into()))??;
             tries += 1;
-            if head.status == StatusCode::TOO_MANY_REQUESTS && tries < MOST_THROTTLED_TRIES {
-                let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-                tokio::time::sleep(Duration::from_secs(asked.unwrap_or(1).min(30))).await;
-            } else if head.status.is_success() {
-                let not_json = |_| ApiError::Unreachable("the reply is not JSON".into());
-                return Ok((head.status, serde_json::from_slice(&bytes).map_err(not_json)?));
-            } else {
-                let plain =
-                    || Status::failure(&format!("{}: {}", head.status, String::from_utf8_lossy(&bytes).trim()), "");
-                let status = serde_json::from_slice::<Status>(&bytes).unwrap_or_else(|_| plain());
-                return Err(ApiError::Refused(status.with_code(head.status.as_u16()).boxed()));
+            if head.status != StatusCode::TOO_MANY_REQUESTS || tries == MOST_THROTTLED_TRIES {
+                return Ok((head, bytes.into()));
             }
+            let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            tokio::time::sleep(Duration::from_secs(asked.unwrap_or(1).min(30))).await;
         }
     }
 }

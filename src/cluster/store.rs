@@ -17,7 +17,7 @@ use crate::{api::names::HOME_NAMESPACE, plan::DigestKey, process::blocking};
 const FORMAT: &str = "1";
 const FORMAT_ANNOTATION: &str = "moorline.dev/format";
 const OWNER_LABEL: &str = "moorline.dev/state-of";
-const SECRET_TYPE: &str = "moorline.dev/state";
+pub(super) const SECRET_TYPE: &str = "moorline.dev/state";
 const KEY_SECRET: &str = "moorline-digest-key";
 
 #[derive(Debug, thiserror::Error)]

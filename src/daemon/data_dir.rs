@@ -38,6 +38,13 @@ impl DataDir {
         &self.path
     }
 
+    /// Emptied, since a daemon that was killed may have left decrypted files there.
+    pub fn scratch(&self) -> PathBuf {
+        let scratch = self.path.join("cache/scratch");
+        let _ = fs::remove_dir_all(&scratch);
+        scratch
+    }
+
     pub fn sources(&self) -> PathBuf {
         self.path.join("cache/sources")
     }

@@ -23,6 +23,7 @@ use crate::{
     kinds::{self, Modules, Tokens, Trust, Workloads},
     local::{self, ControlPlane},
     notify::{PolicyHook, PolicySettings, Post},
+    process::Workshop,
     server::{Backend, Server},
     source::Cache,
     terraform::{self, Runner},
@@ -43,6 +44,7 @@ pub struct Settings {
     pub listen: SocketAddr,
     pub concurrency: usize,
     pub allow_local_repos: bool,
+    pub allow_remote_bases: bool,
     pub policy: Option<PolicySettings>,
     pub engine: engine::Settings,
     pub terraform: terraform::Settings,
@@ -142,6 +144,7 @@ async fn serve(
     let post = Arc::new(Post::default());
     let credentials = [settings.credentials, Target::credential_files()].concat();
     let runner = Arc::new(Runner::new(settings.terraform, data.path(), credentials, stop.child_token())?);
+    let workshop = Arc::new(Workshop::new(data.scratch(), settings.allow_remote_bases));
     let start = async {
         let policy = match settings.policy {
             Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
@@ -158,8 +161,14 @@ async fn serve(
         }
         let trust = Trust { repo: settings.root.map(|root| root.url), allow_local_repos: settings.allow_local_repos };
         let tokens = Arc::new(Tokens::default());
-        let reconcilers =
-            kinds::all(trust, Modules::new(runner.clone(), settings.once), workloads, tokens.clone(), post.clone());
+        let reconcilers = kinds::all(
+            trust,
+            workshop,
+            Modules::new(runner.clone(), settings.once),
+            workloads,
+            tokens.clone(),
+            post.clone(),
+        );
         let parts = Parts { reconcilers, listener: post.clone(), policy };
         let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
         let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, parts).await?;

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::RwLock;
 
-use crate::plan::ObjectId;
+use crate::{plan::ObjectId, render::Unread};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declaration {
@@ -24,14 +24,17 @@ pub struct Declaration {
     pub awaits: Vec<ObjectId>,
     /// The objects with data or contents, and the children, that its teardown would delete with no one asked.
     pub stakes: Vec<ObjectId>,
-    /// The text of the files that it could not read.
-    pub unread: Vec<Arc<str>>,
+    /// What it could not render.
+    pub unread: Vec<Unread>,
 }
 
 impl Declaration {
     /// Whether an unread file has the object's kind and name in it.
     pub fn might_claim(&self, object: &ObjectId) -> bool {
-        self.unread.iter().any(|text| has_word(text, &object.kind) && has_word(text, &object.name))
+        self.unread.iter().any(|unread| match unread {
+            Unread::Text(text) => has_word(text, &object.kind) && has_word(text, &object.name),
+            Unread::Stem { kind, name } => object.kind == *kind && object.name.contains(name),
+        })
     }
 }
 

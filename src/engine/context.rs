@@ -104,6 +104,11 @@ impl Context {
         self.engine.registry.get(id)
     }
 
+    /// Has a change to the status of any of its objects wake it. To be called before they are read.
+    pub fn follow_health(&self) {
+        self.follow(Topic::Health(self.resource.id.clone()));
+    }
+
     /// Follows objects that moorline does not manage: one by name, or all in a namespace.
     pub fn follow_objects(&self, route: &Route, namespace: &str, name: Option<&str>) {
         let (route, namespace, name) = (route.clone(), namespace.to_owned(), name.map(str::to_owned));

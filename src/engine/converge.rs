@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use super::{
-    Aim, Declaration, Failure, Gone, Reconciler, Rendered, RenderingDriver,
+    Aim, Declaration, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry,
     board::Basis,
     driver::Memory,
     enact::{Enacted, Kept, Run, within},
@@ -32,7 +32,9 @@ impl<D: RenderingDriver> Managed<D> {
         let supply = holds::supply(&pass.cx).await;
         let dependencies = holds::Standing::of(&pass.cx);
         let rendered = match (&spec, &supply.artifact) {
-            (Ok(spec), Some((artifact, _))) => Some(driver.render(&pass.cx, spec, &mut kept.state, artifact).await),
+            (Ok(spec), Some((artifact, revision))) => {
+                Some(driver.render(&pass.cx, spec, &mut kept.state, artifact, revision).await)
+            }
             _ => None,
         };
         // Claims go out first, whatever stops this resource next: others decide their prunes by them.
@@ -56,10 +58,12 @@ impl<D: RenderingDriver> Managed<D> {
         rendered: Option<Result<Rendered, Failure>>,
         dependencies: holds::Standing,
     ) -> Result<Outcome, Failure> {
-        let revision = supply.artifact.map(|(_, revision)| revision);
+        let sound = rendered.as_ref().and_then(|rendered| rendered.as_ref().ok());
+        let (latest, rolled_back) =
+            (sound.map(|sound| sound.inputs.clone()), sound.and_then(|sound| sound.rolled_back.clone()));
+        let revision = sound.and_then(|sound| sound.revision.clone()).or(supply.artifact.map(|(_, revision)| revision));
         let cx = &run.pass.cx;
         let mut hold = supply.hold?.or_else(|| if cx.is_observing() { None } else { holds::parent(cx, &supply.basis) });
-        let latest = rendered.as_ref().and_then(|rendered| rendered.as_ref().ok()).map(|r| r.inputs.clone());
         // A held resource does not report a failed render: its parent may be about to change its path.
         if let (None, Some(rendered)) = (&hold, rendered) {
             run.pass.revision.clone_from(&revision);
@@ -95,20 +99,30 @@ impl<D: RenderingDriver> Managed<D> {
             return Ok(unwritten.into_outcome());
         }
         run.pass.status.last_attempted_revision.clone_from(&revision);
-        let inputs = latest.unwrap_or_default();
-        match run.enact(Aim::Latest, &inputs).await? {
-            Enacted::Stopped(outcome) | Enacted::Rejected(outcome) => return Ok(outcome),
-            Enacted::Differs(message) => return Ok(Outcome::Drifted(message)),
-            Enacted::InSync => {}
+        match Self::reach(&mut run, &latest.unwrap_or_default()).await {
+            Ok(None) => {}
+            Ok(Some(outcome)) => return Ok(outcome),
+            Err(failure) => {
+                return Err(self.0.after_failure(&run.pass.cx, run.spec, &mut run.kept.state, failure).await);
+            }
         }
-        if let Some(waiting) = Self::await_health(&mut run, &inputs).await? {
-            return Ok(waiting);
+        if let Some(message) = rolled_back {
+            return Err(Failure { reason: reason::ROLLED_BACK, message, retry: Retry::OnChange });
         }
         let Run { pass, .. } = run;
         let caveat = if supply.failing { "; the source is failing, so this may not be its latest" } else { "" };
         let message = format!("applied {}{caveat}", revision.as_deref().unwrap_or_default());
         pass.status.last_applied_revision = revision;
         Ok(Outcome::Succeeded { message, recheck: pass.clocks.repaired_within(pass.cx.resource.common.retry_interval) })
+    }
+
+    /// `None` once the latest desired state is applied and healthy.
+    async fn reach(run: &mut Run<'_, D>, inputs: &str) -> Result<Option<Outcome>, Failure> {
+        match run.enact(Aim::Latest, inputs).await? {
+            Enacted::Stopped(outcome) | Enacted::Rejected(outcome) => Ok(Some(outcome)),
+            Enacted::Differs(message) => Ok(Some(Outcome::Drifted(message))),
+            Enacted::InSync => Self::await_health(run, inputs).await,
+        }
     }
 
     async fn await_health(run: &mut Run<'_, D>, inputs: &str) -> Result<Option<Outcome>, Failure> {

@@ -69,13 +69,15 @@ pub trait Driver: Send + Sync + 'static {
 
 /// A [`Driver`] whose desired state comes from a source.
 pub trait RenderingDriver: Driver {
-    /// Works out the desired state. It runs ahead of dependencies and gate, even while suspended, and writes nothing.
+    /// Works out the desired state. It runs ahead of dependencies and gate, even while suspended, and writes nothing
+    /// but the resource's own records.
     fn render(
         &self,
         cx: &Context,
         spec: &Self::Spec,
         state: &mut Self::State,
         artifact: &Arc<Artifact>,
+        revision: &str,
     ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
 
     /// `rendered` says whether [`Self::render`] was called in this pass, successfully or not.
@@ -88,6 +90,17 @@ pub trait RenderingDriver: Driver {
         spec: &Self::Spec,
         state: &mut Self::State,
     ) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
+
+    /// The latest desired state has failed to apply or to become healthy. Returns the failure to report.
+    fn after_failure(
+        &self,
+        _cx: &Context,
+        _spec: &Self::Spec,
+        _state: &mut Self::State,
+        failure: Failure,
+    ) -> impl Future<Output = Failure> + Send {
+        async { failure }
+    }
 }
 
 /// A [`Driver`] that looks after something by steps of its own. Those pass no gate; what must, it plans.
@@ -152,12 +165,17 @@ pub trait IntegrationDriver: Send + Sync + 'static {
     fn disconnect(&self, id: &ObjectId);
 }
 
+#[derive(Default)]
 pub struct Rendered {
     /// Keyed digest of the desired state. A second one may follow a slash, for what can change without superseding a plan
     /// that waits.
     pub inputs: String,
     /// It is not what was last applied.
     pub is_new: bool,
+    /// What to call it, if the source's revision does not say.
+    pub revision: Option<String>,
+    /// Why an earlier state stands in for what the source has. Reaching that is no success.
+    pub rolled_back: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -185,8 +203,10 @@ pub enum Planned<W> {
 #[derive(Debug, PartialEq)]
 pub enum Progress {
     Done,
-    /// For something that a watch will report.
-    Waiting(String),
+    /// For something that a watch will report. After `spec.timeout` that is a failure, with this reason.
+    Waiting(&'static str, String),
+    /// The same, but the driver keeps the time.
+    Running(String),
     /// A part is done, and the rest is to be planned again. The text says why.
     Checkpoint(&'static str),
     /// The plan no longer matches the live state, and is void. The text says where.

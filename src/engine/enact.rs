@@ -184,7 +184,8 @@ impl<D: Driver> Run<'_, D> {
             }
             (_, Some(outcome)) if verdict == Verdict::Rejected => Ok(Enacted::Rejected(outcome)),
             (_, Some(outcome)) => Ok(Enacted::Stopped(outcome)),
-            (Progress::Waiting(what), None) => self.wait(reason::PRUNE_FAILED, inputs, what).map(Enacted::Stopped),
+            (Progress::Waiting(reason, what), None) => self.wait(reason, inputs, what).map(Enacted::Stopped),
+            (Progress::Running(what), None) => Ok(Enacted::Stopped(Outcome::progressing(what))),
             (Progress::Done, None) => Ok(difference.map_or(Enacted::InSync, Enacted::Differs)),
         }
     }

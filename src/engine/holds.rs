@@ -10,7 +10,7 @@ use super::{
     topics::Topic,
 };
 use crate::{
-    api::{Lifecycle, names::reason},
+    api::{Lifecycle, crd::HELM_REPOSITORY, names::reason},
     cluster::Route,
     plan::{ObjectId, list},
     source::Artifact,
@@ -87,6 +87,11 @@ async fn fill(cx: &Context, supply: &mut Supply) -> Result<Option<Hold>, Failure
 }
 
 impl Context {
+    /// Whether `dependsOn` would let new desired state through at the source's `revision`.
+    pub fn dependencies_are_met(&self, revision: &str) -> bool {
+        matches!(dependencies(self, Some(revision), true), Ok(None))
+    }
+
     /// Has the source fetch the artifact again.
     pub async fn damaged_artifact(&self, digest: &str, error: &std::io::Error) -> Failure {
         if let Some(source) = self.resource.common.source.as_ref().and_then(|id| self.lookup(id)) {
@@ -185,6 +190,8 @@ pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Resul
     if settled || cx.is_observing() {
         return Ok(None);
     }
+    // Those who read one chart repository each have a version of their own.
+    let source = resource.common.source.as_ref().filter(|source| source.kind != HELM_REPOSITORY.kind);
     let mut brief = resource.is_ready() && !is_new;
     let mut reasons = Vec::new();
     for id in wanted {
@@ -193,7 +200,7 @@ pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Resul
             None => "does not exist".to_owned(),
             Some(other) if other.deleted_at.is_some() => "is being deleted".to_owned(),
             Some(other) if !other.is_ready() => "is not ready".to_owned(),
-            Some(other) => match revision.filter(|_| other.common.source == resource.common.source) {
+            Some(other) => match revision.filter(|_| source.is_some() && other.common.source.as_ref() == source) {
                 Some(revision) if other.status.revision() != Some(revision) => format!("has not applied {revision}"),
                 _ => continue,
             },

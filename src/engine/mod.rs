@@ -42,6 +42,7 @@ pub use driver::{
 };
 pub use enact::PLAN_DOCUMENT;
 pub use fetch::Fetching;
+pub use graph::cycle;
 pub use integrate::Integrating;
 #[cfg(test)]
 pub use news::Outline;
@@ -52,7 +53,7 @@ pub use resource::{Common, Resource, named_kind, request_reconcile};
 pub use tend::Tended;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-pub use windows::Closed;
+pub use windows::{Closed, Windows};
 
 use self::{
     board::Board,

@@ -8,6 +8,8 @@ use super::resource::Common;
 use crate::{
     api::{Requeue, names::reason},
     cluster::{InputError, StoreError},
+    render::{Blame, Setback},
+    source::FetchError,
 };
 
 const SHORTEST_BACK_OFF: Duration = Duration::from_millis(10);
@@ -70,6 +72,28 @@ impl From<StoreError> for Failure {
 impl From<InputError> for Failure {
     fn from(error: InputError) -> Self {
         Self::transient(reason::INPUT_NOT_FOUND, error)
+    }
+}
+
+impl From<FetchError> for Failure {
+    fn from(error: FetchError) -> Self {
+        match error {
+            FetchError::Invalid(_) => Self::invalid_spec(error),
+            FetchError::Authentication(_) => Self::transient(reason::AUTHENTICATION_FAILED, error),
+            FetchError::NotFound(_) => Self::transient(reason::REF_NOT_FOUND, error),
+            FetchError::Failed(_) => Self::transient(reason::FETCH_FAILED, error),
+        }
+    }
+}
+
+impl From<Setback> for Failure {
+    fn from(Setback { blame, cause }: Setback) -> Self {
+        match blame {
+            Blame::Files => Self::permanent(reason::BUILD_FAILED, cause),
+            Blame::Circumstances => Self::transient(reason::BUILD_FAILED, cause),
+            Blame::Keys => Self::transient(reason::DECRYPTION_FAILED, cause),
+            Blame::Program => Self::at_once(reason::HELPER_FAILED, cause),
+        }
     }
 }
 

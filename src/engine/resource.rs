@@ -84,7 +84,10 @@ impl Common {
             retry_interval: duration("retryInterval", 15),
             timeout: duration("timeout", 300),
             suspend: spec["suspend"] == true,
-            source: field(&spec["sourceRef"]).map(|to: SourceRef| reference(Some(to.kind), to.namespace, &to.name)),
+            source: [&spec["sourceRef"], &spec["chartRef"], &spec["chart"]["spec"]["sourceRef"]]
+                .into_iter()
+                .find_map(field)
+                .map(|to: SourceRef| reference(Some(to.kind), to.namespace, &to.name)),
             depends_on: dependencies.into_iter().map(|on| reference(on.kind, on.namespace, &on.name)).collect(),
             approve_plan: approve_plan(&id.kind, spec).to_owned(),
             drift: match spec["disableDriftDetection"] == true {
@@ -166,6 +169,11 @@ impl Resource {
     /// The lock that a person has asked to have released.
     pub fn lock_to_release(&self) -> Option<&str> {
         self.annotation(annotation::UNLOCK).map(|found| found.value.as_str())
+    }
+
+    /// The latest request for a rollback, or to end one.
+    pub fn rollback_request(&self) -> Option<&str> {
+        self.annotation(annotation::ROLLBACK).map(|found| found.value.as_str()).filter(|value| !value.is_empty())
     }
 
     pub fn has_state(&self, namespace: &str, secret: &str) -> bool {

@@ -1,26 +1,34 @@
 //! One small driver for each kind.
 
 mod git_repository;
+mod helm_release;
 mod kustomization;
 mod notifier;
+mod objects;
 mod preview;
 mod receiver;
+mod registries;
 mod terraform;
 mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use git_repository::Trust;
+pub use helm_release::read_chart;
 pub use notifier::Courier;
 pub use preview::preview;
 pub use receiver::Tokens;
 pub use terraform::{LOG_DOCUMENT, Log, Modules};
 pub use workload::Workloads;
 
-use crate::engine::{Fetching, Integrating, Managed, Reconciler, Tended};
+use crate::{
+    engine::{Fetching, Integrating, Managed, Reconciler, Tended},
+    process::Workshop,
+};
 
 pub fn all(
     trust: Trust,
+    workshop: Arc<Workshop>,
     modules: Modules,
     workloads: Workloads,
     tokens: Arc<Tokens>,
@@ -28,7 +36,10 @@ pub fn all(
 ) -> Vec<Box<dyn Reconciler>> {
     vec![
         Box::new(Fetching(git_repository::GitRepositories(trust))),
-        Box::new(Managed(kustomization::Kustomizations)),
+        Box::new(Fetching(registries::OciRepositories)),
+        Box::new(Fetching(registries::HelmRepositories)),
+        Box::new(Managed(kustomization::Kustomizations(workshop.clone()))),
+        Box::new(Managed(helm_release::HelmReleases(workshop))),
         Box::new(Managed(modules)),
         Box::new(Tended(workloads)),
         Box::new(Integrating(receiver::Receivers(tokens))),

@@ -6,15 +6,16 @@ use std::{
     sync::Arc,
 };
 
-use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
-    api::crd::{KUSTOMIZATION, TERRAFORM},
-    cluster::{ApiError, Client, Route, StoreError, sync, text},
+    api::crd::{HELM_REPOSITORY, KUSTOMIZATION, TERRAFORM},
+    cluster::{ApiError, Client, Cluster, Route, StoreError, sync, text},
     engine::{Failure, Resource},
     plan::{Change, ObjectId},
+    process::{Workshop, blocking},
     render::Problem,
-    source::Directory,
+    source::{Directory, Tree},
     terraform::{self, Runner},
 };
 
@@ -22,6 +23,8 @@ use crate::{
 pub enum Error {
     #[error("a {0} has no plans")]
     NoPlans(String),
+    #[error("its chart is in {0}, and not in a working copy; preview the Kustomization that applies it")]
+    Published(ObjectId),
     #[error(transparent)]
     Spec(#[from] Failure),
     #[error("could not read {0}: {1}")]
@@ -43,31 +46,44 @@ pub struct Preview {
     pub skipped: Vec<Problem>,
 }
 
+#[derive(Clone)]
+pub struct WorkingCopy {
+    pub top: PathBuf,
+    /// As its source would hold it.
+    pub tree: Arc<dyn Tree>,
+    pub workshop: Arc<Workshop>,
+}
+
 /// `from` is the top of the working copy, or the directory in it that the resource applies.
 pub async fn preview(
     client: &Client,
     resource: &Resource,
     from: &Path,
     runner: &Arc<Runner>,
+    workshop: Arc<Workshop>,
 ) -> Result<Preview, Error> {
-    #[derive(Deserialize)]
-    struct Spec {
-        #[serde(default)]
-        path: String,
+    let source = resource.common.source.as_ref().ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
+    if source.kind == HELM_REPOSITORY.kind {
+        return Err(Error::Published(source.clone()));
     }
-    let no_plans = || Error::NoPlans(resource.id.kind.clone());
-    let source = resource.common.source.as_ref().ok_or_else(no_plans)?;
     let live_source = client.get(&Route::of_resource(source).unwrap_or_default()).await;
     let live_source = live_source.map_err(|error| Error::Source(source.clone(), error))?.unwrap_or_default();
-    let top =
-        Directory::top(from, &resource.spec::<Spec>()?.path).map_err(|error| Error::Files(from.to_owned(), error))?;
+    let spec: Value = resource.spec()?;
+    let inside = spec["chart"]["spec"]["chart"].as_str().unwrap_or(text(&spec, "/path"));
+    let top = Directory::top(from, inside).map_err(|error| Error::Files(from.to_owned(), error))?;
     let ignore = text(&live_source, "/spec/ignore").to_owned();
-    if resource.id.kind == KUSTOMIZATION.kind {
-        super::kustomization::preview(client, resource, top, ignore).await
-    } else if resource.id.kind == TERRAFORM.kind {
+    if resource.id.kind == TERRAFORM.kind {
         let changes = super::terraform::preview::preview(client, resource, top, ignore, runner).await?;
-        Ok(Preview { changes, skipped: Vec::new() })
+        return Ok(Preview { changes, skipped: Vec::new() });
+    }
+    let root = top.clone();
+    let tree = blocking(move || Directory::as_source(&root, &ignore))
+        .await
+        .map_err(|error| Error::Files(top.clone(), error))?;
+    let (cluster, copy) = (Cluster::unwatched(client.dry_run()), WorkingCopy { top, tree: Arc::new(tree), workshop });
+    if resource.id.kind == KUSTOMIZATION.kind {
+        super::kustomization::preview(&cluster, resource, &copy).await
     } else {
-        Err(no_plans())
+        super::helm_release::preview(&cluster, resource, &Resource::read(&live_source), &copy).await
     }
 }

@@ -15,6 +15,8 @@ pub enum Action {
     Replace,
     Update,
     Create,
+    /// A chart's hook.
+    Run,
 }
 
 impl Action {
@@ -30,6 +32,7 @@ impl fmt::Display for Action {
             Self::Replace => "replace",
             Self::Update => "update",
             Self::Create => "create",
+            Self::Run => "run",
         })
     }
 }
@@ -81,7 +84,7 @@ pub struct Change {
 impl Change {
     /// As much as its headline needs.
     pub fn without_values(&self) -> Self {
-        let named = self.fields.iter().filter(|_| self.action != Action::Create);
+        let named = self.fields.iter().filter(|_| !matches!(self.action, Action::Create | Action::Run));
         let fields = named.map(|field| FieldChange { path: field.path.clone(), before: None, after: None }).collect();
         Self { object: self.object.clone(), note: None, fields, ..*self }
     }

@@ -35,27 +35,36 @@ impl Masker {
     pub fn new(secrets: impl IntoIterator<Item = Vec<u8>>) -> Result<Self, BuildError> {
         let (mut patterns, mut whole) = (BTreeSet::new(), BTreeSet::new());
         for secret in secrets {
-            let text = String::from_utf8_lossy(&secret);
-            let text = text.trim();
-            let encoded = [BASE64_STANDARD.encode(&secret), BASE64_STANDARD.encode(text)];
-            if text.len() >= SHORTEST_INSIDE_TEXT {
-                let quoted = Value::from(text).to_string();
-                let escaped = &quoted[1..quoted.len() - 1];
-                // Go's encoder, which the API server quotes values with, also escapes these three.
-                patterns.insert(escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"));
-                patterns.extend([text.to_owned(), escaped.to_owned()]);
-                patterns.extend(encoded);
-                patterns.extend(base64_inside_longer_text(text.as_bytes()));
-            } else if text.len() >= SHORTEST_WHOLE {
-                for form in encoded.into_iter().chain([text.to_owned()]) {
-                    patterns.insert(format!("\"{form}\""));
-                    whole.insert(form);
-                }
+            let forms = Self::forms(&secret);
+            if String::from_utf8_lossy(&secret).trim().len() >= SHORTEST_INSIDE_TEXT {
+                patterns.extend(forms);
+            } else {
+                patterns.extend(forms.iter().map(|form| format!("\"{form}\"")));
+                whole.extend(forms);
             }
         }
         let (long, short): (Vec<_>, Vec<_>) = patterns.into_iter().partition(|text| text.len() > LONGEST_IN_AUTOMATON);
         let inside_text = if short.is_empty() { None } else { Some(AhoCorasick::new(short)?) };
         Ok(Self { inside_text, long, whole })
+    }
+
+    /// The ways in which a secret may be written.
+    pub fn forms(secret: &[u8]) -> Vec<String> {
+        let text = String::from_utf8_lossy(secret);
+        let text = text.trim();
+        if text.len() < SHORTEST_WHOLE {
+            return Vec::new();
+        }
+        let mut forms = vec![text.to_owned(), BASE64_STANDARD.encode(secret), BASE64_STANDARD.encode(text)];
+        if text.len() >= SHORTEST_INSIDE_TEXT {
+            let quoted = Value::from(text).to_string();
+            let escaped = &quoted[1..quoted.len() - 1];
+            // Go's encoder, which the API server quotes values with, also escapes these three.
+            forms.push(escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"));
+            forms.push(escaped.to_owned());
+            forms.extend(base64_inside_longer_text(text.as_bytes()));
+        }
+        forms
     }
 
     pub fn scrub(&self, text: &str) -> String {

@@ -81,7 +81,7 @@ impl Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = match self.action {
             Action::Delete => "-",
-            Action::Replace => "!",
+            Action::Replace | Action::Run => "!",
             Action::Update => "~",
             Action::Create => "+",
         };

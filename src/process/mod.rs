@@ -2,6 +2,7 @@
 
 mod confine;
 mod supervise;
+mod workshop;
 
 use std::{
     env,
@@ -13,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-pub use confine::Confinement;
+pub use confine::{Confinement, SYSTEM};
 use rustix::process::{Pid, Signal};
 pub use supervise::{Ending, Limits, Orphan, Trace, supervise};
 use tokio::{
@@ -21,6 +22,7 @@ use tokio::{
     process::{Child, Command},
 };
 
+pub use self::workshop::{Bench, Program, Reach, Workshop};
 use crate::api::GoDuration;
 
 /// Bytes kept of each output stream.
@@ -36,6 +38,10 @@ pub enum Error {
     Pipe { program: String, source: io::Error },
     #[error("no result within {0}")]
     Deadline(GoDuration),
+    #[error("{0} went above its limit of {1}")]
+    Limit(&'static str, &'static str),
+    #[error("could not prepare the files for a program: {0}")]
+    Files(io::Error),
 }
 
 pub struct Output {
@@ -120,7 +126,12 @@ impl Drop for Group {
 }
 
 /// Runs `command` to its end with `input` on its standard input. Dropping the future kills it.
-pub async fn run(mut command: Command, input: &[u8], deadline: Duration) -> Result<Output, Error> {
+pub async fn run(command: Command, input: &[u8], deadline: Duration) -> Result<Output, Error> {
+    run_capped(command, input, deadline, OUTPUT_CAP).await
+}
+
+/// `cap` is for the standard output.
+async fn run_capped(mut command: Command, input: &[u8], deadline: Duration, cap: u64) -> Result<Output, Error> {
     let mut child = spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let mut group = Group(pid_of(&child));
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -132,7 +143,7 @@ pub async fn run(mut command: Command, input: &[u8], deadline: Duration) -> Resu
         Ok(())
     };
     let finish = async {
-        let ((), stdout, stderr) = tokio::try_join!(feed, read_capped(stdout), read_capped(stderr))?;
+        let ((), stdout, stderr) = tokio::try_join!(feed, read_capped(stdout, cap), read_capped(stderr, OUTPUT_CAP))?;
         Ok(Output { status: child.wait().await?, stdout, stderr })
     };
     let output = tokio::time::timeout(deadline, finish).await.map_err(|_| Error::Deadline(GoDuration(deadline)))?;
@@ -141,10 +152,10 @@ pub async fn run(mut command: Command, input: &[u8], deadline: Duration) -> Resu
     output.map_err(|source| Error::Pipe { program: name_of(&command), source })
 }
 
-async fn read_capped(stream: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+async fn read_capped(stream: Option<impl AsyncRead + Unpin>, cap: u64) -> io::Result<Vec<u8>> {
     let mut kept = Vec::new();
     if let Some(mut stream) = stream {
-        (&mut stream).take(OUTPUT_CAP).read_to_end(&mut kept).await?;
+        (&mut stream).take(cap).read_to_end(&mut kept).await?;
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
     }
     Ok(kept)

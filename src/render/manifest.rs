@@ -6,8 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, value::RawValue};
 use sha2::{Digest, Sha256};
 
-use super::{Problem, Rendered, Variables, yaml::Document};
-use crate::plan::ObjectId;
+use super::{Problem, Rendered, Variables, secrets, sops, yaml::Document};
+use crate::{api::CommonMetadata, plan::ObjectId};
 
 /// The server sets these. They are in manifests that were exported from a cluster.
 const SERVER_METADATA: [&str; 6] =
@@ -35,14 +35,14 @@ pub struct Manifest {
     pub api_version: String,
     pub json: Arc<RawValue>,
     pub digest: [u8; 32],
-    /// The values from Secrets that were substituted into it.
+    /// The secret values that went into it: substituted, decrypted, or given to a chart.
     pub secrets: Vec<String>,
     file: Arc<str>,
     line: usize,
 }
 
 impl Manifest {
-    fn new(object: &Value, secrets: Vec<String>, file: Arc<str>, line: usize) -> Self {
+    pub(super) fn new(object: &Value, secrets: Vec<String>, file: Arc<str>, line: usize) -> Self {
         let json: Arc<RawValue> = serde_json::value::to_raw_value(object).unwrap_or_default().into();
         Self {
             id: ObjectId::of(object),
@@ -75,12 +75,28 @@ impl Manifest {
         Arc::new(Self::new(&object, self.secrets.clone(), self.file.clone(), self.line))
     }
 
+    pub fn with_metadata(&self, CommonMetadata { labels, annotations, .. }: &CommonMetadata) -> Arc<Self> {
+        self.edited(|object| {
+            for (map, entries) in [("labels", labels), ("annotations", annotations)] {
+                entries.iter().for_each(|(key, value)| object["metadata"][map][key] = value.as_str().into());
+            }
+        })
+    }
+
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     pub fn place(&self) -> String {
-        if self.line == 0 { "as last applied".to_owned() } else { format!("{}:{}", self.file, self.line) }
+        match (&*self.file, self.line) {
+            ("", _) => "as last applied".to_owned(),
+            (file, 0) => file.to_owned(),
+            (file, line) => format!("{file}:{line}"),
+        }
     }
 
     pub fn problem(&self, cause: String) -> Problem {
-        Problem { file: self.file.to_string(), line: Some(self.line), cause }
+        Problem { file: self.file.to_string(), line: Some(self.line).filter(|line| *line > 0), cause }
     }
 }
 
@@ -95,8 +111,16 @@ pub fn resembles_one(value: &Value) -> bool {
     header >= 2 || header == 1 && count(&["spec", "data", "stringData", "items", "rules", "subjects"]) > 0
 }
 
-/// Adds the document's objects, or what is wrong with them, to `into`.
-pub fn collect(file: &Arc<str>, document: Document, variables: Option<&Variables>, into: &mut Rendered) {
+/// What goes into the objects of a file.
+#[derive(Clone, Copy, Default)]
+pub struct Filling<'a> {
+    pub variables: Option<&'a Variables>,
+    /// Values that may be in them already.
+    pub secrets: &'a [String],
+}
+
+/// Adds the document's objects, or what is wrong with them, to `into`. Line 0 is no line.
+pub fn collect(file: &Arc<str>, document: Document, Filling { variables, secrets }: Filling, into: &mut Rendered) {
     let Document { value, line, lines } = document;
     let mut pending = vec![(value, line, true)];
     while let Some((mut object, line, top)) = pending.pop() {
@@ -106,18 +130,25 @@ pub fn collect(file: &Arc<str>, document: Document, variables: Option<&Variables
             pending.extend(numbered.map(|(index, item)| (item, line_of(&format!("items/{index}")), false)));
             continue;
         }
+        let inside = secrets::within(&object, secrets);
         let filled = variables.map_or(Ok(Vec::new()), |variables| variables.fill(&mut object));
         let filled = filled.map_err(|cause| Fault { path: String::new(), cause });
         match filled.and_then(|secrets| normalise(&mut object).map(|()| secrets)) {
-            Ok(secrets) => into.manifests.push(Arc::new(Manifest::new(&object, secrets, file.clone(), line))),
+            Ok(filled) => {
+                into.manifests.push(Arc::new(Manifest::new(&object, [inside, filled].concat(), file.clone(), line)));
+            }
             Err(Fault { path, cause }) => {
-                into.problems.push(Problem { file: file.to_string(), line: Some(line_of(&path)), cause });
+                into.problems.push(Problem {
+                    file: file.to_string(),
+                    line: Some(line_of(&path)).filter(|line| *line > 0),
+                    cause,
+                });
             }
         }
     }
 }
 
-fn list_items(object: &mut Value) -> Option<Vec<Value>> {
+pub fn list_items(object: &mut Value) -> Option<Vec<Value>> {
     let item_kind = object.get("kind")?.as_str()?.strip_suffix("List")?.to_owned();
     let api_version = object.get("apiVersion").cloned().unwrap_or_default();
     let mut items = match object.get_mut("items")? {
@@ -146,6 +177,9 @@ fn normalise(object: &mut Value) -> Result<(), Fault> {
     if !object.is_object() {
         return fault("", "a manifest must be a map with apiVersion, kind and metadata");
     }
+    if object["apiVersion"].as_str().is_some_and(|version| version.starts_with("kustomize.config.k8s.io/")) {
+        return fault("apiVersion", "is kustomize's, whose file must be named kustomization.yaml");
+    }
     for path in ["apiVersion", "kind", "metadata/name", "metadata/namespace"] {
         match object.pointer(&format!("/{path}")) {
             None | Some(Value::Null) if path == "metadata/namespace" => {}
@@ -161,8 +195,8 @@ fn normalise(object: &mut Value) -> Result<(), Fault> {
     for path in ["metadata/labels", "metadata/annotations"] {
         strings(object, path)?;
     }
-    if object.get("sops").is_some_and(|sops| sops.get("mac").is_some()) {
-        return fault("sops", "marks the file as encrypted, and decryption is not supported yet");
+    if sops::holds_ciphertext(object) {
+        return fault("", "it holds a value that SOPS encrypted, in a file that sops cannot open as a whole");
     }
     let id = ObjectId::of(object);
     if id.is_secret() {

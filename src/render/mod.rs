@@ -1,24 +1,33 @@
 //! Files to objects.
 
+pub mod helm;
+mod kustomize;
 mod manifest;
 mod paths;
+mod renderer;
 mod retarget;
 mod scalar;
+mod secrets;
+mod sops;
 mod substitute;
+mod survey;
 mod yaml;
 
-use std::{collections::HashMap, fmt, io, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 pub use manifest::Manifest;
+pub use renderer::{Recipe, Renderer};
+pub use sops::Keys;
 pub use substitute::Variables;
+pub use survey::{is_kustomization, units};
 
-use crate::source::{File, Tree};
+use crate::process;
 
 const LARGEST_FILE: u64 = 64 << 20;
-const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const TOO_LARGE: &str = "the file is above the limit of 64 MiB";
 
 /// Something wrong, or worth a notice, at a place in the source. It never quotes a value from the file.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Problem {
     pub file: String,
     pub line: Option<usize>,
@@ -26,7 +35,11 @@ pub struct Problem {
 }
 
 impl Problem {
-    fn in_file(file: &str, cause: impl Into<String>) -> Self {
+    fn of_syntax(file: &str, error: yaml::Error) -> Self {
+        Self { file: file.to_owned(), line: Some(error.line), cause: error.cause }
+    }
+
+    pub fn in_file(file: &str, cause: impl Into<String>) -> Self {
         Self { file: file.to_owned(), line: None, cause: cause.into() }
     }
 }
@@ -40,102 +53,78 @@ impl fmt::Display for Problem {
     }
 }
 
+/// What the problems come from, and so whether trying again may help.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blame {
+    #[default]
+    Files,
+    /// A slow machine, or a server.
+    Circumstances,
+    Keys,
+    /// It could not be started.
+    Program,
+}
+
+/// All that is known of the objects in something that could not be rendered.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unread {
+    Text(Arc<str>),
+    /// An object of this kind, whose name may have grown at either end.
+    Stem {
+        kind: String,
+        name: String,
+    },
+}
+
 /// With any problem nothing may be applied; `manifests` then holds what the sound files gave.
 #[derive(Clone, Default)]
 pub struct Rendered {
     pub manifests: Vec<Arc<Manifest>>,
     pub problems: Vec<Problem>,
+    pub blame: Blame,
     /// Files that are not manifests.
     pub skipped: Vec<Problem>,
-    /// The text of the files with problems: all that is known of the objects in them.
-    pub unread: Vec<Arc<str>>,
+    pub unread: Vec<Unread>,
 }
 
-/// Remembers each file's result, so that a commit costs only the files it changed.
-#[derive(Default)]
-pub struct Renderer {
-    by_path: HashMap<String, (String, Rendered)>,
-    variables: Option<Variables>,
-}
-
-impl Renderer {
-    /// With `None`, nothing is substituted. Returns whether that differs from before.
-    pub fn substitute(&mut self, variables: Option<Variables>) -> bool {
-        let differs = self.variables != variables;
-        if differs {
-            *self = Self { by_path: HashMap::new(), variables };
-        }
-        differs
+impl Rendered {
+    fn add(&mut self, other: &Self) {
+        self.manifests.extend_from_slice(&other.manifests);
+        self.problems.extend_from_slice(&other.problems);
+        self.skipped.extend_from_slice(&other.skipped);
+        self.unread.extend_from_slice(&other.unread);
+        self.blame = self.blame.max(other.blame);
     }
 
-    /// Reads every manifest at or below `path`. Fails only if the tree itself cannot be read.
-    pub fn render(&mut self, tree: &dyn Tree, path: &str, target_namespace: Option<&str>) -> io::Result<Rendered> {
-        let mut all = Rendered::default();
-        let mut previous = std::mem::take(&mut self.by_path);
-        let files = match paths::below(tree, path)? {
-            Ok(files) => files,
-            Err(problem) => return Ok(Rendered { problems: vec![problem], ..all }),
-        };
-        for file in files {
-            let name = file.path.rsplit('/').next().unwrap_or_default();
-            if KUSTOMIZATION_FILES.contains(&name) {
-                let cause = "kustomize is not supported yet; point the path at a directory of plain manifests";
-                all.problems.push(Problem::in_file(&file.path, cause));
-                continue;
+    fn fail(&mut self, file: &str, Setback { blame, cause }: Setback) {
+        self.problems.push(Problem::in_file(file, cause));
+        self.blame = self.blame.max(blame);
+    }
+}
+
+/// Why a program gave no result.
+#[derive(Clone, Debug)]
+pub struct Setback {
+    pub blame: Blame,
+    pub cause: String,
+}
+
+impl Setback {
+    fn in_files(cause: impl Into<String>) -> Self {
+        Self { blame: Blame::Files, cause: cause.into() }
+    }
+}
+
+impl From<process::Error> for Setback {
+    fn from(error: process::Error) -> Self {
+        match error {
+            process::Error::Limit(..) => Self::in_files(error.to_string()),
+            process::Error::Deadline(_) => {
+                Self { blame: Blame::Circumstances, cause: format!("{error}, which is spec.timeout") }
             }
-            let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
-            if !matches!(extension.as_deref(), Some("yaml" | "yml" | "json")) {
-                if file.link && paths::leads_to_directory(tree, file)? {
-                    all.skipped.push(Problem::in_file(&file.path, "a link to a directory is not followed"));
-                }
-                continue;
-            }
-            let content = match paths::follow(tree, file)? {
-                Ok(content) => content,
-                Err(problem) => {
-                    all.problems.push(problem);
-                    continue;
-                }
-            };
-            let one = match previous.remove(&file.path) {
-                Some((hash, one)) if hash == content.hash => one,
-                _ => read_file(tree, &file.path, content, self.variables.as_ref())?,
-            };
-            all.manifests.extend_from_slice(&one.manifests);
-            all.problems.extend_from_slice(&one.problems);
-            all.skipped.extend_from_slice(&one.skipped);
-            all.unread.extend_from_slice(&one.unread);
-            self.by_path.insert(file.path.clone(), (content.hash.clone(), one));
-        }
-        if let Some(namespace) = target_namespace {
-            retarget::references(&mut all.manifests, namespace);
-        }
-        Ok(all)
-    }
-}
-
-fn read_file(tree: &dyn Tree, path: &str, content: &File, variables: Option<&Variables>) -> io::Result<Rendered> {
-    let mut one = Rendered::default();
-    if content.size > LARGEST_FILE {
-        one.problems.push(Problem::in_file(path, "the file is above the limit of 64 MiB"));
-        return Ok(one);
-    }
-    let bytes = tree.read(content)?;
-    match yaml::load(&bytes) {
-        Err(error) => one.problems.push(Problem { file: path.to_owned(), line: Some(error.line), cause: error.cause }),
-        Ok(all) if !all.is_empty() && !all.iter().any(|document| manifest::resembles_one(&document.value)) => {
-            one.skipped.push(Problem::in_file(path, "not a Kubernetes manifest"));
-        }
-        Ok(documents) => {
-            let file: Arc<str> = path.into();
-            documents.into_iter().for_each(|document| manifest::collect(&file, document, variables, &mut one));
+            _ => Self { blame: Blame::Program, cause: error.to_string() },
         }
     }
-    if !one.problems.is_empty() {
-        // Without the zero bytes, names in UTF-16 read the same.
-        one.unread.push(String::from_utf8_lossy(&bytes).replace('\0', "").into());
-    }
-    Ok(one)
 }
 
 /// UTF-8, or UTF-16 with a byte-order mark.
@@ -150,6 +139,11 @@ pub fn read_document(bytes: &[u8]) -> Result<Option<serde_json::Value>, String> 
         Some(second) => Err(format!("line {}: only one document is allowed", second.line)),
         None => Ok(documents.pop().map(|document| document.value)),
     }
+}
+
+/// The line of a field, such as `spec/prune`, in the document that begins at `start`.
+pub fn line_of(bytes: &[u8], start: usize, field: &str) -> Option<usize> {
+    yaml::load(bytes).ok()?.into_iter().find(|document| document.line == start)?.lines.get(field).copied()
 }
 
 /// The objects that are defined more than once. `ids` gives each manifest's identity in the cluster.

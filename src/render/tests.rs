@@ -9,7 +9,10 @@ const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\
 const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n";
 
 fn render_in(directory: &std::path::Path, path: &str, namespace: Option<&str>) -> Rendered {
-    Renderer::default().render(&Directory::open(directory).unwrap().0, path, namespace).unwrap()
+    let spec = json!({"sourceRef": {"kind": "GitRepository", "name": "a"}, "path": path, "targetNamespace": namespace});
+    let (recipe, workshop) =
+        (Recipe::of(&serde_json::from_value(spec).unwrap()), process::Workshop::new(directory.into(), false));
+    Renderer::default().render(&Directory::open(directory, &[]).unwrap().0, &recipe, &workshop).unwrap()
 }
 
 fn render_as(content: impl AsRef<[u8]>, namespace: Option<&str>) -> Rendered {
@@ -132,4 +135,25 @@ fn target_namespace_takes_role_bindings_along() {
         {kind: ServiceAccount, name: app, namespace: old}, {kind: ServiceAccount, name: app, namespace: other}]}";
     let subjects = &render_as(text, Some("new")).manifests[1].value()["subjects"];
     assert_eq!([&subjects[0]["namespace"], &subjects[1]["namespace"]], ["new", "other"]);
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config::with_cases(2000))]
+
+    #[test]
+    fn no_edit_to_a_file_makes_a_parser_panic_or_a_manifest_vanish_unremarked(
+        edits in proptest::collection::vec((0..200_usize, "[-:&*!|>'\"{}\\[\\],#%?<\t\r\n é]{0,3}|ENC\\[AES256_GCM,data:|\nsops_mac=ENC\\[", 0..3_usize), 1..4),
+    ) {
+        let mut bytes = format!("{CONFIG_MAP}data: &d\n  a: |\n    b\n  <<: {{c: '1'}}\nlist: [*d, \"x\"]\nsops: {{mac: x}}\n").into_bytes();
+        for (at, text, removed) in edits {
+            let at = at % bytes.len();
+            bytes.splice(at..(at + removed).min(bytes.len()), text.bytes());
+        }
+        let _ = sops::Sealed::recognise("a.yaml", &bytes);
+        let mut rendered = Rendered::default();
+        let documents = yaml::load(&bytes).unwrap_or_default();
+        let count = documents.len();
+        documents.into_iter().for_each(|one| manifest::collect(&"a.yaml".into(), one, manifest::Filling::default(), &mut rendered));
+        proptest::prop_assert_eq!(rendered.manifests.len() + rendered.problems.len(), count);
+    }
 }

@@ -16,11 +16,18 @@ const DEEPEST: usize = 100;
 const ALIAS_BUDGET: usize = 64 << 20;
 const NODE_COST: usize = 64;
 
+#[derive(Clone)]
 pub struct Document {
     pub value: Value,
     pub line: usize,
     /// The line of each key and item down to two levels, such as `data/password` or `items/3`.
     pub lines: HashMap<String, usize>,
+}
+
+impl Document {
+    pub fn at(line: usize, value: Value) -> Self {
+        Self { value, line, lines: HashMap::new() }
+    }
 }
 
 /// Never quotes a value, which may be a secret.
@@ -46,8 +53,17 @@ impl From<ScanError> for Error {
 
 /// The documents of a file, without the empty ones.
 pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    load_as(bytes, false)
+}
+
+/// As Helm reads: of a key that is given twice, the last counts. Published charts have those.
+pub fn load_leniently(bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    load_as(bytes, true)
+}
+
+fn load_as(bytes: &[u8], is_lenient: bool) -> Result<Vec<Document>, Error> {
     let text = decode(bytes)?;
-    parse(&text).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
+    parse(&text, is_lenient).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
 }
 
 /// The parser does not name these causes, which an editor does not show, and is off by a line or more for them.
@@ -64,12 +80,13 @@ fn blame_white_space(text: &str, error: &Error) -> Option<Error> {
     Some(Error { line, cause: cause.into() })
 }
 
-fn parse(text: &str) -> Result<Vec<Document>, Error> {
+fn parse(text: &str, is_lenient: bool) -> Result<Vec<Document>, Error> {
     let options = granit_parser::options! { emit_comments: false };
     let mut loader = Loader {
         parser: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
         budget: ALIAS_BUDGET,
+        is_lenient,
         lines: HashMap::new(),
     };
     let mut documents = Vec::new();
@@ -110,6 +127,7 @@ struct Loader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     budget: usize,
+    is_lenient: bool,
     lines: HashMap<String, usize>,
 }
 
@@ -192,7 +210,7 @@ impl<'a> Loader<'a> {
                     merged.extend(source.keys().filter(|key| !map.contains_key(*key)).cloned());
                     map.extend(source);
                 }
-            } else if map.contains_key(&key) && !merged.remove(&key) {
+            } else if !self.is_lenient && map.contains_key(&key) && !merged.remove(&key) {
                 return error(line, format!("the key {key:?} is given twice"));
             } else {
                 map.insert(key, value);

@@ -1,15 +1,16 @@
 //! The artifacts on disk: one directory for each source, named by its UID. All of it may be deleted at any time.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
+use git2::FileMode;
 use tokio::sync::Mutex;
 
-use super::{Artifact, artifact, git::CLONES};
+use super::{Artifact, artifact, git::CLONES, tarball::Member};
 use crate::process::blocking;
 
 pub struct Cache {
@@ -43,6 +44,26 @@ impl Cache {
 
     pub async fn contains(&self, source_uid: &str, digest: &str) -> bool {
         tokio::fs::try_exists(artifact::path_in(&self.directory(source_uid), digest)).await.unwrap_or(false)
+    }
+
+    /// Makes an artifact of files that are at hand. `origin` is what they came from. Returns its digest and size.
+    pub async fn write(
+        &self,
+        source_uid: &str,
+        origin: String,
+        members: BTreeMap<String, Member>,
+    ) -> io::Result<(String, u64)> {
+        let directory = self.directory(source_uid);
+        blocking(move || {
+            fs::create_dir_all(&directory)?;
+            let mut writer = artifact::Writer::create(&directory)?;
+            for (path, Member { content, link, executable }) in members {
+                let plain = if executable { FileMode::BlobExecutable } else { FileMode::Blob };
+                writer.add(path, &content, if link { FileMode::Link } else { plain }.into())?;
+            }
+            writer.finish(origin)
+        })
+        .await
     }
 
     /// Drops a damaged artifact, so that the next fetch writes it again.

@@ -20,13 +20,38 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// Also returns where `path` lies within the tree.
-    pub fn open(path: &Path) -> io::Result<(Self, String)> {
+    /// Also returns where `path` lies within the tree. Without a checkout, the tree is the least that holds `path` and
+    /// `bases`, the other directories that it needs.
+    pub fn open(path: &Path, bases: &[PathBuf]) -> io::Result<(Self, String)> {
         let path = path.canonicalize()?;
         let nearest = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-        let root = checkout_of(nearest).unwrap_or(nearest);
-        let inside = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned();
-        Ok((Self::list(root, &inside, "", None)?, inside))
+        let checkout = checkout_of(nearest);
+        let root =
+            checkout.or_else(|| nearest.ancestors().find(|above| bases.iter().all(|base| base.starts_with(above))));
+        let root = root.unwrap_or(nearest);
+        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+        let (mut tree, filter) =
+            (Self { root: root.to_owned(), files: Vec::new() }, Filter::new("").map_err(io::Error::other)?);
+        let named = bases.iter().map(PathBuf::as_path).chain([nearest]).filter(|named| named.starts_with(root));
+        named.into_iter().try_for_each(|named| tree.walk("", &filter, Some(&relative(named)), None))?;
+        // Links, generators and resources may lead anywhere in a checkout.
+        if let Some(repository) = checkout.and_then(|top| Repository::open(top).ok()) {
+            tree.walk("", &filter, None, Some(&repository))?;
+        }
+        tree.files.sort_by(|a, b| a.path.cmp(&b.path));
+        tree.files.dedup_by(|a, b| a.path == b.path);
+        Ok((tree, relative(&path)))
+    }
+
+    /// The URLs of the checkout's remotes.
+    pub fn remotes(&self) -> Vec<String> {
+        let Ok(repository) = Repository::open(&self.root) else { return Vec::new() };
+        let Ok(config) = repository.config() else { return Vec::new() };
+        let mut urls = Vec::new();
+        if let Ok(entries) = config.entries(Some(r"^remote\..*\.url$")) {
+            let _ = entries.for_each(|entry| urls.push(String::from_utf8_lossy(entry.value_bytes()).into_owned()));
+        }
+        urls
     }
 
     /// The top of a working copy, given that, its directory `inside`, or any directory of a Git checkout.
@@ -37,21 +62,10 @@ impl Directory {
         Ok(given.or_else(|| checkout_of(&path)).unwrap_or(&path).to_owned())
     }
 
-    /// What a source with these `ignore` rules would hold below `inside`, if all that Git does not ignore were committed.
-    pub fn as_source(top: &Path, inside: &str, ignore: &str) -> io::Result<Self> {
-        let repository = Repository::open(top).ok();
-        Self::list(top, &plain(inside).to_string_lossy(), ignore, repository.as_ref())
-    }
-
-    fn list(root: &Path, inside: &str, ignore: &str, repository: Option<&Repository>) -> io::Result<Self> {
-        let mut tree = Self { root: root.to_owned(), files: Vec::new() };
-        let filter = Filter::new(ignore).map_err(io::Error::other)?;
-        tree.walk("", &filter, Some(inside))?;
-        // A link may lead anywhere in the working copy; only then is the rest worth listing.
-        if tree.files.iter().any(|file| file.link) {
-            tree.files.clear();
-            tree.walk("", &filter, None)?;
-        }
+    /// What a source with these `ignore` rules would hold, if all that Git does not ignore were committed.
+    pub fn as_source(top: &Path, ignore: &str) -> io::Result<Self> {
+        let (mut tree, repository) = (Self { root: top.to_owned(), files: Vec::new() }, Repository::open(top).ok());
+        tree.walk("", &Filter::new(ignore).map_err(io::Error::other)?, None, repository.as_ref())?;
         if let Some(repository) = repository {
             let index = repository.index().map_err(io::Error::other)?;
             let is_tracked = |file: &File| index.get_path(Path::new(&file.path), 0).is_some();
@@ -61,7 +75,14 @@ impl Directory {
         Ok(tree)
     }
 
-    fn walk(&mut self, directory: &str, filter: &Filter, only: Option<&str>) -> io::Result<()> {
+    /// With a repository, a directory that Git ignores and has nothing of is not entered.
+    fn walk(
+        &mut self,
+        directory: &str,
+        filter: &Filter,
+        only: Option<&str>,
+        repository: Option<&Repository>,
+    ) -> io::Result<()> {
         let here = self.root.join(directory);
         let own_rules = fs::read(here.join(IGNORE_FILE)).ok().map(|rules| filter.with(directory, &rules));
         let own_rules = own_rules.transpose().map_err(io::Error::other)?;
@@ -75,7 +96,12 @@ impl Directory {
             }
             let metadata = entry.metadata()?;
             if metadata.is_dir() {
-                self.walk(&format!("{path}/"), filter, only)?;
+                let below = format!("{path}/");
+                let is_tracked =
+                    |repository: &Repository| repository.index().is_ok_and(|index| index.find_prefix(&below).is_ok());
+                if !repository.is_some_and(|git| git.is_path_ignored(&below).unwrap_or(false) && !is_tracked(git)) {
+                    self.walk(&below, filter, only, repository)?;
+                }
             } else if (metadata.is_file() || metadata.is_symlink()) && !filter.excludes(&path, false) {
                 let (link, executable) =
                     (metadata.is_symlink(), metadata.is_file() && metadata.permissions().mode() & 0o100 != 0);

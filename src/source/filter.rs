@@ -1,8 +1,10 @@
 //! Which files are left out: the defaults, `.sourceignore` files and `spec.ignore`, in rising precedence.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::tarball::Member;
 
 pub const IGNORE_FILE: &str = ".sourceignore";
 
@@ -48,6 +50,18 @@ impl Filter {
         });
         verdict.unwrap_or(false)
     }
+}
+
+/// Removes the files of an archive that the rules leave out.
+pub fn leave_out_ignored(members: &mut BTreeMap<String, Member>, spec_ignore: &str) -> Result<(), BadPattern> {
+    let own_rules = members.iter().filter_map(|(path, member)| Some((path.strip_suffix(IGNORE_FILE)?, member)));
+    let mut own_rules: Vec<_> = own_rules.filter(|(above, _)| above.is_empty() || above.ends_with('/')).collect();
+    own_rules.sort_by_key(|(above, _)| above.len());
+    let filter = own_rules
+        .iter()
+        .try_fold(Filter::new(spec_ignore)?, |filter, (above, rules)| filter.with(above, &rules.content))?;
+    members.retain(|path, _| !filter.excludes(path, false));
+    Ok(())
 }
 
 fn rules(origin: &str, text: &str) -> Result<Gitignore, BadPattern> {

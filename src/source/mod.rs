@@ -1,20 +1,28 @@
-//! Git: from a URL and a reference to an artifact, the files of one revision.
+//! From a URL and a reference to an artifact, the files of one revision.
 
+mod access;
 mod artifact;
 mod bundle;
 mod cache;
+pub mod charts;
 mod directory;
 mod filter;
 pub mod git;
+pub mod oci;
 pub mod paths;
+pub mod tarball;
+mod versions;
 
 use std::io;
 
+pub use access::{Access, FetchError};
 pub use artifact::Artifact;
 pub use bundle::Bundle;
 pub use cache::{Cache, remove_all_but};
 pub use directory::Directory;
+pub use filter::leave_out_ignored;
 use serde::{Deserialize, Serialize};
+pub use versions::Range;
 
 /// Files to render, from an artifact or from a working copy.
 pub trait Tree: Send + Sync {

@@ -16,18 +16,10 @@ use tokio_util::sync::CancellationToken;
 use super::Error;
 use crate::{
     plan::ObjectId,
-    process::{self, Confinement, Limits, Orphan, blocking},
+    process::{self, Confinement, Limits, Orphan, SYSTEM, blocking},
     source::remove_all_but,
 };
 
-/// Programs and libraries, and what it takes to resolve names and trust certificates. Not `/proc` as a whole: it has
-/// the daemon's command line.
-const SYSTEM: &str = "/bin /lib /lib32 /lib64 /nix/store /sbin /usr /dev/random /dev/urandom \
-    /etc/ca-certificates /etc/gai.conf /etc/group /etc/host.conf /etc/hosts /etc/ld.so.cache /etc/localtime \
-    /etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd /etc/pki/ca-trust /etc/pki/tls/certs \
-    /etc/protocols /etc/resolv.conf /etc/services /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts \
-    /etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf /proc/cpuinfo /proc/meminfo /proc/stat \
-    /proc/sys/kernel/hostname /proc/sys/kernel/random /sys/devices/system/cpu /sys/fs/cgroup";
 const SINKS: [&str; 2] = ["/dev/null", "/dev/zero"];
 /// For each stream of one run.
 const MOST_OUTPUT: u64 = 512 << 20;

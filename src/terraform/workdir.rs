@@ -85,7 +85,7 @@ impl Workdir {
     }
 
     async fn inside<T: Send + 'static>(&self, work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-        let confinement = Confinement { read: Vec::new(), write: self.writable() };
+        let confinement = Confinement { read: Vec::new(), write: self.writable(), offline: false };
         if self.is_confined { confinement.run(work).await } else { blocking(work).await }
     }
 

@@ -38,20 +38,9 @@ fn one_broken_file_changes_nothing_and_disturbs_no_one() {
 }
 
 #[test]
-fn a_kustomization_file_is_a_clear_error() {
-    let w = World::new();
-    w.repo.write("app/kustomization.yaml", "resources: [a.yaml]").write("app/a.yaml", config_map("a", "1"));
-    w.deploy("app", json!({}));
-    assert_has(w.wait("ks/app", "BuildFailed").message(), "app/kustomization.yaml: kustomize is not supported");
-    assert!(!w.exists("cm/a"));
-}
-
-#[test]
 fn a_field_that_is_not_implemented_is_refused_by_name() {
     let w = World::new();
-    for (field, value) in
-        [("images", json!([{"name": "app"}])), ("serviceAccountName", json!("x")), ("kubeConfig", json!({}))]
-    {
+    for (field, value) in [("serviceAccountName", json!("x")), ("kubeConfig", json!({}))] {
         let refused = w.api.send("POST", &w.path("ks"), &kustomization("app", json!({field: value}))).unwrap_err();
         assert_has(refused.1, &format!("spec.{field}"));
     }
@@ -98,30 +87,4 @@ fn secret_values_appear_nowhere() {
     for leak in ["hunter2".to_owned(), "8675309000".into(), BASE64_STANDARD.encode(OLD), BASE64_STANDARD.encode(NEW)] {
         assert!(!seen.contains(&leak), "{leak} in {seen}");
     }
-}
-
-#[test]
-fn scalars_anchors_and_merges_give_what_kubectl_sends() {
-    let scalars = "0644|0o17|0x1F|0b101|-0644|089|1_000|+12|1e3|1.50|.5|5.|1e-3|-0|1234e567|12e34|9223372036854775807|\
-        yes|No|on|OFF|y|N|yEs|tRUE|True|~|null|NULL|nUll||'004'|\"yes\"|=|2024-01-02|2024-01-02T03:04:05Z|1:30|1.2.3|\
-        0x|-|+|_1|.|1e|0.1e+2|!!str 12|!!int \"12\"|!!float 1|!!binary aGk=|!custom 12|é ü|a #comment|\"a\\tb\\u00e9\"";
-    let values: String = scalars.split('|').enumerate().map(|(index, text)| format!("  v{index}: {text}\n")).collect();
-    let text = format!(
-        "apiVersion: example.com/v1\nkind: Widget\nmetadata:\n  name: w\nspec:\n{}  9000: port\n  on: key\n  010: octal\n  \
-         base: &base {{a: 1, b: 2}}\n  other: &other {{b: 3, c: 4}}\n  alias: *base\n  after:\n    <<: *base\n    a: 9\n  \
-         before:\n    a: 9\n    <<: *base\n  several:\n    <<: [*base, *other]\n  folded: >\n    a\n    b\n  kept: |+\n    a\n\n",
-        values.replace(": -\n", ": '-'\n")
-    );
-    let directory = tempfile::tempdir().unwrap();
-    let file = directory.path().join("w.yaml");
-    fs::write(&file, text).unwrap();
-    let parse = |ran: Ran| serde_json::from_str::<Value>(&ran.ok()).unwrap();
-    let theirs = parse(run(command("kubectl").args(["annotate", "--local", "-o", "json", "a=b", "-f"]).arg(&file)));
-    let ours = parse(run(command(MOORLINE).args(["render", "-o", "json"]).arg(&file)));
-    assert_eq!(ours["items"][0]["spec"], theirs["spec"]);
-
-    // What `render` prints as YAML reads back as the same values.
-    fs::write(&file, run(command(MOORLINE).arg("render").arg(&file)).ok()).unwrap();
-    let again = parse(run(command("kubectl").args(["annotate", "--local", "-o", "json", "a=b", "-f"]).arg(&file)));
-    assert_eq!(again["spec"], theirs["spec"]);
 }

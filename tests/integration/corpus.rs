@@ -53,3 +53,13 @@ fn kube_prometheus_converges_from_an_empty_cluster() {
 fn podinfo_converges_from_an_empty_cluster() {
     converges("podinfo/webapp", 11);
 }
+
+#[test]
+fn podinfo_converges_through_kustomize() {
+    let Some(corpus) = std::env::var_os("MOORLINE_CORPUS") else { return skip("MOORLINE_CORPUS is not set") };
+    let w = World::new();
+    w.repo.copy_in(&Path::new(&corpus).join("podinfo"));
+    let ready = w.synced("kustomize", json!({"wait": true, "targetNamespace": w.ns}));
+    assert_eq!(ready["status"]["plan"]["summary"], "3 to create");
+    assert_eq!(w.reconcile("ks/kustomize")["status"]["plan"], ready["status"]["plan"]);
+}

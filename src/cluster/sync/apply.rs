@@ -34,7 +34,7 @@ const VANISHING: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
 /// No object has this version, and the server ignores it when it creates one. An apply with it can create an object
 /// but never change one that has appeared since the plan.
-const CREATE_ONLY: &str = "1";
+pub(super) const CREATE_ONLY: &str = "1";
 
 #[derive(Debug, PartialEq)]
 pub enum Applied {
@@ -98,7 +98,7 @@ impl Session<'_> {
         let mut stages: BTreeMap<Stage, Vec<_>> = BTreeMap::new();
         for planned @ (desired, write, _) in writes {
             must_record |= inventory.manifest(&desired.id).is_none() || write.action == Action::Replace;
-            inventory.intend(desired, has_deletes);
+            inventory.intend(desired, has_deletes, write.live.is_some());
             if write.action == Action::Replace {
                 inventory.set_standing(&desired.id, Standing::Replacing);
             }

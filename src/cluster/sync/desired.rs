@@ -20,6 +20,13 @@ pub struct Desired {
     pub manifest: Arc<Manifest>,
 }
 
+impl Desired {
+    /// A Namespace or CRD that is only to be made if it is missing.
+    pub fn is_common_ground(&self) -> bool {
+        (self.id.is_crd() || self.id.is_namespace()) && self.manifest.mentions(r#""moorline.dev/ssa":"IfNotPresent""#)
+    }
+}
+
 #[derive(Default)]
 pub struct DesiredSet {
     pub objects: Vec<Desired>,

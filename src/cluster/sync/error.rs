@@ -51,7 +51,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(super) fn new(object: &ObjectId, place: Option<String>, mut cause: Cause, masker: &Masker) -> Self {
+    pub fn new(object: &ObjectId, place: Option<String>, mut cause: Cause, masker: &Masker) -> Self {
         if let Cause::Api(ApiError::Refused(status)) = &mut cause {
             status.details = None;
             status.message = truncate(&masker.scrub(&status.message), 700);

@@ -77,19 +77,11 @@ impl Write {
     fn create(object: &Value, entry: Option<&Entry>, unvalidated: bool) -> Self {
         // The second half of a replacement is still that replacement, and its approval covers it.
         let replacing = entry.is_some_and(|entry| entry.standing == Standing::Replacing);
-        let mut shown = payload::comparable(object.clone());
-        for field in ["/kind", "/metadata/name", "/metadata/namespace"] {
-            payload::remove(&mut shown, field);
-        }
-        shown
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|_, v| v.as_object().is_none_or(|m| !m.is_empty())));
         Self {
             action: if replacing { Action::Replace } else { Action::Create },
             live: None,
             payload: None,
-            differences: diff(&Value::Object(Default::default()), &shown),
+            differences: payload::as_new(object),
             take_over: None,
             loosens_gate: false,
             ends_observing: None,
@@ -271,7 +263,7 @@ impl Session<'_> {
             Err(error) if error.code() == Some(422) => live,
             Err(_) => return applied.map(|applied| (applied, None)),
         };
-        if let Some(edits) = keep.and_then(|keep| HandEdits::find(base, keep)) {
+        if let Some(edits) = keep.and_then(|keep| HandEdits::find(base, keep, self.options.is_release)) {
             let mut stripped = base.clone();
             edits.strip(&mut stripped);
             if applied.is_err() {

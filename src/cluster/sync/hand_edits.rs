@@ -16,11 +16,11 @@ fn entries(object: &Value) -> impl Iterator<Item = &Value> {
     object["metadata"]["managedFields"].as_array().into_iter().flatten()
 }
 
-fn by_hand(entry: &Value) -> bool {
+fn by_hand(entry: &Value, takes_helms: bool) -> bool {
     let name = text(entry, "/manager");
     // Once Git defines what the daemon's flags created, Git wins.
     let manual = name.starts_with("kubectl") && name != "kubectl-rollout" || name == manager::BOOTSTRAP;
-    manual && entry["subresource"].is_null()
+    (manual || takes_helms && name == "helm") && entry["subresource"].is_null()
 }
 
 /// The `managedFields` entries that own a field of `spec`.
@@ -29,11 +29,16 @@ pub fn owners_of_spec_field<'a>(live: &'a Value, field: &str) -> impl Iterator<I
     entries(live).filter(move |entry| entry["fieldsV1"]["f:spec"].get(&key).is_some())
 }
 
-pub struct HandEdits(BTreeSet<FieldPath>);
+pub struct HandEdits {
+    fields: BTreeSet<FieldPath>,
+    /// What Helm set counts too, so that a field goes when the chart drops it.
+    takes_helms: bool,
+}
 
 impl HandEdits {
     /// The fields of `object` that only kubectl owns, apart from those at, above or below the JSON pointers in `keep`.
-    pub fn find(object: &Value, keep: &[impl AsRef<str>]) -> Option<Self> {
+    pub fn find(object: &Value, keep: &[impl AsRef<str>], takes_helms: bool) -> Option<Self> {
+        let by_hand = |entry| by_hand(entry, takes_helms);
         if !entries(object).any(by_hand) {
             return None;
         }
@@ -52,12 +57,12 @@ impl HandEdits {
         // A list item that stays must keep the fields that identify it.
         let all = found.clone();
         found.retain(|path| !is_key_field(path) || all.contains(&path[..path.len() - 1]));
-        (!found.is_empty()).then_some(Self(found))
+        (!found.is_empty()).then_some(Self { fields: found, takes_helms })
     }
 
     pub fn strip(&self, object: &mut Value) {
         // Parents sort first, so an item is removed before its key fields could be.
-        for path in &self.0 {
+        for path in &self.fields {
             if let Some(at) = pointer(object, path) {
                 super::payload::remove(object, &at);
             }
@@ -66,7 +71,7 @@ impl HandEdits {
 
     /// `live`'s `managedFields`, with these fields moved to moorline.
     pub fn taken_over(&self, live: &Value) -> Value {
-        let mut ours = self.0.clone();
+        let mut ours = self.fields.clone();
         let mut rewritten = Vec::new();
         for entry in entries(live) {
             if entry["manager"] == manager::APPLIER && entry["operation"] == "Apply" {
@@ -74,10 +79,10 @@ impl HandEdits {
                 continue;
             }
             let mut entry = entry.clone();
-            if by_hand(&entry) {
+            if by_hand(&entry, self.takes_helms) {
                 let mut own = BTreeSet::new();
                 members(&entry["fieldsV1"], &mut Vec::new(), &mut own);
-                entry["fieldsV1"] = trie(own.difference(&self.0));
+                entry["fieldsV1"] = trie(own.difference(&self.fields));
             }
             if entry["fieldsV1"] != json!({}) {
                 rewritten.push(entry);
@@ -176,21 +181,21 @@ mod tests {
     #[test]
     fn only_what_kubectl_alone_owns_is_stripped() {
         let mut object = edited();
-        HandEdits::find(&object, &["/spec/other"]).unwrap().strip(&mut object);
+        HandEdits::find(&object, &["/spec/other"], false).unwrap().strip(&mut object);
         let names: Vec<_> = object["spec"]["env"].as_array().unwrap().iter().map(|item| text(item, "/name")).collect();
         assert_eq!(names, ["GIT", "RESTART", "SIDECAR"]);
     }
 
     #[test]
     fn a_kept_field_keeps_its_item() {
-        assert!(HandEdits::find(&edited(), &["/spec/env/1/value"]).is_none());
-        assert!(HandEdits::find(&edited(), &["/spec/env"]).is_none());
+        assert!(HandEdits::find(&edited(), &["/spec/env/1/value"], false).is_none());
+        assert!(HandEdits::find(&edited(), &["/spec/env"], false).is_none());
     }
 
     #[test]
     fn taking_over_moves_the_fields_and_nothing_else() {
         let live = edited();
-        let rewritten = HandEdits::find(&live, &["/x"]).unwrap().taken_over(&live);
+        let rewritten = HandEdits::find(&live, &["/x"], false).unwrap().taken_over(&live);
         let managers: Vec<_> = rewritten.as_array().unwrap().iter().map(|entry| text(entry, "/manager")).collect();
         assert_eq!(managers, ["kubectl-rollout", "injector", "moorline"]);
         let ours = rewritten[2]["fieldsV1"]["f:spec"]["f:env"].as_object().unwrap();

@@ -1,11 +1,14 @@
 //! The record of what a resource has applied. Nothing else authorises a delete.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Desired, DesiredSet};
+use super::{Desired, DesiredSet, Past, Snapshot, past::Delta};
 use crate::{
     cluster::{Slot, Store, StoreError},
     plan::ObjectId,
@@ -39,6 +42,8 @@ pub(super) struct Entry {
     /// It arrived while deletes were outstanding. The prune guard leaves it out of its count, or the creates that go
     /// ahead would make a mass prune look small.
     pub newcomer: bool,
+    /// It was there before, so a rollback does not delete it.
+    pub adopted: bool,
 }
 
 impl Entry {
@@ -53,6 +58,8 @@ struct Stored {
     inputs: String,
     settings: String,
     objects: Vec<StoredEntry>,
+    #[serde(default)]
+    past: Past<Delta>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -64,6 +71,8 @@ struct StoredEntry {
     uid: Option<String>,
     fingerprint: Option<u64>,
     newcomer: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    adopted: bool,
     manifest: Arc<RawValue>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     secrets: Vec<String>,
@@ -77,19 +86,28 @@ pub struct Inventory {
     settings: String,
     /// Something has changed that is worth a write. A new fingerprint is not: losing it costs only a dry run.
     pub(super) unsaved: bool,
+    past: Past<Snapshot>,
+    /// Common ground that was found to exist, and is someone else's.
+    pub(super) others: HashSet<ObjectId>,
     slot: Slot,
 }
 
 impl Inventory {
     pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
         let (slot, stored) = store.load::<Stored>(DOCUMENT, owner_uid).await?;
-        let Stored { inputs, settings, objects } = stored.unwrap_or_default();
-        let entry = |StoredEntry { id, api_version, standing, uid, fingerprint, newcomer, manifest, secrets }| {
-            let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets));
-            (id, Entry { standing, manifest, uid, fingerprint, newcomer })
-        };
-        let entries = blocking(move || objects.into_iter().map(entry).collect()).await;
-        Ok(Self { entries, inputs, settings, unsaved: false, slot })
+        let Stored { inputs, settings, objects, past } = stored.unwrap_or_default();
+        let entry =
+            |StoredEntry { id, api_version, standing, uid, fingerprint, newcomer, adopted, manifest, secrets }| {
+                let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets));
+                (id, Entry { standing, manifest, uid, fingerprint, newcomer, adopted })
+            };
+        let (entries, past) = blocking(move || {
+            let entries = objects.into_iter().map(entry).collect();
+            let past = past.map(|delta| delta.snapshot(&entries));
+            (entries, past)
+        })
+        .await;
+        Ok(Self { entries, inputs, settings, unsaved: false, past, others: HashSet::new(), slot })
     }
 
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
@@ -103,11 +121,13 @@ impl Inventory {
             uid: entry.uid.clone(),
             fingerprint: entry.fingerprint,
             newcomer: entry.newcomer,
+            adopted: entry.adopted,
             manifest: entry.manifest.json.clone(),
             secrets: entry.manifest.secrets.clone(),
         });
+        let past = self.past.map(|snapshot| Delta::between(snapshot, &self.entries));
         let stored =
-            Stored { inputs: self.inputs.clone(), settings: self.settings.clone(), objects: objects.collect() };
+            Stored { inputs: self.inputs.clone(), settings: self.settings.clone(), objects: objects.collect(), past };
         store.save(&mut self.slot, stored).await?;
         self.unsaved = false;
         Ok(())
@@ -120,6 +140,21 @@ impl Inventory {
     pub fn set_inputs(&mut self, inputs: &str) {
         self.unsaved |= self.inputs != inputs;
         inputs.clone_into(&mut self.inputs);
+    }
+
+    pub fn past(&self) -> &Past<Snapshot> {
+        &self.past
+    }
+
+    pub fn edit_past(&mut self) -> &mut Past<Snapshot> {
+        self.unsaved = true;
+        &mut self.past
+    }
+
+    /// The objects that it took over, as they were applied.
+    pub fn adopted(&self) -> impl Iterator<Item = Desired> {
+        let adopted = self.entries.iter().filter(|(_, entry)| entry.adopted && entry.standing == Standing::Applied);
+        adopted.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() })
     }
 
     /// Other settings may find a difference where the old ones found none.
@@ -161,13 +196,14 @@ impl Inventory {
         self.unsaved |=
             entry.standing != standing || entry.uid != uid || entry.manifest.digest != desired.manifest.digest;
         let fingerprint = live.map(|(_, fingerprint)| fingerprint);
-        *entry = Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, newcomer: entry.newcomer };
+        *entry = Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, ..*entry };
     }
 
-    pub(super) fn intend(&mut self, desired: &Desired, newcomer: bool) {
+    pub(super) fn intend(&mut self, desired: &Desired, newcomer: bool, adopted: bool) {
         if !self.entries.contains_key(&desired.id) {
             let manifest = desired.manifest.clone();
-            let entry = Entry { standing: Standing::Intended, manifest, uid: None, fingerprint: None, newcomer };
+            let entry =
+                Entry { standing: Standing::Intended, manifest, uid: None, fingerprint: None, newcomer, adopted };
             self.entries.insert(desired.id.clone(), entry);
             self.unsaved = true;
         }

@@ -8,9 +8,11 @@ mod error;
 mod examine;
 mod guard;
 mod hand_edits;
+mod hook;
 mod ignore;
 mod inventory;
 mod order;
+mod past;
 mod payload;
 mod planner;
 mod prune;
@@ -20,9 +22,11 @@ pub use apply::{Applied, Effects};
 pub use desired::{Desired, DesiredSet};
 pub use error::{Cause, Error, Fault};
 pub use guard::loosens_gate;
+pub use hook::{Hook, HookState};
 pub use ignore::IgnoreRules;
 pub use inventory::Inventory;
 pub use order::is_built_in;
+pub use past::{Kept, Past, Retreat, Snapshot};
 pub use planner::{Goal, Work};
 pub use prune::is_spared;
 use serde_json::Value;
@@ -42,6 +46,8 @@ pub struct Options {
     pub ignore: IgnoreRules,
     /// Whether to look at objects whose desired state is unchanged.
     pub detect_drift: bool,
+    /// The objects are a chart's: Helm's fields are taken over, and other charts may bring the same definitions.
+    pub is_release: bool,
 }
 
 /// Another resource that wants an object.

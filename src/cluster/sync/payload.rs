@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Desired, hand_edits::owners_of_spec_field};
 use crate::{
     api::names::{annotation, label, manager},
-    plan::ObjectId,
+    plan::{Difference, ObjectId, diff},
 };
 
 /// Whether an annotation or label, such as `moorline.dev/prune`, has this value.
@@ -81,7 +81,7 @@ pub fn defer_to_live(id: &ObjectId, object: &mut Value, live: &Value, previous: 
 
 /// Pointers to the fields that are not drift when they are added by hand.
 pub fn free_to_edit(ignored: &[&str]) -> Vec<String> {
-    let switches = [annotation::PRUNE, annotation::RECONCILE];
+    let switches = [annotation::PRUNE, annotation::RECONCILE, annotation::HELM_RESOURCE_POLICY];
     let annotations = annotation::CONTROLS.into_iter().chain(switches).map(annotation_pointer);
     let labels = switches.map(|key| format!("/metadata/labels/{}", escape(key)));
     let fields = ["/status", "/spec/replicas", "/metadata/finalizers", "/metadata/ownerReferences"];
@@ -96,6 +96,18 @@ pub fn comparable(mut object: Value) -> Value {
     remove(&mut object, "/status");
     remove(&mut object, "/apiVersion");
     object
+}
+
+/// Its fields, as a plan shows an object that is created.
+pub fn as_new(object: &Value) -> Vec<Difference> {
+    let mut shown = comparable(object.clone());
+    for field in ["/kind", "/metadata/name", "/metadata/namespace"] {
+        remove(&mut shown, field);
+    }
+    if let Some(fields) = shown.as_object_mut() {
+        fields.retain(|_, value| value.as_object().is_none_or(|map| !map.is_empty()));
+    }
+    diff(&json!({}), &shown)
 }
 
 /// A guess at the result of an apply, for when the server will not dry-run it.

@@ -55,6 +55,12 @@ impl Work {
         if self.unavailable.is_empty() { Ok(self.changes) } else { Err(Error::Planning(self.unavailable)) }
     }
 
+    /// Whether the change is to a Namespace or CRD that is never deleted, and that a chart's hooks may need.
+    pub fn is_groundwork(&self, index: usize) -> bool {
+        matches!(&self.steps[index], Step::Write(desired, _)
+            if order::stage(&desired.id) == Stage::Definitions && desired.manifest.mentions(r#""moorline.dev/prune":"disabled""#))
+    }
+
     /// Whether the change only makes, updates or removes a resource that exists to observe.
     pub fn is_scaffolding(&self, index: usize) -> bool {
         self.changes[index].object.is_resource()
@@ -121,7 +127,9 @@ impl Session<'_> {
         let mut stages: BTreeMap<Stage, Vec<&Desired>> = BTreeMap::new();
         let unknown: Vec<_> = set.objects.iter().filter(|desired| !self.is_known_in_sync(desired, inventory)).collect();
         for desired in unknown {
-            match self.prior_claimant(&desired.id, inventory) {
+            let is_common = self.options.is_release && desired.is_common_ground();
+            match self.prior_claimant(&desired.id, inventory).filter(|_| !is_common) {
+                _ if is_common && inventory.others.contains(&desired.id) => {}
                 None | Some(Rival::Leaving(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
                 Some(rival) => self.yield_to(rival, desired, &mut work, &mut failures),
             }
@@ -137,6 +145,11 @@ impl Session<'_> {
                 match finding {
                     Ok(Finding::InSync { uid, fingerprint }) => {
                         inventory.update(desired, Standing::Applied, Some((&uid, fingerprint)));
+                    }
+                    Ok(Finding::Skipped(None))
+                        if desired.is_common_ground() && inventory.manifest(&desired.id).is_none() =>
+                    {
+                        inventory.others.insert(desired.id.clone());
                     }
                     Ok(Finding::Skipped(live)) => {
                         inventory.update(
@@ -166,6 +179,9 @@ impl Session<'_> {
             return Ok(work);
         }
 
+        if !failures.is_empty() {
+            inventory.others.clear();
+        }
         work.masker = masker(set, inventory, &work.steps)?;
         failures.sort_by(|a, b| a.0.cmp(&b.0));
         let faults = failures.into_iter().map(|(id, place, cause)| Fault::new(&id, place, cause, &work.masker));

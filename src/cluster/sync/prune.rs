@@ -55,7 +55,7 @@ enum Fate {
 pub fn is_spared(object: &Value) -> bool {
     marked(object, annotation::PRUNE, "disabled")
         || marked(object, annotation::RECONCILE, "disabled")
-        || marked(object, "helm.sh/resource-policy", "keep")
+        || marked(object, annotation::HELM_RESOURCE_POLICY, "keep")
 }
 
 impl Inventory {
@@ -64,7 +64,7 @@ impl Inventory {
         let weighty = self.entries.iter().filter(|(id, _)| guard::holds_data(id) || id.is_resource());
         weighty
             .filter(|(_, entry)| {
-                !["moorline.dev/", "helm.sh/resource-policy"].iter().any(|key| entry.manifest.mentions(key))
+                !["moorline.dev/", annotation::HELM_RESOURCE_POLICY].iter().any(|key| entry.manifest.mentions(key))
                     || !is_spared(&entry.manifest.value())
             })
             .map(|(id, _)| id)

@@ -1,7 +1,7 @@
 //! The gate: which changes may be made now, and what plan waits.
 
 use super::ruling::{Ruling, Rulings, Verb};
-use crate::plan::{Change, DigestKey, Plan, PlanId, Purpose};
+use crate::plan::{Action, Change, DigestKey, Plan, PlanId, Purpose};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -121,7 +121,8 @@ pub fn needs_approval<'a, I: Iterator<Item = &'a Change>>(
     mode: Mode,
     mut changes: I,
 ) -> impl Fn(&Change) -> bool + use<I> {
-    let risky = changes.any(|change| change.action.destroys() || change.guard.is_some());
+    let risky =
+        changes.any(|change| change.action.destroys() || change.action == Action::Run || change.guard.is_some());
     move |change| match mode {
         Mode::Auto => change.guard.is_some(),
         Mode::Safe => risky,

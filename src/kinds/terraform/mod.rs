@@ -209,6 +209,7 @@ impl RenderingDriver for Modules {
         spec: &TerraformSpec,
         state: &mut State,
         artifact: &Arc<Artifact>,
+        _: &str,
     ) -> Result<Rendered, Failure> {
         let last = state.latest.take();
         state.is_healthy &= cx.resource.is_observed();
@@ -229,7 +230,7 @@ impl RenderingDriver for Modules {
         let is_new = state.book.record.settled.as_ref() != Some(&job.digests);
         let Digests { configuration, files, .. } = &state.latest.insert(job).digests;
         // Without the credentials, so that an approval covers the retry after they were put right.
-        Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new })
+        Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new, ..Rendered::default() })
     }
 
     fn declare(&self, _: &Context, _: &State, _: bool) -> Declaration {

@@ -35,7 +35,7 @@ pub async fn preview(
     let site = site(client, resource, &spec, record.secrets.clone());
     let owner = resource.id.clone();
     let job = blocking(move || {
-        let tree = Directory::as_source(&top, "", &ignore).map_err(|error| Error::Files(top, error))?;
+        let tree = Directory::as_source(&top, &ignore).map_err(|error| Error::Files(top, error))?;
         Ok::<_, Error>(Arc::new(Job::new(&spec, &owner, Arc::new(tree), &objects, &key)?))
     })
     .await?;

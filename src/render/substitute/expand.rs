@@ -4,6 +4,7 @@ use regex::Regex;
 
 use super::Variables;
 
+pub const NO_VALUE: &str = "has no value";
 const DEEPEST: usize = 8;
 const LONGEST: usize = 4 << 20;
 
@@ -52,14 +53,14 @@ impl Expander<'_> {
         if name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit()) {
             return Err("a ${ is not followed by a name; write $${ to keep it".into());
         }
-        let found = self.variables.0.get(name);
+        let found = self.variables.values.get(name);
         let default = [":=", ":-", "="].iter().find_map(|sign| operation.strip_prefix(sign));
         let (value, is_secret) = match (found, default) {
             (_, Some(default)) if found.is_none_or(|(value, _)| value.is_empty()) => {
                 return self.within(default, depth + 1);
             }
             (None, _) => {
-                return Err(format!("the variable {name} has no value; write $${{{name}}} to keep it as it is"));
+                return Err(format!("the variable {name} {NO_VALUE}; write $${{{name}}} to keep it as it is"));
             }
             (Some(found), _) => found,
         };

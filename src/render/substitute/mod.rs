@@ -23,16 +23,20 @@ const IDENTITY: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.na
 
 /// By name: the value, and whether it is secret.
 #[derive(Clone, Default, PartialEq)]
-pub struct Variables(BTreeMap<String, (String, bool)>);
+pub struct Variables {
+    values: BTreeMap<String, (String, bool)>,
+    /// There are more in a cluster that is not at hand, so a text with one that is missing stays as it is.
+    pub is_partial: bool,
+}
 
 impl Variables {
     /// A value that was read from a file ends with a newline that is no part of it.
     pub fn set(&mut self, name: &str, value: &str, is_secret: bool) {
-        self.0.insert(name.to_owned(), (value.trim_end_matches(['\r', '\n']).to_owned(), is_secret));
+        self.values.insert(name.to_owned(), (value.trim_end_matches(['\r', '\n']).to_owned(), is_secret));
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.values.is_empty() && !self.is_partial
     }
 
     /// Returns the secret values that went into the object. The error is a field's path and what is wrong there.
@@ -60,7 +64,10 @@ struct Filler<'a> {
 impl Filler<'_> {
     fn expand(&mut self, text: &str, path: &str) -> Result<String, String> {
         let known = self.expander.secrets.len();
-        let expanded = self.expander.expand(text).map_err(|why| format!("{path}: {why}"))?;
+        let expanded = match self.expander.expand(text) {
+            Err(why) if self.expander.variables.is_partial && why.contains(expand::NO_VALUE) => text.to_owned(),
+            expanded => expanded.map_err(|why| format!("{path}: {why}"))?,
+        };
         if self.expander.secrets.len() > known && IDENTITY.contains(&path) {
             return Err(format!("{path}: a value from a Secret cannot go here, where it could not be masked"));
         }

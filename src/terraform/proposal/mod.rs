@@ -163,7 +163,7 @@ impl Item {
                         .iter()
                         .all(|field| field.is_open || field.is_unset() && !causes.contains(&&*field.attribute))
             }
-            Action::Create | Action::Delete => false,
+            Action::Create | Action::Delete | Action::Run => false,
         };
         let (kind, id) = (text(resource, "/type").to_owned(), change["before"]["id"].clone());
         Some(Self { kind, address: address(resource), action, notes, fields, id, is_drift, is_restless })

@@ -2,13 +2,16 @@
 
 mod api;
 mod callers;
+pub mod charts;
 mod daemon;
 pub mod git_servers;
 pub mod http;
 pub mod manifests;
 pub mod modules;
 mod plane;
+pub mod registry;
 mod repo;
+mod requests;
 pub mod services;
 pub mod stand_in;
 pub mod workloads;

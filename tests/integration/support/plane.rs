@@ -15,7 +15,10 @@ use std::{
 use super::{Api, MOORLINE, Value, command, json};
 
 const MOST_AT_ONCE: usize = 4;
-const KINDS: [(&str, &str); 6] = [
+const KINDS: [(&str, &str); 9] = [
+    ("HelmRelease", "helmreleases"),
+    ("HelmRepository", "helmrepositories"),
+    ("OCIRepository", "ocirepositories"),
     ("ManagedWorkload", "managedworkloads"),
     ("Terraform", "terraforms"),
     ("Kustomization", "kustomizations"),

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{command, run};
+use super::{MOORLINE, Ran, command, run};
 
 pub struct Repo(pub PathBuf);
 
@@ -16,6 +16,13 @@ impl Repo {
         let repo = Self(path.canonicalize().unwrap());
         repo.git("init --quiet --initial-branch=main");
         repo
+    }
+
+    /// In a directory that goes with the first value.
+    pub fn scratch() -> (tempfile::TempDir, Self) {
+        let directory = tempfile::tempdir().unwrap();
+        let repo = Self::init(directory.path().join("repo"));
+        (directory, repo)
     }
 
     /// Arguments are separated by spaces.
@@ -32,6 +39,17 @@ impl Repo {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, format!("{content}\n")).unwrap();
         self
+    }
+
+    pub fn link(&self, path: &str, target: &str) -> &Self {
+        fs::create_dir_all(self.0.join(path).parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, self.0.join(path)).unwrap();
+        self
+    }
+
+    /// Runs a command of moorline's that needs no cluster, at the top. Arguments are separated by spaces.
+    pub fn moorline(&self, args: &str) -> Ran {
+        run(command(MOORLINE).current_dir(&self.0).args(args.split(' ')))
     }
 
     pub fn remove(&self, path: &str) -> &Self {

@@ -1,4 +1,4 @@
-//! A real Gitea, Alertmanager and Prometheus, on loopback.
+//! A real Gitea, Alertmanager, Prometheus and Vault, on loopback.
 
 use std::{
     fs,
@@ -20,14 +20,17 @@ pub struct Service {
 }
 
 impl Service {
-    /// Returns once `GET probe` succeeds.
-    fn start(log: &Path, probe: &str, prepare: impl Fn(u16) -> Command) -> Self {
+    /// Returns once `GET probe` succeeds; with an empty one, once it listens.
+    pub(super) fn start(log: &Path, probe: &str, prepare: impl Fn(u16) -> Command) -> Self {
         for _ in 0..5 {
             let (port, file) = (free_port(), fs::File::create(log).unwrap());
             let process = prepare(port).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
             let mut service = Self { address: format!("127.0.0.1:{port}"), process };
             let state = || {
-                let is_up = request(&service.address, &format!("GET {probe}"), &[], "").is_ok_and(|r| r.code == 200);
+                let is_up = match probe {
+                    "" => std::net::TcpStream::connect(&service.address).is_ok(),
+                    _ => request(&service.address, &format!("GET {probe}"), &[], "").is_ok_and(|r| r.code == 200),
+                };
                 (service.process.try_wait().unwrap(), is_up)
             };
             if until(state, |(exit, is_up)| exit.is_some() || *is_up).0.is_none() {
@@ -72,6 +75,24 @@ impl Service {
     }
 }
 
+impl Service {
+    /// With a transit key `sops/keys/app`.
+    pub fn vault(directory: &Path, token: &str) -> Self {
+        let vault = Self::start(&directory.join("vault.log"), "/v1/sys/health", |port| {
+            let mut start = command("vault");
+            start.args(["server", "-dev", "-dev-no-store-token", &format!("-dev-root-token-id={token}")]);
+            start.arg(format!("-dev-listen-address=127.0.0.1:{port}"));
+            start
+        });
+        for (path, body) in [("sys/mounts/sops", r#"{"type": "transit"}"#), ("sops/keys/app", "{}")] {
+            let post =
+                || request(&vault.address, &format!("POST /v1/{path}"), &[("X-Vault-Token", token)], body).unwrap();
+            until(post, |reply| reply.code < 300);
+        }
+        vault
+    }
+}
+
 impl Drop for Service {
     fn drop(&mut self) {
         let _ = self.process.kill();
@@ -110,7 +131,7 @@ impl Gitea {
         run(gitea(create).arg("--must-change-password=false")).ok();
         let basic = format!("Basic {}", BASE64_STANDARD.encode("team:test-only-1"));
         let headers = [("Authorization", &*basic), ("Content-Type", "application/json")];
-        let wanted = json!({"name": "test", "scopes": ["write:repository", "write:user"]}).to_string();
+        let wanted = json!({"name": "test", "scopes": ["write:organization", "write:package", "write:repository", "write:user"]}).to_string();
         let reply = request(&service.address, "POST /api/v1/users/team/tokens", &headers, &wanted).unwrap();
         Self { token: reply.json(201)["sha1"].as_str().unwrap().to_owned(), service }
     }

@@ -1,18 +1,12 @@
 //! One test's control plane, namespace, repository and daemon.
 
-use std::{
-    cell::RefCell,
-    fs,
-    io::{Read, Seek, SeekFrom},
-    path::PathBuf,
-    process::Command,
-};
+use std::{cell::RefCell, fs, path::PathBuf, process::Command};
 
 use tempfile::TempDir;
 
 use super::{
     Api, Daemon, MOORLINE, Ran, Repo, Status, Value, command, eventually, json,
-    manifests::{git_repository, kustomization, namespace, object},
+    manifests::{git_repository, kustomization, namespace},
     modules::mirror,
     plane::Plane,
     run, until,
@@ -29,7 +23,7 @@ pub struct World {
     reusable: bool,
 }
 
-fn token() -> String {
+pub(super) fn token() -> String {
     hex::encode(rand::random::<[u8; 4]>())
 }
 
@@ -71,7 +65,7 @@ impl World {
         self.directory.path().join(name)
     }
 
-    fn plane(&self) -> &Plane {
+    pub(super) fn plane(&self) -> &Plane {
         self.plane.as_ref().unwrap()
     }
 
@@ -141,6 +135,9 @@ impl World {
         let (base, plural) = match kind {
             "ks" | "Kustomization" => ("apis/moorline.dev/v1", "kustomizations"),
             "gitrepo" | "GitRepository" => ("apis/moorline.dev/v1", "gitrepositories"),
+            "hr" | "HelmRelease" => ("apis/moorline.dev/v1", "helmreleases"),
+            "helmrepo" | "HelmRepository" => ("apis/moorline.dev/v1", "helmrepositories"),
+            "ocirepo" | "OCIRepository" => ("apis/moorline.dev/v1", "ocirepositories"),
             "tf" | "Terraform" => ("apis/moorline.dev/v1", "terraforms"),
             "lease" | "Lease" => ("apis/coordination.k8s.io/v1", "leases"),
             "mw" | "ManagedWorkload" => ("apis/moorline.dev/v1", "managedworkloads"),
@@ -277,61 +274,16 @@ impl World {
         until(read, |events| !events.is_empty())[0]["message"].as_str().unwrap().to_owned()
     }
 
-    /// Makes the API server refuse requests in the test's namespace for which `when`, in CEL, is true. Dry runs pass.
-    pub fn refuse(&self, operation: &str, resource: &str, when: &str) -> impl FnOnce() + '_ {
-        let name = format!("{}-{}", self.ns, token());
-        let probe = format!("(object != null && object.metadata.name == '{name}')");
-        let rule = |operation, resource| json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]});
-        let policy = json!({"spec": {
-            "matchConstraints": {
-                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.ns}},
-                "resourceRules": [rule(operation, resource), rule("CREATE", "serviceaccounts")],
-            },
-            "validations": [{"expression": format!("!{probe} && (request.dryRun || !({when}))"), "message": "injected fault"}],
-        }});
-        let binding = json!({"spec": {"policyName": name, "validationActions": ["Deny"]}});
-        let (version, base) =
-            ("admissionregistration.k8s.io/v1", "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic");
-        self.api
-            .send("POST", &format!("{base}ies"), &object(version, "ValidatingAdmissionPolicy", &name, policy))
-            .unwrap();
-        self.api
-            .send(
-                "POST",
-                &format!("{base}ybindings"),
-                &object(version, "ValidatingAdmissionPolicyBinding", &name, binding),
-            )
-            .unwrap();
-        let account = object("v1", "ServiceAccount", &name, json!({}));
-        let in_force =
-            move || self.api.send("POST", &format!("{}?dryRun=All", self.path("serviceaccounts")), &account).is_err();
-        eventually(&in_force);
-        move || {
-            self.delete(&format!("{base}ies/{name}"));
-            eventually(|| !in_force());
-        }
+    /// How often the daemon has run kustomize, helm or sops.
+    pub fn runs_of(&self, program: &str) -> usize {
+        self.log().matches(&format!("running program=\"{program}\"")).count()
     }
 
-    /// The requests that the daemon makes while `work` runs, by the API server's audit log, without watches.
-    pub fn requests_during(&self, work: impl FnOnce()) -> Vec<Request> {
-        let mut log = fs::File::open(&self.plane().audit_log).unwrap();
-        let start = log.seek(SeekFrom::End(0)).unwrap();
-        work();
-        let marker = format!("cm/end-{}", token());
-        self.get(&marker);
-        let read = || {
-            let mut bytes = Vec::new();
-            log.seek(SeekFrom::Start(start)).unwrap();
-            log.read_to_end(&mut bytes).unwrap();
-            String::from_utf8_lossy(&bytes).into_owned()
-        };
-        let text = until(read, |text| text.contains(&marker[3..]));
-        let events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let ours =
-            events.filter(|event| event["userAgent"].as_str().is_some_and(|agent| agent.starts_with("moorline/")));
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let requests = ours.map(|event| Request { verb: text(&event["verb"]), uri: text(&event["requestURI"]) });
-        requests.filter(|request| request.verb != "watch" && !request.uri.contains("node-simulator")).collect()
+    /// All that a person without access to Secrets can read about a resource.
+    pub fn all_that_is_told(&self, what: &str) -> String {
+        let events = Value::from(self.api.list(&self.path("events")));
+        [self.get(what).to_string(), events.to_string(), self.moorline(&format!("diff {what}")).stdout, self.log()]
+            .concat()
     }
 
     /// How many passes over a Kustomization have ended.
@@ -352,18 +304,6 @@ impl World {
     pub fn wait_passes_of(&self, kind: &str, name: &str, more: usize) {
         let before = self.passes_of(kind, name);
         eventually(|| self.passes_of(kind, name) >= before + more);
-    }
-}
-
-#[derive(Debug)]
-pub struct Request {
-    pub verb: String,
-    pub uri: String,
-}
-
-impl Request {
-    pub fn writes(&self) -> bool {
-        !["get", "list"].contains(&&*self.verb) && !self.uri.contains("dryRun=All")
     }
 }
 

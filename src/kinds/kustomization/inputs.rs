@@ -1,19 +1,26 @@
-//! The values that `postBuild` names.
+//! The values that `postBuild` names, and the keys that `decryption` does.
 
 use std::collections::BTreeSet;
 
 use crate::{
     api::{InputKind, KustomizationSpec, SubstituteStrategy},
     cluster::{InputError, Inputs},
-    render::Variables,
+    render::{Keys, Variables},
 };
 
 pub fn references(spec: &KustomizationSpec) -> BTreeSet<(InputKind, String)> {
-    spec.post_build.iter().flat_map(|post| &post.substitute_from).map(|from| (from.kind, from.name.clone())).collect()
+    let values =
+        spec.post_build.iter().flat_map(|post| &post.substitute_from).map(|from| (from.kind, from.name.clone()));
+    values.chain(spec.decryption.iter().map(|with| (InputKind::Secret, with.secret_ref.name.clone()))).collect()
+}
+
+pub fn resolve(spec: &KustomizationSpec, objects: &Inputs) -> Result<(Option<Variables>, Keys), InputError> {
+    let keys = spec.decryption.as_ref().map(|with| objects.keys(InputKind::Secret, &with.secret_ref.name, false));
+    Ok((variables(spec, objects)?, keys.transpose()?.map_or(Keys::None, |keys| Keys::Secret(keys.clone()))))
 }
 
 /// `None` if nothing is to be substituted.
-pub fn resolve(spec: &KustomizationSpec, objects: &Inputs) -> Result<Option<Variables>, InputError> {
+fn variables(spec: &KustomizationSpec, objects: &Inputs) -> Result<Option<Variables>, InputError> {
     let Some(post_build) = &spec.post_build else { return Ok(None) };
     let mut variables = Variables::default();
     for from in &post_build.substitute_from {

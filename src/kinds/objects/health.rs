@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::build::Build;
 use crate::{
-    api::{HealthCheck, KustomizationSpec, names::reason},
+    api::{HealthCheck, names::reason},
     cluster::{
         ApiError,
-        health::{self, Health},
+        health::{self, Expressions, Health},
         sync::{DesiredSet, Held, Inventory, Neighbours, concurrently},
         text,
     },
@@ -20,31 +19,49 @@ use crate::{
 /// The resource version at which each object was last found healthy.
 pub type KnownHealthy = HashMap<ObjectId, String>;
 
-/// The object that a health check names, if its kind is namespaced.
-pub fn subject(cx: &Context, spec: &KustomizationSpec, check: &HealthCheck) -> ObjectId {
-    let group = group_of(&check.api_version);
-    let named = check.namespace.as_deref().filter(|name| !name.is_empty()).or(spec.target_namespace.as_deref());
-    let namespace = named.unwrap_or_else(|| DesiredSet::default_namespace(&cx.resource.id, group));
-    ObjectId::new(group, &check.kind, namespace, &check.name)
+/// What must be healthy.
+#[derive(Clone, Copy, Default)]
+pub struct Checks<'a> {
+    /// Every applied object.
+    pub wait: bool,
+    pub skips_jobs: bool,
+    pub named: &'a [HealthCheck],
+    pub target_namespace: Option<&'a str>,
+}
+
+impl Checks<'_> {
+    pub fn are_none(&self) -> bool {
+        !self.wait && self.named.is_empty()
+    }
+
+    /// The object that a health check names, if its kind is namespaced.
+    pub(super) fn subject(&self, cx: &Context, check: &HealthCheck) -> ObjectId {
+        let group = group_of(&check.api_version);
+        let named = check.namespace.as_deref().filter(|name| !name.is_empty()).or(self.target_namespace);
+        let namespace = named.unwrap_or_else(|| DesiredSet::default_namespace(&cx.resource.id, group));
+        ObjectId::new(group, &check.kind, namespace, &check.name)
+    }
 }
 
 /// What is not healthy yet, if anything.
 pub async fn check(
     cx: &Context,
-    spec: &KustomizationSpec,
-    build: &Build,
+    checks: Checks<'_>,
+    (set, expressions): (&DesiredSet, &Expressions),
     inventory: &Inventory,
     known: &mut KnownHealthy,
 ) -> Result<Option<String>, Failure> {
-    let applied = build.set.objects.iter().filter(|desired| spec.wait && inventory.is_applied(&desired.id));
-    let subjects: BTreeMap<_, _> = (spec.health_checks.iter().map(|c| (subject(cx, spec, c), c.api_version.as_str())))
+    let is_awaited =
+        |id: &ObjectId| checks.wait && inventory.is_applied(id) && !(checks.skips_jobs && id.is("batch", "Job"));
+    let applied = set.objects.iter().filter(|desired| is_awaited(&desired.id));
+    let subjects: BTreeMap<_, _> = (checks.named.iter().map(|c| (checks.subject(cx, c), c.api_version.as_str())))
         .chain(applied.map(|desired| (desired.id.clone(), desired.manifest.api_version.as_str())))
         .filter(|(id, _)| *id != cx.resource.id && cx.hold(id) != Some(Held::Absent))
         .collect();
     let verdicts = concurrently(&cx.engine.cluster.client, subjects, |(id, api_version)| {
         let known = &*known;
         async move {
-            let verdict = judge(cx, &id, api_version, build, inventory, known).await;
+            let verdict = judge(cx, &id, api_version, expressions, inventory, known).await;
             (id, verdict.unwrap_or_else(|error| (Health::InProgress(error.to_string()), None)))
         }
     });
@@ -61,7 +78,7 @@ pub async fn check(
         return Ok(None);
     }
     let unhealthy = |message| Failure::transient(reason::HEALTH_CHECK_FAILED, message);
-    let masker = Masker::new(build.set.secrets(inventory)).map_err(|error| unhealthy(error.to_string()))?;
+    let masker = Masker::new(set.secrets(inventory)).map_err(|error| unhealthy(error.to_string()))?;
     let describe = |objects: BTreeMap<ObjectId, String>| {
         list(objects.iter().map(|(id, why)| format!("{id} ({})", truncate(&masker.scrub(why), 300))), ", ")
     };
@@ -76,7 +93,7 @@ async fn judge(
     cx: &Context,
     id: &ObjectId,
     api_version: &str,
-    build: &Build,
+    expressions: &Expressions,
     inventory: &Inventory,
     known: &KnownHealthy,
 ) -> Result<(Health, Option<String>), ApiError> {
@@ -88,12 +105,12 @@ async fn judge(
     let id = &id.in_namespace(if route.namespaced { &id.namespace } else { "" });
     let managed = inventory.is_applied(id);
     let unchanged = known.get(id).is_some_and(|version| cluster.watches.is_at_version(id, version));
-    if managed && (unchanged || health::is_trivial(&route, &build.expressions)) {
+    if managed && (unchanged || health::is_trivial(&route, expressions)) {
         return Ok((Health::Current, None));
     }
     let live = cluster.client.get(&route.object(&id.namespace, &id.name)).await?;
     let verdict = match &live {
-        Some(live) => lagging_child(cx, id, live).unwrap_or_else(|| health::judge(id, live, &build.expressions)),
+        Some(live) => lagging_child(cx, id, live).unwrap_or_else(|| health::judge(id, live, expressions)),
         // The plan would have created it again, unless it is a Job that ran and expired.
         None if managed && id.is("batch", "Job") => Health::Current,
         None => Health::InProgress("it does not exist".into()),

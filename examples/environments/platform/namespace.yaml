@@ -1,0 +1,4 @@
+# `targetNamespace` renames it.
+apiVersion: v1
+kind: Namespace
+metadata: {name: environment}

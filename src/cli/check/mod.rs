@@ -1,0 +1,176 @@
+//! `check`: all that can be found wrong in a working copy without a cluster.
+
+mod relations;
+mod schema;
+mod sites;
+
+use std::{collections::HashSet, io, path::PathBuf, process::ExitCode};
+
+use clap::Args;
+
+use self::{
+    schema::{Fault, spec_of},
+    sites::{Object, Surveyor},
+};
+use super::{
+    Result,
+    local_files::{self, BuildFlags},
+    output::say,
+};
+use crate::{
+    api::{
+        HelmReleaseSpec,
+        crd::{HELM_RELEASE, KUSTOMIZATION, TERRAFORM},
+    },
+    cluster::text,
+    kinds::read_chart,
+    plan::{ObjectId, plural},
+    render::{
+        self, Blame, Problem,
+        helm::{Shaping, Template, Values},
+    },
+    source::{Tree, paths::find},
+};
+
+#[derive(Args)]
+pub struct Flags {
+    /// A directory, or one file
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    #[command(flatten)]
+    build: BuildFlags,
+}
+
+#[derive(Default)]
+struct Report {
+    problems: Vec<Problem>,
+    skipped: Vec<Problem>,
+    objects: usize,
+}
+
+/// Blocks, and needs a runtime.
+pub fn check(Flags { path, build }: &Flags) -> Result {
+    let ((tree, inside), workshop) = (local_files::open(path)?, build.workshop());
+    let report = examine(Surveyor::new(&tree, &workshop), &inside);
+    let Report { mut problems, mut skipped, objects } =
+        report.map_err(|error| format!("could not read {}: {error}", path.display()))?;
+    for list in [&mut problems, &mut skipped] {
+        list.sort();
+        list.dedup();
+    }
+    local_files::tell_skipped(&skipped);
+    local_files::refuse(&problems)?;
+    say(format!("No problem in {}.", plural(objects, "object")));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn examine(mut surveyor: Surveyor, inside: &str) -> io::Result<Report> {
+    let (sites, mut report) = (surveyor.sites(inside)?, Report::default());
+    let resources: Vec<_> =
+        sites.iter().flat_map(|site| &site.objects).filter(|object| object.id.is_resource()).collect();
+    let defined: HashSet<_> = resources.iter().map(|resource| &resource.id).collect();
+    let mut elsewhere = None;
+    let mut is_defined = |id: &ObjectId| {
+        defined.contains(id)
+            || elsewhere.get_or_insert_with(|| defined_outside(&surveyor, inside)).contains(&id.in_namespace(""))
+    };
+    for resource in &resources {
+        let faults =
+            [schema::faults(&resource.manifest.value()), relations::dangling(resource, &mut is_defined)].concat();
+        report.problems.extend(faults.into_iter().map(|fault| at_field(surveyor.tree, resource, fault)));
+        report.examine_files(&surveyor, resource);
+    }
+    for site in &sites {
+        let cycles = relations::cycles(site, &resources)
+            .into_iter()
+            .map(|(resource, fault)| at_field(surveyor.tree, resource, fault));
+        report.problems.extend(cycles.chain(relations::duplicates(site)).chain(site.problems.clone()));
+        report.skipped.extend_from_slice(&site.skipped);
+        report.objects += site.objects.len();
+    }
+    Ok(report)
+}
+
+/// The moorline resources in the rest of the working copy, without their namespaces.
+fn defined_outside(surveyor: &Surveyor, inside: &str) -> HashSet<ObjectId> {
+    let files =
+        surveyor.tree.files().iter().filter(|file| {
+            !inside.is_empty() && !file.path.starts_with(inside) && !render::is_kustomization(&file.path)
+        });
+    let manifests = files.filter_map(|file| surveyor.unit(&file.path).ok()).flat_map(|rendered| rendered.manifests);
+    manifests.filter(|manifest| manifest.id.is_resource()).map(|manifest| manifest.id.in_namespace("")).collect()
+}
+
+fn at_field(tree: &dyn Tree, resource: &Object, (field, cause): Fault) -> Problem {
+    let mut problem = resource.manifest.problem(format!("{field} {cause}"));
+    let steps = Vec::from_iter(field.split(['.', '[']).take(2));
+    let line = |bytes: Vec<u8>| {
+        (1..=steps.len()).rev().find_map(|depth| render::line_of(&bytes, problem.line?, &steps[..depth].join("/")))
+    };
+    problem.line =
+        find(tree, resource.manifest.file()).and_then(|file| tree.read(file).ok()).and_then(line).or(problem.line);
+    problem
+}
+
+impl Report {
+    /// What a resource reads of its source. A Kustomization's is built already.
+    fn examine_files(&mut self, surveyor: &Surveyor, resource: &Object) {
+        let (object, kind) = (resource.manifest.value(), resource.id.kind.as_str());
+        let path = text(&object, if kind == HELM_RELEASE.kind { "/spec/chart/spec/chart" } else { "/spec/path" });
+        let skip = |why: &str| resource.manifest.problem(format!("what {} applies: {why}", resource.id));
+        if ![KUSTOMIZATION.kind, HELM_RELEASE.kind, TERRAFORM.kind].contains(&kind) {
+        } else if !surveyor.reads_here(resource, path) {
+            self.skipped.push(skip("its source is not this working copy"));
+        } else if kind == TERRAFORM.kind && !surveyor.exists(path) {
+            self.problems.push(at_field(
+                surveyor.tree,
+                resource,
+                ("spec.path".into(), format!("{path} does not exist")),
+            ));
+        } else if let Some(spec) = spec_of::<HelmReleaseSpec>(&object).filter(|_| kind == HELM_RELEASE.kind) {
+            match render_chart(surveyor, resource, &spec) {
+                Ok(Ok(problems)) => self.problems.extend(problems),
+                Ok(Err(why)) => self.skipped.push(skip(why)),
+                Err(cause) => self.problems.push(at_field(
+                    surveyor.tree,
+                    resource,
+                    ("spec.chart".into(), format!("does not render: {cause}")),
+                )),
+            }
+        }
+    }
+}
+
+/// The inner error says why it cannot be rendered here.
+fn render_chart(
+    surveyor: &Surveyor,
+    resource: &Object,
+    spec: &HelmReleaseSpec,
+) -> Result<std::result::Result<Vec<Problem>, &'static str>> {
+    let (chart, _) = read_chart(surveyor.tree, spec.chart.as_ref().map(|template| &template.spec))?;
+    if !chart.wants.is_empty() {
+        return Ok(Err("the chart has dependencies to download"));
+    }
+    let (shaping, values) = (Shaping::of(&resource.id, spec), Values::new(&spec.values, &[])?);
+    let skips_schema = spec.install.action.disable_schema_validation;
+    let template = Template {
+        chart: &chart,
+        values: &values,
+        release: &shaping.release,
+        is_upgrade: false,
+        skips_schema,
+        server: None,
+        deadline: spec.timeout.into(),
+    };
+    match template.render(surveyor.workshop, Vec::new).and_then(|render| shaping.objects(&render, surveyor.workshop)) {
+        Ok(objects) => Ok(Ok(objects.rendered.problems)),
+        Err(setback)
+            if setback.blame == Blame::Files
+                && !spec.values_from.is_empty()
+                && !setback.cause.contains("parse error") =>
+        {
+            Ok(Err("it does not render without the values that are in the cluster"))
+        }
+        Err(setback) => Err(setback.cause.into()),
+    }
+}

@@ -1,0 +1,82 @@
+//! What is wrong between objects: duplicates, references that lead nowhere, and cycles.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{
+    schema::Fault,
+    sites::{Object, Site, root},
+};
+use crate::{
+    api::crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, kind_info},
+    cluster::items,
+    engine::{Common, cycle},
+    plan::ObjectId,
+    render::Problem,
+};
+
+pub fn duplicates(site: &Site) -> Vec<Problem> {
+    let mut first = HashMap::new();
+    let repeated = site.objects.iter().filter_map(|object| {
+        let (earlier, id): (&Object, _) = (first.insert(&object.id, object)?, &object.id);
+        Some(object.manifest.problem(match (&earlier.owner, &object.owner) {
+            (Some(one), Some(other)) if one != other => format!("both {one} and {other} would apply {id}"),
+            _ => format!("{id} is already defined at {}", earlier.manifest.place()),
+        }))
+    });
+    repeated.collect()
+}
+
+/// `is_defined` says whether any site has a resource.
+pub fn dangling(resource: &Object, is_defined: &mut dyn FnMut(&ObjectId) -> bool) -> Vec<Fault> {
+    let spec = resource.spec();
+    let Common { source, depends_on, .. } = Common::read(&resource.id, &spec);
+    let source_field =
+        ["sourceRef", "chartRef", "chart"].into_iter().find(|field| !spec[field].is_null()).unwrap_or_default();
+    let mut named: Vec<_> = source.into_iter().map(|id| (format!("spec.{source_field}"), id)).collect();
+    named.extend(depends_on.into_iter().enumerate().map(|(index, id)| (format!("spec.dependsOn[{index}]"), id)));
+    for (index, target) in items(&spec["resources"]).enumerate().filter(|(_, target)| target["name"] != "*") {
+        if let (Some(kind), Some(name)) = (target["kind"].as_str().filter(|kind| *kind != "*"), target["name"].as_str())
+        {
+            let namespace = target["namespace"].as_str().unwrap_or(&resource.id.namespace);
+            named.push((format!("spec.resources[{index}]"), ObjectId::resource(kind, namespace, name)));
+        }
+    }
+    let is_given = |id: &ObjectId| {
+        [root(GIT_REPOSITORY.kind), root(KUSTOMIZATION.kind)].contains(id)
+            || id.to_string().contains("${")
+            || id.namespace == "*"
+    };
+    let faults =
+        named.into_iter().filter(|(_, id)| !is_given(id) && !is_defined(id)).map(|(field, id)| {
+            match kind_info(&id.kind) {
+                Some(_) => (field, format!("names {id}, which is not defined here")),
+                None => (field, format!("has a kind that is not one of {}", KINDS.map(|info| info.kind).join(", "))),
+            }
+        });
+    faults.collect()
+}
+
+/// Each once. A site's own definition of a resource counts before that of `others`.
+pub fn cycles<'a>(site: &'a Site, others: &[&'a Object]) -> Vec<(&'a Object, Fault)> {
+    let own: Vec<_> = site.objects.iter().filter(|object| object.id.is_resource()).collect();
+    let mut edges = HashMap::new();
+    for resource in others.iter().chain(&own) {
+        let spec = resource.spec();
+        let mut awaited = Common::read(&resource.id, &spec).depends_on;
+        // Waiting for a child's health is an edge too.
+        let children = own.iter().filter(|child| {
+            spec["wait"] == true && child.owner.as_ref() == Some(&resource.id) && child.id != resource.id
+        });
+        awaited.extend(children.map(|child| child.id.clone()));
+        edges.insert(&resource.id, awaited);
+    }
+    let from = |id: &ObjectId| edges.get(id).cloned().unwrap_or_default();
+    let mut told = BTreeSet::new();
+    let found = own.into_iter().filter_map(|resource| {
+        let path = cycle(&resource.id, &from(&resource.id), &from)
+            .filter(|path| told.insert(BTreeSet::from_iter(path.clone())))?;
+        let names: Vec<_> = path.iter().map(ObjectId::to_string).collect();
+        Some((resource, ("spec.dependsOn".to_owned(), format!("makes a cycle: {}", names.join(" -> ")))))
+    });
+    found.collect()
+}

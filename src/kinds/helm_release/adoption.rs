@@ -1,0 +1,69 @@
+//! Finds a release that Helm installed under the same name.
+
+use k8s_openapi::api::core::v1::Secret;
+
+use super::rendering::Errand;
+use crate::{
+    api::names::{annotation, reason},
+    cluster::{ApiError, Route, text},
+    engine::Failure,
+    plan::ObjectId,
+    process::blocking,
+    render::helm::{Record, Release},
+};
+
+impl Errand<'_> {
+    /// Helm's record of it, if some of its objects still exist: a record outlives a teardown by moorline.
+    pub(super) async fn helm_record(&self, release: &Release) -> Result<Option<Record>, Failure> {
+        let unreadable = |error: ApiError| {
+            Failure::transient(
+                reason::PLAN_FAILED,
+                format!("could not look for a release that Helm installed: {error}"),
+            )
+        };
+        let mut places = self
+            .spec
+            .storage_namespace
+            .as_ref()
+            .map_or(vec![&release.namespace, &self.resource.id.namespace], |named| vec![named]);
+        places.dedup();
+        for namespace in places {
+            let selector = format!("?labelSelector=owner%3Dhelm,status%3Ddeployed,name%3D{}", release.name);
+            let secrets = self
+                .client
+                .list(&(Route::of::<Secret>().collection(namespace) + &selector))
+                .await
+                .map_err(unreadable)?;
+            let newest =
+                secrets.into_iter().max_by_key(|secret| text(secret, "/metadata/labels/version").parse::<u64>().ok());
+            let Some(secret) = newest else { continue };
+            let name = text(&secret, "/metadata/name").to_owned();
+            let damaged = || {
+                Failure::transient(
+                    reason::PLAN_FAILED,
+                    format!("Helm's record in Secret/{namespace}/{name} cannot be read"),
+                )
+            };
+            let record = blocking(move || Record::read(&secret)).await.ok_or_else(damaged)?;
+            if record.namespace() == release.namespace && self.is_alive(&record, release).await.map_err(unreadable)? {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn is_alive(&self, record: &Record, release: &Release) -> Result<bool, ApiError> {
+        for object in record.objects().iter().filter(|object| !crate::cluster::sync::is_spared(object)) {
+            let id = ObjectId::of(object);
+            let Some(route) = self.discovery.route_in_any_version(text(object, "/apiVersion"), &id.kind).await? else {
+                continue;
+            };
+            let namespace = if id.namespace.is_empty() { &release.namespace } else { &id.namespace };
+            let live = self.client.get(&route.object(namespace, &id.name)).await?.unwrap_or_default();
+            if live["metadata"]["annotations"][annotation::HELM_RELEASE_NAME] == release.name {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds the chart that a spec names, and what it depends on.
+
+use std::sync::Arc;
+
+use super::rendering::Errand;
+use crate::{
+    api::{ChartSpec, HelmRepositorySpec, ReconcileStrategy, crd::HELM_REPOSITORY, names::reason},
+    engine::Failure,
+    kinds::{
+        objects::preview::resources,
+        registries::{chart_repository, listing_of},
+    },
+    process::blocking,
+    render::helm::{Chart, ChartError, Want},
+    source::{
+        Access, Tree,
+        charts::{Offer, Repository},
+        paths::find,
+    },
+};
+
+pub enum Located {
+    AtHand { chart: Chart, identity: String },
+    Published(Box<(Repository, Offer)>),
+}
+
+impl Located {
+    /// It changes whenever the chart is another.
+    pub fn identity(&self) -> &str {
+        match self {
+            Self::AtHand { identity, .. } => identity,
+            Self::Published(published) => &published.1.identity,
+        }
+    }
+}
+
+fn failure(error: ChartError) -> Failure {
+    match error {
+        ChartError::Tree(error) => {
+            Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read the source's artifact: {error}"))
+        }
+        ChartError::Chart(cause) => Failure::permanent(reason::BUILD_FAILED, cause),
+    }
+}
+
+/// Blocks. A chart that is among a source's files, with its identity.
+pub fn read(tree: &dyn Tree, named: Option<&ChartSpec>) -> Result<(Chart, String), ChartError> {
+    let Some(named) = named else { return Chart::of_whole(tree).map(|chart| (chart.clone(), chart.digest())) };
+    let mut chart = Chart::at(tree, &named.chart)?;
+    chart.take_values_files(named, Some(tree).filter(|_| !named.chart.ends_with(".tgz")))?;
+    let identity = match named.reconcile_strategy {
+        ReconcileStrategy::Revision => chart.digest(),
+        ReconcileStrategy::ChartVersion => chart.about().map(|about| format!("{} {}", about.name, about.version))?,
+    };
+    Ok((chart, identity))
+}
+
+impl Errand<'_> {
+    fn named(&self) -> Option<&ChartSpec> {
+        self.spec.chart.as_ref().map(|template| &template.spec)
+    }
+
+    pub(super) async fn locate(&self) -> Result<Located, Failure> {
+        let (tree, named): (Arc<dyn Tree>, _) = (self.tree.clone(), self.named().cloned());
+        let Some(named) = named.clone().filter(|_| self.source.id.kind == HELM_REPOSITORY.kind) else {
+            let (chart, identity) = blocking(move || read(&*tree, named.as_ref())).await.map_err(failure)?;
+            return Ok(Located::AtHand { chart, identity });
+        };
+        let repository =
+            chart_repository(self.client, self.cx, &self.source.id.namespace, &self.source.spec()?).await?;
+        let file = listing_of(&named.chart);
+        let listings = blocking(move || find(&*tree, &file).map(|file| tree.read(file)).transpose()).await;
+        let listings =
+            listings.map_err(|error| failure(error.into()))?.and_then(|text| serde_json::from_slice(&text).ok());
+        let offer = repository.offer(&named.chart, &named.version, Some(listings.unwrap_or_default())).await?;
+        Ok(Located::Published((repository, offer).into()))
+    }
+
+    /// With all that it takes to render it.
+    pub(super) async fn fetch(&self, located: Located) -> Result<Chart, Failure> {
+        let mut chart = match located {
+            Located::AtHand { chart, .. } => chart,
+            Located::Published(published) => {
+                let (archive, named) = (published.0.download(&published.1).await?, self.named().cloned());
+                let unpack = move || {
+                    let mut chart = Chart::from_archive(&archive)?;
+                    named.map_or(Ok(()), |named| chart.take_values_files(&named, None)).map(|()| chart)
+                };
+                blocking(unpack).await.map_err(failure)?
+            }
+        };
+        for want in std::mem::take(&mut chart.wants) {
+            let about =
+                |failure: Failure| Failure { message: format!("the dependency {}: {failure}", want.name), ..failure };
+            let archive = self.download(&want).await.map_err(about)?;
+            chart.supply(want, archive);
+        }
+        Ok(chart)
+    }
+
+    /// A HelmRepository with the same URL, in the release's namespace, lends its credentials.
+    async fn download(&self, want: &Want) -> Result<Vec<u8>, Failure> {
+        let namespace = &self.resource.id.namespace;
+        let all = match self.cx {
+            Some(cx) => cx.engine.resources_of(&HELM_REPOSITORY),
+            None => resources(self.client, &HELM_REPOSITORY, namespace).await.into_iter().map(Arc::new).collect(),
+        };
+        let mut specs = all
+            .iter()
+            .filter(|one| one.id.namespace == *namespace)
+            .filter_map(|one| one.spec::<HelmRepositorySpec>().ok());
+        let repository =
+            match specs.find(|spec| spec.url.trim_end_matches('/') == want.repository.trim_end_matches('/')) {
+                Some(spec) => chart_repository(self.client, self.cx, namespace, &spec).await?,
+                None => Repository {
+                    url: want.repository.clone(),
+                    access: Access::default(),
+                    timeout: self.spec.timeout.into(),
+                },
+            };
+        Ok(repository.download(&repository.offer(&want.name, &want.version, None).await?).await?)
+    }
+}

@@ -1,0 +1,159 @@
+//! Keeps a release's desired state up to date with its inputs.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{
+    HelmReleases, State, checks,
+    ledger::{Operation, Release},
+    rendering::{self, Errand, Label, Stored},
+};
+use crate::{
+    api::{ChartStatus, HelmReleaseSpec, HelmRepositorySpec, crd::HELM_REPOSITORY, names::reason},
+    cluster::{
+        Discovery, Inputs,
+        sync::{DesiredSet, Hook, Kept},
+    },
+    engine::{Context, Failure, Rendered},
+    kinds::objects::{Build, Draft},
+    plan::ObjectId,
+    render::{Manifest, helm},
+    source::Artifact,
+};
+
+/// The render that the build is of.
+pub struct Latest {
+    pub label: Label,
+    pub chart: ChartStatus,
+    pub hooks: Vec<Hook>,
+}
+
+/// All that a build rests on, but for a registry's tags.
+#[derive(PartialEq)]
+pub struct Origin {
+    artifact: String,
+    objects: Inputs,
+    /// The generation, and whether it only observes.
+    spec: (i64, bool),
+}
+
+impl Latest {
+    /// Also returns what makes it other desired state, beside its objects.
+    pub async fn new(
+        discovery: &Discovery,
+        owner: &ObjectId,
+        label: Label,
+        chart: ChartStatus,
+        hooks: Vec<Arc<Manifest>>,
+    ) -> (Self, Vec<u8>) {
+        let hooks = DesiredSet::resolve(discovery, hooks, owner, None).await;
+        let more_inputs = [label.key.as_bytes(), &hooks.digest].concat();
+        (Self { label, chart, hooks: hooks.objects.into_iter().map(Hook::new).collect() }, more_inputs)
+    }
+
+    pub fn release(&self, inputs: &str, operation: Operation) -> Release {
+        let hooks = self.hooks.iter().filter(|hook| hook.is_for_later()).map(|hook| Kept::of(&hook.desired)).collect();
+        Release {
+            inputs: inputs.to_owned(),
+            render: self.label.key.clone(),
+            chart: self.chart.clone(),
+            operation,
+            hooks,
+        }
+    }
+}
+
+impl HelmReleases {
+    pub(super) async fn refresh(
+        &self,
+        cx: &Context,
+        spec: &HelmReleaseSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+        revision: &str,
+    ) -> Result<Rendered, Failure> {
+        if let Err(failure) = self.build(cx, spec, state, artifact, revision).await {
+            if failure.reason == reason::STORAGE_FAILED {
+                return Err(failure);
+            }
+            (state.latest, state.origin) = (None, None);
+            state.objects.set_build(Build::failed(failure));
+        }
+        let is_published = cx.resource.common.source.as_ref().is_some_and(|source| source.kind == HELM_REPOSITORY.kind);
+        let version = state.latest.as_ref().filter(|_| is_published).map(|latest| latest.chart.version.clone());
+        state.objects.set_revision(version.as_deref().unwrap_or(revision));
+        Ok(Rendered { revision: version, ..state.objects.conclude(cx).await? })
+    }
+
+    async fn build(
+        &self,
+        cx: &Context,
+        spec: &HelmReleaseSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+        revision: &str,
+    ) -> Result<(), Failure> {
+        let source = cx.resource.common.source.as_ref().and_then(|id| cx.lookup(id));
+        let source = source.ok_or_else(|| Failure::at_once(reason::SOURCE_NOT_FOUND, "its source is gone"))?;
+        let objects = cx.read_inputs(rendering::references(spec)).await?;
+        let origin =
+            Origin { artifact: artifact.digest.clone(), objects, spec: (cx.resource.generation, cx.is_observing()) };
+        let is_final = !cx.is_observing() && cx.dependencies_are_met(revision);
+
+        let is_registry = source.id.kind == HELM_REPOSITORY.kind
+            && source.spec::<HelmRepositorySpec>()?.url.trim().starts_with("oci://");
+        let period: Duration =
+            spec.chart.as_ref().and_then(|template| template.spec.interval).unwrap_or(spec.interval).into();
+        let is_stale = is_registry && state.asked_at.elapsed() >= period;
+        let is_sound = state.objects.build().is_some_and(Build::is_conclusive)
+            && state.origin.as_ref().is_some_and(|old| old.spec == origin.spec);
+        let known = state.latest.as_ref().map(|latest| &latest.label).filter(|_| is_sound);
+        let is_current = !is_stale
+            && state.origin.as_ref() == Some(&origin)
+            && known.is_some_and(|label| label.is_final || !is_final);
+        if !is_current {
+            state.asked_at = Instant::now();
+        }
+        if is_registry {
+            cx.has_work_in(period.saturating_sub(state.asked_at.elapsed()));
+        }
+        if is_current {
+            return Ok(());
+        }
+
+        let engine = &cx.engine;
+        let errand = Errand {
+            cx: Some(cx),
+            client: &engine.cluster.client,
+            discovery: &engine.cluster.discovery,
+            store: &engine.store,
+            key: &engine.key,
+            workshop: &self.0,
+            resource: &cx.resource,
+            spec,
+            source: &source,
+            tree: artifact.clone(),
+            is_final,
+        };
+        let values = rendering::values(spec, origin.objects.clone()).await?;
+        let found = match errand.render(&values, &state.ledger.entries, known).await {
+            Err(failure) if failure.reason == reason::ARTIFACT_FAILED => {
+                return Err(cx.damaged_artifact(&artifact.digest, &std::io::Error::other(failure)).await);
+            }
+            found => found?,
+        };
+        if let Some(Stored { label, render }) = found {
+            let chart = render.chart.clone();
+            let helm::Objects { rendered, hooks } = errand.objects(render).await?;
+            let (latest, more_inputs) = Latest::new(errand.discovery, &cx.resource.id, label, chart, hooks).await;
+            let checks = checks(spec, latest.label.first_operation);
+            let draft =
+                Draft { rendered, revision, checks, expressions: &spec.health_check_exprs, more_inputs: &more_inputs };
+            state.objects.set_build(Build::new(cx, draft).await);
+            state.latest = Some(latest);
+        }
+        state.origin = Some(origin);
+        Ok(())
+    }
+}

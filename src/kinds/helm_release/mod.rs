@@ -1,0 +1,201 @@
+//! The driver for `HelmRelease`.
+
+mod adoption;
+mod charts;
+mod latest;
+mod ledger;
+mod preview;
+mod remediation;
+mod rendering;
+mod steps;
+
+use std::{collections::HashSet, sync::Arc};
+
+use tokio::time::Instant;
+
+pub use self::{charts::read as read_chart, preview::preview};
+use self::{
+    latest::{Latest, Origin},
+    ledger::{Ledger, Operation, Release},
+    steps::{Due, Work},
+};
+use super::objects::{Checks, Objects, Rules};
+use crate::{
+    api::{
+        HelmReleaseSpec, Status,
+        crd::{HELM_RELEASE, KindInfo},
+    },
+    cluster::sync::{DesiredSet, Hook},
+    engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver},
+    plan::{Change, Masker, ObjectId},
+    process::Workshop,
+    source::Artifact,
+};
+
+pub struct HelmReleases(pub Arc<Workshop>);
+
+pub struct State {
+    objects: Objects,
+    ledger: Ledger,
+    latest: Option<Latest>,
+    origin: Option<Origin>,
+    /// When the chart was last looked for.
+    asked_at: Instant,
+}
+
+fn rules(spec: &HelmReleaseSpec, operation: Operation) -> Rules<'_> {
+    Rules {
+        approve_plan: &spec.approve_plan,
+        force: spec.upgrade.force || operation == Operation::Rollback && spec.rollback.force,
+        prune: true,
+        prune_guard: spec.prune_guard,
+        drift: spec.drift_detection.mode,
+        ignore: &spec.drift_detection.ignore,
+        teardown_deletes: true,
+        is_release: true,
+        is_healthy_once_applied: false,
+    }
+}
+
+fn checks(spec: &HelmReleaseSpec, operation: Operation) -> Checks<'static> {
+    let (skips_all, skips_jobs) = match operation {
+        Operation::Rollback => (spec.rollback.disable_wait, spec.rollback.disable_wait_for_jobs),
+        other => (other.action(spec).disable_wait, other.action(spec).disable_wait_for_jobs),
+    };
+    Checks { wait: !skips_all, skips_jobs, ..Checks::default() }
+}
+
+impl State {
+    /// The operation that it takes to reach the aim, unless that is complete.
+    fn due(&self, spec: &HelmReleaseSpec, aim: Aim) -> Option<Due> {
+        let ledger = &self.ledger.entries;
+        let stored = |release: &Release| Vec::from_iter(release.hooks.iter().map(|kept| Hook::new(kept.desired())));
+        let retreat = self.objects.retreat().filter(|_| aim == Aim::Latest);
+        if aim == Aim::Teardown || retreat.is_some_and(|retreat| retreat.uninstalls) {
+            let hooks = ledger.completed.as_ref().map(stored).or(ledger.run.as_ref().map(|_| Vec::new()))?;
+            return Some(Due::new(spec, ledger, Operation::Delete, None, &hooks));
+        }
+        let (_, inputs) = self.objects.desired().filter(|(_, inputs)| aim == Aim::Latest && !ledger.is_at(inputs))?;
+        if retreat.is_some() {
+            let release = ledger.completed.iter().chain(&ledger.earlier).find(|release| release.inputs == inputs)?;
+            let back = Release { operation: Operation::Rollback, ..release.clone() };
+            return Some(Due::new(spec, ledger, Operation::Rollback, Some(back), &stored(release)));
+        }
+        let latest = self.latest.as_ref()?;
+        let operation = if ledger.completed.is_some() { Operation::Upgrade } else { latest.label.first_operation };
+        Some(Due::new(spec, ledger, operation, Some(latest.release(inputs, operation)), &latest.hooks))
+    }
+
+    /// The one that is under way or was completed last, with its key.
+    fn operation(&self, spec: &HelmReleaseSpec) -> (Operation, String) {
+        match (self.due(spec, Aim::Latest), &self.ledger.entries.completed) {
+            (Some(due), _) => (due.operation, due.key),
+            (None, Some(release)) => (release.operation, format!("{:?} {}", release.operation, release.inputs)),
+            (None, None) => (Operation::Delete, String::new()),
+        }
+    }
+}
+
+impl Driver for HelmReleases {
+    const KIND: &'static KindInfo = &HELM_RELEASE;
+    const WORKERS: usize = 16;
+    type Spec = HelmReleaseSpec;
+    type State = State;
+    type Work = Work;
+
+    async fn load(&self, cx: &Context) -> Result<State, Failure> {
+        let (objects, ledger) = tokio::join!(Objects::load(cx), Ledger::load(&cx.engine.store, &cx.resource.uid));
+        let mut ledger = ledger?;
+        // A person who asks for a pass gives a failed operation its tries back.
+        if cx.is_requested() && ledger.entries.failures.is_some() {
+            ledger.edit(&cx.engine.store, |ledger| ledger.failures = None).await?;
+        }
+        Ok(State { objects: objects?, ledger, latest: None, origin: None, asked_at: Instant::now() })
+    }
+
+    async fn plan(
+        &self,
+        cx: &Context,
+        spec: &HelmReleaseSpec,
+        state: &mut State,
+        aim: Aim,
+    ) -> Result<Planned<Work>, Failure> {
+        let due = state.due(spec, aim);
+        due.iter().try_for_each(|due| state.check_turn(spec, due))?;
+        let objects = match state.objects.plan(cx, &rules(spec, state.operation(spec).0), aim).await? {
+            Planned::Ready(objects) => objects,
+            Planned::NotYet(why) => return Ok(Planned::NotYet(why)),
+        };
+        let (mut changes, mut masker) = (objects.changes().to_vec(), Masker::default());
+        if let Some(due) = &due {
+            masker = due.masker(
+                state.objects.desired().map_or(&DesiredSet::default(), |(set, _)| set),
+                &state.objects.inventory,
+            )?;
+            let guards = spec.prune_guard && aim != Aim::Teardown;
+            changes = due.changes(&cx.engine.cluster, &state.ledger.entries, &changes, &masker, guards).await?;
+        }
+        Ok(Planned::Ready(Work { objects, due, changes, masker }))
+    }
+
+    fn changes(work: &Work) -> &[Change] {
+        &work.changes
+    }
+
+    fn is_scaffolding(work: &Work, index: usize) -> bool {
+        let index = index.checked_sub(work.due.as_ref().map_or(0, Due::hooks_before));
+        index.is_some_and(|index| index < work.objects.changes().len() && work.objects.planned.is_scaffolding(index))
+    }
+
+    async fn apply(
+        &self,
+        cx: &Context,
+        state: &mut State,
+        work: &Work,
+        allowed: &[bool],
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        state.apply(cx, work, allowed, made).await
+    }
+
+    fn describe(_: &HelmReleaseSpec, state: &State, status: &mut Status) {
+        state.objects.describe(status);
+        status.chart = state.ledger.entries.completed.as_ref().map(|release| release.chart.clone());
+    }
+}
+
+impl RenderingDriver for HelmReleases {
+    async fn render(
+        &self,
+        cx: &Context,
+        spec: &HelmReleaseSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+        revision: &str,
+    ) -> Result<Rendered, Failure> {
+        self.refresh(cx, spec, state, artifact, revision).await
+    }
+
+    fn declare(&self, cx: &Context, state: &State, rendered: bool) -> Declaration {
+        state.objects.declare(
+            cx,
+            cx.resource.spec().ok().as_ref().map(|spec| rules(spec, Operation::Upgrade)),
+            rendered,
+        )
+    }
+
+    async fn health(&self, cx: &Context, spec: &HelmReleaseSpec, state: &mut State) -> Result<Option<String>, Failure> {
+        let checks = checks(spec, state.operation(spec).0);
+        state.objects.health(cx, checks).await
+    }
+
+    async fn after_failure(
+        &self,
+        cx: &Context,
+        spec: &HelmReleaseSpec,
+        state: &mut State,
+        failure: Failure,
+    ) -> Failure {
+        state.remediate(cx, spec, failure).await
+    }
+}

@@ -1,0 +1,53 @@
+//! A HelmRelease's plan for a working copy that has its chart.
+
+use super::{
+    latest::Latest,
+    ledger::{Ledger, Operation},
+    rendering::{self, Errand, Stored},
+    rules,
+    steps::Due,
+};
+use crate::{
+    api::HelmReleaseSpec,
+    cluster::{Cluster, Inputs, Store, sync::Inventory},
+    engine::{Failure, Resource},
+    kinds::{
+        objects::{preview, resolve},
+        preview::{Error, Preview, WorkingCopy},
+    },
+    render::{Rendered, helm},
+};
+
+pub async fn preview(
+    cluster: &Cluster,
+    resource: &Resource,
+    source: &Resource,
+    copy: &WorkingCopy,
+) -> Result<Preview, Error> {
+    let (spec, Cluster { client, discovery, .. }) = (&resource.spec::<HelmReleaseSpec>()?, cluster);
+    let store = &Store::new(client.clone());
+    let (key, ledger) = (&store.digest_key().await?, Ledger::load(store, &resource.uid).await?.entries);
+    let (workshop, tree) = (&copy.workshop, copy.tree.clone());
+    let errand =
+        Errand { cx: None, client, discovery, store, key, workshop, resource, spec, source, tree, is_final: true };
+    let objects =
+        Inputs::read(client, &resource.id.namespace, rendering::references(spec)).await.map_err(Failure::from)?;
+    let found = errand.render(&rendering::values(spec, objects).await?, &ledger, None).await?;
+    let Stored { label, render } = found.ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
+    let chart = render.chart.clone();
+    let helm::Objects { rendered: Rendered { manifests, mut problems, .. }, hooks } = errand.objects(render).await?;
+    let set = resolve(discovery, &resource.id, None, false, manifests, &mut problems).await;
+    if !problems.is_empty() {
+        return Err(Error::Build(problems));
+    }
+    let (latest, more_inputs) = Latest::new(discovery, &resource.id, label, chart, hooks).await;
+    let operation = if ledger.completed.is_some() { Operation::Upgrade } else { latest.label.first_operation };
+    let mut changes = preview::changes(cluster, resource, &rules(spec, operation), &set, Vec::new()).await?;
+    let inputs = key.digest([set.digest.as_slice(), &more_inputs]);
+    if !ledger.is_at(&inputs) {
+        let due = Due::new(spec, &ledger, operation, Some(latest.release(&inputs, operation)), &latest.hooks);
+        let masker = due.masker(&set, &Inventory::load(store, &resource.uid).await?)?;
+        changes = due.changes(cluster, &ledger, &changes, &masker, spec.prune_guard).await?;
+    }
+    Ok(Preview { changes, skipped: Vec::new() })
+}

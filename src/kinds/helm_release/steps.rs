@@ -1,0 +1,269 @@
+//! An operation's steps: definitions, the hooks before, the objects, their health, and the hooks after.
+
+use std::{collections::HashSet, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{
+    State, checks,
+    ledger::{Attempt, Entries, Operation, Release, Run},
+};
+use crate::{
+    api::{HelmReleaseSpec, names::reason},
+    cluster::{
+        Cluster,
+        sync::{Cause, DesiredSet, Fault, Hook, HookState, Inventory},
+    },
+    engine::{Context, Failure, Progress},
+    kinds::objects,
+    plan::{Action, Change, Guard, Masker, ObjectId},
+};
+
+/// An operation that is not complete.
+pub struct Due {
+    /// The same for as long as it is the same operation.
+    pub key: String,
+    pub operation: Operation,
+    /// What it leads to; nothing for an uninstall.
+    pub release: Option<Release>,
+    /// The hooks that are left, before and after the objects.
+    pre: Vec<Hook>,
+    post: Vec<Hook>,
+    event: &'static str,
+}
+
+pub struct Work {
+    pub objects: objects::Work,
+    pub due: Option<Due>,
+    /// Those of the hooks before, of the objects, and of the hooks after.
+    pub changes: Vec<Change>,
+    pub masker: Masker,
+}
+
+fn fault(reason: &'static str, hook: &Hook, cause: Cause, masker: &Masker) -> Failure {
+    Failure::transient(
+        reason,
+        format!("the hook {}", Fault::new(&hook.desired.id, Some(hook.desired.manifest.place()), cause, masker)),
+    )
+}
+
+impl Due {
+    pub fn new(
+        spec: &HelmReleaseSpec,
+        ledger: &Entries,
+        operation: Operation,
+        release: Option<Release>,
+        hooks: &[Hook],
+    ) -> Self {
+        let key = format!("{operation:?} {}", release.as_ref().map_or("", |release| &release.inputs));
+        let event = operation.event(spec).unwrap_or_default();
+        let [mut pre, post] = ["pre", "post"].map(|when| Hook::of_event(hooks, &format!("{when}-{event}")));
+        pre.retain(|_| !ledger.run_of(&key).is_some_and(|run| run.is_past_pre_hooks));
+        Self { key, operation, release, pre, post, event }
+    }
+
+    pub fn has_hooks(&self) -> bool {
+        !self.pre.is_empty() || !self.post.is_empty()
+    }
+
+    pub fn hooks_before(&self) -> usize {
+        self.pre.len()
+    }
+
+    pub fn masker(&self, set: &DesiredSet, inventory: &Inventory) -> Result<Masker, Failure> {
+        let hooks = DesiredSet::new(self.pre.iter().chain(&self.post).map(|hook| hook.desired.clone()).collect());
+        let secrets = self.has_hooks().then(|| set.secrets(inventory).chain(hooks.secrets(inventory)));
+        Masker::new(secrets.into_iter().flatten()).map_err(|error| Failure::transient(reason::PLAN_FAILED, error))
+    }
+
+    /// Puts the hooks around the objects' changes. An event's hooks are listed until all of them are done, since a failure
+    /// starts them all again.
+    pub async fn changes(
+        &self,
+        cluster: &Cluster,
+        ledger: &Entries,
+        objects: &[Change],
+        masker: &Masker,
+        guards: bool,
+    ) -> Result<Vec<Change>, Failure> {
+        let run = ledger.run_of(&self.key);
+        let mark = run.and_then(|run| run.attempt.as_ref()).map(|attempt| attempt.mark.as_str());
+        let mut changes = Vec::new();
+        for (when, hooks) in [("pre", &self.pre), ("post", &self.post)] {
+            for hook in hooks {
+                let refused = |cause| fault(reason::PLAN_FAILED, hook, cause, masker);
+                if run.is_none() {
+                    hook.validate(cluster).await.map_err(refused)?;
+                }
+                let change = hook
+                    .change(cluster, &format!("{when}-{}", self.event), &self.key, mark, masker)
+                    .await
+                    .map_err(refused)?;
+                changes.push(Change { guard: change.guard.filter(|_| guards), ..change });
+            }
+        }
+        changes.splice(self.pre.len()..self.pre.len(), objects.iter().cloned());
+        // Hooks and what they prepare go together. Only a prune can wait apart.
+        let is_apart =
+            |change: &Change| change.drift || change.action == Action::Delete && self.operation != Operation::Delete;
+        if self.has_hooks() && changes.iter().any(|change| change.guard.is_some() && !is_apart(change)) {
+            changes
+                .iter_mut()
+                .filter(|change| !change.drift)
+                .for_each(|change| change.guard = change.guard.or(Some(Guard::Related)));
+        }
+        Ok(changes)
+    }
+}
+
+impl State {
+    pub async fn apply(
+        &mut self,
+        cx: &Context,
+        work: &Work,
+        allowed: &[bool],
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        let Some(due) = &work.due else { return self.objects.apply(cx, &work.objects, allowed, made).await };
+        let of_objects = &allowed[due.pre.len()..allowed.len() - due.post.len()];
+        let can_wait = |change: &Change| {
+            change.drift || change.action == Action::Delete && due.has_hooks() && due.release.is_some()
+        };
+        if work.changes.iter().zip(allowed).any(|(change, allowed)| !allowed && !can_wait(change)) {
+            let unhooked = work.objects.changes().iter().zip(of_objects).enumerate();
+            let unhooked = unhooked.map(|(index, (change, allowed))| {
+                *allowed && (due.pre.is_empty() || change.drift || work.objects.planned.is_scaffolding(index))
+            });
+            return self.objects.apply(cx, &work.objects, &Vec::from_iter(unhooked), made).await;
+        }
+        if !due.pre.is_empty() {
+            let groundwork = of_objects
+                .iter()
+                .enumerate()
+                .map(|(index, allowed)| *allowed && work.objects.planned.is_groundwork(index));
+            let groundwork = Vec::from_iter(groundwork);
+            if groundwork.contains(&true)
+                && let stopped @ Progress::Outdated(_) =
+                    self.objects.apply(cx, &work.objects, &groundwork, made).await?
+            {
+                return Ok(stopped);
+            }
+            // A hook may have changed anything, so the rest is planned again.
+            let waiting = self.run_hooks(cx, work, due, true, made).await?;
+            return Ok(waiting.map_or(
+                Progress::Checkpoint("the hooks that come first have run; planning the rest"),
+                Progress::Running,
+            ));
+        }
+        let progress = self.objects.apply(cx, &work.objects, of_objects, made).await?;
+        if progress != Progress::Done {
+            return Ok(progress);
+        }
+        if !due.post.is_empty() {
+            if self.ledger.entries.run_of(&due.key).is_none_or(|run| run.attempt.is_none()) && due.release.is_some() {
+                cx.follow_health();
+                if let Some(unhealthy) = self.objects.unhealthy(cx, checks(&cx.resource.spec()?, due.operation)).await?
+                {
+                    return Ok(Progress::Waiting(reason::HEALTH_CHECK_FAILED, unhealthy));
+                }
+            }
+            if let Some(waiting) = self.run_hooks(cx, work, due, false, made).await? {
+                return Ok(Progress::Running(waiting));
+            }
+        }
+        let is_wanted = |inputs: &str| self.objects.past_inputs().any(|past| past == inputs);
+        self.ledger.edit(&cx.engine.store, |ledger| ledger.complete(due.release.clone(), is_wanted)).await?;
+        Ok(Progress::Done)
+    }
+
+    /// Goes as far as it can without waiting. Returns what it waits for, until all have succeeded.
+    async fn run_hooks(
+        &mut self,
+        cx: &Context,
+        work: &Work,
+        due: &Due,
+        is_pre: bool,
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Option<String>, Failure> {
+        let (cluster, hooks) = (&cx.engine.cluster, if is_pre { &due.pre } else { &due.post });
+        let begun = self
+            .ledger
+            .entries
+            .run_of(&due.key)
+            .filter(|run| run.is_past_pre_hooks != is_pre)
+            .and_then(|run| run.attempt.clone());
+        let mut attempt = begun.clone().unwrap_or_else(|| Attempt {
+            mark: hex::encode(rand::random::<[u8; 8]>()),
+            succeeded: 0,
+            has_made_next: false,
+        });
+        if begun.is_none() {
+            self.note(cx, due, !is_pre, Some(&attempt)).await?;
+        }
+        while let Some(hook) = hooks.get(attempt.succeeded) {
+            let (id, refused) = (&hook.desired.id, |cause| fault(reason::APPLY_FAILED, hook, cause, &work.masker));
+            let name = format!("the {}-{} hook {id}", if is_pre { "pre" } else { "post" }, due.event);
+            let state =
+                match hook.advance(cluster, &attempt.mark, attempt.has_made_next, cx.resource.common.timeout).await {
+                    // Its Namespace is going, and must not wait for ever for a hook that cannot be made in it.
+                    Err(Cause::Api(error))
+                        if due.release.is_none() && (error.is_missing_object() || error.says("being terminated")) =>
+                    {
+                        HookState::Succeeded
+                    }
+                    state => state.map_err(refused)?,
+                };
+            let (until, waiting) = match state {
+                HookState::Succeeded => {
+                    (attempt.succeeded, attempt.has_made_next) = (attempt.succeeded + 1, false);
+                    self.note(cx, due, !is_pre, Some(&attempt)).await?;
+                    made.insert(id.clone());
+                    continue;
+                }
+                HookState::Failed(why) => {
+                    let failure =
+                        Failure::transient(reason::HOOK_FAILED, format!("{name} failed: {}", work.masker.scrub(&why)));
+                    // On record before anything is deleted, or a restart would run it again uncounted.
+                    self.count_failure(due.key.clone(), Some(failure.message.clone()));
+                    self.note(cx, due, !is_pre, None).await?;
+                    for (index, hook) in hooks.iter().enumerate().take(attempt.succeeded + 1).rev() {
+                        let _ = hook.tidy(cluster, &attempt.mark, index < attempt.succeeded).await;
+                    }
+                    return Err(failure);
+                }
+                HookState::Clearing(until) => (until, format!("waiting for an earlier run of {name} to end")),
+                HookState::Running(until) => {
+                    if !std::mem::replace(&mut attempt.has_made_next, true) {
+                        self.note(cx, due, !is_pre, Some(&attempt)).await?;
+                    }
+                    (Some(until), format!("waiting for {name}"))
+                }
+            };
+            cx.follow_objects(&*hook.route(cluster).await.map_err(refused)?, &id.namespace, Some(&id.name));
+            until.inspect(|until| {
+                cx.has_work_in(Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default())
+            });
+            return Ok(Some(waiting));
+        }
+        for hook in hooks.iter().rev() {
+            hook.tidy(cluster, &attempt.mark, true)
+                .await
+                .map_err(|cause| fault(reason::APPLY_FAILED, hook, cause, &work.masker))?;
+        }
+        if is_pre {
+            self.note(cx, due, true, None).await?;
+        }
+        Ok(None)
+    }
+
+    async fn note(
+        &mut self,
+        cx: &Context,
+        due: &Due,
+        is_past_pre_hooks: bool,
+        attempt: Option<&Attempt>,
+    ) -> Result<(), Failure> {
+        let run = Run { key: due.key.clone(), is_past_pre_hooks, attempt: attempt.cloned() };
+        Ok(self.ledger.edit(&cx.engine.store, |ledger| ledger.run = Some(run)).await?)
+    }
+}

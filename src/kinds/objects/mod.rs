@@ -1,0 +1,222 @@
+//! What the kinds that apply Kubernetes objects share: plan, apply, prune, health and rollback.
+
+mod build;
+mod health;
+pub mod preview;
+mod rollback;
+
+use std::collections::HashSet;
+
+use k8s_openapi::api::core::v1::ResourceQuota;
+
+pub use self::{
+    build::{Build, Draft, resolve},
+    health::Checks,
+};
+use crate::{
+    api::{DriftMode, IgnoreRule, names::reason},
+    cluster::{
+        Route,
+        sync::{self, Applied, Cause, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session},
+    },
+    engine::{Aim, Context, Failure, Planned, Progress},
+    plan::{Change, ObjectId, list},
+};
+
+/// The part of a spec that says how objects are applied.
+pub struct Rules<'a> {
+    pub approve_plan: &'a str,
+    pub force: bool,
+    pub prune: bool,
+    pub prune_guard: bool,
+    pub drift: DriftMode,
+    pub ignore: &'a [IgnoreRule],
+    pub teardown_deletes: bool,
+    pub is_release: bool,
+    /// There is nothing to wait for after an apply.
+    pub is_healthy_once_applied: bool,
+}
+
+impl Rules<'_> {
+    fn options(&self, aim: Aim) -> Result<Options, Failure> {
+        Ok(Options {
+            force: self.force,
+            prune: self.prune,
+            prune_guard: self.prune_guard,
+            guards_gates: self.prune_guard || self.approve_plan != "auto",
+            ignore: match aim {
+                Aim::Teardown => IgnoreRules::default(),
+                _ => IgnoreRules::compile(self.ignore).map_err(Failure::invalid_spec)?,
+            },
+            detect_drift: self.drift != DriftMode::Disabled,
+            is_release: self.is_release,
+        })
+    }
+}
+
+pub struct Objects {
+    pub inventory: Inventory,
+    build: Option<Build>,
+    /// What is desired in place of the build, during a rollback.
+    fallback: Option<DesiredSet>,
+    known_healthy: health::KnownHealthy,
+}
+
+pub struct Work {
+    pub planned: sync::Work,
+    options: Options,
+    /// The digest of the desired state, if this plan leads to the latest.
+    completes: Option<String>,
+    is_healthy_once_applied: bool,
+}
+
+impl Work {
+    pub fn changes(&self) -> &[Change] {
+        &self.planned.changes
+    }
+}
+
+fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
+    Session {
+        cluster: &cx.engine.cluster,
+        store: &cx.engine.store,
+        neighbours: cx,
+        options,
+        owner: &cx.resource.id,
+        source: cx.resource.common.source.as_ref(),
+        observing: cx.is_observing(),
+        distrust_caches: cx.is_requested(),
+    }
+}
+
+impl Objects {
+    pub async fn load(cx: &Context) -> Result<Self, Failure> {
+        let inventory = Inventory::load(&cx.engine.store, &cx.resource.uid).await?;
+        Ok(Self { inventory, build: None, fallback: None, known_healthy: health::KnownHealthy::default() })
+    }
+
+    pub fn build(&self) -> Option<&Build> {
+        self.build.as_ref()
+    }
+
+    pub fn set_build(&mut self, build: Build) {
+        self.known_healthy.clear();
+        self.build = Some(build);
+    }
+
+    /// The same desired state is that of a later revision too.
+    pub fn set_revision(&mut self, revision: &str) {
+        self.build.iter_mut().for_each(|build| revision.clone_into(&mut build.revision));
+    }
+
+    /// What is desired now, with its digest.
+    pub fn desired(&self) -> Option<(&DesiredSet, &str)> {
+        match &self.fallback {
+            Some(fallback) => Some((fallback, self.fallback_inputs())),
+            None => self.build.as_ref().map(|build| (&build.set, build.inputs.as_str())),
+        }
+    }
+
+    pub async fn plan(&mut self, cx: &Context, rules: &Rules<'_>, aim: Aim) -> Result<Planned<Work>, Failure> {
+        let options = rules.options(aim)?;
+        let completes = self.desired().filter(|_| aim == Aim::Latest).map(|(_, inputs)| inputs.to_owned());
+        let (goal, set) = match (aim, self.fallback.as_ref().or(self.build.as_ref().map(|build| &build.set))) {
+            (Aim::Teardown, _) if !rules.teardown_deletes => (Goal::Repair, &DesiredSet::default()),
+            (Aim::Teardown, _) => (Goal::Teardown, &DesiredSet::default()),
+            (Aim::Latest, Some(set)) => (Goal::Sync, set),
+            _ => (Goal::Repair, &self.inventory.last_applied()),
+        };
+        let retired: Vec<_> = self.inventory.ids().filter(|id| goal != Goal::Repair && !set.ids.contains(id)).collect();
+        let drops_child = retired.iter().any(|id| id.is_resource());
+        let children = self.inventory.ids().filter(|id| drops_child && id.is_resource()).cloned().collect();
+        // Otherwise an object that only moves would show as a delete, and a child's data or heir would go unseen.
+        let mut unrendered =
+            retired.first().and_then(|_| cx.unrendered_peer()).or_else(|| cx.unrendered_descendant(children));
+        if unrendered.is_none() {
+            let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
+            let mut planned = planned.map_err(|error| failure(cx, error))?;
+            unrendered.clone_from(&planned.undecided);
+            if unrendered.is_none() {
+                if goal == Goal::Sync {
+                    self.label_rollback(&mut planned.changes);
+                }
+                let is_healthy_once_applied = rules.is_healthy_once_applied;
+                return Ok(Planned::Ready(Work { planned, options, completes, is_healthy_once_applied }));
+            }
+        }
+        Ok(Planned::NotYet(format!("waiting for {} to render, as it may claim the same objects", list(unrendered, ""))))
+    }
+
+    pub async fn apply(
+        &mut self,
+        cx: &Context,
+        work: &Work,
+        allowed: &[bool],
+        made: &mut HashSet<ObjectId>,
+    ) -> Result<Progress, Failure> {
+        let mut effects = Effects { made, spared: Vec::new() };
+        let applied = session(cx, &work.options).apply(&work.planned, allowed, &mut self.inventory, &mut effects).await;
+        if !effects.spared.is_empty() {
+            let why = "it holds objects that another resource claims or that must not be pruned";
+            cx.notice(reason::LEFT_IN_PLACE, &format!("did not delete {}: {why}", list(effects.spared, ", ")));
+        }
+        let only_drift_is_left = work.changes().iter().zip(allowed).all(|(change, done)| *done || change.drift);
+        if let (Ok(Applied::Done), true, Some(inputs)) = (&applied, only_drift_is_left, &work.completes) {
+            self.inventory.set_inputs(inputs);
+            if work.is_healthy_once_applied {
+                self.note_healthy();
+            }
+        }
+        if !matches!(applied, Err(sync::Error::Store(_))) {
+            self.inventory.save(&cx.engine.store).await?;
+        }
+        Ok(match applied.map_err(|error| failure(cx, error))? {
+            Applied::Done => Progress::Done,
+            Applied::Waiting(what) => Progress::Waiting(reason::PRUNE_FAILED, what),
+            Applied::Partly(why) => Progress::Checkpoint(why),
+            Applied::Outdated(object) => Progress::Outdated(object.to_string()),
+        })
+    }
+
+    /// What is not healthy yet, if anything.
+    pub async fn unhealthy(&mut self, cx: &Context, checks: Checks<'_>) -> Result<Option<String>, Failure> {
+        let Some(build) = &self.build else { return Ok(None) };
+        let subject = (self.fallback.as_ref().unwrap_or(&build.set), &build.expressions);
+        health::check(cx, checks, subject, &self.inventory, &mut self.known_healthy).await
+    }
+
+    /// The same, once all is applied. What is healthy then is where a later rollback leads.
+    pub async fn health(&mut self, cx: &Context, checks: Checks<'_>) -> Result<Option<String>, Failure> {
+        let unhealthy = self.unhealthy(cx, checks).await?;
+        if unhealthy.is_none() {
+            self.note_healthy();
+            self.inventory.save(&cx.engine.store).await?;
+        }
+        Ok(unhealthy)
+    }
+}
+
+fn failure(cx: &Context, error: sync::Error) -> Failure {
+    let (step, faults) = match &error {
+        sync::Error::Planning(faults) => (reason::PLAN_FAILED, faults.as_slice()),
+        sync::Error::Applying(faults) => (reason::APPLY_FAILED, faults.as_slice()),
+        sync::Error::Pruning(faults) => (reason::PRUNE_FAILED, faults.as_slice()),
+        sync::Error::Masking(_) => (reason::PLAN_FAILED, [].as_slice()),
+        sync::Error::Store(_) => ("", [].as_slice()),
+    };
+    if let sync::Error::Store(error) = error {
+        return error.into();
+    }
+    if faults.iter().any(|fault| matches!(fault.cause, Cause::Contested(..))) {
+        return Failure::transient(reason::OWNERSHIP_CONFLICT, error);
+    }
+    let over_quota: Vec<_> = faults.iter().filter(|fault| fault.cause.exceeds_quota()).collect();
+    for fault in &over_quota {
+        cx.follow_objects(&Route::of::<ResourceQuota>(), &fault.object.namespace, None);
+    }
+    if over_quota.is_empty() {
+        Failure::transient(step, error)
+    } else {
+        Failure::permanent(reason::QUOTA_EXCEEDED, error)
+    }
+}

@@ -1,0 +1,169 @@
+//! Going back to the last healthy render. That only changes what is desired: the way there is a plan like any other.
+
+use std::collections::HashSet;
+
+use super::Objects;
+use crate::{
+    api::{
+        RollbackStatus, Status,
+        names::{annotation, reason},
+    },
+    cluster::sync::{DesiredSet, Retreat, Snapshot},
+    engine::{Context, Failure, Rendered},
+    plan::Change,
+};
+
+const NOTHING: &str = "uninstalled";
+
+impl Objects {
+    pub fn retreat(&self) -> Option<&Retreat> {
+        self.inventory.past().retreat.as_ref()
+    }
+
+    /// The render that stands in, if one does.
+    fn stand_in(&self) -> Option<&Snapshot> {
+        self.retreat().filter(|retreat| !retreat.uninstalls).and(self.inventory.past().healthy.as_ref())
+    }
+
+    pub(super) fn fallback_inputs(&self) -> &str {
+        self.stand_in().map_or(NOTHING, |snapshot| &snapshot.inputs)
+    }
+
+    /// The inputs of the latest build, or if that has failed, those that were applied last.
+    fn latest_inputs(&self) -> &str {
+        self.build
+            .as_ref()
+            .filter(|build| build.failure.is_none())
+            .map_or(self.inventory.inputs(), |build| &build.inputs)
+    }
+
+    /// Whether the latest desired state has been healthy, so that a failure now is not its doing.
+    pub fn is_proven(&self) -> bool {
+        self.inventory.past().healthy.as_ref().is_some_and(|healthy| healthy.inputs == self.latest_inputs())
+    }
+
+    fn way_back(&self) -> Option<&Snapshot> {
+        let past = self.inventory.past();
+        if self.is_proven() { past.before.as_ref() } else { past.healthy.as_ref() }
+    }
+
+    /// The inputs of the renders that a rollback may yet lead to.
+    pub fn past_inputs(&self) -> impl Iterator<Item = &str> {
+        let past = self.inventory.past();
+        [&past.healthy, &past.before].into_iter().flatten().map(|snapshot| snapshot.inputs.as_str())
+    }
+
+    pub(super) fn note_healthy(&mut self) {
+        let is_applied = |build: &&super::Build| build.failure.is_none() && build.inputs == self.inventory.inputs();
+        let Some(build) =
+            self.build.as_ref().filter(is_applied).filter(|_| self.retreat().is_none() && !self.is_proven())
+        else {
+            return;
+        };
+        let snapshot = Snapshot {
+            inputs: build.inputs.clone(),
+            revision: build.revision.clone(),
+            objects: build.set.objects.clone(),
+        };
+        let past = self.inventory.edit_past();
+        past.before = past.healthy.replace(snapshot);
+    }
+
+    /// Returns false if there is nothing to go back to.
+    fn begin_retreat(&mut self, cx: &Context, why: String, uninstalls: bool) -> bool {
+        let Some(message) = (if uninstalls {
+            Some("uninstalling".to_owned())
+        } else {
+            self.way_back().map(|to| format!("going back to {}", to.revision))
+        }) else {
+            return false;
+        };
+        cx.warn(reason::ROLLING_BACK, &format!("{message}: {why}"));
+        let (from, is_proven) = (self.latest_inputs().to_owned(), self.is_proven());
+        let past = self.inventory.edit_past();
+        if is_proven {
+            past.healthy = past.before.take();
+        }
+        past.retreat = Some(Retreat { from, why, uninstalls });
+        true
+    }
+
+    /// Gives up the latest desired state for `failure`, unless it has been healthy or nothing else has. Returns the failure to report.
+    pub async fn give_up(&mut self, cx: &Context, failure: Failure, uninstalls: bool) -> Failure {
+        let revision = self.build.as_ref().map(|build| build.revision.clone()).unwrap_or_default();
+        if self.retreat().is_none()
+            && !self.is_proven()
+            && self.begin_retreat(cx, format!("{revision} failed: {failure}"), uninstalls)
+        {
+            if let Err(error) = self.inventory.save(&cx.engine.store).await {
+                return error.into();
+            }
+            cx.engine.wake(&cx.resource.id);
+        }
+        failure
+    }
+
+    /// Says what is desired, once the build is up to date: that, or what stands in for it.
+    pub async fn conclude(&mut self, cx: &Context) -> Result<Rendered, Failure> {
+        let has_failed = self.build.as_ref().and_then(|build| build.failure.clone());
+        if has_failed.is_none() && self.retreat().is_some_and(|retreat| retreat.from != self.latest_inputs()) {
+            self.inventory.edit_past().retreat = None;
+        }
+        if let Some(request) =
+            cx.resource.rollback_request().filter(|new| self.inventory.past().request.as_deref() != Some(new))
+        {
+            self.inventory.edit_past().request = Some(request.to_owned());
+            if request.starts_with(annotation::CANCEL) {
+                self.inventory.edit_past().retreat = None;
+            } else if self.retreat().is_none() && !self.begin_retreat(cx, "that was asked for".into(), false) {
+                cx.warn(
+                    reason::ROLLBACK_IMPOSSIBLE,
+                    "a rollback was asked for, and no earlier render has been healthy",
+                );
+            }
+            self.inventory.save(&cx.engine.store).await?;
+        }
+        self.fallback = self.retreat().map(|_| self.fallback_set(cx));
+        let rolled_back = self.retreat().map(|retreat| {
+            let what = self.stand_in().map_or(NOTHING.to_owned(), |to| format!("rolled back to {}", to.revision));
+            let broken = has_failed.as_ref().map(|failure| format!(". The latest inputs do not render: {failure}"));
+            format!("{what}, until the inputs change: {}{}", retreat.why, broken.unwrap_or_default())
+        });
+        if let Some(failure) = has_failed.filter(|_| rolled_back.is_none()) {
+            return Err(failure);
+        }
+        let inputs = self.desired().map(|(_, inputs)| inputs.to_owned()).unwrap_or_default();
+        Ok(Rendered { is_new: inputs != self.inventory.inputs(), inputs, revision: None, rolled_back })
+    }
+
+    /// Objects that have changed hands since stay where they are.
+    fn fallback_set(&self, cx: &Context) -> DesiredSet {
+        let mut objects = self.stand_in().map(|snapshot| snapshot.objects.clone()).unwrap_or_default();
+        objects.retain(|desired| self.inventory.is_applied(&desired.id) || !cx.is_claimed(&desired.id));
+        let known: HashSet<_> = objects.iter().map(|desired| desired.id.clone()).collect();
+        objects.extend(self.inventory.adopted().filter(|desired| !known.contains(&desired.id)));
+        DesiredSet::new(objects)
+    }
+
+    pub(super) fn label_rollback(&self, changes: &mut [Change]) {
+        let label = self
+            .stand_in()
+            .map_or("the failed release is uninstalled".to_owned(), |to| format!("rollback to {}", to.revision));
+        for change in changes.iter_mut().filter(|change| !change.drift && self.retreat().is_some()) {
+            change.note = Some(change.note.take().map_or(label.clone(), |note| format!("{label}; {note}")));
+        }
+    }
+
+    pub fn describe(&self, status: &mut Status) {
+        let (active, to) = (self.retreat().is_some(), self.stand_in());
+        let revision = if active {
+            Some(to.map(|to| to.revision.clone()).unwrap_or_default())
+        } else {
+            self.way_back().map(|to| to.revision.clone())
+        };
+        status.rollback = revision.map(|revision| RollbackStatus { revision, active });
+        if let Some(to) = to.filter(|to| to.inputs == self.inventory.inputs()) {
+            status.last_applied_revision = Some(to.revision.clone());
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The drivers for `OCIRepository` and `HelmRepository`.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    api::{
+        Artifact, HelmRepositorySpec, HelmRepositoryType, InputKind, LayerOperation, Login, OciRepositorySpec,
+        crd::{HELM_REPOSITORY, KindInfo, OCI_REPOSITORY},
+        names::reason,
+    },
+    cluster::{Client, Inputs, Route},
+    engine::{Context, Failure, SourceDriver},
+    process::blocking,
+    source::{
+        Access, FetchError,
+        charts::{self, Repository},
+        leave_out_ignored,
+        oci::{self, Registry},
+        tarball::{self, Member},
+    },
+};
+
+pub struct OciRepositories;
+pub struct HelmRepositories;
+
+/// The last artifact made, and the generation of the spec that it was made under.
+#[derive(Default)]
+pub struct State(Option<(Artifact, i64)>);
+
+/// Reads the Secrets that a source in `namespace` names. With a context, a change to them wakes its resource.
+pub async fn access(
+    client: &Client,
+    cx: Option<&Context>,
+    namespace: &str,
+    login: &Login,
+    url: &str,
+) -> Result<Access, Failure> {
+    let names =
+        [&login.secret_ref, &login.cert_secret_ref].map(|secret| secret.as_ref().map(|secret| secret.name.as_str()));
+    let refused = |why: String| Failure::transient(reason::AUTHENTICATION_FAILED, why);
+    for name in names.iter().flatten() {
+        cx.inspect(|cx| cx.follow_objects(&Route::of_input(InputKind::Secret), namespace, Some(name)));
+    }
+    let wanted = names.iter().flatten().map(|name| (InputKind::Secret, (*name).to_owned())).collect();
+    let found = Inputs::read(client, namespace, wanted).await.map_err(|error| refused(error.to_string()))?;
+    let mut access = Access { plain_http: login.insecure, ..Access::default() };
+    for (name, has_login) in names.into_iter().zip([true, false]).filter_map(|(name, is)| Some((name?, is))) {
+        let keys = found.keys(InputKind::Secret, name, false).map_err(|error| refused(error.to_string()))?;
+        let keys: BTreeMap<_, _> =
+            keys.iter().map(|(key, value)| (key.clone(), String::from_utf8_lossy(value).into_owned())).collect();
+        let unusable = |why: &str| refused(format!("Secret/{namespace}/{name}: {why}"));
+        access.authority = keys.get("ca.crt").cloned().or(access.authority);
+        if has_login {
+            access.login = Access::login_in(&keys, url).map_err(|why| unusable(&why))?;
+        } else if !keys.contains_key("ca.crt") {
+            return Err(unusable("it needs ca.crt; client certificates are not supported"));
+        }
+    }
+    Ok(access)
+}
+
+pub async fn chart_repository(
+    client: &Client,
+    cx: Option<&Context>,
+    namespace: &str,
+    spec: &HelmRepositorySpec,
+) -> Result<Repository, Failure> {
+    let access = Access {
+        pass_credentials: spec.pass_credentials,
+        ..access(client, cx, namespace, &spec.login, &spec.url).await?
+    };
+    Ok(Repository { url: spec.url.clone(), access, timeout: spec.timeout.into() })
+}
+
+/// The file in a HelmRepository's artifact that lists a chart's versions.
+pub fn listing_of(chart: &str) -> String {
+    format!("{chart}.json")
+}
+
+impl State {
+    /// The artifact of `revision`. It is made of `files` unless it is at hand.
+    async fn artifact(
+        &mut self,
+        cx: &Context,
+        revision: String,
+        files: impl Future<Output = Result<BTreeMap<String, Member>, FetchError>>,
+    ) -> Result<Artifact, Failure> {
+        let (cache, resource) = (&cx.engine.artifacts, &cx.resource);
+        if let Some((known, generation)) = &self.0
+            && (&known.revision, *generation) == (&revision, resource.generation)
+            && cache.contains(&resource.uid, &known.digest).await
+        {
+            return Ok(known.clone());
+        }
+        let written = cache.write(&resource.uid, revision.clone(), files.await?).await;
+        let (digest, size) = written.map_err(|error| {
+            Failure::transient(reason::FETCH_FAILED, format!("could not store the artifact: {error}"))
+        })?;
+        let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+        let artifact = Artifact { revision, digest, size: size.cast_signed(), last_update_time: now, commit: None };
+        Ok(self.0.insert((artifact, resource.generation)).0.clone())
+    }
+}
+
+impl SourceDriver for OciRepositories {
+    const KIND: &'static KindInfo = &OCI_REPOSITORY;
+    const WORKERS: usize = 64;
+    type Spec = OciRepositorySpec;
+    type State = State;
+
+    async fn fetch(&self, cx: &Context, spec: &OciRepositorySpec, state: &mut State) -> Result<Artifact, Failure> {
+        let fetch = async {
+            let access =
+                access(&cx.engine.cluster.client, Some(cx), &cx.resource.id.namespace, &spec.login, &spec.url).await?;
+            let registry = Registry::open(&spec.url, &access).await?;
+            let found = registry.find(&spec.reference.clone().unwrap_or_default()).await?;
+            let (selector, ignore) =
+                (spec.layer_selector.clone().unwrap_or_default(), spec.ignore.clone().unwrap_or_default());
+            let files = async {
+                let layer = registry.layer(&found, selector.media_type.as_deref()).await?;
+                blocking(move || {
+                    let mut members =
+                        tarball::unpack(&layer).map_err(|why| FetchError::Failed(format!("the layer: {why}")))?;
+                    if selector.operation == LayerOperation::Extract {
+                        leave_out_ignored(&mut members, &ignore)
+                            .map_err(|error| FetchError::Failed(error.to_string()))?;
+                    }
+                    Ok(members)
+                })
+                .await
+            };
+            state.artifact(cx, found.revision(), files).await
+        };
+        let late = |_| {
+            Failure::transient(
+                reason::FETCH_FAILED,
+                format!("the pull took longer than spec.timeout, {}", spec.timeout),
+            )
+        };
+        tokio::time::timeout(spec.timeout.into(), fetch).await.map_err(late)?
+    }
+}
+
+impl SourceDriver for HelmRepositories {
+    const KIND: &'static KindInfo = &HELM_REPOSITORY;
+    const WORKERS: usize = 16;
+    type Spec = HelmRepositorySpec;
+    type State = State;
+
+    async fn fetch(&self, cx: &Context, spec: &HelmRepositorySpec, state: &mut State) -> Result<Artifact, Failure> {
+        let repository = chart_repository(&cx.engine.cluster.client, Some(cx), &cx.resource.id.namespace, spec).await?;
+        if spec.kind.is_some_and(|kind| (kind == HelmRepositoryType::Oci) != repository.is_registry()) {
+            return Err(Failure::invalid_spec("spec.type is oci for a URL with oci://, and only for that"));
+        }
+        let digest = |bytes: &[u8]| format!("sha256:{}", hex::encode(Sha256::digest(bytes)));
+        // A registry has no index: each release asks for its own chart's tags. A request to this resource has them all ask.
+        if repository.is_registry() {
+            oci::split_url(&spec.url)?;
+            let request = cx.resource.open_request().or(cx.resource.status.last_handled_reconcile_at.as_deref());
+            let revision =
+                digest(format!("{} {} {}", spec.url, cx.resource.generation, request.unwrap_or_default()).as_bytes());
+            return state.artifact(cx, revision, async { Ok(BTreeMap::new()) }).await;
+        }
+        let file = repository.index_file().await?;
+        let (revision, file) = blocking(move || (digest(&file), file)).await;
+        let files = blocking(move || {
+            let member = |listings| Member {
+                content: serde_json::to_vec(&charts::listed(listings)).unwrap_or_default(),
+                link: false,
+                executable: false,
+            };
+            Ok(charts::parse_index(&file)?
+                .into_iter()
+                .map(|(name, listings)| (listing_of(&name), member(listings)))
+                .collect())
+        });
+        state.artifact(cx, revision, files).await
+    }
+}

@@ -1,0 +1,164 @@
+//! Runs a program that turns files into text: in a directory with nothing but those files, and within limits.
+
+use std::{
+    env, fs, io,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::{Component, Path, PathBuf},
+    time::Duration,
+};
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use tempfile::TempDir;
+use tokio::{process::Command, runtime::Handle, sync::Semaphore};
+use tracing::debug;
+
+use super::{Confinement, Error, Output, SYSTEM, command, locate, pass_variables, run_capped};
+
+const MOST_MEMORY: u64 = 2 << 30;
+const MOST_OUTPUT: u64 = 256 << 20;
+const AT_ONCE: usize = 4;
+/// What it takes to start a program at all.
+const LIBRARIES: &str = "/lib /lib64 /usr/lib /usr/lib64 /nix/store /etc/ld.so.cache /dev/urandom /usr/share/zoneinfo";
+const PROXY: [&str; 6] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"];
+const TRUST: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+
+#[derive(Clone, Copy)]
+pub struct Program {
+    pub name: &'static str,
+    /// On conda-forge.
+    pub package: &'static str,
+}
+
+/// What a run may use beyond its directory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Nothing,
+    /// The network, and the system's programs and certificates.
+    Network,
+}
+
+pub struct Workshop {
+    scratch: PathBuf,
+    turns: Semaphore,
+    /// Whether a kustomization may name bases by URL.
+    pub allows_remote_bases: bool,
+}
+
+impl Workshop {
+    pub fn new(scratch: PathBuf, allows_remote_bases: bool) -> Self {
+        Self { scratch, turns: Semaphore::new(AT_ONCE), allows_remote_bases }
+    }
+
+    /// Blocks, as all that a bench does.
+    pub fn bench(&self, deadline: Duration) -> Result<Bench<'_>, Error> {
+        let make = || {
+            fs::create_dir_all(&self.scratch)?;
+            // It may come to hold decrypted files.
+            let private = fs::Permissions::from_mode(0o700);
+            tempfile::Builder::new().prefix("moorline-").permissions(private).tempdir_in(self.scratch.canonicalize()?)
+        };
+        Ok(Bench { workshop: self, directory: make().map_err(Error::Files)?, deadline })
+    }
+}
+
+/// A directory that is removed when this is dropped.
+pub struct Bench<'a> {
+    workshop: &'a Workshop,
+    directory: TempDir,
+    deadline: Duration,
+}
+
+impl Bench<'_> {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// Makes the directories above it too.
+    fn place(&self, name: &str) -> io::Result<PathBuf> {
+        if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(io::Error::other(format!("{name:?} is not a plain path")));
+        }
+        let path = self.path(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        Ok(path)
+    }
+
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) -> Result<(), Error> {
+        self.place(name).and_then(|path| fs::write(path, content)).map_err(Error::Files)
+    }
+
+    /// To be called after the last [`Self::put`], so that nothing is written through a link.
+    pub fn link(&self, links: &[(String, String)]) -> Result<(), Error> {
+        let paths: io::Result<Vec<_>> = links.iter().map(|(name, _)| self.place(name)).collect();
+        let mut pairs = paths.map_err(Error::Files)?.into_iter().zip(links);
+        pairs.try_for_each(|(path, (_, target))| symlink(target, path)).map_err(Error::Files)
+    }
+
+    /// Needs a runtime, and a thread that may block.
+    pub fn run(
+        &self,
+        program: Program,
+        reach: Reach,
+        input: &[u8],
+        prepare: impl FnOnce(&mut Command),
+    ) -> Result<Output, Error> {
+        let (path, home) = (locate(program.name, program.package)?, self.directory.path());
+        let mut command = command(&path);
+        command
+            .current_dir(home)
+            .env("HOME", home)
+            .env("TMPDIR", home)
+            .env("GOMEMLIMIT", (MOST_MEMORY / 4 * 3).to_string());
+        let mut read: Vec<_> = LIBRARIES.split(' ').map(PathBuf::from).chain([path]).collect();
+        if reach == Reach::Network {
+            pass_variables(&mut command, &[PROXY.as_slice(), &TRUST].concat());
+            command.env("PATH", "/usr/local/bin:/usr/bin:/bin");
+            read.extend(SYSTEM.split_whitespace().map(PathBuf::from));
+            read.extend(TRUST.iter().filter_map(env::var_os).map(PathBuf::from));
+        }
+        prepare(&mut command);
+        limit_memory(&mut command);
+        if Confinement::is_possible() {
+            let write = vec![home.to_owned(), "/dev/null".into()];
+            Confinement { read, write, offline: reach == Reach::Nothing }
+                .apply_to(&mut command)
+                .map_err(Error::Files)?;
+        }
+        debug!(program = program.name, "running");
+        // This thread outlives the child, so the signal at our death does not come early.
+        let output = Handle::current().block_on(async {
+            let _turn = self.workshop.turns.acquire().await;
+            run_capped(command, input, self.deadline, MOST_OUTPUT).await
+        })?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let is_fatal = |line: &str| line.starts_with("fatal error:") && line.contains("memory");
+        if !output.status.success() && complaint.lines().any(is_fatal) {
+            return Err(Error::Limit(program.name, "2 GiB of memory"));
+        }
+        if output.stdout.len() as u64 == MOST_OUTPUT {
+            return Err(Error::Limit(program.name, "256 MiB of output"));
+        }
+        Ok(output)
+    }
+
+    /// What a program said, without this directory's name.
+    pub fn relative(&self, text: &[u8], below: &str) -> String {
+        let text = String::from_utf8_lossy(text);
+        text.replace(&format!("{}/", self.path(below).display()), "").replace(&*self.path(below).to_string_lossy(), ".")
+    }
+}
+
+/// Go reserves far more address space than it uses, so the limit is on what is writable.
+#[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
+fn limit_memory(command: &mut Command) {
+    let limit = |bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) };
+    // SAFETY: two async-signal-safe system calls, with no allocation.
+    unsafe {
+        command.pre_exec(move || {
+            // Each fails only if a lower limit is in force already.
+            let _ = setrlimit(Resource::Data, limit(MOST_MEMORY));
+            let _ = setrlimit(Resource::Core, limit(0));
+            Ok(())
+        });
+    }
+}

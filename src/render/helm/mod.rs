@@ -1,0 +1,143 @@
+//! Renders a chart with the real `helm`.
+
+mod chart;
+mod objects;
+mod record;
+mod values;
+
+use std::{collections::HashSet, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+pub use self::{
+    chart::{Chart, Error as ChartError, Want},
+    objects::{Objects, Shaping},
+    record::Record,
+    values::Values,
+};
+use super::{Setback, secrets};
+use crate::{
+    api::{ChartStatus, HelmReleaseSpec},
+    plan::ObjectId,
+    process::{Program, Reach, Workshop},
+};
+
+const HELM: Program = Program { name: "helm", package: "kubernetes-helm" };
+const LONGEST_NAME: usize = 53;
+/// After rendering, Helm tries the objects against the cluster, and fails on a kind whose CRD is in the same chart. The plan
+/// does that better, and under `--debug` Helm prints what it rendered all the same.
+const AFTER_RENDERING: [&str; 2] =
+    ["unable to build kubernetes objects from release manifest", "unable to continue with install"];
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl Release {
+    /// Named as Flux names it.
+    pub fn of(owner: &ObjectId, spec: &HelmReleaseSpec) -> Self {
+        let joined = spec
+            .target_namespace
+            .as_ref()
+            .map_or_else(|| owner.name.clone(), |target| format!("{target}-{}", owner.name));
+        let name = match spec.release_name.clone().unwrap_or(joined) {
+            name if name.len() <= LONGEST_NAME => name,
+            name => format!("{}-{}", &name[..name.floor_char_boundary(40)], hex::encode(&Sha256::digest(&name)[..6])),
+        };
+        Self { name, namespace: spec.target_namespace.clone().unwrap_or_else(|| owner.namespace.clone()) }
+    }
+}
+
+/// What Helm printed. Templates may be random or read the cluster, so this is stored.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Render {
+    pub chart: ChartStatus,
+    pub is_upgrade: bool,
+    text: String,
+    /// Those that are in the text.
+    secrets: Vec<String>,
+}
+
+impl Render {
+    /// Without namespaces.
+    pub fn ids(&self) -> HashSet<ObjectId> {
+        objects::documents(&self.text)
+            .unwrap_or_default()
+            .iter()
+            .map(|(_, object)| ObjectId::of(object).in_namespace(""))
+            .collect()
+    }
+}
+
+pub struct Template<'a> {
+    pub chart: &'a Chart,
+    pub values: &'a Values,
+    pub release: &'a Release,
+    pub is_upgrade: bool,
+    pub skips_schema: bool,
+    /// Where the cluster can be read. Without one, `lookup` finds nothing.
+    pub server: Option<&'a str>,
+    pub deadline: Duration,
+}
+
+impl Template<'_> {
+    /// Blocks. `looked_up` gives the values of the Secrets that the chart has read.
+    pub fn render(&self, workshop: &Workshop, looked_up: impl FnOnce() -> Vec<String>) -> Result<Render, Setback> {
+        let chart = self.chart.about().map_err(Setback::in_files)?;
+        let bench = workshop.bench(self.deadline)?;
+        self.chart.files.iter().try_for_each(|(path, content)| bench.put(&format!("chart/{path}"), content))?;
+        bench.put("values.json", self.values.merged.to_string())?;
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "relay", "cluster": {"server": self.server}}],
+            "contexts": [{"name": "relay", "context": {"cluster": "relay"}}],
+            "current-context": "relay",
+        });
+        bench.put("kubeconfig", kubeconfig.to_string())?;
+        // A chart's schema may refer to others by URL.
+        let output = bench.run(HELM, Reach::Network, b"", |command| {
+            command.args(["template", "--debug", "--include-crds", "--values=values.json"]);
+            command.arg(format!("--namespace={}", self.release.namespace));
+            if self.server.is_some() {
+                command.args([
+                    "--dry-run=server",
+                    "--kubeconfig=kubeconfig",
+                    "--take-ownership",
+                    "--disable-openapi-validation",
+                ]);
+            }
+            command
+                .args(self.is_upgrade.then_some("--is-upgrade"))
+                .args(self.skips_schema.then_some("--skip-schema-validation"));
+            command.args(["--", &self.release.name, "./chart"]);
+        })?;
+        let mut secrets = [self.values.secrets.clone(), looked_up()].concat();
+        let said = bench.relative(&output.stderr, "chart");
+        let complaint =
+            format!("\n{said}").split_once("\nError: ").map(|(_, rest)| rest.to_owned()).unwrap_or_default();
+        let has_rendered = AFTER_RENDERING.iter().any(|words| complaint.to_lowercase().starts_with(words))
+            && !output.stdout.is_empty();
+        if output.status.success() || has_rendered {
+            let text = String::from_utf8(output.stdout)
+                .map_err(|_| Setback::in_files("what the chart renders is not UTF-8"))?;
+            // In YAML a secret may be folded or indented, so it is looked for in the values.
+            let mut leaves = Vec::new();
+            objects::documents(&text)?.iter().for_each(|(_, object)| secrets::leaves(object, &mut leaves));
+            let secrets = secrets::among(&[leaves.join("\n").as_str(), &text].concat(), &secrets);
+            return Ok(Render { chart, is_upgrade: self.is_upgrade, text, secrets });
+        }
+        secrets.extend(self.server.map(str::to_owned));
+        let complaint =
+            complaint.lines().take_while(|line| !line.starts_with("level=") && !line.starts_with("helm.go:"));
+        match secrets::scrubbed(&Vec::from_iter(complaint).join("\n"), &secrets) {
+            nothing if nothing.is_empty() => Err(Setback::in_files(format!("helm ended with {}", output.status))),
+            complaint => Err(Setback::in_files(format!("helm: {complaint}"))),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! From what Helm printed to objects and hooks.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{Release, Render};
+use crate::{
+    api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, PostRenderer, names::annotation},
+    plan::ObjectId,
+    process::Workshop,
+    render::{
+        Manifest, Rendered, Setback,
+        kustomize::{self, Overlay},
+        manifest::{self, Filling},
+        secrets, yaml,
+        yaml::Document,
+    },
+};
+
+/// All of a spec that bears on the objects and not on what Helm prints.
+#[derive(Clone)]
+pub struct Shaping {
+    pub release: Release,
+    post_renderers: Vec<PostRenderer>,
+    metadata: CommonMetadata,
+    /// For an install, and for an upgrade.
+    crds: [CrdPolicy; 2],
+    creates_namespace: bool,
+    deadline: Duration,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    pub rendered: Rendered,
+    pub hooks: Vec<Arc<Manifest>>,
+}
+
+/// Each with the template that it came from.
+pub(super) fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, Setback> {
+    let pairs = text.lines().zip(text.lines().skip(1)).zip(2..);
+    let sources = pairs.filter_map(|((before, line), number)| {
+        Some((number, Arc::from(line.strip_prefix("# Source: ").filter(|_| before == "---")?)))
+    });
+    let sources: Vec<(usize, Arc<str>)> = sources.collect();
+    let source_of = |line: usize| {
+        sources[..sources.partition_point(|(start, _)| *start <= line)]
+            .last()
+            .map_or_else(|| "the chart".into(), |(_, name)| name.clone())
+    };
+    let all = yaml::load_leniently(text.as_bytes());
+    let all = all.map_err(|error| Setback::in_files(format!("{}: {}", source_of(error.line), error.cause)))?;
+    Ok(all.into_iter().map(|document| (source_of(document.line), document.value)).collect())
+}
+
+/// `chart/crds/…`, or the same in a chart below it.
+fn is_in_crds(path: &str) -> bool {
+    path.split('/').skip(1).step_by(2).find(|directory| *directory != "charts") == Some("crds")
+}
+
+/// Other releases may need it too, so it is made only if it is missing, and never deleted.
+fn share(object: &mut Value) {
+    let annotations = &mut object["metadata"]["annotations"];
+    (annotations[annotation::SSA], annotations[annotation::PRUNE]) = ("IfNotPresent".into(), "disabled".into());
+}
+
+impl Shaping {
+    pub fn of(owner: &ObjectId, spec: &HelmReleaseSpec) -> Self {
+        Self {
+            release: Release::of(owner, spec),
+            post_renderers: spec.post_renderers.clone(),
+            metadata: spec.common_metadata.clone().unwrap_or_default(),
+            crds: [
+                spec.install.action.crds.unwrap_or(CrdPolicy::Create),
+                spec.upgrade.action.crds.unwrap_or(CrdPolicy::Skip),
+            ],
+            creates_namespace: spec.install.create_namespace,
+            deadline: spec.timeout.into(),
+        }
+    }
+
+    /// Blocks.
+    pub fn objects(&self, render: &Render, workshop: &Workshop) -> Result<Objects, Setback> {
+        let (crds, mut templates): (Vec<_>, Vec<_>) =
+            documents(&render.text)?.into_iter().partition(|(path, _)| is_in_crds(path));
+        let is_test = |object: &Value| {
+            let events = object["metadata"]["annotations"][annotation::HELM_HOOK].as_str();
+            events.is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
+        };
+        templates.retain(|(_, object)| !is_test(object));
+        for renderer in &self.post_renderers {
+            let overlay = Overlay::of_changes(&renderer.kustomize);
+            templates = kustomize::transform(workshop, self.deadline, templates, &overlay, &render.secrets)?;
+        }
+        let mut secrets = render.secrets.clone();
+        if !secrets.is_empty() || templates.iter().any(|(_, object)| object["kind"] == "Secret") {
+            templates.iter().for_each(|(_, object)| checksums(object, &mut secrets));
+        }
+
+        let read = |documents: Vec<(Arc<str>, Value)>| {
+            let mut rendered = Rendered::default();
+            for (file, value) in documents {
+                manifest::collect(
+                    &file,
+                    Document::at(0, value),
+                    Filling { variables: None, secrets: &secrets },
+                    &mut rendered,
+                );
+            }
+            rendered
+        };
+        let policy = self.crds[usize::from(render.is_upgrade)];
+        let (mut all, definitions) = (Objects { rendered: read(templates), hooks: Vec::new() }, read(crds));
+        for manifest in std::mem::take(&mut all.rendered.manifests) {
+            let is_hook = manifest.mentions(annotation::HELM_HOOK)
+                && manifest.value()["metadata"]["annotations"][annotation::HELM_HOOK].is_string();
+            let manifest = manifest.with_metadata(&self.metadata).edited(|object| self.stamp(object, is_hook));
+            if is_hook { &mut all.hooks } else { &mut all.rendered.manifests }.push(manifest);
+        }
+        if policy != CrdPolicy::Skip {
+            all.rendered.problems.extend(definitions.problems);
+            for definition in definitions.manifests {
+                self.add_once(
+                    &mut all,
+                    definition.edited(|object| match policy {
+                        CrdPolicy::Create => share(object),
+                        _ => object["metadata"]["annotations"][annotation::PRUNE] = "disabled".into(),
+                    }),
+                );
+            }
+        }
+        if self.creates_namespace {
+            let mut namespace =
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.release.namespace}});
+            share(&mut namespace);
+            self.add_once(
+                &mut all,
+                Manifest::new(&namespace, Vec::new(), "spec.install.createNamespace".into(), 0).into(),
+            );
+        }
+        Ok(all)
+    }
+
+    /// Several charts below one may bring the same.
+    fn add_once(&self, all: &mut Objects, manifest: Arc<Manifest>) {
+        let is_same = |other: &Arc<Manifest>| other.id.in_namespace("") == manifest.id.in_namespace("");
+        if !all.rendered.manifests.iter().any(is_same) {
+            all.rendered.manifests.push(manifest);
+        }
+    }
+
+    /// Marked as Helm marks them, so that neither taking them over nor handing them back is a change.
+    fn stamp(&self, object: &mut Value, is_hook: bool) {
+        let (Release { name, namespace }, metadata) = (&self.release, &mut object["metadata"]);
+        if metadata["namespace"].as_str().is_none_or(str::is_empty) {
+            metadata["namespace"] = namespace.as_str().into();
+        }
+        if !is_hook {
+            metadata["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();
+            metadata["annotations"][annotation::HELM_RELEASE_NAME] = name.as_str().into();
+            metadata["annotations"]["meta.helm.sh/release-namespace"] = namespace.as_str().into();
+        }
+    }
+}
+
+/// Charts put the hash of a Secret on their Pods to have them restarted. It would let a reader of the plan guess the Secret.
+fn checksums(workload: &Value, into: &mut Vec<String>) {
+    let mut values = Vec::new();
+    secrets::leaves(&workload["spec"]["template"]["metadata"]["annotations"], &mut values);
+    into.extend(
+        values.into_iter().filter(|text| text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())),
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_charts_own_crds_directory_counts() {
+        let paths =
+            ["a/crds/x.yaml", "a/charts/b/crds/x.yaml", "a/templates/crds/x.yaml", "a/charts/crds/templates/x.yaml"];
+        assert_eq!(paths.map(is_in_crds), [true, true, false, false]);
+    }
+}

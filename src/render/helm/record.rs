@@ -1,0 +1,70 @@
+//! The record that Helm keeps of a release that it installed.
+
+use std::{collections::BTreeMap, io::Read};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
+
+use super::{Chart, Render, Values, objects::documents};
+use crate::{plan::secret_values, render::secrets};
+
+const LARGEST: u64 = 256 << 20;
+
+pub struct Record(Value);
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Record {
+    /// From a Secret of type `helm.sh/release.v1`.
+    pub fn read(secret: &Value) -> Option<Self> {
+        let packed = BASE64_STANDARD.decode(secret_values(secret).next()?).ok()?;
+        let mut text = Vec::new();
+        GzDecoder::new(packed.as_slice()).take(LARGEST).read_to_end(&mut text).ok()?;
+        serde_json::from_slice(&text).ok().map(Self)
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.0["namespace"].as_str().unwrap_or_default()
+    }
+
+    /// Without its hooks.
+    pub fn objects(&self) -> Vec<Value> {
+        documents(self.0["manifest"].as_str().unwrap_or_default())
+            .unwrap_or_default()
+            .into_iter()
+            .map(|(_, object)| object)
+            .collect()
+    }
+
+    /// What Helm rendered then, if that was from this chart and these values. Rendered again, random values would change.
+    pub fn render_of(&self, chart: &Chart, values: &Values) -> Option<Render> {
+        let (about, then) = (chart.about().ok()?, &self.0["chart"]);
+        let or_empty = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
+        let template =
+            |one: &Value| Some((one["name"].as_str()?.to_owned(), BASE64_STANDARD.decode(one["data"].as_str()?).ok()?));
+        let templates: BTreeMap<_, _> = items(&then["templates"]).filter_map(template).collect();
+        let has_subcharts = chart.files.keys().any(|path| path.starts_with("charts/"));
+        let is_same = then["metadata"]["name"] == about.name
+            && then["metadata"]["version"] == about.version
+            && or_empty(&self.0["config"]) == values.merged
+            // Helm has folded those of the charts below into them.
+            && (has_subcharts || or_empty(&then["values"]) == chart.default_values())
+            && chart.files.iter().filter(|(path, _)| path.starts_with("templates/")).eq(&templates);
+        let hook =
+            |hook: &Value| Some(format!("\n---\n# Source: {}\n{}", hook["path"].as_str()?, hook["manifest"].as_str()?));
+        let text = items(&self.0["hooks"])
+            .filter_map(hook)
+            .fold(self.0["manifest"].as_str()?.to_owned(), |text, hook| text + &hook);
+        let mut leaves = vec![text.clone()];
+        self.objects().iter().for_each(|object| secrets::leaves(object, &mut leaves));
+        is_same.then(|| Render {
+            chart: about,
+            is_upgrade: true,
+            secrets: secrets::among(&leaves.join("\n"), &values.secrets),
+            text,
+        })
+    }
+}

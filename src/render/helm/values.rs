@@ -1,0 +1,150 @@
+//! A release's values: `valuesFrom` in order, then `values`, then the entries with a `targetPath`.
+
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{InputKind, ValuesFrom},
+    render::{secrets::leaves, yaml},
+};
+
+const HIGHEST_INDEX: usize = 65_535;
+/// Helm reads a number in a file as a float, and would print a longer one with an exponent.
+const LONGEST_NUMBER: usize = 6;
+
+#[derive(Clone)]
+pub struct Values {
+    pub merged: Value,
+    /// Those that came from Secrets.
+    pub secrets: Vec<String>,
+}
+
+/// Maps are merged, and all else is replaced. A null stays, since it removes the chart's default.
+pub fn merge(base: &mut Value, top: Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value))
+        }
+        (base, top) => *base = top,
+    }
+}
+
+impl Values {
+    /// `sources` are the entries of `valuesFrom` that exist, with their content. No error quotes that.
+    pub fn new(inline: &Map<String, Value>, sources: &[(&ValuesFrom, &[u8])]) -> Result<Self, String> {
+        let mut values = Self { merged: json!({}), secrets: Vec::new() };
+        let place = |from: &ValuesFrom| format!("the key {} of {:?} {}", from.values_key, from.kind, from.name);
+        let target = |from: &ValuesFrom| from.target_path.clone().filter(|path| !path.is_empty());
+        for (from, content) in sources.iter().filter(|(from, _)| target(from).is_none()) {
+            let documents = yaml::load_leniently(content)
+                .map_err(|error| format!("{}, line {}: {}", place(from), error.line, error.cause))?;
+            for document in documents {
+                if !document.value.is_object() {
+                    return Err(format!("{} is not a map of values; a single value needs a targetPath", place(from)));
+                }
+                values.note(from, &document.value);
+                merge(&mut values.merged, document.value);
+            }
+        }
+        merge(&mut values.merged, Value::Object(inline.clone()));
+        for (from, content, path) in sources.iter().filter_map(|(from, content)| Some((from, content, target(from)?))) {
+            let text = str::from_utf8(content).map_err(|_| format!("{} is not UTF-8", place(from)))?;
+            let value = if from.literal { text.into() } else { typed(text) };
+            values.note(from, &value);
+            *slot(&mut values.merged, &path)
+                .ok_or_else(|| format!("the targetPath {path:?} is not like a.b[0].c"))? = value;
+        }
+        Ok(values)
+    }
+
+    fn note(&mut self, from: &ValuesFrom, value: &Value) {
+        if from.kind == InputKind::Secret {
+            leaves(value, &mut self.secrets);
+        }
+    }
+}
+
+/// As `--set` types it, but a comma or a brace is only text: a value can never set another.
+fn typed(text: &str) -> Value {
+    let quoted = ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote));
+    let number = text.parse::<i64>().ok().filter(|number| number.to_string() == text && text.len() <= LONGEST_NUMBER);
+    match (quoted, number, &*text.to_ascii_lowercase()) {
+        (Some(inner), ..) => inner.into(),
+        (_, Some(number), _) => number.into(),
+        (.., "true") => true.into(),
+        (.., "false") => false.into(),
+        (.., "null") => Value::Null,
+        _ => text.into(),
+    }
+}
+
+/// Makes the way to `path`, in which a backslash takes the next character as it is.
+fn slot<'a>(mut at: &'a mut Value, path: &str) -> Option<&'a mut Value> {
+    let mut chars = path.chars().peekable();
+    loop {
+        let mut key = String::new();
+        while let Some(c) = chars.next_if(|c| !".[".contains(*c)) {
+            key.push(if c == '\\' { chars.next()? } else { c });
+        }
+        if !at.is_object() {
+            *at = json!({});
+        }
+        at = at.as_object_mut().filter(|_| !key.is_empty())?.entry(key).or_insert(Value::Null);
+        while chars.next_if_eq(&'[').is_some() {
+            let digits: String = std::iter::from_fn(|| chars.next_if(char::is_ascii_digit)).collect();
+            let index: usize =
+                chars.next_if_eq(&']').and(digits.parse().ok()).filter(|index| *index <= HIGHEST_INDEX)?;
+            if !at.is_array() {
+                *at = json!([]);
+            }
+            let items = at.as_array_mut()?;
+            items.resize(items.len().max(index + 1), Value::Null);
+            at = &mut items[index];
+        }
+        match chars.next() {
+            None => return Some(at),
+            Some('.') => {}
+            Some(_) => return None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn from(kind: &str, path: Option<&str>) -> ValuesFrom {
+        serde_json::from_value(json!({"kind": kind, "name": "v", "targetPath": path})).unwrap()
+    }
+
+    #[test]
+    fn later_beats_earlier_and_a_target_path_beats_all() {
+        let entries = [
+            from("Secret", Some(r"a.l[1].x\.y")),
+            from("ConfigMap", None),
+            from("Secret", None),
+            from("ConfigMap", Some("n")),
+        ];
+        let contents = ["p,q={r}", "a: {b: 1, c: 1, d: 1}", "a: {c: hunter2, d: 2}", "12"];
+        let sources: Vec<_> = entries.iter().zip(contents.map(str::as_bytes)).collect();
+        let values = Values::new(json!({"a": {"d": null}, "n": 1}).as_object().unwrap(), &sources).unwrap();
+        assert_eq!(
+            values.merged,
+            json!({"a": {"b": 1, "c": "hunter2", "d": null, "l": [null, {"x.y": "p,q={r}"}]}, "n": 12})
+        );
+        assert_eq!(values.secrets, ["hunter2", "2", "p,q={r}"]);
+        assert_eq!(["007", "'1'", "12345678"].map(typed), ["007", "1", "12345678"].map(Value::from));
+    }
+
+    proptest! {
+        #[test]
+        fn a_path_is_refused_or_leads_to_one_place(path in r"[ab.\[\]01\\é]{0,12}") {
+            let mut values = json!({"a": [{"b": 1}]});
+            if let Some(place) = slot(&mut values, &path) {
+                *place = "here".into();
+                prop_assert_eq!(slot(&mut values, &path).cloned(), Some("here".into()));
+            }
+        }
+    }
+}

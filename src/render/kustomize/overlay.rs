@@ -1,0 +1,61 @@
+//! What a spec adds to a kustomization file.
+
+use serde_json::{Map, Value, json};
+
+use crate::api::{KustomizationSpec, KustomizeChanges};
+
+/// The fields, by kustomize's names.
+#[derive(Clone, Default)]
+pub struct Overlay {
+    fields: Map<String, Value>,
+    ignores_missing_components: bool,
+}
+
+impl Overlay {
+    pub fn of(spec: &KustomizationSpec) -> Self {
+        let fields = json!({
+            "namePrefix": spec.name_prefix,
+            "nameSuffix": spec.name_suffix,
+            "patches": spec.patches,
+            "images": spec.images,
+            "components": spec.components,
+            "buildMetadata": spec.build_metadata,
+        });
+        Self { ignores_missing_components: spec.ignore_missing_components, ..Self::with(fields) }
+    }
+
+    pub fn of_changes(changes: &KustomizeChanges) -> Self {
+        Self::with(json!(changes))
+    }
+
+    fn with(mut fields: Value) -> Self {
+        let mut fields = fields.as_object_mut().map(std::mem::take).unwrap_or_default();
+        fields.retain(|_, value| ![Value::Null, json!([]), json!("")].contains(value));
+        Self { fields, ignores_missing_components: false }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    /// As Flux does it: lists are added to, and the rest is replaced. `exists` is asked about components.
+    pub(super) fn edit(&self, file: &mut Map<String, Value>, namespace: Option<&str>, exists: impl Fn(&str) -> bool) {
+        let namespace = namespace.map(|name| ("namespace".to_owned(), Value::from(name)));
+        for (name, value) in self.fields.clone().into_iter().chain(namespace) {
+            let written = file.keys().find(|key| key.eq_ignore_ascii_case(&name)).cloned();
+            let own = written.and_then(|key| file.remove(&key));
+            let merged = match (own, value) {
+                (own, Value::Array(mut more)) => {
+                    let mut all = own.as_ref().and_then(Value::as_array).cloned().unwrap_or_default();
+                    all.retain(|old| name != "images" || more.iter().all(|new| new["name"] != old["name"]));
+                    let may_be_missing = name == "components" && self.ignores_missing_components;
+                    more.retain(|new| !may_be_missing || exists(new.as_str().unwrap_or_default()));
+                    more.retain(|new| name == "patches" || !all.contains(new));
+                    Value::Array([all, more].concat())
+                }
+                (_, value) => value,
+            };
+            file.insert(name, merged);
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Renders a path of a tree, and remembers enough that a commit costs only what it changed.
+
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
+
+use super::{
+    Blame, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables,
+    kustomize::{self, Built, Overlay, Root},
+    manifest::{self, Filling},
+    retarget,
+    sops::Sealed,
+    survey::{Survey, survey},
+    yaml::{self, Document},
+};
+use crate::{
+    api::{CommonMetadata, KustomizationSpec},
+    process::Workshop,
+    source::{File, Tree},
+};
+
+const DEFAULT_DEADLINE: Duration = Duration::from_mins(5);
+
+/// What to render, and how.
+#[derive(Clone)]
+pub struct Recipe {
+    path: String,
+    target_namespace: Option<String>,
+    overlay: Overlay,
+    metadata: Option<CommonMetadata>,
+    /// For each run of a program.
+    pub(super) deadline: Duration,
+}
+
+impl Recipe {
+    pub fn plain(path: &str) -> Self {
+        Self {
+            path: path.to_owned(),
+            target_namespace: None,
+            overlay: Overlay::default(),
+            metadata: None,
+            deadline: DEFAULT_DEADLINE,
+        }
+    }
+
+    pub fn of(spec: &KustomizationSpec) -> Self {
+        Self {
+            path: spec.path.clone(),
+            target_namespace: spec.target_namespace.clone(),
+            overlay: Overlay::of(spec),
+            metadata: spec.common_metadata.clone(),
+            deadline: spec.timeout.into(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Renderer {
+    /// With the hash of the content.
+    by_file: HashMap<String, (String, Rendered)>,
+    by_directory: HashMap<String, Built>,
+    variables: Option<Variables>,
+    keys: Keys,
+}
+
+/// What the parts of one render share.
+pub(super) struct Job<'a> {
+    pub tree: &'a dyn Tree,
+    pub workshop: &'a Workshop,
+    pub deadline: Duration,
+    pub variables: Option<&'a Variables>,
+    pub keys: &'a Keys,
+}
+
+impl Renderer {
+    /// With no variables, nothing is substituted. Returns whether anything differs from before.
+    pub fn supply(&mut self, variables: Option<Variables>, keys: Keys) -> bool {
+        let differs = self.variables != variables || self.keys != keys;
+        if differs {
+            self.by_file.clear();
+            let is_reusable = self.keys == keys;
+            self.by_directory.retain(|_, built| is_reusable && built.forget_filling());
+            (self.variables, self.keys) = (variables, keys);
+        }
+        differs
+    }
+
+    /// The files that the last render read.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.by_file.keys().map(String::as_str).chain(self.by_directory.values().flat_map(Built::files))
+    }
+
+    /// Blocks. Fails only if the tree itself cannot be read.
+    pub fn render(&mut self, tree: &dyn Tree, recipe: &Recipe, workshop: &Workshop) -> io::Result<Rendered> {
+        let job =
+            Job { tree, workshop, deadline: recipe.deadline, variables: self.variables.as_ref(), keys: &self.keys };
+        let (mut old_files, mut old_builds) =
+            (std::mem::take(&mut self.by_file), std::mem::take(&mut self.by_directory));
+        let Survey { top, is_kustomized, files, kustomized, findings: mut all } = survey(tree, &recipe.path)?;
+        let namespace = recipe.target_namespace.as_deref();
+        let mut build = |root: Root, all: &mut Rendered| {
+            let built = kustomize::build(&job, &root, old_builds.remove(root.directory))?;
+            all.add(built.rendered());
+            self.by_directory.insert(root.directory.to_owned(), built);
+            io::Result::Ok(())
+        };
+        let root = Root { directory: &top, overlay: &recipe.overlay, namespace, resources: None };
+
+        if is_kustomized {
+            build(root, &mut all)?;
+        } else if !recipe.overlay.is_empty() && all.problems.is_empty() {
+            let mut resources = kustomized;
+            for (path, content) in files {
+                match is_manifest(tree, path, content)? {
+                    true => resources.push(path),
+                    false => all.skipped.push(not_a_manifest(path)),
+                }
+            }
+            build(Root { resources: Some(&resources), ..root }, &mut all)?;
+        } else {
+            for directory in kustomized {
+                build(Root { directory, overlay: &Overlay::default(), ..root }, &mut all)?;
+            }
+            for (path, content) in files {
+                let one = match old_files.remove(path) {
+                    Some((hash, one)) if hash == content.hash && one.blame == Blame::Files => one,
+                    _ => read_file(&job, path, content)?,
+                };
+                all.add(&one);
+                self.by_file.insert(path.to_owned(), (content.hash.clone(), one));
+            }
+            if let Some(namespace) = namespace {
+                retarget::references(&mut all.manifests, namespace);
+            }
+        }
+        if let Some(metadata) = &recipe.metadata {
+            all.manifests.iter_mut().for_each(|manifest| *manifest = manifest.with_metadata(metadata));
+        }
+        Ok(all)
+    }
+}
+
+fn not_a_manifest(path: &str) -> Problem {
+    Problem::in_file(path, "not a Kubernetes manifest")
+}
+
+fn is_something_else(documents: &[Document]) -> bool {
+    !documents.is_empty() && !documents.iter().any(|document| manifest::resembles_one(&document.value))
+}
+
+/// One that cannot be read counts, so that it is reported.
+fn is_manifest(tree: &dyn Tree, path: &str, content: &File) -> io::Result<bool> {
+    if content.size > LARGEST_FILE {
+        return Ok(true);
+    }
+    let bytes = tree.read(content)?;
+    let is_hidden = Sealed::recognise(path, &bytes).is_some_and(|sealed| sealed.hides_its_shape());
+    Ok(is_hidden || !yaml::load(&bytes).is_ok_and(|documents| is_something_else(&documents)))
+}
+
+fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
+    let mut one = Rendered::default();
+    if content.size > LARGEST_FILE {
+        one.problems.push(Problem::in_file(path, TOO_LARGE));
+        return Ok(one);
+    }
+    let bytes = job.tree.read(content)?;
+    let (mut documents, mut secrets) = (yaml::load(&bytes), Vec::new());
+    let is_sealed = |sealed: &Sealed| sealed.hides_its_shape() || !is_something_else(&sealed.documents);
+    if let Some(sealed) = Sealed::recognise(path, &bytes).filter(is_sealed) {
+        documents = match sealed.open(job.keys, job.workshop, job.deadline) {
+            Ok(opened) => {
+                secrets = opened.secrets;
+                // Lines are those of the file in Git.
+                let line = |index: usize| sealed.documents.get(index).map_or(1, |document| document.line);
+                let placed = |(index, document): (usize, Document)| Document::at(line(index), document.value);
+                yaml::load(&opened.bytes).map(|all| all.into_iter().enumerate().map(placed).collect())
+            }
+            Err(setback) => {
+                one.fail(path, setback);
+                Ok(Vec::new())
+            }
+        };
+    }
+    match documents {
+        Err(error) => one.problems.push(Problem::of_syntax(path, error)),
+        Ok(documents) if is_something_else(&documents) => one.skipped.push(not_a_manifest(path)),
+        Ok(documents) => {
+            let (file, filling): (Arc<str>, _) = (path.into(), Filling { variables: job.variables, secrets: &secrets });
+            documents.into_iter().for_each(|document| manifest::collect(&file, document, filling, &mut one));
+        }
+    }
+    if !one.problems.is_empty() {
+        // Without the zero bytes, names in UTF-16 read the same.
+        one.unread.push(Unread::Text(String::from_utf8_lossy(&bytes).replace('\0', "").into()));
+    }
+    Ok(one)
+}

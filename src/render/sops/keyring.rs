@@ -1,0 +1,104 @@
+//! Turns the keys of a Secret, named as Flux names them, into the files and variables that sops reads.
+
+use std::{collections::BTreeMap, ffi::OsString};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use crate::{
+    process::{Bench, Reach},
+    render::{Blame, Setback, read_document, secrets::leaves},
+};
+
+const AWS: [(&str, &str); 3] = [
+    ("aws_access_key_id", "AWS_ACCESS_KEY_ID"),
+    ("aws_secret_access_key", "AWS_SECRET_ACCESS_KEY"),
+    ("aws_session_token", "AWS_SESSION_TOKEN"),
+];
+const AZURE: [(&str, &str); 7] = [
+    ("tenantId", "AZURE_TENANT_ID"),
+    ("tenant", "AZURE_TENANT_ID"),
+    ("clientId", "AZURE_CLIENT_ID"),
+    ("appId", "AZURE_CLIENT_ID"),
+    ("clientSecret", "AZURE_CLIENT_SECRET"),
+    ("password", "AZURE_CLIENT_SECRET"),
+    ("authorityHost", "AZURE_AUTHORITY_HOST"),
+];
+
+type Variables = Vec<(&'static str, OsString)>;
+
+/// Only credentials for a service open the network to it. It is never left to find an identity of the machine's.
+pub fn lay_out(keys: &BTreeMap<String, Vec<u8>>, bench: &Bench) -> Result<(Variables, Reach), Setback> {
+    let (mut variables, mut age, mut pgp) = (Variables::new(), String::new(), Vec::new());
+    for (name, content) in keys {
+        let text = String::from_utf8_lossy(content);
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let unusable =
+            |why: &str| Setback { blame: Blame::Keys, cause: format!("the key {name} of spec.decryption {why}") };
+        let mut take = |names: &[(&str, &'static str)]| {
+            let fields = read_document(content).ok().flatten().unwrap_or_default();
+            let known = variables.len();
+            variables
+                .extend(names.iter().filter_map(|(field, variable)| Some((*variable, fields[field].as_str()?.into()))));
+            if variables.len() < known + 2 { Err(unusable("lacks some of its credentials")) } else { Ok(()) }
+        };
+        match name.as_str() {
+            "sops.aws-kms" => take(&AWS)?,
+            "sops.azure-kv" => take(&AZURE)?,
+            "sops.vault-token" => variables.push(("VAULT_TOKEN", text.into())),
+            "sops.vault-allowlist" => variables.push(("SOPS_HC_VAULT_ALLOWLIST", text.into())),
+            "sops.gcp-kms" => variables.push(("GOOGLE_CREDENTIALS", text.into())),
+            _ if name.ends_with(".agekey") => {
+                let identities =
+                    Vec::from_iter(text.lines().map(str::trim).filter(|line| line.starts_with("AGE-SECRET-KEY-")));
+                if identities.is_empty() {
+                    return Err(unusable("has no line that begins with AGE-SECRET-KEY-"));
+                }
+                age.extend(identities.iter().flat_map(|line| [line, "\n"]));
+            }
+            _ if name.ends_with(".asc") => {
+                pgp.extend(dearmour(text).ok_or_else(|| unusable("is not an armoured PGP private key"))?)
+            }
+            _ => {}
+        }
+    }
+    let reach = if variables.is_empty() { Reach::Nothing } else { Reach::Network };
+    if reach == Reach::Nothing && age.is_empty() && pgp.is_empty() {
+        let cause = "the Secret of spec.decryption has no key named *.agekey, *.asc or sops.*".into();
+        return Err(Setback { blame: Blame::Keys, cause });
+    }
+    // sops reads this ring by itself, so no gpg, and no agent that would outlive the run, is needed.
+    bench.put("gnupg/secring.gpg", pgp)?;
+    bench.put("age.txt", age)?;
+    variables.extend([
+        ("GNUPGHOME", bench.path("gnupg").into()),
+        ("SOPS_GPG_EXEC", bench.path("no-gpg").into()),
+        ("SOPS_AGE_KEY_FILE", bench.path("age.txt").into()),
+        ("AWS_EC2_METADATA_DISABLED", "true".into()),
+        ("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential".into()),
+        ("GOOGLE_APPLICATION_CREDENTIALS", bench.path("no-identity").into()),
+    ]);
+    Ok((variables, reach))
+}
+
+pub fn secrets_in(keys: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
+    let mut found = Vec::new();
+    for content in keys.values() {
+        found.push(String::from_utf8_lossy(content).into_owned());
+        leaves(&read_document(content).ok().flatten().unwrap_or(Value::Null), &mut found);
+    }
+    found
+}
+
+/// The packets of all private keys in the text.
+fn dearmour(text: &str) -> Option<Vec<u8>> {
+    let mut packets = Vec::new();
+    for block in text.split("-----BEGIN PGP PRIVATE KEY BLOCK-----").skip(1) {
+        let lines = block.lines().map(str::trim).take_while(|line| !line.starts_with("-----END"));
+        // Headers have a colon, and the checksum begins with a sign.
+        let body: String =
+            lines.filter(|line| !(line.contains(':') || line.starts_with('=') && line.len() == 5)).collect();
+        packets.extend(BASE64_STANDARD.decode(body).ok()?);
+    }
+    (!packets.is_empty()).then_some(packets)
+}

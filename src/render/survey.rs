@@ -1,0 +1,157 @@
+//! Sorts what is below a path into manifest files and directories for kustomize.
+
+use std::{collections::HashSet, io};
+
+use super::{Problem, Rendered, kustomize::files_read, paths, read_document};
+use crate::source::{
+    File, Tree,
+    paths::{find, in_directory, resolve},
+};
+
+const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+#[derive(Default)]
+pub struct Survey<'a> {
+    /// The directory that the path is, or is in.
+    pub top: String,
+    /// It has a kustomization file, which says all the rest.
+    pub is_kustomized: bool,
+    /// Each with the file that has its content.
+    pub files: Vec<(&'a str, &'a File)>,
+    /// Directories below it that have a kustomization file.
+    pub kustomized: Vec<&'a str>,
+    /// What is wrong or is skipped.
+    pub findings: Rendered,
+}
+
+pub fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+pub fn join(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
+}
+
+pub fn is_kustomization(path: &str) -> bool {
+    KUSTOMIZATION_FILES.contains(&split(path).1)
+}
+
+pub fn kustomizations_in<'a>(tree: &'a dyn Tree, directory: &str) -> impl Iterator<Item = &'a File> {
+    KUSTOMIZATION_FILES.iter().filter_map(move |name| find(tree, &join(directory, name)))
+}
+
+fn is_chart(tree: &dyn Tree, directory: &str) -> bool {
+    find(tree, &join(directory, "Chart.yaml")).is_some()
+        && (!in_directory(tree, &join(directory, "templates")).is_empty()
+            || find(tree, &join(directory, "values.yaml")).is_some())
+}
+
+fn is_component(tree: &dyn Tree, file: &File) -> io::Result<bool> {
+    Ok(read_document(&tree.read(file)?).ok().flatten().is_some_and(|fields| fields["kind"] == "Component"))
+}
+
+pub fn survey<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Survey<'a>> {
+    let mut survey = Survey::default();
+    let mut ahead = match paths::below(tree, path)? {
+        Ok(files) => files,
+        Err(problem) => {
+            survey.findings.problems.push(problem);
+            return Ok(survey);
+        }
+    };
+    let resolved = resolve(tree, path)?.unwrap_or_default();
+    let is_file = find(tree, &resolved).is_some();
+    survey.top = if is_file { split(&resolved).0.to_owned() } else { resolved.clone() };
+    survey.is_kustomized =
+        if is_file { is_kustomization(&resolved) } else { kustomizations_in(tree, &resolved).next().is_some() };
+    if !is_file && !survey.is_kustomized && is_chart(tree, &resolved) {
+        survey.findings.problems.push(Problem::in_file(path, "it is a Helm chart, which takes a HelmRelease"));
+        return Ok(survey);
+    }
+    let mut plain = "";
+    while let Some(file) = ahead.first().filter(|_| !survey.is_kustomized) {
+        let directory = split(&file.path).0;
+        let ends = directory.match_indices('/').map(|(end, _)| end).chain([directory.len()]);
+        let mut above = ends.filter(|end| *end > survey.top.len() && directory != plain).map(|end| &directory[..end]);
+        let Some(whole) = above.find(|above| kustomizations_in(tree, above).next().is_some() || is_chart(tree, above))
+        else {
+            survey.add_file(tree, file)?;
+            (plain, ahead) = (directory, &ahead[1..]);
+            continue;
+        };
+        match kustomizations_in(tree, whole).next() {
+            None => survey.findings.skipped.push(Problem::in_file(whole, "a Helm chart")),
+            Some(file) if is_component(tree, file)? => {
+                survey.findings.skipped.push(Problem::in_file(whole, "a kustomize component"))
+            }
+            Some(_) => survey.kustomized.push(whole),
+        }
+        ahead = &ahead[in_directory(tree, whole).len()..];
+    }
+    Ok(survey)
+}
+
+/// What can be rendered by itself below `path`: each kustomization file that no other builds on, and each manifest file that none
+/// reads. A file is flagged if it is below a kustomization file, which leaves it out.
+pub fn units<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Vec<(&'a str, bool)>> {
+    let above = |file: &'a File| file.path.match_indices('/').map(|(end, _)| &file.path[..end]).chain([""]);
+    let mut reads = Vec::new();
+    for file in tree.files().iter().filter(|file| is_kustomization(&file.path)) {
+        reads.push((file, HashSet::<String>::from_iter(files_read(tree, split(&file.path).0)?)));
+    }
+    let below = paths::below(tree, path)?.unwrap_or_default();
+    let is_below = |file: &File| below.binary_search_by(|other| other.path.cmp(&file.path)).is_ok();
+    let mut units = Vec::new();
+    for file in below.iter().filter(|file| !above(file).any(|directory| is_chart(tree, directory))) {
+        if let Some((_, own)) = reads.iter().find(|(other, _)| other.path == file.path) {
+            let is_base = reads
+                .iter()
+                .any(|(other, read)| is_below(other) && read.contains(&file.path) && !own.contains(&other.path));
+            units.extend((!is_base && !is_component(tree, file)?).then_some((file.path.as_str(), false)));
+        } else if is_manifest_name(&file.path) && !reads.iter().any(|(_, read)| read.contains(&file.path)) {
+            let mut within = above(file).filter(|directory| directory.len() >= path.len());
+            units.push((
+                file.path.as_str(),
+                within.any(|directory| kustomizations_in(tree, directory).next().is_some()),
+            ));
+        }
+    }
+    Ok(units)
+}
+
+fn is_manifest_name(path: &str) -> bool {
+    path.rsplit_once('.')
+        .is_some_and(|(_, extension)| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+impl<'a> Survey<'a> {
+    fn add_file(&mut self, tree: &'a dyn Tree, file: &'a File) -> io::Result<()> {
+        let name = split(&file.path).1.to_ascii_lowercase();
+        let (stem, _) = name.rsplit_once('.').unwrap_or_default();
+        if !is_manifest_name(&name) {
+            if file.link && paths::leads_to_directory(tree, file)? {
+                self.findings.skipped.push(Problem::in_file(&file.path, "a link to a directory is not followed"));
+            }
+            return Ok(());
+        }
+        let content = match paths::follow(tree, file)? {
+            Ok(content) => content,
+            Err(problem) => {
+                self.findings.problems.push(problem);
+                return Ok(());
+            }
+        };
+        // Skipped, it would leave the files beside it to be applied as they are, and what it made to be pruned.
+        let is_misnamed = ["kustomization", "kustomisation", "kustomize", "kustomizations", "customization"]
+            .contains(&stem)
+            && read_document(&tree.read(content)?).ok().flatten().is_some_and(|fields| fields["resources"].is_array());
+        if is_misnamed {
+            self.findings
+                .problems
+                .push(Problem::in_file(&file.path, "kustomize's file must be named kustomization.yaml"));
+        } else {
+            self.files.push((&file.path, content));
+        }
+        Ok(())
+    }
+}

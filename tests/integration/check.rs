@@ -1,0 +1,112 @@
+//! `moorline check`.
+
+use crate::support::{charts::release, manifests::*, *};
+
+fn root(spec: Value) -> Value {
+    with(json!({"sourceRef": {"name": "root"}}), spec)
+}
+
+#[test]
+fn all_problems_are_told_at_once_with_file_and_line() {
+    let (_directory, repo) = Repo::scratch();
+    let head = |kind: &str, name: &str| {
+        format!("apiVersion: moorline.dev/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec:\n")
+    };
+    let source = "  sourceRef: {kind: GitRepository, name: root}\n";
+    repo.write(
+        "cluster/schema.yaml",
+        format!(
+            "{}{source}  path: fine\n  aprovePlan: manual\n  prune: 'no'\n  interval: 1d\n  kubeConfig: {{}}",
+            head("Kustomization", "schema")
+        ),
+    );
+    repo.write(
+        "cluster/window.yaml",
+        format!(
+            "{}{source}  windows: [{{kind: deny, schedule: '0 25 * * *', duration: 1h}}]\n  path: fine",
+            head("Terraform", "window")
+        ),
+    );
+    repo.write("cluster/kind.yaml", format!("{}  url: x", head("GitRepo", "kind")));
+    repo.write(
+        "cluster/dangling.yaml",
+        format!(
+            "{}  sourceRef: {{kind: GitRepository, name: absent}}\n  dependsOn: [{{name: nobody}}]",
+            head("Kustomization", "dangling")
+        ),
+    );
+    for (name, spec) in [
+        ("one", json!({"dependsOn": [{"name": "two"}]})),
+        ("two", json!({"dependsOn": [{"name": "one"}], "postBuild": {"substitute": {"a": "1"}}})),
+        ("missing", json!({})),
+        ("built", json!({})),
+    ] {
+        repo.write(&format!("cluster/{name}.yaml"), kustomization(name, root(spec)));
+    }
+    repo.write("cluster/release.yaml", release("app", json!({"chart": {"spec": root(json!({}))}})));
+    repo.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
+        .write("chart/templates/a.yaml", "\n{{ required `give a value` .Values.a }}");
+    repo.write("fine/a.yaml", config_map("fine", "1")).write("built/kustomization.yaml", "resources:\n- absent.yaml");
+    repo.write("one/a.yaml", config_map("twice", "1"))
+        .write("one/syntax.yaml", "kind: ConfigMap\nmetadata:\n\tname: a");
+    repo.write("two/a.yaml", config_map("twice", "1"))
+        .write("two/b.yaml", config_map("b", "${typo}"))
+        .write("loose.yaml", "apiVersion: v1\nmetadata: {name: a}");
+    let said = repo.moorline("check .").error();
+    let expected = [
+        "built/kustomization.yaml:2: there is no file",
+        "cluster/dangling.yaml:5: spec.sourceRef names GitRepository/moorline-system/absent, which is not defined here",
+        "cluster/dangling.yaml:6: spec.dependsOn[0] names Kustomization/moorline-system/nobody",
+        "cluster/kind.yaml:2: kind must be one of",
+        "cluster/missing.yaml:1: spec.path missing: the path does not exist",
+        "cluster/one.yaml:1: spec.dependsOn makes a cycle: Kustomization/moorline-system/one -> Kustomization/moorline-system/two ->",
+        "cluster/release.yaml:1: spec.chart does not render: helm: execution error at (app/templates/a.yaml:2:3): give a value",
+        "cluster/schema.yaml:7: spec.aprovePlan is not a field; is it approvePlan?",
+        "cluster/schema.yaml:8: spec.prune must be true or false",
+        "cluster/schema.yaml:9: spec.interval must match",
+        "cluster/schema.yaml:10: spec.kubeConfig is not supported",
+        "cluster/window.yaml:6: spec.windows[0].schedule",
+        "loose.yaml:1: kind is missing",
+        "one/syntax.yaml:3: a tab",
+        "two/a.yaml:1: both Kustomization/moorline-system/one and Kustomization/moorline-system/two would apply ConfigMap/default/twice",
+        "two/b.yaml:1: data.value: the variable typo has no value",
+    ];
+    expected.iter().for_each(|problem| assert_has(&said, problem));
+    assert_has(said, &format!("{} problems", expected.len()));
+}
+
+#[test]
+fn what_only_the_cluster_knows_and_what_clusters_have_in_common_is_no_problem() {
+    let (_directory, repo) = Repo::scratch();
+    for cluster in ["staging", "production"] {
+        let from = json!({"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]});
+        repo.write(
+            &format!("clusters/{cluster}/self.yaml"),
+            kustomization("root", root(json!({"path": format!("clusters/{cluster}")}))),
+        );
+        repo.write(
+            &format!("clusters/{cluster}/app.yaml"),
+            kustomization("app", root(json!({"path": format!("overlays/{cluster}"), "postBuild": from}))),
+        );
+        repo.write(
+            &format!("overlays/{cluster}/kustomization.yaml"),
+            "resources: [../base]\npatches: [{path: patch.yaml, target: {name: a}}]",
+        );
+        repo.write(
+            &format!("overlays/{cluster}/patch.yaml"),
+            "kind: ConfigMap\nmetadata: {name: any}\ndata: {value: '${zone}'}",
+        );
+    }
+    repo.write("overlays/base/kustomization.yaml", "resources: [a.yaml]")
+        .write("overlays/base/a.yaml", config_map("a", "1"));
+    repo.write("clusters/staging/other.yaml", git_repository("other", "https://git.invalid/other", json!({})));
+    repo.write("clusters/staging/theirs.yaml", kustomization("theirs", json!({"sourceRef": {"name": "other"}})))
+        .write("values.yaml", "a: 1");
+    repo.git("remote add origin https://git.invalid/ours");
+    let all = repo.moorline("check");
+    assert_has(&all.stderr, "its source is not this working copy");
+    assert_eq!(all.ok(), "No problem in 8 objects.\n");
+    repo.moorline("check clusters/staging/theirs.yaml").ok();
+    repo.write("clusters/staging/copy.yaml", kustomization("app", root(json!({}))));
+    assert_has(repo.moorline("check clusters").error(), "is already defined at clusters/staging/app.yaml:1");
+}
