@@ -67,8 +67,8 @@ pub struct Decryption {
     /// What they were encrypted with.
     #[schemars(extend("enum" = ["sops"]))]
     pub provider: String,
-    /// A Secret with any of the keys `*.agekey`, `*.asc`, `sops.vault-token`, `sops.aws-kms`, `sops.azure-kv` and
-    /// `sops.gcp-kms`.
+    /// A Secret with any of the keys `*.agekey`, `*.asc`, `sops.vault-token`, `sops.vault-allowlist`,
+    /// `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`.
     pub secret_ref: LocalRef,
 }
 

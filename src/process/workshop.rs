@@ -1,6 +1,7 @@
 //! Runs a program that turns files into text: in a directory with nothing but those files, and within limits.
 
 use std::{
+    collections::BTreeSet,
     env, fs, io,
     os::unix::fs::{PermissionsExt, symlink},
     path::{Component, Path, PathBuf},
@@ -16,6 +17,7 @@ use super::{Confinement, Error, Output, SYSTEM, command, locate, pass_variables,
 
 const MOST_MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 256 << 20;
+const OUTPUT_LIMIT: &str = "256 MiB of output";
 const AT_ONCE: usize = 4;
 /// What it takes to start a program at all.
 const LIBRARIES: &str = "/lib /lib64 /usr/lib /usr/lib64 /nix/store /etc/ld.so.cache /dev/urandom /usr/share/zoneinfo";
@@ -136,9 +138,27 @@ impl Bench<'_> {
             return Err(Error::Limit(program.name, "2 GiB of memory"));
         }
         if output.stdout.len() as u64 == MOST_OUTPUT {
-            return Err(Error::Limit(program.name, "256 MiB of output"));
+            return Err(Error::Limit(program.name, OUTPUT_LIMIT));
         }
         Ok(output)
+    }
+
+    /// The files that a program wrote below a directory, one after another by path.
+    pub fn gather(&self, program: Program, directory: &str) -> Result<Vec<u8>, Error> {
+        let (mut all, mut ahead) = (Vec::new(), Vec::from_iter(Some(self.path(directory)).filter(|top| top.exists())));
+        while let Some(path) = ahead.pop() {
+            let about = path.symlink_metadata().map_err(Error::Files)?;
+            if about.is_dir() {
+                let entries = fs::read_dir(path).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+                let entries: BTreeSet<_> = entries.map_err(Error::Files)?;
+                ahead.extend(entries.into_iter().rev());
+            } else if all.len() as u64 + about.len() > MOST_OUTPUT {
+                return Err(Error::Limit(program.name, OUTPUT_LIMIT));
+            } else if about.is_file() {
+                all.extend(fs::read(path).map_err(Error::Files)?);
+            }
+        }
+        Ok(all)
     }
 
     /// What a program said, without this directory's name.

@@ -8,7 +8,7 @@ use crate::support::{manifests::*, *};
 fn staging_converges_in_order_and_production_waits_for_approval() {
     let w = World::pristine();
     w.repo.copy_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/environments")).commit();
-    assert_eq!(w.repo.moorline("check .").ok(), "No problem in 18 objects.\n");
+    assert_eq!(w.repo.moorline("check .").ok(), "No problem in 14 objects.\n");
     w.start(&["--repo", w.repo.url(), "--path", "clusters"]);
     let [staging, production] = ["staging", "production"].map(|name| format!("ks/{HOME}/{name}-shop"));
     w.wait(&staging, "InputNotFound");

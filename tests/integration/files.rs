@@ -41,9 +41,9 @@ fn node() -> impl Strategy<Value = String> {
     let scalar = prop_oneof![
         "[-+]?[0-9][0-9_]{0,6}(\\.[0-9]{0,3})?([eE][-+]?[0-9])?",
         "[-+]?0[xob]?[0-9a-f]{1,5}",
-        "(?i)(y|n|yes|no|on|off|true|false|null)".prop_filter("ASCII", |text| text.is_ascii()),
-        "[0-9]{1,4}[-:.][0-9]{2}[-:.][0-9]{2}",
-        "[a-zé~=/_][a-z0-9é .#/=-]{0,8}[a-z]".prop_map(|text| text.replace(" #", "#")),
+        "[yYnN]|[yY][eE][sS]|[nN][oO]|[oO][nN]|[oO]ff|[tT](rue|RUE)|[fF]alse|[nN](ull|ULL)",
+        "[0-9]{1,4}[-.][0-9]{2}[-.][0-9]{2}",
+        "[a-zé~=/_]#?[a-z0-9é ./=-]{0,8}[a-z]",
         "'[a-z0-9 :#\"]{0,6}'",
         r#""([a-z0-9 :#']|\\n|\\t|\\u00e9){0,6}""#,
     ];

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Cause, Desired, apply::CREATE_ONLY, guard::holds_data, is_spared, payload};
+use super::{Cause, Desired, apply::CREATE_ONLY, guard::holds_data, is_spared, order::stage, payload};
 use crate::{
     api::{
         GoDuration,
@@ -61,7 +61,7 @@ impl Hook {
     /// Those of `hooks` that an event runs, in Helm's order.
     pub fn of_event(hooks: &[Self], event: &str) -> Vec<Self> {
         let mut due: Vec<_> = hooks.iter().filter(|hook| hook.events.iter().any(|own| own == event)).cloned().collect();
-        due.sort_by(|a, b| (a.weight, &a.desired.id.name).cmp(&(b.weight, &b.desired.id.name)));
+        due.sort_by_cached_key(|hook| (hook.weight, hook.desired.id.name.clone(), stage(&hook.desired.id)));
         due
     }
 

@@ -26,10 +26,6 @@ use crate::{
 
 const HELM: Program = Program { name: "helm", package: "kubernetes-helm" };
 const LONGEST_NAME: usize = 53;
-/// After rendering, Helm tries the objects against the cluster, and fails on a kind whose CRD is in the same chart. The plan
-/// does that better, and under `--debug` Helm prints what it rendered all the same.
-const AFTER_RENDERING: [&str; 2] =
-    ["unable to build kubernetes objects from release manifest", "unable to continue with install"];
 
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Release {
@@ -52,7 +48,7 @@ impl Release {
     }
 }
 
-/// What Helm printed. Templates may be random or read the cluster, so this is stored.
+/// What Helm rendered. Templates may be random or read the cluster, so this is stored.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Render {
@@ -102,15 +98,11 @@ impl Template<'_> {
         bench.put("kubeconfig", kubeconfig.to_string())?;
         // A chart's schema may refer to others by URL.
         let output = bench.run(HELM, Reach::Network, b"", |command| {
-            command.args(["template", "--debug", "--include-crds", "--values=values.json"]);
+            // What it prints it first tries against the cluster, and fails on a kind whose CRD is in the same chart.
+            command.args(["template", "--output-dir=output", "--include-crds", "--values=values.json"]);
             command.arg(format!("--namespace={}", self.release.namespace));
             if self.server.is_some() {
-                command.args([
-                    "--dry-run=server",
-                    "--kubeconfig=kubeconfig",
-                    "--take-ownership",
-                    "--disable-openapi-validation",
-                ]);
+                command.args(["--dry-run=server", "--kubeconfig=kubeconfig", "--disable-openapi-validation"]);
             }
             command
                 .args(self.is_upgrade.then_some("--is-upgrade"))
@@ -118,13 +110,8 @@ impl Template<'_> {
             command.args(["--", &self.release.name, "./chart"]);
         })?;
         let mut secrets = [self.values.secrets.clone(), looked_up()].concat();
-        let said = bench.relative(&output.stderr, "chart");
-        let complaint =
-            format!("\n{said}").split_once("\nError: ").map(|(_, rest)| rest.to_owned()).unwrap_or_default();
-        let has_rendered = AFTER_RENDERING.iter().any(|words| complaint.to_lowercase().starts_with(words))
-            && !output.stdout.is_empty();
-        if output.status.success() || has_rendered {
-            let text = String::from_utf8(output.stdout)
+        if output.status.success() {
+            let text = String::from_utf8(bench.gather(HELM, "output")?)
                 .map_err(|_| Setback::in_files("what the chart renders is not UTF-8"))?;
             // In YAML a secret may be folded or indented, so it is looked for in the values.
             let mut leaves = Vec::new();
@@ -133,9 +120,9 @@ impl Template<'_> {
             return Ok(Render { chart, is_upgrade: self.is_upgrade, text, secrets });
         }
         secrets.extend(self.server.map(str::to_owned));
-        let complaint =
-            complaint.lines().take_while(|line| !line.starts_with("level=") && !line.starts_with("helm.go:"));
-        match secrets::scrubbed(&Vec::from_iter(complaint).join("\n"), &secrets) {
+        let said = format!("\n{}", bench.relative(&output.stderr, "chart"));
+        let complaint = said.split_once("\nError: ").and_then(|(_, rest)| rest.split("\nUse --debug").next());
+        match secrets::scrubbed(complaint.unwrap_or_default(), &secrets) {
             nothing if nothing.is_empty() => Err(Setback::in_files(format!("helm ended with {}", output.status))),
             complaint => Err(Setback::in_files(format!("helm: {complaint}"))),
         }

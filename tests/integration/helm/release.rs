@@ -89,10 +89,12 @@ fn definitions_and_a_namespace_are_made_first_shared_and_never_deleted() {
     w.template("hook", hook(job("{{ .Release.Name }}", "app"), "pre-install", 0, ""));
     w.template("kept", annotated(config_map("{{ .Release.Name }}-kept", "1"), "helm.sh/resource-policy", "keep"));
     let (revision, spec) = (w.push(), json!({"targetNamespace": target, "install": {"createNamespace": true}}));
-    let both = ["one", "two"].map(|name| w.create(release(name, with(spec.clone(), json!({"releaseName": name})))));
+    ["one", "two"]
+        .iter()
+        .for_each(|name| drop(w.create(release(name, with(spec.clone(), json!({"releaseName": name}))))));
     ["hr/one", "hr/two"].iter().for_each(|name| drop(w.applied(name, &revision)));
     let widget = |name: &str| format!("/apis/{group}/v1/namespaces/{target}/widgets/{name}");
-    assert!(both.len() == 2 && w.exists(&widget("one")) && w.exists(&widget("two")));
+    assert!(w.exists(&widget("one")) && w.exists(&widget("two")));
 
     let has_new_field = || w.get(&crd).to_string().contains("later");
     w.repo.write("chart/crds/widget.yaml", widget_crd(&group, &["v1"], &["a", "later"]));
