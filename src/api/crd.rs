@@ -305,7 +305,10 @@ impl KindInfo {
             }
             Role::Integration => vec![column("Type", ".spec.type")],
         });
+        columns.extend((self.kind == HELM_RELEASE.kind).then(|| column("Chart", ".status.chart.version")));
+        columns.push(json!({"name": "Suspended", "type": "boolean", "jsonPath": ".spec.suspend"}));
         columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
+        columns.push(json!({"name": "Message", "type": "string", "jsonPath": ready("message"), "priority": 1}));
         Value::Array(columns)
     }
 }

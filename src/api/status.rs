@@ -214,6 +214,10 @@ pub struct PlanStatus {
     /// Id of the plan that waits for approval or for a window, or was rejected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending: Option<String>,
+    /// Since when that plan has waited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub pending_since: Option<Timestamp>,
     /// Id of the plan applied last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<String>,
@@ -259,6 +263,10 @@ pub struct Commit {
     pub author: String,
     /// The first paragraph of the message, on one line.
     pub subject: String,
+    /// When it was committed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Timestamp>,
 }
 
 impl Status {

@@ -12,13 +12,13 @@ use crate::{
         crd::{KINDS, TERRAFORM, kind_info},
         names::HOME_NAMESPACE,
     },
-    cluster::{Store, StoreError},
+    cluster::{Client, Store, StoreError},
     engine::{PLAN_DOCUMENT, Resource},
     kinds::{LOG_DOCUMENT, Log},
     plan::{ObjectId, Plan, printable},
 };
 
-pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
+pub async fn get(what: Option<&str>, is_watching: bool, scope: &Scope) -> Result {
     let finder = scope.place.connect().await?;
     let one = what.filter(|what| what.contains('/'));
     let mut objects = Vec::new();
@@ -34,23 +34,37 @@ pub async fn get(what: Option<&str>, scope: &Scope) -> Result {
     for metadata in objects.iter_mut().filter_map(|object| object["metadata"].as_object_mut()) {
         metadata.remove("managedFields");
     }
+    if is_watching {
+        let kinds = what
+            .map(|what| parse_kind(what.split('/').next().unwrap_or(what)))
+            .transpose()?
+            .map_or(KINDS.to_vec(), |kind| vec![kind]);
+        let only = one.map(|_| ObjectId::of(&objects[0]));
+        return super::watch::watch(&finder, &kinds, objects, only, scope.output).await;
+    }
     match scope.output {
         Some(format) if one.is_some() => structured(format, &objects[0])?,
         Some(format) => structured(format, &as_list(objects))?,
-        None if objects.is_empty() => eprintln!("No resources in {}.", finder.describe_scope()),
+        None if objects.is_empty() => eprintln!(
+            "No resources in {}{}",
+            finder.describe_scope(),
+            if finder.namespaces == [""] { "." } else { "; -A looks in all." }
+        ),
         None => say(resource_table(&objects.iter().map(Resource::read).collect::<Vec<_>>())),
     }
     Ok(ExitCode::SUCCESS)
 }
 
+pub async fn stored_plan(client: &Client, resource: &Resource) -> Result<Option<Plan>> {
+    match Store::new(client.clone()).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await {
+        Err(StoreError::Api(error)) if error.source.code() == Some(403) => Err(ask_the_daemon(&resource.id).into()),
+        other => Ok(other?.1),
+    }
+}
+
 pub async fn diff(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
-    let (_, plan) = match Store::new(client).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await {
-        Err(StoreError::Api(error)) if error.source.code() == Some(403) => {
-            return Err(ask_the_daemon(&resource.id).into());
-        }
-        other => other?,
-    };
+    let plan = stored_plan(&client, &resource).await?;
     let sheet = resource.sheet(plan.as_ref());
     match named.scope.output {
         Some(format) => structured(format, &sheet.json())?,
@@ -80,8 +94,8 @@ pub async fn logs(named: &Named) -> Result {
 fn ask_the_daemon(id: &ObjectId) -> String {
     let plural = kind_info(&id.kind).map_or("", |info| info.plural);
     format!(
-        "plans are kept in Secrets in {HOME_NAMESPACE}, which you may not read. The daemon shows this one to your \
-         token at /api/v1/namespaces/{}/{plural}/{}/plan",
+        "plans are kept in Secrets in {HOME_NAMESPACE}, which you may not read. The daemon shows this one on its \
+         pages, and to your token at /api/v1/namespaces/{}/{plural}/{}/plan",
         id.namespace, id.name
     )
 }

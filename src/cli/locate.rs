@@ -49,14 +49,14 @@ pub struct Named {
 pub struct Finder {
     pub client: Client,
     /// In order of preference. An empty one stands for all.
-    namespaces: Vec<String>,
+    pub namespaces: Vec<String>,
 }
 
 pub fn parse_kind(word: &str) -> Result<&'static KindInfo> {
     let word = word.strip_suffix(&format!(".{GROUP}")).unwrap_or(word);
     let names_it =
         |info: &&KindInfo| [info.kind, info.plural, info.short_name].iter().any(|n| n.eq_ignore_ascii_case(word));
-    let known = || list(KINDS.map(|info| format!("{} ({})", info.kind.to_lowercase(), info.short_name)), ", ");
+    let known = || KINDS.map(|info| format!("{} ({})", info.kind.to_lowercase(), info.short_name)).join(", ");
     Ok(KINDS.into_iter().find(names_it).ok_or_else(|| format!("{word:?} is not a kind; the kinds are {}", known()))?)
 }
 
@@ -136,9 +136,14 @@ impl Finder {
     }
 }
 
-fn explain(error: crate::cluster::ApiError) -> super::Error {
+pub fn explain(error: crate::cluster::ApiError) -> super::Error {
     match error.code() {
         Some(404) => "this cluster does not have moorline's CRDs; `moorline run` installs them".into(),
+        Some(401) => {
+            "the cluster does not accept your credentials; sign in to it again, or choose another --context".into()
+        }
+        Some(403) => format!("{error}; choose another namespace with -n, or ask for that right").into(),
+        None => format!("{error}; check that the cluster is up, and KUBECONFIG or --context").into(),
         _ => error.into(),
     }
 }

@@ -9,16 +9,21 @@ mod locate;
 mod logging;
 mod output;
 mod preview;
+mod progress;
 mod render;
 mod run;
 mod settings;
 mod steer;
 mod tofu_settings;
+mod trace;
+mod tree;
+mod watch;
 mod why;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use self::locate::{Named, Scope};
 use crate::{api::GoDuration, engine::ruling::Verb, plan::printable, process::blocking, source::git};
@@ -34,6 +39,7 @@ const PLAN_WAITS: u8 = 2;
 /// written.
 #[derive(Parser)]
 #[command(name = "moorline", version, max_term_width = 100)]
+#[command(after_help = "Example:\n  moorline demo\n  moorline run --repo git@example.com:team/infra.git --observe")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -47,6 +53,7 @@ enum Command {
     )]
     Run(Box<settings::Flags>),
     /// Show moorline at work on a throwaway control plane and repository
+    #[command(after_help = "Example:\n  moorline demo")]
     Demo {
         /// Do every step, verify it and exit, as happens without a terminal
         #[arg(long)]
@@ -58,12 +65,36 @@ enum Command {
         /// A kind, or one resource
         #[arg(value_name = "KIND[/NAME]")]
         what: Option<String>,
+        /// Go on, and print each change. With -o json, one object on each line
+        #[arg(short, long)]
+        watch: bool,
         #[command(flatten)]
         scope: Scope,
     },
     /// Say what a resource is waiting for, when it runs next, and what to do about it
     #[command(after_help = "Example:\n  moorline why ks/root")]
     Why(Named),
+    /// Show what a resource applies, and what those apply, with their health
+    #[command(after_help = "Example:\n  moorline tree ks/root")]
+    Tree {
+        /// By default, every resource that no other applies
+        #[arg(value_name = "KIND/NAME")]
+        resource: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// List a resource's transitions and decisions, newest first
+    #[command(after_help = "Example:\n  moorline history ks/shop")]
+    History(Named),
+    /// Say which resource, file and commit a live object came from
+    #[command(after_help = "Example:\n  moorline trace deploy/web -n shop")]
+    Trace {
+        /// Any object, named as for kubectl
+        #[arg(value_name = "KIND/NAME")]
+        object: String,
+        #[command(flatten)]
+        scope: Scope,
+    },
     /// Show the plan that waits, or the drift that is reported
     #[command(after_help = "Example:\n  moorline diff ks/root")]
     Diff(Named),
@@ -74,7 +105,7 @@ enum Command {
     #[command(after_help = "Example:\n  moorline unlock tf/network 6e1bd3f0-5a1c-4c0e-9f43-0d2f8a77b1c9")]
     Unlock(steer::Unlock),
     /// Approve the plan that waits
-    #[command(after_help = "Example:\n  moorline approve ks/root plan-3f9c0a7be214")]
+    #[command(after_help = "Example:\n  moorline approve ks/root\n  moorline approve ks/root plan-3f9c0a7be214")]
     Approve {
         #[command(flatten)]
         decision: steer::Decision,
@@ -124,6 +155,9 @@ enum Command {
     /// Show the plan that a working copy would cause; writes nothing. Exits 0 without changes, 2 with, 1 on failure
     #[command(after_help = "Example:\n  moorline preview ks/shop --from . -o markdown")]
     Preview(preview::Flags),
+    /// Print the script that completes these commands in a shell
+    #[command(after_help = "Example:\n  source <(moorline completions bash)")]
+    Completions { shell: Shell },
     /// Not for users: these may change in any release
     #[command(subcommand, hide = true)]
     Internal(Internal),
@@ -170,7 +204,16 @@ fn execute(command: Command) -> Result {
         Command::Rollback { named, cancel } => block_on(steer::rollback(&named, cancel)),
         Command::Run(flags) => block_on(run::run(*flags)),
         Command::Demo { check } => block_on(demo::run(check)),
-        Command::Get { what, scope } => block_on(inspect::get(what.as_deref(), &scope)),
+        Command::Get { what, watch, scope } => block_on(inspect::get(what.as_deref(), watch, &scope)),
+        Command::Tree { resource, scope } => block_on(tree::tree(resource.as_deref(), &scope)),
+        Command::History(named) => block_on(why::history(&named)),
+        Command::Trace { object, scope } => block_on(trace::trace(&object, &scope)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "moorline", &mut script);
+            output::say(String::from_utf8_lossy(&script).trim_end());
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Why(named) => block_on(why::why(&named)),
         Command::Diff(named) => block_on(inspect::diff(&named)),
         Command::Logs(named) => block_on(inspect::logs(&named)),

@@ -1,6 +1,9 @@
 //! Standard output.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+};
 
 use clap::ValueEnum;
 use jiff::Timestamp;
@@ -8,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::Result;
 use crate::{
-    api::names::reason,
     engine::Resource,
+    insight::{Standing, word_for},
     plan::{Change, Sheet, printable, short_revision},
 };
 
@@ -26,9 +29,27 @@ pub enum Colour {
     Never,
 }
 
+fn suits_colour() -> bool {
+    io::stdout().is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
+        && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+fn paint(text: &str, standing: Standing) -> String {
+    let hue = match standing {
+        _ if !suits_colour() => return text.to_owned(),
+        Standing::Approval => "1;35",
+        Standing::Failed => "1;31",
+        Standing::Drifted | Standing::Held => "33",
+        Standing::Working => "36",
+        Standing::Suspended => "2",
+        Standing::Ready => "32",
+    };
+    format!("\x1b[{hue}m{text}\x1b[0m")
+}
+
 pub fn show(sheet: &Sheet, colour: Colour) {
-    let suits = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
-    let coloured = colour == Colour::Always || colour == Colour::Auto && suits;
+    let coloured = colour == Colour::Always || colour == Colour::Auto && suits_colour();
     let paint = |line: &str| {
         let Some((column, sign)) = Change::sign_of(line).filter(|_| coloured) else { return line.to_owned() };
         let hue = match sign {
@@ -58,40 +79,65 @@ pub fn as_list(items: Vec<Value>) -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
 
+/// Columns only ever widen, so that rows which come later line up with those before.
+#[derive(Default)]
+pub struct Columns(Vec<usize>);
+
+impl Columns {
+    pub fn fit(&mut self, row: &[String]) {
+        self.0.resize(self.0.len().max(row.len()), 0);
+        self.0.iter_mut().zip(row).for_each(|(width, cell)| *width = (*width).max(printable(cell).chars().count()));
+    }
+
+    /// `painted` is a column, and how it stands.
+    pub fn line(&self, row: &[String], painted: Option<(usize, Standing)>) -> String {
+        let cell = |(column, (cell, width)): (usize, (&String, &usize))| {
+            let text = printable(cell);
+            let padding = " ".repeat(width.saturating_sub(text.chars().count()));
+            painted.filter(|(which, _)| *which == column).map_or(text.clone(), |(_, standing)| paint(&text, standing))
+                + &padding
+        };
+        Vec::from_iter(row.iter().zip(&self.0).enumerate().map(cell)).join("  ").trim_end().to_owned()
+    }
+}
+
 pub fn table(rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let mut columns = Columns::default();
+    rows.iter().for_each(|row| columns.fit(row));
+    Vec::from_iter(rows.iter().map(|row| columns.line(row, None))).join("\n")
+}
+
+const REASON_COLUMN: usize = 3;
+
+pub fn resource_header() -> Vec<String> {
+    ["NAMESPACE", "NAME", "LIFECYCLE", "REASON", "REVISION", "PLAN", "AGE"].map(str::to_owned).into()
+}
+
+/// With the age last.
+pub fn resource_row(resource: &Resource) -> Vec<String> {
+    let (id, status) = (&resource.id, &resource.status);
+    vec![
+        id.namespace.clone(),
+        format!("{}/{}", id.kind.to_lowercase(), id.name),
+        format!("{:?}", status.lifecycle),
+        word_for(resource),
+        status.revision().map(short_revision).unwrap_or_default().to_owned(),
+        status.pending_plan().unwrap_or_default().to_owned(),
+        resource.created_at.map(age).unwrap_or_default(),
+    ]
+}
+
+pub fn resource_line(columns: &Columns, row: &[String], resource: &Resource) -> String {
+    columns.line(row, Some((REASON_COLUMN, Standing::of(resource))))
 }
 
 pub fn resource_table<'a>(resources: impl IntoIterator<Item = &'a Resource>) -> String {
-    let mut resources: Vec<_> = resources.into_iter().collect();
-    resources.sort_by_key(|resource| (&resource.id.namespace, &resource.id));
-    let header = ["NAMESPACE", "NAME", "LIFECYCLE", "REASON", "REVISION", "PLAN", "AGE"].map(str::to_owned).into();
-    let row = |resource: &Resource| {
-        let (id, status) = (&resource.id, &resource.status);
-        vec![
-            id.namespace.clone(),
-            format!("{}/{}", id.kind.to_lowercase(), id.name),
-            format!("{:?}", status.lifecycle),
-            match status.workload.phase {
-                _ if resource.is_suspended(Timestamp::now()) => reason::SUSPENDED.to_owned(),
-                Some(phase) if [reason::SUCCEEDED, reason::PROGRESSING].contains(&status.reason()) => {
-                    format!("{phase:?}")
-                }
-                _ => status.reason().to_owned(),
-            },
-            status.revision().map(short_revision).unwrap_or_default().to_owned(),
-            status.pending_plan().unwrap_or_default().to_owned(),
-            resource.created_at.map(age).unwrap_or_default(),
-        ]
-    };
-    table(&[header].into_iter().chain(resources.into_iter().map(row)).collect::<Vec<_>>())
+    let mut rows: Vec<_> = resources.into_iter().map(|resource| (resource_row(resource), resource)).collect();
+    rows.sort_by_key(|(_, resource)| (&resource.id.namespace, &resource.id));
+    let (mut columns, header) = (Columns::default(), resource_header());
+    rows.iter().map(|(row, _)| row).chain([&header]).for_each(|row| columns.fit(row));
+    let lines = rows.iter().map(|(row, resource)| resource_line(&columns, row, resource));
+    Vec::from_iter([columns.line(&header, None)].into_iter().chain(lines)).join("\n")
 }
 
 /// In its largest unit.

@@ -15,6 +15,7 @@ use crate::{
     engine,
     notify::PolicySettings,
     outbound,
+    server::SignIn,
     source::git::Address,
     workload::prometheus,
 };
@@ -74,6 +75,14 @@ pub struct Flags {
     #[arg(long, env = "MOORLINE_POLICY_TOKEN_FILE", value_name = "FILE")]
     policy_token_file: Option<PathBuf>,
 
+    /// Print a link that signs in to the pages with the daemon's own rights [default: with --local]
+    #[arg(long, env = "MOORLINE_SIGN_IN_LINK", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    sign_in_link: Option<bool>,
+    /// A file with a token. A proxy that sends it in X-Moorline-Proxy-Token is believed about X-Forwarded-User and -Groups
+    #[arg(long, env = "MOORLINE_PROXY_TOKEN_FILE", value_name = "FILE")]
+    proxy_token_file: Option<PathBuf>,
+
     /// The Prometheus that ManagedWorkloads ask
     #[arg(long, env = "MOORLINE_PROMETHEUS_URL", hide_env_values = true, value_name = "URL")]
     prometheus_url: Option<String>,
@@ -87,7 +96,7 @@ pub struct Flags {
     /// Where to keep the cache and the local control plane [default: ~/.local/share/moorline]
     #[arg(long, env = "MOORLINE_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Where to serve webhooks, the API and probes [default: 127.0.0.1:9797]
+    /// Where to serve the pages, the API, webhooks, metrics and probes [default: 127.0.0.1:9797]
     #[arg(long, env = "MOORLINE_LISTEN", value_name = "ADDR")]
     listen: Option<SocketAddr>,
     /// Requests in flight for one resource, from 1 to 256; all together may have twice that [default: 16]
@@ -158,6 +167,8 @@ impl Flags {
             allow_remote_bases,
             policy_url,
             policy_token_file,
+            sign_in_link,
+            proxy_token_file,
             prometheus_url,
             prometheus_token_file,
             context,
@@ -188,7 +199,7 @@ impl Flags {
         if on(self.local) && self.context.is_some() {
             return Err("--local runs a cluster of its own, so it cannot go with --context".into());
         }
-        let credentials = [&self.policy_token_file, &self.prometheus_token_file, &self.config]
+        let credentials = [&self.policy_token_file, &self.proxy_token_file, &self.prometheus_token_file, &self.config]
             .into_iter()
             .flatten()
             .cloned()
@@ -202,11 +213,18 @@ impl Flags {
             (None, None) => None,
         };
         let policy = match (self.policy_url, self.policy_token_file) {
-            (Some(url), file) => Some(PolicySettings { url, token: file.as_deref().map(read_token).transpose()? }),
+            (Some(url), file) => {
+                Some(PolicySettings { url, token: file.map(|file| read_token("policy", &file)).transpose()? })
+            }
             (None, Some(_)) => return Err("--policy-token-file needs --policy-url".into()),
             (None, None) => None,
         };
+        let sign_in = SignIn {
+            link_code: on(self.sign_in_link.or(self.local)).then(|| hex::encode(rand::random::<[u8; 24]>())),
+            proxy_token: self.proxy_token_file.map(|file| read_token("proxy", &file)).transpose()?,
+        };
         Ok(daemon::Settings {
+            sign_in,
             root,
             policy,
             prometheus,
@@ -233,8 +251,8 @@ fn read_file(path: &Path) -> Result<Flags> {
     Ok(serde_path_to_error::deserialize(settings)?)
 }
 
-fn read_token(path: &Path) -> Result<String> {
-    let unusable = |why: &dyn std::fmt::Display| format!("--policy-token-file {}: {why}", path.display());
+fn read_token(of: &str, path: &Path) -> Result<String> {
+    let unusable = |why: &dyn std::fmt::Display| format!("--{of}-token-file {}: {why}", path.display());
     let token = std::fs::read_to_string(path).map_err(|error| unusable(&error))?.trim().to_owned();
     if token.is_empty() { Err(unusable(&"it is empty").into()) } else { Ok(token) }
 }

@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 
 use super::{
     Result,
+    inspect::stored_plan,
     locate::{Named, Scope, path_of},
-    output::{say, structured},
+    output::{Colour, say, show, structured},
+    progress::Progress,
 };
 use crate::{
     api::{
@@ -21,9 +23,10 @@ use crate::{
     cluster::{Client, Patch},
     engine::{
         Resource, request_reconcile,
-        ruling::{self, Decider, Ruling, Verb},
+        ruling::{self, Decider, RecordError, Ruling, Verb},
     },
-    plan::printable,
+    plan::{Sheet, printable, summary},
+    process::blocking,
 };
 
 const POLL: Duration = Duration::from_millis(100);
@@ -32,9 +35,9 @@ const POLL: Duration = Duration::from_millis(100);
 pub struct Decision {
     #[command(flatten)]
     named: Named,
-    /// The whole id, as `moorline diff` shows it
+    /// The whole id, as `moorline diff` shows it. Without one, the plan is shown and you are asked
     #[arg(value_name = "PLAN-ID")]
-    plan: String,
+    plan: Option<String>,
     /// Why, for the history
     #[arg(long, value_name = "TEXT")]
     comment: Option<String>,
@@ -89,8 +92,28 @@ fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Shows the plan that waits, and returns its id if the answer is yes. The decision is then on that very plan.
+async fn ask(verb: Verb, client: &Client, resource: &Resource) -> Result<String> {
+    let (args, word) = (resource.id.cli_args(), if verb == Verb::Reject { "reject" } else { "approve" });
+    let plan =
+        stored_plan(client, resource).await?.filter(|plan| resource.status.pending_plan() == Some(plan.id.as_str()));
+    let plan = plan.ok_or_else(|| RecordError::NothingPending(resource.id.clone()))?;
+    show(&Sheet { closing: None, ..resource.sheet(Some(&plan)) }, Colour::Auto);
+    eprint!("\nDo you {word} {} ({})? [y/N] ", plan.id, summary(&plan.changes));
+    let answer = blocking(|| std::io::stdin().lines().next().transpose()).await?;
+    match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
+        Some("y" | "yes") => Ok(plan.id.to_string()),
+        Some(_) => Err("nothing was decided".into()),
+        None => Err(format!("there was no answer; a script names the plan: moorline {word} {args} {}", plan.id).into()),
+    }
+}
+
 pub async fn decide(verb: Verb, Decision { named, plan, comment }: &Decision) -> Result {
     let (client, resource) = named.find().await?;
+    let plan = match plan {
+        Some(plan) => plan.clone(),
+        None => ask(verb, &client, &resource).await?,
+    };
     // A cluster that does not say who calls still takes the decision.
     let by = Decider::unnamed(Channel::Cli, "").claiming(client.who_am_i().await.ok());
     let ruling = Ruling { verb, plan: plan.clone(), by, comment: comment.clone().unwrap_or_default() };
@@ -212,7 +235,9 @@ pub async fn unlock(Unlock { named, lock, timeout }: &Unlock) -> Result {
     }
     let mut object = patch(&client, &resource, json!({annotation::UNLOCK: lock}), json!({})).await?;
     let released = async {
+        let mut progress = Progress::start();
         while is_blocked(&Resource::read(&object)) {
+            progress.show("waiting for the daemon to release the lock");
             tokio::time::sleep(POLL).await;
             let Some(now) = client.get(&path_of(id)?).await? else { break };
             object = now;
@@ -225,12 +250,15 @@ pub async fn unlock(Unlock { named, lock, timeout }: &Unlock) -> Result {
 }
 
 async fn request(client: &Client, resource: &Resource, no_wait: bool) -> Result<Value> {
-    let mut object = request_reconcile(client, &resource.id).await?;
+    let (mut object, mut progress) = (request_reconcile(client, &resource.id).await?, Progress::start());
     loop {
         let now = Resource::read(&object);
         if no_wait || now.open_request().is_none() && now.status.reason() != reason::PROGRESSING {
             return Ok(object);
         }
+        let doing =
+            if now.status.reason() == reason::PROGRESSING { now.status.message() } else { "waiting for its pass" };
+        progress.show(&format!("{}: {doing}", now.id.name));
         tokio::time::sleep(POLL).await;
         object = client.read(&path_of(&resource.id)?).await?;
     }

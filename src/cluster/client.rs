@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{client::Body, core::Status, discovery::ApiResource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, time::Instant};
 
 use crate::{
     api::{
@@ -15,6 +15,7 @@ use crate::{
         crd::{KindInfo, kind_info},
         names,
     },
+    metrics::METRICS,
     plan::{ObjectId, group_of},
 };
 
@@ -152,8 +153,8 @@ pub struct Client {
     concurrency: usize,
     manager: &'static str,
     dry_run: bool,
-    /// The `Authorization` header of the person on whose behalf it acts.
-    caller: Option<header::HeaderValue>,
+    /// The headers that say on whose behalf it acts.
+    caller: Option<Arc<header::HeaderMap>>,
 }
 
 impl Client {
@@ -181,7 +182,23 @@ impl Client {
     /// For a client without credentials of its own. The server refuses fields that it does not know.
     pub fn on_behalf_of(&self, mut authorization: header::HeaderValue) -> Self {
         authorization.set_sensitive(true);
-        Self { caller: Some(authorization), ..self.clone() }
+        Self { caller: Some(Arc::new([(header::AUTHORIZATION, authorization)].into_iter().collect())), ..self.clone() }
+    }
+
+    /// For the daemon's own client. `None` if a name cannot go into a header.
+    pub fn impersonating(&self, user: &str, groups: &[&str]) -> Option<Self> {
+        let names =
+            [("impersonate-user", user)].into_iter().chain(groups.iter().map(|group| ("impersonate-group", *group)));
+        let headers = names.map(|(header, name)| Some((header::HeaderName::from_static(header), name.parse().ok()?)));
+        Some(Self { caller: Some(Arc::new(headers.collect::<Option<_>>()?)), ..self.clone() })
+    }
+
+    /// Whether RBAC lets this client do that to a kind of moorline's. With an empty namespace, in all of them.
+    pub async fn may(&self, verb: &str, kind: &KindInfo, namespace: &str) -> Result<bool, ApiError> {
+        let wanted = json!({"group": names::GROUP, "resource": kind.plural, "verb": verb, "namespace": namespace});
+        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": wanted}});
+        Ok(self.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?["status"]["allowed"]
+            == true)
     }
 
     /// The user that the server takes this client for.
@@ -290,15 +307,21 @@ impl Client {
         let mut tries = 0;
         loop {
             let request = http::Request::builder().method(&method).uri(uri).header(&name, value);
-            let request = self.caller.iter().fold(request, |request, who| request.header(header::AUTHORIZATION, who));
+            let request = self
+                .caller
+                .iter()
+                .flat_map(|who| who.iter())
+                .fold(request, |request, (name, value)| request.header(name, value));
             let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
             let exchange = async {
                 let (head, body) = self.inner.send(request).await?.into_parts();
                 Ok::<_, kube::Error>((head, body.collect_bytes().await?))
             };
-            let (head, bytes) = tokio::time::timeout(REQUEST_TIMEOUT, exchange)
-                .await
-                .map_err(|_| ApiError::Unreachable("the request timed out".into()))??;
+            let (began, late) = (Instant::now(), |_| ApiError::Unreachable("the request timed out".into()));
+            let reply =
+                tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(late).and_then(|reply| Ok(reply?));
+            METRICS.requested(&method, self.dry_run, reply.as_ref().ok().map(|(head, _)| head.status), began.elapsed());
+            let (head, bytes) = reply?;
             tries += 1;
             if head.status != StatusCode::TOO_MANY_REQUESTS || tries == MOST_THROTTLED_TRIES {
                 return Ok((head, bytes.into()));

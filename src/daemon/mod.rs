@@ -4,7 +4,13 @@ mod bootstrap;
 mod connect;
 mod data_dir;
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io::{self, Write},
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 pub use bootstrap::Root;
 pub use connect::{ConnectError, Target};
@@ -24,7 +30,7 @@ use crate::{
     local::{self, ControlPlane},
     notify::{PolicyHook, PolicySettings, Post},
     process::Workshop,
-    server::{Backend, Server},
+    server::{Backend, Server, SignIn},
     source::Cache,
     terraform::{self, Runner},
     workload::prometheus::{self, Prometheus},
@@ -46,6 +52,7 @@ pub struct Settings {
     pub allow_local_repos: bool,
     pub allow_remote_bases: bool,
     pub policy: Option<PolicySettings>,
+    pub sign_in: SignIn,
     pub engine: engine::Settings,
     pub terraform: terraform::Settings,
     pub prometheus: Option<prometheus::Settings>,
@@ -99,14 +106,16 @@ pub fn stop_signal() -> Result<CancellationToken, Error> {
 }
 
 /// Runs until a signal. With `once`, runs until nothing moves any more, and returns the resources as they are then.
-pub async fn run(settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, Error> {
+pub async fn run(mut settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, Error> {
     let stop = stop_signal()?;
     let server = Server::new(stop.clone());
     let data = DataDir::lock(&settings.data_dir)?;
     if !settings.once {
-        let failed = |error| Error::Listen(settings.listen, error);
+        let wanted = settings.listen;
+        let failed = |error| Error::Listen(wanted, error);
         let listener = TcpListener::bind(settings.listen).await.map_err(failed)?;
-        info!("listening on {}", listener.local_addr().map_err(failed)?);
+        settings.listen = listener.local_addr().map_err(failed)?;
+        info!("listening on {}", settings.listen);
         tokio::spawn(server.clone().serve(listener));
     }
     if !settings.local {
@@ -129,6 +138,15 @@ pub async fn run(settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, Error
     result
 }
 
+fn sign_in_link(settings: &Settings) -> Option<String> {
+    let code = settings.sign_in.link_code.as_ref().filter(|_| !settings.once)?;
+    let here = SocketAddr::from((Ipv4Addr::LOCALHOST, settings.listen.port()));
+    Some(format!(
+        "http://{}/sign-in?code={code}",
+        if settings.listen.ip().is_unspecified() { here } else { settings.listen }
+    ))
+}
+
 async fn serve(
     settings: Settings,
     target: Target,
@@ -141,7 +159,7 @@ async fn serve(
     } else {
         info!("about to change {target}");
     }
-    let post = Arc::new(Post::default());
+    let (post, link) = (Arc::new(Post::default()), sign_in_link(&settings));
     let credentials = [settings.credentials, Target::credential_files()].concat();
     let runner = Arc::new(Runner::new(settings.terraform, data.path(), credentials, stop.child_token())?);
     let workshop = Arc::new(Workshop::new(data.scratch(), settings.allow_remote_bases));
@@ -173,11 +191,15 @@ async fn serve(
         let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
         let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, parts).await?;
         engine.start().await?;
-        server.open(Backend { engine: engine.clone(), tokens, anonymous });
+        server.open(Backend { engine: engine.clone(), tokens, anonymous, sign_in: settings.sign_in });
         Ok::<_, Error>(engine)
     };
     let Some(engine) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(None) };
 
+    // Not in the log, which goes to many readers.
+    if let Some(link) = link {
+        let _ = writeln!(io::stdout(), "To see the pages, open {link}");
+    }
     info!(resources = engine.resources().len(), "started");
 
     let rest = async {

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     api::{Requeue, names::reason},
+    metrics::METRICS,
     plan::ObjectId,
 };
 
@@ -64,6 +65,7 @@ impl Life {
     /// Returns the time until the next one.
     async fn pass(&mut self, engine: &Arc<Engine>, kind: &dyn Reconciler, resource: Arc<Resource>) -> Option<Duration> {
         self.uid.clone_from(&resource.uid);
+        let began = Instant::now();
         let mut pass = Pass::new(Context::new(engine.clone(), resource.clone()), std::mem::take(&mut self.clocks));
         let outcome = AssertUnwindSafe(pass.run(kind, &mut self.memory)).catch_unwind().await.unwrap_or_else(|_| {
             self.memory = None;
@@ -71,6 +73,7 @@ impl Life {
         });
         let outcome = pass.conclude(outcome).await;
         debug!(resource = %resource.id, ?outcome, "pass ended");
+        METRICS.passed(&resource.id, outcome.label(), began.elapsed());
 
         let followed = pass.cx.take_followed();
         self.followed.difference(&followed).for_each(|topic| engine.topics.unfollow(topic, &resource.id));
@@ -90,6 +93,7 @@ impl Life {
     /// The resource is gone, perhaps because someone removed its finalizer.
     async fn end(self, engine: &Engine, kind: &dyn Reconciler, id: &ObjectId) {
         self.followed.iter().for_each(|topic| engine.topics.unfollow(topic, id));
+        METRICS.forget(id);
         engine.artifacts.remove(&self.uid).await;
         kind.tidy(Gone::One(&self.uid)).await;
         if engine.board.post(id, None) {

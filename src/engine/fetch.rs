@@ -2,6 +2,7 @@
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::{
     Failure, Reconciler, SourceDriver,
@@ -11,7 +12,7 @@ use super::{
     pass::{Pass, Unwritten},
     topics::Topic,
 };
-use crate::api::crd::KindInfo;
+use crate::{api::crd::KindInfo, metrics::METRICS};
 
 pub struct Fetching<D>(pub D);
 
@@ -33,9 +34,13 @@ impl<D: SourceDriver> Fetching<D> {
             Some(previous) => engine.artifacts.contains(&resource.uid, &previous.digest).await,
             None => false,
         };
+        let began = Instant::now();
         // A fetch changes nothing, so neither shutdown nor a corrected spec need wait for a slow remote.
         let artifact = tokio::select! {
-            fetched = self.0.fetch(&pass.cx, &spec, state) => fetched?,
+            fetched = self.0.fetch(&pass.cx, &spec, state) => {
+                METRICS.fetched(&resource.id, fetched.is_ok(), began.elapsed());
+                fetched?
+            }
             () = engine.stopping.cancelled() => return Ok(Outcome::Deferred),
             () = pass.cx.spec_changed() => return Ok(Outcome::Superseded),
         };

@@ -172,6 +172,11 @@ impl Engine {
         self.registry.get(id)
     }
 
+    /// The resources that wait for a worker.
+    pub fn queued(&self) -> Vec<ObjectId> {
+        self.schedule.queued()
+    }
+
     /// Has the resource make a pass.
     pub fn wake(&self, id: &ObjectId) {
         self.schedule.wake(id);

@@ -140,6 +140,18 @@ impl Outcome {
         Self::Progressing { reason: reason::PROGRESSING, message: message.into() }
     }
 
+    /// For metrics.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Succeeded { .. } | Self::Released => "succeeded",
+            Self::Failed(_) => "failed",
+            Self::Gated { .. } => "gated",
+            Self::Drifted(_) => "drifted",
+            Self::Suspended { .. } => "suspended",
+            Self::Progressing { .. } | Self::Blocked { .. } | Self::Deferred | Self::Superseded => "waiting",
+        }
+    }
+
     pub fn requeue(&self) -> Requeue {
         match self {
             Self::Failed(Failure { retry: Retry::AtOnce, .. }) | Self::Superseded => Requeue::Immediate,

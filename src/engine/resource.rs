@@ -23,7 +23,7 @@ use crate::{
         sync::{Held, loosens_gate},
         text,
     },
-    plan::{Change, ObjectId, Plan, Sheet, list},
+    plan::{Change, ObjectId, Plan, Sheet},
 };
 
 #[derive(Clone, Debug)]
@@ -256,7 +256,7 @@ impl Resource {
 /// The kind that item `index` of the spec's list `field` names.
 pub fn named_kind(field: &str, index: usize, kind: &str) -> Result<&'static KindInfo, Failure> {
     kind_info(kind).ok_or_else(|| {
-        let kinds = list(KINDS.map(|info| info.kind), ", ");
+        let kinds = KINDS.map(|info| info.kind).join(", ");
         Failure::invalid_spec(format!("spec.{field}[{index}].kind must be one of {kinds}"))
     })
 }

@@ -77,6 +77,11 @@ impl Schedule {
         slots.get(id).is_some_and(|slot| !slot.due) && slots.remove(id).is_some()
     }
 
+    /// Those whose next pass is due and has not begun.
+    pub fn queued(&self) -> Vec<ObjectId> {
+        self.0.lock().iter().filter(|(_, slot)| slot.due).map(|(id, _)| id.clone()).collect()
+    }
+
     pub fn is_at_rest(&self) -> bool {
         self.0.lock().values().all(|slot| !slot.due && !slot.busy)
     }

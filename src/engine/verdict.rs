@@ -1,5 +1,7 @@
 //! Puts what the gate decided, and what came of it, into the status, events and notifications.
 
+use jiff::Timestamp;
+
 use super::{
     gate::{Mode, Verdict},
     news::{Happening, News, Outline},
@@ -13,6 +15,7 @@ use crate::{
         Channel, HistoryEntry, Lifecycle, PlanStatus,
         names::{annotation, reason},
     },
+    metrics::METRICS,
     plan::{Change, Plan, PlanId, Purpose, list, summary},
 };
 
@@ -81,7 +84,7 @@ impl Pass {
             self.advance(&Outcome::Progressing { reason, message });
         }
         if verdict.lets_through() {
-            self.status.plan.iter_mut().for_each(|plan| plan.pending = None);
+            self.status.plan.iter_mut().for_each(|plan| (plan.pending, plan.pending_since) = (None, None));
         }
     }
 
@@ -96,6 +99,18 @@ impl Pass {
     /// Says what was written, once all of it is.
     pub fn celebrate(&mut self, untold: Untold) {
         untold.0.iter().for_each(|(id, changes)| self.tell_applied(id, changes));
+        if untold.0.iter().flat_map(|(_, changes)| changes).any(|change| !change.drift) {
+            self.time_delivery();
+        }
+    }
+
+    /// A first sync, or a changed spec, would count the age of a commit that no one was waiting for.
+    fn time_delivery(&self) -> Option<()> {
+        let source = self.cx.engine.resource(self.cx.resource.common.source.as_ref()?)?;
+        let (artifact, before) = (source.status.artifact.as_ref()?, self.status.last_applied_revision.as_ref()?);
+        let made_at = artifact.commit.as_ref().and_then(|commit| commit.time).unwrap_or(artifact.last_update_time);
+        (self.revision.as_ref() == Some(&artifact.revision) && *before != artifact.revision)
+            .then(|| METRICS.delivered(&self.cx.resource.id, Timestamp::now().duration_since(made_at).as_secs_f64()))
     }
 
     fn tell_applied(&mut self, id: &PlanId, changes: &[Change]) {
@@ -107,6 +122,7 @@ impl Pass {
         }
         if !repairs.is_empty() {
             self.clocks.note_repair();
+            METRICS.repaired(&self.cx.resource.id);
             let advice =
                 format!("To keep such an edit, commit it, or annotate the object {}=disabled", annotation::RECONCILE);
             let message = format!("undid drift: {}. {advice}", headlines(&repairs));
@@ -132,7 +148,12 @@ impl Pass {
         let shown = self.status.plan.get_or_insert_default();
         let standing = stored.filter(|plan| !plan.started || verdict == Verdict::WindowClosed);
         let withdrawn = shown.pending.is_some() || self.cx.resource.status.reason() == reason::DRIFT_DETECTED;
-        shown.pending = standing.filter(|plan| plan.purpose != Purpose::Report).map(|plan| plan.id.to_string());
+        let pending = standing.filter(|plan| plan.purpose != Purpose::Report).map(|plan| plan.id.to_string());
+        if shown.pending != pending {
+            shown.pending_since =
+                pending.as_ref().and_then(|_| Timestamp::from_second(Timestamp::now().as_second()).ok());
+        }
+        shown.pending = pending;
         if standing.is_some() || withdrawn {
             shown.summary = standing.map(|plan| summary(&plan.changes));
         }

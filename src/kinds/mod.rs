@@ -19,7 +19,7 @@ pub use notifier::Courier;
 pub use preview::preview;
 pub use receiver::Tokens;
 pub use terraform::{LOG_DOCUMENT, Log, Modules};
-pub use workload::Workloads;
+pub use workload::{FORECAST_DOCUMENT, Workloads};
 
 use crate::{
     engine::{Fetching, Integrating, Managed, Reconciler, Tended},

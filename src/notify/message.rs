@@ -109,7 +109,7 @@ pub mod tests {
             reason: reason::WINDOW_CLOSED.into(),
             message: text.into(),
             revision: Some(format!("{text}@sha1:{}", "1".repeat(40))),
-            commit: Some(Commit { author: text.into(), subject: text.into() }),
+            commit: Some(Commit { author: text.into(), subject: text.into(), time: None }),
             plan: Some("plan-0123456789ab".into()),
             changes: Outline { summary: "1 to create".into(), headlines: vec![text.into(); 20], left_out: 5 },
             approved_by: Some(text.into()),

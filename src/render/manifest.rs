@@ -83,6 +83,15 @@ impl Manifest {
         })
     }
 
+    /// File and line, for storing.
+    pub fn origin(&self) -> (Arc<str>, usize) {
+        (self.file.clone(), self.line)
+    }
+
+    pub fn at(self, (file, line): (Arc<str>, usize)) -> Self {
+        Self { file, line, ..self }
+    }
+
     pub fn file(&self) -> &str {
         &self.file
     }

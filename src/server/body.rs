@@ -1,6 +1,6 @@
 //! Reads a request's body, within limits on size and time.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use axum::{
     body::{Body, HttpBody},
@@ -39,6 +39,12 @@ pub async fn read<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
     let mut bytes = Vec::new();
     stream(body, 1, |piece| bytes.extend_from_slice(piece)).await?;
     parse(&bytes)
+}
+
+pub async fn read_form(body: Body) -> Result<HashMap<String, String>, Problem> {
+    let mut bytes = Vec::new();
+    stream(body, 1, |piece| bytes.extend_from_slice(piece)).await?;
+    Ok(url::form_urlencoded::parse(&bytes).into_owned().collect())
 }
 
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {

@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, pin::pin, sync::Arc, time::Duration};
 
-use axum::{Extension, Router};
+use axum::{Extension, Router, extract::Request};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -28,6 +28,12 @@ const LINGER: Duration = Duration::from_secs(2);
 /// The address that a request came from.
 #[derive(Clone, Copy)]
 pub struct Peer(pub IpAddr);
+
+impl Peer {
+    pub fn of(request: &Request) -> IpAddr {
+        request.extensions().get::<Self>().map_or([0; 4].into(), |peer| peer.0)
+    }
+}
 
 pub async fn serve(listener: TcpListener, routes: Router) {
     let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));

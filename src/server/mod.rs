@@ -1,9 +1,14 @@
-//! HTTP in: probes, webhooks and the API.
+//! HTTP in: probes, metrics, webhooks, the API and the pages.
 
+mod address;
 mod api;
 mod body;
+mod caller;
 mod hooks;
 mod listen;
+mod metrics;
+mod origin;
+mod pages;
 mod problem;
 mod rate;
 
@@ -13,12 +18,13 @@ use axum::{
     Router,
     extract::State,
     http::StatusCode,
-    middleware::map_response,
+    middleware::{from_fn, map_response},
     routing::{get, post},
 };
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub use self::pages::SignIn;
 use self::problem::Problem;
 use crate::{cluster::Client, engine::Engine, kinds::Tokens};
 
@@ -28,18 +34,26 @@ pub struct Backend {
     pub tokens: Arc<Tokens>,
     /// For the same cluster, without any credentials.
     pub anonymous: Client,
+    pub sign_in: SignIn,
 }
 
 pub struct Server {
     backend: OnceLock<Backend>,
     stopping: CancellationToken,
     hooks: hooks::Hooks,
-    callers: api::Callers,
+    callers: caller::Callers,
+    sights: pages::Sights,
 }
 
 impl Server {
     pub fn new(stopping: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { backend: OnceLock::new(), stopping, hooks: Default::default(), callers: Default::default() })
+        Arc::new(Self {
+            backend: OnceLock::new(),
+            stopping,
+            hooks: Default::default(),
+            callers: Default::default(),
+            sights: Default::default(),
+        })
     }
 
     /// Until then, all but `/healthz` answers 503.
@@ -52,7 +66,9 @@ impl Server {
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(async |State(server): State<Arc<Self>>| server.backend().map(|_| "ok\n")))
             .route("/hooks/{namespace}/{receiver}", post(hooks::receive))
-            .nest("/api/v1", api::routes(&self))
+            .route("/metrics", get(metrics::serve))
+            .nest("/api/v1", api::routes(&self).layer(from_fn(origin::refuse_other_sites)))
+            .merge(pages::routes(&self))
             .layer(map_response(problem::for_bare_errors));
         listen::serve(listener, routes.with_state(self)).await;
     }

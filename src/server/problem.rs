@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use crate::{engine::ruling::RecordError, plan::truncate};
 
+pub const HTML: &str = "text/html; charset=utf-8";
 const PROBLEM: &str = "application/problem+json";
 
 #[derive(Debug)]
 pub struct Problem {
     pub status: StatusCode,
-    detail: String,
+    pub detail: String,
 }
 
 impl Problem {
@@ -65,7 +66,9 @@ pub fn json(status: StatusCode, body: &Value) -> Response {
 /// The router's own refusals have no body, or a plain one.
 pub async fn for_bare_errors(response: Response) -> Response {
     let status = response.status();
-    if !status.is_client_error() || response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == PROBLEM) {
+    if !status.is_client_error()
+        || response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == PROBLEM || kind == HTML)
+    {
         return response;
     }
     let detail = match status {

@@ -12,6 +12,7 @@ use std::{
 };
 
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
+use reqwest::header::{COOKIE, SET_COOKIE};
 use serde_json::{Value, json};
 use tokio::{process::Command, time::Instant};
 
@@ -48,16 +49,19 @@ pub async fn run(check: bool) -> Result {
     let demo = Demo { client, kubeconfig: plane.kubeconfig.clone(), repository: directory.path().join("repo") };
     demo.edit(scratch::create).await?;
     let log = directory.path().join("moorline.log");
-    let mut command = demo.moorline(&["run", "--path", "cluster", "--listen", "127.0.0.1:0"]);
+    let mut command = demo.moorline(&["run", "--path", "cluster", "--listen", "127.0.0.1:0", "--sign-in-link"]);
     command.arg("--repo").arg(&demo.repository).arg("--data-dir").arg(directory.path().join("daemon"));
     let files = modules::equip(&mut command, &tofu, directory.path())?;
-    let mut daemon = process::spawn(command.stderr(fs::File::create(&log)?))?;
+    let said = directory.path().join("moorline.out");
+    let mut daemon = process::spawn(command.stdout(fs::File::create(&said)?).stderr(fs::File::create(&log)?))?;
 
     let tour = async {
         demo.first_sync().await?;
         demo.modules(&files).await?;
         let plan = demo.gate().await?;
-        demo.print_commands(&plan, &log)?;
+        let link = fs::read_to_string(&said)?.split_whitespace().last().unwrap_or_default().to_owned();
+        check_link(&link, &plan).await?;
+        demo.print_commands(&plan, &link, &log)?;
         if unattended { demo.finish(&plan).await } else { std::future::pending().await }
     };
     let result = tokio::select! {
@@ -93,6 +97,18 @@ fn banner() -> String {
 
 fn is_active(resource: &Value) -> bool {
     resource["status"]["lifecycle"] == "Active"
+}
+
+/// Follows the link as a browser would, as far as the page of the plan.
+async fn check_link(link: &str, plan: &str) -> Result<()> {
+    let client =
+        reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE).build()?;
+    let signed_in = client.get(link).send().await?;
+    let cookie =
+        signed_in.headers().get(SET_COOKIE).and_then(|line| line.to_str().ok()?.split(';').next()).unwrap_or_default();
+    let page = signed_in.url().join(&format!("/resources/{HOME_NAMESPACE}/kustomizations/shop/plan"))?;
+    let shown = client.get(page).header(COOKIE, cookie).send().await?.text().await?;
+    if shown.contains(plan) { Ok(()) } else { Err("the link does not lead to the plan".into()) }
 }
 
 impl Demo {
@@ -135,12 +151,13 @@ impl Demo {
         Ok(text(&waiting, "/status/plan/pending").to_owned())
     }
 
-    fn print_commands(&self, plan: &str, log: &Path) -> Result<()> {
+    fn print_commands(&self, plan: &str, link: &str, log: &Path) -> Result<()> {
         let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
         let programs = [Ok(std::env::current_exe()?), process::locate("kubectl", "kubernetes-client")];
         let directories: Vec<_> =
             programs.iter().flatten().filter_map(|program| program.parent()).map(quoted).collect();
-        say("\n7. Your turn, in another terminal. Ctrl-C here ends the demo and removes all of it.\n");
+        say(format!("\n7. Your turn. Read and approve that plan in a browser:\n\n   {link}"));
+        say("\n   Or go on in another terminal. Ctrl-C here ends the demo and removes all of it.\n");
         say(format!("   export KUBECONFIG={} PATH={}:\"$PATH\"", quoted(&self.kubeconfig), directories.join(":")));
         say(format!("   cd {}", quoted(&self.repository)));
         say("   moorline why ks/shop");

@@ -44,6 +44,8 @@ pub(super) struct Entry {
     pub newcomer: bool,
     /// It was there before, so a rollback does not delete it.
     pub adopted: bool,
+    /// At which its manifest last changed.
+    pub revision: Arc<str>,
 }
 
 impl Entry {
@@ -73,6 +75,11 @@ struct StoredEntry {
     newcomer: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     adopted: bool,
+    #[serde(default)]
+    revision: Arc<str>,
+    /// File and line.
+    #[serde(default)]
+    place: (Arc<str>, usize),
     manifest: Arc<RawValue>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     secrets: Vec<String>,
@@ -87,6 +94,8 @@ pub struct Inventory {
     /// Something has changed that is worth a write. A new fingerprint is not: losing it costs only a dry run.
     pub(super) unsaved: bool,
     past: Past<Snapshot>,
+    /// The revision that is being applied.
+    pub revision: Arc<str>,
     /// Common ground that was found to exist, and is someone else's.
     pub(super) others: HashSet<ObjectId>,
     slot: Slot,
@@ -96,18 +105,29 @@ impl Inventory {
     pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
         let (slot, stored) = store.load::<Stored>(DOCUMENT, owner_uid).await?;
         let Stored { inputs, settings, objects, past } = stored.unwrap_or_default();
-        let entry =
-            |StoredEntry { id, api_version, standing, uid, fingerprint, newcomer, adopted, manifest, secrets }| {
-                let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets));
-                (id, Entry { standing, manifest, uid, fingerprint, newcomer, adopted })
-            };
+        let entry = |StoredEntry {
+                         id,
+                         api_version,
+                         standing,
+                         uid,
+                         fingerprint,
+                         newcomer,
+                         adopted,
+                         revision,
+                         place,
+                         manifest,
+                         secrets,
+                     }| {
+            let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets).at(place));
+            (id, Entry { standing, manifest, uid, fingerprint, newcomer, adopted, revision })
+        };
         let (entries, past) = blocking(move || {
             let entries = objects.into_iter().map(entry).collect();
             let past = past.map(|delta| delta.snapshot(&entries));
             (entries, past)
         })
         .await;
-        Ok(Self { entries, inputs, settings, unsaved: false, past, others: HashSet::new(), slot })
+        Ok(Self { entries, inputs, settings, unsaved: false, past, revision: "".into(), others: HashSet::new(), slot })
     }
 
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
@@ -122,6 +142,8 @@ impl Inventory {
             fingerprint: entry.fingerprint,
             newcomer: entry.newcomer,
             adopted: entry.adopted,
+            revision: entry.revision.clone(),
+            place: entry.manifest.origin(),
             manifest: entry.manifest.json.clone(),
             secrets: entry.manifest.secrets.clone(),
         });
@@ -173,6 +195,11 @@ impl Inventory {
         self.entries.get(id).map(|entry| &*entry.manifest)
     }
 
+    /// The revision at which the object's manifest last changed.
+    pub fn revision_of(&self, id: &ObjectId) -> Option<&str> {
+        self.entries.get(id).map(|entry| &*entry.revision).filter(|revision| !revision.is_empty())
+    }
+
     /// Whether there is nothing left to apply of this manifest.
     pub fn records(&self, desired: &Desired) -> bool {
         self.entries.get(&desired.id).is_some_and(|entry| entry.records(desired))
@@ -196,14 +223,23 @@ impl Inventory {
         self.unsaved |=
             entry.standing != standing || entry.uid != uid || entry.manifest.digest != desired.manifest.digest;
         let fingerprint = live.map(|(_, fingerprint)| fingerprint);
-        *entry = Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, ..*entry };
+        let is_same = entry.manifest.digest == desired.manifest.digest && entry.standing != Standing::Intended;
+        let revision = if is_same { entry.revision.clone() } else { self.revision.clone() };
+        *entry = Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, revision, ..*entry };
     }
 
     pub(super) fn intend(&mut self, desired: &Desired, newcomer: bool, adopted: bool) {
         if !self.entries.contains_key(&desired.id) {
             let manifest = desired.manifest.clone();
-            let entry =
-                Entry { standing: Standing::Intended, manifest, uid: None, fingerprint: None, newcomer, adopted };
+            let entry = Entry {
+                standing: Standing::Intended,
+                manifest,
+                uid: None,
+                fingerprint: None,
+                newcomer,
+                adopted,
+                revision: self.revision.clone(),
+            };
             self.entries.insert(desired.id.clone(), entry);
             self.unsaved = true;
         }

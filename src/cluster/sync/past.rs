@@ -59,6 +59,7 @@ pub struct Kept {
     api_version: String,
     manifest: Arc<RawValue>,
     secrets: Vec<String>,
+    place: (Arc<str>, usize),
 }
 
 impl Kept {
@@ -68,12 +69,13 @@ impl Kept {
             api_version: manifest.api_version.clone(),
             manifest: manifest.json.clone(),
             secrets: manifest.secrets.clone(),
+            place: manifest.origin(),
         }
     }
 
     pub fn desired(&self) -> Desired {
-        let Self { id, api_version, manifest, secrets } = self.clone();
-        Desired { manifest: Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets)), id }
+        let Self { id, api_version, manifest, secrets, place } = self.clone();
+        Desired { manifest: Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets).at(place)), id }
     }
 }
 

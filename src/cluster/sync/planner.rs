@@ -234,6 +234,7 @@ impl Session<'_> {
             return false;
         };
         // After a restart these are two equal copies; one is enough.
+        inventory.unsaved |= entry.manifest.origin() != desired.manifest.origin();
         entry.manifest = desired.manifest.clone();
         let hold = self.neighbours.hold(&desired.id);
         let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Held::stamp(fingerprint, hold));

@@ -132,6 +132,8 @@ impl Objects {
         if let Some(failure) = has_failed.filter(|_| rolled_back.is_none()) {
             return Err(failure);
         }
+        let revision = self.stand_in().map(|to| &to.revision).or(self.build.as_ref().map(|build| &build.revision));
+        self.inventory.revision = revision.map_or("", String::as_str).into();
         let inputs = self.desired().map(|(_, inputs)| inputs.to_owned()).unwrap_or_default();
         Ok(Rendered { is_new: inputs != self.inventory.inputs(), inputs, revision: None, rolled_back })
     }

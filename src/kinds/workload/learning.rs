@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-const DOCUMENT: &str = "forecast";
+pub const DOCUMENT: &str = "forecast";
 const HOUR: Duration = Duration::from_hours(1);
 const LONGEST_LOOKBACK: Duration = Duration::from_hours(366 * 24);
 
@@ -60,6 +60,10 @@ impl Learner {
         now: Timestamp,
     ) -> Result<Lesson, Failure> {
         let (spec, mut lesson) = (&rules.spec, Lesson::default());
+        let is_paused = matches!(cx.resource.status.workload.phase, Some(Phase::Paused | Phase::Destroyed));
+        if self.forecast.note_pause(is_paused, now) {
+            cx.engine.store.save(&mut self.slot, self.forecast.clone()).await?;
+        }
         if spec.idle_policy.is_none() && spec.scale_policy.is_none() {
             return Ok(lesson);
         }

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::Value;
 
+pub use self::learning::DOCUMENT as FORECAST_DOCUMENT;
 use self::{learning::Learner, removing::Doomed};
 use crate::{
     api::{

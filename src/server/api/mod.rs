@@ -1,6 +1,5 @@
 //! `/api/v1`. Every read and write of a resource is made with the caller's own token.
 
-mod caller;
 mod openapi;
 mod view;
 
@@ -9,35 +8,31 @@ use std::sync::Arc;
 use axum::{
     Extension, Router,
     body::Body,
-    extract::{FromRequestParts, Path, Query, State, rejection::QueryRejection},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    extract::{Query, State, rejection::QueryRejection},
+    http::{HeaderMap, StatusCode, header},
     middleware::from_fn_with_state,
     response::Response,
     routing::{get, post},
 };
-pub use caller::Callers;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::{
-    caller::Caller,
-    view::{Wanted, view},
-};
+use self::view::{Wanted, view};
 use super::{
-    Server, body,
+    Server,
+    address::Address,
+    body,
+    caller::{self, Caller},
     problem::{self, Problem},
 };
 use crate::{
-    api::{
-        Channel,
-        crd::{KINDS, KindInfo},
-    },
-    cluster::{Route, text},
+    api::Channel,
+    cluster::text,
     engine::{
         PLAN_DOCUMENT, Resource, request_reconcile,
         ruling::{self, Decider, RecordError, Ruling, Verb},
     },
-    plan::{ObjectId, Plan, list},
+    plan::Plan,
 };
 
 const MOST_CONFLICTS: usize = 10;
@@ -56,51 +51,6 @@ pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
     Router::new()
         .route("/openapi.json", get(async || problem::json(StatusCode::OK, &openapi::DOCUMENT)))
         .nest("/namespaces/{namespace}/{plural}", resources)
-}
-
-/// What a path names. For a collection, the name is empty.
-struct Address {
-    kind: &'static KindInfo,
-    id: ObjectId,
-}
-
-impl Address {
-    fn collection(&self) -> String {
-        Route::moorline(self.kind).collection(&self.id.namespace)
-    }
-
-    fn path(&self) -> String {
-        Route::moorline(self.kind).object(&self.id.namespace, &self.id.name)
-    }
-}
-
-impl<S: Send + Sync> FromRequestParts<S> for Address {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        #[derive(Deserialize)]
-        struct Segments {
-            namespace: String,
-            plural: String,
-            name: Option<String>,
-        }
-        let Path(Segments { namespace, plural, name }) =
-            Path::from_request_parts(parts, state).await.map_err(Problem::bad_request)?;
-        let kind = KINDS.into_iter().find(|info| info.plural == plural).ok_or_else(|| {
-            let plurals = list(KINDS.map(|info| info.plural), ", ");
-            Problem::new(StatusCode::NOT_FOUND, format!("{plural:?} is not one of {plurals}"))
-        })?;
-        let is_name = |name: &String| {
-            name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
-        };
-        match name.iter().chain([&namespace]).find(|name| !is_name(name)) {
-            Some(bad) => Err(Problem::bad_request(format!("{bad:?} is not a Kubernetes name"))),
-            None => {
-                Ok(Self { kind, id: ObjectId::resource(kind.kind, &namespace, name.as_deref().unwrap_or_default()) })
-            }
-        }
-    }
 }
 
 #[derive(Deserialize)]

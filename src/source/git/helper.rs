@@ -44,7 +44,11 @@ fn run(Job { request, directory }: &Job) -> Result<Fetched, Error> {
 
 fn describe(commit: &git2::Commit) -> Commit {
     let short = |bytes: &[u8]| truncate(&String::from_utf8_lossy(bytes), 200);
-    Commit { author: short(commit.author().name_bytes()), subject: short(commit.summary_bytes().unwrap_or_default()) }
+    Commit {
+        author: short(commit.author().name_bytes()),
+        subject: short(commit.summary_bytes().unwrap_or_default()),
+        time: jiff::Timestamp::from_second(commit.time().seconds()).ok(),
+    }
 }
 
 /// Lays out the Secret's `known_hosts` and `ca.crt` where libgit2 looks. Private keys stay in memory.

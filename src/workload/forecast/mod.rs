@@ -21,6 +21,8 @@ use crate::api::workload::{ForecastPhase, PredictionStatus};
 pub const VERSION: u32 = 1;
 /// An hour is known if this much of it was seen. That leaves out the minutes in which a resumed workload starts up.
 const LEAST_COVERAGE: f64 = 20.0 * 60.0;
+pub const SHOWN_HOURS: Hour = 168;
+const MOST_PAUSES: usize = 500;
 const ANOMALY_DEVIATIONS: f64 = 3.0;
 const ERRORS_BEFORE_ANOMALIES: u32 = 24;
 const ERROR_MEMORY: f64 = 0.99;
@@ -53,9 +55,23 @@ pub struct Forecast {
     variance: (f64, f64),
     errors: u32,
     anomalous_day: Option<i64>,
+    /// The last week's hours, for people to look at.
+    #[serde(default)]
+    pub recent: Vec<Observation>,
+    /// When it was paused or destroyed in that week, and until when.
+    #[serde(default)]
+    pub pauses: Vec<(Timestamp, Option<Timestamp>)>,
     /// The hour that is being observed.
     #[serde(skip)]
     open: Option<Open>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Observation {
+    pub hour: Hour,
+    pub demand: f64,
+    /// What the pattern said beforehand.
+    pub expected: Option<f64>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +93,8 @@ impl Default for Forecast {
             variance: (0.0, 0.0),
             errors: 0,
             anomalous_day: None,
+            recent: Vec::new(),
+            pauses: Vec::new(),
             open: None,
         }
     }
@@ -108,7 +126,9 @@ impl Forecast {
         if !demand.is_finite() || self.blend.last_hour().is_some_and(|last| hour <= last) {
             return Vec::new();
         }
-        let (demand, expected) = (demand.max(0.0), self.weekly.at(hour).or(self.daily.at(hour)));
+        let (demand, expected) = (demand.max(0.0), self.pattern(hour));
+        self.recent.retain(|earlier| earlier.hour > hour - SHOWN_HOURS);
+        self.recent.push(Observation { hour, demand, expected });
         let mut findings = Vec::from_iter(expected.and_then(|expected| self.judge(hour, demand, expected)));
         self.blend.score(hour, demand, [&self.weekly, &self.daily]);
         [&mut self.daily, &mut self.weekly].into_iter().for_each(|season| season.learn(hour, demand));
@@ -131,6 +151,23 @@ impl Forecast {
         self.errors = self.errors.saturating_add(1);
         let day = hour.div_euclid(24);
         (is_anomaly && self.anomalous_day.replace(day) != Some(day)).then_some(Finding::Anomaly { actual, expected })
+    }
+
+    /// What has been learnt for this hour, trusted or not.
+    pub fn pattern(&self, hour: Hour) -> Option<f64> {
+        self.weekly.at(hour).or(self.daily.at(hour))
+    }
+
+    /// Returns whether that begins or ends a pause.
+    pub fn note_pause(&mut self, is_paused: bool, now: Timestamp) -> bool {
+        match self.pauses.last_mut().filter(|(_, end)| end.is_none()) {
+            Some((_, end)) if !is_paused => *end = Some(now),
+            None if is_paused => self.pauses.push((now, None)),
+            _ => return false,
+        }
+        self.pauses.retain(|(_, end)| end.is_none_or(|end| now.duration_since(end).as_hours() < SHOWN_HOURS));
+        self.pauses.drain(..self.pauses.len().saturating_sub(MOST_PAUSES));
+        true
     }
 
     pub fn is_new(&self) -> bool {

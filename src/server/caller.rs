@@ -30,21 +30,40 @@ pub struct Callers {
 pub struct Caller {
     pub client: Client,
     pub name: String,
+    /// The same for the same credentials.
+    pub key: [u8; 32],
 }
 
 pub async fn authenticate(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
-    let peer = request.extensions().get::<Peer>().map_or([0; 4].into(), |peer| peer.0);
-    match identify(&server, peer, request.headers().get(header::AUTHORIZATION).cloned()).await {
+    match by_token(&server, Peer::of(&request), request.headers().get(header::AUTHORIZATION).cloned()).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller);
             next.run(request).await
         }
         Err(problem) if problem.status == StatusCode::UNAUTHORIZED => {
-            let counted = server.callers.unauthenticated.spend(peer, UNAUTHENTICATED);
-            counted.map(|()| ([(header::WWW_AUTHENTICATE, "Bearer")], problem)).into_response()
+            ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response()
         }
         Err(problem) => problem.into_response(),
     }
+}
+
+pub async fn by_token(server: &Server, peer: IpAddr, authorization: Option<HeaderValue>) -> Result<Caller, Problem> {
+    match identify(server, peer, authorization).await {
+        Err(problem) if problem.status == StatusCode::UNAUTHORIZED => Err(refusal(server, peer, problem)),
+        result => result,
+    }
+}
+
+/// Counts a failed try, and returns what to answer.
+pub fn refusal(server: &Server, peer: IpAddr, problem: Problem) -> Problem {
+    server.callers.unauthenticated.spend(peer, UNAUTHENTICATED).err().unwrap_or(problem)
+}
+
+/// For a caller whom the daemon vouches for. `identity` says all that sets `client` apart.
+pub async fn by_client(server: &Server, client: Client, identity: &str) -> Result<Caller, Problem> {
+    let key = Sha256::digest(identity).into();
+    server.callers.requests.spend(key, "requests by this user")?;
+    Ok(Caller { name: client.who_am_i().await?, client, key })
 }
 
 async fn identify(server: &Server, peer: IpAddr, authorization: Option<HeaderValue>) -> Result<Caller, Problem> {
@@ -62,7 +81,7 @@ async fn identify(server: &Server, peer: IpAddr, authorization: Option<HeaderVal
     callers.tokens_count.get_or_try_init(|| check_tokens_count(&backend.anonymous)).await?;
     let client = backend.anonymous.on_behalf_of(authorization);
     match client.who_am_i().await {
-        Ok(name) => Ok(Caller { client, name }),
+        Ok(name) => Ok(Caller { client, name, key }),
         Err(error) if error.code() == Some(401) => {
             callers.requests.forget(&key);
             Err(refused("the cluster does not accept this token"))
@@ -71,7 +90,7 @@ async fn identify(server: &Server, peer: IpAddr, authorization: Option<HeaderVal
     }
 }
 
-fn is_bearer(authorization: &HeaderValue) -> bool {
+pub fn is_bearer(authorization: &HeaderValue) -> bool {
     let words: Vec<_> = authorization.to_str().unwrap_or_default().split(' ').collect();
     matches!(words[..], [scheme, token] if scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
 }

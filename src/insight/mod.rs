@@ -1,0 +1,74 @@
+//! What people ask about a resource, answered once for the command line, the pages and the metrics.
+
+mod advice;
+mod contents;
+mod why;
+
+pub use contents::{Item, contents};
+use jiff::Timestamp;
+pub use why::{Explanation, awaited, explain, sentence};
+
+use crate::{
+    api::{ConditionStatus, Lifecycle, names::reason},
+    engine::Resource,
+};
+
+/// How a resource stands, in the order in which it wants attention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// A plan waits for a person.
+    Approval,
+    Failed,
+    Drifted,
+    /// By another resource, a window or a rejection.
+    Held,
+    Working,
+    Suspended,
+    Ready,
+}
+
+impl Standing {
+    pub const ALL: [Self; 7] =
+        [Self::Approval, Self::Failed, Self::Drifted, Self::Held, Self::Working, Self::Suspended, Self::Ready];
+
+    pub fn of(resource: &Resource) -> Self {
+        let status = &resource.status;
+        match status.reason() {
+            _ if resource.is_suspended(Timestamp::now()) => Self::Suspended,
+            _ if !resource.is_observed() || status.ready().is_none() => Self::Working,
+            _ if resource.is_ready() => Self::Ready,
+            reason::AWAITING_APPROVAL => Self::Approval,
+            _ if status.lifecycle == Lifecycle::Error => Self::Failed,
+            reason::PROGRESSING => Self::Working,
+            reason::DRIFT_DETECTED if status.ready().is_some_and(|ready| ready.status == ConditionStatus::Unknown) => {
+                Self::Working
+            }
+            reason::DRIFT_DETECTED => Self::Drifted,
+            why if why.ends_with("Failed") => Self::Failed,
+            _ => Self::Held,
+        }
+    }
+
+    /// In addresses and labels.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Approval => "approval",
+            Self::Failed => "failed",
+            Self::Drifted => "drifted",
+            Self::Held => "held",
+            Self::Working => "working",
+            Self::Suspended => "suspended",
+            Self::Ready => "ready",
+        }
+    }
+}
+
+/// Its reason, or for a workload that is well, its phase.
+pub fn word_for(resource: &Resource) -> String {
+    let status = &resource.status;
+    match status.workload.phase {
+        _ if resource.is_suspended(Timestamp::now()) => reason::SUSPENDED.to_owned(),
+        Some(phase) if [reason::SUCCEEDED, reason::PROGRESSING].contains(&status.reason()) => format!("{phase:?}"),
+        _ => status.reason().to_owned(),
+    }
+}

@@ -1,0 +1,128 @@
+//! What a resource is waiting for, when it runs next, and what to do about it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::advice::advice;
+use crate::{
+    api::{
+        ConditionStatus, GoDuration, Requeue,
+        crd::kind_info,
+        names::{condition, reason},
+        workload::Phase,
+    },
+    cluster::{Client, Route},
+    engine::{Closed, Resource},
+    plan::ObjectId,
+};
+
+const DEEPEST_CAUSE: usize = 20;
+
+pub struct Explanation {
+    /// What holds it back, each held back by the next.
+    pub causes: Vec<Resource>,
+    /// Conditions and windows that are worth knowing of, each with a heading.
+    pub remarks: Vec<(String, String)>,
+    pub next: String,
+    /// Commands in it are between backticks.
+    pub advice: String,
+}
+
+/// It follows only what `client` may read.
+pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
+    let (causes, status) = (causes(client, resource).await, &resource.status);
+    let remarks = status.conditions.iter().filter(|one| match &*one.kind {
+        condition::DEGRADED => one.status == ConditionStatus::True,
+        condition::IDLE => status.workload.phase == Some(Phase::Running),
+        _ => false,
+    });
+    let window = resource.closed_window(Timestamp::now()).map(|closed| ("Window".to_owned(), describe(closed)));
+    Explanation {
+        remarks: remarks
+            .map(|one| (one.kind.clone(), format!("{:?}: {}", one.status, one.message)))
+            .chain(window)
+            .collect(),
+        next: next_run(resource),
+        advice: advice(causes.last().filter(|_| !is_own_matter(resource)).unwrap_or(resource)),
+        causes,
+    }
+}
+
+fn describe(closed: Closed) -> String {
+    let Closed::Until(opening) = closed else { return format!("closed; {closed}") };
+    let minutes = opening.duration_since(Timestamp::now()).as_mins().unsigned_abs() + 1;
+    format!("closed; {closed}, within {}", GoDuration(Duration::from_mins(minutes)))
+}
+
+/// Its reason and message.
+pub fn sentence(resource: &Resource) -> String {
+    match resource.status.ready() {
+        _ if resource.is_suspended(Timestamp::now()) => reason::SUSPENDED.to_owned(),
+        Some(ready) if resource.is_observed() => format!("{}: {}", ready.reason, ready.message),
+        _ => "not looked at since its spec was written".to_owned(),
+    }
+}
+
+/// Whether it needs attention of its own, whatever state its neighbours are in.
+fn is_own_matter(resource: &Resource) -> bool {
+    resource.is_suspended(Timestamp::now())
+        || ![reason::DEPENDENCY_NOT_READY, reason::ARTIFACT_NOT_READY, reason::SUCCEEDED]
+            .contains(&resource.status.reason())
+            && awaited(resource).is_empty()
+}
+
+/// The moorline resources whose health, claims or deletion it waits for.
+pub fn awaited(resource: &Resource) -> Vec<ObjectId> {
+    let status = &resource.status;
+    let waits = [reason::PROGRESSING, reason::PRUNE_FAILED, reason::HEALTH_CHECK_FAILED].contains(&status.reason());
+    let words = status.message().split([' ', ',', ';']).filter(|_| waits && status.message().contains("wait"));
+    let named = words.filter_map(|word| match word.split('/').collect::<Vec<_>>()[..] {
+        [kind, namespace, name] => kind_info(kind).map(|_| ObjectId::resource(kind, namespace, name)),
+        _ => None,
+    });
+    named.collect()
+}
+
+/// The chain of sources, dependencies and parents that hold a resource back, down to the one that needs attention.
+async fn causes(client: &Client, resource: &Resource) -> Vec<Resource> {
+    let mut chain: Vec<Resource> = Vec::new();
+    'deeper: while chain.len() < DEEPEST_CAUSE {
+        let current = chain.last().unwrap_or(resource);
+        if is_own_matter(current) {
+            break;
+        }
+        let blocked = current.status.reason() == reason::DEPENDENCY_NOT_READY;
+        let named = |id: &&ObjectId| blocked && current.status.message().contains(&id.to_string());
+        let blockers = current.common.depends_on.iter().chain(&current.parent).filter(named);
+        for id in blockers.chain(&awaited(current)).chain(&current.common.source).cloned().collect::<Vec<_>>() {
+            let Some(path) = Route::of_resource(&id) else { continue };
+            let Ok(other) = client.read(&path).await.map(|object| Resource::read(&object)) else { continue };
+            let known = id == resource.id || chain.iter().any(|cause| cause.id == id);
+            if !known && (!other.is_ready() || other.is_suspended(Timestamp::now())) {
+                chain.push(other);
+                continue 'deeper;
+            }
+        }
+        break;
+    }
+    chain
+}
+
+fn next_run(resource: &Resource) -> String {
+    if let Some(until) = resource.suspended_until(Timestamp::now()).filter(|_| !resource.common.suspend) {
+        return format!("when the suspension ends, at {until}");
+    }
+    let timer = match resource.status.requeue {
+        _ if resource.common.suspend => return "when it is resumed".to_owned(),
+        _ if !resource.is_observed() => return "as soon as the daemon sees it".to_owned(),
+        None | Some(Requeue::Manual) => return "when one of its inputs changes; no timer runs".to_owned(),
+        Some(Requeue::Immediate) => "at once, backing off to every 30s".to_owned(),
+        Some(Requeue::RetryInterval) => {
+            format!("within {} (retryInterval)", GoDuration(resource.common.retry_interval))
+        }
+        Some(Requeue::Interval) if resource.status.pending_plan().is_some() => "when the next window opens".to_owned(),
+        Some(Requeue::Interval) => format!("within about {} (interval)", GoDuration(resource.common.interval)),
+    };
+    format!("{timer}, or as soon as one of its inputs changes")
+}

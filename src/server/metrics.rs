@@ -1,0 +1,85 @@
+//! `/metrics`.
+
+use std::sync::{Arc, atomic::AtomicU64};
+
+use axum::{extract::State, http::StatusCode, response::Response};
+use jiff::Timestamp;
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
+
+use super::{
+    Server,
+    problem::{self, Problem},
+};
+use crate::{
+    api::{crd::KINDS, names::reason},
+    engine::Engine,
+    insight::Standing,
+    metrics::{Labels, METRICS, labels_of},
+    process::blocking,
+};
+
+pub async fn serve(State(server): State<Arc<Server>>) -> Result<Response, Problem> {
+    let engine = server.backend()?.engine.clone();
+    let text = blocking(move || {
+        let (mut registry, mut text) = (Registry::with_prefix("moorline"), String::new());
+        METRICS.register(&mut registry);
+        describe(&engine, &mut registry);
+        encode(&mut text, &registry).map(|()| text)
+    });
+    let text = text.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(problem::reply(StatusCode::OK, "application/openmetrics-text; version=1.0.0; charset=utf-8", text))
+}
+
+fn describe(engine: &Engine, registry: &mut Registry) {
+    let mut gauge = |name: &str, help: &str| {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        registry.register(name, help, family.clone());
+        move |labels: Labels, value: f64| {
+            family.get_or_create(&labels).set(value);
+        }
+    };
+    gauge("build_info", "The version of the daemon")(vec![("version", env!("CARGO_PKG_VERSION").to_owned())], 1.0);
+    let (depth, queued) = (gauge("queue_depth", "Resources whose pass is due and has not begun"), engine.queued());
+    for kind in KINDS.map(|info| info.kind) {
+        depth(vec![("kind", kind.to_owned())], queued.iter().filter(|id| id.kind == kind).count() as f64);
+    }
+    let state = gauge("resource_state", "1 for each resource, with how it stands");
+    let ready = gauge("resource_ready", "Whether live equals desired");
+    let drifted = gauge("resource_drifted", "Whether a difference is reported and left");
+    let plan_age = gauge("pending_plan_age_seconds", "How long a plan has waited");
+    let phase = gauge("workload_phase", "1 for each ManagedWorkload, with its phase");
+    let savings = gauge("workload_estimated_monthly_savings", "In the currency of its rates");
+    let cores = gauge("workload_freed_cpu_cores", "The requests that are freed now");
+    let bytes = gauge("workload_freed_memory_bytes", "The requests that are freed now");
+    for resource in engine.resources() {
+        let (status, standing) = (&resource.status, Standing::of(&resource));
+        let with = |more: &[(&'static str, String)]| [labels_of(&resource.id).as_slice(), more].concat();
+        // A status can be written by hand, and label values are not escaped.
+        let why = ("reason", status.reason().chars().filter(char::is_ascii_alphanumeric).take(64).collect());
+        state(
+            with(&[
+                ("state", standing.name().to_owned()),
+                ("lifecycle", format!("{:?}", status.lifecycle)),
+                why.clone(),
+            ]),
+            1.0,
+        );
+        ready(with(&[]), u8::from(resource.is_ready()).into());
+        if status.reason() == reason::DRIFT_DETECTED && standing == Standing::Drifted {
+            drifted(with(&[]), 1.0);
+        }
+        if let Some(since) = status.plan.as_ref().and_then(|plan| plan.pending_since) {
+            plan_age(with(&[why]), Timestamp::now().duration_since(since).as_secs() as f64);
+        }
+        status.workload.phase.inspect(|now| phase(with(&[("phase", format!("{now:?}"))]), 1.0));
+        if let Some(cost) = &status.workload.cost {
+            savings(with(&[]), cost.estimated_monthly_savings);
+            cores(with(&[]), cost.resource_reduction.cpu_millis as f64 / 1000.0);
+            bytes(with(&[]), cost.resource_reduction.memory_bytes as f64);
+        }
+    }
+}

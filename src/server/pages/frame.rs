@@ -1,0 +1,187 @@
+//! What every page has around it, and the small parts that they share.
+
+use axum::{
+    body::{Body, to_bytes},
+    extract::Request,
+    http::{HeaderValue, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use jiff::Timestamp;
+use maud::{DOCTYPE, Markup, html};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    api::crd::kind_info,
+    engine::Resource,
+    insight::{Standing, word_for},
+    plan::{ObjectId, printable, short_revision},
+    server::{
+        caller::Caller,
+        problem::{HTML, Problem, reply},
+    },
+};
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub type Reply = Result<Response, Problem>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tab {
+    Resources,
+    Graph,
+    Neither,
+}
+
+/// What has `data-live` in `content` is replaced as it changes.
+pub fn page(caller: Option<&Caller>, tab: Tab, title: &str, content: Markup) -> Response {
+    let current = |own| (tab == own).then_some("page");
+    let document = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · moorline" }
+                link rel="icon" href="/assets/icon.svg";
+                link rel="stylesheet" href="/assets/style.css";
+                script type="module" src="/assets/page.js" {}
+            }
+            body {
+                a.skip href="#main" { "Skip to the content" }
+                header.bar {
+                    a.brand href="/" { img src="/assets/icon.svg" alt="" width="22" height="22"; "moorline" }
+                    @if let Some(caller) = caller {
+                        nav aria-label="Pages" {
+                            a href="/" aria-current=[current(Tab::Resources)] { "Resources" }
+                            a href="/graph" aria-current=[current(Tab::Graph)] { "Graph" }
+                        }
+                        form.who method="post" action="/sign-out" {
+                            span title=(caller.name) { (text(&caller.name)) }
+                            button.quiet { "Sign out" }
+                        }
+                    }
+                }
+                p #offline.notice.held role="status" hidden { "The daemon does not answer, so this page may be out of date." }
+                main #main { (content) }
+            }
+        }
+    };
+    reply(StatusCode::OK, HTML, document.into_string())
+}
+
+pub fn with_status(status: StatusCode, mut response: Response) -> Response {
+    *response.status_mut() = status;
+    response
+}
+
+/// Makes a page of a problem, adds the headers that guard a page, and spares sending one that the script has already.
+pub async fn finish(request: Request, next: Next) -> Response {
+    let known = request.headers().get(header::IF_NONE_MATCH).cloned();
+    let (mut head, body) = next.run(request).await.into_parts();
+    let mut bytes = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    if head.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/problem+json") {
+        let problem: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let title = head.status.canonical_reason().unwrap_or_default();
+        let content = html! { section.narrow { h1 { (title) } p { (with_code(problem["detail"].as_str().unwrap_or_default())) } p { a href="/" { "Back to the resources" } } } };
+        bytes = to_bytes(page(None, Tab::Neither, title, content).into_body(), usize::MAX).await.unwrap_or_default();
+        head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(HTML));
+    }
+    head.headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    head.headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    let tag = HeaderValue::from_str(&format!("\"{}\"", hex::encode(&Sha256::digest(&bytes)[..16])))
+        .ok()
+        .filter(|_| head.status == StatusCode::OK);
+    if tag.is_some() && tag == known {
+        return StatusCode::NOT_MODIFIED.into_response();
+    }
+    head.headers.extend(tag.map(|tag| (header::ETAG, tag)));
+    Response::from_parts(head, Body::from(bytes))
+}
+
+/// Escaping keeps text from being markup; this keeps it from reordering or hiding what is beside it.
+pub fn text(text: &str) -> String {
+    Vec::from_iter(text.split('\t').map(printable)).join("\t")
+}
+
+/// What is between backticks is shown as code.
+pub fn with_code(sentence: &str) -> Markup {
+    html! { @for (index, part) in sentence.split('`').enumerate() { @if index % 2 == 1 { code { (text(part)) } } @else { (text(part)) } } }
+}
+
+/// Its message, without the pointer to the command line that a page has a link for.
+pub fn message_of(resource: &Resource) -> &str {
+    resource.status.message().split("; see `moorline diff").next().unwrap_or_default()
+}
+
+pub fn path_of(id: &ObjectId) -> String {
+    let part = |text: &str| {
+        percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string().replace("%2D", "-")
+    };
+    format!(
+        "/resources/{}/{}/{}",
+        part(&id.namespace),
+        kind_info(&id.kind).map_or("", |info| info.plural),
+        part(&id.name)
+    )
+}
+
+/// With a link, if it is a moorline resource.
+pub fn named(id: &ObjectId) -> Markup {
+    html! {
+        @if !id.is_address() { span.kind { (text(&id.kind)) } " " }
+        @let name = html! { @if !id.namespace.is_empty() { span.namespace { (text(&id.namespace)) "/" } } strong { (text(&id.name)) } };
+        @if id.is_resource() { a href=(path_of(id)) { (name) } } @else { (name) }
+    }
+}
+
+pub fn label(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Approval => "Needs approval",
+        Standing::Failed => "Failed",
+        Standing::Drifted => "Drifted",
+        Standing::Held => "Waiting",
+        Standing::Working => "Working",
+        Standing::Suspended => "Suspended",
+        Standing::Ready => "Ready",
+    }
+}
+
+pub fn pill(standing: Standing, words: &str) -> Markup {
+    html! { span.pill.(standing.name()) { (text(words)) } }
+}
+
+/// A workload that is well shows its phase.
+pub fn state_words(resource: &Resource) -> String {
+    match Standing::of(resource) {
+        Standing::Ready if resource.status.workload.phase.is_some() => word_for(resource),
+        _ if resource.deleted_at.is_some() && Standing::of(resource) == Standing::Working => "Deleting".to_owned(),
+        standing => label(standing).to_owned(),
+    }
+}
+
+pub fn state(resource: &Resource) -> Markup {
+    pill(Standing::of(resource), &state_words(resource))
+}
+
+/// The script turns it into an age, so that the page itself does not change as time passes.
+pub fn time(at: Timestamp) -> Markup {
+    let written = at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
+    html! { time datetime=(format!("{at:.0}")) title=(written) { (written) } }
+}
+
+pub fn revision(revision: &str) -> Markup {
+    html! { code.revision title=(revision) { (text(&short_revision(revision).replace("sha1:", ""))) } }
+}
+
+/// The commit that a resource is working on, if its source still has that.
+pub fn commit(resource: &Resource, source: Option<&Resource>) -> Option<Markup> {
+    let artifact = source.unwrap_or(resource).status.artifact.as_ref()?;
+    let is_current = source.is_none() || resource.status.last_attempted_revision.as_ref() == Some(&artifact.revision);
+    let commit = artifact.commit.as_ref().filter(|_| is_current)?;
+    Some(
+        html! { q { (text(&commit.subject)) } " by " (text(&commit.author)) @if let Some(at) = commit.time { ", " (time(at)) } },
+    )
+}

@@ -1,0 +1,46 @@
+//! The pages. They are made here and work without a script, which only keeps them up to date.
+
+mod chart;
+mod decide;
+mod diff;
+mod frame;
+mod graph;
+mod layout;
+mod overview;
+mod plan;
+mod resource;
+mod session;
+mod sight;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::StatusCode,
+    middleware::{from_fn, from_fn_with_state},
+    routing::{get, post},
+};
+
+pub use self::{session::SignIn, sight::Sights};
+use super::{Server, origin, problem::reply};
+
+pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
+    let asset = |content_type, content: &'static str| {
+        get(async move || reply(StatusCode::OK, content_type, content.to_owned()))
+    };
+    Router::new()
+        .route("/", get(overview::page))
+        .route("/graph", get(graph::page))
+        .route("/resources/{namespace}/{plural}/{name}", get(resource::page))
+        .route("/resources/{namespace}/{plural}/{name}/plan", get(plan::page).post(decide::decide))
+        .route("/resources/{namespace}/{plural}/{name}/pending", get(plan::pending))
+        .route("/resources/{namespace}/{plural}/{name}/reconcile", post(decide::reconcile))
+        .route_layer(from_fn_with_state(server.clone(), session::require))
+        .route("/sign-in", get(session::by_link).post(session::by_form))
+        .route("/sign-out", post(session::end))
+        .route("/assets/style.css", asset("text/css; charset=utf-8", include_str!("assets/style.css")))
+        .route("/assets/page.js", asset("text/javascript; charset=utf-8", include_str!("assets/page.js")))
+        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .route_layer(from_fn(origin::refuse_other_sites))
+        .route_layer(from_fn(frame::finish))
+}

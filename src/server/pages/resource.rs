@@ -1,0 +1,166 @@
+//! One resource: why it stands as it does, its objects, and its history.
+
+use std::sync::Arc;
+
+use axum::{Extension, extract::State};
+use maud::{Markup, html};
+
+use super::{
+    chart,
+    frame::{self, Reply, Tab, message_of, named, path_of, pill, text, with_code},
+};
+use crate::{
+    api::{
+        HistoryEntry, Lifecycle,
+        crd::{Role, kind_info},
+        names::reason,
+    },
+    cluster::Route,
+    engine::Resource,
+    insight::{Explanation, Item, Standing, contents, explain},
+    plan::plural,
+    server::{Server, address::Address, caller::Caller},
+};
+
+const MOST_READS: usize = 200;
+const MOST_ROWS: usize = 500;
+
+pub async fn source_of(caller: &Caller, resource: &Resource) -> Option<Resource> {
+    let path = Route::of_resource(resource.common.source.as_ref()?)?;
+    caller.client.read(&path).await.ok().map(|source| Resource::read(&source))
+}
+
+pub async fn page(State(server): State<Arc<Server>>, Extension(caller): Extension<Caller>, at: Address) -> Reply {
+    let (engine, client) = (&server.backend()?.engine, &caller.client);
+    let resource = Resource::read(&client.read(&at.path()).await?);
+    let (explanation, source, items, chart, may_patch) = tokio::join!(
+        explain(client, &resource),
+        source_of(&caller, &resource),
+        contents(&engine.store, client, &engine.cluster.discovery, &resource, MOST_READS),
+        chart::section(&engine.store, &resource),
+        client.may("patch", at.kind, &resource.id.namespace),
+    );
+    let (id, path) = (&resource.id, path_of(&resource.id));
+    let content = html! {
+        div #resource data-live {
+            header.heading {
+                div { p.kind { (id.kind) " · " (text(&id.namespace)) } h1 { (text(&id.name)) " " (frame::state(&resource)) } }
+                div.actions {
+                    a.button href=(format!("/graph?focus={}", path.trim_start_matches("/resources/"))) { "Show in the graph" }
+                    @if may_patch? && Standing::of(&resource) != Standing::Suspended {
+                        form method="post" action=(format!("{path}/reconcile")) { button #reconcile { "Reconcile now" } }
+                    }
+                }
+            }
+            (why(&resource, &explanation))
+            div.columns {
+                div {
+                    (facts(&resource, source.as_ref()))
+                    @if let Some(chart) = chart { (chart) }
+                    @match &items {
+                        Ok(items) => (objects(items)),
+                        Err(error) => p.notice.failed { "Its objects could not be read: " (text(&error.to_string())) },
+                    }
+                }
+                section.card { h2 { "History" } ol.timeline { @for entry in &resource.status.history { (moment(entry)) } } }
+            }
+        }
+    };
+    Ok(frame::page(Some(&caller), Tab::Neither, &id.name, content))
+}
+
+/// The link to its plan, or to the difference that it reports.
+fn plan_link(resource: &Resource) -> Markup {
+    let (status, path) = (&resource.status, format!("{}/plan", path_of(&resource.id)));
+    html! {
+        @if status.pending_plan().is_some() { a.button.primary href=(path) { "Review the plan" } }
+        @else if Standing::of(resource) == Standing::Drifted || status.reason() == reason::POLICY_REFUSED { a.button href=(path) { "See the difference" } }
+    }
+}
+
+fn why(resource: &Resource, Explanation { causes, remarks, next, advice }: &Explanation) -> Markup {
+    let standing = Standing::of(resource);
+    let is_for_approval = causes.last().map_or(standing, Standing::of) == Standing::Approval;
+    html! {
+        section.card.why.(standing.name()) aria-label="Why" {
+            div.lead {
+                p {
+                    @if !resource.is_observed() { "The daemon has not looked at it since its spec was written." }
+                    @else { strong { (text(resource.status.reason())) } " " (with_code(message_of(resource))) }
+                }
+                (plan_link(resource))
+            }
+            dl {
+                @for cause in causes {
+                    dt { "Because" }
+                    dd { (named(&cause.id)) " " (frame::state(cause)) p { (with_code(message_of(cause))) } (plan_link(cause)) }
+                }
+                @for (heading, remark) in remarks { dt { (heading) } dd { (text(remark)) } }
+                @if advice != "nothing" && !is_for_approval { dt { "To do" } dd { (with_code(advice)) } }
+                dt { "Next run" } dd { (next) }
+            }
+        }
+    }
+}
+
+fn facts(resource: &Resource, source: Option<&Resource>) -> Markup {
+    let (status, common) = (&resource.status, &resource.common);
+    let attempted = status.last_attempted_revision.as_deref().filter(|tried| Some(*tried) != status.revision());
+    let is_gated = kind_info(&resource.id.kind).is_some_and(|info| info.role == Role::Gated);
+    html! {
+        section.card {
+            h2 { "Details" }
+            dl {
+                @if let Some(id) = &common.source { dt { "Source" } dd { (named(id)) } }
+                @if let Some(revision) = status.revision() { dt { @if status.artifact.is_some() { "Fetched" } @else { "Applied" } } dd { (frame::revision(revision)) } }
+                @if let Some(revision) = attempted { dt { "Latest" } dd { (frame::revision(revision)) } }
+                @if let Some(commit) = frame::commit(resource, source) { dt { "Commit" } dd { (commit) } }
+                @if let Some(chart) = &status.chart { dt { "Chart" } dd { (text(&chart.name)) " " (text(&chart.version)) } }
+                @if let Some(parent) = &resource.parent { dt { "Applied by" } dd { (named(parent)) } }
+                @if !common.depends_on.is_empty() { dt { "Depends on" } dd { @for id in &common.depends_on { div { (named(id)) } } } }
+                @if is_gated { dt { "Gate" } dd { code { @if common.approve_plan.is_empty() { "manual" } @else { (text(&common.approve_plan)) } } } }
+                @if !status.available_outputs.is_empty() { dt { "Outputs" } dd { (text(&status.available_outputs.join(", "))) } }
+                @if let Some(cost) = &status.workload.cost {
+                    dt { "Savings" }
+                    dd { (format!("about {:.2} a month, of {:.2}", cost.estimated_monthly_savings, cost.estimated_cost_without_management)) }
+                }
+                @if let Some(created) = resource.created_at { dt { "Created" } dd { (frame::time(created)) } }
+            }
+        }
+    }
+}
+
+fn objects(items: &[Item]) -> Markup {
+    html! {
+        @if !items.is_empty() {
+            section.card {
+                h2 { "Objects " span.count { (items.len()) } }
+                ul.objects {
+                    @for item in items.iter().take(MOST_ROWS) {
+                        @let (word, why) = item.verdict.words();
+                        li {
+                            div { (named(&item.id)) @if let Some(place) = &item.place { small { (text(place)) } } @if !why.is_empty() { p { (text(why)) } } }
+                            (pill(item.verdict.standing(), word))
+                        }
+                    }
+                }
+                @if items.len() > MOST_ROWS { p.hint { (plural(items.len() - MOST_ROWS, "more object")) "; " code { "moorline tree" } " lists all." } }
+            }
+        }
+    }
+}
+
+fn moment(entry: &HistoryEntry) -> Markup {
+    let standing = match entry.lifecycle {
+        _ if entry.by.is_some() => Standing::Approval,
+        Lifecycle::Active => Standing::Ready,
+        Lifecycle::Error => Standing::Failed,
+        _ => Standing::Working,
+    };
+    html! {
+        li.(standing.name()) {
+            div { strong { (text(&entry.reason)) } @if let Some(count) = entry.occurrences.filter(|count| *count > 1) { " ×" (count) } (frame::time(entry.last_transition_at)) }
+            p { (with_code(&entry.message)) }
+        }
+    }
+}

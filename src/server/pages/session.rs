@@ -1,0 +1,258 @@
+//! Who is at the browser.
+//!
+//! A session is a cookie that holds the token, encrypted under the cluster's key. So the daemon stores nothing, and the token
+//! opens nothing to whoever else gets the cookie's text without the daemon.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Extension,
+    body::Body,
+    extract::{Query, Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jiff::Timestamp;
+use maud::html;
+use openssl::symm::{Cipher, decrypt_aead, encrypt_aead};
+use serde::{Deserialize, Serialize};
+use subtle::ConstantTimeEq;
+
+use super::frame::{self, Reply, Tab};
+use crate::{
+    api::names::manager,
+    plan::DigestKey,
+    server::{
+        Server, body,
+        caller::{self, Caller},
+        listen::Peer,
+        problem::Problem,
+    },
+};
+
+const COOKIE: &str = "moorline-session";
+const FORMAT: &str = "v1";
+const LIFETIME: Duration = Duration::from_hours(12);
+const LONGEST_COOKIE: usize = 4000;
+const PROXY_TOKEN: &str = "x-moorline-proxy-token";
+
+/// The ways in besides a Kubernetes token.
+#[derive(Default)]
+pub struct SignIn {
+    /// Whoever has it acts with the daemon's own rights.
+    pub link_code: Option<String>,
+    /// Whoever sends it is believed about who the user is.
+    pub proxy_token: Option<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Proof {
+    Token(String),
+    Link(String),
+}
+
+fn is_same(given: &str, known: Option<&String>) -> bool {
+    known.is_some_and(|known| given.as_bytes().ct_eq(known.as_bytes()).into())
+}
+
+fn cipher_key(key: &DigestKey) -> Vec<u8> {
+    hex::decode(key.digest([b"session".as_slice()])).unwrap_or_default()
+}
+
+fn seal(key: &DigestKey, proof: Proof, until: Timestamp) -> Option<String> {
+    let (nonce, mut tag, plain) =
+        (rand::random::<[u8; 12]>(), [0; 16], serde_json::to_vec(&(proof, until.as_second())).ok()?);
+    let sealed =
+        encrypt_aead(Cipher::aes_256_gcm(), &cipher_key(key), Some(&nonce), FORMAT.as_bytes(), &plain, &mut tag)
+            .ok()?;
+    Some(format!("{FORMAT}.{}", BASE64_URL_SAFE_NO_PAD.encode([nonce.as_slice(), &tag, &sealed].concat())))
+}
+
+fn open(key: &DigestKey, cookie: &str, now: Timestamp) -> Option<Proof> {
+    let bytes = BASE64_URL_SAFE_NO_PAD.decode(cookie.strip_prefix(FORMAT)?.strip_prefix('.')?).ok()?;
+    let (nonce, rest) = bytes.split_at_checked(12)?;
+    let (tag, sealed) = rest.split_at_checked(16)?;
+    let plain =
+        decrypt_aead(Cipher::aes_256_gcm(), &cipher_key(key), Some(nonce), FORMAT.as_bytes(), sealed, tag).ok()?;
+    serde_json::from_slice::<(Proof, i64)>(&plain)
+        .ok()
+        .filter(|(_, until)| now.as_second() < *until)
+        .map(|(proof, _)| proof)
+}
+
+fn unauthorized(why: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, why)
+}
+
+async fn by_proof(server: &Server, peer: IpAddr, proof: &Proof) -> Result<Caller, Problem> {
+    let backend = server.backend()?;
+    match proof {
+        Proof::Token(token) => caller::by_token(server, peer, format!("Bearer {token}").parse().ok()).await.map_err(
+            |problem| match problem.status {
+                StatusCode::UNAUTHORIZED => {
+                    unauthorized("The cluster does not accept this token. It may have expired.")
+                }
+                _ => problem,
+            },
+        ),
+        Proof::Link(code) if is_same(code, backend.sign_in.link_code.as_ref()) => {
+            caller::by_client(server, backend.engine.cluster.client.managing_as(manager::API), "link").await
+        }
+        Proof::Link(_) => Err(caller::refusal(
+            server,
+            peer,
+            unauthorized("That link is no longer valid. The daemon prints a new one each time it starts."),
+        )),
+    }
+}
+
+async fn by_proxy(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Caller, Problem> {
+    let (backend, text) =
+        (server.backend()?, |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default());
+    if !is_same(text(PROXY_TOKEN), backend.sign_in.proxy_token.as_ref()) {
+        return Err(caller::refusal(
+            server,
+            peer,
+            unauthorized("The proxy's token is not the one in --proxy-token-file."),
+        ));
+    }
+    let (user, groups) = (
+        text("x-forwarded-user"),
+        Vec::from_iter(text("x-forwarded-groups").split(',').map(str::trim).filter(|group| !group.is_empty())),
+    );
+    let is_plain = |name: &&str| !name.is_empty() && !name.starts_with("system:");
+    let client = backend.engine.cluster.client.managing_as(manager::API).impersonating(user, &groups);
+    let client = client.filter(|_| [user].iter().chain(&groups).all(is_plain));
+    let client = client.ok_or_else(|| {
+        Problem::new(StatusCode::FORBIDDEN, "the proxy must name a user, and no user or group that begins with system:")
+    })?;
+    caller::by_client(server, client, &format!("proxy {user:?} {groups:?}")).await
+}
+
+async fn identify(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Caller, Problem> {
+    let cookies =
+        headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
+    let (key, mut ours) = (
+        &server.backend()?.engine.key,
+        cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')),
+    );
+    let proof = ours.find_map(|cookie| open(key, cookie, Timestamp::now()));
+    match (headers.get(header::AUTHORIZATION).filter(|value| caller::is_bearer(value)), proof) {
+        _ if headers.contains_key(PROXY_TOKEN) => by_proxy(server, peer, headers).await,
+        (Some(bearer), _) => caller::by_token(server, peer, Some(bearer.clone())).await,
+        (None, Some(proof)) => by_proof(server, peer, &proof).await,
+        (None, None) => Err(unauthorized("")),
+    }
+}
+
+pub async fn require(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Reply {
+    match identify(&server, Peer::of(&request), request.headers()).await {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            Ok(next.run(request).await)
+        }
+        Err(problem) => form_after(problem, &request.uri().to_string().replace("/reconcile", "")),
+    }
+}
+
+fn form_after(problem: Problem, next: &str) -> Reply {
+    if problem.status != StatusCode::UNAUTHORIZED {
+        return Err(problem);
+    }
+    let content = html! {
+        form.narrow.card.sign-in method="post" action="/sign-in" {
+            h1 { "Sign in" }
+            @if !problem.detail.is_empty() { p.notice.failed role="alert" { (problem.detail) } }
+            input type="hidden" name="next" value=(next);
+            label for="token" { "Kubernetes token" }
+            input #token name="token" type="password" autocomplete="off" required autofocus;
+            button.primary { "Sign in" }
+            p.hint { "You see and do what the cluster allows this token. For a service account, " code { "kubectl create token NAME" } " makes one." }
+            p.hint { "On your own machine, " code { "moorline run --sign-in-link" } " prints a link instead." }
+        }
+    };
+    Ok(frame::with_status(StatusCode::UNAUTHORIZED, frame::page(None, Tab::Neither, "Sign in", content)))
+}
+
+fn with_cookie(headers: &HeaderMap, value: &str, lifetime: Duration, next: &str) -> Response {
+    let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+        || headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+    // Not Strict, or a link in a chat message would lead to the form.
+    let cookie = format!(
+        "{COOKIE}={value}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{}",
+        lifetime.as_secs(),
+        if is_https { "; Secure" } else { "" }
+    );
+    let is_here = next.starts_with('/')
+        && !next.starts_with("//")
+        && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    let mut response = Redirect::to(if is_here { next } else { "/" }).into_response();
+    response.headers_mut().extend(HeaderValue::from_str(&cookie).ok().map(|cookie| (header::SET_COOKIE, cookie)));
+    response
+}
+
+async fn begin(server: &Server, peer: IpAddr, headers: &HeaderMap, proof: Proof, next: &str) -> Reply {
+    if let Err(problem) = by_proof(server, peer, &proof).await {
+        return form_after(problem, next);
+    }
+    match seal(&server.backend()?.engine.key, proof, Timestamp::now() + LIFETIME)
+        .filter(|cookie| cookie.len() <= LONGEST_COOKIE)
+    {
+        Some(cookie) => Ok(with_cookie(headers, &cookie, LIFETIME, next)),
+        None => form_after(
+            unauthorized("This token is too long for a cookie. A proxy can send it with each request."),
+            next,
+        ),
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Link {
+    code: Option<String>,
+}
+
+pub async fn by_link(
+    State(server): State<Arc<Server>>,
+    Extension(Peer(peer)): Extension<Peer>,
+    Query(link): Query<Link>,
+    headers: HeaderMap,
+) -> Reply {
+    match link.code {
+        Some(code) => begin(&server, peer, &headers, Proof::Link(code), "/").await,
+        None => form_after(unauthorized(""), "/"),
+    }
+}
+
+pub async fn by_form(
+    State(server): State<Arc<Server>>,
+    Extension(Peer(peer)): Extension<Peer>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
+    let form = body::read_form(body).await?;
+    let token = form.get("token").map_or("", |token| token.trim().trim_start_matches("Bearer "));
+    begin(&server, peer, &headers, Proof::Token(token.to_owned()), form.get("next").map_or("/", String::as_str)).await
+}
+
+pub async fn end(headers: HeaderMap) -> Response {
+    with_cookie(&headers, "", Duration::ZERO, "/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cookie_opens_only_whole_in_time_and_under_its_key() {
+        let (key, now) = (DigestKey::new(&[1; 64]), Timestamp::UNIX_EPOCH);
+        let cookie = seal(&key, Proof::Token("abc".into()), now + LIFETIME).unwrap();
+        assert!(matches!(open(&key, &cookie, now), Some(Proof::Token(token)) if token == "abc"));
+        assert!(
+            open(&key, &cookie, now + LIFETIME).is_none() && open(&DigestKey::new(&[2; 64]), &cookie, now).is_none()
+        );
+        assert!((0..cookie.len()).all(|length| open(&key, &cookie[..length], now).is_none()));
+    }
+}

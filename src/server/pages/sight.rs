@@ -1,0 +1,75 @@
+//! Which resources a caller may list. The pages with many take them from the daemon's memory, and ask the cluster only that.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{
+    api::crd::kind_info,
+    cluster::sync::concurrently,
+    engine::Resource,
+    plan::ObjectId,
+    server::{Server, caller::Caller, problem::Problem},
+};
+
+/// For how long a right that was taken away may still show names and states.
+const MEMORY: Duration = Duration::from_secs(10);
+
+/// By kind and namespace; an empty one stands for all.
+type Rights = HashMap<(String, String), bool>;
+
+#[derive(Default)]
+pub struct Sights(Mutex<HashMap<[u8; 32], (Instant, Rights)>>);
+
+pub struct Sight {
+    /// By id.
+    pub resources: Vec<Arc<Resource>>,
+    rights: Rights,
+}
+
+impl Sight {
+    /// Whether the resource would be among them if it existed.
+    pub fn covers(&self, id: &ObjectId) -> bool {
+        ["", &id.namespace]
+            .iter()
+            .any(|namespace| self.rights.get(&(id.kind.clone(), (*namespace).to_owned())) == Some(&true))
+    }
+
+    pub async fn of(server: &Server, caller: &Caller) -> Result<Self, Problem> {
+        let mut all = server.backend()?.engine.resources();
+        let (since, rights) = {
+            let mut known = server.sights.0.lock();
+            known.retain(|_, (since, _)| since.elapsed() < MEMORY);
+            known.get(&caller.key).cloned().unwrap_or((Instant::now(), Rights::new()))
+        };
+        let mut sight = Self { resources: Vec::new(), rights };
+        let named =
+            || all.iter().flat_map(|one| [&one.id].into_iter().chain(&one.common.depends_on).chain(&one.common.source));
+        for is_cluster_wide in [true, false] {
+            let place =
+                |id: &ObjectId| (id.kind.clone(), if is_cluster_wide { String::new() } else { id.namespace.clone() });
+            let unknown: BTreeSet<_> = named()
+                .filter(|id| !sight.covers(id))
+                .map(place)
+                .filter(|place| !sight.rights.contains_key(place))
+                .collect();
+            let answers = concurrently(&caller.client, unknown, |(kind, namespace)| async move {
+                let may = match kind_info(&kind) {
+                    Some(info) => caller.client.may("list", info, &namespace).await,
+                    None => Ok(false),
+                };
+                may.map(|may| ((kind, namespace), may))
+            });
+            sight.rights.extend(answers.await.into_iter().collect::<Result<Vec<_>, _>>()?);
+        }
+        server.sights.0.lock().insert(caller.key, (since, sight.rights.clone()));
+        all.retain(|resource| sight.covers(&resource.id));
+        all.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(Self { resources: all, ..sight })
+    }
+}
