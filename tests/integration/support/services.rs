@@ -73,6 +73,23 @@ impl Service {
             start
         }))
     }
+
+    /// Each second it scrapes `target`, as the job `moorline`, and evaluates `rules`. `None` if it is not installed.
+    pub fn scraping_prometheus(directory: &Path, target: &str, rules: &Path) -> Option<Self> {
+        command("prometheus").arg("--version").stdout(Stdio::null()).stderr(Stdio::null()).status().ok()?;
+        let config = json!({
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [rules],
+            "scrape_configs": [{"job_name": "moorline", "static_configs": [{"targets": [target]}]}],
+        });
+        fs::write(directory.join("prometheus.yaml"), config.to_string()).unwrap();
+        Some(Self::start(&directory.join("prometheus.log"), "/-/ready", |port| {
+            let mut start = command("prometheus");
+            start.args(["--config.file=prometheus.yaml", "--storage.tsdb.path=series"]);
+            start.arg(format!("--web.listen-address=127.0.0.1:{port}")).current_dir(directory);
+            start
+        }))
+    }
 }
 
 impl Service {
