@@ -104,7 +104,10 @@ async fn ask(verb: Verb, client: &Client, resource: &Resource) -> Result<String>
     match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
         Some("y" | "yes") => Ok(plan.id.to_string()),
         Some(_) => Err("nothing was decided".into()),
-        None => Err(format!("there was no answer; a script names the plan: moorline {word} {args} {}", plan.id).into()),
+        None => {
+            eprintln!();
+            Err(format!("there was no answer; a script names the plan: moorline {word} {args} {}", plan.id).into())
+        }
     }
 }
 

@@ -38,7 +38,8 @@ impl Walk {
     async fn node(&mut self, resource: &Resource) -> Result<Node> {
         let standing = Standing::of(resource);
         let revision = resource.status.revision().map(short_revision).filter(|_| standing == Standing::Ready);
-        let detail = revision.unwrap_or(resource.status.message()).to_owned();
+        let message = resource.status.message().split("; see `moorline diff").next().unwrap_or_default();
+        let detail = revision.unwrap_or(message).to_owned();
         let mut node =
             Node { id: resource.id.clone(), state: word_for(resource), standing, detail, children: Vec::new() };
         if !self.seen.insert(resource.id.clone()) {

@@ -33,7 +33,8 @@ fn ruling(caller: &Caller, verb: Verb, plan: &str, comment: &str) -> Ruling {
         verified: true,
         ..Decider::unnamed(Channel::Api, "the review page")
     };
-    Ruling { verb, plan: plan.to_owned(), by, comment: comment.trim().replace("\r\n", "\n") }
+    // It becomes part of a message, which is one line.
+    Ruling { verb, plan: plan.to_owned(), by, comment: Vec::from_iter(comment.split_whitespace()).join(" ") }
 }
 
 /// The buttons carry the id of the plan above them, and can decide on no other.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::crd::kind_info,
+    api::{crd::kind_info, names::reason},
     engine::Resource,
     insight::{Standing, word_for},
     plan::{ObjectId, printable, short_revision},
@@ -158,6 +158,7 @@ pub fn state_words(resource: &Resource) -> String {
     match Standing::of(resource) {
         Standing::Ready if resource.status.workload.phase.is_some() => word_for(resource),
         _ if resource.deleted_at.is_some() && Standing::of(resource) == Standing::Working => "Deleting".to_owned(),
+        Standing::Held if resource.status.reason() == reason::PLAN_REJECTED => "Rejected".to_owned(),
         standing => label(standing).to_owned(),
     }
 }

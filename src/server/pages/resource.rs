@@ -120,7 +120,7 @@ fn facts(resource: &Resource, source: Option<&Resource>) -> Markup {
                 @if !common.depends_on.is_empty() { dt { "Depends on" } dd { @for id in &common.depends_on { div { (named(id)) } } } }
                 @if is_gated { dt { "Gate" } dd { code { @if common.approve_plan.is_empty() { "manual" } @else { (text(&common.approve_plan)) } } } }
                 @if !status.available_outputs.is_empty() { dt { "Outputs" } dd { (text(&status.available_outputs.join(", "))) } }
-                @if let Some(cost) = &status.workload.cost {
+                @if let Some(cost) = status.workload.cost.as_ref().filter(|cost| cost.estimated_cost_without_management > 0.0) {
                     dt { "Savings" }
                     dd { (format!("about {:.2} a month, of {:.2}", cost.estimated_monthly_savings, cost.estimated_cost_without_management)) }
                 }

@@ -4,17 +4,24 @@
 /// <reference lib="dom.iterable" />
 
 const PAUSE_MS = 2000;
+/** Below this, the graph's labels are too small to read, and it scrolls instead. */
+const SMALLEST_SCALE = 0.8;
 
 /** The version of the page that is shown, as the server names it. */
 let version = "";
 /** Counts requests, so that a late answer does not replace a newer one. */
 let asked = 0;
+/** Whether a decision is on its way. */
+let isDeciding = false;
 
 /**
  * @param {string} selector
  * @returns {HTMLElement[]}
  */
 const all = (selector) => [...document.querySelectorAll(selector)].filter((one) => one instanceof HTMLElement);
+
+/** Each live region as the server last sent it, by id. One that has not changed is left alone. */
+const sent = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
 
 /**
  * @param {number} seconds
@@ -35,6 +42,28 @@ function showAges() {
   }
 }
 
+/** @returns {void} */
+function fitGraph() {
+  const graph = document.querySelector("svg.graph");
+  if (!(graph instanceof SVGSVGElement)) return;
+  const [width, height] = [graph.width.baseVal.value, graph.height.baseVal.value];
+  graph.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  graph.style.width = `clamp(${width * SMALLEST_SCALE}px, 100%, ${width}px)`;
+  graph.style.height = "auto";
+}
+
+/**
+ * Scrolls each drawing that is too wide to what its reader came for.
+ * @returns {void}
+ */
+function aimDrawings() {
+  for (const frame of all(".scrolls")) {
+    const wanted = [".node.focus", ".node.failed", ".node.approval", ".now"];
+    const box = wanted.map((selector) => frame.querySelector(selector)).find(Boolean)?.getBoundingClientRect();
+    if (box) frame.scrollLeft += box.left + box.width / 2 - frame.getBoundingClientRect().left - frame.clientWidth / 2;
+  }
+}
+
 /**
  * Keeps the keyboard's place, and how far a drawing is scrolled.
  * @param {HTMLElement} region
@@ -44,7 +73,9 @@ function showAges() {
 function replace(region, fresh) {
   const active = region.contains(document.activeElement) ? document.activeElement : null;
   const scrolled = [...region.querySelectorAll(".scrolls")].map((one) => one.scrollLeft);
+  sent.set(region.id, fresh.innerHTML);
   region.replaceChildren(...fresh.childNodes);
+  fitGraph();
   region.querySelectorAll(".scrolls").forEach((one, index) => one.scrollLeft = scrolled[index] ?? 0);
   const isSame = (/** @type {Element} */ one) =>
     active !== null && one.id === active.id && one.getAttribute("href") === active.getAttribute("href");
@@ -52,20 +83,39 @@ function replace(region, fresh) {
   if (again instanceof HTMLElement || again instanceof SVGElement) again.focus({ preventScroll: true });
 }
 
+/**
+ * Signed out, or the resource is gone: the page that says so is another.
+ * @param {Response} response
+ * @returns {boolean} whether that page is on its way
+ */
+function leaveIfRefused(response) {
+  const isRefused = [401, 403, 404].includes(response.status);
+  if (isRefused) location.reload();
+  return isRefused;
+}
+
+/**
+ * @param {HTMLElement} region
+ * @returns {boolean} whether someone may be about to copy from it
+ */
+function hasSelection(region) {
+  const selection = getSelection();
+  return selection !== null && !selection.isCollapsed && selection.containsNode(region, true);
+}
+
 /** @returns {Promise<boolean>} whether the daemon answered */
 async function refreshRegions() {
   const own = ++asked;
   const response = await fetch(location.href, { headers: { "If-None-Match": version } });
-  // Signed out, or the resource is gone: the page that says so is another.
-  if ([401, 403, 404].includes(response.status)) location.reload();
+  if (leaveIfRefused(response)) return true;
   if (response.status !== 200) return response.status === 304;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (own !== asked || getSelection()?.isCollapsed === false && document.activeElement?.id !== "search") return true;
+  if (own !== asked || all("[data-live]").some(hasSelection)) return true;
   version = response.headers.get("ETag") ?? "";
   document.title = page.title;
   for (const region of all("[data-live]")) {
     const fresh = page.getElementById(region.id);
-    if (fresh) replace(region, fresh);
+    if (fresh && fresh.innerHTML !== sent.get(region.id)) replace(region, fresh);
   }
   return true;
 }
@@ -77,11 +127,32 @@ async function refreshRegions() {
  */
 async function checkPlan(plan) {
   const response = await fetch(plan.dataset.watch ?? "");
-  if (response.ok && await response.text() !== plan.dataset.token) {
-    all("#stale").forEach((notice) => notice.hidden = false);
-    all("#decision button").forEach((button) => button.setAttribute("disabled", ""));
-  }
-  return response.ok;
+  if (!response.ok) return leaveIfRefused(response);
+  const isStale = await response.text() !== plan.dataset.token;
+  // The reader's own decision is no news to them.
+  if (isDeciding) return true;
+  all("#stale").forEach((notice) => notice.hidden = !isStale);
+  all("#decision button").forEach((button) => button.toggleAttribute("disabled", isStale));
+  return true;
+}
+
+/**
+ * A second click would be told that nothing was decided, although the first one did decide.
+ * @param {HTMLElement} form
+ * @returns {void}
+ */
+function decideOnce(form) {
+  const setDeciding = (/** @type {boolean} */ is) => {
+    isDeciding = is;
+    form.ariaBusy = String(is);
+  };
+  form.addEventListener("submit", (event) => {
+    if (isDeciding) return event.preventDefault();
+    setDeciding(true);
+    // The reader may stop the request, and stay.
+    setTimeout(() => setDeciding(false), 5 * PAUSE_MS);
+  });
+  addEventListener("pageshow", () => setDeciding(false));
 }
 
 /** @returns {Promise<void>} */
@@ -107,6 +178,7 @@ function filterAsTyped(form) {
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", () => {
     const set = [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, value]) => value);
+    if (all("[data-live]").some(hasSelection)) getSelection()?.removeAllRanges();
     history.replaceState(null, "", `/?${new URLSearchParams(set)}`);
     void refresh();
   });
@@ -135,7 +207,10 @@ function foldAll(button) {
 }
 
 showAges();
+fitGraph();
+aimDrawings();
 all("#fold").forEach(foldAll);
+all("#decision").forEach(decideOnce);
 all("#filter").filter((one) => one instanceof HTMLFormElement).forEach(filterAsTyped);
 if (all("[data-live], [data-watch]").length > 0) {
   document.addEventListener("visibilitychange", () => void refresh());
