@@ -8,7 +8,10 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::plan::ObjectId;
+use crate::{
+    api::crd::{TERRAFORM, kind_info},
+    plan::ObjectId,
+};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -62,7 +65,11 @@ impl Metrics {
             self.delivery_times.clone(),
         );
         registry.register("drift_corrections", "Plans that undid drift", self.repairs.clone());
-        registry.register("api_requests", "Requests to the API server, without watches", self.requests.clone());
+        registry.register(
+            "api_requests",
+            "The daemon's own requests to the API server, without watches",
+            self.requests.clone(),
+        );
         registry.register(
             "api_request_duration_seconds",
             "How long the API server took to answer",
@@ -72,6 +79,11 @@ impl Metrics {
 
     pub fn passed(&self, resource: &ObjectId, result: &str, took: Duration) {
         let kind = ("kind", resource.kind.clone());
+        // They start at zero, or `increase` would miss their first event.
+        if kind_info(&resource.kind).is_some_and(|info| info.applies_objects || info.kind == TERRAFORM.kind) {
+            drop(self.repairs.get_or_create(&labels_of(resource)));
+            drop(self.delivery_times.get_or_create(&vec![kind.clone()]));
+        }
         self.passes.get_or_create(&vec![kind.clone(), ("result", result.to_owned())]).inc();
         self.pass_times.get_or_create(&vec![kind]).observe(took.as_secs_f64());
     }

@@ -134,7 +134,10 @@ pub async fn watch(
             Sighting::Gone(id) => {
                 printer.shown.get(&id).cloned().map_or(Ok(()), |last| printer.print(None, &last, true))
             }
-            Sighting::Lost if !was_lost => Ok(eprintln!("The watch broke; trying again.")),
+            Sighting::Lost if !was_lost => {
+                eprintln!("The watch broke; trying again.");
+                Ok(())
+            }
             _ => Ok(()),
         };
         // The reader has gone away, as `head` does.

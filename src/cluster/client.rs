@@ -320,7 +320,15 @@ impl Client {
             let (began, late) = (Instant::now(), |_| ApiError::Unreachable("the request timed out".into()));
             let reply =
                 tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(late).and_then(|reply| Ok(reply?));
-            METRICS.requested(&method, self.dry_run, reply.as_ref().ok().map(|(head, _)| head.status), began.elapsed());
+            // A stranger's bad token must not look like the daemon's trouble.
+            if self.caller.is_none() {
+                METRICS.requested(
+                    &method,
+                    self.dry_run,
+                    reply.as_ref().ok().map(|(head, _)| head.status),
+                    began.elapsed(),
+                );
+            }
             let (head, bytes) = reply?;
             tries += 1;
             if head.status != StatusCode::TOO_MANY_REQUESTS || tries == MOST_THROTTLED_TRIES {

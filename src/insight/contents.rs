@@ -21,10 +21,12 @@ pub enum Verdict {
     Failed(String),
     Missing,
     InProgress(String),
+    /// Git no longer has it, and it has yet to be deleted or handed over.
+    Retired,
     Healthy,
     /// Existing is all that it has to do, or it was not looked at.
     Applied,
-    /// An annotation or a hold keeps it from being applied, or it is about to be created or pruned.
+    /// An annotation or a hold keeps it from being applied, or it is about to be created.
     NotApplied,
     Forbidden,
 }
@@ -34,8 +36,9 @@ impl Verdict {
         match self {
             Self::Failed(_) | Self::Missing => Standing::Failed,
             Self::InProgress(_) => Standing::Working,
-            Self::Healthy | Self::Applied | Self::Forbidden => Standing::Ready,
-            Self::NotApplied => Standing::Suspended,
+            Self::Retired => Standing::Held,
+            Self::Healthy | Self::Applied => Standing::Ready,
+            Self::NotApplied | Self::Forbidden => Standing::Suspended,
         }
     }
 
@@ -44,10 +47,11 @@ impl Verdict {
             Self::Failed(why) => ("Failed", why),
             Self::Missing => ("Missing", ""),
             Self::InProgress(why) => ("Progressing", why),
+            Self::Retired => ("Leaving", "the source no longer has it"),
             Self::Healthy => ("Healthy", ""),
             Self::Applied => ("Applied", ""),
             Self::NotApplied => ("Not applied", ""),
-            Self::Forbidden => ("Applied", "you may not read its health"),
+            Self::Forbidden => ("Unknown", "you may not read its health"),
         }
     }
 }
@@ -79,10 +83,12 @@ pub async fn contents(
     if kind_info(&resource.id.kind).is_some_and(|info| info.applies_objects) {
         let inventory = Inventory::load(store, &resource.uid).await?;
         found.extend(inventory.ids().filter_map(|id| {
-            let (manifest, verdict) = (
-                inventory.manifest(id)?,
-                if inventory.is_applied(id) { Verdict::Applied } else { Verdict::NotApplied },
-            );
+            let manifest = inventory.manifest(id)?;
+            let verdict = match inventory.is_applied(id) {
+                true => Verdict::Applied,
+                false if inventory.is_retired(id) => Verdict::Retired,
+                false => Verdict::NotApplied,
+            };
             Some((
                 Item { id: id.clone(), place: (!manifest.file().is_empty()).then(|| manifest.place()), verdict },
                 manifest.api_version.clone(),

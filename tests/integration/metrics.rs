@@ -94,6 +94,7 @@ fn metrics_say_what_happened_and_go_with_their_resource() {
         ("resource_ready name=broken", 0.0),
         ("resource_drifted name=watched", 1.0),
         ("drift_corrections_total name=app", 1.0),
+        ("drift_corrections_total name=watched", 0.0),
         // Neither a first sync nor a repair is a delivery.
         ("commit_to_applied_seconds_count kind=Kustomization", 1.0),
         ("queue_depth kind=Kustomization", 0.0),
@@ -117,7 +118,7 @@ fn metrics_say_what_happened_and_go_with_their_resource() {
     ] {
         until(|| (selector, values(&w, selector)), |(_, found)| found.len() == 1 && found[0] > 0.0);
     }
-    for name in ["resource_drifted", "drift_corrections_total", "pending_plan_age_seconds", "workload_phase"] {
+    for name in ["resource_drifted", "pending_plan_age_seconds", "workload_phase"] {
         assert_eq!(values(&w, name).len(), 1, "{name}");
     }
 

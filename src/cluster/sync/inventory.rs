@@ -209,6 +209,10 @@ impl Inventory {
         self.entries.get(id).is_some_and(|entry| entry.standing == Standing::Applied)
     }
 
+    pub fn is_retired(&self, id: &ObjectId) -> bool {
+        self.entries.get(id).is_some_and(|entry| entry.standing == Standing::Retired)
+    }
+
     pub fn last_applied(&self) -> DesiredSet {
         let applied = self.entries.iter().filter(|(_, entry)| entry.standing == Standing::Applied);
         DesiredSet::new(

@@ -86,7 +86,9 @@ pub async fn finish(request: Request, next: Next) -> Response {
         let problem: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let title = head.status.canonical_reason().unwrap_or_default();
         let content = html! { section.narrow { h1 { (title) } p { (with_code(problem["detail"].as_str().unwrap_or_default())) } p { a href="/" { "Back to the resources" } } } };
-        bytes = to_bytes(page(None, Tab::Neither, title, content).into_body(), usize::MAX).await.unwrap_or_default();
+        bytes = to_bytes(page(head.extensions.get(), Tab::Neither, title, content).into_body(), usize::MAX)
+            .await
+            .unwrap_or_default();
         head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(HTML));
     }
     head.headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));

@@ -151,8 +151,11 @@ async fn identify(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<
 pub async fn require(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Reply {
     match identify(&server, Peer::of(&request), request.headers()).await {
         Ok(caller) => {
-            request.extensions_mut().insert(caller);
-            Ok(next.run(request).await)
+            request.extensions_mut().insert(caller.clone());
+            let mut response = next.run(request).await;
+            // For the frame of an error's page.
+            response.extensions_mut().insert(caller);
+            Ok(response)
         }
         Err(problem) => form_after(problem, &request.uri().to_string().replace("/reconcile", "")),
     }

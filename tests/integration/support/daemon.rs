@@ -35,6 +35,11 @@ impl Daemon {
         daemon
     }
 
+    /// Any other command that runs until it is ended.
+    pub fn of(command: &mut Command, log: &Path) -> Self {
+        Self { process: command.spawn().unwrap(), log: log.to_owned() }
+    }
+
     pub fn id(&self) -> u32 {
         self.process.id()
     }

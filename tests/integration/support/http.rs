@@ -34,7 +34,7 @@ pub(super) fn read_head(stream: &mut impl BufRead) -> io::Result<(Vec<String>, H
     let request = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
     let headers = lines.map_while(Result::ok).take_while(|line| !line.is_empty());
     let headers =
-        headers.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into())));
+        headers.filter_map(|line| line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().into())));
     Ok((request.split(' ').map(str::to_owned).collect(), headers.collect()))
 }
 

@@ -1,0 +1,4 @@
+//! The pages.
+
+mod access;
+mod browser;
