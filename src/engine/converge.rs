@@ -99,11 +99,19 @@ impl<D: RenderingDriver> Managed<D> {
             return Ok(unwritten.into_outcome());
         }
         run.pass.status.last_attempted_revision.clone_from(&revision);
-        match Self::reach(&mut run, &latest.unwrap_or_default()).await {
+        let latest = latest.unwrap_or_default();
+        match Self::reach(&mut run, &latest).await {
             Ok(None) => {}
             Ok(Some(outcome)) => return Ok(outcome),
             Err(failure) => {
-                return Err(self.0.after_failure(&run.pass.cx, run.spec, &mut run.kept.state, failure).await);
+                let failure = self.0.after_failure(&run.pass.cx, run.spec, &mut run.kept.state, failure).await;
+                // A failed hook holds the new state back, and the one that runs is still looked after.
+                if failure.reason == reason::HOOK_FAILED
+                    && let Enacted::Stopped(outcome) = run.repair(Some(&latest)).await?
+                {
+                    return Ok(outcome);
+                }
+                return Err(failure);
             }
         }
         if let Some(message) = rolled_back {

@@ -21,7 +21,8 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The decoded values of a Secret.
 pub fn secret_values(secret: &Value) -> impl Iterator<Item = Vec<u8>> + '_ {
     let data = secret["data"].as_object().into_iter().flatten();
-    data.filter_map(|(_, value)| BASE64_STANDARD.decode(value.as_str()?).ok())
+    // kustomize breaks long ones into lines.
+    data.filter_map(|(_, value)| BASE64_STANDARD.decode(value.as_str()?.replace(['\r', '\n'], "")).ok())
 }
 
 #[derive(Default)]

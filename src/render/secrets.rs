@@ -1,9 +1,10 @@
 //! Finds the secret values in what is rendered, so that they can be masked wherever they land.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use crate::plan::{Masker, truncate};
+use crate::plan::{Masker, SHORTEST_INSIDE_TEXT, secret_values, truncate};
 
 /// The strings and numbers at or below `value`.
 pub fn leaves(value: &Value, into: &mut Vec<String>) {
@@ -19,13 +20,29 @@ pub fn leaves(value: &Value, into: &mut Vec<String>) {
 /// A Secret's values, as they are written and decoded.
 pub fn of_secret(object: &Value, into: &mut Vec<String>) {
     if object["kind"] == "Secret" {
-        let start = into.len();
         leaves(&object["data"], into);
-        let decoded =
-            into[start..].iter().filter_map(|text| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok());
-        into.extend(Vec::from_iter(decoded));
+        into.extend(secret_values(object).filter_map(|value| String::from_utf8(value).ok()));
         leaves(&object["stringData"], into);
     }
+}
+
+/// `secrets`, and what a template's usual functions make of them: `nindent`, `toYaml`, `urlquery`, and printing a number.
+pub fn as_templated(secrets: &[String]) -> Vec<String> {
+    let escape = |byte: u8| match byte {
+        b' ' => "+".to_owned(),
+        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    let mut all = BTreeSet::from_iter(secrets.iter().cloned());
+    for secret in secrets {
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_INSIDE_TEXT);
+        all.extend(lines.flat_map(|line| [line.to_owned(), line.replace('\'', "''")]));
+        let in_query: String = secret.bytes().map(escape).collect();
+        all.extend([in_query.replace('+', "%20"), in_query]);
+        let number = secret.parse::<f64>().map(|number| format!("{number:e}")).unwrap_or_default();
+        all.extend(number.split_once('e').map(|(digits, power)| format!("{digits}e+{power:0>2}")));
+    }
+    Vec::from_iter(all)
 }
 
 /// Those of `secrets` that `object` has a copy of. A Secret is masked as a whole, so it needs none.

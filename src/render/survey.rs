@@ -92,7 +92,8 @@ pub fn survey<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Survey<'a>> {
 }
 
 /// What can be rendered by itself below `path`: each kustomization file that no other builds on, and each manifest file that none
-/// reads. A file is flagged if it is below a kustomization file, which leaves it out.
+/// reads. A file is flagged if it is below a kustomization file, which leaves it out. For a file that only kustomizations
+/// elsewhere read, they stand in.
 pub fn units<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Vec<(&'a str, bool)>> {
     let above = |file: &'a File| file.path.match_indices('/').map(|(end, _)| &file.path[..end]).chain([""]);
     let mut reads = Vec::new();
@@ -108,7 +109,15 @@ pub fn units<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Vec<(&'a str, boo
                 .iter()
                 .any(|(other, read)| is_below(other) && read.contains(&file.path) && !own.contains(&other.path));
             units.extend((!is_base && !is_component(tree, file)?).then_some((file.path.as_str(), false)));
-        } else if is_manifest_name(&file.path) && !reads.iter().any(|(_, read)| read.contains(&file.path)) {
+            continue;
+        }
+        let readers: Vec<_> = reads.iter().filter(|(_, read)| read.contains(&file.path)).map(|(by, _)| *by).collect();
+        if !readers.iter().any(|reader| is_below(reader)) {
+            for reader in &readers {
+                units.extend((!is_component(tree, reader)?).then_some((reader.path.as_str(), false)));
+            }
+        }
+        if readers.is_empty() && (is_manifest_name(&file.path) || is_misnamed(tree, file)?) {
             let mut within = above(file).filter(|directory| directory.len() >= path.len());
             units.push((
                 file.path.as_str(),
@@ -116,6 +125,8 @@ pub fn units<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Vec<(&'a str, boo
             ));
         }
     }
+    let mut seen = HashSet::new();
+    units.retain(|unit| seen.insert(*unit));
     Ok(units)
 }
 
@@ -124,33 +135,36 @@ fn is_manifest_name(path: &str) -> bool {
         .is_some_and(|(_, extension)| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 
+/// Whether it has the content of a kustomization file, and nearly the name.
+fn is_misnamed(tree: &dyn Tree, file: &File) -> io::Result<bool> {
+    let name = split(&file.path).1.to_ascii_lowercase();
+    let stem = name.rsplit_once('.').filter(|_| is_manifest_name(&name)).map_or(&*name, |(stem, _)| stem);
+    if stem.contains('.') || stem != "kustomize" && strsim::damerau_levenshtein(stem, "kustomization") > 3 {
+        return Ok(false);
+    }
+    let Ok(content) = paths::follow(tree, file)? else { return Ok(false) };
+    let fields = read_document(&tree.read(content)?).ok().flatten().unwrap_or_default();
+    let lists = ["resources", "bases", "components", "patches", "generators", "configMapGenerator", "secretGenerator"];
+    Ok(lists.iter().any(|list| fields[list].is_array()))
+}
+
 impl<'a> Survey<'a> {
     fn add_file(&mut self, tree: &'a dyn Tree, file: &'a File) -> io::Result<()> {
-        let name = split(&file.path).1.to_ascii_lowercase();
-        let (stem, _) = name.rsplit_once('.').unwrap_or_default();
-        if !is_manifest_name(&name) {
+        // Skipped, it would leave the files beside it to be applied as they are, and what it made to be pruned.
+        if is_misnamed(tree, file)? {
+            let cause = "kustomize's file must be named kustomization.yaml";
+            self.findings.problems.push(Problem::in_file(&file.path, cause));
+            return Ok(());
+        }
+        if !is_manifest_name(&file.path) {
             if file.link && paths::leads_to_directory(tree, file)? {
                 self.findings.skipped.push(Problem::in_file(&file.path, "a link to a directory is not followed"));
             }
             return Ok(());
         }
-        let content = match paths::follow(tree, file)? {
-            Ok(content) => content,
-            Err(problem) => {
-                self.findings.problems.push(problem);
-                return Ok(());
-            }
-        };
-        // Skipped, it would leave the files beside it to be applied as they are, and what it made to be pruned.
-        let is_misnamed = ["kustomization", "kustomisation", "kustomize", "kustomizations", "customization"]
-            .contains(&stem)
-            && read_document(&tree.read(content)?).ok().flatten().is_some_and(|fields| fields["resources"].is_array());
-        if is_misnamed {
-            self.findings
-                .problems
-                .push(Problem::in_file(&file.path, "kustomize's file must be named kustomization.yaml"));
-        } else {
-            self.files.push((&file.path, content));
+        match paths::follow(tree, file)? {
+            Ok(content) => self.files.push((&file.path, content)),
+            Err(problem) => self.findings.problems.push(problem),
         }
         Ok(())
     }

@@ -110,3 +110,17 @@ fn what_only_the_cluster_knows_and_what_clusters_have_in_common_is_no_problem() 
     repo.write("clusters/staging/copy.yaml", kustomization("app", root(json!({}))));
     assert_has(repo.moorline("check clusters").error(), "is already defined at clusters/staging/app.yaml:1");
 }
+
+#[test]
+fn files_are_checked_through_what_builds_on_them_and_directories_apart() {
+    let (_directory, repo) = Repo::scratch();
+    repo.write("staging/a.yaml", config_map("a", "1")).write("production/a.yaml", config_map("a", "2"));
+    repo.write("base/kustomization.yaml", "resources: [b.yaml]").write("base/b.yaml", config_map("b", "1"));
+    assert_has(repo.moorline("check .").ok(), "3 objects");
+    let stray = with(kustomization("stray", root(json!({}))), json!({"apiVersion": "moorline.io/v1"}));
+    repo.write("base/b.yaml", "a: [").write("stray.yaml", stray);
+    let said = repo.moorline("check base/b.yaml staging/a.yaml stray.yaml").error();
+    ["2 problems", "base/b.yaml:", "stray.yaml:1: apiVersion must be moorline.dev/v1"]
+        .iter()
+        .for_each(|part| assert_has(&said, part));
+}

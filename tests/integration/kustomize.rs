@@ -154,13 +154,34 @@ fn a_slip_is_named_quickly_and_no_secret_is_quoted() {
             json!({"patches": [{"patch": r#"[{"op": "remove", "path": "/kind"}]"#, "target": {}}]}),
             "kustomize: ",
         ),
+        (
+            login.to_string(),
+            json!({"patchesStrategicMerge": ["kind: Secret\nstringData: {password: correct-staple\n"]}),
+            "kustomize: ",
+        ),
+        (
+            login.to_string(),
+            json!({"patches": [{"path": "a.yaml", "patch": secret("login", json!({"a": "correct-staple"})).to_string()}]}),
+            "kustomize: ",
+        ),
     ] {
         repo.write("a.yaml", file).write("kustomization.yaml", with(json!({"resources": ["a.yaml"]}), extra));
         let said = repo.moorline("render .").error();
         assert!(said.contains(cause) && !said.contains("correct-"), "{said}");
     }
-    repo.remove("kustomization.yaml").write("Kustomization.yaml", "resources: [a.yaml]");
-    assert_has(repo.moorline("render .").error(), "must be named kustomization.yaml");
+    std::fs::write(repo.0.join("latin.env"), b"PW=h\xfcnter").unwrap();
+    repo.write("kustomization.yaml", json!({"secretGenerator": [{"name": "x", "envs": ["latin.env"]}]}));
+    assert_has(repo.moorline("render .").error(), "line has invalid utf8");
+    repo.remove("kustomization.yaml");
+    for (name, list) in
+        [("Kustomization.yaml", "configMapGenerator"), ("kustomizaton.yaml", "resources"), ("kustomization", "bases")]
+    {
+        repo.write(name, json!({list: []}));
+        for command in ["render .", "check ."] {
+            assert_has(repo.moorline(command).error(), &format!("{name}: kustomize's file must be named"));
+        }
+        repo.remove(name);
+    }
 }
 
 #[test]

@@ -332,3 +332,20 @@ fn a_plan_that_ends_in_a_wait_is_told_of_once_it_is_complete() {
     );
     until(|| w.log(), |log| log.contains(&told));
 }
+
+#[test]
+fn a_hold_in_between_does_not_make_a_mass_prune_look_small() {
+    let w = World::new();
+    w.repo.write("app/old/1.yaml", config_map("one", "1")).write("app/old/2.yaml", config_map("two", "1"));
+    w.synced("app", json!({}));
+    w.repo.remove("app/old").write("app/new.yaml", config_map("new", "1"));
+    let held = w.attempted("ks/app", &w.push(), "AwaitingApproval");
+    w.patch("ks/app", json!({"spec": {"dependsOn": [{"name": "absent"}]}}));
+    w.repo.write("app/new.yaml", config_map("new", "2"));
+    let revision = w.push();
+    w.wait("ks/app", "DependencyNotReady");
+    w.patch("ks/app", json!({"spec": {"dependsOn": null}}));
+    w.wait_value("new", "2");
+    assert_eq!(w.attempted("ks/app", &revision, "AwaitingApproval").pending(), held.pending());
+    assert!(w.exists("cm/one") && w.exists("cm/two"));
+}

@@ -106,3 +106,43 @@ fn a_child_does_not_run_ahead_under_the_gate_that_a_rollback_gave_back() {
     assert_eq!(w.wait("ks/app", "DependencyNotReady")["spec"]["approvePlan"], "auto");
     assert_eq!(w.value("a"), "1");
 }
+
+#[test]
+fn protection_that_the_failed_commit_gave_stays() {
+    let w = World::new();
+    w.repo.write("app/x.yaml", config_map("x", "1"));
+    let good = commit(&w, "1", "succeeded");
+    w.create(kustomization("app", json!({"wait": true, "rollback": {"onFailure": true}})));
+    w.applied("ks/app", &good);
+    w.repo.write("app/x.yaml", annotated(config_map("x", "2"), "moorline.dev/prune", "disabled"));
+    w.attempted("ks/app", &commit(&w, "2", "failed"), "RolledBack");
+    w.repo.remove("app/x.yaml");
+    w.applied("ks/app", &commit(&w, "3", "succeeded"));
+    assert_eq!(w.value("x"), "1");
+}
+
+#[test]
+fn a_child_follows_when_its_variables_are_taken_back_but_not_when_its_gate_is() {
+    let w = World::new();
+    let commit = |value: &str, gate: &str| {
+        let spec = json!({"approvePlan": gate, "postBuild": {"substitute": {"v": value}}});
+        w.repo.write("parent/app.yaml", kustomization("app", spec));
+        w.push()
+    };
+    w.repo.write("app/a.yaml", config_map("a", "${v}"));
+    commit("1", "auto");
+    w.create(kustomization("parent", json!({})));
+    w.wait_value("a", "1");
+    w.applied("ks/parent", &commit("2", "auto"));
+    w.wait_value("a", "2");
+    w.moorline("rollback ks/parent").ok();
+    w.wait_value("a", "1");
+
+    w.repo.write("app/a.yaml", config_map("a", "unapproved"));
+    w.applied("ks/parent", &commit("1", "manual"));
+    w.wait("ks/app", "AwaitingApproval");
+    w.patch("ks/parent", json!({"spec": {"pruneGuard": false}}));
+    w.moorline("rollback ks/parent").ok();
+    w.wait("ks/parent", "RolledBack");
+    assert_eq!((w.reconcile("ks/app").reason(), w.value("a")), ("DependencyNotReady", "1".into()));
+}

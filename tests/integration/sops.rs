@@ -128,6 +128,9 @@ fn a_file_that_was_edited_without_sops_is_never_applied() {
         assert_has(w.attempted("ks/app", &w.push(), "BuildFailed").message(), cause);
         assert_eq!(w.key("login", "password"), "correct-horse");
     }
+    // The same, where a generator hides it in base64.
+    w.repo.write("app/kustomization.yaml", json!({"secretGenerator": [{"name": "made", "files": ["login.yaml"]}]}));
+    assert_has(w.attempted("ks/app", &w.push(), "BuildFailed").message(), "holds a value that SOPS encrypted");
 }
 
 #[test]

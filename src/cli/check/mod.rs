@@ -21,6 +21,7 @@ use crate::{
     api::{
         HelmReleaseSpec,
         crd::{HELM_RELEASE, KUSTOMIZATION, TERRAFORM},
+        names::{API_VERSION, GROUP},
     },
     cluster::text,
     kinds::read_chart,
@@ -34,9 +35,9 @@ use crate::{
 
 #[derive(Args)]
 pub struct Flags {
-    /// A directory, or one file
-    #[arg(default_value = ".")]
-    path: PathBuf,
+    /// Directories or files
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
     #[command(flatten)]
     build: BuildFlags,
 }
@@ -49,11 +50,14 @@ struct Report {
 }
 
 /// Blocks, and needs a runtime.
-pub fn check(Flags { path, build }: &Flags) -> Result {
-    let ((tree, inside), workshop) = (local_files::open(path)?, build.workshop());
-    let report = examine(Surveyor::new(&tree, &workshop), &inside);
-    let Report { mut problems, mut skipped, objects } =
-        report.map_err(|error| format!("could not read {}: {error}", path.display()))?;
+pub fn check(Flags { paths, build }: &Flags) -> Result {
+    let (mut report, workshop) = (Report::default(), build.workshop());
+    for path in paths {
+        let (tree, inside) = local_files::open(path)?;
+        let examined = examine(Surveyor::new(&tree, &workshop), &inside, &mut report);
+        examined.map_err(|error| format!("could not read {}: {error}", path.display()))?;
+    }
+    let Report { mut problems, mut skipped, objects } = report;
     for list in [&mut problems, &mut skipped] {
         list.sort();
         list.dedup();
@@ -64,8 +68,8 @@ pub fn check(Flags { path, build }: &Flags) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
-fn examine(mut surveyor: Surveyor, inside: &str) -> io::Result<Report> {
-    let (sites, mut report) = (surveyor.sites(inside)?, Report::default());
+fn examine(mut surveyor: Surveyor, inside: &str, report: &mut Report) -> io::Result<()> {
+    let sites = surveyor.sites(inside)?;
     let resources: Vec<_> =
         sites.iter().flat_map(|site| &site.objects).filter(|object| object.id.is_resource()).collect();
     let defined: HashSet<_> = resources.iter().map(|resource| &resource.id).collect();
@@ -87,8 +91,19 @@ fn examine(mut surveyor: Surveyor, inside: &str) -> io::Result<Report> {
         report.problems.extend(cycles.chain(relations::duplicates(site)).chain(site.problems.clone()));
         report.skipped.extend_from_slice(&site.skipped);
         report.objects += site.objects.len();
+        for stray in site
+            .objects
+            .iter()
+            .filter(|object| strsim::damerau_levenshtein(&object.id.group, GROUP) <= 3 && object.id.group != GROUP)
+        {
+            report.problems.push(at_field(
+                surveyor.tree,
+                stray,
+                ("apiVersion".into(), format!("must be {API_VERSION}")),
+            ));
+        }
     }
-    Ok(report)
+    Ok(())
 }
 
 /// The moorline resources in the rest of the working copy, without their namespaces.

@@ -23,7 +23,7 @@ use crate::{
     engine::Common,
     plan::ObjectId,
     process::Workshop,
-    render::{self, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables, is_kustomization},
+    render::{self, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables},
     source::{
         Directory,
         paths::{find, in_directory, resolve},
@@ -219,9 +219,8 @@ impl<'a> Surveyor<'a> {
                 .iter()
                 .filter(|head| head.is_empty() || path.starts_with(&format!("{head}/")))
                 .min_by_key(|head| head.len());
-            let has_own = is_kustomization(path) || rendered.manifests.iter().any(|one| is_applier(one));
-            let (site, done, entries) =
-                sites.entry(head.copied().unwrap_or(if has_own { directory_of(path) } else { "/" })).or_default();
+
+            let (site, done, entries) = sites.entry(head.copied().unwrap_or(directory_of(path))).or_default();
             if *is_left_out {
                 let is_manifest =
                     rendered.skipped.is_empty() && !(rendered.manifests.is_empty() && rendered.problems.is_empty());

@@ -130,7 +130,7 @@ impl Session<'_> {
         }
         let all_deletes = removals.len() == work.changes.iter().filter(|c| c.action == Action::Delete).count();
         let pruned = self.prune(removals, work, inventory, effects).await?;
-        if pruned == Applied::Done && all_deletes {
+        if pruned == Applied::Done && all_deletes && !work.is_repair {
             work.kept.iter().for_each(|id| self.forget(inventory, id));
             inventory.settle_newcomers();
         }

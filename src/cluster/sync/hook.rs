@@ -15,7 +15,7 @@ use crate::{
         names::{annotation, manager},
     },
     cluster::{Client, Cluster, Patch, Route, items, owner_of, text},
-    plan::{Action, Change, Guard, Masker},
+    plan::{Action, Change, Guard, Masker, ObjectId},
 };
 
 const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
@@ -72,6 +72,10 @@ impl Hook {
 
     fn is_awaited(&self) -> bool {
         self.desired.id.is("batch", "Job") || self.desired.id.is("", "Pod")
+    }
+
+    fn may_succeed(&self, live: &Value) -> bool {
+        !self.is_awaited() && !holds_data(&self.desired.id) && !is_spared(live)
     }
 
     /// Helm never deletes a CRD for a hook. A Job or a Pod runs only if it is new.
@@ -135,6 +139,7 @@ impl Hook {
     pub async fn advance(
         &self,
         cluster: &Cluster,
+        owner: &ObjectId,
         mark: &str,
         was_made: bool,
         timeout: Duration,
@@ -150,6 +155,10 @@ impl Hook {
             _ if was_made => return Ok(HookState::Failed("it was deleted while it ran".into())),
             None => {}
             Some(live) if !live["metadata"]["deletionTimestamp"].is_null() => return Ok(HookState::Clearing(None)),
+            // It was a plain object of the last release, and is changed in place.
+            Some(live) if owner_of(&live).as_ref() == Some(owner) && self.may_succeed(&live) => {
+                object["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+            }
             Some(live) if !is_hook(&live) => {
                 return Ok(HookState::Failed("an object of its name exists, and is no hook".into()));
             }

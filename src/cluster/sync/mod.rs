@@ -48,6 +48,8 @@ pub struct Options {
     pub detect_drift: bool,
     /// The objects are a chart's: Helm's fields are taken over, and other charts may bring the same definitions.
     pub is_release: bool,
+    /// What hooks will have made by the time of the apply.
+    pub prepared: Vec<Desired>,
 }
 
 /// Another resource that wants an object.

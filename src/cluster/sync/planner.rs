@@ -47,6 +47,8 @@ pub struct Work {
     /// Retired objects that stay in the cluster.
     pub(super) kept: Vec<ObjectId>,
     pub(super) masker: Masker,
+    /// It looks for no deletes, so it says nothing about those that are held.
+    pub(super) is_repair: bool,
 }
 
 impl Work {
@@ -84,6 +86,14 @@ struct Upcoming {
 }
 
 impl Upcoming {
+    fn after(prepared: &[Desired]) -> Self {
+        let mut upcoming = Self::default();
+        prepared.iter().for_each(|desired| upcoming.add(desired, Action::Create));
+        // Such a Namespace may be there already, with objects in it.
+        upcoming.names.append(&mut upcoming.namespaces_created);
+        upcoming
+    }
+
     fn add(&mut self, desired: &Desired, action: Action) {
         let id = &desired.id;
         if id.is_crd() {
@@ -122,7 +132,7 @@ impl Session<'_> {
     /// Brings the inventory up to date with what it finds in sync, but does not save it.
     pub async fn plan(&self, goal: Goal, set: &DesiredSet, inventory: &mut Inventory) -> Result<Work, Error> {
         inventory.verify_under(&self.options.ignore.source);
-        let (mut work, mut failures) = (Work::default(), Failures::new());
+        let (mut work, mut failures) = (Work { is_repair: goal == Goal::Repair, ..Work::default() }, Failures::new());
         let routes = self.routes(set).await;
         let mut stages: BTreeMap<Stage, Vec<&Desired>> = BTreeMap::new();
         let unknown: Vec<_> = set.objects.iter().filter(|desired| !self.is_known_in_sync(desired, inventory)).collect();
@@ -135,7 +145,7 @@ impl Session<'_> {
             }
         }
 
-        let mut upcoming = Upcoming::default();
+        let mut upcoming = Upcoming::after(&self.options.prepared);
         for objects in stages.into_values() {
             let findings = concurrently(&self.cluster.client, objects, |desired| {
                 let (routes, upcoming, inventory) = (&routes, &upcoming, &*inventory);

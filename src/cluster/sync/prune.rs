@@ -125,7 +125,9 @@ impl Session<'_> {
         };
         let Some(live) = live else { return Ok(Fate::Forget) };
         let uid = text(&live, "/metadata/uid").to_owned();
-        let ours = owner_of(&live).map_or(entry.uid.as_ref() == Some(&uid), |owner| owner == *self.owner);
+        let has_become_hook = live["metadata"]["annotations"][annotation::HOOK_RUN].is_string();
+        let ours =
+            owner_of(&live).map_or(entry.uid.as_ref() == Some(&uid) && !has_become_hook, |owner| owner == *self.owner);
         Ok(if !ours {
             Fate::Forget
         } else if is_spared(&live) {

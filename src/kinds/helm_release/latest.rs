@@ -6,8 +6,9 @@ use tokio::time::Instant;
 
 use super::{
     HelmReleases, State, checks,
-    ledger::{Operation, Release},
+    ledger::{Entries, Operation, Release},
     rendering::{self, Errand, Label, Stored},
+    steps::Due,
 };
 use crate::{
     api::{ChartStatus, HelmReleaseSpec, HelmRepositorySpec, crd::HELM_REPOSITORY, names::reason},
@@ -52,9 +53,17 @@ impl Latest {
         (Self { label, chart, hooks: hooks.objects.into_iter().map(Hook::new).collect() }, more_inputs)
     }
 
-    pub fn release(&self, inputs: &str, operation: Operation) -> Release {
+    /// The operation that makes it the release.
+    pub fn due(&self, spec: &HelmReleaseSpec, ledger: &Entries, inputs: &str) -> Due {
+        let is_installed = ledger.is_installed(&self.label.identity);
+        let operation = if is_installed { Operation::Upgrade } else { self.label.first_operation };
+        Due::new(spec, ledger, operation, Some(self.release(inputs, operation)), &self.hooks)
+    }
+
+    fn release(&self, inputs: &str, operation: Operation) -> Release {
         let hooks = self.hooks.iter().filter(|hook| hook.is_for_later()).map(|hook| Kept::of(&hook.desired)).collect();
         Release {
+            identity: self.label.identity.clone(),
             inputs: inputs.to_owned(),
             render: self.label.key.clone(),
             chart: self.chart.clone(),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     api::{ChartStatus, HelmAction, HelmReleaseSpec},
     cluster::{Slot, Store, StoreError, sync::Kept},
+    render::helm,
 };
 
 const DOCUMENT: &str = "release";
@@ -41,6 +42,8 @@ impl Operation {
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Release {
+    /// Under another name or in another namespace, it is another release.
+    pub identity: helm::Release,
     /// The digest of its desired state.
     pub inputs: String,
     /// The key of its render.
@@ -84,6 +87,8 @@ pub struct Failures {
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Entries {
     pub completed: Option<Release>,
+    /// An install whose objects are live, and that is not complete.
+    pub begun: Option<Release>,
     /// Those that a rollback may lead to.
     pub earlier: Vec<Release>,
     pub run: Option<Run>,
@@ -108,13 +113,24 @@ impl Ledger {
 }
 
 impl Entries {
+    /// The release whose objects are live.
+    pub fn live(&self) -> Option<&Release> {
+        self.begun.as_ref().or(self.completed.as_ref())
+    }
+
+    pub fn is_installed(&self, identity: &helm::Release) -> bool {
+        self.completed.as_ref().is_some_and(|release| release.identity == *identity)
+    }
+
     pub fn run_of(&self, key: &str) -> Option<&Run> {
         self.run.as_ref().filter(|run| run.key == key)
     }
 
     /// Whether these inputs are released, with nothing else begun since.
     pub fn is_at(&self, inputs: &str) -> bool {
-        self.run.is_none() && self.completed.as_ref().is_some_and(|release| release.inputs == inputs)
+        self.run.is_none()
+            && self.begun.is_none()
+            && self.completed.as_ref().is_some_and(|release| release.inputs == inputs)
     }
 
     /// `None` if it is uninstalled. `is_wanted` says which earlier releases to keep.
@@ -123,6 +139,6 @@ impl Entries {
         self.earlier.retain(|earlier| {
             is_wanted(&earlier.inputs) && release.as_ref().is_none_or(|new| new.inputs != earlier.inputs)
         });
-        (self.completed, self.run) = (release, None);
+        (self.completed, self.begun, self.run) = (release, None, None);
     }
 }

@@ -8,6 +8,7 @@ mod preview;
 mod remediation;
 mod rendering;
 mod steps;
+mod succession;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -53,6 +54,7 @@ fn rules(spec: &HelmReleaseSpec, operation: Operation) -> Rules<'_> {
         ignore: &spec.drift_detection.ignore,
         teardown_deletes: true,
         is_release: true,
+        prepared: Vec::new(),
         is_healthy_once_applied: false,
     }
 }
@@ -72,7 +74,7 @@ impl State {
         let stored = |release: &Release| Vec::from_iter(release.hooks.iter().map(|kept| Hook::new(kept.desired())));
         let retreat = self.objects.retreat().filter(|_| aim == Aim::Latest);
         if aim == Aim::Teardown || retreat.is_some_and(|retreat| retreat.uninstalls) {
-            let hooks = ledger.completed.as_ref().map(stored).or(ledger.run.as_ref().map(|_| Vec::new()))?;
+            let hooks = ledger.live().map(stored).or(ledger.run.as_ref().map(|_| Vec::new()))?;
             return Some(Due::new(spec, ledger, Operation::Delete, None, &hooks));
         }
         let (_, inputs) = self.objects.desired().filter(|(_, inputs)| aim == Aim::Latest && !ledger.is_at(inputs))?;
@@ -81,9 +83,7 @@ impl State {
             let back = Release { operation: Operation::Rollback, ..release.clone() };
             return Some(Due::new(spec, ledger, Operation::Rollback, Some(back), &stored(release)));
         }
-        let latest = self.latest.as_ref()?;
-        let operation = if ledger.completed.is_some() { Operation::Upgrade } else { latest.label.first_operation };
-        Some(Due::new(spec, ledger, operation, Some(latest.release(inputs, operation)), &latest.hooks))
+        Some(self.latest.as_ref()?.due(spec, ledger, inputs))
     }
 
     /// The one that is under way or was completed last, with its key.
@@ -106,6 +106,7 @@ impl Driver for HelmReleases {
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
         let (objects, ledger) = tokio::join!(Objects::load(cx), Ledger::load(&cx.engine.store, &cx.resource.uid));
         let mut ledger = ledger?;
+        succession::inherit(cx, &mut ledger).await?;
         // A person who asks for a pass gives a failed operation its tries back.
         if cx.is_requested() && ledger.entries.failures.is_some() {
             ledger.edit(&cx.engine.store, |ledger| ledger.failures = None).await?;
@@ -120,9 +121,11 @@ impl Driver for HelmReleases {
         state: &mut State,
         aim: Aim,
     ) -> Result<Planned<Work>, Failure> {
-        let due = state.due(spec, aim);
+        let due = state.due(spec, aim).filter(|_| aim != Aim::Teardown || !succession::has_heir(cx));
         due.iter().try_for_each(|due| state.check_turn(spec, due))?;
-        let objects = match state.objects.plan(cx, &rules(spec, state.operation(spec).0), aim).await? {
+        let mut rules = rules(spec, state.operation(spec).0);
+        rules.prepared.extend(due.iter().flat_map(Due::prepared));
+        let objects = match state.objects.plan(cx, &rules, aim).await? {
             Planned::Ready(objects) => objects,
             Planned::NotYet(why) => return Ok(Planned::NotYet(why)),
         };

@@ -2,10 +2,9 @@
 
 use super::{
     latest::Latest,
-    ledger::{Ledger, Operation},
+    ledger::Ledger,
     rendering::{self, Errand, Stored},
     rules,
-    steps::Due,
 };
 use crate::{
     api::HelmReleaseSpec,
@@ -41,11 +40,12 @@ pub async fn preview(
         return Err(Error::Build(problems));
     }
     let (latest, more_inputs) = Latest::new(discovery, &resource.id, label, chart, hooks).await;
-    let operation = if ledger.completed.is_some() { Operation::Upgrade } else { latest.label.first_operation };
-    let mut changes = preview::changes(cluster, resource, &rules(spec, operation), &set, Vec::new()).await?;
     let inputs = key.digest([set.digest.as_slice(), &more_inputs]);
-    if !ledger.is_at(&inputs) {
-        let due = Due::new(spec, &ledger, operation, Some(latest.release(&inputs, operation)), &latest.hooks);
+    let due = latest.due(spec, &ledger, &inputs);
+    let (is_due, mut rules) = (!ledger.is_at(&inputs), rules(spec, due.operation));
+    rules.prepared.extend(due.prepared().filter(|_| is_due));
+    let mut changes = preview::changes(cluster, resource, &rules, &set, Vec::new()).await?;
+    if is_due {
         let masker = due.masker(&set, &Inventory::load(store, &resource.uid).await?)?;
         changes = due.changes(cluster, &ledger, &changes, &masker, spec.prune_guard).await?;
     }

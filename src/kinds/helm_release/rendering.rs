@@ -23,7 +23,7 @@ use crate::{
     source::Tree,
 };
 
-const DOCUMENT: &str = "render";
+pub const DOCUMENT: &str = "render";
 
 /// What rendering needs, in the daemon or for a preview.
 pub struct Errand<'a> {
@@ -51,6 +51,7 @@ pub struct Label {
     /// The same, with what the spec says of the chart in place of the chart.
     recipe: String,
     pub is_final: bool,
+    pub identity: Release,
     /// What it is, if nothing has been released before.
     pub first_operation: Operation,
 }
@@ -101,7 +102,7 @@ impl Errand<'_> {
         let recipe = self.digest(values, json!([self.source.id, named]));
         let located = self.locate().await;
         let key = located.as_ref().ok().map(|located| self.digest(values, located.identity().into()));
-        let released = ledger.completed.as_ref().map(|release| &release.render);
+        let released = ledger.live().map(|release| &release.render);
         let fits = |label: &Label| match &key {
             Some(key) => label.key == *key && (label.is_final || !self.is_final || released == Some(key)),
             // A registry that is down must not stop drift from being repaired.
@@ -120,9 +121,10 @@ impl Errand<'_> {
         if let Some(index) = all.iter().rposition(|stored| fits(&stored.label)) {
             return Ok(Some(all.swap_remove(index)));
         }
-        let (render, first_operation) = self.render_anew(located?, values, released.is_some()).await?;
+        let (render, first_operation) = self.render_anew(located?, values, ledger).await?;
+        let identity = Release::of(&self.resource.id, self.spec);
         let stored = Stored {
-            label: Label { key: key.unwrap_or_default(), recipe, is_final: self.is_final, first_operation },
+            label: Label { key: key.unwrap_or_default(), recipe, is_final: self.is_final, identity, first_operation },
             render,
         };
         if self.cx.is_some() {
@@ -137,11 +139,14 @@ impl Errand<'_> {
         &self,
         located: Located,
         values: &Values,
-        is_installed: bool,
+        ledger: &Entries,
     ) -> Result<(Render, Operation), Failure> {
         let (chart, release) = (self.fetch(located).await?, Release::of(&self.resource.id, self.spec));
-        let record = if is_installed { None } else { self.helm_record(&release).await? };
-        let as_it_was = record.as_ref().and_then(|record| record.render_of(&chart, values));
+        let is_installed = ledger.is_installed(&release);
+        let is_live = is_installed || ledger.live().is_some_and(|live| live.identity == release);
+        let record = if is_live { None } else { self.helm_record(&release).await? };
+        let has_values_files = self.spec.chart.as_ref().is_some_and(|template| !template.spec.values_files.is_empty());
+        let as_it_was = record.as_ref().and_then(|record| record.render_of(&chart, values, has_values_files));
         let operation = match (&as_it_was, is_installed || record.is_some()) {
             (Some(_), _) => Operation::Adopt,
             (None, true) => Operation::Upgrade,
@@ -157,7 +162,7 @@ impl Errand<'_> {
                 })?;
                 let (workshop, values, deadline) = (self.workshop.clone(), values.clone(), self.spec.timeout.into());
                 let (is_upgrade, skips_schema) =
-                    (operation != Operation::Install, operation.action(self.spec).disable_schema_validation);
+                    (is_live || operation != Operation::Install, operation.action(self.spec).disable_schema_validation);
                 let run = move || {
                     let server = Some(relay.address.as_str());
                     let template = Template {

@@ -12,7 +12,7 @@ use crate::{
     api::{HelmReleaseSpec, names::reason},
     cluster::{
         Cluster,
-        sync::{Cause, DesiredSet, Fault, Hook, HookState, Inventory},
+        sync::{Cause, Desired, DesiredSet, Fault, Hook, HookState, Inventory},
     },
     engine::{Context, Failure, Progress},
     kinds::objects,
@@ -29,7 +29,8 @@ pub struct Due {
     /// The hooks that are left, before and after the objects.
     pre: Vec<Hook>,
     post: Vec<Hook>,
-    event: &'static str,
+    /// Their events, such as `pre-install`.
+    events: [String; 2],
 }
 
 pub struct Work {
@@ -57,9 +58,23 @@ impl Due {
     ) -> Self {
         let key = format!("{operation:?} {}", release.as_ref().map_or("", |release| &release.inputs));
         let event = operation.event(spec).unwrap_or_default();
-        let [mut pre, post] = ["pre", "post"].map(|when| Hook::of_event(hooks, &format!("{when}-{event}")));
+        // A change to an unfinished install meets live objects, as an upgrade does, and still owes the hooks after an install.
+        let begun = ledger.begun.as_ref().zip(release.as_ref());
+        let begun = begun.filter(|(old, new)| operation == Operation::Install && old.identity == new.identity);
+        let first = match begun {
+            Some((old, new)) if old.inputs == new.inputs => "",
+            Some(_) => Operation::Upgrade.event(spec).unwrap_or_default(),
+            None => event,
+        };
+        let events = [format!("pre-{first}"), format!("post-{event}")];
+        let [mut pre, post] = events.each_ref().map(|event| Hook::of_event(hooks, event));
         pre.retain(|_| !ledger.run_of(&key).is_some_and(|run| run.is_past_pre_hooks));
-        Self { key, operation, release, pre, post, event }
+        Self { key, operation, release, pre, post, events }
+    }
+
+    /// What the hooks before the objects will make.
+    pub fn prepared(&self) -> impl Iterator<Item = Desired> {
+        self.pre.iter().map(|hook| hook.desired.clone())
     }
 
     pub fn has_hooks(&self) -> bool {
@@ -89,16 +104,13 @@ impl Due {
         let run = ledger.run_of(&self.key);
         let mark = run.and_then(|run| run.attempt.as_ref()).map(|attempt| attempt.mark.as_str());
         let mut changes = Vec::new();
-        for (when, hooks) in [("pre", &self.pre), ("post", &self.post)] {
+        for (event, hooks) in self.events.iter().zip([&self.pre, &self.post]) {
             for hook in hooks {
                 let refused = |cause| fault(reason::PLAN_FAILED, hook, cause, masker);
                 if run.is_none() {
                     hook.validate(cluster).await.map_err(refused)?;
                 }
-                let change = hook
-                    .change(cluster, &format!("{when}-{}", self.event), &self.key, mark, masker)
-                    .await
-                    .map_err(refused)?;
+                let change = hook.change(cluster, event, &self.key, mark, masker).await.map_err(refused)?;
                 changes.push(Change { guard: change.guard.filter(|_| guards), ..change });
             }
         }
@@ -155,7 +167,16 @@ impl State {
                 Progress::Running,
             ));
         }
-        let progress = self.objects.apply(cx, &work.objects, of_objects, made).await?;
+        let progress = self.objects.apply(cx, &work.objects, of_objects, made).await;
+        let is_half_way = if matches!(progress, Ok(Progress::Done)) { !due.post.is_empty() } else { !made.is_empty() };
+        let inputs = |release: &Option<Release>| release.as_ref().map(|release| release.inputs.clone());
+        if due.operation == Operation::Install
+            && is_half_way
+            && inputs(&self.ledger.entries.begun) != inputs(&due.release)
+        {
+            self.ledger.edit(&cx.engine.store, |ledger| ledger.begun.clone_from(&due.release)).await?;
+        }
+        let progress = progress?;
         if progress != Progress::Done {
             return Ok(progress);
         }
@@ -186,6 +207,7 @@ impl State {
         made: &mut HashSet<ObjectId>,
     ) -> Result<Option<String>, Failure> {
         let (cluster, hooks) = (&cx.engine.cluster, if is_pre { &due.pre } else { &due.post });
+        let (owner, timeout) = (&cx.resource.id, cx.resource.common.timeout);
         let begun = self
             .ledger
             .entries
@@ -202,17 +224,16 @@ impl State {
         }
         while let Some(hook) = hooks.get(attempt.succeeded) {
             let (id, refused) = (&hook.desired.id, |cause| fault(reason::APPLY_FAILED, hook, cause, &work.masker));
-            let name = format!("the {}-{} hook {id}", if is_pre { "pre" } else { "post" }, due.event);
-            let state =
-                match hook.advance(cluster, &attempt.mark, attempt.has_made_next, cx.resource.common.timeout).await {
-                    // Its Namespace is going, and must not wait for ever for a hook that cannot be made in it.
-                    Err(Cause::Api(error))
-                        if due.release.is_none() && (error.is_missing_object() || error.says("being terminated")) =>
-                    {
-                        HookState::Succeeded
-                    }
-                    state => state.map_err(refused)?,
-                };
+            let name = format!("the {} hook {id}", due.events[usize::from(!is_pre)]);
+            let state = match hook.advance(cluster, owner, &attempt.mark, attempt.has_made_next, timeout).await {
+                // Its Namespace is going, and must not wait for ever for a hook that cannot be made in it.
+                Err(Cause::Api(error))
+                    if due.release.is_none() && (error.is_missing_object() || error.says("being terminated")) =>
+                {
+                    HookState::Succeeded
+                }
+                state => state.map_err(refused)?,
+            };
             let (until, waiting) = match state {
                 HookState::Succeeded => {
                     (attempt.succeeded, attempt.has_made_next) = (attempt.succeeded + 1, false);

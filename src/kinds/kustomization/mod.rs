@@ -44,6 +44,7 @@ fn rules(spec: &KustomizationSpec) -> Rules<'_> {
             DeletionPolicy::Delete | DeletionPolicy::WaitForTermination => true,
         },
         is_release: false,
+        prepared: Vec::new(),
         is_healthy_once_applied: checks(spec).are_none(),
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     api::{DriftMode, IgnoreRule, names::reason},
     cluster::{
         Route,
-        sync::{self, Applied, Cause, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session},
+        sync::{self, Applied, Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session},
     },
     engine::{Aim, Context, Failure, Planned, Progress},
     plan::{Change, ObjectId, list},
@@ -33,6 +33,7 @@ pub struct Rules<'a> {
     pub ignore: &'a [IgnoreRule],
     pub teardown_deletes: bool,
     pub is_release: bool,
+    pub prepared: Vec<Desired>,
     /// There is nothing to wait for after an apply.
     pub is_healthy_once_applied: bool,
 }
@@ -50,6 +51,7 @@ impl Rules<'_> {
             },
             detect_drift: self.drift != DriftMode::Disabled,
             is_release: self.is_release,
+            prepared: self.prepared.clone(),
         })
     }
 }

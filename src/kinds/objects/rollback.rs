@@ -1,6 +1,6 @@
 //! Going back to the last healthy render. That only changes what is desired: the way there is a plan like any other.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::Objects;
 use crate::{
@@ -8,12 +8,24 @@ use crate::{
         RollbackStatus, Status,
         names::{annotation, reason},
     },
-    cluster::sync::{DesiredSet, Retreat, Snapshot},
+    cluster::sync::{Desired, DesiredSet, Retreat, Snapshot},
     engine::{Context, Failure, Rendered},
     plan::Change,
+    render::Manifest,
 };
 
 const NOTHING: &str = "uninstalled";
+
+/// The next commit may drop the object, and rely on the protection that the failed one gave it.
+fn keep_protection(earlier: &mut Desired, later: &Manifest) {
+    for (key, value) in [(annotation::PRUNE, "disabled"), (annotation::HELM_RESOURCE_POLICY, "keep")] {
+        let has_it =
+            |manifest: &Manifest| manifest.mentions(key) && manifest.value()["metadata"]["annotations"][key] == value;
+        if has_it(later) && !has_it(&earlier.manifest) {
+            earlier.manifest = earlier.manifest.edited(|object| object["metadata"]["annotations"][key] = value.into());
+        }
+    }
+}
 
 impl Objects {
     pub fn retreat(&self) -> Option<&Retreat> {
@@ -91,15 +103,18 @@ impl Objects {
     /// Gives up the latest desired state for `failure`, unless it has been healthy or nothing else has. Returns the failure to report.
     pub async fn give_up(&mut self, cx: &Context, failure: Failure, uninstalls: bool) -> Failure {
         let revision = self.build.as_ref().map(|build| build.revision.clone()).unwrap_or_default();
-        if self.retreat().is_none()
-            && !self.is_proven()
-            && self.begin_retreat(cx, format!("{revision} failed: {failure}"), uninstalls)
-        {
-            if let Err(error) = self.inventory.save(&cx.engine.store).await {
-                return error.into();
-            }
-            cx.engine.wake(&cx.resource.id);
+        if self.retreat().is_some() || self.is_proven() {
+            return failure;
         }
+        let is_same = self.way_back().is_some_and(|to| to.revision == revision);
+        let what = if is_same { "a change to its spec or values" } else { &revision };
+        if !self.begin_retreat(cx, format!("{what} failed: {failure}"), uninstalls) {
+            return Failure { message: format!("{failure}; there is no healthy render to go back to"), ..failure };
+        }
+        if let Err(error) = self.inventory.save(&cx.engine.store).await {
+            return error.into();
+        }
+        cx.engine.wake(&cx.resource.id);
         failure
     }
 
@@ -142,6 +157,14 @@ impl Objects {
     fn fallback_set(&self, cx: &Context) -> DesiredSet {
         let mut objects = self.stand_in().map(|snapshot| snapshot.objects.clone()).unwrap_or_default();
         objects.retain(|desired| self.inventory.is_applied(&desired.id) || !cx.is_claimed(&desired.id));
+        let latest = self.build.iter().flat_map(|build| &build.set.objects);
+        let latest: HashMap<_, _> = latest.map(|desired| (&desired.id, &*desired.manifest)).collect();
+        for desired in &mut objects {
+            for later in [latest.get(&desired.id).copied(), self.inventory.manifest(&desired.id)].into_iter().flatten()
+            {
+                keep_protection(desired, later);
+            }
+        }
         let known: HashSet<_> = objects.iter().map(|desired| desired.id.clone()).collect();
         objects.extend(self.inventory.adopted().filter(|desired| !known.contains(&desired.id)));
         DesiredSet::new(objects)

@@ -27,7 +27,7 @@ use crate::{
 const HELM: Program = Program { name: "helm", package: "kubernetes-helm" };
 const LONGEST_NAME: usize = 53;
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Release {
     pub name: String,
     pub namespace: String,
@@ -109,7 +109,7 @@ impl Template<'_> {
                 .args(self.skips_schema.then_some("--skip-schema-validation"));
             command.args(["--", &self.release.name, "./chart"]);
         })?;
-        let mut secrets = [self.values.secrets.clone(), looked_up()].concat();
+        let mut secrets = secrets::as_templated(&[self.values.secrets.clone(), looked_up()].concat());
         if output.status.success() {
             let text = String::from_utf8(bench.gather(HELM, "output")?)
                 .map_err(|_| Setback::in_files("what the chart renders is not UTF-8"))?;

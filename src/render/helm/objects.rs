@@ -166,7 +166,11 @@ impl Shaping {
 /// Charts put the hash of a Secret on their Pods to have them restarted. It would let a reader of the plan guess the Secret.
 fn checksums(workload: &Value, into: &mut Vec<String>) {
     let mut values = Vec::new();
-    secrets::leaves(&workload["spec"]["template"]["metadata"]["annotations"], &mut values);
+    for holder in ["", "/spec/template", "/spec/jobTemplate", "/spec/jobTemplate/spec/template"] {
+        if let Some(annotations) = workload.pointer(&format!("{holder}/metadata/annotations")) {
+            secrets::leaves(annotations, &mut values);
+        }
+    }
     into.extend(
         values.into_iter().filter(|text| text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())),
     );

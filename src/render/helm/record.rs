@@ -17,6 +17,13 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+fn is_within(part: &Value, whole: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(key, value)| is_within(value, &whole[key])),
+        other => other.is_null() || other == whole,
+    }
+}
+
 impl Record {
     /// From a Secret of type `helm.sh/release.v1`.
     pub fn read(secret: &Value) -> Option<Self> {
@@ -40,18 +47,26 @@ impl Record {
     }
 
     /// What Helm rendered then, if that was from this chart and these values. Rendered again, random values would change.
-    pub fn render_of(&self, chart: &Chart, values: &Values) -> Option<Render> {
+    pub fn render_of(&self, chart: &Chart, values: &Values, has_values_files: bool) -> Option<Render> {
         let (about, then) = (chart.about().ok()?, &self.0["chart"]);
         let or_empty = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
         let template =
             |one: &Value| Some((one["name"].as_str()?.to_owned(), BASE64_STANDARD.decode(one["data"].as_str()?).ok()?));
         let templates: BTreeMap<_, _> = items(&then["templates"]).filter_map(template).collect();
         let has_subcharts = chart.files.keys().any(|path| path.starts_with("charts/"));
+        // Helm has folded the defaults of the charts below into its own, and keeps nothing else of those charts.
+        let has_same_defaults = if has_subcharts {
+            !has_values_files && is_within(&chart.default_values(), &then["values"])
+        } else {
+            or_empty(&then["values"]) == chart.default_values()
+        };
         let is_same = then["metadata"]["name"] == about.name
             && then["metadata"]["version"] == about.version
             && or_empty(&self.0["config"]) == values.merged
-            // Helm has folded those of the charts below into them.
-            && (has_subcharts || or_empty(&then["values"]) == chart.default_values())
+            && has_same_defaults
+            && items(&then["files"])
+                .filter_map(template)
+                .all(|(path, old)| chart.files.get(&path).is_none_or(|new| *new == old))
             && chart.files.iter().filter(|(path, _)| path.starts_with("templates/")).eq(&templates);
         let hook =
             |hook: &Value| Some(format!("\n---\n# Source: {}\n{}", hook["path"].as_str()?, hook["manifest"].as_str()?));
@@ -63,7 +78,7 @@ impl Record {
         is_same.then(|| Render {
             chart: about,
             is_upgrade: true,
-            secrets: secrets::among(&leaves.join("\n"), &values.secrets),
+            secrets: secrets::among(&leaves.join("\n"), &secrets::as_templated(&values.secrets)),
             text,
         })
     }

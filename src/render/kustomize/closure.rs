@@ -12,6 +12,7 @@ use crate::{
     plan::group_of,
     render::{
         LARGEST_FILE, Problem, TOO_LARGE, Unread,
+        manifest::list_items,
         secrets::leaves,
         survey::{join, kustomizations_in},
         yaml::{self, Document},
@@ -147,6 +148,8 @@ impl<'a> Walk<'a> {
                 let line = document.lines.get(&format!("{name}/{index}")).or(document.lines.get(name)).copied();
                 let (at, text) = (Place { directory, file, line, configures }, item.as_str().unwrap_or_default());
                 let is_inline = text.contains('\n') || text.starts_with('{');
+                let patch = field(item, "patch").as_str().or(is_inline.then_some(text));
+                self.closure.literals.extend(patch.filter(|_| item.to_string().contains("Secret")).map(str::to_owned));
                 match &*name.to_ascii_lowercase() {
                     "resources" | "bases" | "components" => self.resource(at, text)?,
                     "generators" | "transformers" | "validators" if is_inline => self.settings(at, text.as_bytes())?,
@@ -197,7 +200,12 @@ impl<'a> Walk<'a> {
     fn file(&mut self, at: Place, entry: &str, purpose: Use) -> io::Result<Option<&'a File>> {
         let Some(path) = self.locate(at, entry)? else { return Ok(None) };
         match find(self.tree, &path) {
-            None => self.refuse(at, format!("there is no file {entry:?} in this revision, or it is ignored")),
+            None => self.refuse(
+                at,
+                format!(
+                    "there is no file {entry:?} in this revision, or .sourceignore or a default rule leaves it out"
+                ),
+            ),
             Some(file) if file.size > LARGEST_FILE => self.closure.problems.push(Problem::in_file(&path, TOO_LARGE)),
             Some(file) => {
                 self.closure.files.entry(&file.path).or_insert_with(|| (file, BTreeSet::new())).1.insert(purpose);
@@ -237,7 +245,8 @@ impl<'a> Walk<'a> {
 
     /// Those of built-in generators and transformers. What does not parse is reported when the file is read.
     fn settings(&mut self, at: Place, text: &[u8]) -> io::Result<()> {
-        for Document { value, .. } in yaml::load(text).unwrap_or_default() {
+        let listed = |Document { mut value, .. }| list_items(&mut value).unwrap_or_else(|| vec![value]);
+        for value in yaml::load(text).unwrap_or_default().into_iter().flat_map(listed) {
             match value["kind"].as_str().unwrap_or_default() {
                 kind if value["apiVersion"] != "builtin" || kind.starts_with("Helm") => {
                     self.refuse(at, format!("{kind} is a plugin, and plugins are off"));

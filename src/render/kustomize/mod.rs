@@ -40,9 +40,10 @@ const KUSTOMIZE: Program = Program { name: "kustomize", package: "kustomize" };
 const TOP: &str = "source";
 const FILE: &str = "kustomization.yaml";
 
-/// Where kustomize quotes whole patches and settings, which may be a Secret's.
-static QUOTATIONS: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"(?s) with config: `.*`| from \[patch: ".*"\]"#).ok());
+/// Where kustomize quotes whole patches, settings, objects and lines as bytes, which may be a Secret's.
+static QUOTATIONS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#"(?s) with config: `.*`| from \[patch: ".*"\]| ?\[\d+( \d+)+\]|map\[(string|interface \{\})\]interface \{\}\{.*\}"#).ok()
+});
 
 #[derive(Clone, Copy)]
 pub struct Root<'a> {

@@ -6,10 +6,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 
-use super::{Blame, Setback, secrets, yaml};
+use super::{Blame, Setback, secrets, survey::split, yaml};
 use crate::{
     api::names::annotation,
-    plan::truncate,
+    plan::{secret_values, truncate},
     process::{Program, Workshop},
 };
 
@@ -59,15 +59,20 @@ fn stays_sealed(object: &Value) -> bool {
 }
 
 pub fn holds_ciphertext(object: &Value) -> bool {
+    fn has_token(text: &str) -> bool {
+        let tokens = text.split(MARK).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+        tokens.into_iter().any(|token| token.contains(",iv:") && token.contains(",tag:"))
+    }
     fn any(value: &Value) -> bool {
         match value {
-            Value::String(text) => text.starts_with(MARK) && text.contains(",iv:") && text.contains(",tag:"),
+            Value::String(text) => has_token(text),
             Value::Array(items) => items.iter().any(any),
             Value::Object(map) => map.values().any(any),
             _ => false,
         }
     }
-    any(object) && !stays_sealed(object)
+    let in_data = || secret_values(object).any(|value| has_token(&String::from_utf8_lossy(&value)));
+    (any(object) || object["kind"] == "Secret" && in_data()) && !stays_sealed(object)
 }
 
 impl Sealed {
@@ -83,8 +88,8 @@ impl Sealed {
             let sealed =
                 documents.iter().map(|document| &document.value).find(|value| value["sops"]["mac"].is_string());
             let fields = sealed.filter(|object| !stays_sealed(object))?.as_object()?;
-            let is_wrapped =
-                fields.len() == 2 && fields.get("data").is_some_and(Value::is_string) && !path.ends_with(".json");
+            let is_named_json = split(path).1.split('.').skip(1).any(|extension| extension == "json");
+            let is_wrapped = fields.len() == 2 && fields.get("data").is_some_and(Value::is_string) && !is_named_json;
             format = match text.trim_start().starts_with('{') {
                 true if is_wrapped => Format::Binary,
                 true => Format::Json,

@@ -56,3 +56,17 @@ fn other_values_make_it_an_upgrade_in_place() {
     assert_has(w.event("ReleaseAdopted"), "ConfigMap/extra, which will be left in place");
     assert!(w.exists("cm/extra"));
 }
+
+#[test]
+fn other_defaults_or_files_make_it_an_upgrade_too() {
+    for (path, content, value) in [("chart/values.yaml", "value: new", "new old"), ("chart/text", "new", "old new")] {
+        let w = World::new();
+        w.chart("1.0.0").template("main", config_map("app", "{{ .Values.value }} {{ .Files.Get `text` | trim }}"));
+        w.repo.write("chart/values.yaml", "value: old").write("chart/text", "old");
+        w.repo.write("chart/charts/below/Chart.yaml", json!({"apiVersion": "v2", "name": "below", "version": "1.0.0"}));
+        w.helm("install app chart").ok();
+        w.repo.write(path, content);
+        w.released(json!({}));
+        assert_eq!(w.value("app"), value);
+    }
+}

@@ -125,3 +125,26 @@ fn a_hook_has_a_deadline_and_does_not_hold_up_a_namespace_that_is_deleted() {
     w.delete(&format!("ns/{}", w.ns));
     w.wait_gone("hr/app");
 }
+
+#[test]
+fn drift_is_repaired_behind_a_failed_hook() {
+    let w = World::new();
+    w.chart("1.0.0").template("a", hook(simulated(job("migrate", "app"), "failed"), "pre-upgrade", 0, ""));
+    w.released(json!({}));
+    w.set_value("2");
+    w.wait("hr/app", "HookFailed");
+    w.delete("cm/app");
+    w.wait_value("app", "1.0.0");
+    w.wait("hr/app", "HookFailed");
+}
+
+#[test]
+fn a_hook_may_make_what_objects_need_and_may_have_been_an_object() {
+    let w = World::new();
+    let (made, account) = (format!("{}-made", w.ns), object("v1", "ServiceAccount", "runner", json!({})));
+    w.chart("1.0.0").template("namespace", hook(namespace(&made), "pre-install", 0, ""));
+    w.template("inside", placed(config_map("inside", "1"), &made)).template("account", &account).released(json!({}));
+    let uid = w.get("serviceaccounts/runner").uid();
+    w.applied("hr/app", &w.template("account", hook(account, "pre-upgrade", 0, "")).push());
+    assert_eq!((w.exists(&format!("cm/{made}/inside")), w.get("serviceaccounts/runner").uid()), (true, uid));
+}

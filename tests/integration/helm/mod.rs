@@ -5,6 +5,7 @@ mod hooks;
 mod release;
 mod remediation;
 mod sources;
+mod succession;
 
 use crate::support::{charts::*, manifests::*, *};
 

@@ -196,3 +196,16 @@ fn a_broken_chart_is_named_and_changes_nothing() {
     assert_has(refused(json!({"chart": null})), "exactly one of chart and chartRef");
     assert_has(refused(json!({"upgrade": {"preserveValues": true}})), "spec.upgrade.preserveValues");
 }
+
+#[test]
+fn a_secret_is_masked_after_the_usual_template_functions() {
+    let w = World::new();
+    let values = json!({"key": "BEGIN\nfirst-hidden-line\nsecond-hidden-line", "url": "p@ss/hidden&", "quote": "it's: hidden", "pin": 48_151_623});
+    w.create(secret("values", json!({"values.yaml": values.to_string()})));
+    let data = "data:\n  all: |{{ toYaml .Values | nindent 4 }}\n  url: db://{{ urlquery .Values.url }}\n  pin: is {{ .Values.pin }}";
+    w.chart("1.0.0").template("main", format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: app}}\n{data}"));
+    w.release(json!({"approvePlan": "manual", "valuesFrom": [{"kind": "Secret", "name": "values"}]}));
+    w.wait("hr/app", "AwaitingApproval");
+    let told = w.all_that_is_told("hr/app");
+    assert!(told.contains("db://***") && !told.contains("hidden") && !told.contains("8151623"), "{told}");
+}
