@@ -19,8 +19,10 @@ use crate::{
 
 pub async fn why(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
-    let (Explanation { causes, remarks, next, advice }, status) = (explain(&client, &resource).await, &resource.status);
-    let because: Vec<_> = causes.iter().map(|cause| format!("{} is {}", cause.id, sentence(cause))).collect();
+    let (Explanation { causes, also, remarks, next, advice }, status) =
+        (explain(&client, &resource).await, &resource.status);
+    let [because, also] =
+        [causes, also].map(|all| Vec::from_iter(all.iter().map(|one| format!("{} is {}", one.id, sentence(one)))));
     if let Some(format) = named.scope.output {
         let opening = resource.closed_window(Timestamp::now()).filter(|closed| matches!(closed, Closed::Until(_)));
         let explanation = json!({
@@ -29,6 +31,7 @@ pub async fn why(named: &Named) -> Result {
             "reason": status.reason(),
             "message": status.message(),
             "causes": because,
+            "also": also,
             "next": next,
             "windowOpensAt": opening.map(Closed::look_again_at),
             "advice": advice,
@@ -40,6 +43,7 @@ pub async fn why(named: &Named) -> Result {
     say(format!("{} is {:?}{}", resource.id, status.lifecycle, since.unwrap_or_default()));
     let mut rows = vec![vec!["Why:".to_owned(), sentence(&resource)]];
     rows.extend(because.into_iter().map(|cause| vec!["Cause:".to_owned(), cause]));
+    rows.extend(also.into_iter().map(|other| vec!["Also:".to_owned(), other]));
     rows.extend(remarks.into_iter().map(|(heading, text)| vec![format!("{heading}:"), text]));
     rows.extend([vec!["Next:".to_owned(), next], vec!["To do:".to_owned(), advice]]);
     say(table(&rows));

@@ -30,6 +30,12 @@ impl Context {
         self.engine.board.claimants(object).iter().any(|id| self.neighbour(id).is_some())
     }
 
+    /// Whether another resource wants no object, as before its first sound render.
+    pub fn claims_nothing(&self, id: &ObjectId) -> bool {
+        self.await_notice(id);
+        self.engine.board.notice(id).is_none_or(|notice| notice.declaration.claims.is_empty())
+    }
+
     /// Whether another resource exists and has not said what it claims now.
     pub fn has_yet_to_declare(&self, id: &ObjectId) -> bool {
         self.await_notice(id);

@@ -54,6 +54,9 @@ pub fn advice(resource: &Resource) -> String {
         reason::SOURCE_NOT_FOUND => "create the source, or correct spec.sourceRef",
         reason::ARTIFACT_NOT_READY => "wait for the source's first fetch",
         reason::DEPENDENCY_NOT_READY => "wait for what is named above, create it, or correct spec.dependsOn",
+        reason::DELETION_BLOCKED if status.message().contains("same release") => {
+            "correct the resource that is named above, or delete it"
+        }
         reason::DELETION_BLOCKED => "delete the dependents, or take this resource out of their dependsOn",
         reason::DEPENDENCY_CYCLE => "remove one link of the cycle: a dependsOn entry, or a parent's wait",
         reason::ACCESS_DENIED | reason::INVALID_SPEC => "correct what is named above",

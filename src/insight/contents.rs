@@ -1,5 +1,7 @@
 //! The objects that a resource manages, and their health now.
 
+use std::cell::LazyCell;
+
 use serde::Deserialize;
 
 use super::Standing;
@@ -8,10 +10,10 @@ use crate::{
     cluster::{
         Client, Discovery, Store, StoreError,
         health::{self, Expressions, Health},
-        sync::{Inventory, concurrently},
+        sync::{DesiredSet, Inventory, concurrently},
     },
     engine::Resource,
-    plan::ObjectId,
+    plan::{Masker, ObjectId},
     process::blocking,
 };
 
@@ -79,9 +81,10 @@ pub async fn contents(
     most_reads: usize,
 ) -> Result<Vec<Item>, StoreError> {
     let Spec { health_check_exprs, target } = resource.spec().unwrap_or_default();
-    let mut found = Vec::new();
+    let (mut found, mut secrets) = (Vec::new(), Vec::new());
     if kind_info(&resource.id.kind).is_some_and(|info| info.applies_objects) {
         let inventory = Inventory::load(store, &resource.uid).await?;
+        secrets.extend(DesiredSet::default().secrets(&inventory));
         found.extend(inventory.ids().filter_map(|id| {
             let manifest = inventory.manifest(id)?;
             let verdict = match inventory.is_applied(id) {
@@ -126,6 +129,7 @@ pub async fn contents(
         Item { verdict, ..item }
     });
     items.extend(read.await);
+    mask(&mut items, secrets);
     let in_state = resource.status.inventory.iter().flat_map(|inventory| &inventory.entries);
     items.extend(in_state.map(|entry| Item {
         id: ObjectId::address(&entry.kind, &format!("{}.{}", entry.kind, entry.name)),
@@ -134,4 +138,14 @@ pub async fn contents(
     }));
     items.sort_by(|a, b| (&a.verdict, &a.id.kind, &a.id).cmp(&(&b.verdict, &b.id.kind, &b.id)));
     Ok(items)
+}
+
+/// A condition's message, or an expression's error, may quote the object.
+fn mask(items: &mut [Item], secrets: Vec<Vec<u8>>) {
+    let masker = LazyCell::new(|| Masker::new(secrets));
+    for item in items {
+        if let Verdict::Failed(why) | Verdict::InProgress(why) = &mut item.verdict {
+            *why = masker.as_ref().map(|masker| masker.scrub(why)).unwrap_or_default();
+        }
+    }
 }

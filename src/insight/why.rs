@@ -1,7 +1,8 @@
 //! What a resource is waiting for, when it runs next, and what to do about it.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
+use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::advice::advice;
@@ -22,6 +23,8 @@ const DEEPEST_CAUSE: usize = 20;
 pub struct Explanation {
     /// What holds it back, each held back by the next.
     pub causes: Vec<Resource>,
+    /// The other dependencies that it waits for.
+    pub also: Vec<Resource>,
     /// Conditions and windows that are worth knowing of, each with a heading.
     pub remarks: Vec<(String, String)>,
     pub next: String,
@@ -38,7 +41,9 @@ pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
         _ => false,
     });
     let window = resource.closed_window(Timestamp::now()).map(|closed| ("Window".to_owned(), describe(closed)));
+    let others = blockers(resource).filter(|id| causes.iter().all(|cause| cause.id != **id)).take(DEEPEST_CAUSE);
     Explanation {
+        also: join_all(others.map(|id| read(client, id))).await.into_iter().flatten().collect(),
         remarks: remarks
             .map(|one| (one.kind.clone(), format!("{:?}: {}", one.status, one.message)))
             .chain(window)
@@ -84,6 +89,18 @@ pub fn awaited(resource: &Resource) -> Vec<ObjectId> {
     named.collect()
 }
 
+/// The dependencies and the parent that its message names.
+fn blockers(resource: &Resource) -> impl Iterator<Item = &ObjectId> {
+    let status = &resource.status;
+    let words = status.message().split([' ', ',', ';']).filter(|_| status.reason() == reason::DEPENDENCY_NOT_READY);
+    let words: HashSet<_> = words.collect();
+    resource.common.depends_on.iter().chain(&resource.parent).filter(move |id| words.contains(&*id.to_string()))
+}
+
+async fn read(client: &Client, id: &ObjectId) -> Option<Resource> {
+    Some(Resource::read(&client.read(&Route::of_resource(id)?).await.ok()?))
+}
+
 /// The chain of sources, dependencies and parents that hold a resource back, down to the one that needs attention.
 async fn causes(client: &Client, resource: &Resource) -> Vec<Resource> {
     let mut chain: Vec<Resource> = Vec::new();
@@ -92,12 +109,9 @@ async fn causes(client: &Client, resource: &Resource) -> Vec<Resource> {
         if is_own_matter(current) {
             break;
         }
-        let blocked = current.status.reason() == reason::DEPENDENCY_NOT_READY;
-        let named = |id: &&ObjectId| blocked && current.status.message().contains(&id.to_string());
-        let blockers = current.common.depends_on.iter().chain(&current.parent).filter(named);
-        for id in blockers.chain(&awaited(current)).chain(&current.common.source).cloned().collect::<Vec<_>>() {
-            let Some(path) = Route::of_resource(&id) else { continue };
-            let Ok(other) = client.read(&path).await.map(|object| Resource::read(&object)) else { continue };
+        for id in blockers(current).chain(&awaited(current)).chain(&current.common.source).cloned().collect::<Vec<_>>()
+        {
+            let Some(other) = read(client, &id).await else { continue };
             let known = id == resource.id || chain.iter().any(|cause| cause.id == id);
             if !known && (!other.is_ready() || other.is_suspended(Timestamp::now())) {
                 chain.push(other);

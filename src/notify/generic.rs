@@ -32,7 +32,7 @@ pub fn body(news: &News, message: &Message, cluster: Option<&str>) -> Value {
         "reason": news.reason,
         "message": news.message,
         "revision": news.revision,
-        "commit": news.commit,
+        "commit": news.commit.as_ref().map(|commit| json!({"author": commit.author, "subject": commit.subject})),
         "plan": news.plan,
         "summary": news.plan.as_ref().map(|_| &changes.summary),
         "changes": news.plan.as_ref().map_or(&[][..], |_| &changes.headlines),

@@ -349,3 +349,43 @@ fn a_hold_in_between_does_not_make_a_mass_prune_look_small() {
     assert_eq!(w.attempted("ks/app", &revision, "AwaitingApproval").pending(), held.pending());
     assert!(w.exists("cm/one") && w.exists("cm/two"));
 }
+
+#[test]
+fn a_held_prune_stays_held_when_it_shrinks_or_its_resource_is_renamed() {
+    let w = World::new();
+    for index in 0..10 {
+        w.repo.write(
+            &format!("app/{}/{index}.yaml", if index < 9 { "old" } else { "rest" }),
+            config_map(&format!("c{index}"), "1"),
+        );
+    }
+    w.repo
+        .write("parent/child.yaml", kustomization("app", json!({})))
+        .write("parent/other.yaml", config_map("other", "1"));
+    w.applied("ks/app", &w.deploy("parent", json!({})));
+    w.repo.remove("app/old");
+    w.attempted("ks/app", &w.push(), "AwaitingApproval");
+    w.restart_on_empty_disk();
+    w.delete("cm/c0");
+    assert_eq!(w.reconcile("ks/app")["status"]["plan"]["summary"], "8 to delete");
+    w.repo.write("parent/child.yaml", kustomization("renamed", json!({"path": "app"})));
+    w.attempted("ks/parent", &w.push(), "AwaitingApproval");
+    assert!(w.exists("cm/c1"));
+}
+
+#[test]
+fn what_is_created_while_an_api_is_missing_does_not_make_a_mass_prune_look_small() {
+    let (w, group) = (World::pristine(), "absent.test");
+    w.start(&[]);
+    w.add_source();
+    w.repo.write("app/old.yaml", config_map("old", "1"));
+    w.synced("app", json!({}));
+    let spec = json!({"group": group, "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 100});
+    let service = object("apiregistration.k8s.io/v1", "APIService", &format!("v1.{group}"), json!({"spec": spec}));
+    w.repo.remove("app/old.yaml").write("app/new.yaml", config_map("new", "1")).write("app/api/service.yaml", service);
+    w.repo.write("app/api/user.yaml", object(&format!("{group}/v1"), "Widget", "a", json!({})));
+    w.attempted("ks/app", &w.push(), "ApplyFailed");
+    w.repo.remove("app/api");
+    w.attempted("ks/app", &w.push(), "AwaitingApproval");
+    assert!(w.exists("cm/new") && w.exists("cm/old"));
+}

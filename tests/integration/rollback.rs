@@ -114,7 +114,10 @@ fn protection_that_the_failed_commit_gave_stays() {
     let good = commit(&w, "1", "succeeded");
     w.create(kustomization("app", json!({"wait": true, "rollback": {"onFailure": true}})));
     w.applied("ks/app", &good);
-    w.repo.write("app/x.yaml", annotated(config_map("x", "2"), "moorline.dev/prune", "disabled"));
+    w.repo.write(
+        "app/x.yaml",
+        with(config_map("x", "2"), json!({"metadata": {"labels": {"moorline.dev/prune": "Disabled"}}})),
+    );
     w.attempted("ks/app", &commit(&w, "2", "failed"), "RolledBack");
     w.repo.remove("app/x.yaml");
     w.applied("ks/app", &commit(&w, "3", "succeeded"));
@@ -122,24 +125,17 @@ fn protection_that_the_failed_commit_gave_stays() {
 }
 
 #[test]
-fn a_child_follows_when_its_variables_are_taken_back_but_not_when_its_gate_is() {
+fn a_child_whose_gate_is_taken_back_does_not_apply_the_files_that_came_with_it() {
     let w = World::new();
     let commit = |value: &str, gate: &str| {
-        let spec = json!({"approvePlan": gate, "postBuild": {"substitute": {"v": value}}});
-        w.repo.write("parent/app.yaml", kustomization("app", spec));
+        w.repo.write("parent/app.yaml", kustomization("app", json!({"approvePlan": gate})));
+        w.repo.write("app/a.yaml", config_map("a", value));
         w.push()
     };
-    w.repo.write("app/a.yaml", config_map("a", "${v}"));
     commit("1", "auto");
     w.create(kustomization("parent", json!({})));
     w.wait_value("a", "1");
-    w.applied("ks/parent", &commit("2", "auto"));
-    w.wait_value("a", "2");
-    w.moorline("rollback ks/parent").ok();
-    w.wait_value("a", "1");
-
-    w.repo.write("app/a.yaml", config_map("a", "unapproved"));
-    w.applied("ks/parent", &commit("1", "manual"));
+    w.applied("ks/parent", &commit("unapproved", "manual"));
     w.wait("ks/app", "AwaitingApproval");
     w.patch("ks/parent", json!({"spec": {"pruneGuard": false}}));
     w.moorline("rollback ks/parent").ok();

@@ -80,7 +80,6 @@ impl Session<'_> {
         inventory: &mut Inventory,
         effects: &mut Effects<'_>,
     ) -> Result<Applied, Error> {
-        let has_deletes = work.steps.iter().any(|step| matches!(step, Step::Delete(_)));
         let (mut writes, mut removals) = (Vec::new(), Vec::new());
         for (index, step) in work.steps.iter().enumerate().filter(|(index, _)| allowed[*index]) {
             match step {
@@ -98,7 +97,7 @@ impl Session<'_> {
         let mut stages: BTreeMap<Stage, Vec<_>> = BTreeMap::new();
         for planned @ (desired, write, _) in writes {
             must_record |= inventory.manifest(&desired.id).is_none() || write.action == Action::Replace;
-            inventory.intend(desired, has_deletes, write.live.is_some());
+            inventory.intend(desired, work.retires, write.live.is_some());
             if write.action == Action::Replace {
                 inventory.set_standing(&desired.id, Standing::Replacing);
             }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 impl Session<'_> {
-    pub(super) fn describe(&self, goal: Goal, inventory: &Inventory, work: &mut Work) {
+    pub(super) fn describe(&self, goal: Goal, inventory: &mut Inventory, work: &mut Work) {
         work.steps.sort_by_cached_key(|step| match step {
             Step::Write(desired, write) => (write.action, desired.id.clone()),
             Step::Delete(removal) => (Action::Delete, removal.id.clone()),
@@ -19,6 +19,8 @@ impl Session<'_> {
         work.changes = work.steps.iter_mut().map(describe).collect();
         if self.options.prune_guard && goal != Goal::Teardown {
             guard::mark(&mut work.changes, inventory, &work.kept, |child| self.neighbours.objection(child));
+            let in_mass = work.changes.iter().filter(|change| change.guard == Some(Guard::MassPrune));
+            in_mass.for_each(|change| inventory.hold(&change.object));
         }
         // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
         if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {

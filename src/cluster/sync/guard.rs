@@ -60,7 +60,8 @@ pub fn mark(
     let count = |ids: &[ObjectId]| ids.iter().filter(|id| established(id)).count();
     let all_established = inventory.ids().filter(|id| established(id)).count();
     let mass = is_mass_prune(deleted.len(), inventory.entries.len().saturating_sub(staying.len()))
-        || is_mass_prune(count(&deleted), all_established.saturating_sub(count(staying)));
+        || is_mass_prune(count(&deleted), all_established.saturating_sub(count(staying)))
+        || deleted.iter().any(|id| inventory.entries.get(id).is_some_and(|entry| entry.held));
     // The deletes are held together, so that a reviewer sees a whole removal and rejecting it loses nothing.
     let any_data =
         deleted.iter().any(holds_data) || changes.iter().any(|c| c.action == Action::Delete && c.guard.is_some());

@@ -42,6 +42,8 @@ pub(super) struct Entry {
     /// It arrived while deletes were outstanding. The prune guard leaves it out of its count, or the creates that go
     /// ahead would make a mass prune look small.
     pub newcomer: bool,
+    /// Its delete was held as part of a mass prune, and stays held however few of that are left.
+    pub held: bool,
     /// It was there before, so a rollback does not delete it.
     pub adopted: bool,
     /// At which its manifest last changed.
@@ -74,6 +76,8 @@ struct StoredEntry {
     fingerprint: Option<u64>,
     newcomer: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    held: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     adopted: bool,
     #[serde(default)]
     revision: Arc<str>,
@@ -105,21 +109,11 @@ impl Inventory {
     pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
         let (slot, stored) = store.load::<Stored>(DOCUMENT, owner_uid).await?;
         let Stored { inputs, settings, objects, past } = stored.unwrap_or_default();
-        let entry = |StoredEntry {
-                         id,
-                         api_version,
-                         standing,
-                         uid,
-                         fingerprint,
-                         newcomer,
-                         adopted,
-                         revision,
-                         place,
-                         manifest,
-                         secrets,
-                     }| {
-            let manifest = Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets).at(place));
-            (id, Entry { standing, manifest, uid, fingerprint, newcomer, adopted, revision })
+        let entry = |stored: StoredEntry| {
+            let StoredEntry { id, standing, uid, fingerprint, newcomer, held, adopted, revision, .. } = stored;
+            let manifest = Manifest::stored(id.clone(), stored.api_version, stored.manifest, stored.secrets);
+            let manifest = Arc::new(manifest.at(stored.place));
+            (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision })
         };
         let (entries, past) = blocking(move || {
             let entries = objects.into_iter().map(entry).collect();
@@ -141,6 +135,7 @@ impl Inventory {
             uid: entry.uid.clone(),
             fingerprint: entry.fingerprint,
             newcomer: entry.newcomer,
+            held: entry.held,
             adopted: entry.adopted,
             revision: entry.revision.clone(),
             place: entry.manifest.origin(),
@@ -229,7 +224,8 @@ impl Inventory {
         let fingerprint = live.map(|(_, fingerprint)| fingerprint);
         let is_same = entry.manifest.digest == desired.manifest.digest && entry.standing != Standing::Intended;
         let revision = if is_same { entry.revision.clone() } else { self.revision.clone() };
-        *entry = Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, revision, ..*entry };
+        *entry =
+            Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, revision, held: false, ..*entry };
     }
 
     pub(super) fn intend(&mut self, desired: &Desired, newcomer: bool, adopted: bool) {
@@ -241,6 +237,7 @@ impl Inventory {
                 uid: None,
                 fingerprint: None,
                 newcomer,
+                held: false,
                 adopted,
                 revision: self.revision.clone(),
             };
@@ -257,6 +254,12 @@ impl Inventory {
 
     pub(super) fn forget(&mut self, id: &ObjectId) {
         self.unsaved |= self.entries.remove(id).is_some();
+    }
+
+    pub(super) fn hold(&mut self, id: &ObjectId) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            self.unsaved |= !std::mem::replace(&mut entry.held, true);
+        }
     }
 
     pub(super) fn settle_newcomers(&mut self) {

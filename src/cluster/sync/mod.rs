@@ -27,8 +27,9 @@ pub use ignore::IgnoreRules;
 pub use inventory::Inventory;
 pub use order::is_built_in;
 pub use past::{Kept, Past, Retreat, Snapshot};
+pub use payload::marked;
 pub use planner::{Goal, Work};
-pub use prune::is_spared;
+pub use prune::{SPARING_MARKS, is_spared};
 use serde_json::Value;
 
 use super::{Client, Cluster, Store};

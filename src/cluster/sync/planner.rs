@@ -49,6 +49,8 @@ pub struct Work {
     pub(super) masker: Masker,
     /// It looks for no deletes, so it says nothing about those that are held.
     pub(super) is_repair: bool,
+    /// Objects have left the set, whether or not their deletes could be planned yet.
+    pub(super) retires: bool,
 }
 
 impl Work {
@@ -185,6 +187,7 @@ impl Session<'_> {
         if goal != Goal::Repair && failures.is_empty() && work.undecided.is_none() {
             self.plan_removals(goal, set, inventory, &mut work, &mut failures).await;
         }
+        work.retires = goal != Goal::Repair && inventory.ids().any(|id| !set.ids.contains(id));
         if work.steps.is_empty() && failures.is_empty() {
             return Ok(work);
         }

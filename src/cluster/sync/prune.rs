@@ -51,17 +51,18 @@ enum Fate {
     Delete(Removal),
 }
 
+pub const SPARING_MARKS: [(&str, &str); 3] =
+    [(annotation::PRUNE, "disabled"), (annotation::RECONCILE, "disabled"), (annotation::HELM_RESOURCE_POLICY, "keep")];
+
 /// Whether it is marked as never to be deleted.
 pub fn is_spared(object: &Value) -> bool {
-    marked(object, annotation::PRUNE, "disabled")
-        || marked(object, annotation::RECONCILE, "disabled")
-        || marked(object, annotation::HELM_RESOURCE_POLICY, "keep")
+    SPARING_MARKS.iter().any(|(key, value)| marked(object, key, value))
 }
 
 impl Inventory {
-    /// What a teardown would delete that holds data or contents, or that may have more of those to tear down.
+    /// What a teardown would delete that holds data or contents, that the guard holds, or that may have more of those to tear down.
     pub fn stakes(&self) -> impl Iterator<Item = &ObjectId> {
-        let weighty = self.entries.iter().filter(|(id, _)| guard::holds_data(id) || id.is_resource());
+        let weighty = self.entries.iter().filter(|(id, entry)| guard::holds_data(id) || id.is_resource() || entry.held);
         weighty
             .filter(|(_, entry)| {
                 !["moorline.dev/", annotation::HELM_RESOURCE_POLICY].iter().any(|key| entry.manifest.mentions(key))

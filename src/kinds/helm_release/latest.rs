@@ -55,8 +55,11 @@ impl Latest {
 
     /// The operation that makes it the release.
     pub fn due(&self, spec: &HelmReleaseSpec, ledger: &Entries, inputs: &str) -> Due {
-        let is_installed = ledger.is_installed(&self.label.identity);
-        let operation = if is_installed { Operation::Upgrade } else { self.label.first_operation };
+        let operation = match ledger.is_installed(&self.label.identity) {
+            true => Operation::Upgrade,
+            false if ledger.was_uninstalled => Operation::Install,
+            false => self.label.first_operation,
+        };
         Due::new(spec, ledger, operation, Some(self.release(inputs, operation)), &self.hooks)
     }
 

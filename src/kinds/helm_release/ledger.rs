@@ -85,7 +85,12 @@ pub struct Failures {
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Entries {
+    /// They are a copy of another resource's, whose objects this one has yet to take over.
+    pub is_borrowed: bool,
+    /// What comes next is an install, whatever it was rendered as.
+    pub was_uninstalled: bool,
     pub completed: Option<Release>,
     /// An install whose objects are live, and that is not complete.
     pub begun: Option<Release>,
@@ -135,6 +140,7 @@ impl Entries {
 
     /// `None` if it is uninstalled. `is_wanted` says which earlier releases to keep.
     pub fn complete(&mut self, release: Option<Release>, is_wanted: impl Fn(&str) -> bool) {
+        (self.is_borrowed, self.was_uninstalled) = (false, release.is_none());
         self.earlier.extend(self.completed.take());
         self.earlier.retain(|earlier| {
             is_wanted(&earlier.inputs) && release.as_ref().is_none_or(|new| new.inputs != earlier.inputs)

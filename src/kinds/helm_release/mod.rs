@@ -25,6 +25,7 @@ use crate::{
     api::{
         HelmReleaseSpec, Status,
         crd::{HELM_RELEASE, KindInfo},
+        names::reason,
     },
     cluster::sync::{DesiredSet, Hook},
     engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver},
@@ -121,7 +122,16 @@ impl Driver for HelmReleases {
         state: &mut State,
         aim: Aim,
     ) -> Result<Planned<Work>, Failure> {
-        let due = state.due(spec, aim).filter(|_| aim != Aim::Teardown || !succession::has_heir(cx));
+        state.settle_inheritance(cx).await?;
+        if aim == Aim::Teardown
+            && let Some(why) = state.awaits_heir(cx)
+        {
+            return Err(Failure::transient(reason::DELETION_BLOCKED, why));
+        }
+        let lives_on = |due: &Due| {
+            due.operation == Operation::Delete && (state.ledger.entries.is_borrowed || state.heir(cx).is_some())
+        };
+        let due = state.due(spec, aim).map(|due| if lives_on(&due) { due.without_hooks() } else { due });
         due.iter().try_for_each(|due| state.check_turn(spec, due))?;
         let mut rules = rules(spec, state.operation(spec).0);
         rules.prepared.extend(due.iter().flat_map(Due::prepared));

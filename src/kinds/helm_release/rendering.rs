@@ -118,6 +118,10 @@ impl Errand<'_> {
         }
         let (mut slot, all) = self.store.load::<Vec<Stored>>(DOCUMENT, &self.resource.uid).await?;
         let mut all = all.unwrap_or_default();
+        // Only the one that was given up is still of use: its digest is what keeps it uninstalled.
+        if ledger.was_uninstalled && released.is_none() {
+            all.drain(..all.len().saturating_sub(1));
+        }
         if let Some(index) = all.iter().rposition(|stored| fits(&stored.label)) {
             return Ok(Some(all.swap_remove(index)));
         }

@@ -72,6 +72,10 @@ impl Due {
         Self { key, operation, release, pre, post, events }
     }
 
+    pub fn without_hooks(self) -> Self {
+        Self { pre: Vec::new(), post: Vec::new(), ..self }
+    }
+
     /// What the hooks before the objects will make.
     pub fn prepared(&self) -> impl Iterator<Item = Desired> {
         self.pre.iter().map(|hook| hook.desired.clone())

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    ledger::Ledger,
+    State,
+    ledger::{Entries, Ledger},
     rendering::{DOCUMENT, Stored},
 };
 use crate::{
@@ -16,30 +17,59 @@ fn identity(resource: &Resource) -> Option<Release> {
     Some(Release::of(&resource.id, &resource.spec().ok()?))
 }
 
-/// Another resource that names the same release.
-fn namesake(cx: &Context, matches: impl Fn(&Resource) -> bool) -> Option<Arc<Resource>> {
-    let own = identity(&cx.resource)?;
-    let mut others = cx.engine.resources_of(&HELM_RELEASE).into_iter();
-    others.find(|other| other.uid != cx.resource.uid && matches(other) && identity(other).as_ref() == Some(&own))
+/// The other resources that name the release. One that is being deleted may have run its delete hooks, and does not count.
+fn namesakes(cx: &Context, release: &Release) -> Vec<Arc<Resource>> {
+    let mut others = cx.engine.resources_of(&HELM_RELEASE);
+    others.retain(|other| {
+        other.uid != cx.resource.uid && other.deleted_at.is_none() && identity(other).as_ref() == Some(release)
+    });
+    others
 }
 
-pub fn has_heir(cx: &Context) -> bool {
-    namesake(cx, |other| other.deleted_at.is_none()).is_some()
-}
-
-/// Takes over what another has released and rendered, unless this one has a past of its own.
+/// Borrows what another has released and rendered, unless this one has a past of its own.
 pub async fn inherit(cx: &Context, ledger: &mut Ledger) -> Result<(), Failure> {
-    if ledger.entries.live().is_some() || ledger.entries.run.is_some() {
+    let Entries { is_borrowed, run, .. } = &ledger.entries;
+    if !is_borrowed && (ledger.entries.live().is_some() || run.is_some()) {
         return Ok(());
     }
-    // One that is being deleted may have run its delete hooks.
-    let Some(other) = namesake(cx, |other| other.status.chart.is_some() && other.deleted_at.is_none()) else {
-        return Ok(());
-    };
     let store = &cx.engine.store;
-    let completed = Ledger::load(store, &other.uid).await?.entries.completed;
-    if let (_, Some(renders)) = store.load::<Vec<Stored>>(DOCUMENT, &other.uid).await? {
-        store.overwrite(DOCUMENT, &cx.resource.uid, renders).await?;
+    for other in identity(&cx.resource).map(|own| namesakes(cx, &own)).unwrap_or_default() {
+        let theirs = Ledger::load(store, &other.uid).await?.entries;
+        if theirs.is_borrowed || theirs.live().is_none() {
+            continue;
+        }
+        if let (_, Some(renders)) = store.load::<Vec<Stored>>(DOCUMENT, &other.uid).await? {
+            store.overwrite(DOCUMENT, &cx.resource.uid, renders).await?;
+        }
+        return Ok(ledger
+            .edit(store, |own| *own = Entries { is_borrowed: true, earlier: Vec::new(), ..theirs })
+            .await?);
     }
-    Ok(ledger.edit(store, |ledger| ledger.completed = completed).await?)
+    Ok(())
+}
+
+impl State {
+    /// A borrowed ledger becomes its own with the objects, and is dropped if the spec names another release before that.
+    pub(super) async fn settle_inheritance(&mut self, cx: &Context) -> Result<(), Failure> {
+        let (store, entries) = (&cx.engine.store, &self.ledger.entries);
+        if !entries.is_borrowed {
+        } else if entries.live().map(|live| &live.identity) != identity(&cx.resource).as_ref() {
+            self.ledger.edit(store, |ledger| *ledger = Entries::default()).await?;
+        } else if self.objects.inventory.ids().next().is_some() {
+            self.ledger.edit(store, |ledger| ledger.is_borrowed = false).await?;
+        }
+        Ok(())
+    }
+
+    /// Another resource that names the release which is live.
+    pub(super) fn heir(&self, cx: &Context) -> Option<Arc<Resource>> {
+        namesakes(cx, &self.ledger.entries.live()?.identity).pop()
+    }
+
+    /// Why the teardown must wait, if the heir has yet to say which objects it takes.
+    pub(super) fn awaits_heir(&self, cx: &Context) -> Option<String> {
+        self.objects.inventory.ids().next()?;
+        let heir = self.heir(cx).filter(|heir| cx.claims_nothing(&heir.id))?;
+        Some(format!("waiting for {} to render, as it names the same release", heir.id))
+    }
 }

@@ -26,9 +26,6 @@ use crate::{
 const BESIDE_CLAIMS: [&str; 8] =
     ["approvePlan", "windows", "pruneGuard", "suspend", "interval", "retryInterval", "timeout", "driftDetection"];
 
-/// Fields of a child that may be taken back while its files are not: they change neither its gate nor where objects go.
-const SETTINGS: [&str; 6] = ["patches", "images", "postBuild", "values", "valuesFrom", "postRenderers"];
-
 #[derive(Default)]
 pub struct Build {
     /// If the build failed, only what the sound files gave.
@@ -137,16 +134,9 @@ impl Objects {
             _ => Arc::new(wanted.map(|desired| &desired.id).chain(inventory.ids()).cloned().collect()),
         };
         let is_child = |id: &&ObjectId| id.is_resource() && **id != cx.resource.id;
-        let is_taken_back = |child: &Desired| {
-            let earlier = self.fallback.iter().flat_map(|set| &set.objects).find(|earlier| earlier.id == child.id);
-            earlier.is_some_and(|earlier| {
-                inventory.records(earlier)
-                    && without(&earlier.manifest, &SETTINGS) == without(&child.manifest, &SETTINGS)
-            })
-        };
         let changed: Vec<_> = sets()
             .flat_map(|set| &set.objects)
-            .filter(|child| is_child(&&child.id) && !inventory.records(child) && !is_taken_back(child))
+            .filter(|child| is_child(&&child.id) && !inventory.records(child))
             .collect();
         let removed = inventory.ids().filter(is_child).filter(|id| sets().any(|set| !set.ids.contains(id)));
         let goes_unasked =
@@ -169,17 +159,13 @@ impl Objects {
 
 /// The source of a child that is new, or whose change may make it claim other objects.
 fn stirred_source(child: &Desired, inventory: &Inventory) -> Option<ObjectId> {
-    let bearing = |manifest: &Manifest| without(manifest, &BESIDE_CLAIMS)["spec"].take();
+    let bearing = |manifest: &Manifest| {
+        let mut spec = manifest.value().get_mut("spec").map(Value::take).unwrap_or_default();
+        spec.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| !BESIDE_CLAIMS.contains(&&**name)));
+        spec
+    };
     kind_info(&child.id.kind).filter(|info| info.applies_objects)?;
     let spec = bearing(&child.manifest);
     let applied = inventory.manifest(&child.id).filter(|_| inventory.is_applied(&child.id));
     Common::read(&child.id, &spec).source.filter(|_| applied.is_none_or(|applied| bearing(applied) != spec))
-}
-
-fn without(manifest: &Manifest, spec_fields: &[&str]) -> Value {
-    let mut object = manifest.value();
-    if let Some(Value::Object(spec)) = object.get_mut("spec") {
-        spec.retain(|name, _| !spec_fields.contains(&&**name));
-    }
-    object
 }

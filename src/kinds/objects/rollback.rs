@@ -8,7 +8,7 @@ use crate::{
         RollbackStatus, Status,
         names::{annotation, reason},
     },
-    cluster::sync::{Desired, DesiredSet, Retreat, Snapshot},
+    cluster::sync::{Desired, DesiredSet, Retreat, SPARING_MARKS, Snapshot, marked},
     engine::{Context, Failure, Rendered},
     plan::Change,
     render::Manifest,
@@ -18,9 +18,8 @@ const NOTHING: &str = "uninstalled";
 
 /// The next commit may drop the object, and rely on the protection that the failed one gave it.
 fn keep_protection(earlier: &mut Desired, later: &Manifest) {
-    for (key, value) in [(annotation::PRUNE, "disabled"), (annotation::HELM_RESOURCE_POLICY, "keep")] {
-        let has_it =
-            |manifest: &Manifest| manifest.mentions(key) && manifest.value()["metadata"]["annotations"][key] == value;
+    for (key, value) in SPARING_MARKS {
+        let has_it = |manifest: &Manifest| manifest.mentions(key) && marked(&manifest.value(), key, value);
         if has_it(later) && !has_it(&earlier.manifest) {
             earlier.manifest = earlier.manifest.edited(|object| object["metadata"]["annotations"][key] = value.into());
         }

@@ -78,7 +78,7 @@ fn plan_link(resource: &Resource) -> Markup {
     }
 }
 
-fn why(resource: &Resource, Explanation { causes, remarks, next, advice }: &Explanation) -> Markup {
+fn why(resource: &Resource, Explanation { causes, also, remarks, next, advice }: &Explanation) -> Markup {
     let standing = Standing::of(resource);
     let is_for_approval = causes.last().map_or(standing, Standing::of) == Standing::Approval;
     html! {
@@ -91,8 +91,8 @@ fn why(resource: &Resource, Explanation { causes, remarks, next, advice }: &Expl
                 (plan_link(resource))
             }
             dl {
-                @for cause in causes {
-                    dt { "Because" }
+                @for (heading, cause) in causes.iter().map(|cause| ("Because", cause)).chain(also.iter().map(|other| ("Also", other))) {
+                    dt { (heading) }
                     dd { (named(&cause.id)) " " (frame::state(cause)) p { (with_code(message_of(cause))) } (plan_link(cause)) }
                 }
                 @for (heading, remark) in remarks { dt { (heading) } dd { (text(remark)) } }

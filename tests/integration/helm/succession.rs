@@ -76,3 +76,56 @@ fn another_name_is_an_install() {
     });
     assert_eq!((ran, w.exists("cm/app")), (vec!["pre-install".to_owned(), "post-install".to_owned()], false));
 }
+
+#[test]
+fn the_teardown_waits_for_an_heir_that_cannot_render_and_an_unfinished_install_goes_on() {
+    let w = world();
+    w.template("web", simulated(deployment("web", "app"), "pending")).release(json!({}));
+    let waits = |name: &str| w.until(name, |hr| hr.message().contains("waiting for Deployment/"));
+    waits("hr/app");
+    let before = (w.get("secret/login").uid(), w.key("login", "password"));
+    let ran = hooks(&w, || {
+        w.create(release("new", json!({"releaseName": "app", "valuesFrom": [{"kind": "ConfigMap", "name": "late"}]})));
+        w.wait("hr/new", "InputNotFound");
+        w.delete("hr/app");
+        w.until("hr/app", |hr| hr.message().contains("names the same release"));
+        w.create(object("v1", "ConfigMap", "late", json!({"data": {"values.yaml": "{}"}})));
+        w.wait_gone("hr/app");
+        waits("hr/new");
+    });
+    assert_eq!((ran, (w.get("secret/login").uid(), w.key("login", "password"))), (vec![], before));
+}
+
+#[test]
+fn a_former_duplicate_does_not_run_the_delete_hooks_of_the_release_that_it_named() {
+    let w = world();
+    w.released(json!({}));
+    let ran = hooks(&w, || {
+        w.create(release("twin", json!({"releaseName": "app"})));
+        w.wait("hr/twin", "OwnershipConflict");
+        w.patch("hr/twin", json!({"spec": {"releaseName": "twin"}}));
+        // The chart's Secret has one name in every release.
+        w.wait("hr/twin", "OwnershipConflict");
+        w.delete("hr/twin");
+        w.wait_gone("hr/twin");
+    });
+    assert_eq!((ran, w.exists("cm/app")), (vec![], true));
+}
+
+#[test]
+fn after_an_uninstall_an_earlier_render_is_installed_anew() {
+    let w = world();
+    w.template(
+        "check",
+        simulated(job("check-{{ .Values.value }}", "app"), "{{ ternary `failed` `succeeded` (eq .Values.value `3`) }}"),
+    );
+    let remediation = json!({"strategy": "uninstall", "remediateLastFailure": true});
+    w.released(json!({"values": {"value": "1"}, "pruneGuard": false, "upgrade": {"remediation": remediation}}));
+    let set = |value: &str, reason: &str| {
+        w.set_value(value);
+        w.wait("hr/app", reason);
+    };
+    set("2", "Succeeded");
+    set("3", "RolledBack");
+    assert_eq!(hooks(&w, || set("2", "Succeeded")), ["pre-install", "check-2", "post-install"]);
+}

@@ -74,6 +74,25 @@ fn each_user_sees_and_does_what_rbac_allows() {
 }
 
 #[test]
+fn a_stuck_resource_shows_each_cause_and_a_closed_window_can_be_overridden() {
+    let w = World::gated();
+    let (cookie, plan) = (sign_in(&w, "approver", "get,list,patch"), w.propose("2"));
+    w.patch("ks/app", json!({"spec": {"windows": [{"kind": "deny", "schedule": "* * * * *", "duration": "1h"}]}}));
+    w.repo.write("broken/a.yaml", "a: [").write("last/b.yaml", config_map("b", "1"));
+    w.attempted("ks/broken", &w.deploy("broken", json!({})), "BuildFailed");
+    w.create(kustomization("last", json!({"dependsOn": [{"name": "broken"}, {"name": "app"}]})));
+    w.wait("ks/last", "DependencyNotReady");
+    let last = format!("/resources/{}/kustomizations/last", w.ns);
+    until(
+        || get(&w, &cookie, &last).text,
+        |page| page.contains("broken/a.yaml:1") && page.contains(&format!("{}/plan", app(&w))),
+    );
+    assert_has(w.moorline("why ks/last").ok().split("Also:").nth(1).unwrap(), &plan);
+    assert_eq!(approve(&w, &[("Cookie", &cookie)], &format!("{plan}&override=on")).code, 303);
+    w.wait_value("a", "2");
+}
+
+#[test]
 fn signing_in_leads_nowhere_else_and_takes_no_bad_token() {
     let w = World::new();
     let token = w.account("reader", "get").token;

@@ -37,6 +37,23 @@ fn a_forecast_from_prometheus_history_scales_resumes_and_survives_a_restart() {
     assert_has(world.event("Resuming"), "the forecast expects demand");
     world.phase("Running");
     assert_eq!(world.replicas(), 6);
+
+    let bearer = format!("Bearer {}", world.account("reader", "get").token);
+    let page =
+        world.http(&format!("GET /resources/{}/managedworkloads/web", world.ns), &[("Authorization", &bearer)], "");
+    let hours = |line: &str| {
+        page.text
+            .split(&format!(r#"<path class="{line}""#))
+            .nth(1)
+            .unwrap()
+            .split('>')
+            .next()
+            .unwrap()
+            .matches('L')
+            .count()
+    };
+    assert!(hours("demand") > 160 && hours("forecast") > hours("demand") + 20, "{}", page.text);
+    assert_has(&page.text, r#"<rect class="paused""#);
 }
 
 fn forecast(file: &Path, flags: &[&str]) -> Ran {
