@@ -13,7 +13,7 @@ use crate::{
     api::crd::KINDS,
     cluster::{Client, Discovery, Store, StoreError},
     engine::Resource,
-    insight::{Standing, contents, word_for},
+    insight::{Standing, contents, message_of, word_for},
     plan::{ObjectId, short_revision, truncate},
 };
 
@@ -38,7 +38,7 @@ impl Walk {
     async fn node(&mut self, resource: &Resource) -> Result<Node> {
         let standing = Standing::of(resource);
         let revision = resource.status.revision().map(short_revision).filter(|_| standing == Standing::Ready);
-        let message = resource.status.message().split("; see `moorline diff").next().unwrap_or_default();
+        let message = message_of(resource);
         let detail = revision.unwrap_or(message).to_owned();
         let mut node =
             Node { id: resource.id.clone(), state: word_for(resource), standing, detail, children: Vec::new() };

@@ -41,8 +41,9 @@ struct Printer {
 }
 
 impl Printer {
-    fn print(&mut self, object: Option<&Value>, resource: &Resource, is_gone: bool) -> Result<()> {
-        let mut row = resource_row(resource);
+    /// Without an `object`, the resource is gone.
+    fn print(&mut self, object: Option<&Value>, resource: &Resource) -> Result<()> {
+        let (mut row, is_gone) = (resource_row(resource), object.is_none());
         let before = self.shown.insert(resource.id.clone(), resource.clone());
         if is_gone {
             self.shown.remove(&resource.id);
@@ -129,11 +130,9 @@ pub async fn watch(
         let was_lost = std::mem::replace(&mut is_lost, matches!(sighting, Sighting::Lost));
         let printed = match sighting {
             Sighting::Present(object) if only.as_ref().is_none_or(|only| *only == ObjectId::of(&object)) => {
-                printer.print(Some(&object), &Resource::read(&object), false)
+                printer.print(Some(&object), &Resource::read(&object))
             }
-            Sighting::Gone(id) => {
-                printer.shown.get(&id).cloned().map_or(Ok(()), |last| printer.print(None, &last, true))
-            }
+            Sighting::Gone(id) => printer.shown.get(&id).cloned().map_or(Ok(()), |last| printer.print(None, &last)),
             Sighting::Lost if !was_lost => {
                 eprintln!("The watch broke; trying again.");
                 Ok(())

@@ -1,6 +1,6 @@
 //! What a resource is waiting for, when it runs next, and what to do about it.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -43,7 +43,7 @@ pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
     let window = resource.closed_window(Timestamp::now()).map(|closed| ("Window".to_owned(), describe(closed)));
     let others = blockers(resource).filter(|id| causes.iter().all(|cause| cause.id != **id)).take(DEEPEST_CAUSE);
     Explanation {
-        also: join_all(others.map(|id| read(client, id))).await.into_iter().flatten().collect(),
+        also: join_all(others.map(|id| read_resource(client, id))).await.into_iter().flatten().collect(),
         remarks: remarks
             .map(|one| (one.kind.clone(), format!("{:?}: {}", one.status, one.message)))
             .chain(window)
@@ -81,7 +81,7 @@ fn is_own_matter(resource: &Resource) -> bool {
 pub fn awaited(resource: &Resource) -> Vec<ObjectId> {
     let status = &resource.status;
     let waits = [reason::PROGRESSING, reason::PRUNE_FAILED, reason::HEALTH_CHECK_FAILED].contains(&status.reason());
-    let words = status.message().split([' ', ',', ';']).filter(|_| waits && status.message().contains("wait"));
+    let words = words(resource).filter(|_| waits && status.message().contains("wait"));
     let named = words.filter_map(|word| match word.split('/').collect::<Vec<_>>()[..] {
         [kind, namespace, name] => kind_info(kind).map(|_| ObjectId::resource(kind, namespace, name)),
         _ => None,
@@ -91,13 +91,27 @@ pub fn awaited(resource: &Resource) -> Vec<ObjectId> {
 
 /// The dependencies and the parent that its message names.
 fn blockers(resource: &Resource) -> impl Iterator<Item = &ObjectId> {
-    let status = &resource.status;
-    let words = status.message().split([' ', ',', ';']).filter(|_| status.reason() == reason::DEPENDENCY_NOT_READY);
-    let words: HashSet<_> = words.collect();
-    resource.common.depends_on.iter().chain(&resource.parent).filter(move |id| words.contains(&*id.to_string()))
+    let is_blocked = resource.status.reason() == reason::DEPENDENCY_NOT_READY;
+    resource.common.depends_on.iter().chain(&resource.parent).filter(move |id| is_blocked && names(resource, id))
 }
 
-async fn read(client: &Client, id: &ObjectId) -> Option<Resource> {
+fn words(resource: &Resource) -> impl Iterator<Item = &str> {
+    resource.status.message().split([' ', ',', ';'])
+}
+
+/// Whether its message names `other`.
+pub fn names(resource: &Resource, other: &ObjectId) -> bool {
+    let name = other.to_string();
+    words(resource).any(|word| word == name)
+}
+
+/// Its message, without the pointer to `moorline diff`.
+pub fn message_of(resource: &Resource) -> &str {
+    resource.status.message().split("; see `moorline diff").next().unwrap_or_default()
+}
+
+/// `None` if it is missing, or `client` cannot read it.
+pub async fn read_resource(client: &Client, id: &ObjectId) -> Option<Resource> {
     Some(Resource::read(&client.read(&Route::of_resource(id)?).await.ok()?))
 }
 
@@ -111,7 +125,7 @@ async fn causes(client: &Client, resource: &Resource) -> Vec<Resource> {
         }
         for id in blockers(current).chain(&awaited(current)).chain(&current.common.source).cloned().collect::<Vec<_>>()
         {
-            let Some(other) = read(client, &id).await else { continue };
+            let Some(other) = read_resource(client, &id).await else { continue };
             let known = id == resource.id || chain.iter().any(|cause| cause.id == id);
             if !known && (!other.is_ready() || other.is_suspended(Timestamp::now())) {
                 chain.push(other);

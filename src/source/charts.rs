@@ -49,7 +49,7 @@ pub struct Repository {
 
 impl Repository {
     pub fn is_registry(&self) -> bool {
-        self.url.trim().starts_with("oci://")
+        is_registry(&self.url)
     }
 
     fn base(&self) -> Result<Url, FetchError> {
@@ -185,6 +185,10 @@ impl Repository {
         }
         Err(FetchError::Failed("it redirects too often".into()))
     }
+}
+
+pub fn is_registry(url: &str) -> bool {
+    url.trim().starts_with("oci://")
 }
 
 /// A query may be a token.

@@ -246,8 +246,8 @@ impl Session<'_> {
         let Some(entry) = inventory.entries.get_mut(&desired.id).filter(|entry| entry.records(desired)) else {
             return false;
         };
-        // After a restart these are two equal copies; one is enough.
         inventory.unsaved |= entry.manifest.origin() != desired.manifest.origin();
+        // After a restart these are two equal copies; one is enough.
         entry.manifest = desired.manifest.clone();
         let hold = self.neighbours.hold(&desired.id);
         let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Held::stamp(fingerprint, hold));

@@ -20,7 +20,7 @@ use crate::{
     kinds::objects::{Build, Draft},
     plan::ObjectId,
     render::{Manifest, helm},
-    source::Artifact,
+    source::{Artifact, charts},
 };
 
 /// The render that the build is of.
@@ -113,8 +113,8 @@ impl HelmReleases {
             Origin { artifact: artifact.digest.clone(), objects, spec: (cx.resource.generation, cx.is_observing()) };
         let is_final = !cx.is_observing() && cx.dependencies_are_met(revision);
 
-        let is_registry = source.id.kind == HELM_REPOSITORY.kind
-            && source.spec::<HelmRepositorySpec>()?.url.trim().starts_with("oci://");
+        let is_registry =
+            source.id.kind == HELM_REPOSITORY.kind && charts::is_registry(&source.spec::<HelmRepositorySpec>()?.url);
         let period: Duration =
             spec.chart.as_ref().and_then(|template| template.spec.interval).unwrap_or(spec.interval).into();
         let is_stale = is_registry && state.asked_at.elapsed() >= period;

@@ -113,11 +113,6 @@ pub fn with_code(sentence: &str) -> Markup {
     html! { @for (index, part) in sentence.split('`').enumerate() { @if index % 2 == 1 { code { (text(part)) } } @else { (text(part)) } } }
 }
 
-/// Its message, without the pointer to the command line that a page has a link for.
-pub fn message_of(resource: &Resource) -> &str {
-    resource.status.message().split("; see `moorline diff").next().unwrap_or_default()
-}
-
 pub fn path_of(id: &ObjectId) -> String {
     let part = |text: &str| {
         percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string().replace("%2D", "-")

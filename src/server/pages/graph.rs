@@ -13,14 +13,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
-    frame::{self, Reply, Tab, message_of, named, path_of, state_words, text},
+    frame::{self, Reply, Tab, named, path_of, state_words, text},
     layout::{Drawing, NODE_HEIGHT, NODE_WIDTH, Point, lay_out},
     sight::Sight,
 };
 use crate::{
     api::names::reason,
     engine::Resource,
-    insight::{Standing, awaited},
+    insight::{Standing, awaited, message_of, names},
     plan::{ObjectId, plural},
     server::{Server, caller::Caller},
 };
@@ -51,9 +51,9 @@ fn ties_of(resource: &Resource, known: &Known) -> Vec<(ObjectId, Tie)> {
     let is_held =
         [reason::DEPENDENCY_NOT_READY, reason::SOURCE_NOT_FOUND, reason::ARTIFACT_NOT_READY, reason::DEPENDENCY_CYCLE]
             .contains(&status.reason());
-    let is_named = |id: &ObjectId| status.message().split([' ', ';', ',']).any(|word| word == id.to_string());
+
     let is_unready = |id: &ObjectId| known.get(id).is_none_or(|other| !other.is_ready());
-    let blocks = |id: &ObjectId, tie| is_held && (is_named(id) || tie == Tie::Dependency && is_unready(id));
+    let blocks = |id: &ObjectId, tie| is_held && (names(resource, id) || tie == Tie::Dependency && is_unready(id));
     let parent = resource.parent.iter().filter(|id| **id != resource.id && known.contains_key(id));
     // A parent on the same source says it already, and the lines from one source to all would hide the rest.
     let is_implied = |id: &ObjectId| parent.clone().any(|parent| known[parent].common.source.as_ref() == Some(id));

@@ -10,12 +10,12 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
-    frame::{self, Reply, Tab, label, message_of, path_of, text},
+    frame::{self, Reply, Tab, label, path_of, text},
     sight::Sight,
 };
 use crate::{
     engine::Resource,
-    insight::Standing,
+    insight::{Standing, message_of},
     plan::{plural, truncate},
     server::{Server, caller::Caller},
 };

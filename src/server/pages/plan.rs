@@ -13,12 +13,13 @@ use serde::Deserialize;
 
 use super::{
     decide, diff,
-    frame::{self, Reply, Tab, message_of, named, path_of, text, with_code},
+    frame::{self, Reply, Tab, named, path_of, text, with_code},
     resource::source_of,
 };
 use crate::{
     api::names::reason,
     engine::{PLAN_DOCUMENT, Resource},
+    insight::message_of,
     plan::{Action, Change, Plan, Purpose, plural},
     server::{
         Server,

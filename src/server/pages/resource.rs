@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::{
     chart,
-    frame::{self, Reply, Tab, message_of, named, path_of, pill, text, with_code},
+    frame::{self, Reply, Tab, named, path_of, pill, text, with_code},
 };
 use crate::{
     api::{
@@ -15,9 +15,8 @@ use crate::{
         crd::{Role, kind_info},
         names::reason,
     },
-    cluster::Route,
     engine::Resource,
-    insight::{Explanation, Item, Standing, contents, explain},
+    insight::{Explanation, Item, Standing, contents, explain, message_of, read_resource},
     plan::plural,
     server::{Server, address::Address, caller::Caller},
 };
@@ -26,8 +25,7 @@ const MOST_READS: usize = 200;
 const MOST_ROWS: usize = 500;
 
 pub async fn source_of(caller: &Caller, resource: &Resource) -> Option<Resource> {
-    let path = Route::of_resource(resource.common.source.as_ref()?)?;
-    caller.client.read(&path).await.ok().map(|source| Resource::read(&source))
+    read_resource(&caller.client, resource.common.source.as_ref()?).await
 }
 
 pub async fn page(State(server): State<Arc<Server>>, Extension(caller): Extension<Caller>, at: Address) -> Reply {
