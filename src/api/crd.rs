@@ -42,7 +42,7 @@ pub const GIT_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(GitRepository::crd()),
-    refused: &["include", "provider", "proxySecretRef", "serviceAccountName", "sparseCheckout", "verify"],
+    refused: &["include", "proxySecretRef", "serviceAccountName", "sparseCheckout"],
 };
 
 pub const OCI_REPOSITORY: KindInfo = KindInfo {

@@ -139,6 +139,7 @@ pub mod reason {
     pub const HELPER_FAILED: &str = "HelperFailed";
     pub const FETCH_FAILED: &str = "FetchFailed";
     pub const AUTHENTICATION_FAILED: &str = "AuthenticationFailed";
+    pub const VERIFICATION_FAILED: &str = "VerificationFailed";
     pub const REF_NOT_FOUND: &str = "RefNotFound";
     pub const PLAN_FAILED: &str = "PlanFailed";
     pub const APPLY_FAILED: &str = "ApplyFailed";

@@ -1,0 +1,1 @@
+//! Fetching as a GitHub App.

@@ -1,0 +1,1 @@
+//! `moorline install`, and uninstalling.

@@ -1,0 +1,1 @@
+//! `GitRepository.spec.verify`.
