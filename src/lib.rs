@@ -20,6 +20,7 @@ mod process;
 mod render;
 mod server;
 mod source;
+mod term;
 mod terraform;
 mod workload;
 

@@ -46,6 +46,27 @@ pub struct LocalRef {
     pub name: String,
 }
 
+/// Another cluster to apply to.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct KubeConfig {
+    /// A Secret in the same namespace with a kubeconfig. One that runs a program or names a file is refused.
+    pub secret_ref: KubeConfigSecret,
+}
+
+/// Where a kubeconfig is kept.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct KubeConfigSecret {
+    /// Name of the Secret.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// Its key; by default `value`, or else `value.yaml`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
 /// The kinds of object that inputs are read from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]

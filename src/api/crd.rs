@@ -2,11 +2,15 @@
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{
     GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository, Receiver, Terraform,
-    workload::ManagedWorkload,
+    names::annotation, workload::ManagedWorkload,
 };
+
+/// Raised when an earlier moorline would misread a status, or lose something by writing it.
+pub const STATUS_FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -53,7 +57,7 @@ pub const OCI_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(OciRepository::crd()),
-    refused: &["proxySecretRef", "serviceAccountName", "verify"],
+    refused: &["proxySecretRef", "verify"],
 };
 
 pub const HELM_REPOSITORY: KindInfo = KindInfo {
@@ -75,7 +79,7 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
     applies_objects: true,
     status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback"],
     generate: || json!(Kustomization::crd()),
-    refused: &["decryption.serviceAccountName", "kubeConfig", "serviceAccountName"],
+    refused: &["decryption.serviceAccountName", "kubeConfig.configMapRef"],
 };
 
 pub const HELM_RELEASE: KindInfo = KindInfo {
@@ -96,7 +100,7 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
         "install.serverSideApply",
         "install.skipCRDs",
         "install.timeout",
-        "kubeConfig",
+        "kubeConfig.configMapRef",
         "maxHistory",
         "persistentClient",
         "postRenderStrategy",
@@ -104,7 +108,6 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
         "rollback.recreate",
         "rollback.serverSideApply",
         "rollback.timeout",
-        "serviceAccountName",
         "test",
         "uninstall.deletionPropagation",
         "uninstall.disableWait",
@@ -151,7 +154,6 @@ pub const TERRAFORM: KindInfo = KindInfo {
         "runnerPodTemplate.spec.volumeMounts",
         "runnerPodTemplate.spec.volumes",
         "runnerTerminationGracePeriodSeconds",
-        "serviceAccountName",
         "storeReadablePlan",
         "upgradeOnInit",
         "webhooks",
@@ -181,7 +183,7 @@ pub const MANAGED_WORKLOAD: KindInfo = KindInfo {
         "cost",
     ],
     generate: || json!(ManagedWorkload::crd()),
-    refused: &["serviceAccountName"],
+    refused: &[],
 };
 
 pub const RECEIVER: KindInfo = KindInfo {
@@ -215,7 +217,6 @@ pub const NOTIFIER: KindInfo = KindInfo {
         "proxy",
         "proxySecretRef",
         "resources.matchLabels",
-        "serviceAccountName",
         "username",
     ],
 };
@@ -275,7 +276,15 @@ impl KindInfo {
         let is_foreign = |name: &str| !self.status.contains(&name) && KINDS.iter().any(|k| k.status.contains(&name));
         if let Some(fields) = status["properties"].as_object_mut() {
             fields.retain(|name, _| !is_foreign(name));
+            let about =
+                "The version of this status's format. A moorline that does not know it leaves the resource alone.";
+            fields.insert("format".into(), json!({"type": "integer", "description": about}));
         }
+        crd["metadata"]["annotations"] = json!({
+            annotation::FORMAT: STATUS_FORMAT.to_string(),
+            annotation::VERSION: env!("CARGO_PKG_VERSION"),
+            annotation::SCHEMA_DIGEST: hex::encode(Sha256::digest(crd.to_string())),
+        });
         crd
     }
 

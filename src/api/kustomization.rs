@@ -118,6 +118,14 @@ pub struct KustomizationSpec {
     /// Start nothing new: no apply, no drift repair, no teardown.
     #[serde(default)]
     pub suspend: bool,
+    /// Every read and write for this resource is made as this service account of its namespace; by default as the
+    /// daemon's `--default-service-account`, or else as the daemon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
+    pub service_account_name: Option<String>,
+    /// Apply to another cluster. Changing it leaves the objects in the former one as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kube_config: Option<super::KubeConfig>,
 }
 
 fn apps_v1() -> String {

@@ -68,8 +68,9 @@ pub struct Decryption {
     #[schemars(extend("enum" = ["sops"]))]
     pub provider: String,
     /// A Secret with any of the keys `*.agekey`, `*.asc`, `sops.vault-token`, `sops.vault-allowlist`,
-    /// `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`.
-    pub secret_ref: LocalRef,
+    /// `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`. Without one, sops has only what the daemon lends it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<LocalRef>,
 }
 
 /// When to go back to the last healthy render.

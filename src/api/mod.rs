@@ -15,7 +15,10 @@ mod status;
 mod terraform;
 pub mod workload;
 
-pub use common::{Dependency, DriftDetection, DriftMode, InputKind, LocalRef, SourceRef, Window, WindowKind};
+pub use common::{
+    Dependency, DriftDetection, DriftMode, InputKind, KubeConfig, KubeConfigSecret, LocalRef, SourceRef, Window,
+    WindowKind,
+};
 pub use duration::{Delay, GoDuration, InvalidDuration};
 pub use git_repository::{AccessFrom, GitRef, GitRepository, GitRepositorySpec, NamespaceSelector};
 pub use helm_release::{

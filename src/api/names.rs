@@ -66,13 +66,22 @@ pub mod annotation {
     /// On a hook's object: the attempt that made it.
     pub const HOOK_RUN: &str = "moorline.dev/hook-run";
 
+    /// On a CRD: the format of its status. On a stored document: its own.
+    pub const FORMAT: &str = "moorline.dev/format";
+    /// On a CRD: the version of moorline that it is from.
+    pub const VERSION: &str = "moorline.dev/version";
+    pub const SCHEMA_DIGEST: &str = "moorline.dev/schema-digest";
+
     pub const HELM_HOOK: &str = "helm.sh/hook";
     pub const HELM_RESOURCE_POLICY: &str = "helm.sh/resource-policy";
     pub const HELM_RELEASE_NAME: &str = "meta.helm.sh/release-name";
 }
 
-/// Put on every applied object, to name the resource that applied it.
 pub mod label {
+    /// On a resource: the daemons that serve it.
+    pub const SHARD: &str = "moorline.dev/shard";
+
+    /// These three are put on every applied object, to name the resource that applied it.
     pub const OWNER_KIND: &str = "moorline.dev/owner-kind";
     pub const OWNER_NAMESPACE: &str = "moorline.dev/owner-namespace";
     pub const OWNER_NAME: &str = "moorline.dev/owner-name";
@@ -141,6 +150,8 @@ pub mod reason {
     pub const AUTHENTICATION_FAILED: &str = "AuthenticationFailed";
     pub const VERIFICATION_FAILED: &str = "VerificationFailed";
     pub const REF_NOT_FOUND: &str = "RefNotFound";
+    pub const CLUSTER_UNREACHABLE: &str = "ClusterUnreachable";
+    pub const NEWER_FORMAT: &str = "NewerFormat";
     pub const PLAN_FAILED: &str = "PlanFailed";
     pub const APPLY_FAILED: &str = "ApplyFailed";
     pub const PRUNE_FAILED: &str = "PruneFailed";

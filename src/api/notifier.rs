@@ -49,6 +49,11 @@ pub struct NotifierSpec {
     /// Send nothing. Once it is resumed, it tells only what still stands.
     #[serde(default)]
     pub suspend: bool,
+    /// Every read and write for this resource is made as this service account of its namespace; by default as the
+    /// daemon's `--default-service-account`, or else as the daemon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
+    pub service_account_name: Option<String>,
 }
 
 /// The services that a Notifier can talk to.

@@ -44,6 +44,11 @@ pub struct HelmRepositorySpec {
     /// Stop fetching. The last artifact stays in use.
     #[serde(default)]
     pub suspend: bool,
+    /// Every read and write for this resource is made as this service account of its namespace; by default as the
+    /// daemon's `--default-service-account`, or else as the daemon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
+    pub service_account_name: Option<String>,
 }
 
 /// The protocol of a `HelmRepository`.
@@ -118,6 +123,11 @@ pub struct OciRepositorySpec {
     /// Stop fetching. The last artifact stays in use.
     #[serde(default)]
     pub suspend: bool,
+    /// Every read and write for this resource is made as this service account of its namespace; by default as the
+    /// daemon's `--default-service-account`, or else as the daemon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
+    pub service_account_name: Option<String>,
 }
 
 /// An artifact to pull. The first that is set counts: `digest`, `semver`, `tag`.

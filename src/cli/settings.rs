@@ -4,6 +4,7 @@ use std::{
     env,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use clap::{Args, ValueEnum, builder::BoolishValueParser};
@@ -11,10 +12,12 @@ use serde::Deserialize;
 
 use super::{Result, tofu_settings::TofuFlags};
 use crate::{
+    api::GoDuration,
     daemon::{self, Root},
     engine,
     notify::PolicySettings,
     outbound,
+    process::Loan,
     server::SignIn,
     source::git::Address,
     workload::prometheus,
@@ -22,6 +25,7 @@ use crate::{
 
 const DEFAULT_PORT: u16 = 9797;
 const DEFAULT_CONCURRENCY: usize = 16;
+const DEFAULT_LEASE: GoDuration = GoDuration::seconds(15);
 
 #[derive(Args, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -42,6 +46,22 @@ pub struct Flags {
     /// The gate of the root Kustomization [default: auto]
     #[arg(long, env = "MOORLINE_APPROVE", value_name = "MODE")]
     approve: Option<Approve>,
+    /// The service account in moorline-system that both root resources act as [default: as for any resource]
+    #[arg(long, env = "MOORLINE_SERVICE_ACCOUNT", value_name = "NAME")]
+    service_account: Option<String>,
+
+    /// Serve the resources labelled moorline.dev/shard=NAME [default: those without that label]
+    #[arg(long, env = "MOORLINE_SHARD", value_name = "NAME")]
+    shard: Option<String>,
+    /// How long a leader that has gone silent is waited for, from 1s to 1h [default: 15s]
+    #[arg(long, env = "MOORLINE_LEASE_DURATION", value_name = "DURATION")]
+    lease_duration: Option<GoDuration>,
+    /// A resource without spec.serviceAccountName acts as this account of its namespace [default: as the daemon]
+    #[arg(long, env = "MOORLINE_DEFAULT_SERVICE_ACCOUNT", value_name = "NAME")]
+    default_service_account: Option<String>,
+    /// Lend what is allowed to tofu, sops and helm also to this namespace's resources that act as an account; may be repeated
+    #[arg(long = "trusted-namespace", env = "MOORLINE_TRUSTED_NAMESPACES", value_delimiter = ',', value_name = "NAME")]
+    trusted_namespaces: Option<Vec<String>>,
 
     /// Plan everything, and write nothing but moorline's own resources
     #[arg(long, env = "MOORLINE_OBSERVE", value_parser = BoolishValueParser::new())]
@@ -67,6 +87,19 @@ pub struct Flags {
     #[arg(long, env = "MOORLINE_ALLOW_REMOTE_BASES", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     allow_remote_bases: Option<bool>,
+
+    /// Pass this environment variable on to sops, or with a closing * all that begin so; may be repeated
+    #[arg(long, env = "MOORLINE_SOPS_ALLOW_ENV", value_delimiter = ',', value_name = "NAME")]
+    sops_allow_env: Option<Vec<String>>,
+    /// Let sops read this file, or all in this directory; may be repeated
+    #[arg(long, env = "MOORLINE_SOPS_ALLOW_READ", value_delimiter = ',', value_name = "PATH")]
+    sops_allow_read: Option<Vec<PathBuf>>,
+    /// As --sops-allow-env, for helm
+    #[arg(long, env = "MOORLINE_HELM_ALLOW_ENV", value_delimiter = ',', value_name = "NAME")]
+    helm_allow_env: Option<Vec<String>>,
+    /// As --sops-allow-read, for helm
+    #[arg(long, env = "MOORLINE_HELM_ALLOW_READ", value_delimiter = ',', value_name = "PATH")]
+    helm_allow_read: Option<Vec<PathBuf>>,
 
     /// Send each plan here just before it is applied, and apply it only if the answer allows it
     #[arg(long, env = "MOORLINE_POLICY_URL", hide_env_values = true, value_name = "URL")]
@@ -159,12 +192,21 @@ impl Flags {
             path,
             secret,
             approve,
+            service_account,
+            shard,
+            lease_duration,
+            default_service_account,
+            trusted_namespaces,
             observe,
             once,
             local,
             allow_cross_namespace_refs,
             allow_local_repos,
             allow_remote_bases,
+            sops_allow_env,
+            sops_allow_read,
+            helm_allow_env,
+            helm_allow_read,
             policy_url,
             policy_token_file,
             sign_in_link,
@@ -183,11 +225,18 @@ impl Flags {
 
     pub fn into_settings(self) -> Result<daemon::Settings> {
         let approve = self.approve.and_then(|mode| mode.to_possible_value()).map(|mode| mode.get_name().to_owned());
-        let (branch, path, secret) = (self.branch, self.path, self.secret);
+        let (branch, path, secret, service_account) = (self.branch, self.path, self.secret, self.service_account);
+        check_name("service-account", service_account.as_deref())?;
+        check_name("default-service-account", self.default_service_account.as_deref())?;
+        check_name("shard", self.shard.as_deref())?;
+        let lease_duration = self.lease_duration.unwrap_or(DEFAULT_LEASE).into();
+        if !(Duration::from_secs(1)..=Duration::from_hours(1)).contains(&lease_duration) {
+            return Err("--lease-duration must be from 1s to 1h".into());
+        }
         let root = match self.repo {
-            Some(repo) => Some(Root { url: repository_url(&repo)?, branch, path, secret, approve }),
-            None if branch.or(path).or(secret).or(approve).is_some() => {
-                return Err("--branch, --path, --secret and --approve need --repo".into());
+            Some(repo) => Some(Root { url: repository_url(&repo)?, branch, path, secret, approve, service_account }),
+            None if branch.or(path).or(secret).or(approve).or(service_account).is_some() => {
+                return Err("--branch, --path, --secret, --service-account and --approve need --repo".into());
             }
             None => None,
         };
@@ -224,6 +273,10 @@ impl Flags {
             proxy_token: self.proxy_token_file.map(|file| read_token("proxy", &file)).transpose()?,
         };
         Ok(daemon::Settings {
+            loans: vec![
+                loan("sops", self.sops_allow_env, self.sops_allow_read)?,
+                loan("helm", self.helm_allow_env, self.helm_allow_read)?,
+            ],
             sign_in,
             root,
             policy,
@@ -236,13 +289,40 @@ impl Flags {
             data_dir: self.data_dir.or_else(default_data_dir).ok_or("there is no home directory; set --data-dir")?,
             listen: self.listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()),
             concurrency,
+            lease_duration,
             allow_local_repos: on(self.allow_local_repos),
             allow_remote_bases: on(self.allow_remote_bases),
             engine: engine::Settings {
                 observe: on(self.observe),
+                shard: self.shard,
+                default_service_account: self.default_service_account,
+                trusted_namespaces: self.trusted_namespaces.unwrap_or_default(),
                 allow_cross_namespace_refs: on(self.allow_cross_namespace_refs),
             },
         })
+    }
+}
+
+/// The paths are not resolved: the link to a mounted token leads elsewhere after each rotation.
+fn loan(
+    program: &'static str,
+    variables: Option<Vec<String>>,
+    files: Option<Vec<PathBuf>>,
+) -> Result<(&'static str, Loan)> {
+    let existing = |path: PathBuf| {
+        let found = path.metadata().and_then(|_| std::path::absolute(&path));
+        found.map_err(|error| format!("--{program}-allow-read {}: {error}", path.display()))
+    };
+    let files = files.into_iter().flatten().map(existing).collect::<std::result::Result<_, _>>()?;
+    Ok((program, Loan { variables: variables.unwrap_or_default(), files }))
+}
+
+fn check_name(flag: &str, name: Option<&str>) -> Result<()> {
+    let is_inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(is_inner) && word.trim_matches('-') == word;
+    match name.is_none_or(|name| name.len() <= 63 && name.split('.').all(is_word)) {
+        true => Ok(()),
+        false => Err(format!("--{flag} must be a name of up to 63 lower-case letters, digits, dashes and dots").into()),
     }
 }
 

@@ -3,26 +3,22 @@
 use std::{error::Error as _, sync::Arc, time::Duration};
 
 use http::{Method, StatusCode, header};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{client::Body, core::Status, discovery::ApiResource};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use kube::{client::Body, core::Status};
 use serde_json::{Value, json};
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::Instant,
+};
 
 use crate::{
-    api::{
-        InputKind,
-        crd::{KindInfo, kind_info},
-        names,
-    },
+    api::{crd::KindInfo, names},
     metrics::METRICS,
-    plan::{ObjectId, group_of},
+    term::Term,
 };
 
 /// A little above the API server's own limit on a request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MOST_THROTTLED_TRIES: usize = 8;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 const JSON: &str = "application/json";
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -31,6 +27,8 @@ pub enum ApiError {
     Refused(Box<Status>),
     #[error("no answer from the API server: {0}")]
     Unreachable(String),
+    #[error("not written, because this daemon's Lease has lapsed")]
+    Lapsed,
 }
 
 impl ApiError {
@@ -41,7 +39,7 @@ impl ApiError {
     pub fn status(&self) -> Option<&Status> {
         match self {
             Self::Refused(status) => Some(status),
-            Self::Unreachable(_) => None,
+            Self::Unreachable(_) | Self::Lapsed => None,
         }
     }
 
@@ -73,78 +71,14 @@ impl From<kube::Error> for ApiError {
     }
 }
 
-/// Where the API server serves a kind.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Route {
-    pub api_version: String,
-    pub kind: String,
-    pub plural: String,
-    pub namespaced: bool,
-    pub has_status: bool,
-}
-
-impl Route {
-    fn known(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced, has_status: true }
-    }
-
-    pub fn of<K: k8s_openapi::Resource<Scope: 'static>>() -> Self {
-        let namespaced =
-            std::any::TypeId::of::<K::Scope>() == std::any::TypeId::of::<kube::core::NamespaceResourceScope>();
-        Self::known(K::API_VERSION, K::KIND, K::URL_PATH_SEGMENT, namespaced)
-    }
-
-    pub fn of_input(kind: InputKind) -> Self {
-        match kind {
-            InputKind::Secret => Self::of::<Secret>(),
-            InputKind::ConfigMap => Self::of::<ConfigMap>(),
-        }
-    }
-
-    pub fn moorline(info: &KindInfo) -> Self {
-        Self::known(names::API_VERSION, info.kind, info.plural, true)
-    }
-
-    /// The path of a moorline resource, if its kind exists.
-    pub fn of_resource(id: &ObjectId) -> Option<String> {
-        Some(Self::moorline(kind_info(&id.kind)?).object(&id.namespace, &id.name))
-    }
-
-    pub fn base(api_version: &str) -> String {
-        let parts: Vec<_> = api_version.split('/').map(|part| utf8_percent_encode(part, ESCAPED).to_string()).collect();
-        format!("/{}/{}", if parts.len() == 1 { "api" } else { "apis" }, parts.join("/"))
-    }
-
-    /// With an empty namespace, across all of them.
-    pub fn collection(&self, namespace: &str) -> String {
-        let base = Self::base(&self.api_version);
-        if self.namespaced && !namespace.is_empty() {
-            format!("{base}/namespaces/{}/{}", utf8_percent_encode(namespace, ESCAPED), self.plural)
-        } else {
-            format!("{base}/{}", self.plural)
-        }
-    }
-
-    pub fn object(&self, namespace: &str, name: &str) -> String {
-        format!("{}/{}", self.collection(namespace), utf8_percent_encode(name, ESCAPED))
-    }
-
-    pub fn api_resource(&self) -> ApiResource {
-        ApiResource {
-            group: group_of(&self.api_version).to_owned(),
-            version: self.api_version.rsplit('/').next().unwrap_or_default().to_owned(),
-            api_version: self.api_version.clone(),
-            kind: self.kind.clone(),
-            plural: self.plural.clone(),
-        }
-    }
-}
-
 #[derive(Clone, Copy)]
 pub enum Patch {
     Merge,
     Json,
 }
+
+/// Why another cluster is taken to be down, while it is.
+pub(super) type Link = watch::Receiver<Option<String>>;
 
 #[derive(Clone)]
 pub struct Client {
@@ -155,6 +89,11 @@ pub struct Client {
     dry_run: bool,
     /// The headers that say on whose behalf it acts.
     caller: Option<Arc<header::HeaderMap>>,
+    /// It writes only while this holds.
+    term: Option<Arc<Term>>,
+    /// The service account that it acts as, by its user name.
+    account: Option<Arc<str>>,
+    link: Option<Link>,
 }
 
 impl Client {
@@ -166,7 +105,54 @@ impl Client {
         let agent = header::HeaderValue::from_static(concat!("moorline/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
         let in_flight = Arc::new(Semaphore::new(2 * concurrency));
-        Ok(Self { inner: config.try_into()?, in_flight, concurrency, manager, dry_run: false, caller: None })
+        Ok(Self {
+            inner: config.try_into()?,
+            in_flight,
+            concurrency,
+            manager,
+            dry_run: false,
+            caller: None,
+            term: None,
+            account: None,
+            link: None,
+        })
+    }
+
+    /// The same client, but it writes only while the term holds.
+    pub fn within(&self, term: Option<Arc<Term>>) -> Self {
+        Self { term, ..self.clone() }
+    }
+
+    pub(super) fn acting_as(&self, namespace: &str, account: &str) -> Self {
+        Self { account: Some(format!("system:serviceaccount:{namespace}:{account}").into()), ..self.clone() }
+    }
+
+    pub fn account(&self) -> Option<&Arc<str>> {
+        self.account.as_ref()
+    }
+
+    /// The same client, but its requests fail at once while the link is down.
+    pub(super) fn over(&self, link: Link) -> Self {
+        Self { link: Some(link), ..self.clone() }
+    }
+
+    /// Why the cluster is known to be down, if it is.
+    pub fn outage(&self) -> Option<String> {
+        self.link.as_ref()?.borrow().clone()
+    }
+
+    async fn next_outage(&self) -> ApiError {
+        if let Some(mut link) = self.link.clone()
+            && let Ok(why) = link.wait_for(Option::is_some).await
+        {
+            return ApiError::Unreachable(why.clone().unwrap_or_default());
+        }
+        std::future::pending().await
+    }
+
+    /// The same client, but its requests wait for no other's.
+    pub fn with_own_queue(&self) -> Self {
+        Self { in_flight: Arc::new(Semaphore::new(2 * self.concurrency)), ..self.clone() }
     }
 
     /// The same client under another field manager.
@@ -195,9 +181,13 @@ impl Client {
 
     /// Whether RBAC lets this client do that to a kind of moorline's. With an empty namespace, in all of them.
     pub async fn may(&self, verb: &str, kind: &KindInfo, namespace: &str) -> Result<bool, ApiError> {
-        let wanted = json!({"group": names::GROUP, "resource": kind.plural, "verb": verb, "namespace": namespace});
+        self.review(json!({"group": names::GROUP, "resource": kind.plural, "verb": verb, "namespace": namespace})).await
+    }
+
+    pub(super) async fn review(&self, wanted: Value) -> Result<bool, ApiError> {
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": wanted}});
-        Ok(self.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?["status"]["allowed"]
+        Ok(self.within(None).create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?["status"]
+            ["allowed"]
             == true)
     }
 
@@ -312,16 +302,27 @@ impl Client {
                 .iter()
                 .flat_map(|who| who.iter())
                 .fold(request, |request, (name, value)| request.header(name, value));
+            let request =
+                self.account.iter().fold(request, |request, user| request.header("impersonate-user", &**user));
             let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
             let exchange = async {
                 let (head, body) = self.inner.send(request).await?.into_parts();
-                Ok::<_, kube::Error>((head, body.collect_bytes().await?))
+                Ok::<_, ApiError>((head, body.collect_bytes().await?))
+            };
+            let exchange = async {
+                match self.term.as_ref().filter(|_| method != Method::GET && !self.dry_run) {
+                    Some(term) => term.bound(exchange).await.unwrap_or(Err(ApiError::Lapsed)),
+                    None => exchange.await,
+                }
             };
             let (began, late) = (Instant::now(), |_| ApiError::Unreachable("the request timed out".into()));
-            let reply =
-                tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(late).and_then(|reply| Ok(reply?));
-            // A stranger's bad token must not look like the daemon's trouble.
-            if self.caller.is_none() {
+            let reply = tokio::select! {
+                biased;
+                outage = self.next_outage() => Err(outage),
+                reply = tokio::time::timeout(REQUEST_TIMEOUT, exchange) => reply.map_err(late).flatten(),
+            };
+            // A stranger's bad token, or another cluster, must not look like the daemon's trouble.
+            if self.caller.is_none() && self.link.is_none() && !matches!(reply, Err(ApiError::Lapsed)) {
                 METRICS.requested(
                     &method,
                     self.dry_run,

@@ -4,39 +4,73 @@ mod client;
 mod discovery;
 pub mod health;
 mod inputs;
+pub mod kubeconfig;
 pub mod parts;
 mod relay;
+mod remote;
+mod rights;
+mod route;
 mod store;
 pub mod sync;
 mod watch;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-pub use client::{ApiError, Client, Patch, Route};
+pub use client::{ApiError, Client, Patch};
 pub use discovery::Discovery;
 pub use inputs::{InputError, Inputs, keys_of};
 pub use relay::Relay;
+pub use remote::{Remote, Remotes};
+pub use rights::Right;
+pub use route::Route;
 use serde_json::Value;
 pub use store::{Slot, Store, StoreError};
-pub use watch::{Metadata, Touch, Watches, follow};
+pub use watch::{Metadata, Notify, Touch, Watches, follow};
 
 use crate::{api::names::label, plan::ObjectId};
 
+/// The [`Cluster::place`] of the daemon's own cluster.
+pub const HOME: &str = "";
+/// That of one whose kubeconfig cannot be read.
+pub const UNKNOWN: &str = "?";
+
+/// One cluster, as one identity sees it. Discovery and watches are shared by all identities, so what the watches know
+/// may be used only as far as [`Self::may`] allows.
+#[derive(Clone)]
 pub struct Cluster {
     pub client: Client,
-    pub discovery: Discovery,
+    pub discovery: Arc<Discovery>,
     pub watches: Watches,
+    /// Tells it from other clusters: [`HOME`], [`UNKNOWN`], or the address of its API server.
+    pub place: Arc<str>,
+    reviews: Arc<rights::Reviews>,
 }
 
 impl Cluster {
     /// `notify` is told the owner of each managed object that changes.
-    pub fn new(client: Client, notify: impl Fn(&ObjectId, Touch) + Send + Sync + 'static) -> Self {
-        Self { discovery: Discovery::new(client.clone()), watches: Watches::new(client.clone(), notify), client }
+    pub fn new(client: Client, notify: Arc<Notify>) -> Self {
+        Self { watches: Watches::new(client.clone(), notify), ..Self::unwatched(client) }
     }
 
     /// For a single plan: it needs no right to list or watch, and reads every object.
     pub fn unwatched(client: Client) -> Self {
-        Self { discovery: Discovery::new(client.clone()), watches: Watches::none(), client }
+        let discovery = Arc::new(Discovery::new(client.clone()));
+        Self { discovery, watches: Watches::none(), place: HOME.into(), reviews: Arc::default(), client }
+    }
+
+    pub fn acting_as(&self, namespace: &str, account: Option<&str>) -> Self {
+        let client = account.map_or(self.client.clone(), |account| self.client.acting_as(namespace, account));
+        Self { client, ..self.clone() }
+    }
+
+    /// Stands in for a cluster that cannot be reached. Every request to it fails.
+    pub fn severed(&self, why: &str) -> Self {
+        let client = self.client.over(tokio::sync::watch::channel(Some(why.to_owned())).1);
+        Self { place: UNKNOWN.into(), ..Self::unwatched(client) }
+    }
+
+    pub fn is_home(&self) -> bool {
+        &*self.place == HOME
     }
 }
 

@@ -4,18 +4,26 @@ use std::collections::HashSet;
 
 use flate2::Compression;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, api::ListParams, core::PartialObjectMeta};
+use kube::{
+    Api, ResourceExt,
+    api::ListParams,
+    core::PartialObjectMeta,
+    runtime::watcher::{Config, Event},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    Client,
+    Client, Metadata, Route, follow,
     parts::{self, Head, Shelf, gunzip, gzip},
 };
-use crate::{api::names::HOME_NAMESPACE, plan::DigestKey, process::blocking};
+use crate::{
+    api::names::{HOME_NAMESPACE, annotation},
+    plan::DigestKey,
+    process::blocking,
+};
 
 const FORMAT: &str = "1";
-const FORMAT_ANNOTATION: &str = "moorline.dev/format";
 const OWNER_LABEL: &str = "moorline.dev/state-of";
 pub(super) const SECRET_TYPE: &str = "moorline.dev/state";
 const KEY_SECRET: &str = "moorline-digest-key";
@@ -77,6 +85,18 @@ impl Store {
         Ok(self.0.remove(&slot.name, &mut slot.head).await?)
     }
 
+    /// Calls `changed` with each of an owner's documents, now and whenever it is written. It does not return.
+    pub async fn follow(&self, owner_uid: &str, changed: impl Fn(&str)) {
+        let (config, suffix) =
+            (Config::default().labels(&format!("{OWNER_LABEL}={owner_uid}")), format!("-{owner_uid}"));
+        follow::<Metadata>(&self.0.client, &Route::of::<Secret>(), HOME_NAMESPACE, config, |event| {
+            if let Some(Event::Apply(secret) | Event::InitApply(secret)) = event {
+                secret.name_any().strip_suffix(&suffix).map(&changed);
+            }
+        })
+        .await;
+    }
+
     /// Removes everything stored for one resource.
     pub async fn purge(&self, owner_uid: &str) -> Result<(), StoreError> {
         let names: Vec<_> = self.list(&format!("{OWNER_LABEL}={owner_uid}")).await?.map(|(name, _)| name).collect();
@@ -90,10 +110,16 @@ impl Store {
 
     /// Made on first use. It lives in the cluster so that plan ids survive the loss of the disk.
     pub async fn digest_key(&self) -> Result<DigestKey, StoreError> {
-        let Some(stored) = self.read(KEY_SECRET).await? else {
+        let stored = loop {
+            if let Some(stored) = self.read(KEY_SECRET).await? {
+                break stored;
+            }
             let key = rand::random::<[u8; 64]>();
-            self.0.write(&mut Head::default(), secret(KEY_SECRET, None), &Value::Null, &key).await?;
-            return Ok(DigestKey::new(&key));
+            match self.0.write(&mut Head::default(), secret(KEY_SECRET, None), &Value::Null, &key).await {
+                // Another replica was first.
+                Err(error) if error.source.is_conflict() => {}
+                written => return Ok(written.map(|()| DigestKey::new(&key))?),
+            }
         };
         let key = self.0.content(&stored).and_then(|bytes| <[u8; 64]>::try_from(bytes).ok());
         Ok(DigestKey::new(&key.ok_or_else(|| StoreError::Damaged(KEY_SECRET.into()))?))
@@ -108,7 +134,7 @@ impl Store {
 
     async fn read(&self, name: &str) -> Result<Option<Value>, StoreError> {
         match self.0.get(name).await? {
-            Some(stored) if stored["metadata"]["annotations"][FORMAT_ANNOTATION] != FORMAT => {
+            Some(stored) if stored["metadata"]["annotations"][annotation::FORMAT] != FORMAT => {
                 Err(StoreError::Newer(name.to_owned()))
             }
             stored => Ok(stored),
@@ -119,7 +145,14 @@ impl Store {
         let api = Api::<PartialObjectMeta<Secret>>::namespaced(self.0.client.kube(), HOME_NAMESPACE);
         let list = api.list(&ListParams::default().labels(selector)).await;
         let list = list.map_err(|error| self.0.failed("list", "*")(error.into()))?;
-        Ok(list.into_iter().filter_map(|item| Some((item.metadata.name?, item.metadata.labels?.remove(OWNER_LABEL)?))))
+        // What a newer moorline has stored may be for a kind that this one does not know.
+        let is_known = |item: &PartialObjectMeta<Secret>| {
+            item.annotations().get(annotation::FORMAT).is_some_and(|format| format == FORMAT)
+        };
+        Ok(list
+            .into_iter()
+            .filter(is_known)
+            .filter_map(|item| Some((item.metadata.name?, item.metadata.labels?.remove(OWNER_LABEL)?))))
     }
 }
 
@@ -129,6 +162,6 @@ fn secret(name: &str, owner_uid: Option<&str>) -> Value {
         "apiVersion": "v1",
         "kind": "Secret",
         "type": SECRET_TYPE,
-        "metadata": {"name": name, "labels": labels, "annotations": {FORMAT_ANNOTATION: FORMAT}},
+        "metadata": {"name": name, "labels": labels, "annotations": {annotation::FORMAT: FORMAT}},
     })
 }

@@ -19,6 +19,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::{Client, Route, is_older, owner_in};
@@ -114,23 +115,24 @@ struct KindWatch {
 /// By group, then kind.
 type Kinds = HashMap<String, HashMap<String, KindWatch>>;
 
-type Notify = dyn Fn(&ObjectId, Touch) + Send + Sync;
+pub type Notify = dyn Fn(&ObjectId, Touch) + Send + Sync;
 
 #[derive(Clone)]
 pub struct Watches {
     client: Option<Client>,
     kinds: Arc<Mutex<Kinds>>,
     notify: Arc<Notify>,
+    pub(super) closed: CancellationToken,
 }
 
 impl Watches {
-    pub fn new(client: Client, notify: impl Fn(&ObjectId, Touch) + Send + Sync + 'static) -> Self {
-        Self { client: Some(client), kinds: Arc::default(), notify: Arc::new(notify) }
+    pub fn new(client: Client, notify: Arc<Notify>) -> Self {
+        Self { client: Some(client), notify, ..Self::none() }
     }
 
     /// Watches nothing, and so vouches for nothing.
     pub fn none() -> Self {
-        Self { client: None, kinds: Arc::default(), notify: Arc::new(|_, _| ()) }
+        Self { client: None, kinds: Arc::default(), notify: Arc::new(|_, _| ()), closed: CancellationToken::new() }
     }
 
     /// Starts watching a kind, and waits a while for its first list.
@@ -140,7 +142,9 @@ impl Watches {
             let mut kinds = self.kinds.lock();
             let group = kinds.entry(group_of(&route.api_version).to_owned()).or_default();
             let watch = group.entry(route.kind.clone()).or_insert_with(|| {
-                tokio::spawn(self.clone().track(client.clone(), route.clone()));
+                tokio::spawn(
+                    self.closed.clone().run_until_cancelled_owned(self.clone().track(client.clone(), route.clone())),
+                );
                 KindWatch { link: watch::Sender::new(Link::Starting), objects: HashMap::new() }
             });
             watch.link.subscribe()

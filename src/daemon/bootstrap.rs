@@ -2,25 +2,24 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use k8s_openapi::{
     api::core::v1::Namespace, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tracing::{info, warn};
 
 use super::Error;
 use crate::{
     api::{
-        crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo},
-        names::{API_VERSION, HOME_NAMESPACE, manager},
+        crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo, STATUS_FORMAT},
+        names::{API_VERSION, GROUP, HOME_NAMESPACE, annotation, label, manager},
     },
     cluster::{ApiError, Client, Patch, Route, Store, owner_of, sync::Inventory, text},
     plan::ObjectId,
 };
 
 const ROOT: &str = "root";
-const SCHEMA_DIGEST: &str = "moorline.dev/schema-digest";
 const SERVED_POLL: Duration = Duration::from_millis(25);
 const SERVED_POLLS: usize = 1200;
 
@@ -31,6 +30,7 @@ pub struct Root {
     pub path: Option<String>,
     pub secret: Option<String>,
     pub approve: Option<String>,
+    pub service_account: Option<String>,
 }
 
 fn failed(step: String) -> impl FnOnce(ApiError) -> Error {
@@ -39,27 +39,46 @@ fn failed(step: String) -> impl FnOnce(ApiError) -> Error {
 
 pub async fn install(client: &Client) -> Result<(), Error> {
     ensure_namespace(client).await.map_err(failed(format!("create Namespace/{HOME_NAMESPACE}")))?;
-    let installs = KINDS.map(|kind| async move {
-        install_kind(client, kind).await.map_err(failed(format!("install the CRD for {}", kind.kind)))
+    let failed = |kind: &KindInfo| failed(format!("install the CRD for {}", kind.kind));
+    // All are read before any is written, so that a newer installation is left whole.
+    let read = KINDS.map(|kind| async move {
+        let live = client.get(&path_of(kind)).await.map_err(failed(kind))?.unwrap_or_default();
+        let stamps = live["metadata"]["annotations"].clone();
+        let format = stamps[annotation::FORMAT].as_str().map(str::parse::<u32>);
+        match format.is_none_or(|format| format.is_ok_and(|format| format <= STATUS_FORMAT)) {
+            true => Ok((kind, stamps)),
+            false => Err(Error::Newer(kind.kind)),
+        }
     });
-    futures::future::try_join_all(installs).await.map(drop)
+    let installs = try_join_all(read).await?.into_iter();
+    let installs = installs.map(async |(kind, stamps)| install_kind(client, kind, &stamps).await.map_err(failed(kind)));
+    try_join_all(installs).await.map(drop)
+}
+
+fn path_of(kind: &KindInfo) -> String {
+    Route::of::<CustomResourceDefinition>().object("", &format!("{}.{GROUP}", kind.plural))
 }
 
 async fn ensure_namespace(client: &Client) -> Result<(), ApiError> {
     let route = Route::of::<Namespace>();
     if client.get(&route.object("", HOME_NAMESPACE)).await?.is_none() {
-        client.create(&route.collection(""), &json!({"metadata": {"name": HOME_NAMESPACE}})).await?;
+        match client.create(&route.collection(""), &json!({"metadata": {"name": HOME_NAMESPACE}})).await {
+            Err(error) if !error.is_conflict() => return Err(error),
+            _ => {}
+        }
     }
     Ok(())
 }
 
-async fn install_kind(client: &Client, kind: &KindInfo) -> Result<(), ApiError> {
-    let mut crd = kind.definition();
-    let digest = hex::encode(Sha256::digest(crd.to_string()));
-    let path = Route::of::<CustomResourceDefinition>().object("", text(&crd, "/metadata/name"));
-    if client.get(&path).await?.is_none_or(|live| live["metadata"]["annotations"][SCHEMA_DIGEST] != digest) {
-        crd["metadata"]["annotations"] = json!({SCHEMA_DIGEST: digest});
-        client.apply(&path, &crd).await?;
+/// `stamps` are the live CRD's annotations. That of a later version stays: this one's would drop its fields.
+async fn install_kind(client: &Client, kind: &KindInfo, stamps: &Value) -> Result<(), ApiError> {
+    let crd = kind.definition();
+    let own = &crd["metadata"]["annotations"];
+    let version = |stamps: &Value| semver::Version::parse(stamps[annotation::VERSION].as_str()?).ok();
+    if version(stamps) > version(own) {
+        warn!("the CRD for {} is a later moorline's; what that has added is ignored", kind.kind);
+    } else if stamps[annotation::SCHEMA_DIGEST] != own[annotation::SCHEMA_DIGEST] {
+        client.apply(&path_of(kind), &crd).await?;
         info!("installed the CRD for {}", kind.kind);
     }
     let probe = format!("{}?limit=1", Route::moorline(kind).collection(HOME_NAMESPACE));
@@ -72,7 +91,7 @@ async fn install_kind(client: &Client, kind: &KindInfo) -> Result<(), ApiError> 
     client.read(&probe).await.map(drop)
 }
 
-pub async fn seed(client: &Client, root: &Root) -> Result<(), Error> {
+pub async fn seed(client: &Client, root: &Root, shard: Option<&str>) -> Result<(), Error> {
     let mut source = json!({"url": root.url});
     if let Some(branch) = &root.branch {
         // Any of the others would take precedence over the branch.
@@ -89,19 +108,22 @@ pub async fn seed(client: &Client, root: &Root) -> Result<(), Error> {
         sync["approvePlan"] = mode.as_str().into();
     }
     let client = client.managing_as(manager::BOOTSTRAP);
-    for (kind, spec) in [(&GIT_REPOSITORY, source), (&KUSTOMIZATION, sync)] {
-        set_spec(&client, kind, spec).await.map_err(failed(format!("set up {}/{ROOT}", kind.kind)))?;
+    for (kind, mut spec) in [(&GIT_REPOSITORY, source), (&KUSTOMIZATION, sync)] {
+        if let Some(account) = &root.service_account {
+            spec["serviceAccountName"] = account.as_str().into();
+        }
+        set_spec(&client, kind, spec, shard).await.map_err(failed(format!("set up {}/{ROOT}", kind.kind)))?;
     }
     Ok(())
 }
 
-async fn set_spec(client: &Client, kind: &KindInfo, spec: Value) -> Result<(), ApiError> {
+async fn set_spec(client: &Client, kind: &KindInfo, spec: Value, shard: Option<&str>) -> Result<(), ApiError> {
     let route = Route::moorline(kind);
     let path = route.object(HOME_NAMESPACE, ROOT);
     match client.get(&path).await? {
         None => {
-            let object =
-                json!({"apiVersion": API_VERSION, "kind": kind.kind, "metadata": {"name": ROOT}, "spec": spec});
+            let metadata = json!({"name": ROOT, "labels": shard.map(|shard| json!({label::SHARD: shard}))});
+            let object = json!({"apiVersion": API_VERSION, "kind": kind.kind, "metadata": metadata, "spec": spec});
             client.create(&route.collection(HOME_NAMESPACE), &object).await?;
         }
         Some(live) if has_all(&live["spec"], &spec) => {}

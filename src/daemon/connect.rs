@@ -2,7 +2,6 @@
 
 use std::{
     env, fmt,
-    net::IpAddr,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +10,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::cluster::Client;
+use crate::cluster::{Client, kubeconfig::spare_loopback};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -54,10 +53,8 @@ impl Target {
         let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
         let config = Config::from_custom_kubeconfig(file, &options).await;
         let mut config = config.map_err(|error| ConnectError::Unusable(error.to_string()))?;
-        // As in kubectl, the proxy variables do not apply to this machine.
-        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-        if !names_proxy && (host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())) {
-            config.proxy_url = None;
+        if !names_proxy {
+            spare_loopback(&mut config);
         }
         Ok(Self { config, origin })
     }

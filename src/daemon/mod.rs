@@ -1,8 +1,10 @@
-//! Start-up, wiring and shutdown.
+//! Start-up, wiring, leadership and shutdown.
 
 mod bootstrap;
 mod connect;
 mod data_dir;
+mod election;
+mod life;
 
 use std::{
     io::{self, Write},
@@ -20,8 +22,9 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::info;
 
+use self::{election::Election, life::Daemon};
 use crate::{
     api::names::manager,
     cluster::{ApiError, StoreError},
@@ -29,17 +32,13 @@ use crate::{
     kinds::{self, Modules, Tokens, Trust, Workloads},
     local::{self, ControlPlane},
     notify::{PolicyHook, PolicySettings, Post},
-    process::Workshop,
+    process::{Loan, Workshop},
     server::{Backend, Server, SignIn},
     source::Cache,
+    term::Term,
     terraform::{self, Runner},
     workload::prometheus::{self, Prometheus},
 };
-
-/// Together below the 30 s after which Kubernetes kills a Pod. tofu has a grace of its own, before these.
-const DRAIN_LIMIT: Duration = Duration::from_secs(25);
-const FLUSH_LIMIT: Duration = Duration::from_secs(3);
-const REST_POLL: Duration = Duration::from_millis(20);
 
 pub struct Settings {
     pub root: Option<Root>,
@@ -49,8 +48,10 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
     pub concurrency: usize,
+    pub lease_duration: Duration,
     pub allow_local_repos: bool,
     pub allow_remote_bases: bool,
+    pub loans: Vec<(&'static str, Loan)>,
     pub policy: Option<PolicySettings>,
     pub sign_in: SignIn,
     pub engine: engine::Settings,
@@ -72,6 +73,12 @@ pub enum Error {
     Listen(SocketAddr, io::Error),
     #[error("could not {step}: {source}")]
     Bootstrap { step: String, source: ApiError },
+    #[error("the CRD for {0} is in the format of a newer moorline, and is left as it is; upgrade this one")]
+    Newer(&'static str),
+    #[error(transparent)]
+    Lead(#[from] engine::LeadError),
+    #[error(transparent)]
+    Election(#[from] election::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -159,73 +166,57 @@ async fn serve(
     } else {
         info!("about to change {target}");
     }
-    let (post, link) = (Arc::new(Post::default()), sign_in_link(&settings));
+    let (once, link) = (settings.once, sign_in_link(&settings));
+    let Some(assembled) = stop.run_until_cancelled(assemble(settings, &target, data, stop)).await else {
+        return Ok(None);
+    };
+    let (daemon, backend) = assembled?;
+    let open = || {
+        server.open(backend);
+        // Not in the log, which goes to many readers.
+        if let Some(link) = link {
+            let _ = writeln!(io::stdout(), "To see the pages, open {link}");
+        }
+        info!(resources = daemon.engine.resources().len(), "started");
+    };
+    daemon.live(once, stop, open).await
+}
+
+async fn assemble(
+    settings: Settings,
+    target: &Target,
+    data: &DataDir,
+    stop: &CancellationToken,
+) -> Result<(Daemon, Backend), Error> {
+    let (post, term, tokens) = (Arc::new(Post::default()), Arc::new(Term::default()), Arc::new(Tokens::default()));
     let credentials = [settings.credentials, Target::credential_files()].concat();
-    let runner = Arc::new(Runner::new(settings.terraform, data.path(), credentials, stop.child_token())?);
-    let workshop = Arc::new(Workshop::new(data.scratch(), settings.allow_remote_bases));
-    let start = async {
-        let policy = match settings.policy {
-            Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
-            None => None,
-        };
-        let workloads = Workloads(match settings.prometheus {
-            Some(prometheus) => Some(Prometheus::new(prometheus).await.map_err(Error::Prometheus)?),
-            None => None,
-        });
-        let client = target.client(manager::ENGINE, settings.concurrency)?;
-        bootstrap::install(&client).await?;
-        if let Some(root) = &settings.root {
-            bootstrap::seed(&client, root).await?;
-        }
-        let trust = Trust { repo: settings.root.map(|root| root.url), allow_local_repos: settings.allow_local_repos };
-        let tokens = Arc::new(Tokens::default());
-        let reconcilers = kinds::all(
-            trust,
-            workshop,
-            Modules::new(runner.clone(), settings.once),
-            workloads,
-            tokens.clone(),
-            post.clone(),
-        );
-        let parts = Parts { reconcilers, listener: post.clone(), policy };
-        let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
-        let engine = Engine::new(client, Cache::new(data.sources()), settings.engine, parts).await?;
-        engine.start().await?;
-        server.open(Backend { engine: engine.clone(), tokens, anonymous, sign_in: settings.sign_in });
-        Ok::<_, Error>(engine)
+    let runner = Runner::new(settings.terraform, data.path(), credentials, stop.child_token())?;
+    let runner = Arc::new(runner.within(term.clone()));
+    let workshop = Arc::new(Workshop::new(data.scratch(), settings.allow_remote_bases).lending(settings.loans));
+    let policy = match settings.policy {
+        Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
+        None => None,
     };
-    let Some(engine) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(None) };
-
-    // Not in the log, which goes to many readers.
-    if let Some(link) = link {
-        let _ = writeln!(io::stdout(), "To see the pages, open {link}");
-    }
-    info!(resources = engine.resources().len(), "started");
-
-    let rest = async {
-        if !settings.once {
-            return std::future::pending().await;
-        }
-        while !engine.is_at_rest() {
-            tokio::time::sleep(REST_POLL).await;
-        }
-        engine.resources()
-    };
-    let resources = stop.run_until_cancelled(rest).await;
-    if runner.is_busy() {
-        info!("waiting for tofu, which is interrupted; a second signal leaves it to finish by itself");
-    }
-    let patience = async {
-        runner.stop().await;
-        tokio::time::sleep(DRAIN_LIMIT).await;
-    };
-    tokio::select! {
-        () = engine.drain() => {}
-        () = patience => warn!("stopping with work under way; the next start takes it up again"),
-    }
-    if tokio::time::timeout(FLUSH_LIMIT, post.flush()).await.is_err() {
-        warn!("stopping with notifications unsent");
-    }
-    info!("stopped");
-    Ok(resources)
+    let workloads = Workloads(match settings.prometheus {
+        Some(prometheus) => Some(Prometheus::new(prometheus).await.map_err(Error::Prometheus)?),
+        None => None,
+    });
+    let client = target.client(manager::ENGINE, settings.concurrency)?;
+    bootstrap::install(&client).await?;
+    let shard = settings.engine.shard.as_deref();
+    let election = Election::new(client.with_own_queue(), shard, settings.lease_duration, term.clone());
+    let repo = settings.root.as_ref().map(|root| root.url.clone());
+    let reconcilers = kinds::all(
+        Trust { repo, allow_local_repos: settings.allow_local_repos },
+        workshop,
+        Modules::new(runner.clone(), settings.once),
+        workloads,
+        tokens.clone(),
+        post.clone(),
+    );
+    let parts = Parts { reconcilers, listener: post.clone(), policy, term: term.clone() };
+    let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
+    let engine = Engine::new(client.clone(), Cache::new(data.sources()), settings.engine, parts).await?;
+    let backend = Backend { engine: engine.clone(), tokens, own: client, anonymous, sign_in: settings.sign_in };
+    Ok((Daemon { engine, election, term, runner, post, root: settings.root }, backend))
 }

@@ -8,8 +8,14 @@ use tokio::time::Instant;
 use tracing::{debug, warn};
 
 use super::{
-    Context, Engine, Failure, Gone, Reconciler, Resource, clocks::Clocks, driver::Memory, outcome::Outcome, pass::Pass,
-    schedule::Ticket, topics::Topic,
+    Context, Engine, Failure, Gone, Reconciler, Resource,
+    clocks::Clocks,
+    driver::Memory,
+    events::Severity,
+    outcome::Outcome,
+    pass::Pass,
+    schedule::Ticket,
+    topics::{Site, Topic},
 };
 use crate::{
     api::{Requeue, names::reason},
@@ -28,6 +34,11 @@ struct Life {
     clocks: Clocks,
     followed: HashSet<Topic>,
     failures: u32,
+    /// This daemon serves it, rather than another replica or shard.
+    is_served: bool,
+    /// Keeps the connection and the watches open.
+    site: Site,
+    sight: Option<(Arc<str>, Option<Arc<str>>)>,
 }
 
 pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
@@ -44,7 +55,10 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
             if let Some(until) = life.clocks.calm_until() {
                 tokio::time::sleep_until(until).await;
             }
-            kind.workers.acquire().await
+            if engine.leads() {
+                engine.term.held().await;
+            }
+            kind.lane(engine.registry.get(&id).as_deref()).acquire_owned().await
         };
         let Some(_worker) = engine.stopping.run_until_cancelled(turn).await else { return };
         engine.schedule.begin(&id);
@@ -52,9 +66,14 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
         if !life.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != life.uid) {
             Box::pin(std::mem::take(&mut life).end(&engine, &*kind.reconciler, &id)).await;
         }
+        if let Some(resource) = &resource {
+            life.follow_move(&engine, resource);
+        }
         timer = match resource {
+            Some(resource) if resource.has_newer_status() => life.leave_alone(&engine, &resource),
             // Boxed, so that a sleeping resource does not carry the memory of a pass.
-            Some(resource) => Box::pin(life.pass(&engine, &*kind.reconciler, resource)).await,
+            Some(resource) if life.is_served => Box::pin(life.pass(&engine, &*kind.reconciler, resource)).await,
+            Some(resource) => Box::pin(life.shadow(&engine, &*kind.reconciler, resource)).await,
             None if engine.schedule.leave(&id) => return,
             None => None,
         };
@@ -62,11 +81,59 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
 }
 
 impl Life {
+    /// What is remembered of a resource is void once another daemon has served it.
+    fn follow_move(&mut self, engine: &Engine, resource: &Resource) {
+        let is_served = engine.serves(resource);
+        if is_served != self.is_served || resource.has_newer_status() {
+            METRICS.forget(&resource.id);
+            *self = Self { is_served, followed: std::mem::take(&mut self.followed), ..Self::default() };
+        }
+        self.uid.clone_from(&resource.uid);
+    }
+
+    fn leave_alone(&self, engine: &Engine, resource: &Resource) -> Option<Duration> {
+        if self.is_served {
+            let message = "its status was written by a newer moorline, so it is left as it is; upgrade this one";
+            engine.events.send(resource, Severity::Warning, reason::NEWER_FORMAT, message);
+        }
+        engine.schedule.end(&resource.id, false);
+        None
+    }
+
+    async fn shadow(
+        &mut self,
+        engine: &Arc<Engine>,
+        kind: &dyn Reconciler,
+        resource: Arc<Resource>,
+    ) -> Option<Duration> {
+        let cx = Context::new(engine.clone(), resource.clone());
+        let failure = kind.shadow(&cx).await.err();
+        if let Some(failure) = failure.as_ref().filter(|_| self.failures == 0) {
+            warn!(resource = %resource.id, "another daemon serves it, and this one cannot use it: {failure}");
+        }
+        self.failures = failure.is_some().into();
+        self.keep_followed(&cx);
+        engine.schedule.end(&resource.id, false);
+        Some(if failure.is_some() { resource.common.retry_interval } else { resource.common.interval })
+    }
+
+    fn keep_followed(&mut self, cx: &Context) {
+        let followed = cx.take_followed();
+        self.followed.difference(&followed).for_each(|topic| cx.engine.topics.unfollow(topic, &cx.resource.id));
+        self.followed = followed;
+    }
+
     /// Returns the time until the next one.
     async fn pass(&mut self, engine: &Arc<Engine>, kind: &dyn Reconciler, resource: Arc<Resource>) -> Option<Duration> {
-        self.uid.clone_from(&resource.uid);
-        let began = Instant::now();
-        let mut pass = Pass::new(Context::new(engine.clone(), resource.clone()), std::mem::take(&mut self.clocks));
+        let (began, mut cx) = (Instant::now(), Context::new(engine.clone(), resource.clone()));
+        cx.connect().await;
+        // What it remembers of objects and their health is of one cluster, as one account saw it.
+        let sight = Some((cx.cluster.place.clone(), cx.cluster.client.account().cloned()));
+        if std::mem::replace(&mut self.sight, sight) != self.sight {
+            self.memory = None;
+        }
+        self.site = cx.site.clone();
+        let mut pass = Pass::new(cx, std::mem::take(&mut self.clocks));
         let outcome = AssertUnwindSafe(pass.run(kind, &mut self.memory)).catch_unwind().await.unwrap_or_else(|_| {
             self.memory = None;
             Outcome::Failed(Failure::transient(reason::INTERNAL_ERROR, "a bug in moorline ended the pass; see its log"))
@@ -75,9 +142,7 @@ impl Life {
         debug!(resource = %resource.id, ?outcome, "pass ended");
         METRICS.passed(&resource.id, outcome.label(), began.elapsed());
 
-        let followed = pass.cx.take_followed();
-        self.followed.difference(&followed).for_each(|topic| engine.topics.unfollow(topic, &resource.id));
-        self.followed = followed;
+        self.keep_followed(&pass.cx);
         self.clocks = pass.clocks;
 
         let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
@@ -98,7 +163,10 @@ impl Life {
         kind.tidy(Gone::One(&self.uid)).await;
         if engine.board.post(id, None) {
             engine.topics.fire(&Topic::Published(id.clone()));
-            if let Err(error) = engine.store.purge(&self.uid).await {
+            engine.exchange.touch();
+            if self.is_served
+                && let Err(error) = engine.store.purge(&self.uid).await
+            {
                 warn!(resource = %id, %error, "its stored state stays until the next start");
             }
         }

@@ -1,5 +1,5 @@
 //! What each resource has declared about the revision it last tried to render. Kept in memory: after a restart
-//! every resource declares again before anyone may act on its silence.
+//! every resource declares again before anyone may act on its silence. Other shards' notices come by [`super::exchange`].
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,13 +7,20 @@ use std::{
 };
 
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 
-use crate::{plan::ObjectId, render::Unread};
+use crate::{
+    cluster::{HOME, UNKNOWN},
+    plan::ObjectId,
+    render::Unread,
+};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Declaration {
     /// The objects it wants.
     pub claims: Arc<HashSet<ObjectId>>,
+    /// Those that it wants, and is not known to be allowed to write. They only hold back prunes on the same source.
+    pub wishes: HashSet<ObjectId>,
     /// Those that it has and no longer wants.
     pub retired: HashSet<ObjectId>,
     /// The children to which it has, or may have, an unapplied change.
@@ -29,25 +36,29 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// Whether an unread file has the object's kind and name in it.
+    /// Whether it wishes for the object, or an unread file has the object's kind and name in it.
     pub fn might_claim(&self, object: &ObjectId) -> bool {
-        self.unread.iter().any(|unread| match unread {
-            Unread::Text(text) => has_word(text, &object.kind) && has_word(text, &object.name),
-            Unread::Stem { kind, name } => object.kind == *kind && object.name.contains(name),
-        })
+        self.wishes.contains(object)
+            || self.unread.iter().any(|unread| match unread {
+                Unread::Text(text) => has_word(text, &object.kind) && has_word(text, &object.name),
+                Unread::Stem { kind, name } => object.kind == *kind && object.name.contains(name),
+            })
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Notice {
     pub uid: String,
     pub generation: i64,
     /// The artifact it tried, or was unable to get.
     pub basis: Basis,
+    /// The cluster that its objects are in.
+    pub place: Arc<str>,
     pub declaration: Declaration,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Basis {
     Artifact(String),
     NoArtifact,
@@ -93,20 +104,38 @@ impl Board {
         self.0.read().notices.get(resource).cloned()
     }
 
-    pub fn claimants(&self, object: &ObjectId) -> Vec<ObjectId> {
-        self.0.read().claimants.get(object).cloned().unwrap_or_default()
+    /// The resources that claim the object in the cluster at `place`.
+    pub fn claimants(&self, place: &str, object: &ObjectId) -> Vec<ObjectId> {
+        let inner = self.0.read();
+        inner.claimants.get(object).into_iter().flatten().filter(|id| inner.is_at(id, place)).cloned().collect()
     }
 
-    pub fn possible_claimants(&self, object: &ObjectId) -> Vec<ObjectId> {
+    pub fn possible_claimants(&self, place: &str, object: &ObjectId) -> Vec<ObjectId> {
         let inner = self.0.read();
-        let notices = inner.notices.iter().filter(|(_, notice)| notice.declaration.might_claim(object));
+        let notices = inner
+            .notices
+            .iter()
+            .filter(|(_, notice)| notice.may_be_at(place) && notice.declaration.might_claim(object));
         notices.map(|(id, _)| id.clone()).collect()
     }
 
     /// The resources that claim any object which `matches`.
-    pub fn claimants_of_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> HashSet<ObjectId> {
+    pub fn claimants_of_any(&self, place: &str, matches: &dyn Fn(&ObjectId) -> bool) -> HashSet<ObjectId> {
         let inner = self.0.read();
-        inner.claimants.iter().filter(|(object, _)| matches(object)).flat_map(|(_, by)| by.iter().cloned()).collect()
+        let all = inner.claimants.iter().filter(|(object, _)| matches(object)).flat_map(|(_, by)| by);
+        all.filter(|id| inner.is_at(id, place)).cloned().collect()
+    }
+}
+
+impl Inner {
+    fn is_at(&self, resource: &ObjectId, place: &str) -> bool {
+        self.notices.get(resource).is_some_and(|notice| &*notice.place == place)
+    }
+}
+
+impl Notice {
+    pub fn may_be_at(&self, place: &str) -> bool {
+        &*self.place == place || &*self.place == UNKNOWN && place != HOME
     }
 }
 

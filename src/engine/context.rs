@@ -14,11 +14,11 @@ use super::{
     Declaration, Engine, Failure, Resource,
     board::{Basis, Notice},
     events::Severity,
-    topics::Topic,
+    topics::{Site, Topic},
 };
 use crate::{
     api::{InputKind, Lifecycle, names::reason},
-    cluster::{ApiError, Inputs, Route, keys_of},
+    cluster::{ApiError, Cluster, InputError, Inputs, Route, keys_of},
     plan::ObjectId,
 };
 
@@ -26,13 +26,37 @@ pub struct Context {
     pub engine: Arc<Engine>,
     /// As it was when the pass began.
     pub resource: Arc<Resource>,
+    /// The daemon's cluster, as the resource's account. Its inputs are read here.
+    pub home: Cluster,
+    /// Where its objects go: the same, unless it has a `kubeConfig`.
+    pub cluster: Cluster,
+    pub(super) site: Site,
+    /// What is wrong with its kubeconfig.
+    pub(super) unconnected: Option<Failure>,
+    /// Why it may not depend on what it names.
+    pub(super) overreach: Option<Failure>,
     followed: Mutex<HashSet<Topic>>,
     next_work: Mutex<Option<Duration>>,
 }
 
 impl Context {
     pub(super) fn new(engine: Arc<Engine>, resource: Arc<Resource>) -> Self {
-        Self { engine, resource, followed: Mutex::default(), next_work: Mutex::default() }
+        let home = engine.home_of(&resource);
+        Self {
+            cluster: resource
+                .common
+                .kube_config
+                .as_ref()
+                .map_or_else(|| home.clone(), |_| home.severed("its kubeconfig is of no use")),
+            home,
+            engine,
+            resource,
+            site: Site::default(),
+            unconnected: None,
+            overreach: None,
+            followed: Mutex::default(),
+            next_work: Mutex::default(),
+        }
     }
 
     /// Whether nothing but moorline's own resources may be written.
@@ -111,26 +135,46 @@ impl Context {
 
     /// Follows objects that moorline does not manage: one by name, or all in a namespace.
     pub fn follow_objects(&self, route: &Route, namespace: &str, name: Option<&str>) {
-        let (route, namespace, name) = (route.clone(), namespace.to_owned(), name.map(str::to_owned));
-        self.follow_after_reading(Topic::Objects { route, namespace, name });
+        self.follow_after_reading(objects(Site::default(), route, namespace, name));
+    }
+
+    /// The same, in the cluster where its objects go.
+    pub fn follow_targets(&self, route: &Route, namespace: &str, name: Option<&str>) {
+        if self.unconnected.is_none() {
+            self.follow_after_reading(objects(self.site.clone(), route, namespace, name));
+        }
     }
 
     pub async fn read_object(&self, route: &Route, namespace: &str, name: &str) -> Result<Option<Value>, ApiError> {
-        self.follow(Topic::Objects { route: route.clone(), namespace: namespace.into(), name: Some(name.into()) });
-        self.engine.cluster.client.get(&route.object(namespace, name)).await
+        let topic = objects(Site::default(), route, namespace, Some(name));
+        self.follow(topic.clone());
+        self.home
+            .client
+            .get(&route.object(namespace, name))
+            .await
+            .inspect_err(|error| self.unfollow_if_forbidden(&topic, error))
+    }
+
+    /// The watch is the daemon's, and a pass that it causes would tell of a change.
+    fn unfollow_if_forbidden(&self, topic: &Topic, error: &ApiError) {
+        if error.code() == Some(403) {
+            self.unfollow(topic);
+        }
     }
 
     /// Those of the Secrets and ConfigMaps in the resource's own namespace that exist.
     pub async fn read_inputs(&self, wanted: BTreeSet<(InputKind, String)>) -> Result<Inputs, Failure> {
         let namespace = &self.resource.id.namespace;
-        for (kind, name) in &wanted {
-            self.follow(Topic::Objects {
-                route: Route::of_input(*kind),
-                namespace: namespace.clone(),
-                name: Some(name.clone()),
-            });
+        let topic = |(kind, name): &(InputKind, String)| {
+            objects(Site::default(), &Route::of_input(*kind), namespace, Some(name))
+        };
+        let topics: Vec<_> = wanted.iter().map(topic).collect();
+        topics.iter().for_each(|topic| _ = self.follow(topic.clone()));
+        let inputs = Inputs::read(&self.home.client, namespace, wanted).await;
+        if let Err(InputError::Unreadable(_, error)) = &inputs {
+            topics.iter().for_each(|topic| self.unfollow_if_forbidden(topic, error));
         }
-        Ok(Inputs::read(&self.engine.cluster.client, namespace, wanted).await?)
+        Ok(inputs?)
     }
 
     /// The credentials in a Secret of the resource's own namespace.
@@ -147,9 +191,16 @@ impl Context {
 
     pub(super) fn publish(&self, basis: &Basis, declaration: Declaration) {
         let Resource { id, uid, generation, .. } = &*self.resource;
-        let notice = Notice { uid: uid.clone(), generation: *generation, basis: basis.clone(), declaration };
+        let notice = Notice {
+            uid: uid.clone(),
+            generation: *generation,
+            basis: basis.clone(),
+            place: self.cluster.place.clone(),
+            declaration,
+        };
         if self.engine.board.post(id, Some(notice)) {
             self.engine.topics.fire(&Topic::Published(id.clone()));
+            self.engine.exchange.touch();
         }
     }
 
@@ -165,6 +216,10 @@ impl Context {
         };
         (current && notice.uid == other.uid && notice.generation == other.generation).then_some(notice)
     }
+}
+
+pub(super) fn objects(at: Site, route: &Route, namespace: &str, name: Option<&str>) -> Topic {
+    Topic::Objects { at, route: route.clone(), namespace: namespace.to_owned(), name: name.map(str::to_owned) }
 }
 
 /// Whether a source that has no artifact on this disk is not about to bring one.

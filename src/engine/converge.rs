@@ -44,6 +44,7 @@ impl<D: RenderingDriver> Managed<D> {
             return Ok(suspended);
         }
         let (spec, windows) = (spec?, resource.windows()?);
+        pass.cx.check_reach()?;
         let run = Run { driver, pass, spec: &spec, windows, kept };
         let result = self.proceed(run, supply, rendered, dependencies).await;
         D::describe(&spec, &kept.state, &mut pass.status);
@@ -166,6 +167,11 @@ impl<D: RenderingDriver> Managed<D> {
         let (spec, windows) = (resource.spec()?, resource.windows()?);
         let enacted = Run { driver: &self.0, pass, spec: &spec, windows, kept }.enact(Aim::Teardown, "").await;
         D::describe(&spec, &kept.state, &mut pass.status);
+        if enacted.is_err() && D::KIND.applies_objects && pass.cx.has_lost_access().await {
+            let message = "its service account or kubeconfig went with its namespace, so its objects elsewhere stay";
+            pass.cx.warn(reason::LEFT_IN_PLACE, message);
+            return Ok(None);
+        }
         match enacted? {
             Enacted::InSync => Ok(None),
             Enacted::Stopped(outcome) => Ok(Some(outcome)),

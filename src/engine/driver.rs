@@ -152,6 +152,14 @@ pub trait SourceDriver: Send + Sync + 'static {
         spec: &Self::Spec,
         state: &mut Self::State,
     ) -> impl Future<Output = Result<api::Artifact, Failure>> + Send;
+
+    /// Makes the artifact of an earlier revision again, if the remote can give that. The engine checks its digest.
+    fn fetch_again(
+        &self,
+        cx: &Context,
+        spec: &Self::Spec,
+        revision: &str,
+    ) -> impl Future<Output = Result<(), Failure>> + Send;
 }
 
 /// A kind that connects moorline to another system. It changes nothing, so it skips plan and gate.
@@ -227,6 +235,10 @@ pub trait Reconciler: Send + Sync {
         pass: &'a mut Pass,
         memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>>;
+    /// What this daemon needs to do about a resource that another serves. It writes no status.
+    fn shadow<'a>(&'a self, _cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async { Ok(()) })
+    }
     fn tidy<'a>(&'a self, _gone: Gone<'a>) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }

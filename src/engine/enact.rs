@@ -111,6 +111,11 @@ impl<D: Driver> Run<'_, D> {
         if let Some(suspended) = self.pass.suspension(Timestamp::now()).filter(|_| !changes.is_empty()) {
             return Ok(Enacted::Stopped(suspended));
         }
+        // The same changes to another cluster are not what was approved.
+        if self.kept.plan.as_ref().is_some_and(|plan| *plan.place != *self.pass.cx.cluster.place) {
+            self.store(Keep::Nothing).await?;
+            self.pass.show_plan(None, Verdict::Clear);
+        }
         let stored = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);
         let rulings = match stored {
             Some(plan) => Rulings::read(&self.pass.cx, plan.id.as_str()).await,
@@ -204,7 +209,9 @@ impl<D: Driver> Run<'_, D> {
         let (resource, changes) = (&cx.resource, D::changes(work));
         let treatment = |(index, change): (usize, &Change)| match cx.is_observing() {
             // Only on the operator's word: anyone who may edit a resource can mark it as observing.
-            true if cx.engine.settings.observe && D::is_scaffolding(work, index) => Treatment::Exempt,
+            true if cx.engine.settings.observe && cx.cluster.is_home() && D::is_scaffolding(work, index) => {
+                Treatment::Exempt
+            }
             true => Treatment::ReportOnly,
             false if change.drift && resource.common.drift != DriftMode::Enabled => Treatment::ReportOnly,
             false => Treatment::Gated,
@@ -270,7 +277,10 @@ impl<D: Driver> Run<'_, D> {
         let (store, Kept { plan, slot, .. }) = (&self.pass.cx.engine.store, &mut *self.kept);
         match keep {
             Keep::Stored => {}
-            Keep::New(new) => store.save(slot, plan.insert(new).clone()).await?,
+            Keep::New(new) => {
+                let place = self.pass.cx.cluster.place.to_string();
+                store.save(slot, plan.insert(Plan { place, ..new }).clone()).await?;
+            }
             Keep::Nothing => {
                 *plan = None;
                 store.remove(slot).await?;

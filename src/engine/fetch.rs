@@ -1,18 +1,27 @@
 //! The pass of a source.
 
+use std::time::Duration;
+
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::time::Instant;
+use tracing::warn;
 
 use super::{
-    Failure, Reconciler, SourceDriver,
+    Context, Failure, Reconciler, SourceDriver,
     driver::Memory,
     holds,
     outcome::Outcome,
     pass::{Pass, Unwritten},
+    request_reconcile,
     topics::Topic,
 };
-use crate::{api::crd::KindInfo, metrics::METRICS};
+use crate::{
+    api::{Artifact, crd::KindInfo, names::reason},
+    metrics::METRICS,
+};
+
+const ASKING_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Fetching<D>(pub D);
 
@@ -20,6 +29,7 @@ impl<D: SourceDriver> Fetching<D> {
     async fn fetch(&self, pass: &mut Pass, state: &mut D::State) -> Result<Outcome, Failure> {
         let (engine, resource) = (pass.cx.engine.clone(), pass.cx.resource.clone());
         if let Some(suspended) = pass.suspension(Timestamp::now()) {
+            self.keep_at_hand(&pass.cx).await;
             return Ok(suspended);
         }
         let spec = resource.spec::<D::Spec>()?;
@@ -39,11 +49,15 @@ impl<D: SourceDriver> Fetching<D> {
         let artifact = tokio::select! {
             fetched = self.0.fetch(&pass.cx, &spec, state) => {
                 METRICS.fetched(&resource.id, fetched.is_ok(), began.elapsed());
-                fetched?
+                fetched
             }
             () = engine.stopping.cancelled() => return Ok(Outcome::Deferred),
             () = pass.cx.spec_changed() => return Ok(Outcome::Superseded),
         };
+        if artifact.as_ref().is_err_and(|failure| failure.reason == reason::VERIFICATION_FAILED) {
+            self.keep_at_hand(&pass.cx).await;
+        }
+        let artifact = artifact?;
         let message = format!("fetched {}", artifact.revision);
         pass.revision = Some(artifact.revision.clone());
         match previous {
@@ -67,6 +81,64 @@ impl<D: SourceDriver> Fetching<D> {
         }
         Ok(Outcome::Succeeded { message, recheck: false })
     }
+
+    /// A source that stays at its last revision must outlast the disk that the artifact was on.
+    async fn keep_at_hand(&self, cx: &Context) {
+        if let Err(failure) = self.restore(cx, false).await {
+            warn!(resource = %cx.resource.id, "{failure}");
+            cx.has_work_in(cx.resource.common.retry_interval);
+        }
+    }
+
+    /// Puts the artifact that the status names on this disk. Only its digest counts, so nothing else can pass for it.
+    async fn restore(&self, cx: &Context, may_be_latest: bool) -> Result<(), Failure> {
+        let Context { engine, resource, .. } = cx;
+        let Some(Artifact { digest, revision, .. }) = &resource.status.artifact else { return Ok(()) };
+        let is_at_hand = || engine.artifacts.contains(&resource.uid, digest);
+        if is_at_hand().await {
+            return Ok(());
+        }
+        let spec = resource.spec::<D::Spec>()?;
+        let fetch = async {
+            // Servers give the tip of a branch more cheaply than a commit by its id.
+            if may_be_latest && self.0.fetch(cx, &spec, &mut D::State::default()).await.is_ok() && is_at_hand().await {
+                return Ok(());
+            }
+            self.0.fetch_again(cx, &spec, revision).await
+        };
+        tokio::select! {
+            fetched = fetch => fetched?,
+            () = engine.stopping.cancelled() => return Ok(()),
+            () = cx.spec_changed() => return Ok(()),
+        }
+        engine.artifacts.collect(&resource.uid, &[digest]).await;
+        if !is_at_hand().await {
+            return Err(Failure::transient(
+                reason::ARTIFACT_FAILED,
+                format!("{revision} can no longer be fetched as it was"),
+            ));
+        }
+        engine.topics.fire(&Topic::Published(resource.id.clone()));
+        Ok(())
+    }
+
+    /// Each shard fetches for itself what its resources read.
+    async fn mirror(&self, cx: &Context) -> Result<(), Failure> {
+        let (engine, id) = (&cx.engine, &cx.resource.id);
+        if !engine.leads() || !engine.served().iter().any(|reader| reader.common.source.as_ref() == Some(id)) {
+            return Ok(());
+        }
+        let is_live = !cx.resource.is_suspended(Timestamp::now());
+        let restored = self.restore(cx, is_live).await;
+        // A chart server has only its present index, so the source must catch up with that.
+        let is_behind = restored.as_ref().is_err_and(|failure| failure.reason == reason::ARTIFACT_FAILED);
+        if is_behind && is_live && cx.resource.is_ready() && cx.resource.open_request().is_none() {
+            let _ = request_reconcile(&engine.cluster.client, id).await;
+            // That wakes this task again, which must not ask without a pause.
+            engine.stopping.run_until_cancelled(tokio::time::sleep(ASKING_PAUSE)).await;
+        }
+        restored
+    }
 }
 
 impl<D: SourceDriver> Reconciler for Fetching<D> {
@@ -85,6 +157,10 @@ impl<D: SourceDriver> Reconciler for Fetching<D> {
             *memory = Some(state);
             result
         })
+    }
+
+    fn shadow<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(self.mirror(cx))
     }
 
     fn tear_down<'a>(&'a self, _: &'a mut Pass, _: &'a mut Memory) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {

@@ -38,7 +38,7 @@ pub fn ancestors(resource: &Resource, get: Lookup) -> Vec<Arc<Resource>> {
 }
 
 /// The resources that must be gone before `resource` is torn down.
-pub fn dependents(resource: &Resource, all: &[Arc<Resource>], get: Lookup) -> Vec<ObjectId> {
+pub fn dependents(resource: &Resource, all: &[Arc<Resource>], get: Lookup) -> Vec<Arc<Resource>> {
     let id = &resource.id;
     let above = ancestors(resource, get);
     let edges = |id: &ObjectId| get(id).map(|resource| resource.common.depends_on.clone()).unwrap_or_default();
@@ -53,8 +53,8 @@ pub fn dependents(resource: &Resource, all: &[Arc<Resource>], get: Lookup) -> Ve
             && ancestors(other, get).iter().all(|ancestor| ancestor.id != *id)
             && cycle(&other.id, std::slice::from_ref(id), &edges).is_none()
     };
-    let mut found: Vec<_> = all.iter().filter(|other| other.id != *id && blocks(other)).map(|o| o.id.clone()).collect();
-    found.sort();
+    let mut found: Vec<_> = all.iter().filter(|other| other.id != *id && blocks(other)).cloned().collect();
+    found.sort_by(|a, b| a.id.cmp(&b.id));
     found
 }
 
@@ -100,6 +100,6 @@ mod tests {
             resource("top", Some("top"), &["base"]),
         ];
         let get = |id: &ObjectId| all.iter().find(|resource| resource.id == *id).cloned();
-        assert_eq!(names(&dependents(&all[0], &all, &get)), ["app"]);
+        assert_eq!(Vec::from_iter(dependents(&all[0], &all, &get).iter().map(|found| found.id.name.clone())), ["app"]);
     }
 }

@@ -6,8 +6,13 @@ use k8s_openapi::api::core::v1::Namespace;
 use tokio::time::Instant;
 
 use super::{
-    Context, Failure, Resource, board::Basis, context::cannot_deliver, graph, named_kind, outcome::Outcome, pass::Pass,
-    topics::Topic,
+    Context, Failure, Resource,
+    board::Basis,
+    context::{cannot_deliver, objects},
+    graph, named_kind,
+    outcome::Outcome,
+    pass::Pass,
+    topics::{Site, Topic},
 };
 use crate::{
     api::{Lifecycle, crd::HELM_REPOSITORY, names::reason},
@@ -76,7 +81,13 @@ async fn fill(cx: &Context, supply: &mut Supply) -> Result<Option<Hold>, Failure
     let artifact = match cx.engine.artifacts.open(&source.uid, &described.digest).await {
         Ok(Some(artifact)) => artifact,
         // The cache was emptied; the source's next pass fills it.
-        Ok(None) => return not_ready(!cannot_deliver(&source)),
+        Ok(None) if cx.engine.serves(&source) => return not_ready(!cannot_deliver(&source)),
+        Ok(None) => {
+            cx.engine.schedule.wake(id);
+            let message =
+                format!("this shard has not fetched {} of {id}; if that lasts, its log says why", described.revision);
+            return Ok(Some(Hold::new(reason::ARTIFACT_NOT_READY, true, message)));
+        }
         Err(error) => return Err(cx.damaged_artifact(&described.digest, &error).await),
     };
     supply.basis = tried;
@@ -108,7 +119,10 @@ async fn check_access(cx: &Context, source: &Resource) -> Result<(), Failure> {
         return Ok(());
     }
     if let Some(access) = &source.common.access_from {
-        let own = cx.read_object(&Route::of::<Namespace>(), "", namespace).await.map_err(|error| {
+        // The source's owner decides this, so it is read with the daemon's rights.
+        let route = Route::of::<Namespace>();
+        cx.follow(objects(Site::default(), &route, "", Some(namespace)));
+        let own = cx.engine.cluster.client.get(&route.object("", namespace)).await.map_err(|error| {
             Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read Namespace/{namespace}: {error}"))
         })?;
         let labels = &own.unwrap_or_default()["metadata"]["labels"];
@@ -185,6 +199,7 @@ pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Resul
     for (index, id) in wanted.iter().enumerate() {
         named_kind("dependsOn", index, &id.kind)?;
     }
+    cx.overreach.clone().map_or(Ok(()), Err)?;
     check_cycle(cx, wanted)?;
     let settled = resource.is_ready() && !is_new && revision.is_none_or(|at| resource.status.revision() == Some(at));
     if settled || cx.is_observing() {

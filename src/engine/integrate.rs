@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 
-use super::{Failure, IntegrationDriver, Reconciler, driver::Memory, outcome::Outcome, pass::Pass};
+use super::{Context, Failure, IntegrationDriver, Reconciler, driver::Memory, outcome::Outcome, pass::Pass};
 use crate::api::crd::KindInfo;
 
 const WORKERS: usize = 8;
@@ -26,6 +26,17 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
                 Some(suspended) => Ok(suspended),
                 None => Ok(Outcome::Succeeded { message: connected?, recheck: false }),
             }
+        })
+    }
+
+    /// Any replica may get a request for a Receiver, and every shard has news for a Notifier.
+    fn shadow<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            if cx.resource.deleted_at.is_some() {
+                self.0.disconnect(&cx.resource.id);
+                return Ok(());
+            }
+            self.0.connect(cx).await.map(drop)
         })
     }
 

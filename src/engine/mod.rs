@@ -11,6 +11,7 @@ mod converge;
 mod driver;
 mod enact;
 mod events;
+mod exchange;
 mod fetch;
 mod gate;
 mod graph;
@@ -21,6 +22,7 @@ mod news;
 mod outcome;
 mod pass;
 mod policy;
+mod reach;
 mod registry;
 mod resource;
 pub mod ruling;
@@ -31,7 +33,13 @@ mod topics;
 mod verdict;
 mod windows;
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 pub use board::Declaration;
 pub use context::Context;
@@ -42,6 +50,7 @@ pub use driver::{
 };
 pub use enact::PLAN_DOCUMENT;
 pub use fetch::Fetching;
+use futures::future::{join_all, try_join_all};
 pub use graph::cycle;
 pub use integrate::Integrating;
 #[cfg(test)]
@@ -58,21 +67,35 @@ pub use windows::{Closed, Windows};
 use self::{
     board::Board,
     events::Events,
+    exchange::Exchange,
     registry::Registry,
     schedule::Schedule,
     topics::{Topic, Topics},
 };
 use crate::{
     api::crd::KindInfo,
-    cluster::{Client, Cluster, Store, StoreError, Touch},
+    cluster::{ApiError, Client, Cluster, Notify, Remotes, Store, StoreError, Touch},
     plan::{DigestKey, ObjectId},
     source::Cache,
+    term::Term,
 };
 
 pub struct Settings {
     /// Write nothing but moorline's own resources.
     pub observe: bool,
     pub allow_cross_namespace_refs: bool,
+    pub shard: Option<String>,
+    pub default_service_account: Option<String>,
+    /// Where a resource that acts as an account still gets what the operator lends to programs.
+    pub trusted_namespaces: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LeadError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("could not list the resources: {0}")]
+    List(#[from] ApiError),
 }
 
 /// What the engine is built from.
@@ -80,9 +103,11 @@ pub struct Parts {
     pub reconcilers: Vec<Box<dyn Reconciler>>,
     pub listener: Arc<dyn Listener>,
     pub policy: Option<Box<dyn Policy>>,
+    pub term: Arc<Term>,
 }
 
 pub struct Engine {
+    /// With the daemon's own rights. What is done for a resource goes through its [`Context`].
     pub cluster: Cluster,
     pub store: Store,
     pub artifacts: Cache,
@@ -93,6 +118,10 @@ pub struct Engine {
     policy: Option<Box<dyn Policy>>,
     registry: Registry,
     board: Board,
+    exchange: Exchange,
+    remotes: Remotes,
+    term: Arc<Term>,
+    leads: AtomicBool,
     schedule: Arc<Schedule>,
     topics: Arc<Topics>,
     events: Events,
@@ -103,8 +132,22 @@ pub struct Engine {
 
 struct Kind {
     reconciler: Box<dyn Reconciler>,
-    /// Each kind has its own, so that slow work of one kind cannot starve another.
-    workers: Semaphore,
+    /// Each kind has its own workers, and as many again for each kubeconfig, so that what is slow starves nothing else.
+    lanes: parking_lot::Mutex<HashMap<Option<(String, String)>, Arc<Semaphore>>>,
+}
+
+impl Kind {
+    fn lane(&self, resource: Option<&Resource>) -> Arc<Semaphore> {
+        let secret = |resource: &Resource| {
+            Some((resource.id.namespace.clone(), resource.common.kube_config.clone()?.secret_ref.name))
+        };
+        let mut lanes = self.lanes.lock();
+        lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
+        lanes
+            .entry(resource.and_then(secret))
+            .or_insert_with(|| Semaphore::new(self.reconciler.workers()).into())
+            .clone()
+    }
 }
 
 impl Engine {
@@ -112,21 +155,31 @@ impl Engine {
         client: Client,
         artifacts: Cache,
         settings: Settings,
-        Parts { reconcilers, listener, policy }: Parts,
+        Parts { reconcilers, listener, policy, term }: Parts,
     ) -> Result<Arc<Self>, StoreError> {
+        let key = Store::new(client.clone()).digest_key().await?;
+        let client = client.within(Some(term.clone()));
         let store = Store::new(client.clone());
         let schedule = Arc::new(Schedule::default());
         let topics = Arc::new(Topics::new(client.clone(), schedule.clone()));
-        let notify = {
+        let notify: Arc<Notify> = {
             let (schedule, topics) = (schedule.clone(), topics.clone());
-            move |owner: &_, touch| match touch {
+            Arc::new(move |owner, touch| match touch {
                 Touch::Edited => schedule.wake(owner),
-                Touch::StatusOnly => topics.fire(&Topic::Health(Clone::clone(owner))),
-            }
+                Touch::StatusOnly => topics.fire(&Topic::Health(owner.clone())),
+            })
         };
-        let kind = |reconciler: Box<dyn Reconciler>| Kind { workers: Semaphore::new(reconciler.workers()), reconciler };
+        let on_link = {
+            let topics = topics.clone();
+            move |place: &Arc<str>| topics.fire(&Topic::Link(place.clone()))
+        };
+        let kind = |reconciler| Kind { reconciler, lanes: Default::default() };
         Ok(Arc::new(Self {
-            key: store.digest_key().await?,
+            key,
+            remotes: Remotes::new(client.concurrency(), term.clone(), notify.clone(), Arc::new(on_link)),
+            term,
+            leads: AtomicBool::new(false),
+            exchange: Exchange::default(),
             events: Events::new(client.clone()),
             cluster: Cluster::new(client, notify),
             kinds: reconcilers.into_iter().map(kind).collect(),
@@ -146,20 +199,63 @@ impl Engine {
     }
 
     /// Returns once every resource is known. No pass runs before that: each must be able to see its neighbours.
-    pub async fn start(self: &Arc<Self>) -> Result<(), StoreError> {
-        // Read first: whatever owns something stored then existed before the resources are listed.
-        let owners = self.store.owners().await?;
-        futures::future::join_all(self.kinds.iter().map(|kind| self.watch_kind(kind.reconciler.kind()))).await;
+    pub async fn stand_by(self: &Arc<Self>) {
+        self.learn().await;
+        self.started.cancel();
+    }
+
+    async fn learn(self: &Arc<Self>) {
+        join_all(self.kinds.iter().map(|kind| self.watch_kind(kind.reconciler.kind()))).await;
         let live = self.resources().iter().map(|resource| resource.uid.clone()).collect();
-        for abandoned in owners.difference(&live) {
+        join_all(self.kinds.iter().map(|kind| kind.reconciler.tidy(Gone::AllBut(&live)))).await;
+        self.artifacts.keep_only(live).await;
+    }
+
+    /// Begins to serve its shard's resources.
+    pub async fn lead(self: &Arc<Self>) -> Result<(), LeadError> {
+        // Read first: whatever owns something stored then existed before the resources are listed.
+        let mut owners = self.store.owners().await?;
+        if self.started.is_cancelled() {
+            // The watches may lag, above all after the outage that ended the last leader.
+            try_join_all(self.kinds.iter().map(|kind| self.refresh_kind(kind.reconciler.kind()))).await?;
+        } else {
+            self.learn().await;
+        }
+        let resources = self.resources();
+        resources.iter().for_each(|resource| _ = owners.remove(&resource.uid));
+        for abandoned in owners.iter().filter(|owner| *owner != exchange::OWNER) {
             self.store.purge(abandoned).await?;
         }
-        futures::future::join_all(self.kinds.iter().map(|kind| kind.reconciler.tidy(Gone::AllBut(&live)))).await;
-        self.artifacts.keep_only(live).await;
+        self.leads.store(true, Ordering::SeqCst);
+        self.resources().iter().for_each(|resource| self.wake(&resource.id));
         self.started.cancel();
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(self.clone().exchange_boards()));
         Ok(())
     }
 
+    /// Whether it has taken the lead, even if its term has lapsed since.
+    pub fn leads(&self) -> bool {
+        self.leads.load(Ordering::SeqCst)
+    }
+
+    pub fn may_write(&self) -> bool {
+        self.leads() && self.term.holds()
+    }
+
+    pub fn shard(&self) -> Option<&str> {
+        self.settings.shard.as_deref()
+    }
+
+    /// Whether this daemon makes the resource's passes.
+    pub fn serves(&self, resource: &Resource) -> bool {
+        self.leads() && resource.shard == self.settings.shard
+    }
+
+    pub fn served(&self) -> Vec<Arc<Resource>> {
+        self.resources().into_iter().filter(|resource| self.serves(resource)).collect()
+    }
+
+    /// Those of all shards.
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.registry.all()
     }
@@ -197,6 +293,7 @@ impl Engine {
         self.stopping.cancel();
         self.actors.close();
         self.actors.wait().await;
+        self.send_last_bulletin().await;
         self.events.flush().await;
     }
 }

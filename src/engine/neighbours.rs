@@ -4,9 +4,13 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Context, Declaration, Resource, graph, topics::Topic};
+use super::{Context, Declaration, Failure, Resource, board::Notice, graph, topics::Topic};
 use crate::{
-    cluster::sync::{Held, Neighbours, Rival},
+    api::{crd::MANAGED_WORKLOAD, names::reason},
+    cluster::{
+        HOME,
+        sync::{Held, Neighbours, Rival},
+    },
     plan::{Guard, ObjectId},
 };
 
@@ -27,7 +31,7 @@ impl Context {
 
     /// Whether any resource wants to apply the object.
     pub fn is_claimed(&self, object: &ObjectId) -> bool {
-        self.engine.board.claimants(object).iter().any(|id| self.neighbour(id).is_some())
+        self.engine.board.claimants(&self.cluster.place, object).iter().any(|id| self.neighbour(id).is_some())
     }
 
     /// Whether another resource wants no object, as before its first sound render.
@@ -45,7 +49,35 @@ impl Context {
     /// A resource on the same source that has not tried to render its present revision.
     pub fn unrendered_peer(&self) -> Option<ObjectId> {
         let source = self.resource.common.source.as_ref()?;
-        self.first_neighbour(|other| other.common.source.as_ref() == Some(source) && self.is_silent(other))
+        self.first_neighbour(|other| {
+            other.common.source.as_ref() == Some(source) && self.is_silent(other) && self.may_share_cluster(other)
+        })
+    }
+
+    fn may_share_cluster(&self, other: &Resource) -> bool {
+        let is_known = |notice: &Arc<Notice>| notice.uid == other.uid && notice.generation == other.generation;
+        other.common.kube_config.is_none() == self.cluster.is_home()
+            && self
+                .engine
+                .board
+                .notice(&other.id)
+                .filter(is_known)
+                .is_none_or(|notice| notice.may_be_at(&self.cluster.place))
+    }
+
+    /// Reads the other shards' ManagedWorkloads anew, and says whether one had a hold on these objects that was not
+    /// known. Our own shard's are known before they are acted on.
+    pub async fn has_missed_hold(&self, objects: impl Iterator<Item = &ObjectId>) -> Result<bool, Failure> {
+        let objects = objects.filter(|id| self.cluster.is_home() && Held::is_possible_for(id));
+        let known: Vec<_> = objects.map(|id| (id, self.engine.registry.hold(id))).collect();
+        for workload in known.first().map(|_| self.engine.resources_of(&MANAGED_WORKLOAD)).unwrap_or_default() {
+            if !self.engine.serves(&workload) && known.iter().any(|(id, _)| id.namespace == workload.id.namespace) {
+                self.engine.refresh(&workload.id).await.map_err(|error| {
+                    Failure::at_once(reason::PLAN_FAILED, format!("could not read {}: {error}", workload.id))
+                })?;
+            }
+        }
+        Ok(known.into_iter().any(|(id, held)| self.engine.registry.hold(id) != held))
     }
 
     /// A resource among `children` or below them, on whatever source, that has not tried to render its present revision.
@@ -60,19 +92,23 @@ impl Context {
     /// An object with data or contents that would go, with no one asked, if `child` were deleted.
     fn lost_with(&self, child: &ObjectId) -> Option<ObjectId> {
         let (mut going, mut ahead, mut data) = (HashSet::new(), vec![child.clone()], Vec::new());
-        let is_rescued = |object: &ObjectId, going: &HashSet<ObjectId>| {
-            self.engine.board.claimants(object).iter().any(|by| !going.contains(by))
+        let is_rescued = |place: &str, object: &ObjectId, going: &HashSet<ObjectId>| {
+            self.engine.board.claimants(place, object).iter().any(|by| !going.contains(by))
         };
         while let Some(id) = ahead.pop() {
-            if id != *child && is_rescued(&id, &going) || !going.insert(id.clone()) {
+            if id != *child && is_rescued(HOME, &id, &going) || !going.insert(id.clone()) {
                 continue;
             }
             self.await_notice(&id);
-            for stake in self.engine.board.notice(&id).iter().flat_map(|notice| &notice.declaration.stakes) {
-                if stake.is_resource() { &mut ahead } else { &mut data }.push(stake.clone());
+            let Some(notice) = self.engine.board.notice(&id) else { continue };
+            for stake in &notice.declaration.stakes {
+                match stake.is_resource() && &*notice.place == HOME {
+                    true => ahead.push(stake.clone()),
+                    false => data.push((stake.clone(), notice.place.clone())),
+                }
             }
         }
-        data.into_iter().filter(|object| !is_rescued(object, &going)).min()
+        data.into_iter().filter(|(object, place)| !is_rescued(place, object, &going)).map(|(object, _)| object).min()
     }
 
     /// A resource with a looser gate than `child` that wants, or may want, some of its objects.
@@ -89,7 +125,11 @@ impl Context {
         };
         self.first_neighbour(|other| {
             gated.is_stricter_than(other)
-                && self.engine.board.notice(&other.id).is_some_and(|notice| wants_any(&notice.declaration))
+                && self
+                    .engine
+                    .board
+                    .notice(&other.id)
+                    .is_some_and(|heir| heir.may_be_at(&notice.place) && wants_any(&heir.declaration))
         })
     }
 
@@ -113,7 +153,8 @@ impl Context {
 
 impl Neighbours for Context {
     fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
-        let candidates = live_owner.map_or_else(|| self.engine.board.claimants(object), |owner| vec![owner.clone()]);
+        let candidates = live_owner
+            .map_or_else(|| self.engine.board.claimants(&self.cluster.place, object), |owner| vec![owner.clone()]);
         let rivals = candidates.iter().filter_map(|id| self.neighbour(id)).filter_map(|other| {
             let id = other.id.clone();
             match self.current_notice(&other) {
@@ -131,12 +172,12 @@ impl Neighbours for Context {
     }
 
     fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool {
-        self.engine.board.claimants_of_any(matches).iter().any(|id| self.neighbour(id).is_some())
+        self.engine.board.claimants_of_any(&self.cluster.place, matches).iter().any(|id| self.neighbour(id).is_some())
     }
 
     fn might_claim(&self, object: &ObjectId) -> bool {
         let shares_source = |other: &Arc<Resource>| other.common.source == self.resource.common.source;
-        let possible = self.engine.board.possible_claimants(object);
+        let possible = self.engine.board.possible_claimants(&self.cluster.place, object);
         let found = possible.iter().filter_map(|id| self.neighbour(id)).find(shares_source);
         found.inspect(|other| self.await_notice(&other.id)).is_some()
     }
@@ -147,6 +188,9 @@ impl Neighbours for Context {
     }
 
     fn objection(&self, child: &ObjectId) -> Option<(Guard, String)> {
+        if !self.cluster.is_home() {
+            return Some((Guard::HoldsData, "what its teardown deletes in that cluster is not known here".into()));
+        }
         let loss = self.lost_with(child).map(|data| (Guard::HoldsData, format!("its teardown deletes {data}")));
         loss.or_else(|| {
             Some((Guard::LoosensGate, format!("its objects go to {}, whose gate is looser", self.looser_heir(child)?)))
@@ -164,11 +208,13 @@ impl Neighbours for Context {
     }
 
     fn hold(&self, object: &ObjectId) -> Option<Held> {
-        Held::is_possible_for(object).then(|| self.follow(Topic::Hold(object.clone())))?;
+        (self.cluster.is_home() && Held::is_possible_for(object)).then(|| self.follow(Topic::Hold(object.clone())))?;
         self.engine.registry.hold(object)
     }
 
     fn resource_written(&self, resource: &Value) {
-        self.engine.admit(resource);
+        if self.cluster.is_home() {
+            self.engine.admit(resource);
+        }
     }
 }

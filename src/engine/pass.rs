@@ -21,6 +21,7 @@ use super::{
 use crate::{
     api::{
         Lifecycle, Status,
+        crd::STATUS_FORMAT,
         names::{FINALIZER, condition, reason},
     },
     cluster::{ApiError, Patch, Route},
@@ -97,7 +98,15 @@ impl Pass {
         if self.status.lifecycle != Lifecycle::Deleting {
             self.report(&Outcome::progressing("deletion was requested")).await?;
         }
-        let dependents = graph::dependents(&resource, &engine.registry.all(), &|id| engine.registry.get(id));
+        let mut dependents = Vec::new();
+        for other in graph::dependents(&resource, &engine.registry.all(), &|id| engine.registry.get(id)) {
+            // Or a tenant could keep anything from being deleted by naming it.
+            if other.common.source.as_ref() == Some(&resource.id)
+                || engine.may_depend(&other, &resource.id).await.unwrap_or(true)
+            {
+                dependents.push(other.id.clone());
+            }
+        }
         if !dependents.is_empty() {
             dependents.iter().for_each(|id| self.cx.follow_after_reading(Topic::Resource(id.clone())));
             let message = format!("teardown waits until its dependents are gone: {}", list(dependents, ", "));
@@ -199,7 +208,9 @@ impl Pass {
 
     async fn write_status(&mut self, status: &Status, fence: bool) -> Result<(), Unwritten> {
         let before = self.stored.clone();
-        self.patch("/status", "status", fence, |_| json!(status)).await?;
+        let mut value = json!(status);
+        value["format"] = STATUS_FORMAT.into();
+        self.patch("/status", "status", fence, |_| value.clone()).await?;
         self.tell(&before.status, status);
         Ok(())
     }
@@ -233,7 +244,7 @@ impl Pass {
             Unwritten::Failed(Failure::at_once(reason::UPDATE_FAILED, format!("could not write its {what}: {error}")))
         };
         for _ in 0..MOST_CONFLICTS {
-            if fence && !self.stored.has_same_inputs(&began) {
+            if fence && !self.stored.has_same_inputs(&began) || self.stored.has_newer_status() {
                 break;
             }
             let patch = json!([

@@ -18,10 +18,11 @@ use tracing::warn;
 use super::{Engine, Resource, actor, topics::Topic};
 use crate::{
     api::{crd::KindInfo, names::API_VERSION},
-    cluster::{Route, follow, is_older, sync::Held},
+    cluster::{ApiError, Route, follow, is_older, items, sync::Held, text},
     plan::ObjectId,
 };
 
+const PAGE: &str = "100";
 const REMEMBERED_DELETIONS: usize = 1024;
 const RETRY_WITHOUT_CRD: Duration = Duration::from_secs(5);
 
@@ -82,6 +83,9 @@ impl Engine {
         if is_due && let Some(ticket) = self.schedule.enrol(&new.id) {
             self.actors.spawn(actor::run(self.clone(), new.id.clone(), ticket));
         }
+        if old.as_ref().is_none_or(|old| old.shard != new.shard) {
+            self.exchange.note_shard(new.shard.as_deref() == self.shard());
+        }
         if old.is_none_or(|old| !old.looks_the_same(&new)) {
             self.topics.fire(&Topic::Resource(new.id.clone()));
         }
@@ -101,6 +105,29 @@ impl Engine {
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Hold(object)));
         self.schedule.wake(id);
         self.topics.fire(&Topic::Resource(id.clone()));
+    }
+
+    /// Reads a resource from the server, ahead of its watch.
+    pub(super) async fn refresh(self: &Arc<Self>, id: &ObjectId) -> Result<(), ApiError> {
+        let Some(path) = Route::of_resource(id) else { return Ok(()) };
+        self.cluster.client.get(&path).await?.map(|object| self.admit(&object));
+        Ok(())
+    }
+
+    /// The same for a whole kind.
+    pub(super) async fn refresh_kind(self: &Arc<Self>, kind: &KindInfo) -> Result<(), ApiError> {
+        let (collection, mut next) = (Route::moorline(kind).collection(""), String::new());
+        loop {
+            let query = url::form_urlencoded::Serializer::new(String::new())
+                .extend_pairs([("limit", PAGE), ("continue", &next)])
+                .finish();
+            let page = self.cluster.client.read(&format!("{collection}?{query}")).await?;
+            items(&page["items"]).for_each(|object| drop(self.admit(object)));
+            text(&page, "/metadata/continue").clone_into(&mut next);
+            if next.is_empty() {
+                return Ok(());
+            }
+        }
     }
 
     /// Returns after the first list, and goes on watching.

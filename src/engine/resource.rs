@@ -13,9 +13,9 @@ use super::{
 };
 use crate::{
     api::{
-        AccessFrom, Dependency, DriftMode, GoDuration, Lifecycle, SourceRef, Status, Window,
-        crd::{KINDS, KindInfo, TERRAFORM, approve_plan, kind_info},
-        names::{FINALIZER, annotation, manager, reason},
+        AccessFrom, Dependency, DriftMode, GoDuration, KubeConfig, Lifecycle, SourceRef, Status, Window,
+        crd::{KINDS, KindInfo, STATUS_FORMAT, TERRAFORM, approve_plan, kind_info},
+        names::{FINALIZER, annotation, label, manager, reason},
         state_secret,
     },
     cluster::{
@@ -36,8 +36,11 @@ pub struct Resource {
     pub deleted_at: Option<Timestamp>,
     /// The resource that applied this one.
     pub parent: Option<ObjectId>,
+    /// `None` for the daemons without `--shard`.
+    pub shard: Option<String>,
     pub common: Common,
     pub status: Status,
+    pub(super) status_format: u64,
     pub(super) finalizers: Vec<String>,
     /// Only moorline's own.
     annotations: BTreeMap<&'static str, Annotation>,
@@ -65,6 +68,8 @@ pub struct Common {
     pub drift: DriftMode,
     /// The Secret with its Terraform state. Whoever else names that has all that the state holds.
     pub state: Option<String>,
+    pub service_account: Option<String>,
+    pub kube_config: Option<KubeConfig>,
     pub(super) access_from: Option<AccessFrom>,
 }
 
@@ -95,6 +100,8 @@ impl Common {
                 false => field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
             },
             state: state_secret(&id.name, spec).filter(|_| id.kind == TERRAFORM.kind),
+            service_account: field(&spec["serviceAccountName"]),
+            kube_config: field(&spec["kubeConfig"]),
             access_from: field(&spec["accessFrom"]),
         }
     }
@@ -111,6 +118,8 @@ impl Resource {
             created_at: text(metadata, "/creationTimestamp").parse().ok(),
             deleted_at: text(metadata, "/deletionTimestamp").parse().ok(),
             parent: owner_of(object),
+            shard: metadata["labels"][label::SHARD].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
+            status_format: object["status"]["format"].as_u64().unwrap_or_default(),
             common: Common::read(&id, &object["spec"]),
             status: Status::deserialize(&object["status"]).unwrap_or_default(),
             finalizers: Vec::deserialize(&metadata["finalizers"]).unwrap_or_default(),
@@ -226,6 +235,11 @@ impl Resource {
         self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
     }
 
+    /// Whether a later moorline has written its status, in a format that this one would misread.
+    pub fn has_newer_status(&self) -> bool {
+        self.status_format > STATUS_FORMAT.into()
+    }
+
     /// Whether the status describes the present spec.
     pub fn is_observed(&self) -> bool {
         self.status.observed_generation == self.generation
@@ -238,7 +252,8 @@ impl Resource {
     /// Whether all that people set is the same.
     pub(super) fn has_same_inputs(&self, other: &Self) -> bool {
         (&self.uid, self.generation, self.deleted_at) == (&other.uid, other.generation, other.deleted_at)
-            && (&self.parent, &self.annotations) == (&other.parent, &other.annotations)
+            && (&self.parent, &self.shard, &self.annotations) == (&other.parent, &other.shard, &other.annotations)
+            && self.has_newer_status() == other.has_newer_status()
     }
 
     /// Whether all that other resources go by is the same. A repeated failure must wake no one, or two resources

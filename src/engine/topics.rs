@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    hash::{Hash, Hasher},
     sync::Arc,
 };
 
@@ -11,11 +12,11 @@ use tokio::task::AbortHandle;
 
 use super::schedule::Schedule;
 use crate::{
-    cluster::{Client, Metadata, Route, follow},
+    cluster::{Client, Metadata, Remote, Route, follow},
     plan::ObjectId,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
     /// A moorline resource's spec, annotations or standing.
     Resource(ObjectId),
@@ -26,7 +27,33 @@ pub enum Topic {
     /// The status of any object that this resource manages.
     Health(ObjectId),
     /// Objects that moorline does not manage. They are watched for as long as anyone follows them.
-    Objects { route: Route, namespace: String, name: Option<String> },
+    Objects { at: Site, route: Route, namespace: String, name: Option<String> },
+    /// Whether the cluster at this place answers.
+    Link(Arc<str>),
+}
+
+/// Another cluster, or with `None` the daemon's own.
+#[derive(Clone, Default)]
+pub struct Site(pub Option<Arc<Remote>>);
+
+impl Site {
+    fn key(&self) -> Option<*const Remote> {
+        self.0.as_ref().map(Arc::as_ptr)
+    }
+}
+
+impl PartialEq for Site {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Site {}
+
+impl Hash for Site {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
 }
 
 #[derive(Default)]
@@ -74,10 +101,11 @@ impl Topics {
     }
 
     async fn watch(self: Arc<Self>, topic: Topic) {
-        let Topic::Objects { route, namespace, name } = &topic else { return };
+        let Topic::Objects { at, route, namespace, name } = &topic else { return };
+        let client = at.0.as_ref().map_or(&self.client, |remote| &remote.cluster.client);
         let selector = name.as_ref().map(|name| format!("metadata.name={name}"));
         let config = Config { field_selector: selector, ..Config::default() };
-        follow::<Metadata>(&self.client, route, namespace, config, |event| {
+        follow::<Metadata>(client, route, namespace, config, |event| {
             // The end of a list counts too: the object may have changed before the watch began.
             if matches!(event, Some(Event::Apply(_) | Event::Delete(_) | Event::InitDone)) {
                 self.fire(&topic);

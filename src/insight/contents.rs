@@ -81,6 +81,8 @@ pub async fn contents(
     most_reads: usize,
 ) -> Result<Vec<Item>, StoreError> {
     let Spec { health_check_exprs, target } = resource.spec().unwrap_or_default();
+    // The caller's credentials are not for that cluster.
+    let most_reads = if resource.common.kube_config.is_some() { 0 } else { most_reads };
     let (mut found, mut secrets) = (Vec::new(), Vec::new());
     if kind_info(&resource.id.kind).is_some_and(|info| info.applies_objects) {
         let inventory = Inventory::load(store, &resource.uid).await?;

@@ -60,6 +60,9 @@ impl IntegrationDriver for Notifiers {
 
     async fn connect(&self, cx: &Context) -> Result<String, Failure> {
         let id = &cx.resource.id;
+        if !cx.engine.leads() {
+            return Ok("only a leader has news".into());
+        }
         self.open(cx).await.inspect_err(|_| self.0.hold(id))?;
         let message = if cx.is_observing() { "sends nothing while it only observes" } else { "ready to send" };
         self.0.trouble(id).map_or_else(|| Ok(message.to_owned()), Err)

@@ -9,8 +9,11 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    api::crd::{HELM_REPOSITORY, KUSTOMIZATION, TERRAFORM},
-    cluster::{ApiError, Client, Cluster, Route, StoreError, sync, text},
+    api::{
+        InputKind,
+        crd::{HELM_REPOSITORY, KUSTOMIZATION, TERRAFORM},
+    },
+    cluster::{ApiError, Client, Cluster, Inputs, Remote, Route, StoreError, kubeconfig, sync, text},
     engine::{Failure, Resource},
     plan::{Change, ObjectId},
     process::{Workshop, blocking},
@@ -52,6 +55,8 @@ pub struct WorkingCopy {
     /// As its source would hold it.
     pub tree: Arc<dyn Tree>,
     pub workshop: Arc<Workshop>,
+    /// For the cluster that the resource is in, which may not be where its objects go.
+    pub home: Client,
 }
 
 /// `from` is the top of the working copy, or the directory in it that the resource applies.
@@ -80,10 +85,21 @@ pub async fn preview(
     let tree = blocking(move || Directory::as_source(&root, &ignore))
         .await
         .map_err(|error| Error::Files(top.clone(), error))?;
-    let (cluster, copy) = (Cluster::unwatched(client.dry_run()), WorkingCopy { top, tree: Arc::new(tree), workshop });
+    let cluster = target(client, resource).await?;
+    let copy = WorkingCopy { top, tree: Arc::new(tree), workshop, home: client.dry_run() };
     if resource.id.kind == KUSTOMIZATION.kind {
         super::kustomization::preview(&cluster, resource, &copy).await
     } else {
         super::helm_release::preview(&cluster, resource, &Resource::read(&live_source), &copy).await
     }
+}
+
+async fn target(client: &Client, resource: &Resource) -> Result<Cluster, Failure> {
+    let Some(named) = &resource.common.kube_config else { return Ok(Cluster::unwatched(client.dry_run())) };
+    let wanted = [(InputKind::Secret, named.secret_ref.name.clone())];
+    let inputs = Inputs::read(client, &resource.id.namespace, wanted.into()).await?;
+    let remote = Remote::unwatched(kubeconfig::find(&inputs, named)?, client.concurrency()).await;
+    let mut remote = remote.map_err(|why| Failure::invalid_spec(format!("its kubeconfig is refused: {why}")))?;
+    remote.client = remote.client.dry_run();
+    Ok(remote.acting_as(&resource.id.namespace, resource.common.service_account.as_deref()))
 }

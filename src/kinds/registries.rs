@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     api::{
-        Artifact, HelmRepositorySpec, HelmRepositoryType, InputKind, LayerOperation, Login, OciRepositorySpec,
+        Artifact, HelmRepositorySpec, HelmRepositoryType, InputKind, LayerOperation, Login, OciRef, OciRepositorySpec,
         crd::{HELM_REPOSITORY, KindInfo, OCI_REPOSITORY},
         names::reason,
     },
@@ -112,36 +112,47 @@ impl SourceDriver for OciRepositories {
     type State = State;
 
     async fn fetch(&self, cx: &Context, spec: &OciRepositorySpec, state: &mut State) -> Result<Artifact, Failure> {
-        let fetch = async {
-            let access =
-                access(&cx.engine.cluster.client, Some(cx), &cx.resource.id.namespace, &spec.login, &spec.url).await?;
-            let registry = Registry::open(&spec.url, &access).await?;
-            let found = registry.find(&spec.reference.clone().unwrap_or_default()).await?;
-            let (selector, ignore) =
-                (spec.layer_selector.clone().unwrap_or_default(), spec.ignore.clone().unwrap_or_default());
-            let files = async {
-                let layer = registry.layer(&found, selector.media_type.as_deref()).await?;
-                blocking(move || {
-                    let mut members =
-                        tarball::unpack(&layer).map_err(|why| FetchError::Failed(format!("the layer: {why}")))?;
-                    if selector.operation == LayerOperation::Extract {
-                        leave_out_ignored(&mut members, &ignore)
-                            .map_err(|error| FetchError::Failed(error.to_string()))?;
-                    }
-                    Ok(members)
-                })
-                .await
-            };
-            state.artifact(cx, found.revision(), files).await
-        };
-        let late = |_| {
-            Failure::transient(
-                reason::FETCH_FAILED,
-                format!("the pull took longer than spec.timeout, {}", spec.timeout),
-            )
-        };
-        tokio::time::timeout(spec.timeout.into(), fetch).await.map_err(late)?
+        pull(cx, spec, &spec.reference.clone().unwrap_or_default(), None, state).await
     }
+
+    async fn fetch_again(&self, cx: &Context, spec: &OciRepositorySpec, revision: &str) -> Result<(), Failure> {
+        let pinned = OciRef { digest: revision.rsplit('@').next().map(str::to_owned), ..OciRef::default() };
+        pull(cx, spec, &pinned, Some(revision), &mut State::default()).await.map(drop)
+    }
+}
+
+/// `revision` is what to call it, if not what the reference is found to be.
+async fn pull(
+    cx: &Context,
+    spec: &OciRepositorySpec,
+    reference: &OciRef,
+    revision: Option<&str>,
+    state: &mut State,
+) -> Result<Artifact, Failure> {
+    let fetch = async {
+        let access = access(&cx.home.client, Some(cx), &cx.resource.id.namespace, &spec.login, &spec.url).await?;
+        let registry = Registry::open(&spec.url, &access).await?;
+        let found = registry.find(reference).await?;
+        let (selector, ignore) =
+            (spec.layer_selector.clone().unwrap_or_default(), spec.ignore.clone().unwrap_or_default());
+        let files = async {
+            let layer = registry.layer(&found, selector.media_type.as_deref()).await?;
+            blocking(move || {
+                let mut members =
+                    tarball::unpack(&layer).map_err(|why| FetchError::Failed(format!("the layer: {why}")))?;
+                if selector.operation == LayerOperation::Extract {
+                    leave_out_ignored(&mut members, &ignore).map_err(|error| FetchError::Failed(error.to_string()))?;
+                }
+                Ok(members)
+            })
+            .await
+        };
+        state.artifact(cx, revision.map_or_else(|| found.revision(), str::to_owned), files).await
+    };
+    let late = |_| {
+        Failure::transient(reason::FETCH_FAILED, format!("the pull took longer than spec.timeout, {}", spec.timeout))
+    };
+    tokio::time::timeout(spec.timeout.into(), fetch).await.map_err(late)?
 }
 
 impl SourceDriver for HelmRepositories {
@@ -151,7 +162,7 @@ impl SourceDriver for HelmRepositories {
     type State = State;
 
     async fn fetch(&self, cx: &Context, spec: &HelmRepositorySpec, state: &mut State) -> Result<Artifact, Failure> {
-        let repository = chart_repository(&cx.engine.cluster.client, Some(cx), &cx.resource.id.namespace, spec).await?;
+        let repository = chart_repository(&cx.home.client, Some(cx), &cx.resource.id.namespace, spec).await?;
         if spec.kind.is_some_and(|kind| (kind == HelmRepositoryType::Oci) != repository.is_registry()) {
             return Err(Failure::invalid_spec("spec.type is oci for a URL with oci://, and only for that"));
         }
@@ -178,5 +189,14 @@ impl SourceDriver for HelmRepositories {
                 .collect())
         });
         state.artifact(cx, revision, files).await
+    }
+
+    /// An index can be had again only for as long as it is unchanged.
+    async fn fetch_again(&self, cx: &Context, spec: &HelmRepositorySpec, revision: &str) -> Result<(), Failure> {
+        let mut state = State::default();
+        match charts::is_registry(&spec.url) {
+            true => state.artifact(cx, revision.to_owned(), async { Ok(BTreeMap::new()) }).await.map(drop),
+            false => self.fetch(cx, spec, &mut state).await.map(drop),
+        }
     }
 }

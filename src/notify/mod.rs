@@ -63,7 +63,7 @@ impl Post {
         if !renews && !has_missed_news {
             return;
         }
-        for resource in cx.engine.resources().iter().filter(|other| covers(&cx.resource.id, spec, &other.id)) {
+        for resource in cx.engine.served().iter().filter(|other| covers(&cx.resource.id, spec, &other.id)) {
             if let Some(news) = cx.engine.standing_news(&resource.id).await
                 && !(renews && news.happening == Happening::Synced)
                 && endpoint::wants(spec, &news)

@@ -43,6 +43,9 @@ pub struct Plan {
     pub purpose: Purpose,
     /// Keyed digest of the resource's UID, the purpose and the unmasked changes.
     pub digest: String,
+    /// The cluster that it is for, unless that is the daemon's own.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub place: String,
     /// Keyed digest of the desired state that the plan was made from.
     pub inputs: String,
     /// It was approved and may be partly applied; `changes` is then what was last known to remain.
@@ -53,7 +56,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(id: PlanId, purpose: Purpose, digest: String, inputs: &str, changes: &[&Change]) -> Self {
         let changes = changes.iter().copied().cloned().collect();
-        Self { id, purpose, digest, inputs: inputs.to_owned(), started: false, changes }
+        Self { id, purpose, digest, place: String::new(), inputs: inputs.to_owned(), started: false, changes }
     }
 
     pub fn digest_of(key: &DigestKey, uid: &str, purpose: Purpose, changes: &[&Change]) -> String {

@@ -1,12 +1,13 @@
 //! Runs another program: with a clean environment, no shell, a deadline and capped output.
 
 mod confine;
+pub mod identity;
 mod supervise;
 mod workshop;
 
 use std::{
     env,
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -22,7 +23,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-pub use self::workshop::{Bench, Program, Reach, Workshop};
+pub use self::workshop::{Bench, Loan, Program, Reach, Workshop};
 use crate::api::GoDuration;
 
 /// Bytes kept of each output stream.
@@ -97,6 +98,15 @@ pub fn signal_at_our_death(command: &mut Command, signal: Signal) {
 
 #[cfg(not(target_os = "linux"))]
 pub fn signal_at_our_death(_: &mut Command, _: Signal) {}
+
+/// Our own variables that have one of these names, or begin as one does that ends with `*`.
+pub fn variables_matching(patterns: &[String]) -> impl Iterator<Item = (OsString, OsString)> {
+    let matches =
+        |name: &str, pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
+    env::vars_os().filter(move |(name, _)| {
+        name.to_str().is_some_and(|name| patterns.iter().any(|pattern| matches(name, pattern)))
+    })
+}
 
 pub fn pass_variables(command: &mut Command, names: &[&str]) {
     command.envs(names.iter().filter_map(|name| Some((name, env::var_os(name)?))));

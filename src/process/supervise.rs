@@ -25,13 +25,13 @@ const POLL: Duration = Duration::from_millis(100);
 /// When memory runs out the kernel is to pick the child, whose failure we can report.
 const OOM_SCORE: &str = "500";
 
-pub struct Limits<'a> {
+pub struct Limits {
     pub deadline: Duration,
     /// From the interrupt to the kill.
     pub grace: Duration,
     /// For each stream.
     pub most_bytes: u64,
-    pub stop: &'a CancellationToken,
+    pub stop: CancellationToken,
 }
 
 /// Why it was interrupted.
@@ -51,7 +51,7 @@ pub struct Trace<'a> {
 pub async fn supervise(
     mut command: Command,
     trace: Trace<'_>,
-    limits: &Limits<'_>,
+    limits: &Limits,
 ) -> Result<(Output, Option<Ending>), Error> {
     let program = name_of(&command);
     let failed = |source| Error::Pipe { program: program.clone(), source };
@@ -134,7 +134,7 @@ impl Orphan {
 
     /// Waits for the program that left `trace`, if any did, within the same limits as for one of our own. Returns false
     /// if it is left running because we are stopping.
-    pub async fn outwait(trace: &Path, limits: &Limits<'_>) -> bool {
+    pub async fn outwait(trace: &Path, limits: &Limits) -> bool {
         let Ok(bytes) = tokio::fs::read(trace).await else { return true };
         if let Ok(orphan) = serde_json::from_slice::<Self>(&bytes) {
             let pid = Pid::from_raw(orphan.pid).filter(|_| orphan.lives());

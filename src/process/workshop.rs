@@ -2,9 +2,12 @@
 
 use std::{
     collections::BTreeSet,
-    env, fs, io,
+    env,
+    ffi::OsString,
+    fs, io,
     os::unix::fs::{PermissionsExt, symlink},
     path::{Component, Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -13,7 +16,7 @@ use tempfile::TempDir;
 use tokio::{process::Command, runtime::Handle, sync::Semaphore};
 use tracing::debug;
 
-use super::{Confinement, Error, Output, SYSTEM, command, locate, pass_variables, run_capped};
+use super::{Confinement, Error, Output, SYSTEM, command, locate, pass_variables, run_capped, variables_matching};
 
 const MOST_MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 256 << 20;
@@ -39,16 +42,44 @@ pub enum Reach {
     Network,
 }
 
+/// What the operator lends to one program, such as a cloud identity.
+#[derive(Default)]
+pub struct Loan {
+    /// Names, or their beginnings with a closing `*`.
+    pub variables: Vec<String>,
+    pub files: Vec<PathBuf>,
+}
+
 pub struct Workshop {
     scratch: PathBuf,
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
+    /// By the program's name.
+    loans: Vec<(&'static str, Loan)>,
     /// Whether a kustomization may name bases by URL.
     pub allows_remote_bases: bool,
 }
 
 impl Workshop {
     pub fn new(scratch: PathBuf, allows_remote_bases: bool) -> Self {
-        Self { scratch, turns: Semaphore::new(AT_ONCE), allows_remote_bases }
+        Self { scratch, turns: Semaphore::new(AT_ONCE).into(), loans: Vec::new(), allows_remote_bases }
+    }
+
+    pub fn lending(self, loans: Vec<(&'static str, Loan)>) -> Self {
+        Self { loans, ..self }
+    }
+
+    /// The same, but it lends nothing unless `is_trusted`.
+    pub fn trusting(self: &Arc<Self>, is_trusted: bool) -> Arc<Self> {
+        let bare = || Self { turns: self.turns.clone(), ..Self::new(self.scratch.clone(), self.allows_remote_bases) };
+        if is_trusted { self.clone() } else { bare().into() }
+    }
+
+    fn loans_to(&self, program: Program) -> impl Iterator<Item = &Loan> {
+        self.loans.iter().filter(move |(name, _)| *name == program.name).map(|(_, loan)| loan)
+    }
+
+    pub fn lent_variables(&self, program: Program) -> Vec<(OsString, OsString)> {
+        self.loans_to(program).flat_map(|loan| variables_matching(&loan.variables)).collect()
     }
 
     /// Blocks, as all that a bench does.
@@ -118,6 +149,8 @@ impl Bench<'_> {
             read.extend(SYSTEM.split_whitespace().map(PathBuf::from));
             read.extend(TRUST.iter().filter_map(env::var_os).map(PathBuf::from));
         }
+        command.envs(self.workshop.lent_variables(program));
+        read.extend(self.workshop.loans_to(program).flat_map(|loan| loan.files.clone()));
         prepare(&mut command);
         limit_memory(&mut command);
         if Confinement::is_possible() {

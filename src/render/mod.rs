@@ -66,7 +66,8 @@ pub enum Blame {
 }
 
 /// All that is known of the objects in something that could not be rendered.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Unread {
     Text(Arc<str>),
     /// An object of this kind, whose name may have grown at either end.

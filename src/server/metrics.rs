@@ -43,6 +43,8 @@ fn describe(engine: &Engine, registry: &mut Registry) {
         }
     };
     gauge("build_info", "The version of the daemon")(vec![("version", env!("CARGO_PKG_VERSION").to_owned())], 1.0);
+    let shard = vec![("shard", engine.shard().unwrap_or_default().to_owned())];
+    gauge("leader", "Whether this replica holds its shard's Lease")(shard, u8::from(engine.may_write()).into());
     let (depth, queued) = (gauge("queue_depth", "Resources whose pass is due and has not begun"), engine.queued());
     for kind in KINDS.map(|info| info.kind) {
         depth(vec![("kind", kind.to_owned())], queued.iter().filter(|id| id.kind == kind).count() as f64);
@@ -55,7 +57,8 @@ fn describe(engine: &Engine, registry: &mut Registry) {
     let savings = gauge("workload_estimated_monthly_savings", "In the currency of its rates");
     let cores = gauge("workload_freed_cpu_cores", "The requests that are freed now");
     let bytes = gauge("workload_freed_memory_bytes", "The requests that are freed now");
-    for resource in engine.resources() {
+    // Each resource is reported once, by the replica that serves it.
+    for resource in engine.served() {
         let (status, standing) = (&resource.status, Standing::of(&resource));
         let with = |more: &[(&'static str, String)]| [labels_of(&resource.id).as_slice(), more].concat();
         // A status can be written by hand, and label values are not escaped.

@@ -32,6 +32,8 @@ use crate::{cluster::Client, engine::Engine, kinds::Tokens};
 pub struct Backend {
     pub engine: Arc<Engine>,
     pub tokens: Arc<Tokens>,
+    /// The daemon's client. What is written for a request needs no Lease, so any replica can take it.
+    pub own: Client,
     /// For the same cluster, without any credentials.
     pub anonymous: Client,
     pub sign_in: SignIn,

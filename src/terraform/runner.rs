@@ -18,6 +18,7 @@ use crate::{
     plan::ObjectId,
     process::{self, Confinement, Limits, Orphan, SYSTEM, blocking},
     source::remove_all_but,
+    term::Term,
 };
 
 const SINKS: [&str; 2] = ["/dev/null", "/dev/zero"];
@@ -45,6 +46,11 @@ pub struct Runner {
     turns: Arc<Semaphore>,
     cache_lock: Mutex<()>,
     stop: CancellationToken,
+    /// For the runs under way. It is replaced once it is spent.
+    interruption: parking_lot::Mutex<CancellationToken>,
+    term: Arc<Term>,
+    /// Where its runs leave their traces and rescued state.
+    pub home: String,
 }
 
 impl Runner {
@@ -62,12 +68,24 @@ impl Runner {
             cache: data_dir.join("cache/terraform"),
             state: data_dir.join("state/terraform"),
             private: private.collect(),
+            interruption: stop.child_token().into(),
+            term: Arc::new(Term::endless()),
+            home: format!("{}:{}", process::identity::host(), data_dir.display()),
             settings,
             stop,
         };
         let Settings { allowed, mirror, .. } = &runner.settings;
         runner.check_privacy(allowed.read.iter().chain(&allowed.write).chain(mirror))?;
         Ok(runner)
+    }
+
+    /// Starts runs only while the term holds.
+    pub fn within(self, term: Arc<Term>) -> Self {
+        Self { term, ..self }
+    }
+
+    pub fn grace(&self) -> Duration {
+        self.settings.grace
     }
 
     fn check_privacy<'a>(&self, allowed: impl Iterator<Item = &'a PathBuf>) -> Result<(), Error> {
@@ -107,12 +125,21 @@ impl Runner {
         let _ = self.turns.acquire_many(self.settings.concurrency.into()).await;
     }
 
-    pub(super) fn limits(&self, deadline: Duration) -> Limits<'_> {
-        Limits { deadline, grace: self.settings.grace, most_bytes: MOST_OUTPUT, stop: &self.stop }
+    /// Interrupts the runs under way, and no later one.
+    pub fn interrupt(&self) {
+        std::mem::replace(&mut *self.interruption.lock(), self.stop.child_token()).cancel();
+    }
+
+    pub(super) fn limits(&self, deadline: Duration) -> Limits {
+        let stop = self.interruption.lock().child_token();
+        if !self.term.holds() {
+            stop.cancel();
+        }
+        Limits { deadline, grace: self.settings.grace, most_bytes: MOST_OUTPUT, stop }
     }
 
     /// Blocks. The confinement is `None` if the operator has turned it off.
-    pub(super) fn prepare(&self) -> Result<(PathBuf, Option<Confinement>), Error> {
+    pub(super) fn prepare(&self, is_trusted: bool) -> Result<(PathBuf, Option<Confinement>), Error> {
         let program = match self.settings.program.to_str() {
             Some("tofu") => process::locate("tofu", "opentofu")?,
             Some("terraform") => process::locate("terraform", "terraform")?,
@@ -128,7 +155,7 @@ impl Runner {
                     .into(),
             ));
         }
-        let mut confinement = self.settings.allowed.clone();
+        let mut confinement = if is_trusted { self.settings.allowed.clone() } else { Confinement::default() };
         confinement.read.extend(SYSTEM.split_whitespace().map(PathBuf::from));
         self.check_privacy(confinement.read.iter())?;
         confinement.read.extend(self.settings.mirror.iter().chain([&program]).cloned());
@@ -137,18 +164,14 @@ impl Runner {
     }
 
     /// The daemon's `PATH`, without what a run could not use, and the variables that the operator allows.
-    pub(super) fn environment(&self, confinement: Option<&Confinement>) -> Vec<(OsString, OsString)> {
+    pub(super) fn environment(&self, confinement: Option<&Confinement>, is_trusted: bool) -> Vec<(OsString, OsString)> {
         let is_open = |path: &PathBuf| {
             confinement.is_none_or(|open| open.read.iter().chain(&open.write).any(|top| path.starts_with(top)))
         };
         let own = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(env::split_paths(&own).filter(is_open).chain(["/usr/bin".into(), "/bin".into()]));
-        let is_allowed = |name: &str| {
-            let matches =
-                |pattern: &String| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
-            self.settings.variables.iter().any(matches) && !super::inputs::is_reserved(name)
-        };
-        let passed = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_allowed));
+        let allowed = process::variables_matching(if is_trusted { &self.settings.variables } else { &[] });
+        let passed = allowed.filter(|(name, _)| !super::inputs::is_reserved(&name.to_string_lossy()));
         [("PATH".into(), path.unwrap_or_default())].into_iter().chain(passed).collect()
     }
 

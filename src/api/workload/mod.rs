@@ -85,6 +85,11 @@ pub struct ManagedWorkloadSpec {
     /// Start nothing new. A paused workload stays paused.
     #[serde(default)]
     pub suspend: bool,
+    /// Every read and write for this resource is made as this service account of its namespace; by default as the
+    /// daemon's `--default-service-account`, or else as the daemon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
+    pub service_account_name: Option<String>,
 }
 
 /// A workload in the same namespace.

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{Desired, DesiredSet, Past, Snapshot, past::Delta};
 use crate::{
-    cluster::{Slot, Store, StoreError},
+    cluster::{Slot, Store, StoreError, UNKNOWN},
     plan::ObjectId,
     process::blocking,
     render::Manifest,
@@ -64,6 +64,8 @@ struct Stored {
     objects: Vec<StoredEntry>,
     #[serde(default)]
     past: Past<Delta>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    place: String,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -98,6 +100,8 @@ pub struct Inventory {
     /// Something has changed that is worth a write. A new fingerprint is not: losing it costs only a dry run.
     pub(super) unsaved: bool,
     past: Past<Snapshot>,
+    /// The cluster that the objects are in.
+    place: String,
     /// The revision that is being applied.
     pub revision: Arc<str>,
     /// Common ground that was found to exist, and is someone else's.
@@ -108,7 +112,7 @@ pub struct Inventory {
 impl Inventory {
     pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
         let (slot, stored) = store.load::<Stored>(DOCUMENT, owner_uid).await?;
-        let Stored { inputs, settings, objects, past } = stored.unwrap_or_default();
+        let Stored { inputs, settings, objects, past, place } = stored.unwrap_or_default();
         let entry = |stored: StoredEntry| {
             let StoredEntry { id, standing, uid, fingerprint, newcomer, held, adopted, revision, .. } = stored;
             let manifest = Manifest::stored(id.clone(), stored.api_version, stored.manifest, stored.secrets);
@@ -121,7 +125,17 @@ impl Inventory {
             (entries, past)
         })
         .await;
-        Ok(Self { entries, inputs, settings, unsaved: false, past, revision: "".into(), others: HashSet::new(), slot })
+        Ok(Self {
+            entries,
+            inputs,
+            settings,
+            unsaved: false,
+            past,
+            place,
+            revision: "".into(),
+            others: HashSet::new(),
+            slot,
+        })
     }
 
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
@@ -143,11 +157,32 @@ impl Inventory {
             secrets: entry.manifest.secrets.clone(),
         });
         let past = self.past.map(|snapshot| Delta::between(snapshot, &self.entries));
-        let stored =
-            Stored { inputs: self.inputs.clone(), settings: self.settings.clone(), objects: objects.collect(), past };
+        let stored = Stored {
+            inputs: self.inputs.clone(),
+            settings: self.settings.clone(),
+            objects: objects.collect(),
+            past,
+            place: self.place.clone(),
+        };
         store.save(&mut self.slot, stored).await?;
         self.unsaved = false;
         Ok(())
+    }
+
+    /// In another cluster nothing has been applied. The entries stay, since it may be the same one by another address.
+    pub fn move_to(&mut self, place: &str) {
+        if place != self.place && place != UNKNOWN {
+            place.clone_into(&mut self.place);
+            self.inputs.clear();
+            for entry in self.entries.values_mut().filter(|entry| entry.standing != Standing::Retired) {
+                (entry.standing, entry.fingerprint) = (Standing::Intended, None);
+            }
+        }
+    }
+
+    /// Whether it has ever written or read the object.
+    pub fn has_had(&self, id: &ObjectId) -> bool {
+        self.entries.get(id).is_some_and(|entry| entry.uid.is_some())
     }
 
     pub fn inputs(&self) -> &str {

@@ -1,7 +1,7 @@
 //! Makes the plan for a whole set of objects. It writes nothing to the cluster.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -13,7 +13,7 @@ use super::{
     prune::Removal,
 };
 use crate::{
-    cluster::{ApiError, Route, text},
+    cluster::{ApiError, Right, Route, text},
     plan::{Action, Change, Masker, ObjectId, secret_values},
 };
 
@@ -137,10 +137,14 @@ impl Session<'_> {
         let (mut work, mut failures) = (Work { is_repair: goal == Goal::Repair, ..Work::default() }, Failures::new());
         let routes = self.routes(set).await;
         let mut stages: BTreeMap<Stage, Vec<&Desired>> = BTreeMap::new();
-        let unknown: Vec<_> = set.objects.iter().filter(|desired| !self.is_known_in_sync(desired, inventory)).collect();
-        for desired in unknown {
+        let unseen = self.unseen(set, &routes).await;
+        let is_seen =
+            |Desired { id, .. }: &Desired| unseen.is_empty() || !unseen.contains(&(&id.group, &id.kind, &id.namespace));
+        let unknown =
+            set.objects.iter().filter(|desired| !(is_seen(desired) && self.is_known_in_sync(desired, inventory)));
+        for desired in unknown.collect::<Vec<_>>() {
             let is_common = self.options.is_release && desired.is_common_ground();
-            match self.prior_claimant(&desired.id, inventory).filter(|_| !is_common) {
+            match self.prior_claimant(&desired.id, inventory).filter(|_| !is_common && is_seen(desired)) {
                 _ if is_common && inventory.others.contains(&desired.id) => {}
                 None | Some(Rival::Leaving(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
                 Some(rival) => self.yield_to(rival, desired, &mut work, &mut failures),
@@ -224,7 +228,7 @@ impl Session<'_> {
 
     /// Finds each kind once, and has it watched.
     async fn routes<'a>(&self, set: &'a DesiredSet) -> Routes<'a> {
-        let kinds: std::collections::HashSet<_> = set
+        let kinds: HashSet<_> = set
             .objects
             .iter()
             .map(|desired| (desired.manifest.api_version.as_str(), desired.id.kind.as_str()))
@@ -240,6 +244,30 @@ impl Session<'_> {
             ((api_version, kind), route)
         });
         found.await.into_iter().collect()
+    }
+
+    /// The groups, kinds and namespaces in which the account may not read every object. What the daemon's watches and
+    /// the other resources know of those is not for it, so the server is asked about each.
+    async fn unseen<'a>(
+        &self,
+        set: &'a DesiredSet,
+        routes: &Routes<'_>,
+    ) -> HashSet<(&'a String, &'a String, &'a String)> {
+        let objects = set.objects.iter().filter(|_| self.cluster.client.account().is_some());
+        let places: HashMap<_, _> = objects
+            .map(|Desired { id, manifest }| ((&id.group, &id.kind, &id.namespace), manifest.api_version.as_str()))
+            .collect();
+        let answers =
+            concurrently(&self.cluster.client, places, |(place @ (_, kind, namespace), api_version)| async move {
+                let is_seen = match routes.get(&(api_version, kind)) {
+                    Some(Ok(Some(route))) => {
+                        self.cluster.may(Right::to("get", route, namespace)).await.unwrap_or(false)
+                    }
+                    _ => false,
+                };
+                (!is_seen).then_some(place)
+            });
+        answers.await.into_iter().flatten().collect()
     }
 
     fn is_known_in_sync(&self, desired: &Desired, inventory: &mut Inventory) -> bool {

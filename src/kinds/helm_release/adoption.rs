@@ -29,11 +29,11 @@ impl Errand<'_> {
         places.dedup();
         for namespace in places {
             let selector = format!("?labelSelector=owner%3Dhelm,status%3Ddeployed,name%3D{}", release.name);
-            let secrets = self
-                .client
-                .list(&(Route::of::<Secret>().collection(namespace) + &selector))
-                .await
-                .map_err(unreadable)?;
+            let secrets = match self.client.list(&(Route::of::<Secret>().collection(namespace) + &selector)).await {
+                // Helm could not have kept a release there under this account either.
+                Err(error) if error.code() == Some(403) && self.client.account().is_some() => continue,
+                listed => listed.map_err(unreadable)?,
+            };
             let newest =
                 secrets.into_iter().max_by_key(|secret| text(secret, "/metadata/labels/version").parse::<u64>().ok());
             let Some(secret) = newest else { continue };

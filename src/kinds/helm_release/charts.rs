@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::rendering::Errand;
 use crate::{
     api::{ChartSpec, HelmRepositorySpec, ReconcileStrategy, crd::HELM_REPOSITORY, names::reason},
-    engine::Failure,
+    engine::{Failure, Resource},
     kinds::{
         objects::preview::resources,
         registries::{chart_repository, listing_of},
@@ -66,14 +66,19 @@ impl Errand<'_> {
             let (chart, identity) = blocking(move || read(&*tree, named.as_ref())).await.map_err(failure)?;
             return Ok(Located::AtHand { chart, identity });
         };
-        let repository =
-            chart_repository(self.client, self.cx, &self.source.id.namespace, &self.source.spec()?).await?;
+        let repository = self.repository(self.source).await?;
         let file = listing_of(&named.chart);
         let listings = blocking(move || find(&*tree, &file).map(|file| tree.read(file)).transpose()).await;
         let listings =
             listings.map_err(|error| failure(error.into()))?.and_then(|text| serde_json::from_slice(&text).ok());
         let offer = repository.offer(&named.chart, &named.version, Some(listings.unwrap_or_default())).await?;
         Ok(Located::Published((repository, offer).into()))
+    }
+
+    /// Its credentials are its own, and are read as its account.
+    async fn repository(&self, source: &Resource) -> Result<Repository, Failure> {
+        let client = self.cx.map_or_else(|| self.home.clone(), |cx| cx.engine.client_for(source));
+        chart_repository(&client, self.cx, &source.id.namespace, &source.spec()?).await
     }
 
     /// With all that it takes to render it.
@@ -103,21 +108,18 @@ impl Errand<'_> {
         let namespace = &self.resource.id.namespace;
         let all = match self.cx {
             Some(cx) => cx.engine.resources_of(&HELM_REPOSITORY),
-            None => resources(self.client, &HELM_REPOSITORY, namespace).await.into_iter().map(Arc::new).collect(),
+            None => resources(self.home, &HELM_REPOSITORY, namespace).await.into_iter().map(Arc::new).collect(),
         };
-        let mut specs = all
-            .iter()
-            .filter(|one| one.id.namespace == *namespace)
-            .filter_map(|one| one.spec::<HelmRepositorySpec>().ok());
-        let repository =
-            match specs.find(|spec| spec.url.trim_end_matches('/') == want.repository.trim_end_matches('/')) {
-                Some(spec) => chart_repository(self.client, self.cx, namespace, &spec).await?,
-                None => Repository {
-                    url: want.repository.clone(),
-                    access: Access::default(),
-                    timeout: self.spec.timeout.into(),
-                },
-            };
+        let has_url =
+            |spec: HelmRepositorySpec| spec.url.trim_end_matches('/') == want.repository.trim_end_matches('/');
+        let repository = match all.iter().find(|one| one.id.namespace == *namespace && one.spec().is_ok_and(has_url)) {
+            Some(lender) => self.repository(lender).await?,
+            None => Repository {
+                url: want.repository.clone(),
+                access: Access::default(),
+                timeout: self.spec.timeout.into(),
+            },
+        };
         Ok(repository.download(&repository.offer(&want.name, &want.version, None).await?).await?)
     }
 }

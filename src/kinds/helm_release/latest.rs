@@ -137,11 +137,12 @@ impl HelmReleases {
         let engine = &cx.engine;
         let errand = Errand {
             cx: Some(cx),
-            client: &engine.cluster.client,
-            discovery: &engine.cluster.discovery,
+            client: &cx.cluster.client,
+            home: &cx.home.client,
+            discovery: &cx.cluster.discovery,
             store: &engine.store,
             key: &engine.key,
-            workshop: &self.0,
+            workshop: &self.0.trusting(cx.is_trusted()),
             resource: &cx.resource,
             spec,
             source: &source,

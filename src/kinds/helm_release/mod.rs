@@ -146,7 +146,7 @@ impl Driver for HelmReleases {
                 &state.objects.inventory,
             )?;
             let guards = spec.prune_guard && aim != Aim::Teardown;
-            changes = due.changes(&cx.engine.cluster, &state.ledger.entries, &changes, &masker, guards).await?;
+            changes = due.changes(&cx.cluster, &state.ledger.entries, &changes, &masker, guards).await?;
         }
         Ok(Planned::Ready(Work { objects, due, changes, masker }))
     }

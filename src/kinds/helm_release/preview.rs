@@ -24,18 +24,30 @@ pub async fn preview(
     copy: &WorkingCopy,
 ) -> Result<Preview, Error> {
     let (spec, Cluster { client, discovery, .. }) = (&resource.spec::<HelmReleaseSpec>()?, cluster);
-    let store = &Store::new(client.clone());
+    let store = &Store::new(copy.home.clone());
     let (key, ledger) = (&store.digest_key().await?, Ledger::load(store, &resource.uid).await?.entries);
     let (workshop, tree) = (&copy.workshop, copy.tree.clone());
-    let errand =
-        Errand { cx: None, client, discovery, store, key, workshop, resource, spec, source, tree, is_final: true };
+    let errand = Errand {
+        cx: None,
+        client,
+        home: &copy.home,
+        discovery,
+        store,
+        key,
+        workshop,
+        resource,
+        spec,
+        source,
+        tree,
+        is_final: true,
+    };
     let objects =
-        Inputs::read(client, &resource.id.namespace, rendering::references(spec)).await.map_err(Failure::from)?;
+        Inputs::read(&copy.home, &resource.id.namespace, rendering::references(spec)).await.map_err(Failure::from)?;
     let found = errand.render(&rendering::values(spec, objects).await?, &ledger, None).await?;
     let Stored { label, render } = found.ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
     let chart = render.chart.clone();
     let helm::Objects { rendered: Rendered { manifests, mut problems, .. }, hooks } = errand.objects(render).await?;
-    let set = resolve(discovery, &resource.id, None, false, manifests, &mut problems).await;
+    let set = resolve(discovery, resource, None, false, manifests, &mut problems).await;
     if !problems.is_empty() {
         return Err(Error::Build(problems));
     }
@@ -44,7 +56,7 @@ pub async fn preview(
     let due = latest.due(spec, &ledger, &inputs);
     let (is_due, mut rules) = (!ledger.is_at(&inputs), rules(spec, due.operation));
     rules.prepared.extend(due.prepared().filter(|_| is_due));
-    let mut changes = preview::changes(cluster, resource, &rules, &set, Vec::new()).await?;
+    let mut changes = preview::changes(cluster, &copy.home, resource, &rules, &set, Vec::new()).await?;
     if is_due {
         let masker = due.masker(&set, &Inventory::load(store, &resource.uid).await?)?;
         changes = due.changes(cluster, &ledger, &changes, &masker, spec.prune_guard).await?;

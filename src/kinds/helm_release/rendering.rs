@@ -29,7 +29,10 @@ pub const DOCUMENT: &str = "render";
 pub struct Errand<'a> {
     /// With one, what is read wakes the resource when it changes, and a new render is stored.
     pub cx: Option<&'a Context>,
+    /// For the cluster that the release is in.
     pub client: &'a Client,
+    /// For the one that the resource is in.
+    pub home: &'a Client,
     pub discovery: &'a Discovery,
     pub store: &'a Store,
     pub key: &'a DigestKey,
@@ -203,7 +206,7 @@ impl Errand<'_> {
     /// A chart may refuse to render until the cluster has a kind that it needs.
     fn await_new_kinds(&self, failure: &Failure) {
         if let Some(cx) = self.cx.filter(|_| failure.retry == Retry::Permanent) {
-            cx.follow_objects(&Route::of::<CustomResourceDefinition>(), "", None);
+            cx.follow_targets(&Route::of::<CustomResourceDefinition>(), "", None);
         }
     }
 

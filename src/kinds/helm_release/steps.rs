@@ -210,7 +210,7 @@ impl State {
         is_pre: bool,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Option<String>, Failure> {
-        let (cluster, hooks) = (&cx.engine.cluster, if is_pre { &due.pre } else { &due.post });
+        let (cluster, hooks) = (&cx.cluster, if is_pre { &due.pre } else { &due.post });
         let (owner, timeout) = (&cx.resource.id, cx.resource.common.timeout);
         let begun = self
             .ledger
@@ -264,7 +264,7 @@ impl State {
                     (Some(until), format!("waiting for {name}"))
                 }
             };
-            cx.follow_objects(&*hook.route(cluster).await.map_err(refused)?, &id.namespace, Some(&id.name));
+            cx.follow_targets(&*hook.route(cluster).await.map_err(refused)?, &id.namespace, Some(&id.name));
             until.inspect(|until| {
                 cx.has_work_in(Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default())
             });

@@ -8,7 +8,7 @@ use super::{
     rendering::{DOCUMENT, Stored},
 };
 use crate::{
-    api::crd::HELM_RELEASE,
+    api::{KubeConfig, crd::HELM_RELEASE},
     engine::{Context, Failure, Resource},
     render::helm::Release,
 };
@@ -21,9 +21,22 @@ fn identity(resource: &Resource) -> Option<Release> {
 fn namesakes(cx: &Context, release: &Release) -> Vec<Arc<Resource>> {
     let mut others = cx.engine.resources_of(&HELM_RELEASE);
     others.retain(|other| {
-        other.uid != cx.resource.uid && other.deleted_at.is_none() && identity(other).as_ref() == Some(release)
+        other.uid != cx.resource.uid
+            && other.deleted_at.is_none()
+            && target(other) == target(&cx.resource)
+            && identity(other).as_ref() == Some(release)
     });
     others
+}
+
+fn target(resource: &Resource) -> Option<(&str, &KubeConfig)> {
+    Some((&resource.id.namespace, resource.common.kube_config.as_ref()?))
+}
+
+/// A render holds the other's values and lookups, so an account inherits only from itself.
+fn may_inherit(cx: &Context, heir: &Resource, from: &Resource) -> bool {
+    let [heir, from] = [heir, from].map(|resource| cx.engine.client_for(resource).account().cloned());
+    heir.is_none() || heir == from
 }
 
 /// Borrows what another has released and rendered, unless this one has a past of its own.
@@ -34,6 +47,9 @@ pub async fn inherit(cx: &Context, ledger: &mut Ledger) -> Result<(), Failure> {
     }
     let store = &cx.engine.store;
     for other in identity(&cx.resource).map(|own| namesakes(cx, &own)).unwrap_or_default() {
+        if !may_inherit(cx, &cx.resource, &other) {
+            continue;
+        }
         let theirs = Ledger::load(store, &other.uid).await?.entries;
         if theirs.is_borrowed || theirs.live().is_none() {
             continue;
@@ -63,7 +79,9 @@ impl State {
 
     /// Another resource that names the release which is live.
     pub(super) fn heir(&self, cx: &Context) -> Option<Arc<Resource>> {
-        namesakes(cx, &self.ledger.entries.live()?.identity).pop()
+        namesakes(cx, &self.ledger.entries.live()?.identity)
+            .into_iter()
+            .rfind(|other| may_inherit(cx, other, &cx.resource))
     }
 
     /// Why the teardown must wait, if the heir has yet to say which objects it takes.

@@ -11,12 +11,17 @@ use crate::{
 pub fn references(spec: &KustomizationSpec) -> BTreeSet<(InputKind, String)> {
     let values =
         spec.post_build.iter().flat_map(|post| &post.substitute_from).map(|from| (from.kind, from.name.clone()));
-    values.chain(spec.decryption.iter().map(|with| (InputKind::Secret, with.secret_ref.name.clone()))).collect()
+    let keys = spec.decryption.iter().flat_map(|with| &with.secret_ref);
+    values.chain(keys.map(|secret| (InputKind::Secret, secret.name.clone()))).collect()
 }
 
 pub fn resolve(spec: &KustomizationSpec, objects: &Inputs) -> Result<(Option<Variables>, Keys), InputError> {
-    let keys = spec.decryption.as_ref().map(|with| objects.keys(InputKind::Secret, &with.secret_ref.name, false));
-    Ok((variables(spec, objects)?, keys.transpose()?.map_or(Keys::None, |keys| Keys::Secret(keys.clone()))))
+    let keys = match spec.decryption.as_ref().map(|with| &with.secret_ref) {
+        None => Keys::None,
+        Some(None) => Keys::Secret(Default::default()),
+        Some(Some(secret)) => Keys::Secret(objects.keys(InputKind::Secret, &secret.name, false)?.clone()),
+    };
+    Ok((variables(spec, objects)?, keys))
 }
 
 /// `None` if nothing is to be substituted.

@@ -68,7 +68,7 @@ impl Kustomizations {
         revision: &str,
     ) -> Result<Build, Failure> {
         let (mut renderer, tree, recipe, workshop) =
-            (std::mem::take(&mut state.renderer), artifact.clone(), Recipe::of(spec), self.0.clone());
+            (std::mem::take(&mut state.renderer), artifact.clone(), Recipe::of(spec), self.0.trusting(cx.is_trusted()));
         let (rendered, renderer) = blocking(move || (renderer.render(&*tree, &recipe, &workshop), renderer)).await;
         state.renderer = renderer;
         let mut rendered = match rendered {

@@ -20,7 +20,7 @@ async fn build(
     resource: &Resource,
 ) -> Result<(DesiredSet, Vec<Problem>), Error> {
     let spec: KustomizationSpec = resource.spec()?;
-    let objects = Inputs::read(&cluster.client, &resource.id.namespace, inputs::references(&spec)).await;
+    let objects = Inputs::read(&copy.home, &resource.id.namespace, inputs::references(&spec)).await;
     let (variables, keys) = objects.and_then(|objects| inputs::resolve(&spec, &objects)).map_err(Failure::from)?;
     let (mut renderer, recipe, WorkingCopy { tree, workshop, .. }) =
         (Renderer::default(), Recipe::of(&spec), copy.clone());
@@ -29,22 +29,25 @@ async fn build(
     let Rendered { manifests, mut problems, skipped, .. } =
         rendered.map_err(|error| Error::Files(copy.top.clone(), error))?;
     let set =
-        resolve(&cluster.discovery, &resource.id, spec.target_namespace.as_deref(), false, manifests, &mut problems)
-            .await;
+        resolve(&cluster.discovery, resource, spec.target_namespace.as_deref(), false, manifests, &mut problems).await;
     if problems.is_empty() { Ok((set, skipped)) } else { Err(Error::Build(problems)) }
 }
 
 pub async fn preview(cluster: &Cluster, resource: &Resource, copy: &WorkingCopy) -> Result<Preview, Error> {
     let (set, skipped) = build(cluster, copy, resource).await?;
     let mut peers = Vec::new();
-    for peer in preview::resources(&cluster.client, &KUSTOMIZATION, &resource.id.namespace).await {
+    for peer in preview::resources(&copy.home, &KUSTOMIZATION, &resource.id.namespace).await {
         if peer.id != resource.id
             && peer.common.source == resource.common.source
+            && peer.common.kube_config == resource.common.kube_config
             && peer.deleted_at.is_none()
             && let Ok((set, _)) = build(cluster, copy, &peer).await
         {
             peers.push((peer, set));
         }
     }
-    Ok(Preview { changes: preview::changes(cluster, resource, &rules(&resource.spec()?), &set, peers).await?, skipped })
+    Ok(Preview {
+        changes: preview::changes(cluster, &copy.home, resource, &rules(&resource.spec()?), &set, peers).await?,
+        skipped,
+    })
 }

@@ -16,7 +16,7 @@ use crate::{
         health::Expressions,
         sync::{Desired, DesiredSet, Inventory},
     },
-    engine::{Common, Context, Declaration, Failure, Retry},
+    engine::{Common, Context, Declaration, Failure, Resource, Retry},
     plan::{ObjectId, group_of, list},
     process::blocking,
     render::{self, Manifest, Problem, Rendered, Setback, Unread},
@@ -59,9 +59,15 @@ impl Build {
     }
 
     pub async fn new(cx: &Context, Draft { rendered, revision, checks, expressions, more_inputs }: Draft<'_>) -> Self {
-        let Rendered { manifests, mut problems, blame, unread, .. } = rendered;
-        let (discovery, owner, rules) = (&cx.engine.cluster.discovery, &cx.resource.id, expressions.to_vec());
-        let set = resolve(discovery, owner, checks.target_namespace, cx.is_observing(), manifests, &mut problems).await;
+        let Rendered { manifests, mut problems, blame, mut unread, .. } = rendered;
+        let (discovery, owner, rules) = (&cx.cluster.discovery, &cx.resource.id, expressions.to_vec());
+        let set =
+            resolve(discovery, &cx.resource, checks.target_namespace, cx.is_observing(), manifests, &mut problems)
+                .await;
+        // Whether these have a namespace may have been guessed, so their claims may miss the objects that are meant.
+        let unplaced =
+            set.objects.iter().map(|desired| &desired.id).filter(|id| set.guessed && id.namespace.is_empty());
+        unread.extend(unplaced.map(|id| Unread::Stem { kind: id.kind.clone(), name: id.name.clone() }));
         let (expressions, failure) = match blocking(move || Expressions::compile(&rules)).await {
             Ok(expressions) if problems.is_empty() => (expressions, None),
             Ok(expressions) => (expressions, Some(Setback { blame, cause: list(problems, "; ") }.into())),
@@ -72,7 +78,11 @@ impl Build {
             set.objects.iter().map(|desired| desired.id.clone()).filter(|id| checks.wait && id.is_resource());
         Self {
             inputs: cx.engine.key.digest([set.digest.as_slice(), more_inputs]),
-            awaits: named.map(|check| checks.subject(cx, check)).chain(children).filter(|id| id != owner).collect(),
+            awaits: named
+                .map(|check| checks.subject(cx, check))
+                .chain(children)
+                .filter(|id| id != owner && cx.cluster.is_home())
+                .collect(),
             revision: revision.to_owned(),
             set,
             failure,
@@ -85,29 +95,40 @@ impl Build {
 /// The objects that `owner` would apply. Those defined twice are added to `problems`.
 pub async fn resolve(
     discovery: &Discovery,
-    owner: &ObjectId,
+    owner: &Resource,
     target_namespace: Option<&str>,
     observing: bool,
     manifests: Vec<Arc<Manifest>>,
     problems: &mut Vec<Problem>,
 ) -> DesiredSet {
-    let manifests = manifests.into_iter().map(|manifest| adjusted(owner, observing, manifest)).collect();
-    let set = DesiredSet::resolve(discovery, manifests, owner, target_namespace).await;
+    let manifests =
+        manifests.into_iter().map(|manifest| adjusted(owner, target_namespace, observing, manifest)).collect();
+    let set = DesiredSet::resolve(discovery, manifests, &owner.id, target_namespace).await;
     problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
     set
 }
 
 /// What moorline changes in the manifest of one of its own resources.
-fn adjusted(owner: &ObjectId, observing: bool, manifest: Arc<Manifest>) -> Arc<Manifest> {
-    let id = &manifest.id;
+fn adjusted(
+    parent: &Resource,
+    target_namespace: Option<&str>,
+    observing: bool,
+    manifest: Arc<Manifest>,
+) -> Arc<Manifest> {
+    let (id, owner) = (&manifest.id, &parent.id);
+    let is_near = [&owner.namespace, ""].contains(&target_namespace.unwrap_or(&id.namespace));
+    let account = parent.common.service_account.as_deref().filter(|_| is_near);
     let is_owner =
         id.is(GROUP, &owner.kind) && id.name == owner.name && [&owner.namespace, ""].contains(&&*id.namespace);
-    if !(is_owner || id.is_resource() && observing) {
+    if parent.common.kube_config.is_some() || !(is_owner || id.is_resource() && (observing || account.is_some())) {
         return manifest;
     }
     manifest.edited(|object| {
         if observing {
             object["metadata"]["annotations"][annotation::OBSERVE_ONLY] = "true".into();
+        }
+        if let (Some(account), Some(Value::Object(spec))) = (account, object.get_mut("spec")) {
+            spec.entry("serviceAccountName").or_insert(account.into());
         }
         // For a resource that applies itself, a commit approves nothing.
         if let Some(Value::Object(annotations)) = object["metadata"].get_mut("annotations").filter(|_| is_owner) {
@@ -133,7 +154,10 @@ impl Objects {
             // Without a whole render, whatever is not seen to be unchanged may have changed, and nothing is given up.
             _ => Arc::new(wanted.map(|desired| &desired.id).chain(inventory.ids()).cloned().collect()),
         };
-        let is_child = |id: &&ObjectId| id.is_resource() && **id != cx.resource.id;
+        let retired = inventory.ids().filter(|id| !claims.contains(id)).cloned().collect();
+        let wishes: HashSet<_> = self.wishes.intersection(&claims).cloned().collect();
+        let claims = if wishes.is_empty() { claims } else { Arc::new(&*claims - &wishes) };
+        let is_child = |id: &&ObjectId| cx.cluster.is_home() && id.is_resource() && **id != cx.resource.id;
         let changed: Vec<_> = sets()
             .flat_map(|set| &set.objects)
             .filter(|child| is_child(&&child.id) && !inventory.records(child))
@@ -143,11 +167,12 @@ impl Objects {
             rules.is_some_and(|rules| rules.approve_plan == "auto" && rules.prune_guard && rules.teardown_deletes);
         let stakes = goes_unasked.then(|| inventory.stakes());
         Declaration {
-            retired: inventory.ids().filter(|id| !claims.contains(id)).cloned().collect(),
+            retired,
+            wishes,
             claims,
             unsettled: changed.iter().map(|child| &child.id).chain(removed).cloned().collect(),
             // What a rollback has given up will not be applied, so no prune need wait for it.
-            stirs: (changed.iter().filter(|_| self.fallback.is_none()))
+            stirs: (changed.iter().filter(|child| self.fallback.is_none() && !self.wishes.contains(&child.id)))
                 .filter_map(|child| stirred_source(child, inventory))
                 .collect::<HashSet<_>>(),
             awaits: build.map(|build| build.awaits.clone()).unwrap_or_default(),

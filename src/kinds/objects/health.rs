@@ -56,9 +56,9 @@ pub async fn check(
     let applied = set.objects.iter().filter(|desired| is_awaited(&desired.id));
     let subjects: BTreeMap<_, _> = (checks.named.iter().map(|c| (checks.subject(cx, c), c.api_version.as_str())))
         .chain(applied.map(|desired| (desired.id.clone(), desired.manifest.api_version.as_str())))
-        .filter(|(id, _)| *id != cx.resource.id && cx.hold(id) != Some(Held::Absent))
+        .filter(|(id, _)| (*id != cx.resource.id || !cx.cluster.is_home()) && cx.hold(id) != Some(Held::Absent))
         .collect();
-    let verdicts = concurrently(&cx.engine.cluster.client, subjects, |(id, api_version)| {
+    let verdicts = concurrently(&cx.cluster.client, subjects, |(id, api_version)| {
         let known = &*known;
         async move {
             let verdict = judge(cx, &id, api_version, expressions, inventory, known).await;
@@ -97,7 +97,7 @@ async fn judge(
     inventory: &Inventory,
     known: &KnownHealthy,
 ) -> Result<(Health, Option<String>), ApiError> {
-    let cluster = &cx.engine.cluster;
+    let cluster = &cx.cluster;
     let waiting = |why: &str| Ok((Health::InProgress(why.to_owned()), None));
     let Some(route) = cluster.discovery.route(api_version, &id.kind).await? else {
         return waiting("the cluster does not serve its kind");
@@ -116,14 +116,14 @@ async fn judge(
         None => Health::InProgress("it does not exist".into()),
     };
     if !managed && verdict != Health::Current {
-        cx.follow_objects(&route, &id.namespace, Some(&id.name));
+        cx.follow_targets(&route, &id.namespace, Some(&id.name));
     }
     Ok((verdict, live.map(|live| text(&live, "/metadata/resourceVersion").to_owned())))
 }
 
 /// A child on the same source is not healthy on the strength of an earlier revision.
 fn lagging_child(cx: &Context, id: &ObjectId, live: &Value) -> Option<Health> {
-    let child = id.is_resource().then(|| Resource::read(live))?;
+    let child = (id.is_resource() && cx.cluster.is_home()).then(|| Resource::read(live))?;
     let source = cx.resource.common.source.as_ref().filter(|source| child.common.source.as_ref() == Some(source))?;
     let behind = child.status.revision() != cx.lookup(source)?.status.revision();
     (behind && child.is_ready() && !child.is_suspended(jiff::Timestamp::now()))

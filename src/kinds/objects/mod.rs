@@ -1,5 +1,6 @@
 //! What the kinds that apply Kubernetes objects share: plan, apply, prune, health and rollback.
 
+mod bounds;
 mod build;
 mod health;
 pub mod preview;
@@ -62,6 +63,7 @@ pub struct Objects {
     /// What is desired in place of the build, during a rollback.
     fallback: Option<DesiredSet>,
     known_healthy: health::KnownHealthy,
+    wishes: HashSet<ObjectId>,
 }
 
 pub struct Work {
@@ -80,7 +82,7 @@ impl Work {
 
 fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
     Session {
-        cluster: &cx.engine.cluster,
+        cluster: &cx.cluster,
         store: &cx.engine.store,
         neighbours: cx,
         options,
@@ -93,8 +95,15 @@ fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
 
 impl Objects {
     pub async fn load(cx: &Context) -> Result<Self, Failure> {
-        let inventory = Inventory::load(&cx.engine.store, &cx.resource.uid).await?;
-        Ok(Self { inventory, build: None, fallback: None, known_healthy: health::KnownHealthy::default() })
+        let mut inventory = Inventory::load(&cx.engine.store, &cx.resource.uid).await?;
+        inventory.move_to(&cx.cluster.place);
+        Ok(Self {
+            inventory,
+            wishes: HashSet::new(),
+            build: None,
+            fallback: None,
+            known_healthy: health::KnownHealthy::default(),
+        })
     }
 
     pub fn build(&self) -> Option<&Build> {
@@ -128,8 +137,9 @@ impl Objects {
             (Aim::Latest, Some(set)) => (Goal::Sync, set),
             _ => (Goal::Repair, &self.inventory.last_applied()),
         };
+        bounds::check_children(cx, set, &self.inventory).await?;
         let retired: Vec<_> = self.inventory.ids().filter(|id| goal != Goal::Repair && !set.ids.contains(id)).collect();
-        let drops_child = retired.iter().any(|id| id.is_resource());
+        let drops_child = cx.cluster.is_home() && retired.iter().any(|id| id.is_resource());
         let children = self.inventory.ids().filter(|id| drops_child && id.is_resource()).cloned().collect();
         // Otherwise an object that only moves would show as a delete, and a child's data or heir would go unseen.
         let mut unrendered =
@@ -137,6 +147,11 @@ impl Objects {
         if unrendered.is_none() {
             let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
             let mut planned = planned.map_err(|error| failure(cx, error))?;
+            let changed: Vec<_> = planned.changes.iter().map(|change| &change.object).collect();
+            if cx.has_missed_hold(changed.into_iter()).await? {
+                cx.engine.wake(&cx.resource.id);
+                return Ok(Planned::NotYet("a ManagedWorkload has just taken hold of an object".into()));
+            }
             unrendered.clone_from(&planned.undecided);
             if unrendered.is_none() {
                 if goal == Goal::Sync {
@@ -214,7 +229,7 @@ fn failure(cx: &Context, error: sync::Error) -> Failure {
     }
     let over_quota: Vec<_> = faults.iter().filter(|fault| fault.cause.exceeds_quota()).collect();
     for fault in &over_quota {
-        cx.follow_objects(&Route::of::<ResourceQuota>(), &fault.object.namespace, None);
+        cx.follow_targets(&Route::of::<ResourceQuota>(), &fault.object.namespace, None);
     }
     if over_quota.is_empty() {
         Failure::transient(step, error)

@@ -78,6 +78,7 @@ pub async fn resources(client: &Client, kind: &KindInfo, namespace: &str) -> Vec
 /// `peers` are the other resources on its source, with what they would claim.
 pub async fn changes(
     cluster: &Cluster,
+    home: &Client,
     resource: &Resource,
     rules: &Rules<'_>,
     set: &DesiredSet,
@@ -86,8 +87,9 @@ pub async fn changes(
     let peer = |(peer, set): (Resource, DesiredSet)| {
         (peer.id.clone(), Peer { claims: set.ids, is_stricter: peer.is_stricter_than(resource) })
     };
-    let workloads = resources(&cluster.client, &MANAGED_WORKLOAD, &resource.id.namespace).await;
-    let store = Store::new(cluster.client.clone());
+    let mut workloads = resources(home, &MANAGED_WORKLOAD, &resource.id.namespace).await;
+    workloads.retain(|_| cluster.is_home());
+    let store = Store::new(home.clone());
     let session = Session {
         cluster,
         store: &store,
@@ -98,7 +100,9 @@ pub async fn changes(
         observing: false,
         distrust_caches: false,
     };
-    let work = session.plan(Goal::Sync, set, &mut Inventory::load(&store, &resource.uid).await?).await?;
+    let mut inventory = Inventory::load(&store, &resource.uid).await?;
+    inventory.move_to(&cluster.place);
+    let work = session.plan(Goal::Sync, set, &mut inventory).await?;
     let mut changes = work.into_changes()?;
     changes.retain(|change| !change.drift || rules.drift == DriftMode::Enabled);
     Ok(changes)

@@ -82,8 +82,10 @@ impl Turn<'_> {
         self.keep_snapshot(&job).await?;
         self.state.sights.clear();
         self.state.is_recovered = false;
-        let (apply, attempt) =
-            (Apply::begin(&job, self.site().lock_timeout).await, self.attempt(work.aim, &job.digests.inputs));
+        let (apply, attempt) = (
+            Apply::begin(&job, self.runner, self.site().lock_timeout).await,
+            self.attempt(work.aim, &job.digests.inputs),
+        );
         let record = &mut self.state.book.record;
         record.settled.take_if(|settled| *settled != job.digests || work.aim == Aim::Teardown);
         record.secrets.absorb(job.secrets());

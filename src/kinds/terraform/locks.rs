@@ -10,18 +10,19 @@ use crate::{
     api::{ForceUnlock, names::reason},
     cluster::Route,
     engine::Failure,
-    terraform::{Error, Job, Lock, Session},
+    process::{blocking, identity},
+    terraform::{Error, Job, Lock, Runner, Session},
 };
 
 /// From the start of an apply until it has asked for the lock, at most.
 const TIME_TO_LOCK: Duration = Duration::from_mins(1);
 
 impl Apply {
-    pub async fn begin(job: &Job, lock_timeout: Duration) -> Self {
-        let host = tokio::fs::read_to_string("/proc/sys/kernel/hostname").await.unwrap_or_default();
+    pub async fn begin(job: &Job, runner: &Runner, lock_timeout: Duration) -> Self {
+        let host = blocking(identity::host).await;
         let began = Timestamp::now();
         let locked_by = began.checked_add(lock_timeout + TIME_TO_LOCK).unwrap_or(began);
-        Self { configuration: job.digests.configuration.clone(), host: host.trim().to_owned(), began, locked_by }
+        Self { configuration: job.digests.configuration.clone(), host, daemon: runner.home.clone(), began, locked_by }
     }
 
     /// It is known to have ended by now.
@@ -72,6 +73,8 @@ impl Turn<'_> {
         let Some(lock) = vault.holder().await.map_err(failure)? else { return Ok(()) };
         let own = (vault.is_own(&lock) && !self.is_read_only()).then_some("an apply of its own had left it");
         if let Some(why) = own.or_else(|| self.why_release(&lock)) {
+            // The daemon of a shard that the resource has just left may have begun an apply since.
+            self.state.book.confirm(&self.cx.engine.store).await?;
             vault.unlock(&lock.id).await.map_err(failure)?;
             self.tell_released(&lock, why);
             return Ok(());

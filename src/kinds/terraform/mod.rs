@@ -21,6 +21,7 @@ use std::{
 
 use parking_lot::Mutex;
 pub use record::{LOG_DOCUMENT, Log};
+use tokio::time::Instant;
 
 use self::{failures::failure, record::Book, sights::Sights};
 use crate::{
@@ -56,6 +57,8 @@ pub struct State {
     setback: Option<failures::Setback>,
     /// Nothing is left over from an apply that was cut short.
     is_recovered: bool,
+    /// When it was loaded, which is after any other daemon's term has ended.
+    loaded: Instant,
     is_healthy: bool,
 }
 
@@ -99,6 +102,7 @@ fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, earlier_secr
         parallelism: spec.parallelism,
         is_read_only: true,
         distrusts_caches: false,
+        is_trusted: true,
         earlier_secrets,
     }
 }
@@ -109,9 +113,14 @@ impl Turn<'_> {
     }
 
     fn site(&self) -> Site {
-        let Context { engine, resource, .. } = self.cx;
-        let site = site(&engine.cluster.client, resource, self.spec, self.state.book.record.secrets.clone());
-        Site { is_read_only: self.is_read_only(), distrusts_caches: self.cx.is_requested(), ..site }
+        let Context { home, resource, .. } = self.cx;
+        let site = site(&home.client, resource, self.spec, self.state.book.record.secrets.clone());
+        Site {
+            is_read_only: self.is_read_only(),
+            distrusts_caches: self.cx.is_requested(),
+            is_trusted: self.cx.is_trusted(),
+            ..site
+        }
     }
 }
 
@@ -141,6 +150,7 @@ impl Driver for Modules {
             made_from: None,
             setback: None,
             is_recovered: false,
+            loaded: Instant::now(),
         };
         if cx.is_requested() {
             state.book.record.failures = None;

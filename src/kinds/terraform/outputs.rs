@@ -55,7 +55,7 @@ impl Turn<'_> {
             return Err(Failure { reason: reason::OWNERSHIP_CONFLICT, ..self.outputs_failed(&wanted.name, objection) });
         }
         let desired = secret(wanted, &record.outputs, &own.name, &live).map_err(Failure::invalid_spec)?;
-        let client = cx.engine.cluster.client.managing_as(manager::OUTPUTS);
+        let client = cx.home.client.managing_as(manager::OUTPUTS);
         if live.is_null() {
             client.create(&route.collection(&own.namespace), &desired).await.map_err(failed)?;
         } else if desired != live {
@@ -70,9 +70,9 @@ impl Turn<'_> {
         for name in &self.state.book.record.output_secrets {
             let (path, failed) =
                 (Route::of::<Secret>().object(&own.namespace, name), |error| self.outputs_failed(name, error));
-            let live = engine.cluster.client.get(&path).await.map_err(failed)?;
+            let live = self.cx.home.client.get(&path).await.map_err(failed)?;
             if let Some(live) = live.filter(|live| owner_of(live) == Some(&own.name)) {
-                engine.cluster.client.delete(&path, json!({"uid": live["metadata"]["uid"]})).await.map_err(failed)?;
+                self.cx.home.client.delete(&path, json!({"uid": live["metadata"]["uid"]})).await.map_err(failed)?;
             }
         }
         self.state.book.record.output_secrets.clear();

@@ -212,5 +212,5 @@ pub fn sight_key(aim: Aim, inputs: &str) -> String {
 }
 
 fn stopping() -> Planned<Work> {
-    Planned::NotYet("moorline is stopping".into())
+    Planned::NotYet("moorline is stopping, or its Lease has lapsed".into())
 }

@@ -62,6 +62,9 @@ pub struct Doubt {
 pub struct Apply {
     pub configuration: String,
     pub host: String,
+    /// The host and data directory of the daemon that began it.
+    #[serde(default)]
+    pub daemon: String,
     pub began: Timestamp,
     /// By when it had the lock, if it ever did.
     #[serde(rename = "lockedBy")]
@@ -91,10 +94,13 @@ impl Book {
     }
 
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
-        if self.record != self.saved {
-            store.save(&mut self.slot, self.record.clone()).await?;
-            self.saved = self.record.clone();
-        }
+        if self.record == self.saved { Ok(()) } else { self.confirm(store).await }
+    }
+
+    /// Saves it even if it is unchanged, and so fails if another daemon has written it since it was loaded.
+    pub async fn confirm(&mut self, store: &Store) -> Result<(), StoreError> {
+        store.save(&mut self.slot, self.record.clone()).await?;
+        self.saved = self.record.clone();
         Ok(())
     }
 }

@@ -2,10 +2,17 @@
 
 use std::path::Path;
 
-use super::{Turn, failures::failure};
+use k8s_openapi::api::coordination::v1::Lease;
+
+use super::{
+    Turn,
+    failures::failure,
+    record::{Book, Record},
+};
 use crate::{
-    api::names::reason,
-    engine::Failure,
+    api::{GoDuration, names::reason},
+    cluster::Route,
+    engine::{Failure, Retry},
     terraform::{Session, Vault},
 };
 
@@ -19,10 +26,19 @@ impl Turn<'_> {
         if !self.runner.outwait(&resource.id, self.spec.timeout.into()).await {
             return Ok(false);
         }
+        self.outwait_other_daemon().await?;
         let rescued = self.runner.rescued_state(&resource.id).await.map_err(failure)?;
         let record = &mut self.state.book.record;
         if let Some(apply) = record.applying.take().filter(|_| rescued.is_none()) {
-            record.note_death(apply, "moorline was killed during the last apply".into());
+            let why = match apply.daemon == self.runner.home {
+                true => "moorline was killed during the last apply".into(),
+                false => format!(
+                    "the last apply was begun by the daemon at {}, which did not record its end; any state that tofu \
+                     could not save is in state/terraform there",
+                    apply.daemon
+                ),
+            };
+            record.note_death(apply, why);
         }
         self.state.book.save(&engine.store).await?;
         if let Some(file) = rescued {
@@ -34,16 +50,49 @@ impl Turn<'_> {
         if let Some(place) =
             record.place.as_ref().filter(|_| record.settled.is_none() || record.dead.is_some() || !resource.is_ready())
         {
-            let vault = Vault::new(&engine.cluster.client, &resource.id, &resource.uid, place, Default::default());
+            let vault = Vault::new(&self.cx.home.client, &resource.id, &resource.uid, place, Default::default());
             if let Some(lock) =
                 vault.holder().await.map_err(failure)?.filter(|lock| vault.is_own(lock) && !self.is_read_only())
             {
+                self.state.book.confirm(&engine.store).await?;
                 vault.unlock(&lock.id).await.map_err(failure)?;
                 self.tell_released(&lock, "an apply of its own had left it");
             }
         }
         self.state.is_recovered = true;
         Ok(true)
+    }
+
+    /// The tofu of an earlier leader has a grace in which to end and save its state, and needs its lock for that.
+    async fn outwait_other_daemon(&mut self) -> Result<(), Failure> {
+        let (engine, resource) = (&self.cx.engine, &self.cx.resource);
+        let is_elsewhere = |record: &Record| record.applying.clone().filter(|apply| apply.daemon != self.runner.home);
+        if is_elsewhere(&self.state.book.record).is_none() {
+            return Ok(());
+        }
+        self.state.book = Book::load(&engine.store, &resource.uid).await?;
+        let (record, left) = (&self.state.book.record, self.runner.grace().saturating_sub(self.state.loaded.elapsed()));
+        let Some(apply) = is_elsewhere(record).filter(|_| !left.is_zero()) else { return Ok(()) };
+        if let Some(place) = &record.place {
+            let vault = Vault::new(&self.cx.home.client, &resource.id, &resource.uid, place, Default::default());
+            self.cx.follow_objects(&Route::of::<Lease>(), &resource.id.namespace, Some(&place.lease()));
+            match vault.holder().await.map_err(failure)? {
+                Some(lock) if resource.lock_to_release() != Some(&lock.id) => {
+                    self.state.book.record.blocking_lock = Some(lock.id)
+                }
+                _ => return Ok(()),
+            }
+        }
+        let message = format!(
+            "an apply by the daemon at {} may still be running; it is given --terraform-grace, {}, to end",
+            apply.daemon,
+            GoDuration(self.runner.grace())
+        );
+        Err(Failure {
+            reason: reason::STATE_LOCKED,
+            message,
+            retry: Retry::After(left.min(resource.common.retry_interval)),
+        })
     }
 
     async fn push(&mut self, file: &Path) -> Result<(), Failure> {

@@ -21,7 +21,7 @@ use crate::{
 pub const COPY_DOCUMENT: &str = "workload";
 
 pub fn writer(cx: &Context) -> Client {
-    cx.engine.cluster.client.managing_as(manager::WORKLOAD)
+    cx.home.client.managing_as(manager::WORKLOAD)
 }
 
 impl Turn {
@@ -117,7 +117,7 @@ pub async fn restore(cx: &Context) -> Result<bool, Failure> {
         return Ok(false);
     }
     pause_keda(cx, pause.scaled_object.as_deref(), false).await?;
-    let live = cx.engine.cluster.client.get(&route_of(&target).object(&id.namespace, &id.name)).await;
+    let live = cx.home.client.get(&route_of(&target).object(&id.namespace, &id.name)).await;
     if let Some(live) = live.map_err(refused(format!("read {id}")))?.filter(|live| live["spec"]["replicas"] == 0) {
         scale(cx, &target, &live, pause.previous_replicas).await?;
         cx.notice("Resumed", &format!("gave {id} its {} replicas back", pause.previous_replicas));

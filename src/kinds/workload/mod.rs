@@ -21,7 +21,7 @@ use crate::{
         names::reason,
         workload::{ManagedWorkloadSpec, WorkloadKind, WorkloadRef},
     },
-    cluster::{ApiError, Route},
+    cluster::{ApiError, Right, Route},
     engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, TendingDriver},
     plan::{Change, ObjectId},
     workload::{Happening, Rules, Target, Verdict, decide, prometheus::Prometheus},
@@ -101,12 +101,25 @@ fn check_duplicates(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     }
 }
 
+/// A hold is published before the write that it is for, and takes the target out of Git's hands even if that fails.
+async fn check_rights(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
+    let id = id_of(cx, target);
+    let right = Right { subresource: "scale", ..Right::to("patch", &route_of(target), &id.namespace).named(&id.name) };
+    match cx.home.may(right).await.map_err(refused(format!("ask whether it may scale {id}")))? {
+        true => Ok(()),
+        false => Err(Failure::transient(reason::ACCESS_DENIED, format!("its service account may not scale {id}"))),
+    }
+}
+
 impl Workloads {
     async fn turn(&self, cx: &Context, spec: &ManagedWorkloadSpec, state: &mut State) -> Result<Turn, Failure> {
         let mut rules = Rules::new(spec.clone()).map_err(Failure::invalid_spec)?;
         (rules.wake_until, rules.is_dry) = (cx.resource.wake_until(), rules.is_dry || cx.is_observing());
         check_duplicates(cx, &spec.target)?;
         let (live, mut seen) = self.observe(cx, spec).await?;
+        if !rules.is_dry {
+            check_rights(cx, &spec.target).await?;
+        }
         let (now, stored) = (Timestamp::now(), &cx.resource.status.workload);
         seen.watched_since = state.watched_since;
         let lesson = state.learner.update(cx, self.0.as_ref(), &rules, &seen, now).await?;

@@ -21,7 +21,7 @@ pub fn scaled_objects(namespace: &str) -> String {
 
 /// None if the cluster does not have the kind.
 pub async fn list(cx: &Context, path: &str) -> Result<Vec<Value>, Failure> {
-    match cx.engine.cluster.client.list(path).await {
+    match cx.home.client.list(path).await {
         Err(error) if error.code() == Some(404) => Ok(Vec::new()),
         listed => listed.map_err(refused(format!("list {}", path.rsplit('/').next().unwrap_or_default()))),
     }
@@ -94,7 +94,7 @@ async fn usage(cx: &Context, live: &Value, target: &Target) -> Result<Usage, Str
     let query =
         form_urlencoded::Serializer::new(String::new()).append_pair("labelSelector", &selector_of(live)).finish();
     let path = format!("/apis/metrics.k8s.io/v1beta1/namespaces/{}/pods?{query}", cx.resource.id.namespace);
-    match cx.engine.cluster.client.list(&path).await {
+    match cx.home.client.list(&path).await {
         Ok(metrics) => target.usage(&metrics, Timestamp::now()),
         Err(error) if error.code() == Some(404) => {
             Err("the cluster has no metrics.k8s.io; install metrics-server".into())

@@ -27,8 +27,13 @@ const AZURE: [(&str, &str); 7] = [
 
 type Variables = Vec<(&'static str, OsString)>;
 
-/// Only credentials for a service open the network to it. It is never left to find an identity of the machine's.
-pub fn lay_out(keys: &BTreeMap<String, Vec<u8>>, bench: &Bench) -> Result<(Variables, Reach), Setback> {
+/// Only credentials for a service open the network to it. It is never left to find an identity of the machine's, but for
+/// what the operator has `lent`; the Secret's keys come before those.
+pub fn lay_out(
+    keys: &BTreeMap<String, Vec<u8>>,
+    lent: &[(OsString, OsString)],
+    bench: &Bench,
+) -> Result<(Variables, Reach), Setback> {
     let (mut variables, mut age, mut pgp) = (Variables::new(), String::new(), Vec::new());
     for (name, content) in keys {
         let text = String::from_utf8_lossy(content);
@@ -62,22 +67,30 @@ pub fn lay_out(keys: &BTreeMap<String, Vec<u8>>, bench: &Bench) -> Result<(Varia
             _ => {}
         }
     }
-    let reach = if variables.is_empty() { Reach::Nothing } else { Reach::Network };
+    let reach = if variables.is_empty() && lent.is_empty() { Reach::Nothing } else { Reach::Network };
     if reach == Reach::Nothing && age.is_empty() && pgp.is_empty() {
-        let cause = "the Secret of spec.decryption has no key named *.agekey, *.asc or sops.*".into();
+        let cause = "spec.decryption has no Secret with a key named *.agekey, *.asc or sops.*, and the daemon lends it no variable (--sops-allow-env)".into();
         return Err(Setback { blame: Blame::Keys, cause });
     }
     // sops reads this ring by itself, so no gpg, and no agent that would outlive the run, is needed.
     bench.put("gnupg/secring.gpg", pgp)?;
-    bench.put("age.txt", age)?;
-    variables.extend([
-        ("GNUPGHOME", bench.path("gnupg").into()),
-        ("SOPS_GPG_EXEC", bench.path("no-gpg").into()),
-        ("SOPS_AGE_KEY_FILE", bench.path("age.txt").into()),
+    variables.extend([("GNUPGHOME", bench.path("gnupg").into()), ("SOPS_GPG_EXEC", bench.path("no-gpg").into())]);
+    let is_lent = |name: &str| lent.iter().any(|(lent, _)| lent == name);
+    if !age.is_empty() || !is_lent("SOPS_AGE_KEY_FILE") {
+        bench.put("age.txt", age)?;
+        variables.push(("SOPS_AGE_KEY_FILE", bench.path("age.txt").into()));
+    }
+    let azure = if is_lent("AZURE_FEDERATED_TOKEN_FILE") && !keys.contains_key("sops.azure-kv") {
+        "WorkloadIdentityCredential"
+    } else {
+        "EnvironmentCredential"
+    };
+    let bars: [(_, OsString); 3] = [
         ("AWS_EC2_METADATA_DISABLED", "true".into()),
-        ("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential".into()),
+        ("AZURE_TOKEN_CREDENTIALS", azure.into()),
         ("GOOGLE_APPLICATION_CREDENTIALS", bench.path("no-identity").into()),
-    ]);
+    ];
+    variables.extend(bars.into_iter().filter(|(name, _)| !is_lent(name)));
     Ok((variables, reach))
 }
 

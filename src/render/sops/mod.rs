@@ -115,7 +115,7 @@ impl Sealed {
             Keys::Secret(keys) => keys,
         };
         let bench = workshop.bench(deadline)?;
-        let (variables, reach) = keyring::lay_out(keys, &bench)?;
+        let (variables, reach) = keyring::lay_out(keys, &workshop.lent_variables(SOPS), &bench)?;
         let format = match self.format {
             Format::Yaml => "yaml",
             Format::Json => "json",

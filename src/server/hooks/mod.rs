@@ -30,7 +30,7 @@ use crate::{
         crd::{KINDS, RECEIVER},
         names::manager,
     },
-    cluster::{ApiError, sync::concurrently},
+    cluster::{ApiError, Client, sync::concurrently},
     engine::{
         Resource,
         ruling::{self, Decider, RecordError, Ruling, Verb},
@@ -103,9 +103,10 @@ pub async fn receive(
             format!("{id} is suspended, or its parent has not applied it"),
         ));
     }
+    let client = &backend.engine.client_for(&receiver).within(None).managing_as(manager::RECEIVER);
     let answer = match spec.kind {
-        ReceiverType::Approval => approve(backend, &id, &spec, body::parse(&kept)?).await?,
-        _ => request_all(&server, &id, &spec, signature::event(spec.kind, &headers)).await?,
+        ReceiverType::Approval => approve(backend, client, &id, &spec, body::parse(&kept)?).await?,
+        _ => request_all(&server, client, &id, &spec, signature::event(spec.kind, &headers)).await?,
     };
     debug!(resource = %id, %answer, "took a request");
     Ok(problem::json(StatusCode::ACCEPTED, &answer))
@@ -131,6 +132,7 @@ fn not_stored(error: &ApiError) -> Problem {
 
 async fn approve(
     backend: &Backend,
+    client: &Client,
     receiver: &ObjectId,
     spec: &ReceiverSpec,
     body: Approval,
@@ -152,9 +154,7 @@ async fn approve(
     let ruling = Ruling { verb, plan, by, comment: comment.unwrap_or_default() };
     let engine = &backend.engine;
     let recorded = match engine.resource(&id) {
-        Some(_) => {
-            ruling::record(&engine.cluster.client.managing_as(manager::RECEIVER), &id, &ruling, Some(&engine.key)).await
-        }
+        Some(_) => ruling::record(client, &id, &ruling, Some(&engine.key)).await,
         None => Err(RecordError::Missing(id.clone())),
     };
     recorded.map_err(|error| {
@@ -166,15 +166,19 @@ async fn approve(
     Ok(json!({"kind": kind, "name": name, "plan": ruling.plan, "decision": verb}))
 }
 
-async fn request_all(server: &Server, receiver: &ObjectId, spec: &ReceiverSpec, event: &str) -> Result<Value, Problem> {
+async fn request_all(
+    server: &Server,
+    client: &Client,
+    receiver: &ObjectId,
+    spec: &ReceiverSpec,
+    event: &str,
+) -> Result<Value, Problem> {
     let engine = &server.backend()?.engine;
     let wanted = spec.events.is_empty() || spec.events.iter().any(|wanted| wanted.eq_ignore_ascii_case(event));
     let mut targets = engine.resources();
     targets.retain(|target| wanted && may_touch(receiver, spec, &target.id));
     targets.sort_by(|a, b| a.id.cmp(&b.id));
-    let client = engine.cluster.client.managing_as(manager::RECEIVER);
     let ids: Vec<_> = targets.iter().map(|target| target.id.clone()).collect();
-    let client = &client;
     let request = |id: ObjectId| async move { server.hooks.pacer.request(engine, client, &id).await };
     let results = concurrently(client, ids.clone(), request).await;
     if let Some(error) = results.into_iter().filter_map(Result::err).find(|error| !error.is_missing_object()) {

@@ -99,7 +99,7 @@ async fn by_proof(server: &Server, peer: IpAddr, proof: &Proof) -> Result<Caller
             },
         ),
         Proof::Link(code) if is_same(code, backend.sign_in.link_code.as_ref()) => {
-            caller::by_client(server, backend.engine.cluster.client.managing_as(manager::API), "link").await
+            caller::by_client(server, backend.own.managing_as(manager::API), "link").await
         }
         Proof::Link(_) => Err(caller::refusal(
             server,
@@ -124,7 +124,7 @@ async fn by_proxy(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<
         Vec::from_iter(text("x-forwarded-groups").split(',').map(str::trim).filter(|group| !group.is_empty())),
     );
     let is_plain = |name: &&str| !name.is_empty() && !name.starts_with("system:");
-    let client = backend.engine.cluster.client.managing_as(manager::API).impersonating(user, &groups);
+    let client = backend.own.managing_as(manager::API).impersonating(user, &groups);
     let client = client.filter(|_| [user].iter().chain(&groups).all(is_plain));
     let client = client.ok_or_else(|| {
         Problem::new(StatusCode::FORBIDDEN, "the proxy must name a user, and no user or group that begins with system:")

@@ -36,6 +36,8 @@ pub struct Site {
     /// Nothing may be created in the backend, not even a workspace.
     pub is_read_only: bool,
     pub distrusts_caches: bool,
+    /// It gets the variables and files that the operator allows.
+    pub is_trusted: bool,
     /// The secrets of earlier runs, which the state may still hold.
     pub earlier_secrets: Secrets,
 }
@@ -82,8 +84,9 @@ impl Session {
     pub async fn open(runner: &Arc<Runner>, site: Site, job: &Arc<Job>) -> Result<Self, Error> {
         let turn = runner.turn().await.ok_or(Error::Stopped(Step::Init))?;
         let (shared, for_disk, owner, uid) = (runner.clone(), job.clone(), site.owner.clone(), site.uid.clone());
+        let is_trusted = site.is_trusted;
         let (program, confinement, mut workdir, layout) = blocking(move || {
-            let (program, confinement) = shared.prepare()?;
+            let (program, confinement) = shared.prepare(is_trusted)?;
             let made =
                 [shared.provider_cache(&owner), shared.keep(&owner)].iter().try_for_each(|path| make_private(path));
             let workdir = made.and_then(|()| {
@@ -110,7 +113,7 @@ impl Session {
             None => None,
         };
         secrets.add(server.as_ref().and_then(|server| server.address.rsplit('/').next()).unwrap_or_default());
-        for (name, value) in runner.environment(None) {
+        for (name, value) in runner.environment(None, true) {
             secrets.add(value.to_str().filter(|_| sounds_secret(&name.to_string_lossy())).unwrap_or_default());
         }
         let (runner, job, suspects) = (runner.clone(), job.clone(), Secrets::default());
@@ -163,7 +166,10 @@ impl Session {
         }
         // git fails on a configuration that it can see and may not read.
         command.env("GIT_CONFIG_NOSYSTEM", "1");
-        command.args(args).current_dir(&workdir.module).envs(runner.environment(self.confinement.as_ref()));
+        command
+            .args(args)
+            .current_dir(&workdir.module)
+            .envs(runner.environment(self.confinement.as_ref(), site.is_trusted));
         command.envs(&job.given.environment).envs(&job.given.credentials.environment);
         command.env("HOME", workdir.run.join("home")).env("TMPDIR", &workdir.temporary);
         command.env("TF_DATA_DIR", workdir.data()).env("TF_CLI_CONFIG_FILE", workdir.run.join("cli.tfrc"));
@@ -203,7 +209,7 @@ impl Session {
         }
         let never = tokio_util::sync::CancellationToken::new();
         // These are short, and record what an interrupted apply has done.
-        let limits = if step == Step::State { process::Limits { stop: &never, ..limits } } else { limits };
+        let limits = if step == Step::State { process::Limits { stop: never, ..limits } } else { limits };
         let trace = Trace { file: &self.runner.trace(&self.site.owner), scratch: &self.workdir.temporary };
         let (output, ending) =
             process::supervise(self.command(step, &args).map_err(Error::Disk)?, trace, &limits).await?;

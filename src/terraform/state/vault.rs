@@ -24,7 +24,10 @@ const LOCK_ANNOTATION: &str = "app.terraform.io/lock-info";
 
 #[derive(Clone)]
 pub struct Vault {
+    /// Its client outlasts the daemon's term, so that an interrupted run still saves its state and lets go.
     shelf: Shelf,
+    /// This one does not.
+    locker: Client,
     place: Place,
     labels: BTreeMap<String, String>,
     owner: ObjectId,
@@ -40,8 +43,15 @@ impl From<parts::Error> for Error {
 
 impl Vault {
     pub fn new(client: &Client, owner: &ObjectId, uid: &str, place: &Place, labels: BTreeMap<String, String>) -> Self {
-        let shelf = Shelf { client: client.clone(), namespace: owner.namespace.clone(), key: "tfstate" };
-        Self { shelf, place: place.clone(), labels, owner: owner.clone(), signature: format!("moorline {uid}") }
+        let shelf = Shelf { client: client.within(None), namespace: owner.namespace.clone(), key: "tfstate" };
+        Self {
+            shelf,
+            locker: client.clone(),
+            place: place.clone(),
+            labels,
+            owner: owner.clone(),
+            signature: format!("moorline {uid}"),
+        }
     }
 
     pub fn id(&self) -> ObjectId {
@@ -138,7 +148,7 @@ impl Vault {
             "metadata": {"name": self.place.lease(), "labels": self.labels(), "annotations": {LOCK_ANNOTATION: json!(lock).to_string()}},
             "spec": {"holderIdentity": lock.id},
         });
-        let client = &self.shelf.client;
+        let client = &self.locker;
         let written = match lease {
             None => client.create(&Route::of::<Lease>().collection(&self.shelf.namespace), &held).await,
             Some(lease) => {

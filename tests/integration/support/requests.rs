@@ -43,7 +43,7 @@ impl World {
         }
     }
 
-    /// The requests that the daemon makes while `work` runs, by the API server's audit log, without watches.
+    /// The requests that the daemon makes while `work` runs, by the API server's audit log, without watches and the renewals of its Lease.
     pub fn requests_during(&self, work: impl FnOnce()) -> Vec<Request> {
         let mut log = fs::File::open(&self.plane().audit_log).unwrap();
         let start = log.seek(SeekFrom::End(0)).unwrap();
@@ -62,7 +62,9 @@ impl World {
             events.filter(|event| event["userAgent"].as_str().is_some_and(|agent| agent.starts_with("moorline/")));
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let requests = ours.map(|event| Request { verb: text(&event["verb"]), uri: text(&event["requestURI"]) });
-        requests.filter(|request| request.verb != "watch" && !request.uri.contains("node-simulator")).collect()
+        let is_background =
+            |uri: &str| uri.contains("node-simulator") || uri.contains("/moorline-system/leases/moorline");
+        requests.filter(|request| request.verb != "watch" && !is_background(&request.uri)).collect()
     }
 }
 

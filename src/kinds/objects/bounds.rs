@@ -1,0 +1,75 @@
+//! What keeps a resource that acts as an account from reaching past it by way of moorline itself.
+
+use std::collections::{HashMap, HashSet};
+
+use k8s_openapi::api::core::v1::ServiceAccount;
+
+use super::Objects;
+use crate::{
+    api::names::reason,
+    cluster::{
+        ApiError, Right, Route,
+        sync::{Desired, DesiredSet, Inventory},
+    },
+    engine::{Context, Failure},
+    plan::ObjectId,
+};
+
+impl Objects {
+    /// Finds the objects that it wants, has not applied, and is not known to be allowed to write. A claim on those
+    /// would get in the way of whoever is.
+    pub(super) async fn find_wishes(&mut self, cx: &Context) {
+        let (mut wishes, mut answers) = (HashSet::new(), HashMap::new());
+        let wanted = self.build.iter().filter(|_| cx.cluster.is_bound()).flat_map(|build| &build.set.objects);
+        let recorded = self.inventory.ids().filter(|_| cx.cluster.is_bound());
+        let recorded = recorded.filter_map(|id| Some((id, &self.inventory.manifest(id)?.api_version)));
+        let all: Vec<_> = wanted.map(|desired| (&desired.id, &desired.manifest.api_version)).chain(recorded).collect();
+        for (id, api_version) in all.into_iter().filter(|(id, _)| !self.inventory.has_had(id)) {
+            let key = (api_version, &id.kind, &id.namespace);
+            let may_write = match answers.get(&key) {
+                Some(known) => *known,
+                None => *answers.entry(key).or_insert(may_write(cx, id, api_version).await.unwrap_or(false)),
+            };
+            wishes.extend((!may_write).then(|| id.clone()));
+        }
+        self.wishes = wishes;
+    }
+}
+
+async fn may_write(cx: &Context, id: &ObjectId, api_version: &str) -> Result<bool, ApiError> {
+    match cx.cluster.discovery.route_in_any_version(api_version, &id.kind).await? {
+        Some(route) => cx.cluster.may(Right::to("patch", &route, &id.namespace)).await,
+        None => Ok(false),
+    }
+}
+
+/// Fails if a child would act as anyone whom the parent's account may not impersonate.
+pub async fn check_children(cx: &Context, set: &DesiredSet, inventory: &Inventory) -> Result<(), Failure> {
+    let (parent, engine) = (&cx.resource, &cx.engine);
+    let Some(own) = engine.account(parent.common.service_account.as_deref()).filter(|_| cx.cluster.is_home()) else {
+        return Ok(());
+    };
+    let children: Vec<_> =
+        set.objects.iter().filter(|child| child.id.is_resource() && !inventory.records(child)).collect();
+    for Desired { id, manifest } in children {
+        let child = manifest.value();
+        let (right, whom) = match engine.account(child["spec"]["serviceAccountName"].as_str()) {
+            Some(account) if account == own && id.namespace == parent.id.namespace => continue,
+            Some(account) => (
+                Right::to("impersonate", &Route::of::<ServiceAccount>(), &id.namespace).named(account),
+                format!("ServiceAccount/{}/{account}", id.namespace),
+            ),
+            None => (Right { verb: "impersonate", resource: "users".into(), ..Right::default() }, "the daemon".into()),
+        };
+        let why = match cx.cluster.may(right).await {
+            Ok(true) => continue,
+            Ok(false) => format!("which {own} may not impersonate; change its spec.serviceAccountName, or grant that"),
+            Err(error) => format!("and whether {own} may impersonate that is not known: {error}"),
+        };
+        return Err(Failure::transient(
+            reason::ACCESS_DENIED,
+            format!("{id} ({}) would act as {whom}, {why}", manifest.place()),
+        ));
+    }
+    Ok(())
+}
