@@ -10,7 +10,10 @@ use std::{
 use clap::{Args, ValueEnum, builder::BoolishValueParser};
 use serde::Deserialize;
 
-use super::{Result, tofu_settings::TofuFlags};
+use super::{
+    Result,
+    tofu_settings::{TofuFlags, allowed_paths},
+};
 use crate::{
     api::GoDuration,
     daemon::{self, Root},
@@ -303,17 +306,12 @@ impl Flags {
     }
 }
 
-/// The paths are not resolved: the link to a mounted token leads elsewhere after each rotation.
 fn loan(
     program: &'static str,
     variables: Option<Vec<String>>,
     files: Option<Vec<PathBuf>>,
 ) -> Result<(&'static str, Loan)> {
-    let existing = |path: PathBuf| {
-        let found = path.metadata().and_then(|_| std::path::absolute(&path));
-        found.map_err(|error| format!("--{program}-allow-read {}: {error}", path.display()))
-    };
-    let files = files.into_iter().flatten().map(existing).collect::<std::result::Result<_, _>>()?;
+    let files = allowed_paths(&format!("{program}-allow-read"), files)?;
     Ok((program, Loan { variables: variables.unwrap_or_default(), files }))
 }
 

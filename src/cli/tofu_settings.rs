@@ -75,9 +75,6 @@ impl TofuFlags {
         let real = |flag: &str, path: PathBuf| {
             path.canonicalize().map_err(|error| format!("--terraform-{flag} {}: {error}", path.display()))
         };
-        let all = |flag, paths: Option<Vec<PathBuf>>| {
-            paths.into_iter().flatten().map(|path| real(flag, path)).collect::<std::result::Result<Vec<_>, _>>()
-        };
         let concurrency = self.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
         if !(1..=256).contains(&concurrency) {
             return Err("--terraform-concurrency must be from 1 to 256".into());
@@ -88,8 +85,8 @@ impl TofuFlags {
             program: if is_name { program } else { real("program", program)? },
             mirror: self.mirror.map(|path| real("mirror", path)).transpose()?,
             allowed: Confinement {
-                read: all("allow-read", self.allow_read)?,
-                write: all("allow-write", self.allow_write)?,
+                read: allowed_paths("terraform-allow-read", self.allow_read)?,
+                write: allowed_paths("terraform-allow-write", self.allow_write)?,
                 offline: false,
             },
             variables: self.allow_env.unwrap_or_default(),
@@ -98,4 +95,13 @@ impl TofuFlags {
             concurrency,
         })
     }
+}
+
+/// Links are not resolved: the one to a mounted token leads elsewhere after each rotation.
+pub fn allowed_paths(flag: &str, paths: Option<Vec<PathBuf>>) -> Result<Vec<PathBuf>> {
+    let existing = |path: PathBuf| {
+        let found = path.metadata().and_then(|_| std::path::absolute(&path));
+        found.map_err(|error| format!("--{flag} {}: {error}", path.display()).into())
+    };
+    paths.into_iter().flatten().map(existing).collect()
 }

@@ -156,10 +156,12 @@ pub trait SourceDriver: Send + Sync + 'static {
     /// Makes the artifact of an earlier revision again, if the remote can give that. The engine checks its digest.
     fn fetch_again(
         &self,
-        cx: &Context,
-        spec: &Self::Spec,
-        revision: &str,
-    ) -> impl Future<Output = Result<(), Failure>> + Send;
+        _cx: &Context,
+        _spec: &Self::Spec,
+        _revision: &str,
+    ) -> impl Future<Output = Result<(), Failure>> + Send {
+        async { Ok(()) }
+    }
 }
 
 /// A kind that connects moorline to another system. It changes nothing, so it skips plan and gate.

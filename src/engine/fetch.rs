@@ -129,6 +129,10 @@ impl<D: SourceDriver> Fetching<D> {
             return Ok(());
         }
         let is_live = !cx.resource.is_suspended(Timestamp::now());
+        if cx.resource.status.reason() == reason::VERIFICATION_FAILED {
+            // It fails here too, and so withdraws from this disk what is no longer trusted.
+            let _ = self.0.fetch(cx, &cx.resource.spec()?, &mut D::State::default()).await;
+        }
         let restored = self.restore(cx, is_live).await;
         // A chart server has only its present index, so the source must catch up with that.
         let is_behind = restored.as_ref().is_err_and(|failure| failure.reason == reason::ARTIFACT_FAILED);

@@ -90,6 +90,7 @@ impl Runner {
 
     fn check_privacy<'a>(&self, allowed: impl Iterator<Item = &'a PathBuf>) -> Result<(), Error> {
         for open in allowed.filter(|_| !self.settings.unconfined) {
+            let open = &open.canonicalize().unwrap_or_else(|_| open.clone());
             if let Some(private) =
                 self.private.iter().find(|private| private.starts_with(open) || open.starts_with(private))
             {
