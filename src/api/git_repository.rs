@@ -27,6 +27,13 @@ pub struct GitRepositorySpec {
     /// `known_hosts`, and `password` if the key has a passphrase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<LocalRef>,
+    /// `github` signs in as a GitHub App. The Secret then has `githubAppID`, `githubAppPrivateKey`, and
+    /// `githubAppInstallationID` or `githubAppInstallationOwner`; for an Enterprise Server, `githubAppBaseURL`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<GitProvider>,
+    /// Accept a revision only if a trusted key has signed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<GitVerification>,
     /// Patterns in gitignore syntax for files to leave out. They override `.sourceignore` files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignore: Option<String>,
@@ -73,6 +80,57 @@ pub struct GitRef {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[0-9a-fA-F]{40}$"))]
     pub commit: Option<String>,
+}
+
+/// How the Secret is used to sign in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum GitProvider {
+    /// Its credentials are shown to the remote.
+    Generic,
+    /// It describes a GitHub App, whose installation token is shown to the remote.
+    Github,
+}
+
+/// What must be signed, and by whom.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GitVerification {
+    /// `HEAD` for the commit, `Tag` for the tag that `ref` selects, `TagAndHEAD` for both.
+    #[serde(default)]
+    pub mode: VerificationMode,
+    /// A Secret with the trusted public keys: PGP in keys named `*.asc`, SSH in keys named `*.sshpub`.
+    pub secret_ref: LocalRef,
+}
+
+/// Which objects must be signed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub enum VerificationMode {
+    /// The commit.
+    #[default]
+    #[serde(rename = "HEAD")]
+    Head,
+    /// The same, in Flux's older spelling.
+    #[serde(rename = "head")]
+    LowerCaseHead,
+    /// The tag.
+    Tag,
+    /// Both.
+    #[serde(rename = "TagAndHEAD")]
+    TagAndHead,
+}
+
+impl VerificationMode {
+    pub(crate) fn covers_commit(self) -> bool {
+        self != Self::Tag
+    }
+
+    pub(crate) fn covers_tag(self) -> bool {
+        matches!(self, Self::Tag | Self::TagAndHead)
+    }
 }
 
 /// Namespaces that may read a source.

@@ -20,7 +20,10 @@ pub use common::{
     WindowKind,
 };
 pub use duration::{Delay, GoDuration, InvalidDuration};
-pub use git_repository::{AccessFrom, GitRef, GitRepository, GitRepositorySpec, NamespaceSelector};
+pub use git_repository::{
+    AccessFrom, GitProvider, GitRef, GitRepository, GitRepositorySpec, GitVerification, NamespaceSelector,
+    VerificationMode,
+};
 pub use helm_release::{
     ActionStrategy, ActionStrategyName, ChartRef, ChartSource, ChartSpec, ChartStatus, ChartTemplate, CrdPolicy,
     HelmAction, HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, Install,

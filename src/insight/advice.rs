@@ -78,6 +78,9 @@ pub fn advice(resource: &Resource) -> String {
         reason::QUOTA_EXCEEDED => "raise the quota, or ask for less",
         reason::OWNERSHIP_CONFLICT => "remove the object from one of the two resources",
         reason::AUTHENTICATION_FAILED => "correct the credentials; a changed Secret is tried at once",
+        reason::VERIFICATION_FAILED => {
+            "push a revision that a trusted key has signed, or correct the Secret that spec.verify names"
+        }
         reason::POLICY_CHECK_FAILED => "bring back the service at the daemon's --policy-url",
         reason::DELIVERY_FAILED => "check the address, the token and the service; this ends with the next delivery",
         reason::REF_NOT_FOUND => "push the branch or tag, or correct spec.ref",

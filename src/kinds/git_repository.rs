@@ -1,16 +1,21 @@
 //! The driver for `GitRepository`.
 
+use std::{collections::BTreeMap, fmt::Display};
+
 use jiff::Timestamp;
 
 use crate::{
     api::{
-        Artifact, GitRepositorySpec,
+        Artifact, GitProvider, GitRepositorySpec, GitVerification, InputKind, LocalRef,
         crd::{GIT_REPOSITORY, KindInfo},
         names::{HOME_NAMESPACE, reason},
     },
     engine::{Context, Failure, SourceDriver},
     plan::Masker,
-    source::git::{self, Address, Credentials, Fetched, Request},
+    source::{
+        git::{self, Address, Credentials, Fetched, Request, Verification},
+        github_app::{self, App, Tokens},
+    },
 };
 
 /// What the operator lets sources use of the daemon's own machine.
@@ -22,9 +27,12 @@ pub struct Trust {
 
 pub struct GitRepositories(pub Trust);
 
-/// The last artifact made, and the generation of the spec that it was made under.
 #[derive(Default)]
-pub struct State(Option<(Artifact, i64)>);
+pub struct State {
+    /// The last artifact made, and the generation of the spec that it was made under.
+    made: Option<(Artifact, i64)>,
+    tokens: Tokens,
+}
 
 impl SourceDriver for GitRepositories {
     const KIND: &'static KindInfo = &GIT_REPOSITORY;
@@ -34,36 +42,45 @@ impl SourceDriver for GitRepositories {
     type State = State;
 
     async fn fetch(&self, cx: &Context, spec: &GitRepositorySpec, state: &mut State) -> Result<Artifact, Failure> {
-        let (cache, resource) = (&cx.engine.artifacts, &cx.resource);
-        let address = Address::parse(&spec.url).map_err(Failure::invalid_spec)?;
-        let is_own =
-            self.0.repo.as_deref().and_then(|repo| Address::parse(repo).ok()).is_some_and(|own| own == address);
-        if matches!(address, Address::Local(_)) && !is_own && !self.0.allow_local_repos {
-            return Err(Failure::access_denied(
-                "spec.url is a local path, which is allowed only for the daemon's --repo or under --allow-local-repos",
-            ));
-        }
-        let credentials = match &spec.secret_ref {
-            Some(secret) => Credentials::Secret(cx.read_keys(&secret.name).await?),
-            None if is_own && resource.id.namespace == HOME_NAMESPACE => Credentials::User,
-            None => Credentials::None,
+        let Some(verify) = &spec.verify else { return self.latest(cx, spec, None, state).await };
+        let (result, verification) = match verification(cx, verify).await {
+            Ok(verification) => (self.latest(cx, spec, Some(verification.clone()), state).await, Some(verification)),
+            Err((failure, verification)) => (Err(failure), verification),
         };
-        let masker = masker(&credentials)?;
+        if result.is_err() {
+            withdraw_unless_trusted(cx, spec, verification).await;
+        }
+        result
+    }
 
-        let mut known = state.0.clone().filter(|(_, generation)| *generation == resource.generation).map(|(a, _)| a);
+    /// It is verified like any other: it may be missing because it was withdrawn.
+    async fn fetch_again(&self, cx: &Context, spec: &GitRepositorySpec, revision: &str) -> Result<(), Failure> {
+        let verify = match &spec.verify {
+            Some(verify) => Some(verification(cx, verify).await.map_err(|(failure, _)| failure)?),
+            None => None,
+        };
+        let by_tag = verify.as_ref().is_some_and(|verify| verify.mode.covers_tag());
+        let request = Request { reference: git::reference_to(revision, by_tag), ..request(spec, verify) };
+        self.sign_in_and_fetch(cx, spec, request, &mut Tokens::default()).await.map(drop)
+    }
+}
+
+impl GitRepositories {
+    async fn latest(
+        &self,
+        cx: &Context,
+        spec: &GitRepositorySpec,
+        verify: Option<Verification>,
+        state: &mut State,
+    ) -> Result<Artifact, Failure> {
+        let (cache, resource) = (&cx.engine.artifacts, &cx.resource);
+        let mut known = state.made.clone().filter(|(_, generation)| *generation == resource.generation).map(|(a, _)| a);
         if !cache.contains(&resource.uid, known.as_ref().map_or("", |known| &known.digest)).await {
             known = None;
         }
-        let request = Request {
-            url: spec.url.clone(),
-            reference: spec.reference.clone().unwrap_or_default(),
-            credentials,
-            ignore: spec.ignore.clone().unwrap_or_default(),
-            submodules: spec.recurse_submodules,
-            known_revision: known.as_ref().map(|known| known.revision.clone()),
-        };
-        let fetched = git::fetch(cache, &resource.uid, request, spec.timeout.into()).await;
-        let artifact = match fetched.map_err(|error| failure(&address, &error, &masker))? {
+        let known_revision = known.as_ref().map(|known| known.revision.clone());
+        let request = Request { known_revision, ..request(spec, verify) };
+        let artifact = match self.sign_in_and_fetch(cx, spec, request, &mut state.tokens).await? {
             Fetched::Written { revision, digest, size, commit } => {
                 let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
                 Artifact { revision, digest, size: size.cast_signed(), last_update_time: now, commit: Some(commit) }
@@ -72,8 +89,130 @@ impl SourceDriver for GitRepositories {
                 known.ok_or_else(|| Failure::at_once(reason::HELPER_FAILED, "no artifact was made"))?
             }
         };
-        state.0 = Some((artifact.clone(), resource.generation));
+        state.made = Some((artifact.clone(), resource.generation));
         Ok(artifact)
+    }
+
+    /// Makes `request` with the credentials that the spec calls for.
+    async fn sign_in_and_fetch(
+        &self,
+        cx: &Context,
+        spec: &GitRepositorySpec,
+        request: Request,
+        tokens: &mut Tokens,
+    ) -> Result<Fetched, Failure> {
+        let address = Address::parse(&spec.url).map_err(Failure::invalid_spec)?;
+        let is_own =
+            self.0.repo.as_deref().and_then(|repo| Address::parse(repo).ok()).is_some_and(|own| own == address);
+        if matches!(address, Address::Local(_)) && !is_own && !self.0.allow_local_repos {
+            return Err(Failure::access_denied(
+                "spec.url is a local path, which is allowed only for the daemon's --repo or under --allow-local-repos",
+            ));
+        }
+        if spec.provider == Some(GitProvider::Github) {
+            return fetch_as_app(cx, spec, &address, request, tokens).await;
+        }
+        let credentials = match &spec.secret_ref {
+            Some(secret) => {
+                let keys = cx.read_keys(&secret.name).await?;
+                if App::is_described_by(&keys) {
+                    let message = format!("{} is for a GitHub App; set spec.provider to github", named(cx, secret));
+                    return Err(Failure::transient(reason::AUTHENTICATION_FAILED, message));
+                }
+                Credentials::Secret(keys)
+            }
+            None if is_own && cx.resource.id.namespace == HOME_NAMESPACE => Credentials::User,
+            None => Credentials::None,
+        };
+        let masker = masker(&credentials)?;
+        attempt(cx, spec, Request { credentials, ..request }).await.map_err(|error| failure(&address, &error, &masker))
+    }
+}
+
+/// Without credentials as yet.
+fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
+    Request {
+        url: spec.url.clone(),
+        reference: spec.reference.clone().unwrap_or_default(),
+        credentials: Credentials::None,
+        ignore: spec.ignore.clone().unwrap_or_default(),
+        submodules: spec.recurse_submodules,
+        verify,
+        known_revision: None,
+    }
+}
+
+async fn attempt(cx: &Context, spec: &GitRepositorySpec, request: Request) -> Result<Fetched, git::Error> {
+    git::fetch(&cx.engine.artifacts, &cx.resource.uid, request, spec.timeout.into()).await
+}
+
+async fn fetch_as_app(
+    cx: &Context,
+    spec: &GitRepositorySpec,
+    address: &Address,
+    request: Request,
+    tokens: &mut Tokens,
+) -> Result<Fetched, Failure> {
+    let (Some(secret), Address::Http(_)) = (&spec.secret_ref, address) else {
+        return Err(Failure::invalid_spec("spec.provider github needs spec.secretRef and an https:// URL"));
+    };
+    let no_token = |error| {
+        let failure = Failure::from(error);
+        Failure { message: format!("no token for the GitHub App of {}: {failure}", named(cx, secret)), ..failure }
+    };
+    let mut keys = cx.read_keys(&secret.name).await?;
+    let app = App::read(&keys, ("contents", "read")).map_err(no_token)?;
+    // The helper talks to the remote, and has no use for the private key.
+    keys.retain(|name, _| ["ca.crt", "caFile", "tls.key"].contains(&name.as_str()));
+    keys.insert("username".into(), github_app::GIT_USER.into());
+    loop {
+        let is_new = tokens.kept(&app).is_none();
+        keys.insert("password".into(), tokens.get(&app, spec.timeout.into()).await.map_err(no_token)?);
+        let credentials = Credentials::Secret(keys.clone());
+        let masker = masker(&credentials)?;
+        let fetched = attempt(cx, spec, Request { credentials, ..request.clone() }).await;
+        let is_refused = fetched.as_ref().is_err_and(git::Error::is_refusal);
+        if is_refused {
+            tokens.forget();
+        }
+        // A kept token may have been revoked, which is no failure if a new one does.
+        if is_new || !is_refused {
+            return fetched.map_err(|error| failure(address, &error, &masker));
+        }
+    }
+}
+
+fn named(cx: &Context, secret: &LocalRef) -> String {
+    format!("Secret/{}/{}", cx.resource.id.namespace, secret.name)
+}
+
+/// A failure comes with what is known all the same: a Secret that does not exist trusts no one, while one that cannot
+/// be read at present says nothing.
+async fn verification(cx: &Context, verify: &GitVerification) -> Result<Verification, (Failure, Option<Verification>)> {
+    let failed = |error: &dyn Display| Failure::transient(reason::VERIFICATION_FAILED, format!("spec.verify: {error}"));
+    let name = &verify.secret_ref.name;
+    let with = |keys| Verification { mode: verify.mode, secret: named(cx, &verify.secret_ref), keys };
+    let inputs = cx.read_inputs([(InputKind::Secret, name.clone())].into()).await;
+    let inputs = inputs.map_err(|error| (failed(&error), None))?;
+    let keys = inputs.keys(InputKind::Secret, name, false);
+    let keys = keys.map_err(|error| (failed(&error), Some(with(BTreeMap::new()))))?;
+    Ok(with(keys.iter().map(|(name, value)| (name.clone(), String::from_utf8_lossy(value).into_owned())).collect()))
+}
+
+/// A failing source keeps its last artifact, but not one from before `verify` was set or a key was taken out: plans that
+/// wait, and resources that are added, would still apply it.
+async fn withdraw_unless_trusted(cx: &Context, spec: &GitRepositorySpec, verification: Option<Verification>) {
+    let (cache, uid) = (&cx.engine.artifacts, &cx.resource.uid);
+    let Some(Artifact { revision, digest, .. }) = &cx.resource.status.artifact else { return };
+    // Its file may be gone while its readers still have it open.
+    if matches!(cache.open(uid, digest).await, Ok(None)) {
+        return;
+    }
+    if let Err(git::Error::Verification(why)) =
+        git::recheck(cache, uid, revision, verification, spec.timeout.into()).await
+    {
+        cache.discard(uid, digest).await;
+        cx.warn(reason::VERIFICATION_FAILED, &format!("withdrew the artifact of {revision}: {why}"));
     }
 }
 
@@ -90,6 +229,7 @@ fn failure(address: &Address, error: &git::Error, masker: &Masker) -> Failure {
         git::Error::Invalid(cause) => Failure::invalid_spec(cause),
         git::Error::Authentication(_) => Failure::transient(reason::AUTHENTICATION_FAILED, message),
         git::Error::RefNotFound(_) => Failure::transient(reason::REF_NOT_FOUND, message),
+        git::Error::Verification(why) => Failure::transient(reason::VERIFICATION_FAILED, masker.scrub(why)),
         git::Error::Failed(_) => Failure::transient(reason::FETCH_FAILED, message),
         git::Error::HelperNotStarted(_) => Failure::at_once(reason::HELPER_FAILED, message),
     }

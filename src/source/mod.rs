@@ -8,6 +8,7 @@ pub mod charts;
 mod directory;
 mod filter;
 pub mod git;
+pub mod github_app;
 pub mod oci;
 pub mod paths;
 pub mod tarball;

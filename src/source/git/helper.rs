@@ -2,7 +2,13 @@
 
 use std::{collections::HashSet, fs, io, path::Path};
 
-use super::{Address, CLONES, Credentials, Error, Fetched, Job, export::Export, reference::choose, remote::Origin};
+use super::{
+    Address, CLONES, Credentials, Error, Fetched, Job, Request, Task,
+    export::Export,
+    reference::{choose, selects_tag},
+    remote::Origin,
+    signature::{Evidence, Verifier},
+};
 use crate::{
     api::Commit,
     plan::truncate,
@@ -15,7 +21,19 @@ pub fn serve() -> io::Result<()> {
     Ok(serde_json::to_writer(io::stdout().lock(), &run(&job))?)
 }
 
-fn run(Job { request, directory }: &Job) -> Result<Fetched, Error> {
+fn run(Job { task, directory, gpgv }: &Job) -> Result<Fetched, Error> {
+    let verifier = |verification| Verifier::new(verification, gpgv.as_deref(), directory);
+    match task {
+        Task::Fetch(request) => fetch(request, request.verify.as_ref().map(verifier).transpose()?, directory),
+        Task::Recheck(verification, evidence) => verifier(verification)?.check(evidence).map(|()| Fetched::Unchanged),
+    }
+}
+
+fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Result<Fetched, Error> {
+    let with_tag = request.verify.as_ref().is_some_and(|verification| verification.mode.covers_tag());
+    if with_tag && !selects_tag(&request.reference) {
+        return Err(Error::Invalid("spec.verify.mode asks for a signed tag, and spec.ref selects no tag".into()));
+    }
     let address = Address::parse(&request.url)?;
     let filter = Filter::new(&request.ignore).map_err(|error| Error::Invalid(error.to_string()))?;
     let clones = directory.join(CLONES);
@@ -23,8 +41,16 @@ fn run(Job { request, directory }: &Job) -> Result<Fetched, Error> {
     set_trust(&address, &request.credentials, &directory.join("home"))?;
 
     let origin = Origin { address: &address, credentials: &request.credentials, clones: &clones };
-    let (repository, wanted) = origin.obtain(|advertised| choose(&request.reference, advertised))?;
+    let (repository, wanted) = origin.obtain(|advertised| choose(&request.reference, with_tag, advertised))?;
+    // A known revision is checked too: since it was, a key may have been removed or have expired.
+    let check = |verifier: Verifier| {
+        let evidence = Evidence::gather(&repository, &wanted, with_tag)?;
+        verifier.check(&evidence).map(|()| evidence)
+    };
+    let evidence = verifier.map(check).transpose()?;
+    let keep_evidence = || evidence.as_ref().map_or(Ok(()), |evidence| evidence.keep(directory));
     if request.known_revision.as_ref() == Some(&wanted.revision) {
+        keep_evidence()?;
         return Ok(Fetched::Unchanged);
     }
 
@@ -35,10 +61,12 @@ fn run(Job { request, directory }: &Job) -> Result<Fetched, Error> {
         let _ = fs::remove_dir_all(origin.clone_path());
         return Err(error);
     }
+    export.clones_used.insert(Evidence::path(directory));
     remove_all_but(&clones, &export.clones_used);
     let commit = String::from_utf8_lossy(repository.odb()?.read(wanted.commit)?.data()).into_owned();
     let (digest, size) = export.writer.finish(commit)?;
     let commit = describe(&repository.find_commit(wanted.commit)?);
+    keep_evidence()?;
     Ok(Fetched::Written { revision: wanted.revision, digest, size, commit })
 }
 
@@ -62,8 +90,8 @@ fn set_trust(address: &Address, credentials: &Credentials, home: &Path) -> Resul
         }
         _ => return Ok(()),
     };
-    if let Some(key) = ["tls.key", "githubAppID"].into_iter().find(|key| keys.contains_key(*key)) {
-        return Err(Error::Authentication(format!("the Secret's key {key} is not supported")));
+    if keys.contains_key("tls.key") {
+        return Err(Error::Authentication("the Secret's key tls.key is not supported".into()));
     }
     if keys.get("bearerToken").is_some_and(|token| token.trim().contains(char::is_control)) {
         return Err(Error::Authentication("the Secret's bearerToken holds a control character".into()));

@@ -8,12 +8,16 @@ mod export;
 mod helper;
 mod reference;
 mod remote;
+mod signature;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 pub use address::Address;
 pub use helper::serve;
+pub use reference::reference_to;
 use serde::{Deserialize, Serialize};
+use signature::Evidence;
+pub use signature::Verification;
 
 use super::Cache;
 use crate::{
@@ -46,17 +50,29 @@ pub enum Error {
     #[error("{0}")]
     RefNotFound(String),
     #[error("{0}")]
+    Verification(String),
+    #[error("{0}")]
     Failed(String),
     #[error("{0}")]
     HelperNotStarted(String),
 }
 
 impl Error {
+    /// Whether other credentials might do. GitHub answers 403 or 404 to a valid token that lacks access.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Authentication(_) => true,
+            Self::Failed(text) => text.ends_with("status code: 403") || text.ends_with("status code: 404"),
+            _ => false,
+        }
+    }
+
     pub fn map_text(self, change: impl FnOnce(String) -> String) -> Self {
         match self {
             Self::Invalid(text) => Self::Invalid(change(text)),
             Self::Authentication(text) => Self::Authentication(change(text)),
             Self::RefNotFound(text) => Self::RefNotFound(change(text)),
+            Self::Verification(text) => Self::Verification(change(text)),
             Self::Failed(text) => Self::Failed(change(text)),
             Self::HelperNotStarted(text) => Self::HelperNotStarted(change(text)),
         }
@@ -78,21 +94,31 @@ pub enum Credentials {
     User,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Request {
     pub url: String,
     pub reference: GitRef,
     pub credentials: Credentials,
     pub ignore: String,
     pub submodules: bool,
+    /// With none, signatures are not looked at.
+    pub verify: Option<Verification>,
     /// A revision whose artifact, made with these same settings, is at hand.
     pub known_revision: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
+enum Task {
+    Fetch(Request),
+    Recheck(Verification, Evidence),
+}
+
+#[derive(Deserialize, Serialize)]
 struct Job {
-    request: Request,
+    task: Task,
     directory: PathBuf,
+    /// The helper has no `PATH` to find it on.
+    gpgv: Option<PathBuf>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -102,20 +128,47 @@ pub enum Fetched {
 }
 
 pub async fn fetch(cache: &Cache, source_uid: &str, request: Request, deadline: Duration) -> Result<Fetched, Error> {
+    run(cache.directory(source_uid), Task::Fetch(request), deadline).await
+}
+
+/// Judges a revision that was fetched earlier, without the remote. One that has never passed does not pass now, and
+/// if there is no `verification` because the keys cannot be read at present, one that has does.
+pub async fn recheck(
+    cache: &Cache,
+    source_uid: &str,
+    revision: &str,
+    verification: Option<Verification>,
+    deadline: Duration,
+) -> Result<(), Error> {
     let directory = cache.directory(source_uid);
+    let kept = tokio::fs::read(Evidence::path(&directory)).await.unwrap_or_default();
+    let evidence = serde_json::from_slice::<Evidence>(&kept).ok().filter(|evidence| evidence.revision == revision);
+    let evidence = evidence.ok_or_else(|| Error::Verification("it was fetched without verification".into()))?;
+    match verification {
+        Some(verification) => run(directory, Task::Recheck(verification, evidence), deadline).await.map(drop),
+        None => Ok(()),
+    }
+}
+
+async fn run(directory: PathBuf, task: Task, deadline: Duration) -> Result<Fetched, Error> {
+    let request = if let Task::Fetch(request) = &task { Some(request) } else { None };
     let home = directory.join("home");
     let mut command = process::command(process::own_program());
     command.args(HELPER_ARGS);
-    if matches!(request.credentials, Credentials::User) {
+    if request.is_some_and(|request| matches!(request.credentials, Credentials::User)) {
         // A credential helper may need any of the user's variables.
         command.envs(std::env::vars_os()).env("GIT_TERMINAL_PROMPT", "0");
     } else {
         process::pass_variables(&mut command, NETWORK_VARIABLES);
         command.env("HOME", &home);
     }
-    let proxied = request.url.starts_with("https:")
+    let proxied = request.is_some_and(|request| request.url.starts_with("https:"))
         && ["https_proxy", "HTTPS_PROXY"].iter().any(|name| std::env::var_os(name).is_some());
-    let job = serde_json::to_vec(&Job { request, directory }).map_err(|error| Error::Invalid(error.to_string()))?;
+    let gpgv = match request {
+        Some(Request { verify: None, .. }) => None,
+        _ => process::blocking(|| std::path::absolute(process::locate("gpgv", "gnupg").ok()?).ok()).await,
+    };
+    let job = serde_json::to_vec(&Job { task, directory, gpgv }).map_err(|error| Error::Invalid(error.to_string()))?;
     let output = process::run(command, &job, deadline).await.map_err(|error| match error {
         process::Error::Start { .. } => Error::HelperNotStarted(error.to_string()),
         // Behind a proxy, libgit2 1.9 hangs while closing a connection whose certificate it has refused.

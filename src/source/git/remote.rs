@@ -61,13 +61,13 @@ impl Origin<'_> {
         let wanted = {
             let mut remote = repository.remote_anonymous(&self.address.written())?;
             let wanted = choose(&self.advertised(&mut remote)?)?;
-            if repository.find_commit(wanted.commit).is_err() {
+            if missing(&repository, &wanted).is_some() {
                 // A failure here shows below, as a missing commit.
                 let _ = self.download(&mut remote, &wanted, 1);
             }
             wanted
         };
-        if repository.find_commit(wanted.commit).is_ok() {
+        if missing(&repository, &wanted).is_none() {
             return self.keep(repository, wanted);
         }
         // The clone may be damaged, or the server may refuse a shallow fetch or a commit that is no ref's tip.
@@ -111,7 +111,10 @@ impl Origin<'_> {
         let mut advertised = Advertised::default();
         for head in remote.list()? {
             // `name^{}` follows `name`, and replaces a tag's id with its commit's.
-            advertised.refs.insert(head.name().trim_end_matches("^{}").to_owned(), head.oid());
+            let name = head.name().trim_end_matches("^{}");
+            if let Some(tag) = advertised.refs.insert(name.to_owned(), head.oid()) {
+                advertised.tags.insert(name.to_owned(), tag);
+            }
         }
         advertised.default_branch = remote.default_branch().ok().map(|name| String::from_utf8_lossy(&name).into());
         Ok(advertised)
@@ -215,19 +218,28 @@ fn local_refs(repository: &Repository) -> Result<Advertised, Error> {
         let reference = reference?;
         if let (Ok(name), Ok(commit)) = (reference.name(), reference.peel_to_commit()) {
             advertised.refs.insert(name.to_owned(), commit.id());
+            advertised.tags.extend(reference.target().filter(|id| *id != commit.id()).map(|id| (name.to_owned(), id)));
         }
     }
     advertised.default_branch = repository.head().ok().and_then(|head| head.name().ok().map(str::to_owned));
     Ok(advertised)
 }
 
-fn holding(repository: Repository, wanted: Wanted) -> Result<(Repository, Wanted), Error> {
+/// The first of the wanted objects that the repository lacks.
+fn missing(repository: &Repository, wanted: &Wanted) -> Option<String> {
     if repository.find_commit(wanted.commit).is_err() {
-        return Err(Error::RefNotFound(format!("the remote has no commit {}", wanted.commit)));
+        return Some(format!("commit {}", wanted.commit));
+    }
+    wanted.tag.filter(|tag| repository.find_tag(*tag).is_err()).map(|tag| format!("tag {tag}"))
+}
+
+fn holding(repository: Repository, wanted: Wanted) -> Result<(Repository, Wanted), Error> {
+    if let Some(object) = missing(&repository, &wanted) {
+        return Err(Error::RefNotFound(format!("the remote has no {object}")));
     }
     Ok((repository, wanted))
 }
 
 pub fn pinned(commit: Oid) -> Wanted {
-    Wanted { commit, ref_name: None, revision: format!("sha1:{commit}") }
+    Wanted { commit, ref_name: None, tag: None, revision: format!("sha1:{commit}") }
 }

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
     process::{Child, Stdio},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     thread,
@@ -25,6 +25,10 @@ pub struct HttpState {
     pub down: AtomicBool,
     /// Bytes of all replies.
     pub sent: AtomicUsize,
+    /// If there are any, a request needs one of these `Authorization` headers.
+    pub accepted: Mutex<Vec<String>>,
+    /// Headers that are known, and give no access.
+    pub forbidden: Mutex<Vec<String>>,
 }
 
 pub struct HttpGit {
@@ -39,11 +43,8 @@ impl HttpGit {
     pub fn start(root: &Path, tls: bool, authorizations: &[&str]) -> Self {
         let (acceptor, authority) = tls.then(|| self_signed(root)).unzip();
         let state = Arc::new(HttpState::default());
-        let site = Site {
-            root: root.into(),
-            state: state.clone(),
-            accepted: authorizations.iter().map(|a| (*a).into()).collect(),
-        };
+        state.accepted.lock().unwrap().extend(authorizations.iter().map(|a| (*a).into()));
+        let site = Site { root: root.into(), state: state.clone() };
         let port = listen(move |stream| match &acceptor {
             Some(acceptor) => site.serve(acceptor.accept(stream).map_err(io::Error::other)?),
             None => site.serve(stream),
@@ -55,7 +56,6 @@ impl HttpGit {
 
 struct Site {
     root: PathBuf,
-    accepted: Vec<String>,
     state: Arc<HttpState>,
 }
 
@@ -65,11 +65,14 @@ impl Site {
         loop {
             let (request, headers) = read_head(&mut stream)?;
             let body = read_body(&mut stream, &headers)?;
+            let [accepted, forbidden] =
+                [&self.state.accepted, &self.state.forbidden].map(|all| all.lock().unwrap().clone());
+            let shown = headers.get("authorization");
             let (status, head, body) = if self.state.down.load(Ordering::SeqCst) {
                 ("503 Service Unavailable".into(), "Retry-After: 1".into(), Vec::new())
-            } else if !self.accepted.is_empty()
-                && headers.get("authorization").is_none_or(|a| !self.accepted.contains(a))
-            {
+            } else if shown.is_some_and(|a| forbidden.contains(a)) {
+                ("403 Forbidden".into(), "Content-Type: text/plain".into(), Vec::new())
+            } else if !accepted.is_empty() && shown.is_none_or(|a| !accepted.contains(a)) {
                 ("401 Unauthorized".into(), "WWW-Authenticate: Basic realm=\"git\"".into(), Vec::new())
             } else {
                 self.backend(&request, &headers, &body)?

@@ -36,7 +36,11 @@ pub const OK: Answer = Answer::Reply("200 OK", "{}");
 struct State {
     received: Vec<Received>,
     answers: VecDeque<Answer>,
+    judge: Option<Box<Judge>>,
 }
+
+/// From the method and the request to the status and the body.
+type Judge = dyn FnMut(&str, &Received) -> (&'static str, Value) + Send;
 
 pub struct StandIn {
     pub url: String,
@@ -68,6 +72,11 @@ impl StandIn {
         self.state.lock().unwrap().answers = answers.iter().cloned().collect();
     }
 
+    /// For answers that depend on the request. Those of [`Self::answer`] come first, while there are any.
+    pub fn answer_with(&self, judge: impl FnMut(&str, &Received) -> (&'static str, Value) + Send + 'static) {
+        self.state.lock().unwrap().judge = Some(Box::new(judge));
+    }
+
     pub fn received(&self) -> Vec<Received> {
         self.state.lock().unwrap().received.clone()
     }
@@ -87,11 +96,18 @@ fn serve(state: &Mutex<State>, stream: impl Read + Write) -> io::Result<()> {
         let text = String::from_utf8(read_body(&mut stream, &headers)?).unwrap();
         let body = serde_json::from_str(&text).unwrap_or_default();
         let mut state = state.lock().unwrap();
-        state.received.push(Received { path: line[1].clone(), headers, text, body, at: Instant::now() });
+        let request = Received { path: line[1].clone(), headers, text, body, at: Instant::now() };
+        state.received.push(request.clone());
         let answer = if state.answers.len() > 1 { state.answers.pop_front() } else { state.answers.front().cloned() };
-        if let Answer::Reply(head, body) = answer.unwrap_or(OK) {
+        let mut reply = |head: &str, body: &str| {
             let head = head.replace('\n', "\r\n");
-            write!(stream.get_mut(), "HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
+            write!(stream.get_mut(), "HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+        };
+        if let (None, Some(judge)) = (&answer, &mut state.judge) {
+            let (head, body) = judge(&line[0], &request);
+            reply(head, &body.to_string())?;
+        } else if let Answer::Reply(head, body) = answer.unwrap_or(OK) {
+            reply(head, body)?;
         }
     }
 }
