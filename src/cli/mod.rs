@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod forecast;
 mod inspect;
+mod install;
 mod local_files;
 mod locate;
 mod logging;
@@ -17,6 +18,7 @@ mod steer;
 mod tofu_settings;
 mod trace;
 mod tree;
+mod uninstall;
 mod watch;
 mod why;
 
@@ -59,6 +61,14 @@ enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Print the manifests that run the daemon in a cluster; needs no cluster
+    #[command(
+        after_help = "Example:\n  moorline install --image registry.example.com/moorline:1 | kubectl apply --server-side -f -"
+    )]
+    Install(Box<install::Flags>),
+    /// Remove moorline from a cluster. What it has applied stays, and so do Terraform states
+    #[command(after_help = "Example:\n  moorline uninstall")]
+    Uninstall(uninstall::Flags),
     /// List resources
     #[command(after_help = "Example:\n  moorline get ks -A")]
     Get {
@@ -204,6 +214,8 @@ fn execute(command: Command) -> Result {
         Command::Rollback { named, cancel } => block_on(steer::rollback(&named, cancel)),
         Command::Run(flags) => block_on(run::run(*flags)),
         Command::Demo { check } => block_on(demo::run(check)),
+        Command::Install(flags) => install::install(&flags),
+        Command::Uninstall(flags) => block_on(uninstall::uninstall(&flags)),
         Command::Get { what, watch, scope } => block_on(inspect::get(what.as_deref(), watch, &scope)),
         Command::Tree { resource, scope } => block_on(tree::tree(resource.as_deref(), &scope)),
         Command::History(named) => block_on(why::history(&named)),

@@ -1,0 +1,6413 @@
+# Printed by `moorline install`, for `kubectl apply --server-side -f -`.
+# Remove it with `moorline uninstall`. `kubectl delete -f` would leave finalizers stuck, and delete any Terraform state
+# in moorline-system.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+  name: moorline-system
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 88a23a799d18f9f52411502fc91af2d07f5bfedee2beeaccae63cc9609867c71
+    moorline.dev/version: "0.1.0"
+  name: gitrepositories.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: GitRepository
+    plural: gitrepositories
+    shortNames:
+    - gitrepo
+    singular: gitrepository
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.artifact.revision
+      name: Revision
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Git repository that moorline follows. Each revision becomes one artifact that
+          other resources read.
+        properties:
+          spec:
+            description: Which repository to follow, and how.
+            properties:
+              accessFrom:
+                description: Other namespaces whose resources may read this source.
+                nullable: true
+                properties:
+                  namespaceSelectors:
+                    description: A namespace is admitted if it matches any of these.
+                    items:
+                      description: Selects namespaces by label.
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          description: Labels that the namespace must all have. None admits every namespace.
+                          type: object
+                      type: object
+                    type: array
+                required:
+                - namespaceSelectors
+                type: object
+              dependsOn:
+                description: >-
+                  Resources that must be ready before the first fetch, and before one for a
+                  changed spec.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              ignore:
+                description: >-
+                  Patterns in gitignore syntax for files to leave out. They override
+                  `.sourceignore` files.
+                nullable: true
+                type: string
+              include:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              interval:
+                default: 1m
+                description: How often to ask the remote for changes.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              provider:
+                description: How the Secret is used to sign in.
+                enum:
+                - generic
+                - github
+                nullable: true
+                type: string
+              proxySecretRef:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              recurseSubmodules:
+                default: false
+                description: Include submodules.
+                type: boolean
+              ref:
+                description: What to check out; by default the remote's default branch.
+                nullable: true
+                properties:
+                  branch:
+                    description: A branch.
+                    nullable: true
+                    type: string
+                  commit:
+                    description: A commit, as 40 hexadecimal digits.
+                    nullable: true
+                    pattern: ^[0-9a-fA-F]{40}$
+                    type: string
+                  name:
+                    description: A full reference such as `refs/pull/7/head`.
+                    nullable: true
+                    type: string
+                  semver:
+                    description: >-
+                      A version range such as `>=1.2.0 <2.0.0` or `1.x`. The highest matching tag is
+                      used.
+                    nullable: true
+                    type: string
+                  tag:
+                    description: A tag.
+                    nullable: true
+                    type: string
+                type: object
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              secretRef:
+                description: |-
+                  A Secret with credentials. HTTPS: `username` and `password`, or `bearerToken`; `ca.crt`. SSH: `identity`,
+                  `known_hosts`, and `password` if the key has a passphrase.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              serviceAccountName:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              sparseCheckout:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                default: false
+                description: Stop fetching. The last artifact stays in use.
+                type: boolean
+              timeout:
+                default: 1m
+                description: Longest time for one fetch.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              url:
+                description: |-
+                  `https://…`, `http://…`, `ssh://…` or `user@host:path`. A local path works only if it is the daemon's
+                  `--repo`, or under `--allow-local-repos`.
+                maxLength: 2048
+                minLength: 1
+                type: string
+              verify:
+                description: Accept a revision only if a trusted key has signed it.
+                nullable: true
+                properties:
+                  mode:
+                    default: HEAD
+                    description: "`HEAD` for the commit, `Tag` for the tag that `ref` selects, `TagAndHEAD` for both."
+                    enum:
+                    - HEAD
+                    - head
+                    - Tag
+                    - TagAndHEAD
+                    type: string
+                  secretRef:
+                    description: "A Secret with the trusted public keys: PGP in keys named `*.asc`, SSH in keys named `*.sshpub`."
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+            required:
+            - url
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              artifact:
+                description: The last revision that was fetched.
+                nullable: true
+                properties:
+                  commit:
+                    description: The commit of the revision.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The author's name.
+                        type: string
+                      subject:
+                        description: The first paragraph of the message, on one line.
+                        type: string
+                      time:
+                        description: When it was committed.
+                        nullable: true
+                        type: string
+                    required:
+                    - author
+                    - subject
+                    type: object
+                  digest:
+                    description: "`sha256:<hex>` over the commit and its files."
+                    type: string
+                  lastUpdateTime:
+                    description: When this revision was first fetched.
+                    type: string
+                  revision:
+                    description: The revision, such as `main@sha1:<hex>`.
+                    type: string
+                  size:
+                    description: Total size of the files, in bytes.
+                    format: int64
+                    type: integer
+                required:
+                - digest
+                - lastUpdateTime
+                - revision
+                - size
+                type: object
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: GitRepository
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 7bf94dab52c82391e6eae1f850b9b19e0bba84a8feccd3528f8010c0433ccc02
+    moorline.dev/version: "0.1.0"
+  name: ocirepositories.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: OCIRepository
+    plural: ocirepositories
+    shortNames:
+    - ocirepo
+    singular: ocirepository
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.artifact.revision
+      name: Revision
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: "An artifact in an OCI registry that moorline follows: manifests, a module or a chart."
+        properties:
+          spec:
+            description: Which artifact to follow, and how.
+            properties:
+              accessFrom:
+                description: Other namespaces whose resources may read this source.
+                nullable: true
+                properties:
+                  namespaceSelectors:
+                    description: A namespace is admitted if it matches any of these.
+                    items:
+                      description: Selects namespaces by label.
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          description: Labels that the namespace must all have. None admits every namespace.
+                          type: object
+                      type: object
+                    type: array
+                required:
+                - namespaceSelectors
+                type: object
+              certSecretRef:
+                description: A Secret whose `ca.crt` is trusted beside the system's authorities.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              dependsOn:
+                description: >-
+                  Resources that must be ready before the first fetch, and before one for a
+                  changed spec.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              ignore:
+                description: >-
+                  Patterns in gitignore syntax for files to leave out. They override
+                  `.sourceignore` files.
+                nullable: true
+                type: string
+              insecure:
+                default: false
+                description: Talk to a registry in plain HTTP.
+                type: boolean
+              interval:
+                default: 1m
+                description: How often to ask the registry for changes.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              layerSelector:
+                description: Which layer has the files; by default the first.
+                nullable: true
+                properties:
+                  mediaType:
+                    description: The first layer of this media type is taken.
+                    nullable: true
+                    type: string
+                  operation:
+                    default: extract
+                    description: "`extract` leaves out ignored files, and `copy` takes all."
+                    enum:
+                    - extract
+                    - copy
+                    type: string
+                type: object
+              provider:
+                description: Where credentials come from. Cloud identities are not supported.
+                enum:
+                - generic
+                nullable: true
+                type: string
+              proxySecretRef:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              ref:
+                description: What to pull; by default the tag `latest`.
+                nullable: true
+                properties:
+                  digest:
+                    description: The digest of the manifest.
+                    nullable: true
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                  semver:
+                    description: >-
+                      A version range such as `>=1.2.0 <2.0.0` or `1.x`. The highest matching tag is
+                      used.
+                    nullable: true
+                    type: string
+                  semverFilter:
+                    description: A regular expression that a tag must also match for `semver`.
+                    nullable: true
+                    type: string
+                  tag:
+                    description: A tag.
+                    nullable: true
+                    pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.+]{0,127}$
+                    type: string
+                type: object
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              secretRef:
+                description: A Secret with `username` and `password`, or for a registry `.dockerconfigjson`.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                default: false
+                description: Stop fetching. The last artifact stays in use.
+                type: boolean
+              timeout:
+                default: 1m
+                description: Longest time for one fetch.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              url:
+                description: "`oci://host/path`, without a tag or a digest."
+                maxLength: 2048
+                minLength: 1
+                type: string
+              verify:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - url
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              artifact:
+                description: The last revision that was fetched.
+                nullable: true
+                properties:
+                  commit:
+                    description: The commit of the revision.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The author's name.
+                        type: string
+                      subject:
+                        description: The first paragraph of the message, on one line.
+                        type: string
+                      time:
+                        description: When it was committed.
+                        nullable: true
+                        type: string
+                    required:
+                    - author
+                    - subject
+                    type: object
+                  digest:
+                    description: "`sha256:<hex>` over the commit and its files."
+                    type: string
+                  lastUpdateTime:
+                    description: When this revision was first fetched.
+                    type: string
+                  revision:
+                    description: The revision, such as `main@sha1:<hex>`.
+                    type: string
+                  size:
+                    description: Total size of the files, in bytes.
+                    format: int64
+                    type: integer
+                required:
+                - digest
+                - lastUpdateTime
+                - revision
+                - size
+                type: object
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: OciRepository
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 5126216f20b760f6ae6358d13e25dfb2c13402084926963fcfbdcf311dd391ab
+    moorline.dev/version: "0.1.0"
+  name: helmrepositories.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: HelmRepository
+    plural: helmrepositories
+    shortNames:
+    - helmrepo
+    singular: helmrepository
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.artifact.revision
+      name: Revision
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A chart repository, or a place in an OCI registry, that HelmReleases take
+          charts from.
+        properties:
+          spec:
+            description: Where charts are published.
+            properties:
+              accessFrom:
+                description: Other namespaces whose resources may read this source.
+                nullable: true
+                properties:
+                  namespaceSelectors:
+                    description: A namespace is admitted if it matches any of these.
+                    items:
+                      description: Selects namespaces by label.
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          description: Labels that the namespace must all have. None admits every namespace.
+                          type: object
+                      type: object
+                    type: array
+                required:
+                - namespaceSelectors
+                type: object
+              certSecretRef:
+                description: A Secret whose `ca.crt` is trusted beside the system's authorities.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              dependsOn:
+                description: >-
+                  Resources that must be ready before the first fetch, and before one for a
+                  changed spec.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              insecure:
+                default: false
+                description: Talk to a registry in plain HTTP.
+                type: boolean
+              interval:
+                default: 1m
+                description: How often to ask the server for changes.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              passCredentials:
+                default: false
+                description: Send the credentials also where the index names another host for a chart.
+                type: boolean
+              provider:
+                description: Where credentials come from. Cloud identities are not supported.
+                enum:
+                - generic
+                nullable: true
+                type: string
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              secretRef:
+                description: A Secret with `username` and `password`, or for a registry `.dockerconfigjson`.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                default: false
+                description: Stop fetching. The last artifact stays in use.
+                type: boolean
+              timeout:
+                default: 1m
+                description: Longest time for one fetch.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              type:
+                description: The protocol of a `HelmRepository`.
+                enum:
+                - default
+                - oci
+                nullable: true
+                type: string
+              url:
+                description: "`https://…` or `http://…`, where `index.yaml` is; or `oci://host/path`, below which the charts are."
+                maxLength: 2048
+                minLength: 1
+                type: string
+            required:
+            - url
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              artifact:
+                description: The last revision that was fetched.
+                nullable: true
+                properties:
+                  commit:
+                    description: The commit of the revision.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The author's name.
+                        type: string
+                      subject:
+                        description: The first paragraph of the message, on one line.
+                        type: string
+                      time:
+                        description: When it was committed.
+                        nullable: true
+                        type: string
+                    required:
+                    - author
+                    - subject
+                    type: object
+                  digest:
+                    description: "`sha256:<hex>` over the commit and its files."
+                    type: string
+                  lastUpdateTime:
+                    description: When this revision was first fetched.
+                    type: string
+                  revision:
+                    description: The revision, such as `main@sha1:<hex>`.
+                    type: string
+                  size:
+                    description: Total size of the files, in bytes.
+                    format: int64
+                    type: integer
+                required:
+                - digest
+                - lastUpdateTime
+                - revision
+                - size
+                type: object
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: HelmRepository
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 9ac5161625d438b3510c5ddd49cf735c950d696299a45f117de8f6a069492c30
+    moorline.dev/version: "0.1.0"
+  name: kustomizations.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: Kustomization
+    plural: kustomizations
+    shortNames:
+    - ks
+    singular: kustomization
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastAppliedRevision
+      name: Revision
+      type: string
+    - jsonPath: .status.plan.pending
+      name: Plan
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A directory of manifests that moorline keeps applied. Every change is a plan
+          that passes a gate.
+        properties:
+          spec:
+            description: Which manifests to apply, and under what gate.
+            properties:
+              approvePlan:
+                default: auto
+                description: |-
+                  The gate. `auto` applies; `safe` applies unless something is deleted or replaced; `manual` or empty waits
+                  for approval; a plan id is as `manual` and approves that plan; `disable` never writes.
+                pattern: ^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$
+                type: string
+              buildMetadata:
+                description: Annotations for kustomize to add.
+                items:
+                  description: Annotations that kustomize adds.
+                  enum:
+                  - originAnnotations
+                  - transformerAnnotations
+                  type: string
+                type: array
+              commonMetadata:
+                description: Labels and annotations for every object.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations. They beat an object's own.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels. They beat an object's own.
+                    type: object
+                type: object
+              components:
+                description: Directories of kustomize components, relative to `path`.
+                items:
+                  type: string
+                type: array
+              decryption:
+                description: How to open files that SOPS encrypted. Without it, they are refused.
+                nullable: true
+                properties:
+                  provider:
+                    description: What they were encrypted with.
+                    enum:
+                    - sops
+                    type: string
+                  secretRef:
+                    description: |-
+                      A Secret with any of the keys `*.agekey`, `*.asc`, `sops.vault-token`, `sops.vault-allowlist`,
+                      `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`. Without one, sops has only what the daemon lends it.
+                    nullable: true
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  serviceAccountName:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - provider
+                type: object
+              deletionPolicy:
+                default: MirrorPrune
+                description: |-
+                  What deleting this resource does to its objects. `MirrorPrune` deletes them if `prune` is true, `Delete`
+                  and `WaitForTermination` always do, `Orphan` never does.
+                enum:
+                - MirrorPrune
+                - Delete
+                - WaitForTermination
+                - Orphan
+                type: string
+              dependsOn:
+                description: Resources that must be ready before new desired state is applied.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              driftDetection:
+                default:
+                  mode: enabled
+                description: What to do when the cluster departs from what was applied.
+                properties:
+                  mode:
+                    default: enabled
+                    description: "`enabled` plans a repair, `warn` only reports, `disabled` does not look. New commits apply in all three."
+                    enum:
+                    - enabled
+                    - warn
+                    - disabled
+                    type: string
+                type: object
+              force:
+                default: false
+                description: >-
+                  Replace an object whose immutable field changed. The replacement is validated
+                  first.
+                type: boolean
+              healthCheckExprs:
+                description: Health rules in CEL, in place of the built-in rules for a kind.
+                items:
+                  description: |-
+                    Health rules for one kind. The object's top-level fields are variables. Tried in the order `inProgress`,
+                    `failed`, `current`; if none is true, the object is in progress.
+                  properties:
+                    apiVersion:
+                      description: Group and version of the kind. The rule covers every version of the group.
+                      type: string
+                    current:
+                      description: True when the object is healthy.
+                      maxLength: 4096
+                      type: string
+                    failed:
+                      description: True when the object has failed.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
+                    inProgress:
+                      description: True while the object is on its way.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                type: array
+              healthChecks:
+                description: Objects that must be healthy for this resource to be ready.
+                items:
+                  description: An object whose health counts.
+                  properties:
+                    apiVersion:
+                      default: apps/v1
+                      description: Group and version of the object.
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      type: string
+                    name:
+                      description: Name of the object.
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: >-
+                        Namespace of the object; by default the one that a manifest without a namespace
+                        gets.
+                      nullable: true
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              ignore:
+                description: Fields that are set when an object is created and left alone afterwards.
+                items:
+                  description: Fields to leave alone.
+                  properties:
+                    paths:
+                      description: JSON pointers, such as `/spec/replicas`.
+                      items:
+                        type: string
+                      type: array
+                    target:
+                      description: The objects that the rule covers; by default all.
+                      nullable: true
+                      properties:
+                        annotationSelector:
+                          description: The same, over annotations.
+                          nullable: true
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          nullable: true
+                          type: string
+                        labelSelector:
+                          description: A label selector, as kubectl's `-l` takes it.
+                          nullable: true
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          nullable: true
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace.
+                          nullable: true
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version.
+                          nullable: true
+                          type: string
+                      type: object
+                  required:
+                  - paths
+                  type: object
+                type: array
+              ignoreMissingComponents:
+                description: Leave out those of `components` that do not exist.
+                type: boolean
+              images:
+                description: Images to replace. They beat the kustomization file's entries of the same name.
+                items:
+                  description: Replaces a container image.
+                  properties:
+                    digest:
+                      description: The digest to use.
+                      nullable: true
+                      type: string
+                    name:
+                      description: The image as the manifests name it, without a tag.
+                      type: string
+                    newName:
+                      description: The name to put in its place.
+                      nullable: true
+                      type: string
+                    newTag:
+                      description: The tag to use.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              interval:
+                default: 10m
+                description: How often to check when nothing has signalled a change.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              kubeConfig:
+                description: >-
+                  Apply to another cluster. Changing it leaves the objects in the former one as
+                  they are.
+                nullable: true
+                properties:
+                  configMapRef:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  secretRef:
+                    description: >-
+                      A Secret in the same namespace with a kubeconfig. One that runs a program or
+                      names a file is refused.
+                    properties:
+                      key:
+                        description: Its key; by default `value`, or else `value.yaml`.
+                        nullable: true
+                        type: string
+                      name:
+                        description: Name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              namePrefix:
+                description: Put before every object's name, in place of the kustomization file's own prefix.
+                maxLength: 200
+                nullable: true
+                type: string
+              nameSuffix:
+                description: Put after every object's name, in place of the kustomization file's own suffix.
+                maxLength: 200
+                nullable: true
+                type: string
+              patches:
+                description: Patches, applied after the kustomization file's own.
+                items:
+                  description: A change to rendered objects, made by kustomize.
+                  properties:
+                    patch:
+                      description: A strategic merge patch, or a list of JSON patch operations, as YAML text.
+                      type: string
+                    target:
+                      description: The objects to patch; by default the one that the patch names.
+                      nullable: true
+                      properties:
+                        annotationSelector:
+                          description: The same, over annotations.
+                          nullable: true
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          nullable: true
+                          type: string
+                        labelSelector:
+                          description: A label selector, as kubectl's `-l` takes it.
+                          nullable: true
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          nullable: true
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace.
+                          nullable: true
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version.
+                          nullable: true
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                type: array
+              path:
+                description: |-
+                  The directory to read; by default the source's root. One with a kustomization file is built by kustomize, and
+                  any other is read with all below it.
+                type: string
+              postBuild:
+                description: Values for the `${name}` in the manifests.
+                nullable: true
+                properties:
+                  substitute:
+                    additionalProperties:
+                      type: string
+                    description: Values by name. They beat `substituteFrom`.
+                    type: object
+                  substituteFrom:
+                    description: >-
+                      Secrets and ConfigMaps in this resource's namespace whose keys are names. Later
+                      ones beat earlier ones.
+                    items:
+                      description: An object whose keys are variables.
+                      properties:
+                        kind:
+                          description: Kind of the object.
+                          enum:
+                          - Secret
+                          - ConfigMap
+                          type: string
+                        name:
+                          description: Name of the object.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        optional:
+                          default: false
+                          description: It may be missing.
+                          type: boolean
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  substituteStrategy:
+                    default: WithVariables
+                    description: "`WithVariables` leaves the manifests as they are if there is no value at all; `Always` does not."
+                    enum:
+                    - WithVariables
+                    - Always
+                    type: string
+                type: object
+              prune:
+                default: true
+                description: Delete objects that were applied and are no longer in the source.
+                type: boolean
+              pruneGuard:
+                default: true
+                description: |-
+                  Make even `auto` wait before it prunes everything or more than half of ten or more objects, prunes or
+                  replaces a Namespace, CRD, PersistentVolume or PersistentVolumeClaim, or loosens a child's gate.
+                type: boolean
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              rollback:
+                description: When to go back to the last healthy render.
+                nullable: true
+                properties:
+                  onFailure:
+                    default: false
+                    description: >-
+                      When new desired state fails its health checks. The way back is a plan, and
+                      holds until the inputs change.
+                    type: boolean
+                type: object
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              sourceRef:
+                description: The source that holds the manifests.
+                properties:
+                  kind:
+                    description: Kind of the source.
+                    enum:
+                    - GitRepository
+                    - OCIRepository
+                    type: string
+                  name:
+                    description: Name of the source.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the source; by default this resource's own. A source elsewhere must admit this namespace in
+                      its `accessFrom`.
+                    nullable: true
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              suspend:
+                default: false
+                description: "Start nothing new: no apply, no drift repair, no teardown."
+                type: boolean
+              targetNamespace:
+                description: Put every namespaced object into this namespace, which is not created.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              timeout:
+                default: 5m
+                description: "Longest time for one step: planning, applying, or waiting for health."
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              wait:
+                default: false
+                description: >-
+                  Be ready only once every applied object is healthy. `healthChecks` are checked
+                  as well.
+                type: boolean
+              windows:
+                description: >-
+                  When writes may happen. Outside them a plan waits, even an approved one, and
+                  applies at the next opening.
+                items:
+                  description: A recurring span of time in which writes are allowed, or denied.
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    kind:
+                      description: "`deny` beats `allow`. If there is any `allow` window, the time outside them is closed."
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: "When it begins, as the five fields of Unix cron: minute, hour, day of month, month, day of week."
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      default: UTC
+                      description: The IANA time zone of the schedule, such as `Europe/Berlin`.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+            required:
+            - sourceRef
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastAppliedRevision:
+                description: The last revision that was applied in full and, where asked, found healthy.
+                nullable: true
+                type: string
+              lastAttemptedRevision:
+                description: The last revision that was tried.
+                nullable: true
+                type: string
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              plan:
+                description: The plan that waits, and the one applied last.
+                nullable: true
+                properties:
+                  lastApplied:
+                    description: Id of the plan applied last.
+                    nullable: true
+                    type: string
+                  pending:
+                    description: Id of the plan that waits for approval or for a window, or was rejected.
+                    nullable: true
+                    type: string
+                  pendingSince:
+                    description: Since when that plan has waited.
+                    nullable: true
+                    type: string
+                  summary:
+                    description: Counts of the changes that wait or are reported, else of those applied last.
+                    nullable: true
+                    type: string
+                type: object
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              rollback:
+                description: Where a rollback leads, if there is an earlier healthy render.
+                nullable: true
+                properties:
+                  active:
+                    description: That render is the desired state, until the inputs change.
+                    type: boolean
+                  revision:
+                    description: >-
+                      The revision at which that render was first healthy. Empty if a release is
+                      being uninstalled instead.
+                    type: string
+                required:
+                - active
+                - revision
+                type: object
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: Kustomization
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 251e1ea5075591783db4c7c98c2334ea707eed635886fd67da1220132cfe3565
+    moorline.dev/version: "0.1.0"
+  name: helmreleases.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: HelmRelease
+    plural: helmreleases
+    shortNames:
+    - hr
+    singular: helmrelease
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastAppliedRevision
+      name: Revision
+      type: string
+    - jsonPath: .status.plan.pending
+      name: Plan
+      type: string
+    - jsonPath: .status.chart.version
+      name: Chart
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Helm chart that moorline keeps applied. Every change, and every hook, is a
+          plan that passes a gate.
+        properties:
+          spec:
+            description: Which chart to apply, with what values, and under what gate.
+            properties:
+              approvePlan:
+                default: auto
+                description: |-
+                  The gate. `auto` applies; `safe` applies unless something is deleted or replaced or a hook runs; `manual` or
+                  empty waits for approval; a plan id is as `manual` and approves that plan; `disable` never writes.
+                pattern: ^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$
+                type: string
+              chart:
+                description: The chart, by its name in a HelmRepository or its path in another source.
+                nullable: true
+                properties:
+                  metadata:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    description: Which chart, and where.
+                    properties:
+                      chart:
+                        description: >-
+                          Its name in a HelmRepository; in another source, the path of its directory or
+                          archive.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                      ignoreMissingValuesFiles:
+                        default: false
+                        description: Leave out those of `valuesFiles` that do not exist.
+                        type: boolean
+                      interval:
+                        description: |-
+                          How often to ask an `oci://` HelmRepository for a new version; by default `spec.interval`. Other sources say
+                          when they have changed.
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      reconcileStrategy:
+                        default: Revision
+                        description: |-
+                          What makes a new release of a chart in Git: `Revision`, any change to its files; `ChartVersion`, only a new
+                          version in `Chart.yaml`.
+                        enum:
+                        - Revision
+                        - ChartVersion
+                        type: string
+                      sourceRef:
+                        description: The source that has it.
+                        properties:
+                          kind:
+                            description: Kind of the source.
+                            enum:
+                            - HelmRepository
+                            - GitRepository
+                            - OCIRepository
+                            type: string
+                          name:
+                            description: Name of the source.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: |-
+                              Namespace of the source; by default this resource's own. A source elsewhere must admit this namespace in
+                              its `accessFrom`.
+                            nullable: true
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      valuesFiles:
+                        description: |-
+                          Files that are merged in this order and take the place of the chart's `values.yaml`. Their paths begin at the
+                          top of the source, or for an archive at the top of the chart.
+                        items:
+                          type: string
+                        type: array
+                      verify:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      version:
+                        default: "*"
+                        description: "For a HelmRepository: a version, or a range such as `>=1.2.0 <2.0.0` or `1.x`. The highest is used."
+                        type: string
+                    required:
+                    - chart
+                    - sourceRef
+                    type: object
+                required:
+                - spec
+                type: object
+              chartRef:
+                description: The chart, as an OCIRepository that holds nothing else.
+                nullable: true
+                properties:
+                  kind:
+                    description: Kind of the source.
+                    enum:
+                    - OCIRepository
+                    type: string
+                  name:
+                    description: Name of the source.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Namespace of the source; by default this resource's own.
+                    nullable: true
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              commonMetadata:
+                description: Labels and annotations for every object.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations. They beat an object's own.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels. They beat an object's own.
+                    type: object
+                type: object
+              dependsOn:
+                description: Resources that must be ready before new desired state is applied.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              driftDetection:
+                default:
+                  mode: enabled
+                description: What to do when the cluster departs from what was applied.
+                properties:
+                  ignore:
+                    description: Fields that are set when an object is created and left alone afterwards.
+                    items:
+                      description: Fields to leave alone.
+                      properties:
+                        paths:
+                          description: JSON pointers, such as `/spec/replicas`.
+                          items:
+                            type: string
+                          type: array
+                        target:
+                          description: The objects that the rule covers; by default all.
+                          nullable: true
+                          properties:
+                            annotationSelector:
+                              description: The same, over annotations.
+                              nullable: true
+                              type: string
+                            group:
+                              description: A regular expression for the whole API group.
+                              nullable: true
+                              type: string
+                            kind:
+                              description: A regular expression for the whole kind.
+                              nullable: true
+                              type: string
+                            labelSelector:
+                              description: A label selector, as kubectl's `-l` takes it.
+                              nullable: true
+                              type: string
+                            name:
+                              description: A regular expression for the whole name.
+                              nullable: true
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace.
+                              nullable: true
+                              type: string
+                            version:
+                              description: A regular expression for the whole API version.
+                              nullable: true
+                              type: string
+                          type: object
+                      required:
+                      - paths
+                      type: object
+                    type: array
+                  mode:
+                    default: enabled
+                    description: "`enabled` plans a repair, `warn` only reports, `disabled` does not look. New releases apply in all three."
+                    enum:
+                    - enabled
+                    - warn
+                    - disabled
+                    type: string
+                type: object
+              healthCheckExprs:
+                description: Health rules in CEL, in place of the built-in rules for a kind.
+                items:
+                  description: |-
+                    Health rules for one kind. The object's top-level fields are variables. Tried in the order `inProgress`,
+                    `failed`, `current`; if none is true, the object is in progress.
+                  properties:
+                    apiVersion:
+                      description: Group and version of the kind. The rule covers every version of the group.
+                      type: string
+                    current:
+                      description: True when the object is healthy.
+                      maxLength: 4096
+                      type: string
+                    failed:
+                      description: True when the object has failed.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
+                    inProgress:
+                      description: True while the object is on its way.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                type: array
+              install:
+                default:
+                  createNamespace: false
+                  disableHooks: false
+                  disableSchemaValidation: false
+                  disableWait: false
+                  disableWaitForJobs: false
+                  remediation:
+                    retries: 0
+                description: How the first release is made.
+                properties:
+                  crds:
+                    description: What to do with a chart's `crds/`.
+                    enum:
+                    - Skip
+                    - Create
+                    - CreateReplace
+                    nullable: true
+                    type: string
+                  createNamespace:
+                    default: false
+                    description: Create the release's namespace if it is missing. It is never deleted.
+                    type: boolean
+                  disableHooks:
+                    default: false
+                    description: Run no hooks.
+                    type: boolean
+                  disableOpenAPIValidation:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  disableSchemaValidation:
+                    default: false
+                    description: Do not check the values against the chart's schema.
+                    type: boolean
+                  disableTakeOwnership:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  disableWait:
+                    default: false
+                    description: Do not wait for the objects to be healthy.
+                    type: boolean
+                  disableWaitForJobs:
+                    default: false
+                    description: Wait for all but Jobs.
+                    type: boolean
+                  remediation:
+                    default:
+                      retries: 0
+                    description: What follows a failed hook or failed health.
+                    properties:
+                      ignoreTestFailures:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      remediateLastFailure:
+                        description: >-
+                          Undo the release once no try is left. By default only an upgrade with retries
+                          is undone.
+                        nullable: true
+                        type: boolean
+                      retries:
+                        default: 0
+                        description: How often to try again, `spec.retryInterval` apart; if negative, for ever.
+                        format: int64
+                        type: integer
+                      strategy:
+                        description: How a release is undone. Either way is a plan.
+                        enum:
+                        - rollback
+                        - uninstall
+                        nullable: true
+                        type: string
+                    type: object
+                  replace:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  serverSideApply:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  skipCRDs:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  strategy:
+                    description: Whether a failure is tried again for ever, or as `remediation` says.
+                    nullable: true
+                    properties:
+                      name:
+                        description: "`RemediateOnFailure` follows `remediation`; `RetryOnFailure` tries for ever."
+                        enum:
+                        - RemediateOnFailure
+                        - RetryOnFailure
+                        type: string
+                      retryInterval:
+                        default: 5m
+                        description: The time between the tries of `RetryOnFailure`.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  timeout:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              interval:
+                default: 10m
+                description: How often to check when nothing has signalled a change.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              kubeConfig:
+                description: >-
+                  Apply to another cluster. Changing it leaves the objects in the former one as
+                  they are.
+                nullable: true
+                properties:
+                  configMapRef:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  secretRef:
+                    description: >-
+                      A Secret in the same namespace with a kubeconfig. One that runs a program or
+                      names a file is refused.
+                    properties:
+                      key:
+                        description: Its key; by default `value`, or else `value.yaml`.
+                        nullable: true
+                        type: string
+                      name:
+                        description: Name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              maxHistory:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              persistentClient:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              postRenderStrategy:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              postRenderers:
+                description: Changes to what the chart renders, hooks included, in this order.
+                items:
+                  description: A change to what a chart renders.
+                  properties:
+                    kustomize:
+                      default: {}
+                      description: What kustomize is to do.
+                      properties:
+                        images:
+                          description: Images to replace.
+                          items:
+                            description: Replaces a container image.
+                            properties:
+                              digest:
+                                description: The digest to use.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The image as the manifests name it, without a tag.
+                                type: string
+                              newName:
+                                description: The name to put in its place.
+                                nullable: true
+                                type: string
+                              newTag:
+                                description: The tag to use.
+                                nullable: true
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        patches:
+                          description: Patches.
+                          items:
+                            description: A change to rendered objects, made by kustomize.
+                            properties:
+                              patch:
+                                description: A strategic merge patch, or a list of JSON patch operations, as YAML text.
+                                type: string
+                              target:
+                                description: The objects to patch; by default the one that the patch names.
+                                nullable: true
+                                properties:
+                                  annotationSelector:
+                                    description: The same, over annotations.
+                                    nullable: true
+                                    type: string
+                                  group:
+                                    description: A regular expression for the whole API group.
+                                    nullable: true
+                                    type: string
+                                  kind:
+                                    description: A regular expression for the whole kind.
+                                    nullable: true
+                                    type: string
+                                  labelSelector:
+                                    description: A label selector, as kubectl's `-l` takes it.
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    description: A regular expression for the whole name.
+                                    nullable: true
+                                    type: string
+                                  namespace:
+                                    description: A regular expression for the whole namespace.
+                                    nullable: true
+                                    type: string
+                                  version:
+                                    description: A regular expression for the whole API version.
+                                    nullable: true
+                                    type: string
+                                type: object
+                            required:
+                            - patch
+                            type: object
+                          type: array
+                      type: object
+                  type: object
+                type: array
+              pruneGuard:
+                default: true
+                description: |-
+                  Make even `auto` wait before it prunes everything or more than half of ten or more objects, or prunes or
+                  replaces a Namespace, CRD, PersistentVolume or PersistentVolumeClaim.
+                type: boolean
+              releaseName:
+                description: "`.Release.Name`; by default this resource's name, after `targetNamespace` and a dash if that is set."
+                maxLength: 53
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              rollback:
+                default:
+                  disableHooks: false
+                  disableWait: false
+                  disableWaitForJobs: false
+                  force: false
+                  onFailure: false
+                description: When and how to go back to the last healthy release.
+                properties:
+                  cleanupOnFail:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  disableHooks:
+                    default: false
+                    description: Run no hooks.
+                    type: boolean
+                  disableWait:
+                    default: false
+                    description: Do not wait for the objects to be healthy.
+                    type: boolean
+                  disableWaitForJobs:
+                    default: false
+                    description: Wait for all but Jobs.
+                    type: boolean
+                  force:
+                    default: false
+                    description: Replace an object whose immutable field changes on the way back.
+                    type: boolean
+                  onFailure:
+                    default: false
+                    description: >-
+                      When an upgrade has failed and has no try left. The way back is a plan, and
+                      holds until the inputs change.
+                    type: boolean
+                  recreate:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  serverSideApply:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  timeout:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              storageNamespace:
+                description: |-
+                  Where Helm keeps the record of a release that is to be adopted; by default the release's namespace, or else
+                  this resource's.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              suspend:
+                default: false
+                description: "Start nothing new: no apply, no hook, no drift repair, no teardown."
+                type: boolean
+              targetNamespace:
+                description: "`.Release.Namespace`, and that of objects which name none; by default this resource's own."
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              test:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              timeout:
+                default: 5m
+                description: "Longest time for one step: rendering, planning, applying, one hook, or waiting for health."
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              uninstall:
+                default:
+                  disableHooks: false
+                description: How it is removed.
+                properties:
+                  deletionPropagation:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  disableHooks:
+                    default: false
+                    description: Run no hooks.
+                    type: boolean
+                  disableWait:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  keepHistory:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  timeout:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              upgrade:
+                default:
+                  disableHooks: false
+                  disableSchemaValidation: false
+                  disableWait: false
+                  disableWaitForJobs: false
+                  force: false
+                  remediation:
+                    retries: 0
+                description: How later ones are made.
+                properties:
+                  cleanupOnFail:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  crds:
+                    description: What to do with a chart's `crds/`.
+                    enum:
+                    - Skip
+                    - Create
+                    - CreateReplace
+                    nullable: true
+                    type: string
+                  disableHooks:
+                    default: false
+                    description: Run no hooks.
+                    type: boolean
+                  disableOpenAPIValidation:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  disableSchemaValidation:
+                    default: false
+                    description: Do not check the values against the chart's schema.
+                    type: boolean
+                  disableTakeOwnership:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  disableWait:
+                    default: false
+                    description: Do not wait for the objects to be healthy.
+                    type: boolean
+                  disableWaitForJobs:
+                    default: false
+                    description: Wait for all but Jobs.
+                    type: boolean
+                  force:
+                    default: false
+                    description: >-
+                      Replace an object whose immutable field changed. The replacement is validated
+                      first.
+                    type: boolean
+                  preserveValues:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  remediation:
+                    default:
+                      retries: 0
+                    description: What follows a failed hook or failed health.
+                    properties:
+                      ignoreTestFailures:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      remediateLastFailure:
+                        description: >-
+                          Undo the release once no try is left. By default only an upgrade with retries
+                          is undone.
+                        nullable: true
+                        type: boolean
+                      retries:
+                        default: 0
+                        description: How often to try again, `spec.retryInterval` apart; if negative, for ever.
+                        format: int64
+                        type: integer
+                      strategy:
+                        description: How a release is undone. Either way is a plan.
+                        enum:
+                        - rollback
+                        - uninstall
+                        nullable: true
+                        type: string
+                    type: object
+                  serverSideApply:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  strategy:
+                    description: Whether a failure is tried again for ever, or as `remediation` says.
+                    nullable: true
+                    properties:
+                      name:
+                        description: "`RemediateOnFailure` follows `remediation`; `RetryOnFailure` tries for ever."
+                        enum:
+                        - RemediateOnFailure
+                        - RetryOnFailure
+                        type: string
+                      retryInterval:
+                        default: 5m
+                        description: The time between the tries of `RetryOnFailure`.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  timeout:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              values:
+                description: Values. They beat `valuesFrom`, but for its entries with a `targetPath`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: >-
+                  Secrets and ConfigMaps in this resource's namespace that hold values. Later
+                  ones beat earlier ones.
+                items:
+                  description: A key of a Secret or ConfigMap that holds values.
+                  properties:
+                    kind:
+                      description: Kind of the object.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    literal:
+                      default: false
+                      description: "With `targetPath`: the value is text as it stands, even if it reads `true` or `1`."
+                      type: boolean
+                    name:
+                      description: Name of the object.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      default: false
+                      description: The object may be missing.
+                      type: boolean
+                    targetPath:
+                      description: "Where the value goes, as for Helm's `--set`: `auth.users[0].password`."
+                      maxLength: 250
+                      nullable: true
+                      type: string
+                    valuesKey:
+                      default: values.yaml
+                      description: The key. It holds YAML, or with `targetPath` one value.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              waitStrategy:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              windows:
+                description: >-
+                  When writes may happen. Outside them a plan waits, even an approved one, and
+                  applies at the next opening.
+                items:
+                  description: A recurring span of time in which writes are allowed, or denied.
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    kind:
+                      description: "`deny` beats `allow`. If there is any `allow` window, the time outside them is closed."
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: "When it begins, as the five fields of Unix cron: minute, hour, day of month, month, day of week."
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      default: UTC
+                      description: The IANA time zone of the schedule, such as `Europe/Berlin`.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - message: exactly one of chart and chartRef must be set
+              rule: has(self.chart) != has(self.chartRef)
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              chart:
+                description: The chart of the last release that was completed.
+                nullable: true
+                properties:
+                  appVersion:
+                    description: The version of the application in it.
+                    nullable: true
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  version:
+                    description: Its version.
+                    type: string
+                required:
+                - name
+                - version
+                type: object
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastAppliedRevision:
+                description: The last revision that was applied in full and, where asked, found healthy.
+                nullable: true
+                type: string
+              lastAttemptedRevision:
+                description: The last revision that was tried.
+                nullable: true
+                type: string
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              plan:
+                description: The plan that waits, and the one applied last.
+                nullable: true
+                properties:
+                  lastApplied:
+                    description: Id of the plan applied last.
+                    nullable: true
+                    type: string
+                  pending:
+                    description: Id of the plan that waits for approval or for a window, or was rejected.
+                    nullable: true
+                    type: string
+                  pendingSince:
+                    description: Since when that plan has waited.
+                    nullable: true
+                    type: string
+                  summary:
+                    description: Counts of the changes that wait or are reported, else of those applied last.
+                    nullable: true
+                    type: string
+                type: object
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              rollback:
+                description: Where a rollback leads, if there is an earlier healthy render.
+                nullable: true
+                properties:
+                  active:
+                    description: That render is the desired state, until the inputs change.
+                    type: boolean
+                  revision:
+                    description: >-
+                      The revision at which that render was first healthy. Empty if a release is
+                      being uninstalled instead.
+                    type: string
+                required:
+                - active
+                - revision
+                type: object
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: HelmRelease
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 28488f074cdf160c6d005ca873464d3f1f8668c58676ea41ea1cd5f2cad753d0
+    moorline.dev/version: "0.1.0"
+  name: terraforms.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: Terraform
+    plural: terraforms
+    shortNames:
+    - tf
+    singular: terraform
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastAppliedRevision
+      name: Revision
+      type: string
+    - jsonPath: .status.plan.pending
+      name: Plan
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          An OpenTofu or Terraform module that moorline keeps applied. Every change is a
+          plan that passes a gate.
+        properties:
+          spec:
+            description: Which module to run, with what inputs, and under what gate.
+            properties:
+              alwaysCleanupRunnerPod:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              approvePlan:
+                default: manual
+                description: |-
+                  The gate. `manual` or empty waits for approval; a plan id is as `manual` and approves that plan; `safe` applies
+                  unless something is destroyed or replaced; `auto` applies; `disable` never writes.
+                pattern: ^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$
+                type: string
+              backendConfig:
+                description: >-
+                  Where the state is. By default in the module's own backend or, if it has none,
+                  in the cluster.
+                nullable: true
+                properties:
+                  configPath:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  customConfiguration:
+                    description: A `backend` block to use in place of the module's.
+                    type: string
+                  disable:
+                    default: false
+                    description: >-
+                      Use the module's own backend, even if the cluster has a state under this
+                      resource's name.
+                    type: boolean
+                  inClusterConfig:
+                    default: false
+                    description: Keep the state in the cluster, even if the module has a backend.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: More labels for the state's Secret and Lease.
+                    type: object
+                  secretSuffix:
+                    description: >-
+                      Keep the state in Secret `tfstate-<workspace>-<secretSuffix>`, even if the
+                      module has a backend.
+                    maxLength: 63
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                type: object
+              backendConfigsFrom:
+                description: >-
+                  Secrets and ConfigMaps whose keys are settings of the backend, as with
+                  `-backend-config`.
+                items:
+                  description: An object whose keys are settings.
+                  properties:
+                    keys:
+                      description: The keys to use; by default all.
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      description: Kind of the object.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Name of the object.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      default: false
+                      description: The object or its keys may be missing.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              branchPlanner:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              breakTheGlass:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              cliConfigSecretRef:
+                description: A Secret with tofu's CLI configuration, in its one key that ends with `.tfrc`.
+                nullable: true
+                properties:
+                  name:
+                    description: Its name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: If given, it must be this resource's own.
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
+              cloud:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              dependsOn:
+                description: Resources that must be ready before new desired state is applied.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              destroy:
+                default: false
+                description: Plan to destroy everything. That plan passes the gate like any other.
+                type: boolean
+              destroyResourcesOnDeletion:
+                default: false
+                description: >-
+                  Deleting this resource destroys what the module made. That plan passes the gate
+                  like any other.
+                type: boolean
+              disableDriftDetection:
+                default: false
+                description: "The same as `driftDetection.mode: disabled`."
+                type: boolean
+              driftDetection:
+                default:
+                  mode: enabled
+                description: What to do when the infrastructure departs from what was applied.
+                properties:
+                  mode:
+                    default: enabled
+                    description: "`enabled` plans a repair, `warn` only reports, `disabled` does not look. New commits apply in all three."
+                    enum:
+                    - enabled
+                    - warn
+                    - disabled
+                    type: string
+                type: object
+              enableInventory:
+                default: false
+                description: List the module's resources in `status.inventory`.
+                type: boolean
+              enterprise:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              env:
+                description: Environment variables for tofu and its providers. They beat `envFrom`.
+                items:
+                  description: An environment variable.
+                  properties:
+                    name:
+                      description: Its name.
+                      minLength: 1
+                      type: string
+                    value:
+                      description: Its value.
+                      nullable: true
+                      type: string
+                    valueFrom:
+                      description: Where to read the value, in place of `value`.
+                      nullable: true
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: Name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            optional:
+                              default: false
+                              description: The object or the key may be missing.
+                              type: boolean
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: A key of a Secret.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: Name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            optional:
+                              default: false
+                              description: The object or the key may be missing.
+                              type: boolean
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              envFrom:
+                description: Secrets and ConfigMaps whose keys are environment variables.
+                items:
+                  description: A Secret or ConfigMap whose keys are environment variables.
+                  properties:
+                    configMapRef:
+                      description: A ConfigMap.
+                      nullable: true
+                      properties:
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        optional:
+                          default: false
+                          description: It may be missing.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    prefix:
+                      description: Put before each key.
+                      type: string
+                    secretRef:
+                      description: A Secret.
+                      nullable: true
+                      properties:
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        optional:
+                          default: false
+                          description: It may be missing.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                  type: object
+                type: array
+              fileMappings:
+                description: Keys of Secrets that are files while tofu runs.
+                items:
+                  description: A key of a Secret that is a file while tofu runs.
+                  properties:
+                    location:
+                      description: "`workspace` is the module's directory, and `home` is `$HOME`."
+                      enum:
+                      - workspace
+                      - home
+                      type: string
+                    path:
+                      description: The path below that.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    secretRef:
+                      description: The content.
+                      properties:
+                        key:
+                          description: The key.
+                          type: string
+                        name:
+                          description: Name of the Secret.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  required:
+                  - location
+                  - path
+                  - secretRef
+                  type: object
+                type: array
+              force:
+                default: false
+                description: "The same as `approvePlan: auto`, unless that is `disable` or `planOnly` is set."
+                type: boolean
+              healthChecks:
+                description: Addresses that must answer for this resource to be ready.
+                items:
+                  description: An address that must answer. `${{ .NAME }}` in it is an output.
+                  properties:
+                    address:
+                      description: "For `tcp`: `host:port`."
+                      type: string
+                    name:
+                      description: What to call it in messages.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    timeout:
+                      default: 20s
+                      description: Longest time for one try.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    type:
+                      description: "`tcp` connects to `address`; `http` gets `url` and wants a status from 200 to 399."
+                      enum:
+                      - tcp
+                      - http
+                      type: string
+                    url:
+                      description: For `http`.
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+              interval:
+                default: 10m
+                description: How often to plan in order to find drift.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              maxRetryInterval:
+                default: 24h
+                description: The longest wait under `ExponentialBackoff`.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              parallelism:
+                default: 0
+                description: How many operations tofu runs at once; 0 leaves that to tofu.
+                format: uint16
+                maximum: 65535.0
+                minimum: 0.0
+                type: integer
+              path:
+                description: The module's directory; by default the source's root.
+                type: string
+              plan:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              planOnly:
+                default: false
+                description: "The same as `approvePlan: disable`, whatever that and `force` say."
+                type: boolean
+              readInputsFromSecrets:
+                description: Secrets that `values` may refer to.
+                items:
+                  description: A Secret that `values` may refer to.
+                  properties:
+                    as:
+                      description: What `values` calls it.
+                      type: string
+                    name:
+                      description: Name of the Secret.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - as
+                  - name
+                  type: object
+                type: array
+              refreshBeforeApply:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              remediation:
+                description: When to stop retrying.
+                nullable: true
+                properties:
+                  retries:
+                    description: |-
+                      How often to try again after a failure; without limit if absent or negative. After that the resource is stalled
+                      until its spec, module or inputs change, or a reconcile is asked for.
+                    format: int64
+                    nullable: true
+                    type: integer
+                type: object
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              retryStrategy:
+                default: StaticInterval
+                description: "`ExponentialBackoff` doubles that wait with each failure in a row."
+                enum:
+                - StaticInterval
+                - ExponentialBackoff
+                type: string
+              runnerPodTemplate:
+                description: Another place for `env` and `envFrom`. There is no runner Pod.
+                nullable: true
+                properties:
+                  metadata:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    default: {}
+                    description: Only `env` and `envFrom` mean anything here.
+                    properties:
+                      affinity:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        description: As `spec.env`, which beats it.
+                        items:
+                          description: An environment variable.
+                          properties:
+                            name:
+                              description: Its name.
+                              minLength: 1
+                              type: string
+                            value:
+                              description: Its value.
+                              nullable: true
+                              type: string
+                            valueFrom:
+                              description: Where to read the value, in place of `value`.
+                              nullable: true
+                              properties:
+                                configMapKeyRef:
+                                  description: A key of a ConfigMap.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key.
+                                      type: string
+                                    name:
+                                      description: Name of the object.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    optional:
+                                      default: false
+                                      description: The object or the key may be missing.
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secretKeyRef:
+                                  description: A key of a Secret.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key.
+                                      type: string
+                                    name:
+                                      description: Name of the object.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    optional:
+                                      default: false
+                                      description: The object or the key may be missing.
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      envFrom:
+                        description: As `spec.envFrom`, which beats it.
+                        items:
+                          description: A Secret or ConfigMap whose keys are environment variables.
+                          properties:
+                            configMapRef:
+                              description: A ConfigMap.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: Its name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                optional:
+                                  default: false
+                                  description: It may be missing.
+                                  type: boolean
+                              required:
+                              - name
+                              type: object
+                            prefix:
+                              description: Put before each key.
+                              type: string
+                            secretRef:
+                              description: A Secret.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: Its name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                optional:
+                                  default: false
+                                  description: It may be missing.
+                                  type: boolean
+                              required:
+                              - name
+                              type: object
+                          type: object
+                        type: array
+                      hostAliases:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      image:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      initContainers:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      nodeSelector:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      priorityClassName:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      resources:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      securityContext:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      tolerations:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      volumeMounts:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                      volumes:
+                        description: Not supported. Setting it is refused.
+                        enum:
+                        - (not supported by this version of moorline)
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                type: object
+              runnerTerminationGracePeriodSeconds:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              sourceRef:
+                description: The source that holds the module.
+                properties:
+                  kind:
+                    description: Kind of the source.
+                    enum:
+                    - GitRepository
+                    - OCIRepository
+                    type: string
+                  name:
+                    description: Name of the source.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the source; by default this resource's own. A source elsewhere must admit this namespace in
+                      its `accessFrom`.
+                    nullable: true
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              storeReadablePlan:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                default: false
+                description: "Start nothing new: no plan, no apply, no teardown."
+                type: boolean
+              targets:
+                description: Addresses to restrict plans to, as with `-target`.
+                items:
+                  type: string
+                type: array
+              tfVarsFiles:
+                description: >-
+                  Variable files, from the source's root. They beat all other values, and later
+                  ones beat earlier ones.
+                items:
+                  type: string
+                maxItems: 99
+                type: array
+              tfstate:
+                description: What to do when the state is locked.
+                nullable: true
+                properties:
+                  forceUnlock:
+                    default: "no"
+                    description: |-
+                      `yes` releases the lock that `lockIdentifier` names. Under all three values a lock that one of this resource's
+                      own runs left behind is released, and anyone else's is not.
+                    enum:
+                    - "no"
+                    - "yes"
+                    - auto
+                    type: string
+                  lockIdentifier:
+                    description: The id of the lock to release.
+                    type: string
+                  lockTimeout:
+                    default: 0s
+                    description: How long a run waits for the lock before it fails; by default not at all.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                type: object
+              timeout:
+                default: 1h
+                description: Longest time for one run of tofu, or for the wait for health.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              upgradeOnInit:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              values:
+                description: >-
+                  The value of the variable `values`. `${{ .NAME.KEY }}` in a string is a key of
+                  `readInputsFromSecrets`.
+                x-kubernetes-preserve-unknown-fields: true
+              vars:
+                description: Values for the module's variables.
+                items:
+                  description: A value for one of the module's variables.
+                  properties:
+                    name:
+                      description: Name of the variable.
+                      minLength: 1
+                      type: string
+                    value:
+                      description: A value of any type.
+                      x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      description: Where to read the value, in place of `value`.
+                      nullable: true
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: Name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            optional:
+                              default: false
+                              description: The object or the key may be missing.
+                              type: boolean
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: A key of a Secret.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: Name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            optional:
+                              default: false
+                              description: The object or the key may be missing.
+                              type: boolean
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              varsFrom:
+                description: >-
+                  Secrets and ConfigMaps whose keys are variables. They beat `vars`, and later
+                  ones beat earlier ones.
+                items:
+                  description: An object whose keys are variables.
+                  properties:
+                    kind:
+                      description: Kind of the object.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Name of the object.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      default: false
+                      description: The object or its keys may be missing.
+                      type: boolean
+                    varsKeys:
+                      description: The keys to use, each as `key` or `key:variable`; by default all.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              webhooks:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              windows:
+                description: >-
+                  When applies may start. Outside them a plan waits, even an approved one, and
+                  applies at the next opening.
+                items:
+                  description: A recurring span of time in which writes are allowed, or denied.
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    kind:
+                      description: "`deny` beats `allow`. If there is any `allow` window, the time outside them is closed."
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: "When it begins, as the five fields of Unix cron: minute, hour, day of month, month, day of week."
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      default: UTC
+                      description: The IANA time zone of the schedule, such as `Europe/Berlin`.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+              workspace:
+                default: default
+                description: The workspace. Each has a state of its own.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                type: string
+              writeOutputsToSecret:
+                description: A Secret to keep the module's outputs in.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the Secret.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the Secret.
+                    type: object
+                  name:
+                    description: Name of the Secret, in this resource's namespace.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  outputs:
+                    description: The outputs to write, each as `name` or `name:key`; by default all.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - name
+                type: object
+            required:
+            - sourceRef
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              availableOutputs:
+                description: The names of the module's outputs.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              inventory:
+                description: The resources in the state, if `spec.enableInventory` is set.
+                nullable: true
+                properties:
+                  entries:
+                    default: []
+                    description: The first 1,000.
+                    items:
+                      description: One resource in the state.
+                      properties:
+                        id:
+                          description: Its ARN if it has one, else its id.
+                          type: string
+                        "n":
+                          description: Its name, with its module and its index if it has them.
+                          type: string
+                        t:
+                          description: Its type.
+                          type: string
+                      required:
+                      - id
+                      - "n"
+                      - t
+                      type: object
+                    type: array
+                  total:
+                    description: How many there are.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - total
+                type: object
+              lastAppliedRevision:
+                description: The last revision that was applied in full and, where asked, found healthy.
+                nullable: true
+                type: string
+              lastAttemptedRevision:
+                description: The last revision that was tried.
+                nullable: true
+                type: string
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              lock:
+                description: The lock on the state that is in the way.
+                nullable: true
+                properties:
+                  pending:
+                    description: Its id, for `moorline unlock`.
+                    type: string
+                required:
+                - pending
+                type: object
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              plan:
+                description: The plan that waits, and the one applied last.
+                nullable: true
+                properties:
+                  lastApplied:
+                    description: Id of the plan applied last.
+                    nullable: true
+                    type: string
+                  pending:
+                    description: Id of the plan that waits for approval or for a window, or was rejected.
+                    nullable: true
+                    type: string
+                  pendingSince:
+                    description: Since when that plan has waited.
+                    nullable: true
+                    type: string
+                  summary:
+                    description: Counts of the changes that wait or are reported, else of those applied last.
+                    nullable: true
+                    type: string
+                type: object
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: Terraform
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: e72e5d3c04a86266942f76c58ffd419a6894ed2ca960c219481831d5935b5494
+    moorline.dev/version: "0.1.0"
+  name: managedworkloads.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: ManagedWorkload
+    plural: managedworkloads
+    shortNames:
+    - mw
+    singular: managedworkload
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.target.name
+      name: Target
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.plan.pending
+      name: Plan
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Pauses, scales or destroys a Deployment or StatefulSet, and keeps Git from
+          undoing that.
+        properties:
+          spec:
+            description: Which workload to pause, scale or destroy, and when.
+            properties:
+              approvePlan:
+                default: auto
+                description: |-
+                  The gate for destroying the workload and deleting its claims; pausing, resuming and scaling pass none. `auto`
+                  applies; `safe`, `manual` or empty waits for approval; a plan id approves that plan; `disable` is `dryRun`.
+                pattern: ^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$
+                type: string
+              conflictAction:
+                default: warn
+                description: |-
+                  When someone else changes the replicas that this resource has set: `warn` reports it, `enforce` undoes it, and
+                  `defer` accepts it.
+                enum:
+                - warn
+                - enforce
+                - defer
+                type: string
+              costTracking:
+                description: Prices for the estimate of savings.
+                nullable: true
+                properties:
+                  rates:
+                    default: {}
+                    description: Each is a number, or one in a string.
+                    properties:
+                      cpuPerHour:
+                        description: For one core; by default 0.031.
+                        x-kubernetes-preserve-unknown-fields: true
+                      memoryPerHour:
+                        description: For one GiB; by default 0.004.
+                        x-kubernetes-preserve-unknown-fields: true
+                      storagePerMonth:
+                        description: For one GiB; by default 0.08.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                type: object
+              dependsOn:
+                description: Resources that must be ready before it starts to manage the workload.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              desiredState:
+                description: A state that a person has chosen.
+                enum:
+                - Running
+                - Paused
+                - Destroyed
+                nullable: true
+                type: string
+              destroy:
+                description: What happens to its volume claims once it is destroyed.
+                nullable: true
+                properties:
+                  pvcRetention:
+                    description: How long they are kept; by default for ever. Removing it cancels their deletion.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  pvcRetentionWarning:
+                    description: How long before their deletion to warn; by default as soon as it is scheduled.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                type: object
+              dryRun:
+                default: false
+                description: Say what would be done, and write nothing to the workload or its claims.
+                type: boolean
+              idlePolicy:
+                description: When the workload counts as idle, and what happens then.
+                nullable: true
+                properties:
+                  action:
+                    default: auto
+                    description: What happens to an idle workload. `auto` is `pause`.
+                    enum:
+                    - auto
+                    - pause
+                    - destroy
+                    type: string
+                  autoResume:
+                    default: false
+                    description: Resume it when a query in `signals` no longer holds, or when demand is forecast.
+                    type: boolean
+                  cpuIdleThreshold:
+                    default: 10
+                    description: The most CPU that counts as idle, in percent of the requests.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                  gracePeriod:
+                    default: 0s
+                    description: How long it must be idle without a break.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  memoryIdleThreshold:
+                    description: >-
+                      The same for memory. Unless it is set memory is no signal, since an idle
+                      program keeps its heap.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  signals:
+                    description: Queries that hold while it is idle.
+                    items:
+                      description: A condition, asked of the daemon's Prometheus.
+                      properties:
+                        promQL:
+                          description: |-
+                            A comparison such as `sum(rate(requests[5m])) == 0` holds if it gives a sample. Any other query holds if it gives
+                            samples and none is zero.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        source:
+                          default: prometheus
+                          description: Who is asked.
+                          enum:
+                          - prometheus
+                          type: string
+                      required:
+                      - promQL
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              interval:
+                default: 1m
+                description: How often to read the signals.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              pause:
+                description: What happens after a long pause.
+                nullable: true
+                properties:
+                  expireAction:
+                    default: Resume
+                    description: "`Resume` or `Destroy`."
+                    enum:
+                    - Resume
+                    - resume
+                    - Destroy
+                    - destroy
+                    type: string
+                  expireAfter:
+                    description: How long a pause lasts; by default for ever.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                type: object
+              prediction:
+                default:
+                  confidence: 85
+                  lead: 10m
+                description: The forecast of its CPU use.
+                properties:
+                  confidence:
+                    default: 85
+                    description: The confidence, in percent, below which the forecast abstains.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                  history:
+                    description: Start from what Prometheus has recorded, in place of learning for a week.
+                    nullable: true
+                    properties:
+                      lookback:
+                        default: 672h
+                        description: How far back, up to a year.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      promQL:
+                        description: |-
+                          One series: the cores in use, averaged over the hour before. By default from cAdvisor's
+                          `container_cpu_usage_seconds_total`, for the Pods that are named after the target.
+                        maxLength: 4096
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    type: object
+                  lead:
+                    default: 10m
+                    description: How long before forecast demand `autoResume` resumes the workload.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  timeZone:
+                    description: >-
+                      The IANA time zone of the workload's days and weeks; by default the schedule's,
+                      or UTC.
+                    nullable: true
+                    type: string
+                type: object
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              scalePolicy:
+                description: Sizes it to demand, unless an autoscaler does.
+                nullable: true
+                properties:
+                  down:
+                    default:
+                      stabilization: 0s
+                    description: Limits on scaling down.
+                    properties:
+                      guard:
+                        description: Queries that must all hold.
+                        items:
+                          description: A condition, asked of the daemon's Prometheus.
+                          properties:
+                            promQL:
+                              description: |-
+                                A comparison such as `sum(rate(requests[5m])) == 0` holds if it gives a sample. Any other query holds if it gives
+                                samples and none is zero.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            source:
+                              default: prometheus
+                              description: Who is asked.
+                              enum:
+                              - prometheus
+                              type: string
+                          required:
+                          - promQL
+                          type: object
+                        maxItems: 16
+                        type: array
+                      maxStep:
+                        description: The most replicas in one step.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      stabilization:
+                        default: 0s
+                        description: The least time between two steps in this direction.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  maxReplicas:
+                    description: The most replicas.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  minReplicas:
+                    default: 1
+                    description: The fewest replicas.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  overrideReplicas:
+                    description: >-
+                      This many, whatever the demand and the guards say. Bounds, steps and
+                      stabilization still hold.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  targetUtilization:
+                    default: 80
+                    description: The share of their CPU requests that the replicas are to use, in percent.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 1.0
+                    type: integer
+                  up:
+                    default:
+                      stabilization: 0s
+                    description: Limits on scaling up.
+                    properties:
+                      guard:
+                        description: Queries that must all hold.
+                        items:
+                          description: A condition, asked of the daemon's Prometheus.
+                          properties:
+                            promQL:
+                              description: |-
+                                A comparison such as `sum(rate(requests[5m])) == 0` holds if it gives a sample. Any other query holds if it gives
+                                samples and none is zero.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            source:
+                              default: prometheus
+                              description: Who is asked.
+                              enum:
+                              - prometheus
+                              type: string
+                          required:
+                          - promQL
+                          type: object
+                        maxItems: 16
+                        type: array
+                      maxStep:
+                        description: The most replicas in one step.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      stabilization:
+                        default: 0s
+                        description: The least time between two steps in this direction.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                required:
+                - maxReplicas
+                type: object
+                x-kubernetes-validations:
+                - message: minReplicas is above maxReplicas
+                  rule: self.minReplicas <= self.maxReplicas
+              schedule:
+                description: Times at which it sleeps and wakes.
+                nullable: true
+                properties:
+                  sleep:
+                    description: When it is paused, as the five fields of Unix cron.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeZone:
+                    default: UTC
+                    description: The IANA time zone of both.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  wake:
+                    description: When it is resumed, likewise.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                required:
+                - sleep
+                - wake
+                type: object
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                default: false
+                description: Start nothing new. A paused workload stays paused.
+                type: boolean
+              target:
+                description: The workload, in this resource's namespace. It cannot be changed.
+                properties:
+                  kind:
+                    default: Deployment
+                    description: Its kind.
+                    enum:
+                    - Deployment
+                    - StatefulSet
+                    type: string
+                  name:
+                    description: Its name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: the target cannot be changed; make another ManagedWorkload
+                  rule: self == oldSelf
+              timeout:
+                default: 5m
+                description: >-
+                  How long a transition may take before it is reported as failed. It is still
+                  awaited.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              windows:
+                description: When those plans may be applied.
+                items:
+                  description: A recurring span of time in which writes are allowed, or denied.
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    kind:
+                      description: "`deny` beats `allow`. If there is any `allow` window, the time outside them is closed."
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: "When it begins, as the five fields of Unix cron: minute, hour, day of month, month, day of week."
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      default: UTC
+                      description: The IANA time zone of the schedule, such as `Europe/Berlin`.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+            required:
+            - target
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              cost:
+                description: What is freed, and what that saves.
+                nullable: true
+                properties:
+                  currentMonthCPUHours:
+                    description: Core-hours requested in this calendar month, in UTC.
+                    format: double
+                    type: number
+                  currentMonthHours:
+                    description: The hours that those cover.
+                    format: double
+                    type: number
+                  currentMonthMemoryHours:
+                    description: GiB-hours of memory, likewise.
+                    format: double
+                    type: number
+                  currentMonthSavings:
+                    description: What was saved in them.
+                    format: double
+                    type: number
+                  currentMonthStorageHours:
+                    description: GiB-hours of storage, likewise.
+                    format: double
+                    type: number
+                  estimatedCostWithoutManagement:
+                    description: The sum of those two.
+                    format: double
+                    type: number
+                  estimatedMonthlyCost:
+                    description: The cost of a month like those hours.
+                    format: double
+                    type: number
+                  estimatedMonthlySavings:
+                    description: The savings in such a month.
+                    format: double
+                    type: number
+                  lastAccumulatedAt:
+                    description: "When these were last brought up to date: each hour, and when the replicas change."
+                    type: string
+                  resourceReduction:
+                    description: What is freed now.
+                    properties:
+                      cpuMillis:
+                        description: CPU, in thousandths of a core.
+                        format: int64
+                        type: integer
+                      memoryBytes:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                      replicas:
+                        description: Its replicas.
+                        format: int32
+                        type: integer
+                      storageBytes:
+                        description: The size of its claims.
+                        format: int64
+                        type: integer
+                    required:
+                    - cpuMillis
+                    - memoryBytes
+                    - replicas
+                    - storageBytes
+                    type: object
+                  resources:
+                    description: What is requested now.
+                    properties:
+                      cpuMillis:
+                        description: CPU, in thousandths of a core.
+                        format: int64
+                        type: integer
+                      memoryBytes:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                      replicas:
+                        description: Its replicas.
+                        format: int32
+                        type: integer
+                      storageBytes:
+                        description: The size of its claims.
+                        format: int64
+                        type: integer
+                    required:
+                    - cpuMillis
+                    - memoryBytes
+                    - replicas
+                    - storageBytes
+                    type: object
+                required:
+                - currentMonthCPUHours
+                - currentMonthHours
+                - currentMonthMemoryHours
+                - currentMonthSavings
+                - currentMonthStorageHours
+                - estimatedCostWithoutManagement
+                - estimatedMonthlyCost
+                - estimatedMonthlySavings
+                - lastAccumulatedAt
+                - resourceReduction
+                - resources
+                type: object
+              deferredUntil:
+                description: Until when automation leaves alone what someone else has set.
+                nullable: true
+                type: string
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              destroy:
+                description: What was destroyed.
+                nullable: true
+                properties:
+                  claims:
+                    description: The workload's own volume claims.
+                    items:
+                      description: A volume claim of a destroyed workload.
+                      properties:
+                        deleted:
+                          description: Its deletion has passed the gate.
+                          type: boolean
+                        name:
+                          description: Its name.
+                          type: string
+                        uid:
+                          description: Its UID.
+                          type: string
+                      required:
+                      - name
+                      - uid
+                      type: object
+                    type: array
+                  destroyedAt:
+                    description: When it began.
+                    type: string
+                  pvcRetentionExpiresAt:
+                    description: When the claims are deleted.
+                    nullable: true
+                    type: string
+                  resources:
+                    description: What the workload requested before.
+                    properties:
+                      cpuMillis:
+                        description: CPU, in thousandths of a core.
+                        format: int64
+                        type: integer
+                      memoryBytes:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                      replicas:
+                        description: Its replicas.
+                        format: int32
+                        type: integer
+                      storageBytes:
+                        description: The size of its claims.
+                        format: int64
+                        type: integer
+                    required:
+                    - cpuMillis
+                    - memoryBytes
+                    - replicas
+                    - storageBytes
+                    type: object
+                  uid:
+                    description: The UID of the workload that is deleted.
+                    type: string
+                  warnedAt:
+                    description: When that was warned of.
+                    nullable: true
+                    type: string
+                required:
+                - destroyedAt
+                - resources
+                - uid
+                type: object
+              dryRun:
+                description: What would be done if this were no dry run.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              holds:
+                description: What whoever applies these objects from Git must leave as it is.
+                items:
+                  description: State of an object in the same namespace that is not Git's to set for now.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    replicas:
+                      description: Its replicas. Without them, the object is to stay absent.
+                      format: int32
+                      nullable: true
+                      type: integer
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              idleSince:
+                description: When the grace period began.
+                nullable: true
+                type: string
+              lastActedAt:
+                description: When it last began to pause, resume, scale or delete something.
+                nullable: true
+                type: string
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lastTransitionTime:
+                description: When the phase last changed.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              outsideReplicas:
+                description: The replicas that someone else has set, once that is reported.
+                format: int32
+                nullable: true
+                type: integer
+              pause:
+                description: The pause that is under way.
+                nullable: true
+                properties:
+                  pausedAt:
+                    description: When it began.
+                    type: string
+                  previousReplicas:
+                    description: The replicas to restore.
+                    format: int32
+                    type: integer
+                  reason:
+                    description: Why.
+                    enum:
+                    - Idle
+                    - Schedule
+                    - DesiredState
+                    type: string
+                  releasedAt:
+                    description: "When `desiredState: Paused` was removed, or use by hand ended. Expiry then counts from this."
+                    nullable: true
+                    type: string
+                  resources:
+                    description: What the workload requested before.
+                    properties:
+                      cpuMillis:
+                        description: CPU, in thousandths of a core.
+                        format: int64
+                        type: integer
+                      memoryBytes:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                      replicas:
+                        description: Its replicas.
+                        format: int32
+                        type: integer
+                      storageBytes:
+                        description: The size of its claims.
+                        format: int64
+                        type: integer
+                    required:
+                    - cpuMillis
+                    - memoryBytes
+                    - replicas
+                    - storageBytes
+                    type: object
+                  restored:
+                    description: The replicas are back, and only readiness is awaited.
+                    type: boolean
+                  scaledObject:
+                    description: The KEDA ScaledObject that is paused with it.
+                    nullable: true
+                    type: string
+                required:
+                - pausedAt
+                - previousReplicas
+                - reason
+                - resources
+                type: object
+              phase:
+                description: Where a workload is in its cycle.
+                enum:
+                - Creating
+                - Running
+                - Idle
+                - Scaling
+                - Pausing
+                - Paused
+                - Resuming
+                - Destroying
+                - Destroyed
+                nullable: true
+                type: string
+              plan:
+                description: The plan that waits, and the one applied last.
+                nullable: true
+                properties:
+                  lastApplied:
+                    description: Id of the plan applied last.
+                    nullable: true
+                    type: string
+                  pending:
+                    description: Id of the plan that waits for approval or for a window, or was rejected.
+                    nullable: true
+                    type: string
+                  pendingSince:
+                    description: Since when that plan has waited.
+                    nullable: true
+                    type: string
+                  summary:
+                    description: Counts of the changes that wait or are reported, else of those applied last.
+                    nullable: true
+                    type: string
+                type: object
+              prediction:
+                description: How far the forecast is trusted.
+                nullable: true
+                properties:
+                  dailyConfidence:
+                    description: How well it has predicted, in percent.
+                    format: int32
+                    type: integer
+                  dailyPhase:
+                    description: Whether the pattern of a day is used.
+                    enum:
+                    - Observing
+                    - Suggesting
+                    - Active
+                    type: string
+                  weeklyConfidence:
+                    description: How well it has predicted, in percent.
+                    format: int32
+                    type: integer
+                  weeklyPhase:
+                    description: Whether the pattern of a week is used.
+                    enum:
+                    - Observing
+                    - Suggesting
+                    - Active
+                    type: string
+                required:
+                - dailyConfidence
+                - dailyPhase
+                - weeklyConfidence
+                - weeklyPhase
+                type: object
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              scale:
+                description: The last scaling.
+                nullable: true
+                properties:
+                  currentReplicas:
+                    description: The replicas since.
+                    format: int32
+                    type: integer
+                  lastDownAt:
+                    description: The last step down.
+                    nullable: true
+                    type: string
+                  lastUpAt:
+                    description: The last step up.
+                    nullable: true
+                    type: string
+                  previousReplicas:
+                    description: The replicas before.
+                    format: int32
+                    type: integer
+                  reached:
+                    description: The workload was seen with the new count.
+                    type: boolean
+                  scaledAt:
+                    description: When it began.
+                    type: string
+                required:
+                - currentReplicas
+                - previousReplicas
+                - scaledAt
+                type: object
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: ManagedWorkload
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 91cc4df088063ab826c38043e932c5d832b7968d7ad22598c91eb29406baa978
+    moorline.dev/version: "0.1.0"
+  name: receivers.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: Receiver
+    plural: receivers
+    shortNames:
+    - rcv
+    singular: receiver
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A webhook at /hooks/{namespace}/{name}, which has sources fetched or records a
+          decision on a plan.
+        properties:
+          spec:
+            description: Who may call the hook, and what it may touch.
+            properties:
+              events:
+                description: |-
+                  The Git host's events to act on, such as `push` or `Push Hook`; by default all. Not for `generic-hmac` or
+                  `approval`.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+              interval:
+                default: 10m
+                description: How often to check when nothing has signalled a change.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              oidcProviders:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              resourceFilter:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              resources:
+                description: "The resources in this namespace that it may touch: for a push, the sources to fetch."
+                items:
+                  description: One resource, or all of a kind.
+                  properties:
+                    kind:
+                      description: Kind of the resource.
+                      type: string
+                    matchLabels:
+                      description: Not supported. Setting it is refused.
+                      enum:
+                      - (not supported by this version of moorline)
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: Name of the resource, or `*` for all.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Not supported. Setting it is refused.
+                      enum:
+                      - (not supported by this version of moorline)
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                minItems: 1
+                type: array
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              secretRef:
+                description: A Secret whose key `token` is shared with the caller.
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                default: false
+                description: Refuse every request.
+                type: boolean
+              type:
+                description: >-
+                  Who calls, and so how a request is verified. All but `approval` ask for a
+                  reconcile.
+                enum:
+                - github
+                - gitlab
+                - gitea
+                - bitbucket
+                - generic-hmac
+                - approval
+                type: string
+            required:
+            - resources
+            - secretRef
+            - type
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: Receiver
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 594b6cb86d49cb497f69def7d50b9c087bdc34e0b0ae3924ba565f1e2122e638
+    moorline.dev/version: "0.1.0"
+  name: notifiers.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: Notifier
+    plural: notifiers
+    shortNames:
+    - ntf
+    singular: notifier
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Tells a chat, Alertmanager, a Git host or any HTTP endpoint what happens to
+          moorline's resources.
+        properties:
+          spec:
+            description: Where to send news, and which.
+            properties:
+              address:
+                description: |-
+                  The webhook's URL, Alertmanager's base URL, or the repository's web URL. A URL that is a secret belongs in
+                  the Secret's key `address`, which takes precedence.
+                maxLength: 2048
+                nullable: true
+                type: string
+              certSecretRef:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              channel:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              cluster:
+                description: >-
+                  A name for this cluster, to tell its messages, alerts and commit statuses from
+                  those of others.
+                nullable: true
+                pattern: ^[A-Za-z0-9][-A-Za-z0-9]{0,62}$
+                type: string
+              commitStatusExpr:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              eventMetadata:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              eventSeverity:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              eventSources:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              exclusionList:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              inclusionList:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              interval:
+                default: 10m
+                description: >-
+                  How often to check when nothing has signalled a change, and to renew firing
+                  alerts.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              proxy:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              proxySecretRef:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              resources:
+                description: The resources to report on; by default all in this namespace.
+                items:
+                  description: Resources to report on.
+                  properties:
+                    kind:
+                      description: Kind of the resource, or `*` for all.
+                      type: string
+                    matchLabels:
+                      description: Not supported. Setting it is refused.
+                      enum:
+                      - (not supported by this version of moorline)
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: Name of the resource, or `*` for all.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: |-
+                        Namespace of the resource, or `*` for all; by default the Notifier's. Only a Notifier in `moorline-system`
+                        may name another.
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure to read the Secret.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              secretRef:
+                description: A Secret with `address`, `token` and `ca.crt`, as far as they are needed.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              serviceAccountName:
+                description: |-
+                  Every read and write for this resource is made as this service account of its namespace; by default as the
+                  daemon's `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              severity:
+                default: info
+                description: |-
+                  The least severity to report. `error`: failed and recovered. `warning`: also waiting plans and drift. `info`:
+                  also applied and rejected plans.
+                enum:
+                - info
+                - warning
+                - error
+                type: string
+              suspend:
+                default: false
+                description: Send nothing. Once it is resumed, it tells only what still stands.
+                type: boolean
+              timeout:
+                default: 15s
+                description: Longest time for one request.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              type:
+                description: The service.
+                enum:
+                - slack
+                - teams
+                - discord
+                - alertmanager
+                - generic
+                - github
+                - gitlab
+                - gitea
+                type: string
+              username:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - type
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: Notifier
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/instance: moorline
+    app.kubernetes.io/name: moorline
+  name: moorline
+  namespace: moorline-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: moorline
+    app.kubernetes.io/name: moorline
+  name: moorline
+rules:
+- apiGroups:
+  - "*"
+  resources:
+  - "*"
+  verbs:
+  - "*"
+- nonResourceURLs:
+  - "*"
+  verbs:
+  - "*"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: moorline
+    app.kubernetes.io/name: moorline
+  name: moorline
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorline
+subjects:
+- kind: ServiceAccount
+  name: moorline
+  namespace: moorline-system
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/instance: moorline
+    app.kubernetes.io/name: moorline
+  name: moorline
+  namespace: moorline-system
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: moorline
+      app.kubernetes.io/name: moorline
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: moorline
+        app.kubernetes.io/name: moorline
+    spec:
+      containers:
+      - args:
+        - run
+        env:
+        - name: MOORLINE_LISTEN
+          value: 0.0.0.0:9797
+        - name: MOORLINE_DATA_DIR
+          value: /var/lib/moorline
+        image: moorline:0.1.0
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          timeoutSeconds: 5
+        name: moorline
+        ports:
+        - containerPort: 9797
+          name: http
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: http
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 4Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /var/lib/moorline
+          name: data
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /etc/moorline/tokens
+          name: tokens
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: moorline
+      terminationGracePeriodSeconds: 360
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: moorline
+            app.kubernetes.io/name: moorline
+        matchLabelKeys:
+        - pod-template-hash
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - emptyDir: {}
+        name: data
+      - emptyDir: {}
+        name: tmp
+      - name: tokens
+        secret:
+          optional: true
+          secretName: moorline-tokens
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: moorline
+    app.kubernetes.io/name: moorline
+  name: moorline
+  namespace: moorline-system
+spec:
+  ports:
+  - name: http
+    port: 9797
+    targetPort: http
+  selector:
+    app.kubernetes.io/instance: moorline
+    app.kubernetes.io/name: moorline
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/instance: moorline
+    app.kubernetes.io/name: moorline
+  name: moorline
+  namespace: moorline-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: moorline
+      app.kubernetes.io/name: moorline
+  unhealthyPodEvictionPolicy: AlwaysAllow
