@@ -127,6 +127,24 @@ spec:
         namespace's Secrets
       reason: Forbidden
 
+    # Without an account a resource may act as the daemon, which is as much as being any user.
+    - expression: >-
+        variables.is.?serviceAccountName == variables.was.?serviceAccountName
+        || (has(variables.is.serviceAccountName)
+          ? authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(variables.is.serviceAccountName)
+          : authorizer.group('').resource('users')).check('impersonate').allowed()
+        || has(variables.is.serviceAccountName) && request.userInfo.username
+          == 'system:serviceaccount:' + request.namespace + ':' + string(variables.is.serviceAccountName)
+      message: choosing spec.serviceAccountName needs the verb impersonate on that account, and removing it on users
+      reason: Forbidden
+
+    - expression: >-
+        !has(variables.is.kubeConfig) || variables.is.?kubeConfig == variables.was.?kubeConfig
+        || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.is.kubeConfig.secretRef.name)
+          .check('get').allowed()
+      message: choosing spec.kubeConfig needs the verb get on its Secret
+      reason: Forbidden
+
     # An approver needs patch, which by itself would allow any edit.
     - expression: >-
         oldObject == null

@@ -14,6 +14,18 @@ tests:
         exp_samples: [{labels: '{alertname="MoorlineDown", instance="dead"}', value: 1}]
       - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="MoorlineDown"}', value: 1}]}
 
+  - name: no leader, but not for a standby or a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'up{job="moorline"}', values: 1x10}
+      - {series: 'moorline_leader{instance="a", shard=""}', values: 1x3 0x7}
+      - {series: 'moorline_leader{instance="b", shard=""}', values: 0x5 1x5}
+      - {series: 'moorline_leader{instance="c", shard="east"}', values: 0x10}
+    promql_expr_test:
+      - expr: count by (alertname, shard) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples: [{labels: '{alertname="MoorlineNoLeader", shard="east"}', value: 1}]
+
   - name: failing, whatever the reason, but not briefly or while suspended
     interval: 1m
     input_series:

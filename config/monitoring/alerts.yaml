@@ -13,6 +13,15 @@ groups:
             Commits may not be applied nor workloads resumed, and its other alerts are blind. Check that it runs, its log,
             and that Prometheus can reach its --listen address.
 
+      - alert: MoorlineNoLeader
+        expr: max without (instance, pod) (moorline_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No moorline leads{{ with $labels.shard }} the shard {{ . }}{{ end }}"
+          description: >-
+            Nothing is applied or repaired. Read the replicas' logs, and `kubectl -n moorline-system get leases`.
+
       # Sources, and workloads in a transition, have alerts of their own.
       - alert: MoorlineResourceFailing
         expr: |

@@ -46,7 +46,7 @@ pub const GIT_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(GitRepository::crd()),
-    refused: &["include", "proxySecretRef", "serviceAccountName", "sparseCheckout"],
+    refused: &["include", "proxySecretRef", "sparseCheckout"],
 };
 
 pub const OCI_REPOSITORY: KindInfo = KindInfo {

@@ -58,6 +58,11 @@ pub struct GitRepositorySpec {
     /// Stop fetching. The last artifact stays in use.
     #[serde(default)]
     pub suspend: bool,
+    /// Its Secrets are read as this service account of its namespace; by default as the daemon's
+    /// `--default-service-account`, or else as the daemon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
+    pub service_account_name: Option<String>,
 }
 
 /// A revision to check out. The first that is set counts: `commit`, `name`, `semver`, `tag`, `branch`.

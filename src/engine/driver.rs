@@ -156,12 +156,10 @@ pub trait SourceDriver: Send + Sync + 'static {
     /// Makes the artifact of an earlier revision again, if the remote can give that. The engine checks its digest.
     fn fetch_again(
         &self,
-        _cx: &Context,
-        _spec: &Self::Spec,
-        _revision: &str,
-    ) -> impl Future<Output = Result<(), Failure>> + Send {
-        async { Ok(()) }
-    }
+        cx: &Context,
+        spec: &Self::Spec,
+        revision: &str,
+    ) -> impl Future<Output = Result<(), Failure>> + Send;
 }
 
 /// A kind that connects moorline to another system. It changes nothing, so it skips plan and gate.

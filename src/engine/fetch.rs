@@ -17,7 +17,7 @@ use super::{
     topics::Topic,
 };
 use crate::{
-    api::{Artifact, crd::KindInfo, names::reason},
+    api::{Artifact, Lifecycle, crd::KindInfo, names::reason},
     metrics::METRICS,
 };
 
@@ -128,9 +128,10 @@ impl<D: SourceDriver> Fetching<D> {
         if !engine.leads() || !engine.served().iter().any(|reader| reader.common.source.as_ref() == Some(id)) {
             return Ok(());
         }
+        cx.follow(Topic::Resource(id.clone()));
         let is_live = !cx.resource.is_suspended(Timestamp::now());
-        if cx.resource.status.reason() == reason::VERIFICATION_FAILED {
-            // It fails here too, and so withdraws from this disk what is no longer trusted.
+        if is_live && cx.resource.status.lifecycle == Lifecycle::Error {
+            // A fetch that fails withdraws from this disk what is no longer trusted.
             let _ = self.0.fetch(cx, &cx.resource.spec()?, &mut D::State::default()).await;
         }
         let restored = self.restore(cx, is_live).await;

@@ -19,7 +19,17 @@ pub fn advice(resource: &Resource) -> String {
         return advice;
     }
     let advice = match status.reason() {
+        _ if resource.has_newer_status() => "upgrade moorline: a newer one has written this status",
+        _ if let Some(shard) = resource.shard.as_ref().filter(|_| !resource.is_observed()) => {
+            return format!("check that a daemon is running with --shard {shard}");
+        }
         _ if !resource.is_observed() => "check that the daemon is running",
+        reason::CLUSTER_UNREACHABLE => {
+            "bring back that cluster, or correct its kubeconfig; it is tried as soon as it answers"
+        }
+        _ if status.message().contains("is forbidden: User \"system:serviceaccount:") => {
+            "grant its service account what is named above"
+        }
         reason::AWAITING_APPROVAL if status.lifecycle == Lifecycle::Deleting => {
             return format!(
                 "read `moorline diff {args}`, then `moorline approve {args} {plan}`, or reject it to keep the objects"

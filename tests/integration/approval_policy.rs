@@ -27,6 +27,7 @@ fn editing_and_approving_are_different_rights() {
     only_an_approver_creates_a_loose_gate(&w, &editor);
     an_editor_cannot_have_a_secret_sent_elsewhere(&w, &editor);
     a_module_needs_the_same_rights_and_that_to_read_secrets(&w, &editor);
+    an_editor_chooses_no_account_and_no_cluster(&w, &editor);
     an_approver_edits_nothing(&approver);
     a_name_is_verified(&w, &approver);
 
@@ -58,6 +59,19 @@ fn a_module_needs_the_same_rights_and_that_to_read_secrets(w: &World, editor: &A
     let from = |kind: &str| json!({"spec": {"postBuild": {"substituteFrom": [{"kind": kind, "name": "any"}]}}});
     patch(editor, from("ConfigMap")).ok();
     assert_has(patch(editor, from("Secret")).error(), "get on the namespace's Secrets");
+}
+
+fn an_editor_chooses_no_account_and_no_cluster(w: &World, editor: &Account) {
+    let account = |name: Value| json!({"spec": {"serviceAccountName": name}});
+    assert_has(patch(editor, account("boss".into())).error(), "needs the verb impersonate");
+    patch(editor, account("editor".into())).ok();
+    w.patch("ks/app", with(account("boss".into()), json!({"spec": {"suspend": true}})));
+    assert_has(patch(editor, account(Value::Null)).error(), "needs the verb impersonate");
+    w.patch("ks/app", json!({"spec": {"serviceAccountName": null, "suspend": false}}));
+    assert_has(
+        patch(editor, json!({"spec": {"kubeConfig": {"secretRef": {"name": "any"}}}})).error(),
+        "get on its Secret",
+    );
 }
 
 fn only_an_approver_decides(w: &World, editor: &Account, approver: &Account) {

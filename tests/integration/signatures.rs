@@ -236,6 +236,23 @@ fn adding_verify_or_removing_a_key_withdraws_the_artifact() {
 }
 
 #[test]
+fn another_shard_withdraws_the_artifact_too() {
+    let w = world();
+    let _shard = w.replica("b", &["--shard", "b"]);
+    let (ada, bob) = (Signer::ssh(&w, "ada", "ed25519"), Signer::ssh(&w, "bob", "ed25519"));
+    trust(&w, json!({"ada.sshpub": ada.public}));
+    accepted(&w, &ada.commit(w.repo.write("app/a.yaml", config_map("a", "signed"))));
+    let gated = kustomization("app", json!({"approvePlan": "manual"}));
+    w.create(with(gated, json!({"metadata": {"labels": {"moorline.dev/shard": "b"}}})));
+    w.wait("ks/app", "AwaitingApproval");
+    trust(&w, json!({"bob.sshpub": bob.public}));
+    refused(&w, &ada.id);
+    w.patch("ks/app", json!({"spec": {"retryInterval": "1s"}}));
+    w.wait("ks/app", "ArtifactNotReady");
+    assert!(!w.exists("cm/a"));
+}
+
+#[test]
 fn pgp_subkeys_count_and_revoked_or_expired_keys_do_not() {
     let w = world();
     let gpg = Gpg::new(&w);

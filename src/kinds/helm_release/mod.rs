@@ -20,7 +20,7 @@ use self::{
     ledger::{Ledger, Operation, Release},
     steps::{Due, Work},
 };
-use super::objects::{Checks, Objects, Rules};
+use super::objects::{Checks, Objects, Rules, check_children};
 use crate::{
     api::{
         HelmReleaseSpec, Status,
@@ -133,6 +133,8 @@ impl Driver for HelmReleases {
         };
         let due = state.due(spec, aim).map(|due| if lives_on(&due) { due.without_hooks() } else { due });
         due.iter().try_for_each(|due| state.check_turn(spec, due))?;
+        let hooks = due.iter().flat_map(|due| due.pre.iter().chain(&due.post)).map(|hook| &hook.desired);
+        check_children(cx, Vec::from_iter(hooks.filter(|hook| hook.id.is_resource()))).await?;
         let mut rules = rules(spec, state.operation(spec).0);
         rules.prepared.extend(due.iter().flat_map(Due::prepared));
         let objects = match state.objects.plan(cx, &rules, aim).await? {

@@ -27,8 +27,8 @@ pub struct Due {
     /// What it leads to; nothing for an uninstall.
     pub release: Option<Release>,
     /// The hooks that are left, before and after the objects.
-    pre: Vec<Hook>,
-    post: Vec<Hook>,
+    pub pre: Vec<Hook>,
+    pub post: Vec<Hook>,
     /// Their events, such as `pre-install`.
     events: [String; 2],
 }

@@ -7,10 +7,7 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use super::Objects;
 use crate::{
     api::names::reason,
-    cluster::{
-        ApiError, Right, Route,
-        sync::{Desired, DesiredSet, Inventory},
-    },
+    cluster::{ApiError, Right, Route, sync::Desired},
     engine::{Context, Failure},
     plan::ObjectId,
 };
@@ -44,13 +41,12 @@ async fn may_write(cx: &Context, id: &ObjectId, api_version: &str) -> Result<boo
 }
 
 /// Fails if a child would act as anyone whom the parent's account may not impersonate.
-pub async fn check_children(cx: &Context, set: &DesiredSet, inventory: &Inventory) -> Result<(), Failure> {
+pub async fn check_children(cx: &Context, children: Vec<&Desired>) -> Result<(), Failure> {
     let (parent, engine) = (&cx.resource, &cx.engine);
     let Some(own) = engine.account(parent.common.service_account.as_deref()).filter(|_| cx.cluster.is_home()) else {
         return Ok(());
     };
-    let children: Vec<_> =
-        set.objects.iter().filter(|child| child.id.is_resource() && !inventory.records(child)).collect();
+
     for Desired { id, manifest } in children {
         let child = manifest.value();
         let (right, whom) = match engine.account(child["spec"]["serviceAccountName"].as_str()) {

@@ -11,6 +11,7 @@ use std::collections::HashSet;
 use k8s_openapi::api::core::v1::ResourceQuota;
 
 pub use self::{
+    bounds::check_children,
     build::{Build, Draft, resolve},
     health::Checks,
 };
@@ -137,7 +138,8 @@ impl Objects {
             (Aim::Latest, Some(set)) => (Goal::Sync, set),
             _ => (Goal::Repair, &self.inventory.last_applied()),
         };
-        bounds::check_children(cx, set, &self.inventory).await?;
+        let is_new_child = |child: &&Desired| child.id.is_resource() && !self.inventory.records(child);
+        check_children(cx, set.objects.iter().filter(is_new_child).collect()).await?;
         let retired: Vec<_> = self.inventory.ids().filter(|id| goal != Goal::Repair && !set.ids.contains(id)).collect();
         let drops_child = cx.cluster.is_home() && retired.iter().any(|id| id.is_resource());
         let children = self.inventory.ids().filter(|id| drops_child && id.is_resource()).cloned().collect();

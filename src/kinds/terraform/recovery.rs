@@ -31,7 +31,7 @@ impl Turn<'_> {
         let record = &mut self.state.book.record;
         if let Some(apply) = record.applying.take().filter(|_| rescued.is_none()) {
             let why = match apply.daemon == self.runner.home {
-                true => "moorline was killed during the last apply".into(),
+                true => "moorline was killed during the last apply, or could not record its end".into(),
                 false => format!(
                     "the last apply was begun by the daemon at {}, which did not record its end; any state that tofu \
                      could not save is in state/terraform there",

@@ -8,7 +8,10 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::until;
+use super::{
+    http::{Reply, request},
+    until,
+};
 
 pub struct Daemon {
     process: Child,
@@ -48,8 +51,22 @@ impl Daemon {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    #[track_caller]
+    pub fn wait_log(&self, words: &str) {
+        until(|| self.log(), |log| log.contains(words));
+    }
+
+    pub fn http(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+        let log = self.log();
+        request(log.rsplit("listening on ").next().unwrap().lines().next().unwrap(), line, headers, body).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
+    }
+
     pub fn ask_to_stop(&self) {
-        kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
     }
 
     /// Sends SIGTERM, and returns the exit code.

@@ -10,6 +10,7 @@ pub mod http;
 pub mod manifests;
 pub mod modules;
 mod plane;
+pub mod proxy;
 pub mod registry;
 mod repo;
 mod requests;

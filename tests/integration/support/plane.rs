@@ -12,7 +12,7 @@ use std::{
     },
 };
 
-use super::{Api, MOORLINE, Value, command, json};
+use super::{Api, MOORLINE, Value, command, eventually, json};
 
 const MOST_AT_ONCE: usize = 4;
 const KINDS: [(&str, &str); 9] = [
@@ -78,6 +78,18 @@ impl Plane {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let directory = DIRECTORY.join(COUNT.fetch_add(1, Ordering::Relaxed).to_string());
         fs::create_dir_all(&directory).unwrap();
+        Self::start_in(directory)
+    }
+
+    /// Kills etcd and the API server, and starts them again on the same data.
+    pub fn restart(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        eventually(|| self.api.send("GET", "/version", &Value::Null).is_err());
+        *self = Self::start_in(self.audit_log.parent().unwrap().to_owned());
+    }
+
+    fn start_in(directory: PathBuf) -> Self {
         let (policy, audit_log) = (directory.join("audit-policy.json"), directory.join("audit.log"));
         let rules = json!([{"level": "Metadata", "users": ["admin"], "omitStages": ["RequestReceived"]}]);
         fs::write(&policy, json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string())

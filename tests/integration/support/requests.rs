@@ -10,12 +10,16 @@ use super::{Value, World, eventually, json, manifests::object, until, world::tok
 impl World {
     /// Makes the API server refuse requests in the test's namespace for which `when`, in CEL, is true. Dry runs pass.
     pub fn refuse(&self, operation: &str, resource: &str, when: &str) -> impl FnOnce() + '_ {
+        self.refuse_in(&self.ns, operation, resource, when)
+    }
+
+    pub fn refuse_in(&self, namespace: &str, operation: &str, resource: &str, when: &str) -> impl FnOnce() + use<'_> {
         let name = format!("{}-{}", self.ns, token());
         let probe = format!("(object != null && object.metadata.name == '{name}')");
         let rule = |operation, resource| json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]});
         let policy = json!({"spec": {
             "matchConstraints": {
-                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.ns}},
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
                 "resourceRules": [rule(operation, resource), rule("CREATE", "serviceaccounts")],
             },
             "validations": [{"expression": format!("!{probe} && (request.dryRun || !({when}))"), "message": "injected fault"}],
@@ -34,8 +38,8 @@ impl World {
             )
             .unwrap();
         let account = object("v1", "ServiceAccount", &name, json!({}));
-        let in_force =
-            move || self.api.send("POST", &format!("{}?dryRun=All", self.path("serviceaccounts")), &account).is_err();
+        let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts?dryRun=All");
+        let in_force = move || self.api.send("POST", &accounts, &account).is_err();
         eventually(&in_force);
         move || {
             self.delete(&format!("{base}ies/{name}"));

@@ -69,6 +69,12 @@ impl World {
         self.plane.as_ref().unwrap()
     }
 
+    pub fn restart_plane(&mut self) {
+        let plane = self.plane.as_mut().unwrap();
+        plane.restart();
+        self.api = plane.api.clone();
+    }
+
     pub fn kubeconfig(&self) -> PathBuf {
         self.plane().kubeconfig.clone()
     }
@@ -88,6 +94,13 @@ impl World {
     pub fn start_as(&self, command: &mut Command) {
         self.take_daemon();
         self.daemon.replace(Some(Daemon::start(command, &self.file("log"))));
+    }
+
+    /// A further daemon, with a log and a data directory of its own.
+    pub fn replica(&self, name: &str, args: &[&str]) -> Daemon {
+        let mut command = self.command(MOORLINE);
+        command.args(["run", "--allow-local-repos", "--data-dir"]).arg(self.file(name)).args(args);
+        Daemon::start(&mut command, &self.file(&format!("{name}.log")))
     }
 
     pub fn daemon_id(&self) -> u32 {
