@@ -14,7 +14,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 88a23a799d18f9f52411502fc91af2d07f5bfedee2beeaccae63cc9609867c71
+    moorline.dev/schema-digest: 98a580cda817218f5eba8ab60ea002c2cc3774832ca3a0c1115b0c9f22cf4f2f
     moorline.dev/version: "0.1.0"
   name: gitrepositories.moorline.dev
 spec:
@@ -186,10 +186,13 @@ spec:
                 - name
                 type: object
               serviceAccountName:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: |-
+                  Its Secrets are read as this service account of its namespace; by default as the daemon's
+                  `--default-service-account`, or else as the daemon.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
               sparseCheckout:
                 description: Not supported. Setting it is refused.
                 enum:

@@ -1,8 +1,16 @@
 //! Leader election.
 
+use std::sync::{Arc, OnceLock};
+
 use rustix::process::{Signal, test_kill_process};
 
-use crate::support::{http::signature, manifests::*, modules::*, *};
+use crate::support::{
+    http::signature,
+    manifests::*,
+    modules::*,
+    proxy::{Call, Fate, Proxy, Saboteur},
+    *,
+};
 
 const SHORT_LEASE: [&str; 2] = ["--lease-duration", "4s"];
 const LEASE: &str = "lease/moorline-system/moorline";
@@ -175,6 +183,41 @@ fn a_late_write_to_a_plan_or_an_inventory_is_refused_and_what_is_stored_wins() {
         w.propose(&plan);
     }
     assert_eq!(w.value("a"), plan);
+}
+
+/// Keeps the first write to the status of `app` from the server until it is let go.
+#[derive(Default)]
+struct LateStatus {
+    held: OnceLock<Call>,
+    let_go: OnceLock<()>,
+}
+
+impl Saboteur for LateStatus {
+    fn before(&self, call: &Call) -> Fate {
+        if call.writes() && call.uri.contains("/kustomizations/app/status") && self.held.set(call.clone()).is_ok() {
+            eventually(|| self.let_go.get().is_some());
+        }
+        Fate::Pass
+    }
+}
+
+#[test]
+fn a_late_write_to_a_status_is_refused() {
+    let w = World::gated();
+    let (proxy, late) = (Proxy::start(&w.kubeconfig(), w.file("proxied")), Arc::new(LateStatus::default()));
+    w.start_as(w.command(MOORLINE).env("KUBECONFIG", &proxy.kubeconfig).arg("run"));
+    w.reconcile("ks/app");
+    *proxy.saboteur.lock() = Some(late.clone());
+    w.annotate("ks/app", "requested-at", "late");
+    eventually(|| late.held.get().is_some());
+    w.patch(
+        &format!("{}/status", w.path("ks/app")),
+        json!({"status": {"lastHandledReconcileAt": "by another leader"}}),
+    );
+    late.let_go.set(()).unwrap();
+    w.until("ks/app", |app| app["status"]["lastHandledReconcileAt"] == "late");
+    let held = late.held.get().unwrap();
+    assert!(!proxy.accepted.lock().iter().any(|call| call.body == held.body), "{held:?}");
 }
 
 #[test]

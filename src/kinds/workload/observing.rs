@@ -32,6 +32,15 @@ fn scales(autoscaler: &Value, target: &WorkloadRef) -> bool {
     to["name"] == target.name && to["kind"].as_str().unwrap_or("Deployment") == route_of(target).kind
 }
 
+async fn scaled_object_of(cx: &Context, target: &WorkloadRef) -> Result<Option<Value>, Failure> {
+    // An account is forbidden to list a kind even where the cluster does not have it.
+    let route = cx.home.discovery.route("keda.sh/v1alpha1", "ScaledObject").await;
+    if route.map_err(refused("look for KEDA".to_owned()))?.is_none() {
+        return Ok(None);
+    }
+    Ok(list(cx, &scaled_objects(&cx.resource.id.namespace)).await?.into_iter().find(|one| scales(one, target)))
+}
+
 impl Workloads {
     /// Also returns the target as the server gave it.
     pub(super) async fn observe(&self, cx: &Context, spec: &ManagedWorkloadSpec) -> Result<(Value, Seen), Failure> {
@@ -52,7 +61,7 @@ impl Workloads {
         let mut target = Target::read(&live, &all_claims);
         let is_running = matches!(status.phase, Some(Phase::Running | Phase::Idle | Phase::Scaling | Phase::Resuming));
         if is_running {
-            let keda = list(cx, &scaled_objects(namespace)).await?.into_iter().find(|one| scales(one, &spec.target));
+            let keda = scaled_object_of(cx, &spec.target).await?;
             let hpas = Route::of::<HorizontalPodAutoscaler>().collection(namespace);
             target.is_autoscaled = keda.is_some()
                 || spec.scale_policy.is_some() && list(cx, &hpas).await?.iter().any(|one| scales(one, &spec.target));
