@@ -121,7 +121,7 @@ fn what_each_earlier_version_stored_opens_whole() {
         until(|| site.get("cm/held"), Value::is_null);
         site.tool(MOORLINE, "rollback ks/auto").ok();
         until(|| site.get("cm/a"), |map| map["data"]["value"] == "1");
-        site.tool(MOORLINE, "wake web").ok();
+        site.set("mw/web", &json!({"desiredState": "Running"}));
         until(|| site.get("deploy/web"), |web| web["spec"]["replicas"] == 3);
         site.tool("kubectl", "delete tf/m hr/app --timeout=90s").ok();
         assert!(site.get("secret/outputs").is_null() && site.get("secret/login").is_null());

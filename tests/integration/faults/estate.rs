@@ -193,8 +193,9 @@ impl Estate {
         self.uids.remove("right-anchor");
     }
 
-    pub fn anchors_are_whole(&self) -> bool {
-        ["left-anchor", "right-anchor"].iter().all(|name| self.w.value(name) == self.allowed[*name].1)
+    pub fn wait_for_anchor(&self, owner: &str) {
+        let anchor = format!("{owner}-anchor");
+        self.w.until(&format!("ks/{owner}"), |_| self.w.value(&anchor) == self.allowed[&anchor].1);
     }
 
     fn live(&self) -> Vec<Value> {

@@ -142,7 +142,7 @@ fn git_is_down_and_drift_is_repaired_all_the_same() {
             estate.start(&[]);
         }
         estate.drift();
-        eventually(|| estate.anchors_are_whole());
+        ["left", "right"].iter().for_each(|owner| estate.wait_for_anchor(owner));
         estate.remote.state.down.store(false, SeqCst);
     });
 }
@@ -157,16 +157,22 @@ fn the_disk_is_full() {
         let mut daemon = estate.w.command("unshare");
         daemon.args(UNSHARE).arg(r#"mount -t tmpfs -o size=4m none "$MOORLINE_DATA_DIR" && exec "$@""#);
         estate.w.start_as(daemon.args(["sh", MOORLINE, "run"]).env("KUBECONFIG", &estate.proxy.kubeconfig));
-        // kustomize needs room to build, and a resource that cannot render repairs no drift.
-        ["gitrepo/repo", "ks/right"].iter().for_each(|what| drop(estate.w.reconcile(what)));
+        estate.w.reconcile("gitrepo/repo");
         let filler = format!("/proc/{}/root{}", estate.w.daemon_id(), estate.w.file("data/filler").display());
-        assert_eq!(fs::write(&filler, vec![0; 8 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+        let fill =
+            || assert_eq!(fs::write(&filler, vec![0; 8 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+        fill();
         estate.begin(work);
-        estate.w.repo.commit();
-        assert_has(estate.w.reconcile("gitrepo/repo").message(), "No space left on device");
+        // A fetch first removes what it no longer needs, and may get by with that room.
+        eventually(|| {
+            fill();
+            estate.w.repo.commit();
+            estate.w.reconcile("gitrepo/repo").message().contains("No space left on device")
+        });
         estate.drift();
-        eventually(|| estate.anchors_are_whole());
-        fs::remove_file(filler).unwrap();
+        // `right` may have a revision that kustomize has no room to build, and then repairs nothing.
+        estate.wait_for_anchor("left");
+        fs::remove_file(&filler).unwrap();
         estate.update_all();
     });
 }
