@@ -206,6 +206,6 @@ metadata:
 rules:
   - apiGroups: [moorline.dev]
     resources:
-      [gitrepositories, helmreleases, helmrepositories, kustomizations, managedworkloads, notifiers, ocirepositories, receivers,
-       terraforms]
+      [externalartifacts, gitrepositories, helmreleases, helmrepositories, kustomizations, managedworkloads, notifiers,
+       ocirepositories, receivers, terraforms]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -14,7 +14,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 98a580cda817218f5eba8ab60ea002c2cc3774832ca3a0c1115b0c9f22cf4f2f
+    moorline.dev/schema-digest: 3026dcd0b1f3a31eecc0ae3e7f6a832dd6b9cba3b1b2231fa86d12a7dc973901
     moorline.dev/version: "0.1.0"
   name: gitrepositories.moorline.dev
 spec:
@@ -194,10 +194,10 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               sparseCheckout:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: Take only what is in these directories.
+                items:
+                  type: string
+                type: array
               suspend:
                 default: false
                 description: Stop fetching. The last artifact stays in use.
@@ -1325,7 +1325,410 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 9ac5161625d438b3510c5ddd49cf735c950d696299a45f117de8f6a069492c30
+    moorline.dev/schema-digest: ddf97f14782dccbfa286309c953081a313eb457e57995fc341f1e912570978f6
+    moorline.dev/version: "0.1.0"
+  name: externalartifacts.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: ExternalArtifact
+    plural: externalartifacts
+    shortNames:
+    - ea
+    singular: externalartifact
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.artifact.revision
+      name: Revision
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A source that is made of other sources' files. It has a new revision only when
+          those files change.
+        properties:
+          spec:
+            description: Which files to take from which sources.
+            properties:
+              accessFrom:
+                description: Other namespaces whose resources may read this source.
+                nullable: true
+                properties:
+                  namespaceSelectors:
+                    description: A namespace is admitted if it matches any of these.
+                    items:
+                      description: Selects namespaces by label.
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          description: Labels that the namespace must all have. None admits every namespace.
+                          type: object
+                      type: object
+                    type: array
+                required:
+                - namespaceSelectors
+                type: object
+              copy:
+                description: What to copy, in this order. A later file replaces an earlier one.
+                items:
+                  description: Files to copy.
+                  properties:
+                    exclude:
+                      description: Patterns for files and directories to leave out.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    from:
+                      description: |-
+                        `@alias/file`; `@alias/directory/` for it with its name; `@alias/directory/**` for what is in it; or another
+                        pattern, whose matches keep their whole paths. It is an error if there is no such file.
+                      maxLength: 1024
+                      pattern: ^@[a-z0-9][-a-z0-9_]*/
+                      type: string
+                    strategy:
+                      default: Overwrite
+                      description: |-
+                        `Overwrite` replaces a file that is there; `Merge` merges YAML into it as Helm merges values; `Extract`
+                        unpacks `.tgz` archives.
+                      enum:
+                      - Overwrite
+                      - Merge
+                      - Extract
+                      type: string
+                    to:
+                      description: "`@artifact/path`. With a closing slash it is a directory."
+                      maxLength: 1024
+                      pattern: ^@artifact/
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 1000
+                minItems: 1
+                type: array
+              interval:
+                default: 10m
+                description: How often to check when nothing has signalled a change.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              revision:
+                description: "`@alias`, to have that source's revision in place of a digest of the files."
+                nullable: true
+                pattern: ^@[a-z0-9][-a-z0-9_]*$
+                type: string
+              serviceAccountName:
+                description: It acts as no one. This is accepted because a parent hands its own down.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              sources:
+                description: The sources to copy from.
+                items:
+                  description: A source, and what `copy` calls it.
+                  properties:
+                    alias:
+                      description: What `copy` calls it.
+                      maxLength: 63
+                      pattern: ^[a-z0-9][-a-z0-9_]*$
+                      type: string
+                    kind:
+                      description: Kind of the source.
+                      enum:
+                      - GitRepository
+                      - OCIRepository
+                      type: string
+                    name:
+                      description: Name of the source.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: |-
+                        Namespace of the source; by default this resource's own. A source elsewhere must admit this namespace in
+                        its `accessFrom`.
+                      nullable: true
+                      type: string
+                  required:
+                  - alias
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                minItems: 1
+                type: array
+              suspend:
+                default: false
+                description: Stop copying. The last artifact stays in use.
+                type: boolean
+            required:
+            - copy
+            - sources
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              artifact:
+                description: The last revision that was fetched.
+                nullable: true
+                properties:
+                  commit:
+                    description: The commit of the revision.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The author's name.
+                        type: string
+                      subject:
+                        description: The first paragraph of the message, on one line.
+                        type: string
+                      time:
+                        description: When it was committed.
+                        nullable: true
+                        type: string
+                    required:
+                    - author
+                    - subject
+                    type: object
+                  digest:
+                    description: "`sha256:<hex>` over the commit and its files."
+                    type: string
+                  lastUpdateTime:
+                    description: When this revision was first fetched.
+                    type: string
+                  revision:
+                    description: The revision, such as `main@sha1:<hex>`.
+                    type: string
+                  size:
+                    description: Total size of the files, in bytes.
+                    format: int64
+                    type: integer
+                required:
+                - digest
+                - lastUpdateTime
+                - revision
+                - size
+                type: object
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        title: ExternalArtifact
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 495d567807596e42df6d1f5630f3a8bb880d93db8fe4603cb6dc979257aa9bf7
     moorline.dev/version: "0.1.0"
   name: kustomizations.moorline.dev
 spec:
@@ -1812,6 +2215,7 @@ spec:
                     enum:
                     - GitRepository
                     - OCIRepository
+                    - ExternalArtifact
                     type: string
                   name:
                     description: Name of the source.
@@ -2122,7 +2526,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 251e1ea5075591783db4c7c98c2334ea707eed635886fd67da1220132cfe3565
+    moorline.dev/schema-digest: 0db064694f2c1541e2c728b21e37b041da24a53a0c3f949e8af44d87aa8ce105
     moorline.dev/version: "0.1.0"
   name: helmreleases.moorline.dev
 spec:
@@ -2271,13 +2675,14 @@ spec:
                 - spec
                 type: object
               chartRef:
-                description: The chart, as an OCIRepository that holds nothing else.
+                description: The chart, as an OCIRepository or ExternalArtifact that holds nothing else.
                 nullable: true
                 properties:
                   kind:
                     description: Kind of the source.
                     enum:
                     - OCIRepository
+                    - ExternalArtifact
                     type: string
                   name:
                     description: Name of the source.
@@ -2768,10 +3173,29 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               test:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: Whether the chart's tests are run.
+                nullable: true
+                properties:
+                  enable:
+                    default: false
+                    description: Run them as the last hooks of each install and upgrade.
+                    type: boolean
+                  filters:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  ignoreFailures:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  timeout:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
               timeout:
                 default: 5m
                 description: "Longest time for one step: rendering, planning, applying, one hook, or waiting for health."
@@ -3267,7 +3691,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 28488f074cdf160c6d005ca873464d3f1f8668c58676ea41ea1cd5f2cad753d0
+    moorline.dev/schema-digest: 2b791566dffc44989effb1b6857f15e6135fbb5202a912ffb825c9f20ff8b10e
     moorline.dev/version: "0.1.0"
   name: terraforms.moorline.dev
 spec:
@@ -3939,6 +4363,7 @@ spec:
                     enum:
                     - GitRepository
                     - OCIRepository
+                    - ExternalArtifact
                     type: string
                   name:
                     description: Name of the source.
@@ -5504,7 +5929,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 91cc4df088063ab826c38043e932c5d832b7968d7ad22598c91eb29406baa978
+    moorline.dev/schema-digest: 608ff6963ed086ce20524b38b923218d8eb4b5dd388cdba74f72d4a1440ac97d
     moorline.dev/version: "0.1.0"
   name: receivers.moorline.dev
 spec:
@@ -5576,7 +6001,7 @@ spec:
                 - (not supported by this version of moorline)
                 x-kubernetes-preserve-unknown-fields: true
               resources:
-                description: "The resources in this namespace that it may touch: for a push, the sources to fetch."
+                description: "The resources that it may touch: for a push, the sources to fetch."
                 items:
                   description: One resource, or all of a kind.
                   properties:
@@ -5594,10 +6019,13 @@ spec:
                       minLength: 1
                       type: string
                     namespace:
-                      description: Not supported. Setting it is refused.
-                      enum:
-                      - (not supported by this version of moorline)
-                      x-kubernetes-preserve-unknown-fields: true
+                      description: |-
+                        Namespace of the resource; by default the Receiver's. Another needs `--allow-cross-namespace-refs`, and is not
+                        for approvals.
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
                   required:
                   - kind
                   - name
@@ -5840,7 +6268,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 594b6cb86d49cb497f69def7d50b9c087bdc34e0b0ae3924ba565f1e2122e638
+    moorline.dev/schema-digest: e0a70983f4d66e2884550c0a841c6856002ed6487dc5fa4c6df17ce6eb76cb6e
     moorline.dev/version: "0.1.0"
   name: notifiers.moorline.dev
 spec:
@@ -5901,10 +6329,10 @@ spec:
                 - (not supported by this version of moorline)
                 x-kubernetes-preserve-unknown-fields: true
               channel:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: "For Slack's `chat.postMessage`, with a bot's token in the Secret: the channel."
+                maxLength: 256
+                nullable: true
+                type: string
               cluster:
                 description: >-
                   A name for this cluster, to tell its messages, alerts and commit statuses from
@@ -5933,10 +6361,12 @@ spec:
                 - (not supported by this version of moorline)
                 x-kubernetes-preserve-unknown-fields: true
               exclusionList:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: Regular expressions. News whose message matches one is not sent.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 100
+                type: array
               inclusionList:
                 description: Not supported. Setting it is refused.
                 enum:
@@ -5980,7 +6410,7 @@ spec:
                     namespace:
                       description: |-
                         Namespace of the resource, or `*` for all; by default the Notifier's. Only a Notifier in `moorline-system`
-                        may name another.
+                        may name another, or under `--allow-cross-namespace-refs` one that acts as no account.
                       maxLength: 63
                       minLength: 1
                       nullable: true

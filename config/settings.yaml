@@ -47,6 +47,8 @@
 #allowLocalRepos: false
 # Let a kustomization name bases and files by URL.
 #allowRemoteBases: false
+# Read Flux's resources as moorline's own. It turns allowCrossNamespaceRefs and allowRemoteBases on, unless they are set.
+#flux: false
 # Requests in flight for one resource, from 1 to 256. All together may have twice that.
 #concurrency: 16
 # How long a leader that has gone silent is waited for, from 1s to 1h.

@@ -24,7 +24,7 @@ use_tools() {
 }
 
 use_test_tools() {
-    use_tools test actionlint=1.7.12 age=1.3.1 deno=2.8.0 gitea=1.25.5 openssh=10.5p1 shellcheck=0.11.0 vault=2.0.1
+    use_tools test actionlint=1.7.12 age=1.3.1 deno=2.8.0 flux=2.8.8 gitea=1.25.5 openssh=10.5p1 shellcheck=0.11.0 vault=2.0.1
 }
 
 if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then

@@ -9,6 +9,7 @@ mod cluster;
 mod cron;
 mod daemon;
 mod engine;
+mod flux;
 mod insight;
 mod kinds;
 mod local;

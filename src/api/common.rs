@@ -11,7 +11,7 @@ use super::GoDuration;
 #[non_exhaustive]
 pub struct SourceRef {
     /// Kind of the source.
-    #[schemars(extend("enum" = ["GitRepository", "OCIRepository"]))]
+    #[schemars(extend("enum" = ["GitRepository", "OCIRepository", "ExternalArtifact"]))]
     pub kind: String,
     /// Name of the source.
     #[schemars(length(min = 1, max = 63))]

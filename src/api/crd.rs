@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository, Receiver, Terraform,
-    names::annotation, workload::ManagedWorkload,
+    ExternalArtifact, GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository, Receiver,
+    Terraform, names::annotation, workload::ManagedWorkload,
 };
 
 /// Raised when an earlier moorline would misread a status, or lose something by writing it.
@@ -46,7 +46,7 @@ pub const GIT_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(GitRepository::crd()),
-    refused: &["include", "proxySecretRef", "sparseCheckout"],
+    refused: &["include", "proxySecretRef"],
 };
 
 pub const OCI_REPOSITORY: KindInfo = KindInfo {
@@ -68,6 +68,17 @@ pub const HELM_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(HelmRepository::crd()),
+    refused: &[],
+};
+
+pub const EXTERNAL_ARTIFACT: KindInfo = KindInfo {
+    kind: "ExternalArtifact",
+    plural: "externalartifacts",
+    short_name: "ea",
+    role: Role::Source,
+    applies_objects: false,
+    status: &["artifact"],
+    generate: || json!(ExternalArtifact::crd()),
     refused: &[],
 };
 
@@ -108,7 +119,9 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
         "rollback.recreate",
         "rollback.serverSideApply",
         "rollback.timeout",
-        "test",
+        "test.filters",
+        "test.ignoreFailures",
+        "test.timeout",
         "uninstall.deletionPropagation",
         "uninstall.disableWait",
         "uninstall.keepHistory",
@@ -194,7 +207,7 @@ pub const RECEIVER: KindInfo = KindInfo {
     applies_objects: false,
     status: &[],
     generate: || json!(Receiver::crd()),
-    refused: &["oidcProviders", "resourceFilter", "resources.matchLabels", "resources.namespace"],
+    refused: &["oidcProviders", "resourceFilter", "resources.matchLabels"],
 };
 
 pub const NOTIFIER: KindInfo = KindInfo {
@@ -207,12 +220,10 @@ pub const NOTIFIER: KindInfo = KindInfo {
     generate: || json!(Notifier::crd()),
     refused: &[
         "certSecretRef",
-        "channel",
         "commitStatusExpr",
         "eventMetadata",
         "eventSeverity",
         "eventSources",
-        "exclusionList",
         "inclusionList",
         "proxy",
         "proxySecretRef",
@@ -221,10 +232,11 @@ pub const NOTIFIER: KindInfo = KindInfo {
     ],
 };
 
-pub const KINDS: [&KindInfo; 9] = [
+pub const KINDS: [&KindInfo; 10] = [
     &GIT_REPOSITORY,
     &OCI_REPOSITORY,
     &HELM_REPOSITORY,
+    &EXTERNAL_ARTIFACT,
     &KUSTOMIZATION,
     &HELM_RELEASE,
     &TERRAFORM,

@@ -37,6 +37,9 @@ pub struct GitRepositorySpec {
     /// Patterns in gitignore syntax for files to leave out. They override `.sourceignore` files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignore: Option<String>,
+    /// Take only what is in these directories.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sparse_checkout: Vec<String>,
     /// Include submodules.
     #[serde(default)]
     pub recurse_submodules: bool,

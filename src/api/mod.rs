@@ -3,12 +3,14 @@
 mod common;
 pub(crate) mod crd;
 mod duration;
+mod external_artifact;
 mod git_repository;
 mod helm_release;
 mod kustomization;
 mod kustomize;
 pub(crate) mod names;
 mod notifier;
+pub(crate) mod peers;
 mod receiver;
 mod registries;
 mod status;
@@ -20,13 +22,14 @@ pub use common::{
     WindowKind,
 };
 pub use duration::{Delay, GoDuration, InvalidDuration};
+pub use external_artifact::{AliasedSource, CopyOperation, CopyStrategy, ExternalArtifact, ExternalArtifactSpec};
 pub use git_repository::{
     AccessFrom, GitProvider, GitRef, GitRepository, GitRepositorySpec, GitVerification, NamespaceSelector,
     VerificationMode,
 };
 pub use helm_release::{
     ActionStrategy, ActionStrategyName, ChartRef, ChartSource, ChartSpec, ChartStatus, ChartTemplate, CrdPolicy,
-    HelmAction, HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, Install,
+    HelmAction, HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, HelmTest, Install,
     KustomizeChanges, PostRenderer, ReconcileStrategy, Remedy, Uninstall, Upgrade, ValuesFrom,
 };
 pub use kustomization::{

@@ -4,6 +4,8 @@ pub const GROUP: &str = "moorline.dev";
 pub const API_VERSION: &str = "moorline.dev/v1";
 /// Where the daemon keeps its key, plans and inventories.
 pub const HOME_NAMESPACE: &str = "moorline-system";
+/// The source and the Kustomization there that `--repo` makes.
+pub const ROOT: &str = "root";
 pub const FINALIZER: &str = "moorline.dev/teardown";
 
 /// Field managers. Only `APPLIER` ever writes what Git says.
@@ -63,6 +65,8 @@ pub mod annotation {
     pub const SSA: &str = "moorline.dev/ssa";
     pub const SUBSTITUTE: &str = "moorline.dev/substitute";
     pub const DECRYPT: &str = "moorline.dev/decrypt";
+    /// `keep`: one of Flux's resources, or a part of Flux, that is to be applied as it is.
+    pub const FLUX: &str = "moorline.dev/flux";
     /// On a hook's object: the attempt that made it.
     pub const HOOK_RUN: &str = "moorline.dev/hook-run";
 
@@ -179,5 +183,6 @@ pub mod reason {
     pub const STATE_RECOVERED: &str = "StateRecovered";
     pub const DELETED: &str = "Deleted";
     pub const FILE_SKIPPED: &str = "FileSkipped";
+    pub const NOT_CARRIED: &str = "NotCarried";
     pub const LEFT_IN_PLACE: &str = "LeftInPlace";
 }

@@ -33,6 +33,14 @@ pub struct NotifierSpec {
     /// also applied and rejected plans.
     #[serde(default)]
     pub severity: Severity,
+    /// Regular expressions. News whose message matches one is not sent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), inner(length(max = 1024)))]
+    pub exclusion_list: Vec<String>,
+    /// For Slack's `chat.postMessage`, with a bot's token in the Secret: the channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub channel: Option<String>,
     /// A name for this cluster, to tell its messages, alerts and commit statuses from those of others.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[A-Za-z0-9][-A-Za-z0-9]{0,62}$"))]
@@ -103,7 +111,7 @@ pub struct Subject {
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
     /// Namespace of the resource, or `*` for all; by default the Notifier's. Only a Notifier in `moorline-system`
-    /// may name another.
+    /// may name another, or under `--allow-cross-namespace-refs` one that acts as no account.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub namespace: Option<String>,

@@ -19,7 +19,7 @@ pub struct ReceiverSpec {
     pub kind: ReceiverType,
     /// A Secret whose key `token` is shared with the caller.
     pub secret_ref: LocalRef,
-    /// The resources in this namespace that it may touch: for a push, the sources to fetch.
+    /// The resources that it may touch: for a push, the sources to fetch.
     #[schemars(length(min = 1, max = 1000))]
     pub resources: Vec<Target>,
     /// The Git host's events to act on, such as `push` or `Push Hook`; by default all. Not for `generic-hmac` or
@@ -71,4 +71,9 @@ pub struct Target {
     /// Name of the resource, or `*` for all.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
+    /// Namespace of the resource; by default the Receiver's. Another needs `--allow-cross-namespace-refs`, and is not
+    /// for approvals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: Option<String>,
 }

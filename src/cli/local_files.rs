@@ -12,6 +12,7 @@ use clap::{Args, builder::BoolishValueParser};
 use super::Result;
 use crate::{
     cluster::items,
+    flux::Dialect,
     plan::{plural, printable},
     process::Workshop,
     render::{Problem, is_kustomization, read_document},
@@ -24,11 +25,19 @@ pub struct BuildFlags {
     #[arg(long, env = "MOORLINE_ALLOW_REMOTE_BASES", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     allow_remote_bases: Option<bool>,
+    /// Read Flux's resources as moorline's own, as `run --flux` does. It allows remote bases
+    #[arg(long, env = "MOORLINE_FLUX", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    flux: Option<bool>,
 }
 
 impl BuildFlags {
     pub fn workshop(&self) -> Arc<Workshop> {
-        Arc::new(Workshop::new(env::temp_dir(), self.allow_remote_bases.unwrap_or(false)))
+        Arc::new(Workshop::new(env::temp_dir(), self.allow_remote_bases.or(self.flux).unwrap_or(false)))
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        Dialect::of(self.flux)
     }
 }
 

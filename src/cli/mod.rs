@@ -8,6 +8,7 @@ mod install;
 mod local_files;
 mod locate;
 mod logging;
+mod migrate;
 mod output;
 mod preview;
 mod progress;
@@ -162,6 +163,9 @@ enum Command {
     /// Find what is wrong in a working copy: syntax, schemas, builds, duplicates, references and cycles; needs no cluster
     #[command(after_help = "Example:\n  moorline check .")]
     Check(check::Flags),
+    /// Rewrite Flux's resources as moorline's own, keeping comments and layout; needs no cluster. Exits 2 if some are left
+    #[command(after_help = "Example:\n  moorline migrate . --dry-run")]
+    Migrate(migrate::Flags),
     /// Show the plan that a working copy would cause; writes nothing. Exits 0 without changes, 2 with, 1 on failure
     #[command(after_help = "Example:\n  moorline preview ks/shop --from . -o markdown")]
     Preview(preview::Flags),
@@ -211,6 +215,7 @@ fn execute(command: Command) -> Result {
         Command::Wake(request) => block_on(steer::wake(request)),
         Command::Render(flags) => block_on(blocking(move || render::render(&flags))),
         Command::Check(flags) => block_on(blocking(move || check::check(&flags))),
+        Command::Migrate(flags) => block_on(blocking(move || migrate::migrate(&flags))),
         Command::Rollback { named, cancel } => block_on(steer::rollback(&named, cancel)),
         Command::Run(flags) => block_on(run::run(*flags)),
         Command::Demo { check } => block_on(demo::run(check)),

@@ -62,7 +62,7 @@ pub async fn preview(Flags { resource, from, output, color, place, build, terraf
         runner.stop().await;
     };
     let preview = tokio::select! {
-        preview = kinds::preview(&finder.client, &resource, &from, &runner, build.workshop()) => preview?,
+        preview = kinds::preview(&finder.client, &resource, &from, &runner, build.workshop(), build.dialect()) => preview?,
         () = interrupted => return Err("interrupted".into()),
     };
     tell_skipped(&preview.skipped);

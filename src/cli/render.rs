@@ -1,6 +1,7 @@
 //! `render`.
 
-use std::{path::PathBuf, process::ExitCode};
+use crate::flux::{self, Dialect, Finding};
+use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 
 use clap::Args;
 
@@ -26,8 +27,12 @@ pub struct Flags {
 pub fn render(Flags { path, output, build }: &Flags) -> Result {
     let (tree, inside) = local_files::open(path)?;
     let rendered = Renderer::default().render(&tree, &Recipe::plain(&inside), &build.workshop());
-    let Rendered { manifests, mut problems, skipped, .. } =
+    let Rendered { mut manifests, mut problems, skipped, .. } =
         rendered.map_err(|error| format!("could not read {}: {error}", path.display()))?;
+    if build.dialect() == Dialect::Flux {
+        let findings = flux::adapt(&mut manifests, Dialect::Flux, |one| one.id.namespace.clone(), &BTreeSet::new());
+        problems.extend(findings.iter().map(Finding::as_problem));
+    }
     local_files::tell_skipped(&skipped);
     problems.extend(render::duplicates(manifests.iter().map(|manifest| (&manifest.id, &**manifest))));
     local_files::refuse(&problems)?;

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::GoDuration,
-    daemon::{self, Root},
+    daemon::{self, Import, Root},
     engine,
     notify::PolicySettings,
     outbound,
@@ -78,6 +78,11 @@ pub struct Flags {
     #[arg(long, env = "MOORLINE_LOCAL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     local: Option<bool>,
+    /// Read Flux's, tofu-controller's and Hybernate's resources as moorline's own, and import flux-system. It allows
+    /// cross-namespace references and remote bases, unless those are set
+    #[arg(long, env = "MOORLINE_FLUX", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    flux: Option<bool>,
     /// Let a sourceRef name a source in any namespace
     #[arg(long, env = "MOORLINE_ALLOW_CROSS_NAMESPACE_REFS", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
@@ -203,6 +208,7 @@ impl Flags {
             observe,
             once,
             local,
+            flux,
             allow_cross_namespace_refs,
             allow_local_repos,
             allow_remote_bases,
@@ -236,9 +242,17 @@ impl Flags {
         if !(Duration::from_secs(1)..=Duration::from_hours(1)).contains(&lease_duration) {
             return Err("--lease-duration must be from 1s to 1h".into());
         }
+        let on = |flag: Option<bool>| flag.unwrap_or(false);
+        let import = on(self.flux).then(|| Import { approve: approve.clone(), observes: on(self.observe) });
         let root = match self.repo {
             Some(repo) => Some(Root { url: repository_url(&repo)?, branch, path, secret, approve, service_account }),
-            None if branch.or(path).or(secret).or(approve).or(service_account).is_some() => {
+            None if branch
+                .or(path)
+                .or(secret)
+                .or(approve.filter(|_| import.is_none()))
+                .or(service_account)
+                .is_some() =>
+            {
                 return Err("--branch, --path, --secret, --service-account and --approve need --repo".into());
             }
             None => None,
@@ -247,7 +261,6 @@ impl Flags {
         if !(1..=256).contains(&concurrency) {
             return Err("--concurrency must be from 1 to 256".into());
         }
-        let on = |flag: Option<bool>| flag.unwrap_or(false);
         if on(self.local) && self.context.is_some() {
             return Err("--local runs a cluster of its own, so it cannot go with --context".into());
         }
@@ -282,6 +295,7 @@ impl Flags {
             ],
             sign_in,
             root,
+            import,
             policy,
             prometheus,
             credentials,
@@ -294,13 +308,13 @@ impl Flags {
             concurrency,
             lease_duration,
             allow_local_repos: on(self.allow_local_repos),
-            allow_remote_bases: on(self.allow_remote_bases),
+            allow_remote_bases: on(self.allow_remote_bases.or(self.flux)),
             engine: engine::Settings {
                 observe: on(self.observe),
                 shard: self.shard,
                 default_service_account: self.default_service_account,
                 trusted_namespaces: self.trusted_namespaces.unwrap_or_default(),
-                allow_cross_namespace_refs: on(self.allow_cross_namespace_refs),
+                allow_cross_namespace_refs: on(self.allow_cross_namespace_refs.or(self.flux)),
             },
         })
     }

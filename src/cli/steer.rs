@@ -204,11 +204,16 @@ pub async fn reconcile(Reconcile { named, timeout, no_wait }: &Reconcile) -> Res
     }
     let both = async {
         // The source may be missing, or not this user's to change; the resource is reconciled all the same.
-        if let Some(source) = &resource.common.source
-            && let Ok(source) = client.read(&path_of(source)?).await.map(|object| Resource::read(&object))
-            && !source.is_suspended(Timestamp::now())
-        {
-            let _ = request(&client, &source, *no_wait).await;
+        let (mut ahead, mut sources) = (Vec::from_iter(resource.common.source.clone()), Vec::new());
+        ahead.extend_from_slice(&resource.common.upstreams);
+        while let Some(id) = ahead.pop() {
+            if let Ok(source) = client.read(&path_of(&id)?).await.map(|object| Resource::read(&object)) {
+                ahead.extend_from_slice(&source.common.upstreams);
+                sources.push(source);
+            }
+        }
+        for source in sources.iter().rev().filter(|source| !source.is_suspended(Timestamp::now())) {
+            let _ = request(&client, source, *no_wait).await;
         }
         request(&client, &resource, *no_wait).await
     };

@@ -10,6 +10,7 @@ mod relay;
 mod remote;
 mod rights;
 mod route;
+pub mod schema;
 mod store;
 pub mod sync;
 mod watch;

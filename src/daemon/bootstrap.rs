@@ -9,17 +9,17 @@ use k8s_openapi::{
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::Error;
+use super::{Error, Import};
 use crate::{
     api::{
         crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo, STATUS_FORMAT},
-        names::{API_VERSION, GROUP, HOME_NAMESPACE, annotation, label, manager},
+        names::{API_VERSION, GROUP, HOME_NAMESPACE, ROOT, annotation, label, manager},
     },
     cluster::{ApiError, Client, Patch, Route, Store, owner_of, sync::Inventory, text},
     plan::ObjectId,
+    render::helm::merge,
 };
 
-const ROOT: &str = "root";
 const SERVED_POLL: Duration = Duration::from_millis(25);
 const SERVED_POLLS: usize = 1200;
 
@@ -33,12 +33,12 @@ pub struct Root {
     pub service_account: Option<String>,
 }
 
-fn failed(step: String) -> impl FnOnce(ApiError) -> Error {
+pub(super) fn failed(step: String) -> impl FnOnce(ApiError) -> Error {
     |source| Error::Bootstrap { step, source }
 }
 
 pub async fn install(client: &Client) -> Result<(), Error> {
-    ensure_namespace(client).await.map_err(failed(format!("create Namespace/{HOME_NAMESPACE}")))?;
+    ensure_namespace(client, HOME_NAMESPACE).await.map_err(failed(format!("create Namespace/{HOME_NAMESPACE}")))?;
     let failed = |kind: &KindInfo| failed(format!("install the CRD for {}", kind.kind));
     // All are read before any is written, so that a newer installation is left whole.
     let read = KINDS.map(|kind| async move {
@@ -59,10 +59,10 @@ fn path_of(kind: &KindInfo) -> String {
     Route::of::<CustomResourceDefinition>().object("", &format!("{}.{GROUP}", kind.plural))
 }
 
-async fn ensure_namespace(client: &Client) -> Result<(), ApiError> {
+pub(super) async fn ensure_namespace(client: &Client, name: &str) -> Result<(), ApiError> {
     let route = Route::of::<Namespace>();
-    if client.get(&route.object("", HOME_NAMESPACE)).await?.is_none() {
-        match client.create(&route.collection(""), &json!({"metadata": {"name": HOME_NAMESPACE}})).await {
+    if client.get(&route.object("", name)).await?.is_none() {
+        match client.create(&route.collection(""), &json!({"metadata": {"name": name}})).await {
             Err(error) if !error.is_conflict() => return Err(error),
             _ => {}
         }
@@ -91,15 +91,33 @@ async fn install_kind(client: &Client, kind: &KindInfo, stamps: &Value) -> Resul
     client.read(&probe).await.map(drop)
 }
 
-pub async fn seed(client: &Client, root: &Root, shard: Option<&str>) -> Result<(), Error> {
-    let mut source = json!({"url": root.url});
-    if let Some(branch) = &root.branch {
-        // Any of the others would take precedence over the branch.
-        source["ref"] = json!({"branch": branch, "tag": null, "semver": null, "name": null, "commit": null});
+impl Root {
+    pub(super) fn source(&self) -> Value {
+        let mut source = json!({"url": self.url});
+        if let Some(branch) = &self.branch {
+            // Any of the others would take precedence over the branch.
+            source["ref"] = json!({"branch": branch, "tag": null, "semver": null, "name": null, "commit": null});
+        }
+        if let Some(secret) = &self.secret {
+            source["secretRef"] = json!({"name": secret});
+        }
+        source
     }
-    if let Some(secret) = &root.secret {
-        source["secretRef"] = json!({"name": secret});
-    }
+}
+
+pub async fn seed(
+    client: &Client,
+    root: Option<&Root>,
+    import: Option<&Import>,
+    shard: Option<&str>,
+) -> Result<(), Error> {
+    let seeder = Seeder { client: client.managing_as(manager::BOOTSTRAP), shard };
+    let mut source = match import {
+        Some(import) => import.run(&seeder, root).await?,
+        None => json!({}),
+    };
+    let Some(root) = root else { return Ok(()) };
+    merge(&mut source, root.source());
     let mut sync = json!({"sourceRef": {"kind": GIT_REPOSITORY.kind, "name": ROOT}});
     if let Some(path) = &root.path {
         sync["path"] = path.as_str().into();
@@ -107,32 +125,48 @@ pub async fn seed(client: &Client, root: &Root, shard: Option<&str>) -> Result<(
     if let Some(mode) = &root.approve {
         sync["approvePlan"] = mode.as_str().into();
     }
-    let client = client.managing_as(manager::BOOTSTRAP);
     for (kind, mut spec) in [(&GIT_REPOSITORY, source), (&KUSTOMIZATION, sync)] {
         if let Some(account) = &root.service_account {
             spec["serviceAccountName"] = account.as_str().into();
         }
-        set_spec(&client, kind, spec, shard).await.map_err(failed(format!("set up {}/{ROOT}", kind.kind)))?;
+        seeder.set(&ObjectId::resource(kind.kind, HOME_NAMESPACE, ROOT), spec).await?;
     }
     Ok(())
 }
 
-async fn set_spec(client: &Client, kind: &KindInfo, spec: Value, shard: Option<&str>) -> Result<(), ApiError> {
-    let route = Route::moorline(kind);
-    let path = route.object(HOME_NAMESPACE, ROOT);
-    match client.get(&path).await? {
-        None => {
-            let metadata = json!({"name": ROOT, "labels": shard.map(|shard| json!({label::SHARD: shard}))});
-            let object = json!({"apiVersion": API_VERSION, "kind": kind.kind, "metadata": metadata, "spec": spec});
-            client.create(&route.collection(HOME_NAMESPACE), &object).await?;
-        }
-        Some(live) if has_all(&live["spec"], &spec) => {}
-        Some(live) if is_from_git(client, &live).await? => {
-            warn!("Git defines {}/{ROOT}, so the flags that differ from it are ignored", kind.kind);
-        }
-        Some(_) => drop(client.patch(&path, Patch::Merge, &json!({"spec": spec})).await?),
+pub(super) struct Seeder<'a> {
+    pub client: Client,
+    shard: Option<&'a str>,
+}
+
+impl Seeder<'_> {
+    pub async fn exists(&self, id: &ObjectId) -> Result<bool, Error> {
+        let live = self.client.get(&Route::of_resource(id).unwrap_or_default()).await;
+        Ok(live.map_err(failed(format!("read {id}")))?.is_some())
     }
-    Ok(())
+
+    /// Creates the resource, or sets these fields unless Git defines it.
+    pub async fn set(&self, id: &ObjectId, spec: Value) -> Result<(), Error> {
+        let (client, path) = (&self.client, Route::of_resource(id).unwrap_or_default());
+        let write = async {
+            match client.get(&path).await? {
+                None => {
+                    let metadata =
+                        json!({"name": id.name, "labels": self.shard.map(|shard| json!({label::SHARD: shard}))});
+                    let object =
+                        json!({"apiVersion": API_VERSION, "kind": id.kind, "metadata": metadata, "spec": spec});
+                    client.create(path.rsplit_once('/').unwrap_or_default().0, &object).await?;
+                }
+                Some(live) if has_all(&live["spec"], &spec) => {}
+                Some(live) if is_from_git(client, &live).await? => {
+                    warn!("Git defines {}/{}, so the flags that differ from it are ignored", id.kind, id.name);
+                }
+                Some(_) => drop(client.patch(&path, Patch::Merge, &json!({"spec": spec})).await?),
+            }
+            Ok(())
+        };
+        write.await.map_err(failed(format!("set up {}/{}", id.kind, id.name)))
+    }
 }
 
 /// The labels of a parent stay after Git has dropped the resource, so the parent's inventory decides.

@@ -26,6 +26,7 @@ pub struct Daemon {
     pub runner: Arc<Runner>,
     pub post: Arc<Post>,
     pub root: Option<Root>,
+    pub import: Option<super::Import>,
 }
 
 impl Daemon {
@@ -81,9 +82,9 @@ impl Daemon {
     }
 
     async fn lead(&self) -> Result<(), Error> {
-        if let Some(root) = &self.root {
-            bootstrap::seed(&self.engine.cluster.client, root, self.engine.shard()).await?;
-        }
+        // A shard reads Flux's resources too, and leaves the import to the daemon that has `root`, or has no shard.
+        let import = self.import.as_ref().filter(|_| self.root.is_some() || self.engine.shard().is_none());
+        bootstrap::seed(&self.engine.cluster.client, self.root.as_ref(), import, self.engine.shard()).await?;
         Ok(self.engine.lead().await?)
     }
 

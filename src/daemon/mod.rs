@@ -4,6 +4,7 @@ mod bootstrap;
 mod connect;
 mod data_dir;
 mod election;
+mod import;
 mod life;
 
 use std::{
@@ -17,6 +18,7 @@ use std::{
 pub use bootstrap::Root;
 pub use connect::{ConnectError, Target};
 pub use data_dir::DataDir;
+pub use import::Import;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -26,9 +28,10 @@ use tracing::info;
 
 use self::{election::Election, life::Daemon};
 use crate::{
-    api::names::manager,
+    api::{crd::GIT_REPOSITORY, names::manager},
     cluster::{ApiError, StoreError},
     engine::{self, Engine, Parts, Policy, Resource},
+    flux::{Dialect, start::flux_system},
     kinds::{self, Modules, Tokens, Trust, Workloads},
     local::{self, ControlPlane},
     notify::{PolicyHook, PolicySettings, Post},
@@ -42,6 +45,8 @@ use crate::{
 
 pub struct Settings {
     pub root: Option<Root>,
+    /// With `--flux`.
+    pub import: Option<Import>,
     pub once: bool,
     pub local: bool,
     pub context: Option<String>,
@@ -75,6 +80,8 @@ pub enum Error {
     Bootstrap { step: String, source: ApiError },
     #[error("the CRD for {0} is in the format of a newer moorline, and is left as it is; upgrade this one")]
     Newer(&'static str),
+    #[error("Flux's {0}/flux-system cannot be imported: {1}")]
+    NotCarried(&'static str, String),
     #[error(transparent)]
     Lead(#[from] engine::LeadError),
     #[error(transparent)]
@@ -206,9 +213,11 @@ async fn assemble(
     let shard = settings.engine.shard.as_deref();
     let election = Election::new(client.with_own_queue(), shard, settings.lease_duration, term.clone());
     let repo = settings.root.as_ref().map(|root| root.url.clone());
+    let stand_in = settings.import.as_ref().map(|_| flux_system(GIT_REPOSITORY.kind));
     let reconcilers = kinds::all(
-        Trust { repo, allow_local_repos: settings.allow_local_repos },
+        Trust { repo, allow_local_repos: settings.allow_local_repos, stand_in },
         workshop,
+        Dialect::of(Some(settings.import.is_some())),
         Modules::new(runner.clone(), settings.once),
         workloads,
         tokens.clone(),
@@ -218,5 +227,5 @@ async fn assemble(
     let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
     let engine = Engine::new(client.clone(), Cache::new(data.sources()), settings.engine, parts).await?;
     let backend = Backend { engine: engine.clone(), tokens, own: client, anonymous, sign_in: settings.sign_in };
-    Ok((Daemon { engine, election, term, runner, post, root: settings.root }, backend))
+    Ok((Daemon { engine, election, term, runner, post, root: settings.root, import: settings.import }, backend))
 }

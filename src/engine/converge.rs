@@ -164,6 +164,10 @@ impl<D: RenderingDriver> Managed<D> {
         if resource.mode() == Mode::Disable || is_being_uninstalled(pass, D::KIND).await? {
             return Ok(None);
         }
+        if let Some(why) = self.0.reason_to_leave(&pass.cx).await? {
+            pass.cx.notice(reason::LEFT_IN_PLACE, &format!("what it has made stays, since {why}"));
+            return Ok(None);
+        }
         let (spec, windows) = (resource.spec()?, resource.windows()?);
         let enacted = Run { driver: &self.0, pass, spec: &spec, windows, kept }.enact(Aim::Teardown, "").await;
         D::describe(&spec, &kept.state, &mut pass.status);

@@ -83,6 +83,9 @@ pub trait RenderingDriver: Driver {
     /// `rendered` says whether [`Self::render`] was called in this pass, successfully or not.
     fn declare(&self, cx: &Context, state: &Self::State, rendered: bool) -> Declaration;
 
+    /// For a resource that is being deleted: why nothing that it has made may be torn down, if so.
+    fn reason_to_leave(&self, cx: &Context) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
+
     /// What is not healthy yet, if anything.
     fn health(
         &self,

@@ -1,6 +1,6 @@
 //! The pass of a source.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use super::{
-    Context, Failure, Reconciler, SourceDriver,
+    Context, Failure, Reconciler, Resource, SourceDriver,
     driver::Memory,
     holds,
     outcome::Outcome,
@@ -28,12 +28,13 @@ pub struct Fetching<D>(pub D);
 impl<D: SourceDriver> Fetching<D> {
     async fn fetch(&self, pass: &mut Pass, state: &mut D::State) -> Result<Outcome, Failure> {
         let (engine, resource) = (pass.cx.engine.clone(), pass.cx.resource.clone());
+        let upstreams = holds::upstreams(&pass.cx).await;
         if let Some(suspended) = pass.suspension(Timestamp::now()) {
             self.keep_at_hand(&pass.cx).await;
             return Ok(suspended);
         }
         let spec = resource.spec::<D::Spec>()?;
-        if let Some(hold) = holds::dependencies(&pass.cx, None, false)? {
+        if let Some(hold) = upstreams?.or(holds::dependencies(&pass.cx, None, false)?) {
             return Ok(hold.into_outcome(pass));
         }
         if let Err(unwritten) = pass.announce_new_spec().await {
@@ -125,7 +126,17 @@ impl<D: SourceDriver> Fetching<D> {
     /// Each shard fetches for itself what its resources read.
     async fn mirror(&self, cx: &Context) -> Result<(), Failure> {
         let (engine, id) = (&cx.engine, &cx.resource.id);
-        if !engine.leads() || !engine.served().iter().any(|reader| reader.common.source.as_ref() == Some(id)) {
+        let is_made_of_it = |source: &Resource| source.common.upstreams.contains(id);
+        let reads_it = |reader: &Arc<Resource>| {
+            let source = reader.common.source.as_ref();
+            source == Some(id)
+                || is_made_of_it(reader)
+                || source.and_then(|source| engine.resource(source)).is_some_and(|source| is_made_of_it(&source))
+        };
+        if !engine.leads() || !engine.served().iter().any(reads_it) {
+            return Ok(());
+        }
+        if holds::upstreams(cx).await?.is_some() {
             return Ok(());
         }
         cx.follow(Topic::Resource(id.clone()));

@@ -15,7 +15,7 @@ use super::{
     topics::{Site, Topic},
 };
 use crate::{
-    api::{Lifecycle, crd::HELM_REPOSITORY, names::reason},
+    api::{self, Lifecycle, crd::HELM_REPOSITORY, names::reason},
     cluster::Route,
     plan::{ObjectId, list},
     source::Artifact,
@@ -57,13 +57,32 @@ pub struct Supply {
 }
 
 pub async fn supply(cx: &Context) -> Supply {
+    supply_from(cx, cx.resource.common.source.as_ref()).await
+}
+
+async fn supply_from(cx: &Context, source: Option<&ObjectId>) -> Supply {
     let mut supply = Supply { basis: Basis::NoArtifact, artifact: None, hold: Ok(None), failing: false };
-    supply.hold = fill(cx, &mut supply).await;
+    supply.hold = fill(cx, source, &mut supply).await;
     supply
 }
 
-async fn fill(cx: &Context, supply: &mut Supply) -> Result<Option<Hold>, Failure> {
-    let id = cx.resource.common.source.as_ref().ok_or_else(|| Failure::invalid_spec("spec.sourceRef is missing"))?;
+/// What keeps a source from the artifacts that it is made of. If one of those was withdrawn, so is its own.
+pub async fn upstreams(cx: &Context) -> Result<Option<Hold>, Failure> {
+    let Resource { uid, common, status, .. } = &*cx.resource;
+    let mut first = None;
+    for id in &common.upstreams {
+        let Supply { artifact, hold, .. } = supply_from(cx, Some(id)).await;
+        let is_distrusted = cx.lookup(id).is_some_and(|source| source.status.reason() == reason::VERIFICATION_FAILED);
+        if let Some(own) = status.artifact.as_ref().filter(|_| artifact.is_none() && is_distrusted) {
+            cx.engine.artifacts.discard(uid, &own.digest).await;
+        }
+        first = first.or(hold?);
+    }
+    Ok(first)
+}
+
+async fn fill(cx: &Context, source: Option<&ObjectId>, supply: &mut Supply) -> Result<Option<Hold>, Failure> {
+    let id = source.ok_or_else(|| Failure::invalid_spec("spec.sourceRef is missing"))?;
     cx.follow(Topic::Published(id.clone()));
     let Some(source) = cx.lookup(id) else {
         return Ok(Some(Hold::new(reason::SOURCE_NOT_FOUND, false, format!("{id} does not exist"))));
@@ -88,7 +107,10 @@ async fn fill(cx: &Context, supply: &mut Supply) -> Result<Option<Hold>, Failure
                 format!("this shard has not fetched {} of {id}; if that lasts, its log says why", described.revision);
             return Ok(Some(Hold::new(reason::ARTIFACT_NOT_READY, true, message)));
         }
-        Err(error) => return Err(cx.damaged_artifact(&described.digest, &error).await),
+        Err(error) => {
+            cx.fetch_anew(id, &described.digest).await;
+            return Err(unreadable(&error));
+        }
     };
     supply.basis = tried;
     supply.artifact = Some((artifact, described.revision.clone()));
@@ -103,14 +125,34 @@ impl Context {
         matches!(dependencies(self, Some(revision), true), Ok(None))
     }
 
-    /// Has the source fetch the artifact again.
-    pub async fn damaged_artifact(&self, digest: &str, error: &std::io::Error) -> Failure {
-        if let Some(source) = self.resource.common.source.as_ref().and_then(|id| self.lookup(id)) {
+    /// The present artifact of one of the sources that this one is made of, and what its status says of that.
+    pub async fn artifact_of(&self, source: &ObjectId) -> Result<(Arc<Artifact>, api::Artifact), Failure> {
+        let Supply { artifact, hold, .. } = supply_from(self, Some(source)).await;
+        let why = hold?.map_or_else(|| format!("{source} has moved on"), |hold| hold.message);
+        let described = self.lookup(source).and_then(|source| source.status.artifact.clone());
+        let both = artifact.map(|(artifact, _)| artifact).zip(described);
+        both.filter(|(artifact, described)| artifact.digest == described.digest)
+            .ok_or_else(|| Failure::transient(reason::ARTIFACT_NOT_READY, why))
+    }
+
+    pub async fn fetch_anew(&self, source: &ObjectId, digest: &str) {
+        if let Some(source) = self.lookup(source) {
             self.engine.artifacts.discard(&source.uid, digest).await;
             self.engine.schedule.wake(&source.id);
         }
-        Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read the source's artifact: {error}"))
     }
+
+    /// Has the source fetch the artifact again.
+    pub async fn damaged_artifact(&self, digest: &str, error: &std::io::Error) -> Failure {
+        if let Some(source) = &self.resource.common.source {
+            self.fetch_anew(source, digest).await;
+        }
+        unreadable(error)
+    }
+}
+
+fn unreadable(error: &std::io::Error) -> Failure {
+    Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read the source's artifact: {error}"))
 }
 
 async fn check_access(cx: &Context, source: &Resource) -> Result<(), Failure> {

@@ -31,6 +31,16 @@ impl Engine {
         self.home_of(resource).client
     }
 
+    /// Whether a resource may be told what happens in other namespaces than its own.
+    pub fn sees_all_namespaces(&self, resource: &Resource) -> bool {
+        let is_unbound = self.account(resource.common.service_account.as_deref()).is_none();
+        resource.id.namespace == HOME_NAMESPACE || self.settings.allow_cross_namespace_refs && is_unbound
+    }
+
+    pub fn allows_cross_namespace_refs(&self) -> bool {
+        self.settings.allow_cross_namespace_refs
+    }
+
     /// Waiting for a resource shows how it stands, so in another namespace that takes the right to read it.
     pub(super) async fn may_depend(&self, resource: &Resource, on: &ObjectId) -> Result<bool, ApiError> {
         let is_open = on.namespace == resource.id.namespace || self.settings.allow_cross_namespace_refs;

@@ -63,6 +63,8 @@ pub struct Common {
     pub timeout: Duration,
     pub suspend: bool,
     pub source: Option<ObjectId>,
+    /// For a source, those that it is made of.
+    pub upstreams: Vec<ObjectId>,
     pub depends_on: Vec<ObjectId>,
     pub approve_plan: String,
     pub drift: DriftMode,
@@ -84,7 +86,9 @@ impl Common {
             ObjectId::resource(kind.as_ref().unwrap_or(&id.kind), namespace.as_ref().unwrap_or(&id.namespace), name)
         };
         let dependencies: Vec<Dependency> = field(&spec["dependsOn"]).unwrap_or_default();
+        let upstreams: Vec<SourceRef> = field(&spec["sources"]).unwrap_or_default();
         Self {
+            upstreams: upstreams.into_iter().map(|to| reference(Some(to.kind), to.namespace, &to.name)).collect(),
             interval: duration("interval", 600),
             retry_interval: duration("retryInterval", 15),
             timeout: duration("timeout", 300),

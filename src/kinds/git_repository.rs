@@ -11,7 +11,7 @@ use crate::{
         names::{HOME_NAMESPACE, reason},
     },
     engine::{Context, Failure, SourceDriver},
-    plan::Masker,
+    plan::{Masker, ObjectId},
     source::{
         git::{self, Address, Credentials, Fetched, Request, Verification},
         github_app::{self, App, Tokens},
@@ -23,6 +23,14 @@ pub struct Trust {
     /// The daemon's `--repo`. It may be a local path, and may use the credentials of the user who runs the daemon.
     pub repo: Option<String>,
     pub allow_local_repos: bool,
+    /// Beside those in its own namespace, the source that the daemon may have made for `--repo`.
+    pub stand_in: Option<ObjectId>,
+}
+
+impl Trust {
+    fn lends_user_to(&self, source: &ObjectId) -> bool {
+        source.namespace == HOME_NAMESPACE || self.stand_in.as_ref() == Some(source)
+    }
 }
 
 pub struct GitRepositories(pub Trust);
@@ -121,7 +129,7 @@ impl GitRepositories {
                 }
                 Credentials::Secret(keys)
             }
-            None if is_own && cx.resource.id.namespace == HOME_NAMESPACE => Credentials::User,
+            None if is_own && self.0.lends_user_to(&cx.resource.id) => Credentials::User,
             None => Credentials::None,
         };
         let masker = masker(&credentials)?;
@@ -136,6 +144,7 @@ fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
         reference: spec.reference.clone().unwrap_or_default(),
         credentials: Credentials::None,
         ignore: spec.ignore.clone().unwrap_or_default(),
+        directories: spec.sparse_checkout.clone(),
         submodules: spec.recurse_submodules,
         verify,
         known_revision: None,

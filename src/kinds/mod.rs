@@ -1,6 +1,8 @@
 //! One small driver for each kind.
 
+mod external_artifact;
 mod git_repository;
+mod handover;
 mod helm_release;
 mod kustomization;
 mod notifier;
@@ -23,12 +25,14 @@ pub use workload::{FORECAST_DOCUMENT, Workloads};
 
 use crate::{
     engine::{Fetching, Integrating, Managed, Reconciler, Tended},
+    flux::Dialect,
     process::Workshop,
 };
 
 pub fn all(
     trust: Trust,
     workshop: Arc<Workshop>,
+    dialect: Dialect,
     modules: Modules,
     workloads: Workloads,
     tokens: Arc<Tokens>,
@@ -38,8 +42,9 @@ pub fn all(
         Box::new(Fetching(git_repository::GitRepositories(trust))),
         Box::new(Fetching(registries::OciRepositories)),
         Box::new(Fetching(registries::HelmRepositories)),
-        Box::new(Managed(kustomization::Kustomizations(workshop.clone()))),
-        Box::new(Managed(helm_release::HelmReleases(workshop))),
+        Box::new(Fetching(external_artifact::ExternalArtifacts)),
+        Box::new(Managed(kustomization::Kustomizations(workshop.clone(), dialect))),
+        Box::new(Managed(helm_release::HelmReleases(workshop, dialect))),
         Box::new(Managed(modules)),
         Box::new(Tended(workloads)),
         Box::new(Integrating(receiver::Receivers(tokens))),

@@ -41,9 +41,12 @@ impl Notifiers {
             if subject.kind != "*" {
                 named_kind("resources", index, &subject.kind)?;
             }
-            if own != HOME_NAMESPACE && subject.namespace.as_ref().is_some_and(|namespace| namespace != own) {
+            if !cx.engine.sees_all_namespaces(&cx.resource)
+                && subject.namespace.as_ref().is_some_and(|namespace| namespace != own)
+            {
                 return Err(Failure::access_denied(format!(
-                    "spec.resources[{index}].namespace: only a Notifier in {HOME_NAMESPACE} may report on other namespaces"
+                    "spec.resources[{index}].namespace: only a Notifier in {HOME_NAMESPACE} may report on other namespaces, or under \
+                     --allow-cross-namespace-refs one that acts as no account"
                 )));
             }
         }

@@ -10,15 +10,17 @@ use serde_json::Value;
 
 use crate::{
     api::{
-        InputKind,
+        ExternalArtifactSpec, InputKind,
         crd::{HELM_REPOSITORY, KUSTOMIZATION, TERRAFORM},
     },
     cluster::{ApiError, Client, Cluster, Inputs, Remote, Route, StoreError, kubeconfig, sync, text},
     engine::{Failure, Resource},
+    flux::Dialect,
+    kinds::objects::Reading,
     plan::{Change, ObjectId},
     process::{Workshop, blocking},
-    render::Problem,
-    source::{Directory, Tree},
+    render::{ComposeError, Problem, Rendered, compose},
+    source::{Directory, Memory, Tree},
     terraform::{self, Runner},
 };
 
@@ -28,6 +30,10 @@ pub enum Error {
     NoPlans(String),
     #[error("its chart is in {0}, and not in a working copy; preview the Kustomization that applies it")]
     Published(ObjectId),
+    #[error("{0} is made of several sources, and a working copy is of one")]
+    Composite(ObjectId),
+    #[error(transparent)]
+    Compose(#[from] ComposeError),
     #[error(transparent)]
     Spec(#[from] Failure),
     #[error("could not read {0}: {1}")]
@@ -57,6 +63,20 @@ pub struct WorkingCopy {
     pub workshop: Arc<Workshop>,
     /// For the cluster that the resource is in, which may not be where its objects go.
     pub home: Client,
+    dialect: Dialect,
+}
+
+impl WorkingCopy {
+    /// Reads Flux's resources as the daemon would, and returns those that it would leave out.
+    pub async fn read(
+        &self,
+        owner: &Resource,
+        target_namespace: Option<&str>,
+        rendered: &mut Rendered,
+    ) -> Vec<Problem> {
+        let reading = Reading::for_preview(&Cluster::unwatched(self.home.clone()), owner, self.dialect, rendered).await;
+        reading.apply(owner, target_namespace, rendered)
+    }
 }
 
 /// `from` is the top of the working copy, or the directory in it that the resource applies.
@@ -66,32 +86,53 @@ pub async fn preview(
     from: &Path,
     runner: &Arc<Runner>,
     workshop: Arc<Workshop>,
+    dialect: Dialect,
 ) -> Result<Preview, Error> {
     let source = resource.common.source.as_ref().ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
     if source.kind == HELM_REPOSITORY.kind {
         return Err(Error::Published(source.clone()));
     }
-    let live_source = client.get(&Route::of_resource(source).unwrap_or_default()).await;
-    let live_source = live_source.map_err(|error| Error::Source(source.clone(), error))?.unwrap_or_default();
+    let live_source = read_source(client, source).await?;
     let spec: Value = resource.spec()?;
     let inside = spec["chart"]["spec"]["chart"].as_str().unwrap_or(text(&spec, "/path"));
     let top = Directory::top(from, inside).map_err(|error| Error::Files(from.to_owned(), error))?;
-    let ignore = text(&live_source, "/spec/ignore").to_owned();
+    let tree = files(client, &live_source, top.clone()).await?;
     if resource.id.kind == TERRAFORM.kind {
-        let changes = super::terraform::preview::preview(client, resource, top, ignore, runner).await?;
+        let changes = super::terraform::preview::preview(client, resource, tree, runner).await?;
         return Ok(Preview { changes, skipped: Vec::new() });
     }
-    let root = top.clone();
-    let tree = blocking(move || Directory::as_source(&root, &ignore))
-        .await
-        .map_err(|error| Error::Files(top.clone(), error))?;
     let cluster = target(client, resource).await?;
-    let copy = WorkingCopy { top, tree: Arc::new(tree), workshop, home: client.dry_run() };
+    let copy = WorkingCopy { top, tree, workshop, dialect, home: client.dry_run() };
     if resource.id.kind == KUSTOMIZATION.kind {
         super::kustomization::preview(&cluster, resource, &copy).await
     } else {
         super::helm_release::preview(&cluster, resource, &Resource::read(&live_source), &copy).await
     }
+}
+
+async fn read_source(client: &Client, source: &ObjectId) -> Result<Value, Error> {
+    let live = client.get(&Route::of_resource(source).unwrap_or_default()).await;
+    Ok(live.map_err(|error| Error::Source(source.clone(), error))?.unwrap_or_default())
+}
+
+/// What the source would hold. For an ExternalArtifact, the working copy is of the one source that it copies from.
+async fn files(client: &Client, source: &Value, top: PathBuf) -> Result<Arc<dyn Tree>, Error> {
+    let described = Resource::read(source);
+    let (spec, operations) = match &described.common.upstreams[..] {
+        [] => (source["spec"].clone(), None),
+        [only] => {
+            (read_source(client, only).await?["spec"].take(), Some(described.spec::<ExternalArtifactSpec>()?.copy))
+        }
+        _ => return Err(Error::Composite(described.id)),
+    };
+    blocking(move || {
+        let tree = Directory::as_source(&top, &spec).map_err(|error| Error::Files(top, error))?;
+        Ok(match operations {
+            None => Arc::new(tree) as Arc<dyn Tree>,
+            Some(operations) => Arc::new(Memory::from(compose(&operations, |_| Some(&tree))?.members)),
+        })
+    })
+    .await
 }
 
 async fn target(client: &Client, resource: &Resource) -> Result<Cluster, Failure> {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use regex::RegexSet;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::json;
 use url::Url;
@@ -44,7 +45,10 @@ impl From<NotifierType> for Style {
 
 pub fn wants(spec: &NotifierSpec, news: &News) -> bool {
     let matters = severity(news.happening) >= spec.severity;
+    // What ends an alert is never left out.
+    let is_excluded = || RegexSet::new(&spec.exclusion_list).is_ok_and(|set| set.is_match(&news.message));
     match (spec.kind.into(), news.happening) {
+        (_, happening) if happening != Happening::Synced && !spec.exclusion_list.is_empty() && is_excluded() => false,
         (Style::Stream, Happening::Synced) | (Style::Alerts, Happening::Recovered) => false,
         (Style::Stream, _) => matters && !news.repeats,
         (Style::Alerts, Happening::Synced) => !news.repeats,
@@ -71,6 +75,11 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub async fn new(spec: NotifierSpec, keys: BTreeMap<String, String>) -> Result<Self, Failure> {
+        RegexSet::new(&spec.exclusion_list)
+            .map_err(|error| Failure::invalid_spec(format!("spec.exclusionList: {error}")))?;
+        if spec.channel.is_some() && spec.kind != NotifierType::Slack {
+            return Err(Failure::invalid_spec("spec.channel is only for Slack"));
+        }
         let (place, address) = match (keys.get("address"), &spec.address) {
             (Some(address), _) => ("the Secret's address", address),
             (None, Some(address)) => ("spec.address", address),
@@ -116,7 +125,11 @@ impl Endpoint {
         let message = Message::of(news, cluster);
         wants(&self.spec, news).then_some(())?;
         Some(match self.spec.kind {
-            NotifierType::Slack => post(chat::slack(&message), None),
+            NotifierType::Slack => {
+                let mut body = chat::slack(&message);
+                self.spec.channel.iter().for_each(|channel| body["channel"] = channel.as_str().into());
+                token.into_iter().fold(post(body, None), RequestBuilder::bearer_auth)
+            }
             NotifierType::Teams => post(chat::teams(&message), None),
             NotifierType::Discord => post(chat::discord(&message), None),
             NotifierType::Generic => post(generic::body(news, &message, cluster), token),
@@ -137,6 +150,10 @@ impl Endpoint {
         let why = format!("the service replied {}", reply.status);
         let said = |words| String::from_utf8_lossy(&reply.body).contains(words);
         match reply.status {
+            // Slack's API refuses with 200.
+            StatusCode::OK if self.spec.kind == NotifierType::Slack && said(r#""ok":false"#) => {
+                Delivery::Refused("Slack refused it; check the token, and that its bot is in the channel".into())
+            }
             status if status.is_success() => Delivery::Done,
             // GitLab's way of saying that the commit has this status already.
             StatusCode::BAD_REQUEST if self.spec.kind == NotifierType::Gitlab && said("Cannot transition") => {

@@ -24,7 +24,7 @@ use crate::{
     api::{
         NotifierSpec, NotifierType, Subject,
         crd::NOTIFIER,
-        names::{HOME_NAMESPACE, condition, reason},
+        names::{condition, reason},
     },
     engine::{Context, Engine, Failure, Happening, Listener, News, Resource},
     kinds::Courier,
@@ -63,7 +63,7 @@ impl Post {
         if !renews && !has_missed_news {
             return;
         }
-        for resource in cx.engine.served().iter().filter(|other| covers(&cx.resource.id, spec, &other.id)) {
+        for resource in cx.engine.served().iter().filter(|other| covers(&cx.engine, &cx.resource, spec, &other.id)) {
             if let Some(news) = cx.engine.standing_news(&resource.id).await
                 && !(renews && news.happening == Happening::Synced)
                 && endpoint::wants(spec, &news)
@@ -74,7 +74,8 @@ impl Post {
     }
 }
 
-fn covers(notifier: &ObjectId, spec: &NotifierSpec, resource: &ObjectId) -> bool {
+fn covers(engine: &Engine, notifier: &Resource, spec: &NotifierSpec, resource: &ObjectId) -> bool {
+    let (sees_all, notifier) = (engine.sees_all_namespaces(notifier), &notifier.id);
     let fits = |pattern: &str, text: &str| pattern == "*" || pattern == text;
     let names_it = |subject: &Subject| {
         fits(&subject.kind, &resource.kind)
@@ -83,7 +84,7 @@ fn covers(notifier: &ObjectId, spec: &NotifierSpec, resource: &ObjectId) -> bool
     };
     let is_near = notifier.namespace == resource.namespace;
     resource != notifier
-        && (is_near || notifier.namespace == HOME_NAMESPACE)
+        && (is_near || sees_all)
         && if spec.resources.is_empty() { is_near } else { spec.resources.iter().any(names_it) }
 }
 
@@ -97,7 +98,7 @@ impl Listener for Post {
         let news = Arc::new(news);
         for notifier in engine.resources_of(&NOTIFIER).iter().filter(|notifier| !is_silent(engine, notifier)) {
             if let Ok(spec) = notifier.spec::<NotifierSpec>()
-                && covers(&notifier.id, &spec, &news.resource)
+                && covers(engine, notifier, &spec, &news.resource)
             {
                 let outbox = self.outbox(notifier);
                 if endpoint::wants(&spec, &news) {

@@ -16,6 +16,11 @@ impl PlanId {
         Self(format!("plan-{}", hex::encode(rand::random::<[u8; 6]>())))
     }
 
+    /// Whether it has the form of one.
+    pub fn is_one(text: &str) -> bool {
+        text.strip_prefix("plan-").is_some_and(|digits| digits.len() == 12 && hex::decode(digits).is_ok())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

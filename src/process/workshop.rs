@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tempfile::TempDir;
 use tokio::{process::Command, runtime::Handle, sync::Semaphore};
@@ -90,7 +91,7 @@ impl Workshop {
             let private = fs::Permissions::from_mode(0o700);
             tempfile::Builder::new().prefix("moorline-").permissions(private).tempdir_in(self.scratch.canonicalize()?)
         };
-        Ok(Bench { workshop: self, directory: make().map_err(Error::Files)?, deadline })
+        Ok(Bench { workshop: self, directory: make().map_err(Error::Files)?, deadline, given: Mutex::default() })
     }
 }
 
@@ -99,6 +100,7 @@ pub struct Bench<'a> {
     workshop: &'a Workshop,
     directory: TempDir,
     deadline: Duration,
+    given: Mutex<Vec<PathBuf>>,
 }
 
 impl Bench<'_> {
@@ -117,7 +119,13 @@ impl Bench<'_> {
     }
 
     pub fn put(&self, name: &str, content: impl AsRef<[u8]>) -> Result<(), Error> {
+        self.given.lock().push(self.path(name));
         self.place(name).and_then(|path| fs::write(path, content)).map_err(Error::Files)
+    }
+
+    /// With its files deleted under it, what a program says is no verdict on them.
+    fn check_is_whole(&self) -> Result<(), Error> {
+        self.given.lock().iter().try_for_each(|path| path.symlink_metadata().map(drop)).map_err(Error::Files)
     }
 
     /// To be called after the last [`Self::put`], so that nothing is written through a link.
@@ -165,6 +173,7 @@ impl Bench<'_> {
             let _turn = self.workshop.turns.acquire().await;
             run_capped(command, input, self.deadline, MOST_OUTPUT).await
         })?;
+        self.check_is_whole()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         let is_fatal = |line: &str| line.starts_with("fatal error:") && line.contains("memory");
         if !output.status.success() && complaint.lines().any(is_fatal) {
@@ -191,7 +200,7 @@ impl Bench<'_> {
                 all.extend(fs::read(path).map_err(Error::Files)?);
             }
         }
-        Ok(all)
+        self.check_is_whole().map(|()| all)
     }
 
     /// What a program said, without this directory's name.

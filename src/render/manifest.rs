@@ -75,6 +75,17 @@ impl Manifest {
         Arc::new(Self::new(&object, self.secrets.clone(), self.file.clone(), self.line))
     }
 
+    /// Another object from the same place. What is secret in this one, or in `also_from`, may be in it.
+    pub fn replaced(&self, object: &Value, also_from: Option<&Self>) -> Arc<Self> {
+        let secrets = [Some(self), also_from].into_iter().flatten().flat_map(|manifest| manifest.secrets.clone());
+        Arc::new(Self::new(object, secrets.collect(), self.file.clone(), self.line))
+    }
+
+    /// The same object, said to be from another file.
+    pub fn moved(&self, file: &str) -> Arc<Self> {
+        Arc::new(Self::new(&self.value(), self.secrets.clone(), file.into(), self.line))
+    }
+
     pub fn with_metadata(&self, CommonMetadata { labels, annotations, .. }: &CommonMetadata) -> Arc<Self> {
         self.edited(|object| {
             for (map, entries) in [("labels", labels), ("annotations", annotations)] {

@@ -1,5 +1,7 @@
 //! Files to objects.
 
+mod compose;
+pub mod edit;
 pub mod helm;
 mod kustomize;
 mod manifest;
@@ -15,6 +17,7 @@ mod yaml;
 
 use std::{collections::HashMap, fmt, sync::Arc};
 
+pub use compose::{ComposeError, Composition, compose};
 pub use manifest::Manifest;
 pub use renderer::{Recipe, Renderer};
 pub use sops::Keys;

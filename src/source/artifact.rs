@@ -35,7 +35,7 @@ pub struct Artifact {
     files: Vec<File>,
 }
 
-fn sha256(bytes: &[u8]) -> String {
+pub(super) fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 

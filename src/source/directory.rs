@@ -8,6 +8,9 @@ use std::{
 
 use git2::Repository;
 
+use serde::Deserialize;
+use serde_json::Value;
+
 use super::{
     File, Tree,
     filter::{Filter, IGNORE_FILE},
@@ -43,6 +46,10 @@ impl Directory {
         Ok((tree, relative(&path)))
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// The URLs of the checkout's remotes.
     pub fn remotes(&self) -> Vec<String> {
         let Ok(repository) = Repository::open(&self.root) else { return Vec::new() };
@@ -62,10 +69,12 @@ impl Directory {
         Ok(given.or_else(|| checkout_of(&path)).unwrap_or(&path).to_owned())
     }
 
-    /// What a source with these `ignore` rules would hold, if all that Git does not ignore were committed.
-    pub fn as_source(top: &Path, ignore: &str) -> io::Result<Self> {
+    /// What a source with this spec would hold, if all that Git does not ignore were committed.
+    pub fn as_source(top: &Path, spec: &Value) -> io::Result<Self> {
+        let filter = Filter::new(spec["ignore"].as_str().unwrap_or_default()).map_err(io::Error::other)?;
+        let filter = filter.within(&Vec::deserialize(&spec["sparseCheckout"]).unwrap_or_default());
         let (mut tree, repository) = (Self { root: top.to_owned(), files: Vec::new() }, Repository::open(top).ok());
-        tree.walk("", &Filter::new(ignore).map_err(io::Error::other)?, None, repository.as_ref())?;
+        tree.walk("", &filter, None, repository.as_ref())?;
         if let Some(repository) = repository {
             let index = repository.index().map_err(io::Error::other)?;
             let is_tracked = |file: &File| index.get_path(Path::new(&file.path), 0).is_some();

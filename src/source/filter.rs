@@ -1,6 +1,9 @@
 //! Which files are left out: the defaults, `.sourceignore` files and `spec.ignore`, in rising precedence.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -26,12 +29,19 @@ pub struct BadPattern {
 pub struct Filter {
     /// Each with the directory that it is relative to, weakest first.
     layers: Vec<(String, Gitignore)>,
+    /// If there are any, all outside these directories is left out.
+    only: Vec<PathBuf>,
 }
 
 impl Filter {
     pub fn new(spec_ignore: &str) -> Result<Self, BadPattern> {
         let layers = [rules("defaults", DEFAULTS)?, rules("spec.ignore", spec_ignore)?];
-        Ok(Self { layers: layers.map(|rules| (String::new(), rules)).into() })
+        Ok(Self { layers: layers.map(|rules| (String::new(), rules)).into(), only: Vec::new() })
+    }
+
+    pub fn within(self, directories: &[String]) -> Self {
+        let plain = |directory: &String| directory.split('/').filter(|part| !["", "."].contains(part)).collect();
+        Self { only: directories.iter().map(plain).collect(), ..self }
     }
 
     /// Adds the `.sourceignore` of `directory`, which is empty or ends with a slash.
@@ -39,7 +49,7 @@ impl Filter {
         let rules = rules(&format!("{directory}{IGNORE_FILE}"), &String::from_utf8_lossy(content))?;
         let mut layers = self.layers.clone();
         layers.insert(layers.len() - 1, (directory.to_owned(), rules));
-        Ok(Self { layers })
+        Ok(Self { layers, only: self.only.clone() })
     }
 
     /// Unlike Git, and like Flux, a rule can bring back a path whose parent directory is left out.
@@ -48,7 +58,8 @@ impl Filter {
             let found = rules.matched_path_or_any_parents(Path::new(path.strip_prefix(directory)?), is_directory);
             (!found.is_none()).then(|| found.is_ignore())
         });
-        verdict.unwrap_or(false)
+        let is_wanted = |only: &PathBuf| Path::new(path).starts_with(only) || is_directory && only.starts_with(path);
+        verdict.unwrap_or(false) || !self.only.is_empty() && !self.only.iter().any(is_wanted)
     }
 }
 

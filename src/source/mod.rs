@@ -9,6 +9,7 @@ mod directory;
 mod filter;
 pub mod git;
 pub mod github_app;
+mod memory;
 pub mod oci;
 pub mod paths;
 pub mod tarball;
@@ -22,6 +23,7 @@ pub use bundle::Bundle;
 pub use cache::{Cache, remove_all_but};
 pub use directory::Directory;
 pub use filter::leave_out_ignored;
+pub use memory::Memory;
 use serde::{Deserialize, Serialize};
 pub use versions::Range;
 

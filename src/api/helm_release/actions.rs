@@ -142,6 +142,15 @@ pub struct HelmRollback {
     pub disable_hooks: bool,
 }
 
+/// Whether a chart's tests are run.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct HelmTest {
+    /// Run them as the last hooks of each install and upgrade.
+    #[serde(default)]
+    pub enable: bool,
+}
+
 /// How a release is removed.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

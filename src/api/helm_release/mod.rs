@@ -3,8 +3,8 @@
 mod actions;
 
 pub use actions::{
-    ActionStrategy, ActionStrategyName, CrdPolicy, HelmAction, HelmRemediation, HelmRollback, Install, Remedy,
-    Uninstall, Upgrade,
+    ActionStrategy, ActionStrategyName, CrdPolicy, HelmAction, HelmRemediation, HelmRollback, HelmTest, Install,
+    Remedy, Uninstall, Upgrade,
 };
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -31,7 +31,7 @@ pub struct HelmReleaseSpec {
     /// The chart, by its name in a HelmRepository or its path in another source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart: Option<ChartTemplate>,
-    /// The chart, as an OCIRepository that holds nothing else.
+    /// The chart, as an OCIRepository or ExternalArtifact that holds nothing else.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart_ref: Option<ChartRef>,
     /// `.Release.Name`; by default this resource's name, after `targetNamespace` and a dash if that is set.
@@ -69,6 +69,9 @@ pub struct HelmReleaseSpec {
     /// When and how to go back to the last healthy release.
     #[serde(default)]
     pub rollback: HelmRollback,
+    /// Whether the chart's tests are run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<HelmTest>,
     /// How it is removed.
     #[serde(default)]
     pub uninstall: Uninstall,
@@ -114,6 +117,12 @@ pub struct HelmReleaseSpec {
     /// Apply to another cluster. Changing it leaves the objects in the former one as they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kube_config: Option<super::KubeConfig>,
+}
+
+impl HelmReleaseSpec {
+    pub(crate) fn runs_tests(&self) -> bool {
+        self.test.as_ref().is_some_and(|test| test.enable)
+    }
 }
 
 fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -198,7 +207,7 @@ pub struct ChartSource {
 #[non_exhaustive]
 pub struct ChartRef {
     /// Kind of the source.
-    #[schemars(extend("enum" = ["OCIRepository"]))]
+    #[schemars(extend("enum" = ["OCIRepository", "ExternalArtifact"]))]
     pub kind: String,
     /// Name of the source.
     #[schemars(length(min = 1, max = 63))]

@@ -2,7 +2,7 @@
 
 mod relations;
 mod schema;
-mod sites;
+pub mod sites;
 
 use std::{collections::HashSet, io, path::PathBuf, process::ExitCode};
 
@@ -15,6 +15,7 @@ use self::{
 use super::{
     Result,
     local_files::{self, BuildFlags},
+    migrate::Stock,
     output::say,
 };
 use crate::{
@@ -24,6 +25,7 @@ use crate::{
         names::{API_VERSION, GROUP},
     },
     cluster::text,
+    flux::{Dialect, Finding},
     kinds::read_chart,
     plan::{ObjectId, plural},
     render::{
@@ -54,7 +56,8 @@ pub fn check(Flags { paths, build }: &Flags) -> Result {
     let (mut report, workshop) = (Report::default(), build.workshop());
     for path in paths {
         let (tree, inside) = local_files::open(path)?;
-        let examined = examine(Surveyor::new(&tree, &workshop), &inside, &mut report);
+        let surveyor = Surveyor::new(&tree, tree.remotes(), &workshop, build.dialect());
+        let examined = examine(surveyor, &inside, build.dialect(), &mut report);
         examined.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     }
     let Report { mut problems, mut skipped, objects } = report;
@@ -68,8 +71,15 @@ pub fn check(Flags { paths, build }: &Flags) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
-fn examine(mut surveyor: Surveyor, inside: &str, report: &mut Report) -> io::Result<()> {
+fn examine(mut surveyor: Surveyor, inside: &str, dialect: Dialect, report: &mut Report) -> io::Result<()> {
     let sites = surveyor.sites(inside)?;
+    if dialect == Dialect::Flux {
+        report
+            .problems
+            .extend(Stock::take(surveyor.tree, inside, &sites)?.not_carried().iter().map(Finding::as_problem));
+    }
+    let told: HashSet<_> =
+        sites.iter().flat_map(|site| &site.findings).map(|it| (it.file.as_str().into(), it.line)).collect();
     let resources: Vec<_> =
         sites.iter().flat_map(|site| &site.objects).filter(|object| object.id.is_resource()).collect();
     let defined: HashSet<_> = resources.iter().map(|resource| &resource.id).collect();
@@ -78,7 +88,7 @@ fn examine(mut surveyor: Surveyor, inside: &str, report: &mut Report) -> io::Res
         defined.contains(id)
             || elsewhere.get_or_insert_with(|| defined_outside(&surveyor, inside)).contains(&id.in_namespace(""))
     };
-    for resource in &resources {
+    for resource in resources.iter().filter(|resource| !told.contains(&resource.manifest.origin())) {
         let faults =
             [schema::faults(&resource.manifest.value()), relations::dangling(resource, &mut is_defined)].concat();
         report.problems.extend(faults.into_iter().map(|fault| at_field(surveyor.tree, resource, fault)));
@@ -112,7 +122,7 @@ fn defined_outside(surveyor: &Surveyor, inside: &str) -> HashSet<ObjectId> {
         surveyor.tree.files().iter().filter(|file| {
             !inside.is_empty() && !file.path.starts_with(inside) && !render::is_kustomization(&file.path)
         });
-    let manifests = files.filter_map(|file| surveyor.unit(&file.path).ok()).flat_map(|rendered| rendered.manifests);
+    let manifests = files.filter_map(|file| surveyor.unit(&file.path).ok()).flat_map(|built| built.rendered.manifests);
     manifests.filter(|manifest| manifest.id.is_resource()).map(|manifest| manifest.id.in_namespace("")).collect()
 }
 
@@ -134,6 +144,7 @@ impl Report {
         let path = text(&object, if kind == HELM_RELEASE.kind { "/spec/chart/spec/chart" } else { "/spec/path" });
         let skip = |why: &str| resource.manifest.problem(format!("what {} applies: {why}", resource.id));
         if ![KUSTOMIZATION.kind, HELM_RELEASE.kind, TERRAFORM.kind].contains(&kind) {
+        } else if kind == KUSTOMIZATION.kind && surveyor.artifact_of(resource).is_some() {
         } else if !surveyor.reads_here(resource, path) {
             self.skipped.push(skip("its source is not this working copy"));
         } else if kind == TERRAFORM.kind && !surveyor.exists(path) {

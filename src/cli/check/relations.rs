@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{
     schema::Fault,
-    sites::{Object, Site, root},
+    sites::{self, Object, Site},
 };
 use crate::{
-    api::crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, kind_info},
+    api::crd::{KINDS, kind_info},
     cluster::items,
     engine::{Common, cycle},
     plan::ObjectId,
@@ -29,10 +29,11 @@ pub fn duplicates(site: &Site) -> Vec<Problem> {
 /// `is_defined` says whether any site has a resource.
 pub fn dangling(resource: &Object, is_defined: &mut dyn FnMut(&ObjectId) -> bool) -> Vec<Fault> {
     let spec = resource.spec();
-    let Common { source, depends_on, .. } = Common::read(&resource.id, &spec);
+    let Common { source, upstreams, depends_on, .. } = Common::read(&resource.id, &spec);
     let source_field =
         ["sourceRef", "chartRef", "chart"].into_iter().find(|field| !spec[field].is_null()).unwrap_or_default();
     let mut named: Vec<_> = source.into_iter().map(|id| (format!("spec.{source_field}"), id)).collect();
+    named.extend(upstreams.into_iter().enumerate().map(|(index, id)| (format!("spec.sources[{index}]"), id)));
     named.extend(depends_on.into_iter().enumerate().map(|(index, id)| (format!("spec.dependsOn[{index}]"), id)));
     for (index, target) in items(&spec["resources"]).enumerate().filter(|(_, target)| target["name"] != "*") {
         if let (Some(kind), Some(name)) = (target["kind"].as_str().filter(|kind| *kind != "*"), target["name"].as_str())
@@ -41,11 +42,7 @@ pub fn dangling(resource: &Object, is_defined: &mut dyn FnMut(&ObjectId) -> bool
             named.push((format!("spec.resources[{index}]"), ObjectId::resource(kind, namespace, name)));
         }
     }
-    let is_given = |id: &ObjectId| {
-        [root(GIT_REPOSITORY.kind), root(KUSTOMIZATION.kind)].contains(id)
-            || id.to_string().contains("${")
-            || id.namespace == "*"
-    };
+    let is_given = |id: &ObjectId| sites::is_given(id) || id.to_string().contains("${") || id.namespace == "*";
     let faults =
         named.into_iter().filter(|(_, id)| !is_given(id) && !is_defined(id)).map(|(field, id)| {
             match kind_info(&id.kind) {

@@ -4,7 +4,7 @@
 //! site: two sites may well define the same objects.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     io,
     rc::Rc,
     sync::Arc,
@@ -15,24 +15,40 @@ use serde_json::Value;
 use super::schema::spec_of;
 use crate::{
     api::{
-        KustomizationSpec, SubstituteStrategy,
-        crd::{GIT_REPOSITORY, KUSTOMIZATION},
-        names::{GROUP, HOME_NAMESPACE},
+        ExternalArtifactSpec, KustomizationSpec, SubstituteStrategy,
+        crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, KUSTOMIZATION},
+        names::{GROUP, HOME_NAMESPACE, ROOT},
+        peers::FLUX_SYSTEM,
     },
     cluster::{sync::DesiredSet, text},
     engine::Common,
+    flux::{self, Dialect, Finding},
     plan::ObjectId,
     process::Workshop,
-    render::{self, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables},
+    render::{
+        self, ComposeError, Composition, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables, compose,
+    },
     source::{
-        Directory,
+        Memory, Tree,
         paths::{find, in_directory, resolve},
     },
 };
 
-/// What `--repo` makes of the repository.
-pub fn root(kind: &str) -> ObjectId {
-    ObjectId::resource(kind, HOME_NAMESPACE, "root")
+/// Whether the daemon makes this resource for the repository: for `--repo`, or for `--flux`.
+pub fn is_given(id: &ObjectId) -> bool {
+    [GIT_REPOSITORY.kind, KUSTOMIZATION.kind].contains(&&*id.kind)
+        && [(HOME_NAMESPACE, ROOT), (FLUX_SYSTEM, FLUX_SYSTEM)].contains(&(&id.namespace, &id.name))
+}
+
+/// How many directories two files have in common.
+pub fn nearness(one: &str, other: &str) -> usize {
+    one.split('/').zip(other.split('/')).take_while(|(one, other)| one == other).count()
+}
+
+fn namespace_of<'a>(id: &'a ObjectId, group: &str, owner: Option<&'a ObjectId>, target: Option<&'a str>) -> &'a str {
+    let written = Some(id.namespace.as_str()).filter(|namespace| !namespace.is_empty());
+    let of_root = if group == GROUP { HOME_NAMESPACE } else { "default" };
+    target.or(written).unwrap_or(owner.map_or(of_root, |owner| DesiredSet::default_namespace(owner, group)))
 }
 
 #[derive(Clone)]
@@ -48,20 +64,42 @@ pub struct Site {
     pub objects: Vec<Object>,
     pub problems: Vec<Problem>,
     pub skipped: Vec<Problem>,
+    /// Flux's resources that are not carried.
+    pub findings: Vec<Finding>,
+    /// The names of its Kustomizations whose files are elsewhere.
+    pub foreign: Vec<String>,
     /// Those that its Kustomizations read.
     files: HashSet<String>,
 }
 
-struct Built {
-    rendered: Rendered,
+#[derive(Default)]
+pub struct Built {
+    pub rendered: Rendered,
+    findings: Vec<Finding>,
     files: HashSet<String>,
 }
 
+impl Built {
+    /// With the names that an ExternalArtifact's files have in the repository.
+    fn traced_to(mut self, origins: &BTreeMap<String, String>) -> Self {
+        let origin = |file: &str| origins.get(file).map_or(file, String::as_str).to_owned();
+        let Rendered { manifests, problems, skipped, .. } = &mut self.rendered;
+        manifests.iter_mut().for_each(|manifest| *manifest = manifest.moved(&origin(manifest.file())));
+        problems.iter_mut().chain(skipped).for_each(|problem| problem.file = origin(&problem.file));
+        Self { files: self.files.iter().map(|file| origin(file)).collect(), ..self }
+    }
+}
+
 pub struct Surveyor<'a> {
-    pub tree: &'a Directory,
+    pub tree: &'a dyn Tree,
     pub workshop: &'a Workshop,
-    /// By the digest of the Kustomization's manifest.
-    builds: HashMap<[u8; 32], Rc<Built>>,
+    dialect: Dialect,
+    /// The URLs of the checkout's own remotes.
+    remotes: Vec<String>,
+    /// By the digests of the manifests of the Kustomization, and of its source if that is an ExternalArtifact.
+    builds: HashMap<([u8; 32], Option<[u8; 32]>), Rc<Built>>,
+    /// The ExternalArtifacts. Each cluster may have its own of one name.
+    artifacts: Vec<Object>,
     /// The URL of each GitRepository.
     urls: BTreeMap<ObjectId, String>,
 }
@@ -76,10 +114,9 @@ fn is_applier(manifest: &Manifest) -> bool {
 
 /// Without a cluster, a kind's scope is known only by its name.
 fn placed(manifest: &Arc<Manifest>, owner: Option<&ObjectId>, target: Option<&str>) -> Object {
-    let (id, home) = (&manifest.id, root(KUSTOMIZATION.kind));
+    let id = &manifest.id;
     let is_global = id.is_namespace() || id.is_crd() || id.kind.starts_with("Cluster") || id.kind.ends_with("Class");
-    let written = Some(id.namespace.as_str()).filter(|namespace| !namespace.is_empty());
-    let namespace = target.or(written).unwrap_or(DesiredSet::default_namespace(owner.unwrap_or(&home), &id.group));
+    let namespace = namespace_of(id, &id.group, owner, target);
     Object {
         id: id.in_namespace(if is_global { "" } else { namespace }),
         manifest: manifest.clone(),
@@ -93,20 +130,29 @@ fn name_of(url: &str) -> &str {
 }
 
 impl<'a> Surveyor<'a> {
-    pub fn new(tree: &'a Directory, workshop: &'a Workshop) -> Self {
-        Self { tree, workshop, builds: HashMap::new(), urls: BTreeMap::new() }
+    pub fn new(tree: &'a dyn Tree, remotes: Vec<String>, workshop: &'a Workshop, dialect: Dialect) -> Self {
+        Self { tree, workshop, dialect, remotes, builds: HashMap::new(), artifacts: Vec::new(), urls: BTreeMap::new() }
     }
 
-    fn render(&self, recipe: &Recipe, variables: Option<Variables>, keys: Keys) -> io::Result<Built> {
+    fn render(&self, tree: &dyn Tree, recipe: &Recipe, variables: Option<Variables>, keys: Keys) -> io::Result<Built> {
         let mut renderer = Renderer::default();
         renderer.supply(variables, keys);
-        let rendered = renderer.render(self.tree, recipe, self.workshop)?;
-        Ok(Built { rendered, files: renderer.files().map(str::to_owned).collect() })
+        let rendered = renderer.render(tree, recipe, self.workshop)?;
+        Ok(Built { rendered, findings: Vec::new(), files: renderer.files().map(str::to_owned).collect() })
+    }
+
+    fn adapt(&self, built: &mut Built, owner: Option<&ObjectId>, target: Option<&str>) {
+        let namespace_of = |manifest: &Manifest| namespace_of(&manifest.id, GROUP, owner, target).to_owned();
+        built.findings = flux::adapt(&mut built.rendered.manifests, self.dialect, namespace_of, &BTreeSet::new());
     }
 
     /// A file or a kustomization by itself, with no word on what its variables and keys will be.
-    pub fn unit(&self, path: &str) -> io::Result<Rendered> {
-        Ok(self.render(&Recipe::plain(path), None, Keys::Elsewhere)?.rendered)
+    pub fn unit(&self, path: &str) -> io::Result<Built> {
+        let mut built = self.render(self.tree, &Recipe::plain(path), None, Keys::Elsewhere)?;
+        self.adapt(&mut built, None, None);
+        // An Alert's Provider may be in the file beside it.
+        built.findings.retain(|finding| finding.remark.field != "spec.providerRef");
+        Ok(built)
     }
 
     pub fn exists(&self, path: &str) -> bool {
@@ -116,50 +162,79 @@ impl<'a> Surveyor<'a> {
 
     /// Whether the resource reads `path` in this very repository, as far as can be told.
     pub fn reads_here(&self, resource: &Object, path: &str) -> bool {
-        let source = Common::read(&resource.id, &resource.manifest.value()["spec"]).source;
-        let Some(source) = source.filter(|source| source.kind == GIT_REPOSITORY.kind && !path.contains("${")) else {
-            return false;
-        };
-        let remotes = self.tree.remotes();
-        match self.urls.get(&source) {
-            _ if source == root(GIT_REPOSITORY.kind) => true,
-            Some(url) if !remotes.is_empty() => remotes.iter().any(|remote| name_of(remote) == name_of(url)),
+        Common::read(&resource.id, &resource.spec()).source.is_some_and(|source| self.is_here(&source, path))
+    }
+
+    fn is_here(&self, source: &ObjectId, path: &str) -> bool {
+        match self.urls.get(source) {
+            _ if source.kind != GIT_REPOSITORY.kind || path.contains("${") => false,
+            _ if is_given(source) => true,
+            Some(url) if !self.remotes.is_empty() => self.remotes.iter().any(|remote| name_of(remote) == name_of(url)),
             Some(_) if self.urls.len() == 1 && !self.exists(path) => true,
             _ => self.exists(path) && !path.trim_matches(['.', '/']).is_empty(),
         }
     }
 
+    /// The nearest ExternalArtifact of the name that it reads, if that is made of this repository alone.
+    pub fn artifact_of(&self, reader: &Object) -> Option<Object> {
+        let source = Common::read(&reader.id, &reader.spec()).source?;
+        let named = self.artifacts.iter().filter(|artifact| artifact.id == source);
+        let nearest = named.max_by_key(|artifact| nearness(artifact.manifest.file(), reader.manifest.file()))?;
+        let upstreams = Common::read(&nearest.id, &nearest.spec()).upstreams;
+        let is_all_here = upstreams.iter().all(|source| self.is_here(source, ""));
+        (is_all_here && !nearest.manifest.mentions("${")).then(|| nearest.clone())
+    }
+
     /// `None` if its spec is broken, which is reported by itself, or its files are elsewhere.
     fn build(&mut self, applier: &Object) -> io::Result<Option<(Rc<Built>, KustomizationSpec)>> {
-        let Some(spec) =
-            spec_of::<KustomizationSpec>(&applier.manifest.value()).filter(|spec| self.reads_here(applier, &spec.path))
-        else {
+        let artifact = self.artifact_of(applier);
+        let spec = spec_of::<KustomizationSpec>(&applier.manifest.value());
+        let Some(spec) = spec.filter(|spec| artifact.is_some() || self.reads_here(applier, &spec.path)) else {
             return Ok(None);
         };
-        if !self.builds.contains_key(&applier.manifest.digest) {
-            let variables = spec.post_build.as_ref().and_then(|post| {
-                let mut variables = Variables::default();
-                variables.is_partial = !post.substitute_from.is_empty();
-                post.substitute.iter().for_each(|(name, value)| variables.set(name, value, false));
-                (!variables.is_empty() || post.substitute_strategy == SubstituteStrategy::Always).then_some(variables)
-            });
-            let mut built = self.render(
-                &Recipe::of(&spec),
-                variables,
-                if spec.decryption.is_some() { Keys::Elsewhere } else { Keys::None },
-            )?;
+        let key = (applier.manifest.digest, artifact.as_ref().map(|artifact| artifact.manifest.digest));
+        if !self.builds.contains_key(&key) {
+            let mut built = self.build_anew(&spec, artifact.as_ref())?;
             for problem in
                 built.rendered.problems.iter_mut().filter(|problem| problem.file == spec.path && problem.line.is_none())
             {
                 *problem = applier.manifest.problem(format!("spec.path {}: {}", spec.path, problem.cause));
             }
+            if spec.kube_config.is_none() {
+                self.adapt(&mut built, Some(&applier.id), spec.target_namespace.as_deref());
+            }
             self.note_sources(&built.rendered, Some(&applier.id), spec.target_namespace.as_deref());
-            self.builds.insert(applier.manifest.digest, Rc::new(built));
+            self.builds.insert(key, Rc::new(built));
         }
-        Ok(self.builds.get(&applier.manifest.digest).cloned().map(|built| (built, spec)))
+        Ok(self.builds.get(&key).cloned().map(|built| (built, spec)))
+    }
+
+    fn build_anew(&self, spec: &KustomizationSpec, artifact: Option<&Object>) -> io::Result<Built> {
+        let variables = spec.post_build.as_ref().and_then(|post| {
+            let mut variables = Variables::default();
+            variables.is_partial = !post.substitute_from.is_empty();
+            post.substitute.iter().for_each(|(name, value)| variables.set(name, value, false));
+            (!variables.is_empty() || post.substitute_strategy == SubstituteStrategy::Always).then_some(variables)
+        });
+        let (recipe, keys) = (Recipe::of(spec), if spec.decryption.is_some() { Keys::Elsewhere } else { Keys::None });
+        let Some(artifact) = artifact else { return self.render(self.tree, &recipe, variables, keys) };
+
+        let operations = spec_of::<ExternalArtifactSpec>(&artifact.manifest.value()).map(|spec| spec.copy);
+        match compose(&operations.unwrap_or_default(), |_| Some(self.tree)) {
+            Ok(Composition { members, origins, .. }) => {
+                Ok(self.render(&Memory::from(members), &recipe, variables, keys)?.traced_to(&origins))
+            }
+            Err(ComposeError::Tree(error)) => Err(error),
+            Err(error) => {
+                let problems = vec![artifact.manifest.problem(error.to_string())];
+                Ok(Built { rendered: Rendered { problems, ..Rendered::default() }, ..Built::default() })
+            }
+        }
     }
 
     fn note_sources(&mut self, rendered: &Rendered, owner: Option<&ObjectId>, target: Option<&str>) {
+        let artifacts = rendered.manifests.iter().filter(|manifest| manifest.id.is(GROUP, EXTERNAL_ARTIFACT.kind));
+        self.artifacts.extend(artifacts.map(|artifact| placed(artifact, owner, target)));
         let sources = rendered.manifests.iter().filter(|manifest| manifest.id.is(GROUP, GIT_REPOSITORY.kind));
         self.urls.extend(
             sources.map(|source| (placed(source, owner, target).id, text(&source.value(), "/spec/url").to_owned())),
@@ -171,11 +246,14 @@ impl<'a> Surveyor<'a> {
         let mut ahead: Vec<_> =
             rendered.manifests.iter().filter(|one| is_applier(one)).map(|one| placed(one, None, None)).collect();
         while let Some(applier) = ahead.pop() {
-            let Some((built, spec)) =
-                done.insert(applier.id.clone()).then(|| self.build(&applier)).transpose()?.flatten()
-            else {
+            if !done.insert(applier.id.clone()) {
+                continue;
+            }
+            let Some((built, spec)) = self.build(&applier)? else {
+                site.foreign.push(applier.id.name.clone());
                 continue;
             };
+            site.findings.extend_from_slice(&built.findings);
             let objects = built
                 .rendered
                 .manifests
@@ -191,10 +269,11 @@ impl<'a> Surveyor<'a> {
     }
 
     pub fn sites(&mut self, inside: &str) -> io::Result<Vec<Site>> {
-        let mut units = Vec::new();
+        let (mut units, mut findings_in) = (Vec::new(), HashMap::new());
         for (path, is_left_out) in render::units(self.tree, inside)? {
-            let rendered = self.unit(path)?;
+            let Built { rendered, findings, .. } = self.unit(path)?;
             self.note_sources(&rendered, None, None);
+            findings_in.insert(path, findings);
             units.push((path, is_left_out, rendered));
         }
         // Those that nothing else applies come first. What is left after them applies itself, or goes round in a circle.
@@ -231,7 +310,8 @@ impl<'a> Surveyor<'a> {
             }
         }
         let finish = |(mut site, _, entries): (Site, _, Vec<(&str, &Rendered)>)| {
-            for (_, rendered) in entries.into_iter().filter(|(path, _)| !site.files.contains(*path)) {
+            for (path, rendered) in entries.into_iter().filter(|(path, _)| !site.files.contains(*path)) {
+                site.findings.extend_from_slice(&findings_in[path]);
                 site.objects.extend(rendered.manifests.iter().map(|manifest| placed(manifest, None, None)));
                 site.problems.extend_from_slice(&rendered.problems);
                 site.skipped.extend_from_slice(&rendered.skipped);

@@ -41,6 +41,9 @@ pub struct Flags {
     /// Plan everything, and write nothing but moorline's own resources
     #[arg(long)]
     observe: bool,
+    /// Read Flux's resources as moorline's own, and import flux-system
+    #[arg(long)]
+    flux: bool,
     /// The image that you built from the Dockerfile and pushed. None is published
     #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image)]
     image: String,
@@ -102,7 +105,8 @@ impl Flags {
         ];
         // In one word, so that a value which begins with a dash is not taken for a flag.
         let valued = valued.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref()?)));
-        valued.chain(self.observe.then(|| "--observe".to_owned())).collect()
+        let switches = [("--observe", self.observe), ("--flux", self.flux)].into_iter().filter(|(_, is_on)| *is_on);
+        valued.chain(switches.map(|(flag, _)| flag.to_owned())).collect()
     }
 }
 

@@ -54,6 +54,7 @@ impl Session<'_> {
             }
             _ => {}
         }
+        notes.extend(write.live.iter().flat_map(|live| &live.keepers).map(|keeper| format!("from Flux's {keeper}")));
         // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
         if let Some(stricter) = self.stricter_holder(id, write, inventory) {
             loosens_gate = true;

@@ -9,6 +9,7 @@ use super::{
     Cause, Desired, Held, Rival, Session, guard,
     hand_edits::HandEdits,
     inventory::{Entry, Standing},
+    keepers::keepers,
     payload::{self, marked},
     replicas,
 };
@@ -51,6 +52,7 @@ pub struct Live {
     pub uid: String,
     pub version: String,
     pub owner: Option<ObjectId>,
+    pub keepers: Vec<ObjectId>,
     pub observe_only: bool,
     pub secrets: Vec<Vec<u8>>,
 }
@@ -233,6 +235,7 @@ impl Session<'_> {
                 uid,
                 version: version.to_owned(),
                 owner,
+                keepers: keepers(live),
                 observe_only: payload::is_observe_only(live),
                 secrets: if id.is_secret() { secret_values(live).collect() } else { Vec::new() },
             }),

@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::{api::names::manager, cluster::text};
+use crate::{
+    api::{names::manager, peers},
+    cluster::text,
+};
 
 /// A member of a field set, as its steps: `f:spec`, `k:{"name":"app"}`, `v:"item"`.
 type FieldPath = Vec<String>;
@@ -20,7 +23,12 @@ fn by_hand(entry: &Value, takes_helms: bool) -> bool {
     let name = text(entry, "/manager");
     // Once Git defines what the daemon's flags created, Git wins.
     let manual = name.starts_with("kubectl") && name != "kubectl-rollout" || name == manager::BOOTSTRAP;
-    (manual || takes_helms && name == "helm") && entry["subresource"].is_null()
+    (manual || takes_helms && name == "helm") && entry["subresource"].is_null() || is_flux(entry)
+}
+
+/// Nothing is applied while Flux manages an object, so what it owns is left over from before.
+fn is_flux(entry: &Value) -> bool {
+    peers::APPLIERS.contains(&text(entry, "/manager")) && entry["subresource"].is_null()
 }
 
 /// The `managedFields` entries that own a field of `spec`.
@@ -84,7 +92,7 @@ impl HandEdits {
                 members(&entry["fieldsV1"], &mut Vec::new(), &mut own);
                 entry["fieldsV1"] = trie(own.difference(&self.fields));
             }
-            if entry["fieldsV1"] != json!({}) {
+            if entry["fieldsV1"] != json!({}) && !is_flux(&entry) {
                 rewritten.push(entry);
             }
         }

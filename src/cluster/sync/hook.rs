@@ -65,6 +65,11 @@ impl Hook {
         due
     }
 
+    /// `event`, or for a test that runs with its hooks, `test`.
+    pub fn occasion<'a>(&self, event: &'a str) -> &'a str {
+        if self.events.iter().any(|own| own == event) { event } else { "test" }
+    }
+
     /// Whether it is for an event after its own release.
     pub fn is_for_later(&self) -> bool {
         self.events.iter().any(|event| event.ends_with("-delete") || event.ends_with("-rollback"))
@@ -129,7 +134,7 @@ impl Hook {
             action: Action::Run,
             drift: false,
             guard: live.filter(|live| mark.is_none() || mark_of(live) != mark).map(|_| Guard::HoldsData),
-            note: Some(format!("{event} hook, weight {}", self.weight)),
+            note: Some(format!("{} hook, weight {}", self.occasion(event), self.weight)),
             fields: fields.collect(),
             digest: Sha256::digest(json!([id, event, run, manifest.digest]).to_string()).into(),
         })
@@ -168,7 +173,7 @@ impl Hook {
             Some(live) => match self.judge(&live, timeout) {
                 // A migration is not cut short for the next one.
                 HookState::Running(until) => return Ok(HookState::Clearing(Some(until))),
-                _ if live["metadata"]["annotations"][annotation::PRUNE] == "disabled" => {
+                _ if payload::marked(&live, annotation::PRUNE, "disabled") => {
                     return Ok(HookState::Failed("what an earlier run left is marked as not to be deleted".into()));
                 }
                 _ if !delete(&client, &path, &live).await? => return Ok(HookState::Clearing(None)),

@@ -8,10 +8,25 @@ use crate::{
     plan::{Difference, ObjectId, diff},
 };
 
-/// Whether an annotation or label, such as `moorline.dev/prune`, has this value.
+const FLUX_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const FLUX_MARKS: [(&str, &str); 4] = [
+    (annotation::PRUNE, "kustomize.toolkit.fluxcd.io/prune"),
+    (annotation::RECONCILE, "kustomize.toolkit.fluxcd.io/reconcile"),
+    (annotation::FORCE, "kustomize.toolkit.fluxcd.io/force"),
+    (annotation::SSA, FLUX_SSA),
+];
+/// `disabled` on an object of a chart: it is applied when it changes, and not looked at otherwise.
+pub const FLUX_DRIFT: &str = "helm.toolkit.fluxcd.io/driftDetection";
+
+/// Whether an annotation or label, such as `moorline.dev/prune`, has this value, or Flux's says the same.
 pub fn marked(object: &Value, key: &str, value: &str) -> bool {
-    let has = |map: &str| object["metadata"][map][key].as_str().is_some_and(|set| set.eq_ignore_ascii_case(value));
-    has("annotations") || has("labels")
+    let says = |key: &str, value: &str| {
+        let has = |map: &str| object["metadata"][map][key].as_str().is_some_and(|set| set.eq_ignore_ascii_case(value));
+        has("annotations") || has("labels")
+    };
+    says(key, value)
+        || FLUX_MARKS.iter().any(|(own, theirs)| *own == key && says(theirs, value))
+        || key == annotation::RECONCILE && says(FLUX_SSA, "Ignore")
 }
 
 pub fn is_observe_only(object: &Value) -> bool {
@@ -81,7 +96,8 @@ pub fn defer_to_live(id: &ObjectId, object: &mut Value, live: &Value, previous: 
 
 /// Pointers to the fields that are not drift when they are added by hand.
 pub fn free_to_edit(ignored: &[&str]) -> Vec<String> {
-    let switches = [annotation::PRUNE, annotation::RECONCILE, annotation::HELM_RESOURCE_POLICY];
+    let switches =
+        [annotation::PRUNE, annotation::RECONCILE, annotation::HELM_RESOURCE_POLICY, FLUX_MARKS[0].1, FLUX_MARKS[1].1];
     let annotations = annotation::CONTROLS.into_iter().chain(switches).map(annotation_pointer);
     let labels = switches.map(|key| format!("/metadata/labels/{}", escape(key)));
     let fields = ["/status", "/spec/replicas", "/metadata/finalizers", "/metadata/ownerReferences"];

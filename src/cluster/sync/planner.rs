@@ -10,9 +10,11 @@ use super::{
     examine::{Finding, Subject, Write},
     inventory::Standing,
     order::{self, Stage},
+    payload::{FLUX_DRIFT, marked},
     prune::Removal,
 };
 use crate::{
+    api::names::annotation,
     cluster::{ApiError, Right, Route, text},
     plan::{Action, Change, Masker, ObjectId, secret_values},
 };
@@ -279,8 +281,11 @@ impl Session<'_> {
         entry.manifest = desired.manifest.clone();
         let hold = self.neighbours.hold(&desired.id);
         let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Held::stamp(fingerprint, hold));
+        let is_exempt = self.options.is_release
+            && desired.manifest.mentions(FLUX_DRIFT)
+            && marked(&desired.manifest.value(), FLUX_DRIFT, "disabled");
         hold != Some(Held::Absent)
-            && (!self.options.detect_drift && entry.standing == Standing::Applied
+            && ((!self.options.detect_drift || is_exempt) && entry.standing == Standing::Applied
                 || !self.distrust_caches && entry.fingerprint.is_some() && entry.fingerprint == live)
     }
 
@@ -293,6 +298,12 @@ impl Session<'_> {
         inventory: &Inventory,
     ) -> Result<Finding, Cause> {
         let (id, api_version) = (&desired.id, desired.manifest.api_version.as_str());
+        // Whether the cluster has its kind or not.
+        if desired.manifest.mentions(r#""moorline.dev/reconcile":"disabled""#)
+            && marked(&desired.manifest.value(), annotation::RECONCILE, "disabled")
+        {
+            return Ok(Finding::Skipped(None));
+        }
         let route = routes.get(&(api_version, &id.kind)).cloned().unwrap_or(Ok(None)).map_err(unavailable_if_503)?;
         let served = route.as_ref().is_some_and(|route| route.api_version == api_version);
         if !served && !upcoming.defines(id) && !self.observing {

@@ -8,13 +8,17 @@ use sha2::{Digest, Sha256};
 use super::{
     Applied, Cause, DesiredSet, Effects, Error, Fault, Goal, Inventory, Rival, Session, Work, concurrently, guard,
     inventory::{Entry, Standing},
+    keepers::{counterpart, keepers},
     order::{Wave, wave},
     payload::{is_observe_only, marked},
     planner::{Failures, Step},
     replicas,
 };
 use crate::{
-    api::names::{GROUP, HOME_NAMESPACE, annotation},
+    api::{
+        names::{GROUP, HOME_NAMESPACE, annotation},
+        peers,
+    },
     cluster::{ApiError, owner_of, text},
     plan::{Action, Change, ObjectId},
 };
@@ -22,6 +26,7 @@ use crate::{
 pub struct Removal {
     pub id: ObjectId,
     pub observe_only: bool,
+    pub keepers: Vec<ObjectId>,
     path: String,
     uid: String,
     /// For a CRD, the group and kind that go with it.
@@ -65,7 +70,9 @@ impl Inventory {
         let weighty = self.entries.iter().filter(|(id, entry)| guard::holds_data(id) || id.is_resource() || entry.held);
         weighty
             .filter(|(_, entry)| {
-                !["moorline.dev/", annotation::HELM_RESOURCE_POLICY].iter().any(|key| entry.manifest.mentions(key))
+                !["moorline.dev/", peers::KUSTOMIZE, annotation::HELM_RESOURCE_POLICY]
+                    .iter()
+                    .any(|key| entry.manifest.mentions(key))
                     || !is_spared(&entry.manifest.value())
             })
             .map(|(id, _)| id)
@@ -91,7 +98,9 @@ impl Session<'_> {
     ) {
         let retired = inventory.entries.iter().filter(|(id, _)| !set.ids.contains(id));
         let fates = concurrently(&self.cluster.client, retired.collect::<Vec<_>>(), |(id, entry)| async move {
-            let fate = self.fate(goal, id, entry).await;
+            // Deleted, Flux's HelmRelease would uninstall what its counterpart has taken over, and the other way round.
+            let has_heir = counterpart(id).is_some_and(|heir| set.ids.contains(&heir));
+            let fate = if has_heir { Ok(Fate::Keep) } else { self.fate(goal, id, entry).await };
             (id.clone(), fate.map_err(|error| self.api_failure(&entry.manifest.api_version, error)))
         });
         for (id, fate) in fates.await {
@@ -142,7 +151,14 @@ impl Session<'_> {
         } else {
             let defines =
                 id.is_crd().then(|| (text(&live, "/spec/group").into(), text(&live, "/spec/names/kind").into()));
-            Fate::Delete(Removal { id: id.clone(), observe_only: is_observe_only(&live), path, uid, defines })
+            Fate::Delete(Removal {
+                id: id.clone(),
+                observe_only: is_observe_only(&live),
+                keepers: keepers(&live),
+                path,
+                uid,
+                defines,
+            })
         })
     }
 

@@ -17,7 +17,10 @@ use crate::{
         sync::{DesiredSet, Hook, Kept},
     },
     engine::{Context, Failure, Rendered},
-    kinds::objects::{Build, Draft},
+    kinds::{
+        handover,
+        objects::{Build, Draft, Reading},
+    },
     plan::ObjectId,
     render::{Manifest, helm},
     source::{Artifact, charts},
@@ -111,7 +114,10 @@ impl HelmReleases {
         let objects = cx.read_inputs(rendering::references(spec)).await?;
         let origin =
             Origin { artifact: artifact.digest.clone(), objects, spec: (cx.resource.generation, cx.is_observing()) };
-        let is_final = !cx.is_observing() && cx.dependencies_are_met(revision);
+        // Until Flux has let go, it may still release what is to be adopted.
+        let is_final = !cx.is_observing()
+            && cx.dependencies_are_met(revision)
+            && (state.ledger.entries.live().is_some() || handover::predecessor(cx).await?.is_none());
 
         let is_registry =
             source.id.kind == HELM_REPOSITORY.kind && charts::is_registry(&source.spec::<HelmRepositorySpec>()?.url);
@@ -158,7 +164,9 @@ impl HelmReleases {
         };
         if let Some(Stored { label, render }) = found {
             let chart = render.chart.clone();
-            let helm::Objects { rendered, hooks } = errand.objects(render).await?;
+            let helm::Objects { mut rendered, hooks } = errand.objects(render).await?;
+            let not_carried = Reading::new(cx, self.1, &rendered).await?.apply(&cx.resource, None, &mut rendered);
+            not_carried.iter().for_each(|problem| cx.warn(reason::NOT_CARRIED, &problem.to_string()));
             let (latest, more_inputs) = Latest::new(errand.discovery, &cx.resource.id, label, chart, hooks).await;
             let checks = checks(spec, latest.label.first_operation);
             let draft =

@@ -29,12 +29,14 @@ use crate::{
     },
     cluster::sync::{DesiredSet, Hook},
     engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver},
+    flux::Dialect,
+    kinds::handover,
     plan::{Change, Masker, ObjectId},
     process::Workshop,
     source::Artifact,
 };
 
-pub struct HelmReleases(pub Arc<Workshop>);
+pub struct HelmReleases(pub Arc<Workshop>, pub Dialect);
 
 pub struct State {
     objects: Objects,
@@ -150,6 +152,9 @@ impl Driver for HelmReleases {
             let guards = spec.prune_guard && aim != Aim::Teardown;
             changes = due.changes(&cx.cluster, &state.ledger.entries, &changes, &masker, guards).await?;
         }
+        if !changes.is_empty() {
+            handover::check_predecessor(cx).await?;
+        }
         Ok(Planned::Ready(Work { objects, due, changes, masker }))
     }
 
@@ -197,6 +202,10 @@ impl RenderingDriver for HelmReleases {
             cx.resource.spec().ok().as_ref().map(|spec| rules(spec, Operation::Upgrade)),
             rendered,
         )
+    }
+
+    async fn reason_to_leave(&self, cx: &Context) -> Result<Option<String>, Failure> {
+        handover::reason_to_leave(cx).await
     }
 
     async fn health(&self, cx: &Context, spec: &HelmReleaseSpec, state: &mut State) -> Result<Option<String>, Failure> {

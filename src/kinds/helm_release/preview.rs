@@ -46,7 +46,9 @@ pub async fn preview(
     let found = errand.render(&rendering::values(spec, objects).await?, &ledger, None).await?;
     let Stored { label, render } = found.ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
     let chart = render.chart.clone();
-    let helm::Objects { rendered: Rendered { manifests, mut problems, .. }, hooks } = errand.objects(render).await?;
+    let helm::Objects { mut rendered, hooks } = errand.objects(render).await?;
+    let skipped = copy.read(resource, None, &mut rendered).await;
+    let Rendered { manifests, mut problems, .. } = rendered;
     let set = resolve(discovery, resource, None, false, manifests, &mut problems).await;
     if !problems.is_empty() {
         return Err(Error::Build(problems));
@@ -61,5 +63,5 @@ pub async fn preview(
         let masker = due.masker(&set, &Inventory::load(store, &resource.uid).await?)?;
         changes = due.changes(cluster, &ledger, &changes, &masker, spec.prune_guard).await?;
     }
-    Ok(Preview { changes, skipped: Vec::new() })
+    Ok(Preview { changes, skipped })
 }

@@ -57,6 +57,9 @@ pub struct Label {
     pub identity: Release,
     /// What it is, if nothing has been released before.
     pub first_operation: Operation,
+    /// For a render from Helm's record: keyed digest of the post-renderers, whose work it holds already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    baked: Option<String>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -106,7 +109,9 @@ impl Errand<'_> {
         let located = self.locate().await;
         let key = located.as_ref().ok().map(|located| self.digest(values, located.identity().into()));
         let released = ledger.live().map(|release| &release.render);
+        let post_renderers = self.key.digest([json!(self.spec.post_renderers).to_string().as_bytes()]);
         let fits = |label: &Label| match &key {
+            _ if label.baked.as_ref().is_some_and(|baked| *baked != post_renderers) => false,
             Some(key) => label.key == *key && (label.is_final || !self.is_final || released == Some(key)),
             // A registry that is down must not stop drift from being repaired.
             None => {
@@ -130,8 +135,17 @@ impl Errand<'_> {
         }
         let (render, first_operation) = self.render_anew(located?, values, ledger).await?;
         let identity = Release::of(&self.resource.id, self.spec);
+        let baked =
+            (first_operation == Operation::Adopt && !self.spec.post_renderers.is_empty()).then_some(post_renderers);
         let stored = Stored {
-            label: Label { key: key.unwrap_or_default(), recipe, is_final: self.is_final, identity, first_operation },
+            label: Label {
+                key: key.unwrap_or_default(),
+                recipe,
+                is_final: self.is_final,
+                identity,
+                first_operation,
+                baked,
+            },
             render,
         };
         if self.cx.is_some() {
@@ -159,8 +173,9 @@ impl Errand<'_> {
             (None, true) => Operation::Upgrade,
             (None, false) => Operation::Install,
         };
-        // Helm's record is of after its post-renderer, which must not run on it again.
-        let render = match as_it_was.filter(|_| self.spec.post_renderers.is_empty()) {
+        // Helm's record is of after its post-renderer, so it serves only if running that again changes nothing.
+        let (shaping, workshop) = (Shaping::of(&self.resource.id, self.spec), self.workshop.clone());
+        let render = match blocking(move || as_it_was.filter(|render| shaping.is_baked_into(render, &workshop))).await {
             Some(render) => render,
             None => {
                 let relay = Relay::start(self.client.clone()).await;

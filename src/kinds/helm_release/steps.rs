@@ -67,7 +67,13 @@ impl Due {
             None => event,
         };
         let events = [format!("pre-{first}"), format!("post-{event}")];
-        let [mut pre, post] = events.each_ref().map(|event| Hook::of_event(hooks, event));
+        let [mut pre, mut post] = events.each_ref().map(|event| Hook::of_event(hooks, event));
+        if spec.runs_tests() && matches!(operation, Operation::Install | Operation::Upgrade) {
+            // The second is Helm 2's name.
+            for test in ["test", "test-success"].into_iter().flat_map(|event| Hook::of_event(hooks, event)) {
+                post.extend(post.iter().all(|hook| hook.desired.id != test.desired.id).then_some(test));
+            }
+        }
         pre.retain(|_| !ledger.run_of(&key).is_some_and(|run| run.is_past_pre_hooks));
         Self { key, operation, release, pre, post, events }
     }
@@ -228,7 +234,7 @@ impl State {
         }
         while let Some(hook) = hooks.get(attempt.succeeded) {
             let (id, refused) = (&hook.desired.id, |cause| fault(reason::APPLY_FAILED, hook, cause, &work.masker));
-            let name = format!("the {} hook {id}", due.events[usize::from(!is_pre)]);
+            let name = format!("the {} hook {id}", hook.occasion(&due.events[usize::from(!is_pre)]));
             let state = match hook.advance(cluster, owner, &attempt.mark, attempt.has_made_next, timeout).await {
                 // Its Namespace is going, and must not wait for ever for a hook that cannot be made in it.
                 Err(Cause::Api(error))

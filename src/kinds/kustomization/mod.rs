@@ -14,20 +14,24 @@ use crate::{
         names::reason,
     },
     engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver},
+    flux::Dialect,
+    kinds::{handover, objects::Reading},
     plan::{Change, ObjectId, list},
     process::{Workshop, blocking},
     render::{Keys, Problem, Recipe, Renderer, Variables},
     source::Artifact,
 };
 
-pub struct Kustomizations(pub Arc<Workshop>);
+pub struct Kustomizations(pub Arc<Workshop>, pub Dialect);
 
 pub struct State {
     objects: Objects,
     renderer: Renderer,
     /// What the build is of: artifact digest, generation, whether it is for observing, and whether it had its inputs.
     built_from: Option<(String, i64, bool, bool)>,
+    reading: Reading,
     skipped: Vec<Problem>,
+    not_carried: Vec<Problem>,
 }
 
 fn rules(spec: &KustomizationSpec) -> Rules<'_> {
@@ -79,6 +83,12 @@ impl Kustomizations {
             cx.notice(reason::FILE_SKIPPED, &format!("skipped {}", list(&rendered.skipped, "; ")));
         }
         state.skipped = std::mem::take(&mut rendered.skipped);
+        state.reading = Reading::new(cx, self.1, &rendered).await?;
+        let not_carried = state.reading.apply(&cx.resource, spec.target_namespace.as_deref(), &mut rendered);
+        if !not_carried.is_empty() && not_carried != state.not_carried {
+            cx.warn(reason::NOT_CARRIED, &list(&not_carried, "; "));
+        }
+        state.not_carried = not_carried;
         let more_inputs = &serde_json::to_vec(&(&spec.ignore, spec.force, spec.prune)).unwrap_or_default();
         Ok(Build::new(
             cx,
@@ -100,7 +110,9 @@ impl Driver for Kustomizations {
             objects: Objects::load(cx).await?,
             renderer: Renderer::default(),
             built_from: None,
+            reading: Reading::default(),
             skipped: Vec::new(),
+            not_carried: Vec::new(),
         })
     }
 
@@ -154,7 +166,11 @@ impl RenderingDriver for Kustomizations {
             supplied.clone().unwrap_or((spec.post_build.as_ref().map(|_| Variables::default()), Keys::None));
         let has_new_inputs = state.renderer.supply(variables, keys);
         let origin = Some((artifact.digest.clone(), cx.resource.generation, cx.is_observing(), supplied.is_ok()));
-        if has_new_inputs || state.built_from != origin || !state.objects.build().is_some_and(Build::is_conclusive) {
+        if has_new_inputs
+            || state.built_from != origin
+            || !state.objects.build().is_some_and(Build::is_conclusive)
+            || !state.reading.still_holds(cx).await
+        {
             state.built_from = None;
             let mut build = self.build(cx, spec, state, artifact, revision).await.unwrap_or_else(Build::failed);
             build.failure = supplied.err().or(build.failure);
@@ -166,6 +182,10 @@ impl RenderingDriver for Kustomizations {
 
     fn declare(&self, cx: &Context, state: &State, rendered: bool) -> Declaration {
         state.objects.declare(cx, cx.resource.spec().ok().as_ref().map(rules), rendered)
+    }
+
+    async fn reason_to_leave(&self, cx: &Context) -> Result<Option<String>, Failure> {
+        handover::reason_to_leave(cx).await
     }
 
     async fn health(

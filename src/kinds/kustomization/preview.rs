@@ -26,8 +26,10 @@ async fn build(
         (Renderer::default(), Recipe::of(&spec), copy.clone());
     renderer.supply(variables, keys);
     let rendered = blocking(move || renderer.render(&*tree, &recipe, &workshop)).await;
-    let Rendered { manifests, mut problems, skipped, .. } =
-        rendered.map_err(|error| Error::Files(copy.top.clone(), error))?;
+    let mut rendered = rendered.map_err(|error| Error::Files(copy.top.clone(), error))?;
+    let not_carried = copy.read(resource, spec.target_namespace.as_deref(), &mut rendered).await;
+    let Rendered { manifests, mut problems, mut skipped, .. } = rendered;
+    skipped.extend(not_carried);
     let set =
         resolve(&cluster.discovery, resource, spec.target_namespace.as_deref(), false, manifests, &mut problems).await;
     if problems.is_empty() { Ok((set, skipped)) } else { Err(Error::Build(problems)) }

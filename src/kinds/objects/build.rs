@@ -64,6 +64,7 @@ impl Build {
         let set =
             resolve(discovery, &cx.resource, checks.target_namespace, cx.is_observing(), manifests, &mut problems)
                 .await;
+        problems.extend(super::reading::forgotten_flag(cx, &set));
         // Whether these have a namespace may have been guessed, so their claims may miss the objects that are meant.
         let unplaced =
             set.objects.iter().map(|desired| &desired.id).filter(|id| set.guessed && id.namespace.is_empty());

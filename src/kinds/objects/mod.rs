@@ -4,6 +4,7 @@ mod bounds;
 mod build;
 mod health;
 pub mod preview;
+mod reading;
 mod rollback;
 
 use std::collections::HashSet;
@@ -14,6 +15,7 @@ pub use self::{
     bounds::check_children,
     build::{Build, Draft, resolve},
     health::Checks,
+    reading::Reading,
 };
 use crate::{
     api::{DriftMode, IgnoreRule, names::reason},
@@ -22,6 +24,7 @@ use crate::{
         sync::{self, Applied, Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session},
     },
     engine::{Aim, Context, Failure, Planned, Progress},
+    kinds::handover,
     plan::{Change, ObjectId, list},
 };
 
@@ -149,6 +152,13 @@ impl Objects {
         if unrendered.is_none() {
             let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
             let mut planned = planned.map_err(|error| failure(cx, error))?;
+            if !cx.is_observing() && rules.approve_plan != "disable" {
+                let faults = planned.yield_to(&handover::active_among(cx, planned.keepers()).await?);
+                // A release is all or nothing: its hooks must not run beside Flux's.
+                if rules.is_release && !faults.is_empty() {
+                    return Err(failure(cx, sync::Error::Planning(faults)));
+                }
+            }
             let changed: Vec<_> = planned.changes.iter().map(|change| &change.object).collect();
             if cx.has_missed_hold(changed.into_iter()).await? {
                 cx.engine.wake(&cx.resource.id);
@@ -226,7 +236,7 @@ fn failure(cx: &Context, error: sync::Error) -> Failure {
     if let sync::Error::Store(error) = error {
         return error.into();
     }
-    if faults.iter().any(|fault| matches!(fault.cause, Cause::Contested(..))) {
+    if faults.iter().any(|fault| matches!(fault.cause, Cause::Contested(..) | Cause::Kept(_))) {
         return Failure::transient(reason::OWNERSHIP_CONFLICT, error);
     }
     let over_quota: Vec<_> = faults.iter().filter(|fault| fault.cause.exceeds_quota()).collect();

@@ -33,6 +33,7 @@ use crate::{
     engine::{
         Aim, Context, Declaration, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource,
     },
+    kinds::handover,
     plan::{Change, ObjectId, list},
     process::blocking,
     source::Artifact,
@@ -165,7 +166,11 @@ impl Driver for Modules {
         state: &mut State,
         aim: Aim,
     ) -> Result<Planned<Work>, Failure> {
-        Turn { runner: &self.runner, cx, spec, state }.plan(aim).await
+        let planned = Turn { runner: &self.runner, cx, spec, state }.plan(aim).await?;
+        if matches!(&planned, Planned::Ready(work) if !work.changes.is_empty()) {
+            handover::check_predecessor(cx).await?;
+        }
+        Ok(planned)
     }
 
     fn changes(work: &Work) -> &[Change] {
@@ -245,6 +250,10 @@ impl RenderingDriver for Modules {
 
     fn declare(&self, _: &Context, _: &State, _: bool) -> Declaration {
         Declaration::default()
+    }
+
+    async fn reason_to_leave(&self, cx: &Context) -> Result<Option<String>, Failure> {
+        handover::reason_to_leave(cx).await
     }
 
     async fn health(&self, _: &Context, spec: &TerraformSpec, state: &mut State) -> Result<Option<String>, Failure> {

@@ -1,7 +1,7 @@
 //! The plan that a working copy would cause. tofu runs on the caller's machine, confined as in the daemon, with the
 //! caller's rights, and takes no lock.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use super::{
     planning::{marked, meaning},
@@ -15,15 +15,14 @@ use crate::{
     kinds::preview::Error,
     plan::{Change, DigestKey},
     process::blocking,
-    source::Directory,
+    source::Tree,
     terraform::{self, Job, Runner, Session},
 };
 
 pub async fn preview(
     client: &Client,
     resource: &Resource,
-    top: PathBuf,
-    ignore: String,
+    tree: Arc<dyn Tree>,
     runner: &Arc<Runner>,
 ) -> Result<Vec<Change>, Error> {
     let spec: TerraformSpec = resource.spec()?;
@@ -34,11 +33,7 @@ pub async fn preview(
     let key = DigestKey::new(&rand::random());
     let site = site(client, resource, &spec, record.secrets.clone());
     let owner = resource.id.clone();
-    let job = blocking(move || {
-        let tree = Directory::as_source(&top, &ignore).map_err(|error| Error::Files(top, error))?;
-        Ok::<_, Error>(Arc::new(Job::new(&spec, &owner, Arc::new(tree), &objects, &key)?))
-    })
-    .await?;
+    let job = Arc::new(blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await?);
     let (proposal, facts) = Session::open(runner, site, &job).await?.plan(false, false).await?;
 
     let meaning = meaning(&record, &job.digests, &proposal, &facts);

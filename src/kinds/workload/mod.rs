@@ -23,6 +23,7 @@ use crate::{
     },
     cluster::{ApiError, Right, Route},
     engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, TendingDriver},
+    kinds::handover,
     plan::{Change, ObjectId},
     workload::{Happening, Rules, Target, Verdict, decide, prometheus::Prometheus},
 };
@@ -117,7 +118,9 @@ impl Workloads {
         (rules.wake_until, rules.is_dry) = (cx.resource.wake_until(), rules.is_dry || cx.is_observing());
         check_duplicates(cx, &spec.target)?;
         let (live, mut seen) = self.observe(cx, spec).await?;
+        rules.is_dry |= live["metadata"]["labels"]["hybernate.io/ignore"] == "true";
         if !rules.is_dry {
+            handover::check_predecessor(cx).await?;
             check_rights(cx, &spec.target).await?;
         }
         let (now, stored) = (Timestamp::now(), &cx.resource.status.workload);

@@ -15,7 +15,7 @@ pub use self::{
     chart::{Chart, Error as ChartError, Want},
     objects::{Objects, Shaping},
     record::Record,
-    values::Values,
+    values::{Values, merge},
 };
 use super::{Setback, secrets};
 use crate::{

@@ -1,12 +1,12 @@
 //! From what Helm printed to objects and hooks.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::{Release, Render};
 use crate::{
-    api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, PostRenderer, names::annotation},
+    api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, PostRenderer, names::annotation, peers},
     plan::ObjectId,
     process::Workshop,
     render::{
@@ -27,6 +27,7 @@ pub struct Shaping {
     /// For an install, and for an upgrade.
     crds: [CrdPolicy; 2],
     creates_namespace: bool,
+    runs_tests: bool,
     deadline: Duration,
 }
 
@@ -75,6 +76,7 @@ impl Shaping {
                 spec.upgrade.action.crds.unwrap_or(CrdPolicy::Skip),
             ],
             creates_namespace: spec.install.create_namespace,
+            runs_tests: spec.runs_tests(),
             deadline: spec.timeout.into(),
         }
     }
@@ -87,7 +89,7 @@ impl Shaping {
             let events = object["metadata"]["annotations"][annotation::HELM_HOOK].as_str();
             events.is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
         };
-        templates.retain(|(_, object)| !is_test(object));
+        templates.retain(|(_, object)| self.runs_tests || !is_test(object));
         for renderer in &self.post_renderers {
             let overlay = Overlay::of_changes(&renderer.kustomize);
             templates = kustomize::transform(workshop, self.deadline, templates, &overlay, &render.secrets)?;
@@ -141,6 +143,15 @@ impl Shaping {
         Ok(all)
     }
 
+    /// Blocks. Whether the post-renderers would leave these objects as they are.
+    pub fn is_baked_into(&self, render: &Render, workshop: &Workshop) -> bool {
+        let digests = |shaping: &Self| {
+            let manifests = shaping.objects(render, workshop).ok()?.rendered.manifests;
+            Some(BTreeSet::from_iter(manifests.iter().map(|manifest| manifest.digest)))
+        };
+        self.post_renderers.is_empty() || digests(self) == digests(&Self { post_renderers: Vec::new(), ..self.clone() })
+    }
+
     /// Several charts below one may bring the same.
     fn add_once(&self, all: &mut Objects, manifest: Arc<Manifest>) {
         let is_same = |other: &Arc<Manifest>| other.id.in_namespace("") == manifest.id.in_namespace("");
@@ -154,6 +165,10 @@ impl Shaping {
         let (Release { name, namespace }, metadata) = (&self.release, &mut object["metadata"]);
         if metadata["namespace"].as_str().is_none_or(str::is_empty) {
             metadata["namespace"] = namespace.as_str().into();
+        }
+        // A release that is adopted from Flux has these in its record.
+        if let Some(labels) = metadata.get_mut("labels").and_then(Value::as_object_mut) {
+            peers::HELM_RELEASE.owner_labels().iter().for_each(|label| drop(labels.remove(label)));
         }
         if !is_hook {
             metadata["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();

@@ -24,6 +24,11 @@ fn is_within(part: &Value, whole: &Value) -> bool {
     }
 }
 
+/// Flux puts a digest or a revision in place of a version's build metadata.
+fn is_version(recorded: &Value, version: &str) -> bool {
+    recorded.as_str().is_some_and(|recorded| recorded.split('+').next() == version.split('+').next())
+}
+
 impl Record {
     /// From a Secret of type `helm.sh/release.v1`.
     pub fn read(secret: &Value) -> Option<Self> {
@@ -61,7 +66,7 @@ impl Record {
             or_empty(&then["values"]) == chart.default_values()
         };
         let is_same = then["metadata"]["name"] == about.name
-            && then["metadata"]["version"] == about.version
+            && is_version(&then["metadata"]["version"], &about.version)
             && or_empty(&self.0["config"]) == values.merged
             && has_same_defaults
             && items(&then["files"])

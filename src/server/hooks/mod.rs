@@ -119,8 +119,10 @@ async fn find(backend: &Backend, id: &ObjectId) -> Option<(Arc<Resource>, Receiv
 }
 
 fn may_touch(receiver: &ObjectId, spec: &ReceiverSpec, id: &ObjectId) -> bool {
-    id.namespace == receiver.namespace
-        && spec.resources.iter().any(|target| target.kind == id.kind && ["*", &id.name].contains(&&*target.name))
+    spec.resources.iter().any(|target| {
+        let namespace = target.namespace.as_ref().unwrap_or(&receiver.namespace);
+        (&target.kind, namespace) == (&id.kind, &id.namespace) && ["*", &id.name].contains(&&*target.name)
+    })
 }
 
 fn not_stored(error: &ApiError) -> Problem {

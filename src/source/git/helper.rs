@@ -35,7 +35,8 @@ fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Res
         return Err(Error::Invalid("spec.verify.mode asks for a signed tag, and spec.ref selects no tag".into()));
     }
     let address = Address::parse(&request.url)?;
-    let filter = Filter::new(&request.ignore).map_err(|error| Error::Invalid(error.to_string()))?;
+    let filter =
+        Filter::new(&request.ignore).map_err(|error| Error::Invalid(error.to_string()))?.within(&request.directories);
     let clones = directory.join(CLONES);
     fs::create_dir_all(&clones)?;
     set_trust(&address, &request.credentials, &directory.join("home"))?;

@@ -100,6 +100,7 @@ pub struct Request {
     pub reference: GitRef,
     pub credentials: Credentials,
     pub ignore: String,
+    pub directories: Vec<String>,
     pub submodules: bool,
     /// With none, signatures are not looked at.
     pub verify: Option<Verification>,

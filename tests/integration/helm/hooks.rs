@@ -148,3 +148,15 @@ fn a_hook_may_make_what_objects_need_and_may_have_been_an_object() {
     w.applied("hr/app", &w.template("account", hook(account, "pre-upgrade", 0, "")).push());
     assert_eq!((w.exists(&format!("cm/{made}/inside")), w.get("serviceaccounts/runner").uid()), (true, uid));
 }
+
+#[test]
+fn tests_run_last_if_they_are_enabled_and_fail_the_release() {
+    let w = World::new();
+    w.chart("1.0.0").template("after", hook(job("after", "app"), "post-install", 5, ""));
+    w.template("check", hook(job("check", "app"), "test", 0, ""));
+    let done = writes(&w, || drop(w.released(json!({"test": {"enable": true}}))));
+    assert_eq!(done, ["patch app", "patch after", "patch check"]);
+
+    w.template("check", hook(simulated(job("check", "app"), "failed"), "test", 0, ""));
+    assert_has(w.attempted("hr/app", &w.push(), "HookFailed").message(), "the test hook Job/");
+}

@@ -16,7 +16,7 @@ use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
 use super::{DEADLINE, Value, command, run};
 
 /// Serves each connection on a thread, and returns the port.
-pub(super) fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> u16 {
+pub fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (port, serve) = (listener.local_addr().unwrap().port(), Arc::new(serve));
     thread::spawn(move || {
@@ -29,7 +29,7 @@ pub(super) fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync +
 }
 
 /// The request line's words, and the headers by lower-case name.
-pub(super) fn read_head(stream: &mut impl BufRead) -> io::Result<(Vec<String>, HashMap<String, String>)> {
+pub fn read_head(stream: &mut impl BufRead) -> io::Result<(Vec<String>, HashMap<String, String>)> {
     let mut lines = stream.lines();
     let request = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
     let headers = lines.map_while(Result::ok).take_while(|line| !line.is_empty());

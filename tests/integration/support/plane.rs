@@ -15,7 +15,8 @@ use std::{
 use super::{Api, MOORLINE, Value, command, eventually, json};
 
 const MOST_AT_ONCE: usize = 4;
-const KINDS: [(&str, &str); 9] = [
+const KINDS: [(&str, &str); 10] = [
+    ("ExternalArtifact", "externalartifacts"),
     ("HelmRelease", "helmreleases"),
     ("HelmRepository", "helmrepositories"),
     ("OCIRepository", "ocirepositories"),

@@ -21,6 +21,14 @@ pub struct Registry {
 impl Registry {
     /// Also creates the Secrets `login` and `authority`. `None` if it is not installed.
     pub fn start(world: &World) -> Option<Self> {
+        Self::start_with(world, json!({"htpasswd": {"realm": "test", "path": "htpasswd"}}))
+    }
+
+    pub fn open_to_all(world: &World) -> Option<Self> {
+        Self::start_with(world, json!({}))
+    }
+
+    fn start_with(world: &World, auth: Value) -> Option<Self> {
         command("docker-registry").arg("--version").output().ok()?;
         let directory = world.directory.path();
         let (_, authority) = self_signed(directory);
@@ -30,7 +38,7 @@ impl Registry {
                 "version": 0.1,
                 "storage": {"filesystem": {"rootdirectory": directory.join("registry")}},
                 "http": {"addr": format!("127.0.0.1:{port}"), "tls": {"certificate": "tls.crt", "key": "tls.key"}},
-                "auth": {"htpasswd": {"realm": "test", "path": "htpasswd"}},
+                "auth": auth,
             });
             fs::write(directory.join("registry.yaml"), settings.to_string()).unwrap();
             let mut start = command("docker-registry");

@@ -1,0 +1,67 @@
+//! The kinds of Flux, tofu-controller and Hybernate that have a counterpart here, and the names that they write.
+
+use super::crd::{self, KindInfo};
+
+pub const SOURCE: &str = "source.toolkit.fluxcd.io";
+pub const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
+pub const HELM: &str = "helm.toolkit.fluxcd.io";
+pub const NOTIFICATION: &str = "notification.toolkit.fluxcd.io";
+pub const IMAGE: &str = "image.toolkit.fluxcd.io";
+/// Flux's namespace, and the name of the GitRepository and the Kustomization that it starts from.
+pub const FLUX_SYSTEM: &str = "flux-system";
+/// The field managers with which Flux applies.
+pub const APPLIERS: [&str; 2] = ["kustomize-controller", "helm-controller"];
+
+pub struct Peer {
+    pub group: &'static str,
+    /// The one to ask a cluster for first.
+    pub version: &'static str,
+    pub kind: &'static str,
+    pub counterpart: &'static KindInfo,
+}
+
+const fn alike(group: &'static str, version: &'static str, counterpart: &'static KindInfo) -> Peer {
+    Peer { group, version, kind: counterpart.kind, counterpart }
+}
+
+pub const GIT_REPOSITORY: Peer = alike(SOURCE, "v1", &crd::GIT_REPOSITORY);
+pub const KUSTOMIZATION: Peer = alike(KUSTOMIZE, "v1", &crd::KUSTOMIZATION);
+pub const HELM_RELEASE: Peer = alike(HELM, "v2", &crd::HELM_RELEASE);
+pub const ALERT: Peer = Peer { kind: "Alert", ..alike(NOTIFICATION, "v1beta3", &crd::NOTIFIER) };
+pub const PROVIDER: Peer = Peer { kind: "Provider", ..ALERT };
+pub const GENERATOR: Peer =
+    Peer { kind: "ArtifactGenerator", ..alike("source.extensions.fluxcd.io", "v1beta1", &crd::EXTERNAL_ARTIFACT) };
+
+pub const PEERS: [&Peer; 11] = [
+    &GIT_REPOSITORY,
+    &alike(SOURCE, "v1", &crd::OCI_REPOSITORY),
+    &alike(SOURCE, "v1", &crd::HELM_REPOSITORY),
+    &GENERATOR,
+    &KUSTOMIZATION,
+    &HELM_RELEASE,
+    &alike(NOTIFICATION, "v1", &crd::RECEIVER),
+    &ALERT,
+    &PROVIDER,
+    &alike("infra.contrib.fluxcd.io", "v1alpha2", &crd::TERRAFORM),
+    &alike("hybernate.io", "v1alpha1", &crd::MANAGED_WORKLOAD),
+];
+
+pub fn peer(group: &str, kind: &str) -> Option<&'static Peer> {
+    PEERS.into_iter().find(|peer| peer.group == group && peer.kind == kind)
+}
+
+/// The one that is named like this kind, here or there.
+pub fn peer_named(kind: &str) -> Option<&'static Peer> {
+    PEERS.into_iter().find(|peer| peer.kind == kind)
+}
+
+impl Peer {
+    pub fn api_version(&self) -> String {
+        format!("{}/{}", self.group, self.version)
+    }
+
+    /// The labels that name the resource of this kind which applied an object: its namespace, and its name.
+    pub fn owner_labels(&self) -> [String; 2] {
+        ["namespace", "name"].map(|part| format!("{}/{part}", self.group))
+    }
+}

@@ -1,0 +1,239 @@
+//! What a working copy has of Flux's resources, and which of them are carried. `check --flux` and `migrate` both go by this.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    path::Path,
+};
+
+use serde_json::Value;
+
+use crate::{
+    api::peers::{GIT_REPOSITORY, IMAGE, PROVIDER, Peer},
+    cli::check::sites::{Site, nearness},
+    cluster::items,
+    flux::{self, Finding, Remark, Translation, patches},
+    plan::ObjectId,
+    render::{self, Problem, edit},
+    source::{Tree, paths::resolve},
+};
+
+/// What kustomize uses a file for.
+#[derive(Clone, Copy)]
+pub enum Use {
+    Objects,
+    /// With the kind that it is aimed at, if that is one of the peers'.
+    Patch(Option<&'static Peer>),
+    /// A kustomization file, or the settings of a transformer.
+    Settings,
+}
+
+pub struct Sheet {
+    pub path: String,
+    pub text: String,
+    /// Each with its line.
+    pub documents: Vec<(usize, Value)>,
+    pub used_for: Use,
+    /// It is within the path that was asked for.
+    pub is_inside: bool,
+    pub is_utf8: bool,
+}
+
+/// One of the peers' resources, as a file has it.
+pub struct Item {
+    pub sheet: usize,
+    pub document: usize,
+    pub id: ObjectId,
+    pub translation: Translation,
+    /// It is to be Flux's, by itself or beside its counterpart.
+    pub stays: bool,
+    is_translated: bool,
+    /// For an Alert, the index of its Provider.
+    provider: Option<usize>,
+    /// Something within the path applies it, and has found it wanting.
+    is_shown: bool,
+}
+
+#[derive(Default)]
+pub struct Stock {
+    pub sheets: Vec<Sheet>,
+    pub items: Vec<Item>,
+    /// Files that mention the peers and cannot be read.
+    pub skipped: Vec<Problem>,
+    /// About objects that no file has as such.
+    strays: Vec<Finding>,
+}
+
+fn has_manifest_name(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    render::is_kustomization(path) || ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// A file may leave its namespace to kustomize.
+fn may_be(one: &ObjectId, other: &ObjectId) -> bool {
+    one.in_namespace("") == other.in_namespace("")
+        && (one.namespace == other.namespace || one.namespace.is_empty() || other.namespace.is_empty())
+}
+
+impl Stock {
+    /// `sites` tell of what only shows once patches have done their work.
+    pub fn take(tree: &dyn Tree, inside: &str, sites: &[Site]) -> io::Result<Self> {
+        let mut stock = Self::default();
+        stock.read(tree, inside)?;
+        stock.find_uses(tree)?;
+        stock.translate();
+        sites.iter().flat_map(|site| &site.findings).for_each(|finding| stock.charge(finding));
+        Ok(stock)
+    }
+
+    fn read(&mut self, tree: &dyn Tree, inside: &str) -> io::Result<()> {
+        for file in tree.files().iter().filter(|file| !file.link && has_manifest_name(&file.path)) {
+            let (bytes, is_inside) = (tree.read(file)?, Path::new(&file.path).starts_with(inside));
+            let Ok(decoded) = render::decode(&bytes) else { continue };
+            let text = String::from_utf8(bytes.clone()).unwrap_or_else(|_| decoded.clone().into_owned());
+            match edit::documents(&text) {
+                Ok(documents) => {
+                    let used_for = if render::is_kustomization(&file.path) { Use::Settings } else { Use::Objects };
+                    let is_utf8 = text.as_bytes() == bytes;
+                    self.sheets.push(Sheet { path: file.path.clone(), text, documents, used_for, is_inside, is_utf8 });
+                }
+                Err(why) if is_inside && text.contains("fluxcd.io/v") => {
+                    self.skipped.push(Problem::in_file(&file.path, why))
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn find_uses(&mut self, tree: &dyn Tree) -> io::Result<()> {
+        let mut uses = HashMap::new();
+        for sheet in &self.sheets {
+            let directory = sheet.path.rsplit_once('/').unwrap_or_default().0;
+            for (_, document) in &sheet.documents {
+                let is_builtin = document["apiVersion"] == "builtin";
+                if !is_builtin && !render::is_kustomization(&sheet.path) {
+                    continue;
+                }
+                let listed = |lists: &'static [&str]| lists.iter().flat_map(|list| items(&document[list]));
+                let patches =
+                    listed(&["patches", "patchesJson6902", "patchesStrategicMerge", "paths"]).chain([document]);
+                let patches = patches.map(|entry| (entry, Use::Patch(patches::selected(&entry["target"]))));
+                for (entry, used_for) in
+                    patches.chain(listed(&["configurations", "replacements"]).map(|it| (it, Use::Settings)))
+                {
+                    let Some(path) = entry.as_str().or(entry["path"].as_str()) else { continue };
+                    uses.extend(resolve(tree, &format!("{directory}/{path}"))?.map(|path| (path, used_for)));
+                }
+                uses.extend(is_builtin.then(|| (sheet.path.clone(), Use::Settings)));
+            }
+        }
+        for sheet in &mut self.sheets {
+            // A Flux Kustomization may be in a file of that name.
+            let is_theirs = sheet.documents.iter().any(|(_, document)| flux::concerns(&ObjectId::of(document)));
+            let by_itself = if is_theirs { Use::Objects } else { sheet.used_for };
+            sheet.used_for = uses.get(&sheet.path).copied().unwrap_or(by_itself);
+        }
+        Ok(())
+    }
+
+    fn translate(&mut self) {
+        let sheets = self.sheets.iter().enumerate().filter(|(_, sheet)| matches!(sheet.used_for, Use::Objects));
+        let all = sheets.flat_map(|(sheet, it)| {
+            it.documents
+                .iter()
+                .enumerate()
+                .map(move |(document, (_, object))| (sheet, document, ObjectId::of(object), object))
+        });
+        let automations = all.clone().filter(|(_, _, id, _)| id.is(IMAGE, flux::AUTOMATION));
+        let automated: Vec<_> =
+            automations.filter_map(|(_, _, id, object)| flux::automated_source(object, &id.namespace)).collect();
+        let theirs: Vec<_> = all.filter(|(_, _, id, _)| flux::concerns(id)).collect();
+        let provider_for = |(sheet, _, id, object): &(usize, usize, ObjectId, &Value)| {
+            let wanted = ObjectId::new(PROVIDER.group, PROVIDER.kind, &id.namespace, flux::provider_of(object)?);
+            let named = theirs.iter().enumerate().filter(|(_, (_, _, id, _))| may_be(id, &wanted));
+            named
+                .max_by_key(|(_, (other, ..))| nearness(&self.sheets[*other].path, &self.sheets[*sheet].path))
+                .map(|(index, _)| index)
+        };
+
+        let providers: Vec<_> = theirs.iter().map(provider_for).collect();
+        let item = |((sheet, document, id, object), provider): (&(usize, usize, ObjectId, &Value), &Option<usize>)| {
+            let is_translated = !flux::is_kept(object);
+            let is_automated =
+                id.is(GIT_REPOSITORY.group, GIT_REPOSITORY.kind) && automated.iter().any(|source| may_be(source, id));
+            let translation = is_translated.then(|| flux::translate(object, provider.map(|index| theirs[index].3)));
+            let (translation, stays) = (translation.unwrap_or_default(), !is_translated || is_automated);
+            Item {
+                sheet: *sheet,
+                document: *document,
+                id: id.clone(),
+                translation,
+                stays,
+                is_translated,
+                provider: *provider,
+                is_shown: false,
+            }
+        };
+        let mut items: Vec<_> = theirs.iter().zip(&providers).map(item).collect();
+        for (alert, provider) in
+            providers.iter().enumerate().filter_map(|(alert, provider)| Some((alert, (*provider)?)))
+        {
+            if !items[alert].is_translated {
+                (items[provider].stays, items[provider].is_translated) = (true, false);
+                items[provider].translation = Translation::default();
+            }
+        }
+        self.items = items;
+    }
+
+    /// Lays a finding about a rendered object at the door of the document that it came from.
+    fn charge(&mut self, finding: &Finding) {
+        let is_origin = |item: &Item| {
+            let sheet = &self.sheets[item.sheet];
+            (&sheet.path, sheet.documents[item.document].0) == (&finding.file, finding.line)
+        };
+        let mut meant: Vec<_> = (0..self.items.len()).filter(|index| is_origin(&self.items[*index])).collect();
+        if meant.is_empty() {
+            meant = (0..self.items.len()).filter(|index| may_be(&self.items[*index].id, &finding.resource)).collect();
+        }
+        let knows =
+            |index: &usize| self.items[*index].translation.gaps.iter().any(|gap| gap.field == finding.remark.field);
+        if !meant.iter().any(knows) {
+            self.strays.extend(meant.is_empty().then(|| finding.clone()));
+            for index in meant {
+                self.items[index].translation.gaps.push(finding.remark.clone());
+                self.items[index].is_shown = true;
+            }
+        }
+    }
+
+    fn findings(&self, remarks: impl Fn(&Item) -> &[Remark]) -> BTreeSet<Finding> {
+        let shown = self.items.iter().filter(|item| item.is_shown || self.sheets[item.sheet].is_inside);
+        let about = |item: &Item, remark: &Remark| {
+            let sheet = &self.sheets[item.sheet];
+            let line = sheet.documents[item.document].0;
+            Finding { file: sheet.path.clone(), line, resource: item.id.clone(), remark: remark.clone() }
+        };
+        shown.flat_map(|item| remarks(item).iter().map(move |remark| about(item, remark))).collect()
+    }
+
+    pub fn not_carried(&self) -> BTreeSet<Finding> {
+        self.findings(|item| &item.translation.gaps).into_iter().chain(self.strays.clone()).collect()
+    }
+
+    /// What the resources that are carried do differently.
+    pub fn differences(&self) -> BTreeSet<Finding> {
+        self.findings(|item| if self.is_carried(item) { &item.translation.notes } else { &[] })
+    }
+
+    pub fn is_carried(&self, item: &Item) -> bool {
+        item.is_translated && item.translation.gaps.is_empty() && self.sheets[item.sheet].is_inside
+    }
+
+    /// Whether Flux's own document must remain: it is not carried, or is a Provider that such an Alert needs.
+    pub fn remains(&self, index: usize) -> bool {
+        let needs_it = |alert: &Item| alert.provider == Some(index) && !self.is_carried(alert);
+        self.items[index].stays || !self.is_carried(&self.items[index]) || self.items.iter().any(needs_it)
+    }
+}

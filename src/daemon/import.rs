@@ -1,0 +1,119 @@
+//! What `--flux` puts into a cluster before it starts: the counterparts of the two resources named `flux-system`.
+
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::{Value, json};
+use tracing::{info, warn};
+
+use super::{
+    Error,
+    bootstrap::{Root, Seeder, ensure_namespace, failed},
+};
+use crate::{
+    api::{
+        crd,
+        names::HOME_NAMESPACE,
+        peers::{self, FLUX_SYSTEM, Peer},
+    },
+    cluster::{ApiError, Client, Discovery, Route},
+    flux::start::{flux_system, imported},
+    plan::list,
+};
+
+/// Where a source's spec names Secrets.
+const SECRET_NAMES: [&str; 2] = ["/secretRef/name", "/verify/secretRef/name"];
+
+pub struct Import {
+    /// The gate for the imported Kustomization.
+    pub approve: Option<String>,
+    /// Nothing but moorline's own may be written.
+    pub observes: bool,
+}
+
+/// The translated spec of the live one.
+async fn live(client: &Client, peer: &Peer) -> Result<Option<Value>, Error> {
+    let read = async {
+        match Discovery::new(client.clone()).route_in_any_version(&peer.api_version(), peer.kind).await? {
+            Some(route) => client.get(&route.object(FLUX_SYSTEM, FLUX_SYSTEM)).await,
+            None => Ok(None),
+        }
+    };
+    let live = read.await.map_err(failed(format!("read Flux's {}/{FLUX_SYSTEM}", peer.kind)))?;
+    live.as_ref().map(imported).transpose().map_err(|gaps| Error::NotCarried(peer.kind, list(gaps, "; ")))
+}
+
+/// With `replaces`, also over one that is there.
+async fn copy_secret(client: &Client, name: &str, [from, to]: [&str; 2], replaces: bool) -> Result<(), ApiError> {
+    let route = Route::of::<Secret>();
+    let Some(original) = client.get(&route.object(from, name)).await? else { return Ok(()) };
+    let there = client.get(&route.object(to, name)).await?;
+    if there.is_none_or(|there| replaces && there["data"] != original["data"]) {
+        let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": original["data"]});
+        client.apply(&route.object(to, name), &copy).await?;
+        info!("copied Secret/{from}/{name} to {to}");
+    }
+    Ok(())
+}
+
+impl Import {
+    /// Returns what `root`'s source takes over from Flux's, if they are of the same repository.
+    pub(super) async fn run(&self, seeder: &Seeder<'_>, root: Option<&Root>) -> Result<Value, Error> {
+        let (client, source_id) = (&seeder.client, flux_system(crd::GIT_REPOSITORY.kind));
+        let is_imported = seeder.exists(&source_id).await?;
+        // Once it is imported, what has become of Flux's must not keep the daemon from starting.
+        let source = live(client, &peers::GIT_REPOSITORY)
+            .await
+            .or_else(|error| if is_imported { Ok(None) } else { Err(error) })?;
+        if let Some(spec) = source.as_ref().filter(|_| !is_imported) {
+            seeder.set(&source_id, spec.clone()).await?;
+            info!("imported Flux's {source_id}");
+        }
+        match (root, source) {
+            (None, _) => self.import_kustomization(seeder).await.map(|()| json!({})),
+            (Some(root), Some(spec)) if spec["url"] == root.url && root.secret.is_none() => {
+                for name in SECRET_NAMES.iter().filter_map(|name| spec.pointer(name)?.as_str()) {
+                    let copied = copy_secret(client, name, [FLUX_SYSTEM, HOME_NAMESPACE], true).await;
+                    copied.map_err(failed(format!("copy Secret/{FLUX_SYSTEM}/{name}")))?;
+                }
+                Ok(spec)
+            }
+            (Some(_), Some(_)) => Ok(json!({})),
+            (Some(root), None) => self.stand_in(seeder, root).await.map(|()| json!({})),
+        }
+    }
+
+    async fn import_kustomization(&self, seeder: &Seeder<'_>) -> Result<(), Error> {
+        let id = flux_system(crd::KUSTOMIZATION.kind);
+        let mut spec = match seeder.exists(&id).await? {
+            true => json!({}),
+            false => {
+                let Some(spec) = live(&seeder.client, &peers::KUSTOMIZATION).await? else {
+                    warn!("Flux has no {id} to import; pass --repo, or create a Kustomization");
+                    return Ok(());
+                };
+                info!("importing Flux's {id}");
+                spec
+            }
+        };
+        self.approve.iter().for_each(|mode| spec["approvePlan"] = mode.as_str().into());
+        seeder.set(&id, spec).await
+    }
+
+    /// A repository that was written for Flux names this source, whether Flux is there or not.
+    async fn stand_in(&self, seeder: &Seeder<'_>, root: &Root) -> Result<(), Error> {
+        let (client, id) = (&seeder.client, flux_system(crd::GIT_REPOSITORY.kind));
+        let prepare = async {
+            if self.observes {
+                return Ok(client.get(&format!("/api/v1/namespaces/{FLUX_SYSTEM}")).await?.is_some());
+            }
+            ensure_namespace(client, FLUX_SYSTEM).await?;
+            if let Some(name) = &root.secret {
+                copy_secret(client, name, [HOME_NAMESPACE, FLUX_SYSTEM], false).await?;
+            }
+            Ok(true)
+        };
+        match prepare.await.map_err(failed(format!("prepare Namespace/{FLUX_SYSTEM}")))? {
+            true => seeder.set(&id, root.source()).await,
+            false => Ok(()),
+        }
+    }
+}

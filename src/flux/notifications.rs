@@ -1,0 +1,120 @@
+//! Receivers, and Alerts with their Providers.
+
+use serde_json::{Value, json};
+
+use super::{
+    reshape::take,
+    translate::{Translation, translate, translate_part},
+};
+use crate::{
+    api::{
+        crd::{NOTIFIER, kind_info},
+        peers::{ALERT, NOTIFICATION, PROVIDER},
+    },
+    cluster::{items, text},
+    plan::ObjectId,
+};
+
+/// An Alert's fields, and what a Notifier calls them.
+pub const RENAMED: [(&str, &str); 2] = [("eventSources", "resources"), ("eventSeverity", "severity")];
+/// What a Notifier has from the Provider.
+const ENDPOINT: [&str; 5] = ["type", "address", "channel", "secretRef", "timeout"];
+
+fn is_ours(subject: &Value) -> bool {
+    let kind = text(subject, "/kind");
+    kind.is_empty() || kind.contains("${") || kind_info(kind).is_some()
+}
+
+pub fn is_only_for_flux(object: &Value) -> bool {
+    let spec = &object["spec"];
+    let subjects: Vec<_> = items(&spec["resources"]).chain(items(&spec["eventSources"])).collect();
+    ObjectId::of(object).group == NOTIFICATION && !subjects.is_empty() && !subjects.into_iter().any(is_ours)
+}
+
+/// The name of the Provider, if this is an Alert.
+pub fn provider_of(object: &Value) -> Option<&str> {
+    object["spec"]["providerRef"]["name"].as_str().filter(|_| ObjectId::of(object).is(ALERT.group, ALERT.kind))
+}
+
+fn keep_ours(spec: &mut Value, list: &str, translation: &mut Translation) {
+    let Some(Value::Array(subjects)) = spec.get_mut(list) else { return };
+    for subject in subjects.extract_if(.., |subject| !is_ours(subject)) {
+        let kind = text(&subject, "/kind");
+        translation
+            .note(format!("spec.{list}"), format!("{kind} is left out; give Flux's own kinds a resource of their own"));
+    }
+}
+
+pub fn fields(kind: &str, spec: &mut Value, translation: &mut Translation) {
+    let written = text(spec, "/type").to_owned();
+    match (kind, &*written) {
+        ("Receiver", "" | "github" | "gitlab" | "bitbucket" | "generic-hmac") => {
+            keep_ours(spec, "resources", translation);
+            if written == "generic-hmac" {
+                take(spec, "events");
+            }
+        }
+        ("Receiver", _) => translation
+            .refuse("spec.type", "use github, gitlab, bitbucket or generic-hmac, or rely on the source's interval"),
+        ("Alert", _) => {
+            keep_ours(spec, "eventSources", translation);
+            let cluster =
+                ["cluster", "clusterName", "cluster_name"].iter().find_map(|key| spec["eventMetadata"][key].as_str());
+            let fits = |name: &&str| {
+                name.len() < 64
+                    && name.starts_with(char::is_alphanumeric)
+                    && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+            };
+            if let Some(cluster) = cluster.filter(fits) {
+                spec["cluster"] = cluster.into();
+            }
+        }
+        ("Provider", "" | "slack") => {}
+        (
+            "Provider",
+            "discord" | "alertmanager" | "github" | "gitlab" | "gitea" | "msteams" | "generic" | "generic-hmac",
+        ) => {
+            take(spec, "channel");
+            if written == "msteams" {
+                spec["type"] = "teams".into();
+            } else if written.starts_with("generic") {
+                translation.note("spec.type", "the JSON that is sent has moorline's fields, and not Flux's");
+                spec["type"] = "generic".into();
+            }
+        }
+        ("Provider", _) => {
+            translation
+                .refuse("spec.type", "use slack, msteams, discord, alertmanager, generic, github, gitlab or gitea");
+        }
+        _ => {}
+    }
+}
+
+/// After the rules, which name the fields as they were written.
+pub fn rename_alert(spec: &mut Value) {
+    for (theirs, own) in RENAMED {
+        take(spec, theirs).into_iter().for_each(|value| spec[own] = value);
+    }
+}
+
+/// Gives the Notifier that `alert` has become its Provider's endpoint.
+pub fn join(notifier: &mut Value, alert: &Value, provider: Option<&Value>, translation: &mut Translation) {
+    let name = provider_of(alert).unwrap_or_default();
+    take(&mut notifier["spec"], "providerRef");
+    let Some(provider) = provider else {
+        return translation.refuse(
+            "spec.providerRef",
+            format!("have the same Kustomization apply Provider {name}; the two become one {}", NOTIFIER.kind),
+        );
+    };
+    let endpoint = translate_part(&PROVIDER, provider).filter(|_| translate(provider, None).gaps.is_empty());
+    let (Some(mut endpoint), true) = (endpoint, notifier["spec"].is_object()) else {
+        return translation.refuse("spec.providerRef", format!("see to Provider {name}, which is not carried"));
+    };
+    for field in ENDPOINT {
+        take(&mut endpoint["spec"], field).into_iter().for_each(|value| notifier["spec"][field] = value);
+    }
+    if provider["spec"]["suspend"] == true {
+        notifier["spec"]["suspend"] = json!(true);
+    }
+}

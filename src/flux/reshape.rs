@@ -1,0 +1,158 @@
+//! Fields that moorline has in another form, and the defaults in which it differs from its peers.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::translate::Translation;
+use crate::{
+    api::{
+        GoDuration,
+        names::API_VERSION,
+        peers::{NOTIFICATION, peer},
+    },
+    cluster::{items, text},
+    plan::{PlanId, group_of},
+};
+
+const HELM_TIMEOUT: Duration = Duration::from_mins(5);
+/// What Flux takes off a Kustomization's interval for its timeout, and the least that it leaves.
+const MARGIN: Duration = Duration::from_secs(30);
+
+pub fn take(map: &mut Value, field: &str) -> Option<Value> {
+    map.as_object_mut()?.remove(field).filter(|value| !value.is_null())
+}
+
+pub fn each<'a>(map: &'a mut Value, field: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    map.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten().filter(|item| item.is_object())
+}
+
+/// Sets a field that is not set. A parent that is no map is left for the schema to refuse.
+fn default(map: &mut Value, path: &str, value: impl Into<Value>) {
+    let place = path
+        .split('.')
+        .try_fold(map, |parent, name| (parent.is_object() || parent.is_null()).then(|| &mut parent[name]));
+    place.filter(|place| place.is_null()).into_iter().zip([value.into()]).for_each(|(place, value)| *place = value);
+}
+
+fn duration(value: &Value) -> Option<Duration> {
+    GoDuration::deserialize(value).ok().map(Duration::from)
+}
+
+pub fn fields(kind: &str, spec: &mut Value, translation: &mut Translation) {
+    match kind {
+        "Kustomization" => {
+            gather_patches(spec);
+            health(spec, translation);
+        }
+        "HelmRelease" => {
+            each(spec, "postRenderers").filter_map(|one| one.get_mut("kustomize")).for_each(gather_patches);
+            health(spec, translation);
+            release(spec, translation);
+        }
+        "Terraform" => {
+            let approval = text(spec, "/approvePlan");
+            let names_a_plan = approval.starts_with("plan") || approval.starts_with("replan");
+            if names_a_plan && !PlanId::is_one(approval) {
+                translation.note("spec.approvePlan", "tofu-controller's plan ids approve nothing; the next plan waits");
+                spec["approvePlan"] = "manual".into();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The two lists that were there before `patches`.
+fn gather_patches(holder: &mut Value) {
+    let [merges, operations] =
+        ["patchesStrategicMerge", "patchesJson6902"].map(|old| take(holder, old).unwrap_or_default());
+    let merges = items(&merges).map(|patch| json!({"patch": patch.to_string()}));
+    let operations = items(&operations).map(|one| json!({"patch": one["patch"].to_string(), "target": one["target"]}));
+    let older: Vec<_> = merges.chain(operations).collect();
+    if !older.is_empty() {
+        holder["patches"] = items(&holder["patches"]).cloned().chain(older).collect();
+    }
+}
+
+fn health(spec: &mut Value, translation: &mut Translation) {
+    for list in ["healthChecks", "healthCheckExprs"] {
+        for (index, check) in each(spec, list).enumerate() {
+            match peer(group_of(text(check, "/apiVersion")), text(check, "/kind")) {
+                Some(peer) if peer.kind == peer.counterpart.kind => check["apiVersion"] = API_VERSION.into(),
+                Some(peer) if peer.group == NOTIFICATION || list == "healthChecks" => {
+                    translation.refuse(
+                        format!("spec.{list}[{index}]"),
+                        format!("name the {} in its place", peer.counterpart.kind),
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn release(spec: &mut Value, translation: &mut Translation) {
+    for action in ["install", "upgrade", "rollback", "uninstall", "test"] {
+        let Some(own) = spec.get_mut(action).and_then(|action| take(action, "timeout")) else { continue };
+        translation
+            .note(format!("spec.{action}.timeout"), "spec.timeout bounds every step, and becomes the longest of them");
+        let common = duration(&spec["timeout"]).unwrap_or(HELM_TIMEOUT);
+        if duration(&own).map_or(spec["timeout"].is_null(), |own| own > common) {
+            spec["timeout"] = own;
+        }
+    }
+    if spec.get_mut("install").and_then(|install| take(install, "skipCRDs")) == Some(json!(true)) {
+        default(spec, "install.crds", "Skip");
+    }
+    if let Some(chart) = spec.pointer_mut("/chart/spec")
+        && let Some(file) = take(chart, "valuesFile")
+    {
+        chart["valuesFiles"] = [file].into_iter().chain(items(&chart["valuesFiles"]).cloned()).collect();
+    }
+}
+
+/// Only for a whole resource: in a patch they would override what the resource says.
+pub fn defaults(kind: &str, spec: &mut Value, translation: &mut Translation) {
+    match kind {
+        "GitRepository" if spec["ref"].as_object().is_none_or(|named| named.is_empty()) => {
+            default(spec, "ref.branch", "master")
+        }
+        "Kustomization" => {
+            default(spec, "prune", false);
+            if let Some(interval) = duration(&spec["interval"]) {
+                default(spec, "retryInterval", spec["interval"].clone());
+                default(spec, "timeout", GoDuration(interval.saturating_sub(MARGIN).max(MARGIN)).to_string());
+            }
+            if spec["wait"] == true && take(spec, "healthChecks").is_some() {
+                translation.note("spec.healthChecks", "beside wait, Flux does not look at them either");
+            }
+        }
+        "HelmRelease" => {
+            default(spec, "driftDetection.mode", "disabled");
+            if spec["chart"]["spec"]["sourceRef"]["kind"] == "GitRepository" {
+                default(spec, "chart.spec.reconcileStrategy", "ChartVersion");
+            }
+        }
+        "Terraform" if spec["backendConfig"].is_null() => default(spec, "backendConfig.inClusterConfig", true),
+        "ManagedWorkload" => workload(spec),
+        _ => {}
+    }
+}
+
+fn workload(spec: &mut Value) {
+    if let Some(policy) = spec.get_mut("idlePolicy").filter(|policy| policy.is_object()) {
+        for threshold in ["cpuIdleThreshold", "memoryIdleThreshold"] {
+            if policy[threshold] == 0 {
+                policy[threshold] = 10.into();
+            }
+        }
+        default(policy, "memoryIdleThreshold", 10);
+    }
+    if !spec["scalePolicy"].is_null() {
+        default(spec, "scalePolicy.targetUtilization", 100);
+    }
+    if !spec["pause"]["expireAfter"].is_null() {
+        default(spec, "pause.expireAction", "destroy");
+    }
+}

@@ -1,0 +1,203 @@
+//! The peers' fields that moorline does not have, and what becomes of each. `docs/flux-fields.md` lists the same.
+
+use serde_json::Value;
+
+use super::translate::Translation;
+
+enum Fate {
+    /// It says nothing that the rest does not.
+    Redundant,
+    /// The resource does the same job without it. The text says what differs.
+    Dropped(&'static str),
+    /// The resource is not carried. The text says what to do.
+    Refused(&'static str),
+    /// The same, unless it has one of these values, which ask for what happens anyway.
+    Only(&'static [&'static str], &'static str),
+    /// moorline has the field, and not these values.
+    Not(&'static [&'static str], &'static str),
+}
+
+use Fate::{Dropped, Not, Only, Redundant, Refused};
+
+const NO_RECORD: Fate = Dropped("moorline keeps no Helm history");
+const NO_POD: Fate = Dropped("tofu runs in the daemon, and there is no runner Pod");
+const NO_TOOLS: Fate = Refused("there is no runner Pod; use fileMappings, or the daemon's --terraform-allow-read");
+const CLOUD: &str = "cloud identities are not supported; put credentials in a Secret and name it in secretRef";
+const PROXY: Fate = Refused("remove it, and set HTTPS_PROXY for the daemon");
+const UNVERIFIED: Fate =
+    Refused("signatures of artifacts and charts are not verified; remove it and pin a digest or a version");
+const SOURCE_KIND: Fate = Not(&["Bucket", "HelmChart"], "take the files from a GitRepository or an OCIRepository");
+const BY_NAME: Fate = Refused("list the resources by name, or use the name *");
+const TESTS_COUNT: Fate =
+    Only(&["false"], "a test that fails always fails the release; remove it, or turn the tests off");
+
+/// Kinds and fields, each with spaces between them. A path goes through lists.
+const RULES: &[(&str, &str, Fate)] = &[
+    ("Kustomization Terraform", "sourceRef.apiVersion", Redundant),
+    ("Kustomization Terraform", "sourceRef.kind", SOURCE_KIND),
+    ("Kustomization HelmRelease", "dependsOn.readyExpr", Refused("remove it; a dependency must be Ready")),
+    ("Kustomization HelmRelease", "kubeConfig.configMapRef", Refused(CLOUD)),
+    (
+        "Kustomization",
+        "decryption.serviceAccountName",
+        Refused("remove it, and lend sops an identity with --sops-allow-env"),
+    ),
+    ("Kustomization", "validation", Redundant),
+    ("GitRepository", "gitImplementation", Redundant),
+    ("GitRepository", "include", Refused("join the repositories in an ExternalArtifact, or by an ArtifactGenerator")),
+    ("GitRepository OCIRepository Provider", "proxySecretRef", PROXY),
+    ("GitRepository OCIRepository Provider", "serviceAccountName", Refused(CLOUD)),
+    ("GitRepository OCIRepository HelmRepository", "provider", Not(&["aws", "azure", "gcp"], CLOUD)),
+    ("OCIRepository", "verify", UNVERIFIED),
+    ("ArtifactGenerator", "artifacts.originRevision", Dropped("its readers report no commit; set revision for that")),
+    ("ArtifactGenerator", "pathPattern", Refused("list each artifact")),
+    (
+        "ArtifactGenerator",
+        "sources.kind",
+        Not(&["Bucket", "HelmChart", "ExternalArtifact"], "copy from a GitRepository or an OCIRepository"),
+    ),
+    ("HelmRelease", "chart.spec.sourceRef.apiVersion chartRef.apiVersion persistentClient", Redundant),
+    ("HelmRelease", "chart.spec.sourceRef.kind chartRef.kind", SOURCE_KIND),
+    ("HelmRelease", "chart.spec.verify", UNVERIFIED),
+    ("HelmRelease", "chart.metadata", Dropped("there is no HelmChart object")),
+    ("HelmRelease", "maxHistory install.replace uninstall.keepHistory", NO_RECORD),
+    (
+        "HelmRelease",
+        "upgrade.cleanupOnFail rollback.cleanupOnFail",
+        Dropped("what a failed release made is pruned by the next release or rollback"),
+    ),
+    ("HelmRelease", "rollback.recreate", Dropped("Pods restart only if their template changes")),
+    (
+        "HelmRelease",
+        "install.serverSideApply upgrade.serverSideApply rollback.serverSideApply",
+        Dropped("every apply is server-side"),
+    ),
+    (
+        "HelmRelease",
+        "install.disableOpenAPIValidation upgrade.disableOpenAPIValidation",
+        Dropped("the API server validates every object"),
+    ),
+    ("HelmRelease", "waitStrategy", Dropped("health is judged as for a Kustomization")),
+    ("HelmRelease", "uninstall.disableWait", Dropped("a teardown waits until the objects are gone")),
+    (
+        "HelmRelease",
+        "uninstall.deletionPropagation",
+        Only(&["background", "foreground"], "remove it, and mark what must stay with helm.sh/resource-policy: keep"),
+    ),
+    (
+        "HelmRelease",
+        "postRenderStrategy",
+        Only(&["combined", "separate"], "post-renderers see hooks too; remove it, and narrow their targets"),
+    ),
+    (
+        "HelmRelease",
+        "install.disableTakeOwnership upgrade.disableTakeOwnership",
+        Only(&["false"], "remove it; set approvePlan: manual to review what is adopted"),
+    ),
+    (
+        "HelmRelease",
+        "upgrade.preserveValues",
+        Only(&["false"], "write all values into values or valuesFrom, and remove it"),
+    ),
+    (
+        "HelmRelease",
+        "test.ignoreFailures install.remediation.ignoreTestFailures upgrade.remediation.ignoreTestFailures",
+        TESTS_COUNT,
+    ),
+    ("HelmRelease", "test.filters", Refused("remove it; all tests run, or none")),
+    ("Receiver", "resources.apiVersion", Redundant),
+    ("Receiver", "resources.matchLabels", BY_NAME),
+    ("Receiver", "resourceFilter", Refused("remove it; every resource that is listed is fetched")),
+    ("Receiver", "oidcProviders", Refused("have the caller sign its requests, for type generic-hmac")),
+    ("Alert", "eventSources.apiVersion", Redundant),
+    ("Alert", "eventSources.matchLabels", BY_NAME),
+    (
+        "Alert",
+        "inclusionList",
+        Refused("moorline words its messages differently; remove it, and choose by eventSeverity"),
+    ),
+    (
+        "Alert",
+        "summary eventMetadata",
+        Dropped("messages name the cluster, from eventMetadata.cluster, and have no other text of yours"),
+    ),
+    ("Provider", "interval", Redundant),
+    ("Provider", "username", Dropped("messages come under the name of the webhook or the token")),
+    ("Provider", "proxy", PROXY),
+    ("Provider", "certSecretRef", Refused("put ca.crt into the Secret that secretRef names, and remove it")),
+    ("Provider", "commitStatusExpr", Dropped("a commit status is named after its resource and cluster")),
+    ("Terraform", "enterprise", Redundant),
+    (
+        "Terraform",
+        "alwaysCleanupRunnerPod runnerTerminationGracePeriodSeconds breakTheGlass runnerPodTemplate.metadata",
+        NO_POD,
+    ),
+    (
+        "Terraform",
+        "runnerPodTemplate.spec.image runnerPodTemplate.spec.affinity runnerPodTemplate.spec.nodeSelector",
+        NO_POD,
+    ),
+    ("Terraform", "runnerPodTemplate.spec.tolerations runnerPodTemplate.spec.priorityClassName", NO_POD),
+    ("Terraform", "runnerPodTemplate.spec.resources runnerPodTemplate.spec.securityContext", NO_POD),
+    ("Terraform", "runnerPodTemplate.spec.volumes runnerPodTemplate.spec.volumeMounts", NO_TOOLS),
+    ("Terraform", "runnerPodTemplate.spec.initContainers runnerPodTemplate.spec.hostAliases", NO_TOOLS),
+    ("Terraform", "storeReadablePlan", Dropped("moorline diff shows every plan")),
+    ("Terraform", "refreshBeforeApply plan", Dropped("an apply follows its own new plan")),
+    ("Terraform", "upgradeOnInit", Dropped("the module's lock file decides on providers")),
+    ("Terraform", "branchPlanner", Dropped("run moorline preview in CI to plan a pull request")),
+    (
+        "Terraform",
+        "cloud backendConfig.configPath",
+        Refused("write the backend into the module or into backendConfig.customConfiguration"),
+    ),
+    ("Terraform", "webhooks", Refused("move the check behind the daemon's --policy-url, and remove it")),
+];
+
+/// Takes out of `spec` what moorline does not have, and tells of it.
+pub fn apply(kind: &str, spec: &mut Value, translation: &mut Translation) {
+    for (_, fields, fate) in RULES.iter().filter(|(kinds, ..)| kinds.split(' ').any(|one| one == kind)) {
+        fields.split(' ').for_each(|field| visit(spec, field, "spec", fate, translation));
+    }
+}
+
+fn visit(parent: &mut Value, field: &str, at: &str, fate: &Fate, translation: &mut Translation) {
+    if let Value::Array(items) = parent {
+        let numbered = items.iter_mut().enumerate();
+        return numbered.for_each(|(index, item)| visit(item, field, &format!("{at}[{index}]"), fate, translation));
+    }
+    let (name, rest) = field.split_once('.').unwrap_or((field, ""));
+    let (Some(value), at) = (parent.get_mut(name), format!("{at}.{name}")) else { return };
+    if !rest.is_empty() {
+        return visit(value, rest, &at, fate, translation);
+    }
+    let is_one_of =
+        |values: &[&str]| values.contains(&&*value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    match fate {
+        Not(values, advice) if is_one_of(values) => return translation.refuse(at, *advice),
+        Not(..) => return,
+        Only(values, _) if is_one_of(values) => {}
+        _ if value.is_null() || value.as_array().is_some_and(Vec::is_empty) => {}
+        Redundant => {}
+        Dropped(difference) => translation.note(at, *difference),
+        Refused(advice) | Only(_, advice) => translation.refuse(at, *advice),
+    }
+    parent.as_object_mut().into_iter().for_each(|fields| drop(fields.remove(name)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_has_every_field_under_its_kind() {
+        let manual = include_str!("../../docs/flux-fields.md");
+        for (kinds, fields, _) in RULES {
+            for (kind, field) in kinds.split(' ').flat_map(|kind| fields.split(' ').map(move |field| (kind, field))) {
+                let has_it = |row: &str| {
+                    row.split('|').nth(1).is_some_and(|cell| cell.contains(kind)) && row.contains(&format!("`{field}`"))
+                };
+                assert!(manual.lines().any(has_it), "{kind} {field}");
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Keeps out of the way of Flux, tofu-controller and Hybernate for as long as they manage the same things.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Namespace;
+
+use crate::{
+    api::{
+        names::reason,
+        peers::{FLUX_SYSTEM, peer},
+    },
+    cluster::{ApiError, Cluster, Route, sync::counterpart},
+    engine::{Context, Failure},
+    plan::ObjectId,
+};
+
+/// Whether a peer's resource exists and writes. If it does, a change to it wakes this one.
+async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId) -> Result<bool, Failure> {
+    let Some(api_version) = peer(&id.group, &id.kind).map(|peer| peer.api_version()) else { return Ok(false) };
+    let look = async || -> Result<bool, ApiError> {
+        let Some(route) = cluster.discovery.route_in_any_version(&api_version, &id.kind).await? else {
+            return Ok(false);
+        };
+        let live = cluster.client.get(&route.object(&id.namespace, &id.name)).await;
+        // Its CRD may be gone since it was found.
+        let live = live.inspect_err(|_| cluster.discovery.forget(&route.api_version))?;
+        let rests =
+            |live: &serde_json::Value| ["suspend", "planOnly", "dryRun"].iter().any(|on| live["spec"][on] == true);
+        let is_active = live.is_some_and(|live| !rests(&live));
+        match (is_active, cluster.is_home()) {
+            (true, true) => cx.follow_objects(&route, &id.namespace, Some(&id.name)),
+            (true, false) => cx.follow_targets(&route, &id.namespace, Some(&id.name)),
+            (false, _) => {}
+        }
+        Ok(is_active)
+    };
+    let unknown = |error| {
+        let message = format!("could not tell whether {id} of {} is suspended: {error}", id.group);
+        Failure::transient(reason::OWNERSHIP_CONFLICT, message)
+    };
+    match look().await {
+        Err(_) => look().await.map_err(unknown),
+        known => known.map_err(unknown),
+    }
+}
+
+/// Of the Flux resources that objects' labels name, those that still manage them. Flux may run there, or here.
+pub async fn active_among(cx: &Context, keepers: BTreeSet<ObjectId>) -> Result<Vec<ObjectId>, Failure> {
+    let mut active = Vec::new();
+    for keeper in keepers {
+        let is_here = !cx.cluster.is_home() && is_active(cx, &cx.home, &keeper).await?;
+        if is_here || is_active(cx, &cx.cluster, &keeper).await? {
+            active.push(keeper);
+        }
+    }
+    Ok(active)
+}
+
+/// The peer's resource of the same kind, namespace and name, if that still writes. Every tenant has to ask this, and few may
+/// read the peers' kinds, so it is read with the daemon's rights.
+pub async fn predecessor(cx: &Context) -> Result<Option<ObjectId>, Failure> {
+    let Some(other) = counterpart(&cx.resource.id) else { return Ok(None) };
+    Ok(is_active(cx, &cx.engine.cluster, &other).await?.then_some(other))
+}
+
+/// To be called before anything is written for a resource.
+pub async fn check_predecessor(cx: &Context) -> Result<(), Failure> {
+    if cx.is_observing() || cx.resource.common.approve_plan == "disable" {
+        return Ok(());
+    }
+    predecessor(cx).await?.map_or(Ok(()), |other| {
+        let message =
+            format!("{other} of {} does the same; this one starts once that is suspended or gone", other.group);
+        Err(Failure::transient(reason::OWNERSHIP_CONFLICT, message))
+    })
+}
+
+/// Why a resource that is deleted must leave all that it has made, if it must.
+pub async fn reason_to_leave(cx: &Context) -> Result<Option<String>, Failure> {
+    if let Some(other) = predecessor(cx).await? {
+        return Ok(Some(format!("{other} of {} manages it again", other.group)));
+    }
+    if cx.resource.id.namespace != FLUX_SYSTEM {
+        return Ok(None);
+    }
+    // `flux uninstall` deletes it, and means no harm to the workloads.
+    let namespace = cx.engine.cluster.client.read(&Route::of::<Namespace>().object("", FLUX_SYSTEM)).await;
+    let namespace = namespace
+        .map_err(|error| Failure::at_once(reason::PRUNE_FAILED, format!("could not read its Namespace: {error}")))?;
+    Ok(namespace["metadata"]["deletionTimestamp"]
+        .is_string()
+        .then(|| format!("Namespace/{FLUX_SYSTEM} is being deleted")))
+}

@@ -1,0 +1,134 @@
+//! What was rendered, with Flux's resources read as the daemon was told to.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::{
+    api::{
+        crd::KUSTOMIZATION,
+        names::{GROUP, HOME_NAMESPACE, ROOT, reason},
+        peers::{GIT_REPOSITORY, IMAGE},
+    },
+    cluster::{
+        ApiError, Cluster, Route,
+        sync::{DesiredSet, counterpart},
+        text,
+    },
+    engine::{Context, Failure, Resource},
+    flux::{self, Dialect, Finding, start},
+    plan::ObjectId,
+    render::{Blame, Manifest, Problem, Rendered},
+};
+
+/// What that depends on, beside the files.
+#[derive(Clone, Default, PartialEq)]
+pub struct Reading {
+    dialect: Dialect,
+    /// The GitRepositories that image automation in the cluster reads; `None` if no GitRepository was rendered.
+    automated: Option<BTreeSet<ObjectId>>,
+    /// The spec of `root`, for that and for `flux-system`.
+    root: Option<Value>,
+}
+
+fn root_id() -> ObjectId {
+    ObjectId::resource(KUSTOMIZATION.kind, HOME_NAMESPACE, ROOT)
+}
+
+fn may_divide_with_root(id: &ObjectId) -> bool {
+    *id == root_id() || *id == start::flux_system(KUSTOMIZATION.kind)
+}
+
+async fn automated(cluster: &Cluster, cx: Option<&Context>) -> Result<BTreeSet<ObjectId>, ApiError> {
+    let route = cluster.discovery.route_in_any_version(&format!("{IMAGE}/v1"), flux::AUTOMATION).await?;
+    let Some(route) = route else { return Ok(BTreeSet::new()) };
+    match cluster.client.list(&route.collection("")).await {
+        Ok(all) => {
+            cx.inspect(|cx| cx.follow_objects(&route, "", None));
+            Ok(all.iter().filter_map(|one| flux::automated_source(one, text(one, "/metadata/namespace"))).collect())
+        }
+        // A tenant goes by what it applies itself.
+        Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(BTreeSet::new()),
+        Err(error) => Err(error),
+    }
+}
+
+impl Reading {
+    fn needs_automations(dialect: Dialect, rendered: &Rendered) -> bool {
+        dialect == Dialect::Flux
+            && rendered.manifests.iter().any(|one| one.id.is(GIT_REPOSITORY.group, GIT_REPOSITORY.kind))
+    }
+
+    pub async fn new(cx: &Context, dialect: Dialect, rendered: &Rendered) -> Result<Self, Failure> {
+        Self::observe(cx, dialect, Self::needs_automations(dialect, rendered)).await
+    }
+
+    /// Whether the same files would be read in the same way now.
+    pub async fn still_holds(&self, cx: &Context) -> bool {
+        Self::observe(cx, self.dialect, self.automated.is_some()).await.is_ok_and(|now| now == *self)
+    }
+
+    async fn observe(cx: &Context, dialect: Dialect, with_automations: bool) -> Result<Self, Failure> {
+        let failed = |error| {
+            Failure::transient(reason::BUILD_FAILED, format!("could not list Flux's image automations: {error}"))
+        };
+        let automated =
+            if with_automations { Some(automated(&cx.home, Some(cx)).await.map_err(failed)?) } else { None };
+        let root = may_divide_with_root(&cx.resource.id).then(|| cx.lookup(&root_id())).flatten();
+        Ok(Self { dialect, automated, root: root.and_then(|root| root.spec().ok()) })
+    }
+
+    /// As far as the caller may read.
+    pub async fn for_preview(home: &Cluster, owner: &Resource, dialect: Dialect, rendered: &Rendered) -> Self {
+        let mut reading = Self { dialect, ..Self::default() };
+        if Self::needs_automations(dialect, rendered) {
+            reading.automated = automated(home, None).await.ok();
+        }
+        if may_divide_with_root(&owner.id) {
+            let root = home.client.get(&Route::of_resource(&root_id()).unwrap_or_default()).await;
+            reading.root = root.ok().flatten().map(|mut root| root["spec"].take());
+        }
+        reading
+    }
+
+    /// What is not carried becomes a problem, but for what the rest can do without, which is returned.
+    pub fn apply(&self, owner: &Resource, target_namespace: Option<&str>, rendered: &mut Rendered) -> Vec<Problem> {
+        // Another cluster may well be Flux's.
+        if owner.common.kube_config.is_some() {
+            return Vec::new();
+        }
+        let namespace_of = |manifest: &Manifest| {
+            let written = Some(manifest.id.namespace.as_str()).filter(|name| !name.is_empty());
+            target_namespace.or(written).unwrap_or(DesiredSet::default_namespace(&owner.id, GROUP)).to_owned()
+        };
+        let automated = self.automated.clone().unwrap_or_default();
+        let mut findings = flux::adapt(&mut rendered.manifests, self.dialect, namespace_of, &automated);
+        let share = self.root.as_ref().and_then(|root| start::roots_share(&mut rendered.manifests, root));
+        if let Some(manifests) = share.filter(|_| owner.id == root_id()) {
+            // The rest may need keys or variables that only the other has, and is for that to judge.
+            findings
+                .retain(|finding| manifests.iter().any(|one| Some(&one.id) == counterpart(&finding.resource).as_ref()));
+            *rendered = Rendered { manifests, blame: Blame::Files, ..Rendered::default() };
+        }
+        rendered.problems.extend(findings.extract_if(.., |finding| finding.stops_the_rest()).map(|it| it.as_problem()));
+        findings.iter().map(Finding::as_problem).collect()
+    }
+}
+
+/// Without `--flux`, a repository that was read with it would have Flux's resources applied in place of their counterparts.
+pub fn forgotten_flag(cx: &Context, set: &DesiredSet) -> Option<Problem> {
+    let theirs = set.objects.iter().filter(|desired| flux::concerns(&desired.id) && cx.cluster.is_home());
+    let mut replacing = theirs.filter(|desired| {
+        // The cluster may not have its kind, and then it has not been given a namespace.
+        let namespace = if desired.id.namespace.is_empty() { &cx.resource.id.namespace } else { &desired.id.namespace };
+        let own = counterpart(&desired.id.in_namespace(namespace))
+            .filter(|own| !set.ids.contains(own))
+            .and_then(|own| cx.lookup(&own));
+        own.is_some_and(|own| own.parent.as_ref() == Some(&cx.resource.id)) && !flux::is_kept(&desired.manifest.value())
+    });
+    replacing.next().map(|desired| {
+        desired
+            .manifest
+            .problem(format!("{} was read as moorline's own; run with --flux, or use `moorline migrate`", desired.id))
+    })
+}

@@ -1,0 +1,191 @@
+//! `migrate` and `check --flux`.
+
+use std::fs;
+
+use super::*;
+
+const RELEASE: &str = "\
+---
+# The shop.
+apiVersion: helm.toolkit.fluxcd.io/v2beta2   # pinned
+kind: HelmRelease
+metadata:
+    name: &name shop
+spec:
+    interval: 10m
+
+    maxHistory: 3 # enough
+    chartRef: {kind: OCIRepository, name: *name}
+    values:
+        image: shop:1 # {\"$imagepolicy\": \"flux-system:shop\"}
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: OCIRepository
+metadata: {name: shop}
+spec: {url: 'oci://registry.example.com/shop'}
+";
+const PARENT: &str = "\
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: apps
+  namespace: flux-system
+spec:
+  interval: 1h
+  retryInterval: 1m
+  timeout: 5m
+  prune: true
+  path: ./staging
+  sourceRef:
+    kind: GitRepository
+    name: flux-system
+  patches:
+  # For every release.
+  - patch: |-
+      apiVersion: helm.toolkit.fluxcd.io/v2
+      kind: HelmRelease
+      metadata:
+        name: any
+      spec:
+        upgrade:
+          cleanupOnFail: true
+          remediation:
+            retries: 3 # twice is not enough
+    target:
+      group: helm.toolkit.fluxcd.io
+      kind: HelmRelease
+";
+const OVERLAY: &str = "\
+resources: [../base]
+patches:
+  - path: values.yaml
+  - target: {group: helm.toolkit.fluxcd.io, version: v2beta2, kind: HelmRelease}
+    patch: |
+      - op: replace
+        path: /spec/maxHistory
+        value: 1
+      - op: add
+        path: /spec/targetNamespace
+        value: shop
+";
+
+fn estate() -> (tempfile::TempDir, Repo) {
+    let (directory, repo) = Repo::scratch();
+    repo.write("base/release.yaml", RELEASE).write("base/kustomization.yaml", "resources: [release.yaml]\n");
+    let values = "apiVersion: helm.toolkit.fluxcd.io/v2beta2\nkind: HelmRelease\nmetadata:\n  name: shop\nspec:\n  values:\n    stage: true\n";
+    repo.write("staging/values.yaml", values).write("staging/kustomization.yaml", OVERLAY);
+    repo.write("cluster/apps.yaml", PARENT).commit();
+    (directory, repo)
+}
+
+/// Without the newline that [`Repo::write`] adds.
+fn read(repo: &Repo, path: &str) -> String {
+    fs::read_to_string(repo.0.join(path)).unwrap().strip_suffix('\n').unwrap().to_owned()
+}
+
+fn report(repo: &Repo) -> Value {
+    serde_json::from_str(&repo.moorline("migrate . --dry-run -o json").ok()).unwrap()
+}
+
+#[test]
+fn resources_and_their_patches_are_rewritten_in_place_with_every_comment() {
+    let (_directory, repo) = estate();
+    let before = report(&repo);
+    assert_eq!([&before["carried"], &before["notCarried"]], [&json!(3), &json!([])]);
+    assert_eq!(
+        (&before["differences"][0]["field"], repo.git("status --short")),
+        (&json!("spec.maxHistory"), String::new())
+    );
+
+    assert_has(repo.moorline("migrate .").ok(), "Carried 3 resources, rewriting 4 files.");
+    let release = RELEASE
+        .replace("helm.toolkit.fluxcd.io/v2beta2", "moorline.dev/v1")
+        .replace("source.toolkit.fluxcd.io/v1", "moorline.dev/v1")
+        .replace("maxHistory: 3 ", "")
+        .replace("shop\"}\n", "shop\"}\n    driftDetection:\n      mode: disabled\n");
+    assert_eq!(read(&repo, "base/release.yaml"), release);
+    let parent = PARENT
+        .replace("kustomize.toolkit.fluxcd.io/v1", "moorline.dev/v1")
+        .replace("helm.toolkit.fluxcd.io/v2", "moorline.dev/v1")
+        .replace("helm.toolkit.fluxcd.io", "moorline.dev")
+        .replace("          cleanupOnFail: true\n", "");
+    assert_eq!(read(&repo, "cluster/apps.yaml"), parent);
+    let overlay = OVERLAY
+        .replace("helm.toolkit.fluxcd.io, version: v2beta2", "moorline.dev, version: v1")
+        .replace("      - op: replace\n        path: /spec/maxHistory\n        value: 1\n", "");
+    assert_eq!(read(&repo, "staging/kustomization.yaml"), overlay);
+    repo.moorline("check").ok();
+    assert_has(repo.moorline("migrate .").ok(), "Carried 0 resources, rewriting 0 files.");
+}
+
+#[test]
+fn what_is_not_carried_is_left_as_it_is_and_check_names_the_same() {
+    let (_directory, repo) = estate();
+    let signed = theirs(
+        "OCIRepository",
+        "signed",
+        json!({"url": "oci://registry.example.com/a", "verify": {"provider": "cosign"}}),
+    );
+    let old = theirs("HelmRelease", "old", json!({"chartRef": {"kind": "OCIRepository", "name": "shop"}}));
+    repo.write("base/signed.yaml", &signed).write("base/old.yaml", &old);
+    // Its problem shows only once it is patched.
+    let patch = json!({"target": {"name": "old"}, "patch": json!([{"op": "add", "path": "/spec/upgrade", "value": {"preserveValues": true}}]).to_string()});
+    repo.write(
+        "base/kustomization.yaml",
+        json!({"resources": ["release.yaml", "signed.yaml", "old.yaml"], "patches": [patch]}),
+    );
+
+    let before = report(&repo);
+    let entry = |one: &Value| ["file", "kind", "name", "field"].map(|key| one[key].as_str().unwrap()).join(" ");
+    assert_eq!(
+        (&before["carried"], Vec::from_iter(before["notCarried"].as_array().unwrap().iter().map(entry))),
+        (
+            &json!(3),
+            vec![
+                "base/old.yaml HelmRelease old spec.upgrade.preserveValues".into(),
+                "base/signed.yaml OCIRepository signed spec.verify".into()
+            ]
+        )
+    );
+    let checked = repo.moorline("check --flux").error();
+    assert_has(&checked, "2 problems");
+    for one in before["notCarried"].as_array().unwrap() {
+        assert_has(&checked, &format!("{}: {}", one["field"].as_str().unwrap(), one["advice"].as_str().unwrap()));
+    }
+
+    assert_eq!(repo.moorline("migrate .").code, Some(2));
+    assert_eq!([read(&repo, "base/signed.yaml"), read(&repo, "base/old.yaml")], [signed.to_string(), old.to_string()]);
+    assert_has(read(&repo, "cluster/apps.yaml"), "(moorline.dev|helm.toolkit.fluxcd.io)");
+    assert_eq!(report(&repo)["notCarried"], before["notCarried"]);
+}
+
+#[test]
+fn an_alert_takes_in_its_provider_and_nothing_is_written_if_that_would_lose_a_patch() {
+    let (_directory, repo) = Repo::scratch();
+    let head = "apiVersion: notification.toolkit.fluxcd.io/v1beta3\nmetadata:\n  name: chat\n";
+    let alert = format!(
+        "{head}kind: Alert\nspec:\n  providerRef:\n    name: chat\n  eventSources:\n    - kind: HelmRelease # all\n      name: '*'\n"
+    );
+    repo.write("a/alert.yaml", alert);
+    repo.write(
+        "a/provider.yaml",
+        format!("# Ask ops for the URL.\n{head}kind: Provider\nspec:\n  type: slack\n  channel: ops\n"),
+    );
+    let patch = json!([{"op": "replace", "path": "/spec/channel", "value": "prod"}]).to_string();
+    let listed = json!({"resources": ["alert.yaml", "provider.yaml"]});
+    repo.write(
+        "a/kustomization.yaml",
+        with(listed.clone(), json!({"patches": [{"target": {"kind": "Provider"}, "patch": patch}]})),
+    )
+    .commit();
+    let refused = repo.moorline("migrate .");
+    assert_has(&refused.stdout, "spec.channel: it would come out differently");
+    assert_has(refused.error(), "nothing was written");
+    assert_eq!(repo.git("status --short"), "");
+
+    repo.write("a/kustomization.yaml", listed).moorline("migrate .").ok();
+    assert_eq!(read(&repo, "a/provider.yaml"), "# Ask ops for the URL.\n");
+    let notifier = "kind: Notifier\nspec:\n  resources:\n    - kind: HelmRelease # all\n      name: '*'\n  channel: ops\n  type: slack\n";
+    assert_has(read(&repo, "a/alert.yaml"), notifier);
+    repo.moorline("check").ok();
+}
