@@ -108,7 +108,7 @@ impl Composition {
         let patterns = operation.exclude.iter().map(|pattern| glob(pattern)).collect::<Result<Vec<_>, _>>()?;
         let is_named = |path: &str| {
             let forms = [path, below(top, path), below(&from, path), split(path).1];
-            patterns.iter().any(|pattern| forms.iter().any(|form| pattern.is_match(form)))
+            patterns.iter().any(|pattern| forms.iter().any(|form| !form.is_empty() && pattern.is_match(form)))
         };
         files.retain(|file| !way_to(&file.path).filter(|path| path.len() > top.len()).any(is_named));
         // Taken for nothing, a mistyped path would have its objects pruned.
