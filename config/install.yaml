@@ -2526,7 +2526,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 0db064694f2c1541e2c728b21e37b041da24a53a0c3f949e8af44d87aa8ce105
+    moorline.dev/schema-digest: 411aa62209085bb75d661894ae924b236e6aa83af207d85b6f1af6d8e107e3ff
     moorline.dev/version: "0.1.0"
   name: helmreleases.moorline.dev
 spec:
@@ -2940,10 +2940,10 @@ spec:
                     - name
                     type: object
                   timeout:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: If it is longer than `spec.timeout`, it takes the place of that, for every step.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
                 type: object
               interval:
                 default: 10m
@@ -3141,10 +3141,10 @@ spec:
                     - (not supported by this version of moorline)
                     x-kubernetes-preserve-unknown-fields: true
                   timeout:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: If it is longer than `spec.timeout`, it takes the place of that, for every step.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
                 type: object
               serviceAccountName:
                 description: |-
@@ -3191,10 +3191,10 @@ spec:
                     - (not supported by this version of moorline)
                     x-kubernetes-preserve-unknown-fields: true
                   timeout:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: If it is longer than `spec.timeout`, it takes the place of that, for every step.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
                 type: object
               timeout:
                 default: 5m
@@ -3226,10 +3226,10 @@ spec:
                     - (not supported by this version of moorline)
                     x-kubernetes-preserve-unknown-fields: true
                   timeout:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: If it is longer than `spec.timeout`, it takes the place of that, for every step.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
                 type: object
               upgrade:
                 default:
@@ -3345,10 +3345,10 @@ spec:
                     - name
                     type: object
                   timeout:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: If it is longer than `spec.timeout`, it takes the place of that, for every step.
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
                 type: object
               values:
                 description: Values. They beat `valuesFrom`, but for its entries with a `targetPath`.

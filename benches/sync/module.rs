@@ -9,7 +9,8 @@ use std::{
 use serde_json::json;
 
 use super::{
-    ROOT, median,
+    ROOT,
+    report::{Samples, median},
     rig::{Rig, run},
 };
 
@@ -41,7 +42,7 @@ fn by_hand(rig: &Rig, round: usize) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
-pub async fn compare(rig: &Rig) {
+pub async fn compare(rig: &Rig, samples: &mut Samples) {
     let (_daemon, repository) = (rig.daemon().await, rig.directory().join("module"));
     let [source, module] = ["gitrepositories", "terraforms"].map(|plural| format!("{ROOT}/{plural}/module"));
     let (mut bare, mut moorline) = (Vec::new(), Vec::new());
@@ -62,11 +63,7 @@ pub async fn compare(rig: &Rig) {
         rig.until(&module, Duration::from_millis(20), |module| module["status"]["lastAppliedRevision"] != before).await;
         moorline.push(started.elapsed().as_secs_f64());
     }
-    println!("\nA module with two providers; the first run, and medians of {RUNS} more\n");
-    println!("| Case | By hand | moorline | Ratio |\n|---|---|---|---|");
-    for (case, bare, moorline) in
-        [("The first apply", bare[0], moorline[0]), ("A commit", median(&bare[1..]), median(&moorline[1..]))]
-    {
-        println!("| {case} | {:.0} ms | {:.0} ms | {:.2} |", bare * 1000.0, moorline * 1000.0, moorline / bare);
-    }
+    // The first has `init` to do on both sides.
+    samples.add("tofu", median(&bare[1..]));
+    samples.add("module", median(&moorline[1..]));
 }

@@ -3,31 +3,75 @@
 use std::{
     ffi::OsStr,
     fs,
-    io::{BufRead, BufReader, Seek, SeekFrom},
+    future::poll_fn,
+    io::{BufRead, BufReader, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
+    pin::pin,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use hyper::body::Body as _;
+use kube::{
+    client::Body,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::ROOT;
 
 const MOORLINE: &str = env!("CARGO_BIN_EXE_moorline");
+const TOKEN: &str = "bench-only";
 const DEADLINE: Duration = Duration::from_mins(5);
 /// For what trails a result: the last status write, and events.
-const QUIET: Duration = Duration::from_millis(500);
+const QUIET: Duration = Duration::from_secs(1);
 
 pub fn run(command: &mut Command) {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
-pub struct Process(Child);
+#[derive(Deserialize)]
+pub struct Request {
+    verb: String,
+    #[serde(rename = "requestURI")]
+    pub uri: String,
+    #[serde(rename = "userAgent", default)]
+    agent: String,
+}
+
+impl Request {
+    pub fn writes(&self) -> bool {
+        !["get", "list", "watch"].contains(&&*self.verb) && !self.uri.contains("dryRun=All")
+    }
+}
+
+pub struct Process {
+    child: Child,
+    /// Where a daemon listens.
+    address: String,
+}
 
 impl Process {
+    fn start(command: &mut Command) -> Self {
+        Self { child: command.spawn().unwrap(), address: String::new() }
+    }
+
+    /// With that of its children that have ended, which fetch. It is counted in hundredths of a second.
+    pub fn cpu_seconds(&self) -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
+        let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(4);
+        ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    }
+
     pub fn peak_mebibytes(&self) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let kibibytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
         kibibytes.parse::<f64>().unwrap() / 1024.0
     }
@@ -35,8 +79,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 
@@ -58,8 +102,9 @@ impl Rig {
         plane.args(["internal", "control-plane", "--without-controllers"]).arg(directory.path()).arg("--");
         plane.arg(format!("--audit-policy-file={}", policy.display())).arg("--audit-log-maxsize=100000");
         plane.arg(format!("--audit-log-path={}", directory.path().join("audit.log").display()));
-        let mut plane = Process(plane.stdout(Stdio::piped()).spawn().unwrap());
-        let kubeconfig = PathBuf::from(BufReader::new(plane.0.stdout.take().unwrap()).lines().next().unwrap().unwrap());
+        let mut plane = Process::start(plane.stdout(Stdio::piped()));
+        let kubeconfig =
+            PathBuf::from(BufReader::new(plane.child.stdout.take().unwrap()).lines().next().unwrap().unwrap());
         let file = Kubeconfig::read_from(&kubeconfig).unwrap();
         let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
         config.proxy_url = None;
@@ -77,19 +122,77 @@ impl Rig {
         command
     }
 
+    pub fn run_command(&self) -> Command {
+        let mut command = self.command(MOORLINE);
+        command
+            .args(["run", "--allow-local-repos", "--listen", "127.0.0.1:0", "--data-dir"])
+            .arg(self.directory().join("data"));
+        command.arg("--terraform-mirror").arg(super::module::mirror());
+        command
+    }
+
     pub async fn daemon(&self) -> Process {
         let log = self.directory().join("daemon.log");
-        let mut command = self.command(MOORLINE);
-        command.args(["run", "--allow-local-repos", "--listen", "127.0.0.1:0"]).stderr(fs::File::create(&log).unwrap());
-        command.arg("--terraform-mirror").arg(super::module::mirror());
-        let (daemon, started) = (Process(command.spawn().unwrap()), Instant::now());
-        while !fs::read_to_string(&log).unwrap().contains(" started ") {
-            assert!(started.elapsed() < DEADLINE, "{}", fs::read_to_string(&log).unwrap());
+        let read = || fs::read_to_string(&log).unwrap();
+        let (mut daemon, started) =
+            (Process::start(self.run_command().stderr(fs::File::create(&log).unwrap())), Instant::now());
+        while !read().contains(" started ") {
+            assert!(started.elapsed() < DEADLINE, "{}", read());
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
+        read().split_once("listening on ").unwrap().1.lines().next().unwrap().clone_into(&mut daemon.address);
         // The API server holds back the first creates of a kind whose CRD is only just established.
         tokio::time::sleep(if self.is_first_start() { Duration::from_secs(5) } else { Duration::ZERO }).await;
         daemon
+    }
+
+    /// For pushes to the GitRepository `repo`.
+    pub async fn add_receiver(&self) {
+        let secret = json!({"metadata": {"name": "hook"}, "stringData": {"token": TOKEN}});
+        self.send("POST", "/api/v1/namespaces/moorline-system/secrets", "application/json", &secret).await.unwrap();
+        let spec = json!({"type": "gitlab", "secretRef": {"name": "hook"}, "resources": [{"kind": "GitRepository", "name": "repo"}]});
+        let path = format!("{ROOT}/receivers/hook");
+        self.create(&path, "Receiver", spec).await;
+        self.until(&path, Duration::from_millis(20), |receiver| receiver["status"]["lifecycle"] == "Active").await;
+    }
+
+    pub async fn push(&self, daemon: &Process) {
+        let head = format!(
+            "POST /hooks/moorline-system/hook HTTP/1.1\r\nHost: {}\r\nX-Gitlab-Event: Push Hook\r\nX-Gitlab-Token: {TOKEN}\r\n\
+             Connection: close\r\nContent-Length: 0\r\n\r\n",
+            daemon.address
+        );
+        let (mut stream, mut reply) = (TcpStream::connect(&daemon.address).await.unwrap(), String::new());
+        stream.write_all(head.as_bytes()).await.unwrap();
+        stream.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.starts_with("HTTP/1.1 202"), "{reply}");
+    }
+
+    /// Begins to watch one object by `name`, or without one all. What it returns ends at the first change that `is_last`.
+    pub async fn watch<F: FnMut(&Value) -> bool>(
+        &self,
+        collection: &str,
+        name: &str,
+        mut is_last: F,
+    ) -> impl Future<Output = ()> + use<F> {
+        let only = if name.is_empty() { String::new() } else { format!("fieldSelector=metadata.name={name}") };
+        let version = self.get(&format!("{collection}?{only}")).await["metadata"]["resourceVersion"].take();
+        let uri = format!("{collection}?watch=true&resourceVersion={}&{only}", version.as_str().unwrap());
+        let body = self.client.send(http::Request::get(uri).body(Body::empty()).unwrap()).await.unwrap().into_body();
+        let follow = async move {
+            let (mut body, mut pending) = (pin!(body), Vec::new());
+            loop {
+                let frame = poll_fn(|cx| body.as_mut().poll_frame(cx)).await.unwrap().unwrap();
+                pending.extend(frame.into_data().unwrap());
+                while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
+                    let event: Value = serde_json::from_slice(pending.drain(..=end).as_slice()).unwrap();
+                    if is_last(&event["object"]) {
+                        return;
+                    }
+                }
+            }
+        };
+        async { tokio::time::timeout(DEADLINE, follow).await.unwrap() }
     }
 
     fn is_first_start(&self) -> bool {
@@ -142,15 +245,21 @@ impl Rig {
         fs::metadata(self.directory().join("audit.log")).unwrap().len()
     }
 
-    /// Waits for the daemon to fall quiet, and counts its requests.
-    pub async fn requests_since(&self, mark: u64) -> f64 {
-        let mut length = 0;
-        while std::mem::replace(&mut length, self.audit_mark()) != length {
-            tokio::time::sleep(QUIET).await;
-        }
+    /// Waits for the daemon to fall quiet, and returns its requests but for those that renew its Lease.
+    pub async fn requests_since(&self, mark: u64) -> Vec<Request> {
         let mut log = fs::File::open(self.directory().join("audit.log")).unwrap();
         log.seek(SeekFrom::Start(mark)).unwrap();
-        BufReader::new(log).lines().filter(|line| line.as_ref().unwrap().contains(r#""userAgent":"moorline/"#)).count()
-            as f64
+        let (mut requests, mut unread) = (Vec::new(), String::new());
+        loop {
+            tokio::time::sleep(QUIET).await;
+            log.read_to_string(&mut unread).unwrap();
+            let whole: String = unread.drain(..unread.rfind('\n').map_or(0, |end| end + 1)).collect();
+            let (before, all) =
+                (requests.len(), whole.lines().map(|line| serde_json::from_str::<Request>(line).unwrap()));
+            requests.extend(all.filter(|one| one.agent.starts_with("moorline/") && !one.uri.contains("/leases")));
+            if requests.len() == before {
+                return requests;
+            }
+        }
     }
 }

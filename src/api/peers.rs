@@ -25,6 +25,7 @@ const fn alike(group: &'static str, version: &'static str, counterpart: &'static
 }
 
 pub const GIT_REPOSITORY: Peer = alike(SOURCE, "v1", &crd::GIT_REPOSITORY);
+pub const OCI_REPOSITORY: Peer = alike(SOURCE, "v1", &crd::OCI_REPOSITORY);
 pub const KUSTOMIZATION: Peer = alike(KUSTOMIZE, "v1", &crd::KUSTOMIZATION);
 pub const HELM_RELEASE: Peer = alike(HELM, "v2", &crd::HELM_RELEASE);
 pub const ALERT: Peer = Peer { kind: "Alert", ..alike(NOTIFICATION, "v1beta3", &crd::NOTIFIER) };
@@ -34,7 +35,7 @@ pub const GENERATOR: Peer =
 
 pub const PEERS: [&Peer; 11] = [
     &GIT_REPOSITORY,
-    &alike(SOURCE, "v1", &crd::OCI_REPOSITORY),
+    &OCI_REPOSITORY,
     &alike(SOURCE, "v1", &crd::HELM_REPOSITORY),
     &GENERATOR,
     &KUSTOMIZATION,

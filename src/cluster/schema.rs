@@ -1,6 +1,11 @@
 //! Holds a moorline resource to its schema, as the API server would.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
+
+use parking_lot::Mutex;
 
 use regex::Regex;
 use serde_json::Value;
@@ -33,6 +38,11 @@ pub fn violations(info: &KindInfo, object: &Value) -> Vec<Violation> {
     found
 }
 
+fn compiled(pattern: &str) -> Option<Arc<Regex>> {
+    static KNOWN: LazyLock<Mutex<HashMap<String, Option<Arc<Regex>>>>> = LazyLock::new(Mutex::default);
+    KNOWN.lock().entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok().map(Arc::new)).clone()
+}
+
 fn walk(schema: &Value, value: &Value, path: &str, found: &mut Vec<Violation>) {
     let mut refuse = |cause: String| found.push((path.to_owned(), cause));
     let (fits, expected) = match text(schema, "/type") {
@@ -55,7 +65,7 @@ fn walk(schema: &Value, value: &Value, path: &str, found: &mut Vec<Violation>) {
     let bound = |names: [&str; 3]| names.iter().find_map(|name| schema[name].as_f64());
     let (least, most) = (bound(["minLength", "minItems", "minimum"]), bound(["maxLength", "maxItems", "maximum"]));
     let choices = schema["enum"].as_array().filter(|choices| !choices.contains(value));
-    let pattern = schema["pattern"].as_str().and_then(|pattern| Regex::new(pattern).ok());
+    let pattern = schema["pattern"].as_str().and_then(compiled);
     let what = if value.is_number() { "be" } else { "have a length of" };
     match (choices, pattern.zip(value.as_str())) {
         (Some(_), _) if text(schema, "/description").starts_with("Not supported") => {

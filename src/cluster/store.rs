@@ -65,6 +65,24 @@ impl Store {
         Ok((slot, Some(value)))
     }
 
+    /// As [`Self::load`], but without a request if `is_new` says that the owner can have nothing stored. Were that wrong, the first
+    /// write would fail.
+    pub async fn load_unless<T>(
+        &self,
+        is_new: bool,
+        document: &str,
+        owner_uid: &str,
+    ) -> Result<(Slot, Option<T>), StoreError>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
+        let name = format!("{document}-{owner_uid}");
+        match is_new {
+            true => Ok((Slot { name, owner_uid: owner_uid.to_owned(), head: Head::default() }, None)),
+            false => self.load(document, owner_uid).await,
+        }
+    }
+
     /// Fails if anyone else has written the document since `slot` last saw it.
     pub async fn save<T: Serialize + Send + 'static>(&self, slot: &mut Slot, value: T) -> Result<(), StoreError> {
         let packed = blocking(move || gzip(&serde_json::to_vec(&value)?, Compression::fast())).await;

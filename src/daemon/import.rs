@@ -41,6 +41,19 @@ async fn live(client: &Client, peer: &Peer) -> Result<Option<Value>, Error> {
     live.as_ref().map(imported).transpose().map_err(|gaps| Error::NotCarried(peer.kind, list(gaps, "; ")))
 }
 
+/// Returns the translated spec of Flux's.
+async fn import_source(seeder: &Seeder<'_>, peer: &Peer) -> Result<Option<Value>, Error> {
+    let (id, source) = (flux_system(peer.kind), live(&seeder.client, peer).await);
+    // Once it is imported, what has become of Flux's must not keep the daemon from starting.
+    if seeder.exists(&id).await? {
+        return Ok(source.ok().flatten());
+    }
+    let Some(spec) = source? else { return Ok(None) };
+    seeder.set(&id, spec.clone()).await?;
+    info!("imported Flux's {id}");
+    Ok(Some(spec))
+}
+
 /// With `replaces`, also over one that is there.
 async fn copy_secret(client: &Client, name: &str, [from, to]: [&str; 2], replaces: bool) -> Result<(), ApiError> {
     let route = Route::of::<Secret>();
@@ -57,16 +70,9 @@ async fn copy_secret(client: &Client, name: &str, [from, to]: [&str; 2], replace
 impl Import {
     /// Returns what `root`'s source takes over from Flux's, if they are of the same repository.
     pub(super) async fn run(&self, seeder: &Seeder<'_>, root: Option<&Root>) -> Result<Value, Error> {
-        let (client, source_id) = (&seeder.client, flux_system(crd::GIT_REPOSITORY.kind));
-        let is_imported = seeder.exists(&source_id).await?;
-        // Once it is imported, what has become of Flux's must not keep the daemon from starting.
-        let source = live(client, &peers::GIT_REPOSITORY)
-            .await
-            .or_else(|error| if is_imported { Ok(None) } else { Err(error) })?;
-        if let Some(spec) = source.as_ref().filter(|_| !is_imported) {
-            seeder.set(&source_id, spec.clone()).await?;
-            info!("imported Flux's {source_id}");
-        }
+        let client = &seeder.client;
+        import_source(seeder, &peers::OCI_REPOSITORY).await?;
+        let source = import_source(seeder, &peers::GIT_REPOSITORY).await?;
         match (root, source) {
             (None, _) => self.import_kustomization(seeder).await.map(|()| json!({})),
             (Some(root), Some(spec)) if spec["url"] == root.url && root.secret.is_none() => {

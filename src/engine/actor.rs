@@ -12,6 +12,7 @@ use super::{
     clocks::Clocks,
     driver::Memory,
     events::Severity,
+    lane::Worker,
     outcome::Outcome,
     pass::Pass,
     schedule::Ticket,
@@ -58,9 +59,9 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
             if engine.leads() {
                 engine.term.held().await;
             }
-            kind.lane(engine.registry.get(&id).as_deref()).acquire_owned().await
+            kind.lane(engine.registry.get(&id).as_deref()).worker().await
         };
-        let Some(_worker) = engine.stopping.run_until_cancelled(turn).await else { return };
+        let Some(mut worker) = engine.stopping.run_until_cancelled(turn).await else { return };
         engine.schedule.begin(&id);
         let resource = engine.registry.get(&id);
         if !life.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != life.uid) {
@@ -72,7 +73,9 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
         timer = match resource {
             Some(resource) if resource.has_newer_status() => life.leave_alone(&engine, &resource),
             // Boxed, so that a sleeping resource does not carry the memory of a pass.
-            Some(resource) if life.is_served => Box::pin(life.pass(&engine, &*kind.reconciler, resource)).await,
+            Some(resource) if life.is_served => {
+                Box::pin(life.pass(&engine, &*kind.reconciler, resource, &mut worker)).await
+            }
             Some(resource) => Box::pin(life.shadow(&engine, &*kind.reconciler, resource)).await,
             None if engine.schedule.leave(&id) => return,
             None => None,
@@ -124,7 +127,13 @@ impl Life {
     }
 
     /// Returns the time until the next one.
-    async fn pass(&mut self, engine: &Arc<Engine>, kind: &dyn Reconciler, resource: Arc<Resource>) -> Option<Duration> {
+    async fn pass(
+        &mut self,
+        engine: &Arc<Engine>,
+        kind: &dyn Reconciler,
+        resource: Arc<Resource>,
+        worker: &mut Worker,
+    ) -> Option<Duration> {
         let (began, mut cx) = (Instant::now(), Context::new(engine.clone(), resource.clone()));
         cx.connect().await;
         // What it remembers of objects and their health is of one cluster, as one account saw it.
@@ -138,6 +147,16 @@ impl Life {
             self.memory = None;
             Outcome::Failed(Failure::transient(reason::INTERNAL_ERROR, "a bug in moorline ended the pass; see its log"))
         });
+        let outcome = match pass.is_chore(&outcome) {
+            false => outcome,
+            true => tokio::select! {
+                biased;
+                () = worker.make_way() => outcome,
+                () = engine.stopping.cancelled() => outcome,
+                // The next pass does the chore, and may have more to do.
+                () = engine.schedule.until_due(&resource.id) => Outcome::Deferred,
+            },
+        };
         let outcome = pass.conclude(outcome).await;
         debug!(resource = %resource.id, ?outcome, "pass ended");
         METRICS.passed(&resource.id, outcome.label(), began.elapsed());

@@ -121,6 +121,13 @@ impl Context {
         }
     }
 
+    /// Returns once the resource belongs to another shard.
+    pub async fn moved_away(&self) {
+        while self.engine.registry.get(&self.resource.id).is_none_or(|now| self.engine.serves(&now)) {
+            self.engine.schedule.next_wake(&self.resource.id).await;
+        }
+    }
+
     pub fn lookup(&self, id: &ObjectId) -> Option<Arc<Resource>> {
         if *id != self.resource.id {
             self.follow(Topic::Resource(id.clone()));

@@ -39,7 +39,10 @@ impl<D: Driver> Kept<D> {
         if let Some(kept) = memory.take().and_then(|kept| kept.downcast().ok()) {
             return Ok(kept);
         }
-        let (state, plan) = tokio::join!(driver.load(cx), cx.engine.store.load(PLAN_DOCUMENT, &cx.resource.uid));
+        let (state, plan) = tokio::join!(
+            driver.load(cx),
+            cx.engine.store.load_unless(cx.resource.is_untouched(), PLAN_DOCUMENT, &cx.resource.uid)
+        );
         let (slot, plan) = plan?;
         Ok(Box::new(Self { state: state?, plan, slot, untold: Untold::default() }))
     }

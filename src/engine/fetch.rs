@@ -133,7 +133,12 @@ impl<D: SourceDriver> Fetching<D> {
                 || is_made_of_it(reader)
                 || source.and_then(|source| engine.resource(source)).is_some_and(|source| is_made_of_it(&source))
         };
-        if !engine.leads() || !engine.served().iter().any(reads_it) {
+        if !engine.leads() {
+            return Ok(());
+        }
+        if !engine.served().iter().any(reads_it) {
+            // No one would withdraw what is left here, and a later reader would find it.
+            engine.artifacts.remove(&cx.resource.uid).await;
             return Ok(());
         }
         if holds::upstreams(cx).await?.is_some() {

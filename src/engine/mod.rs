@@ -17,6 +17,7 @@ mod gate;
 mod graph;
 mod holds;
 mod integrate;
+mod lane;
 mod neighbours;
 mod news;
 mod outcome;
@@ -60,7 +61,7 @@ pub use outcome::{Failure, Retry};
 pub use policy::{Policy, Refusal, Review};
 pub use resource::{Common, Resource, named_kind, request_reconcile};
 pub use tend::Tended;
-use tokio::sync::Semaphore;
+
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use windows::{Closed, Windows};
 
@@ -68,6 +69,7 @@ use self::{
     board::Board,
     events::Events,
     exchange::Exchange,
+    lane::Lane,
     registry::Registry,
     schedule::Schedule,
     topics::{Topic, Topics},
@@ -130,23 +132,23 @@ pub struct Engine {
     stopping: CancellationToken,
 }
 
+/// With its namespace first.
+type SecretName = (String, String);
+
 struct Kind {
     reconciler: Box<dyn Reconciler>,
     /// Each kind has its own workers, and as many again for each kubeconfig, so that what is slow starves nothing else.
-    lanes: parking_lot::Mutex<HashMap<Option<(String, String)>, Arc<Semaphore>>>,
+    lanes: parking_lot::Mutex<HashMap<Option<SecretName>, Arc<Lane>>>,
 }
 
 impl Kind {
-    fn lane(&self, resource: Option<&Resource>) -> Arc<Semaphore> {
+    fn lane(&self, resource: Option<&Resource>) -> Arc<Lane> {
         let secret = |resource: &Resource| {
             Some((resource.id.namespace.clone(), resource.common.kube_config.clone()?.secret_ref.name))
         };
         let mut lanes = self.lanes.lock();
         lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
-        lanes
-            .entry(resource.and_then(secret))
-            .or_insert_with(|| Semaphore::new(self.reconciler.workers()).into())
-            .clone()
+        lanes.entry(resource.and_then(secret)).or_insert_with(|| Lane::new(self.reconciler.workers()).into()).clone()
     }
 }
 

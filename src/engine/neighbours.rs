@@ -50,8 +50,18 @@ impl Context {
     pub fn unrendered_peer(&self) -> Option<ObjectId> {
         let source = self.resource.common.source.as_ref()?;
         self.first_neighbour(|other| {
-            other.common.source.as_ref() == Some(source) && self.is_silent(other) && self.may_share_cluster(other)
+            other.common.source.as_ref() == Some(source)
+                && self.is_silent(other)
+                && self.may_share_cluster(other)
+                && self.may_read(&other.id.namespace, source)
         })
+    }
+
+    /// False if the source is known to admit no resource of that namespace, which then must not hold up its readers.
+    pub fn may_read(&self, namespace: &str, source: &ObjectId) -> bool {
+        namespace == source.namespace
+            || self.engine.settings.allow_cross_namespace_refs
+            || self.engine.registry.get(source).is_none_or(|source| source.common.access_from.is_some())
     }
 
     fn may_share_cluster(&self, other: &Resource) -> bool {

@@ -125,6 +125,17 @@ impl Pass {
         Ok(Outcome::Released)
     }
 
+    /// Whether all that is left is to note a revision that changed nothing here, and no one waits for that.
+    pub fn is_chore(&self, outcome: &Outcome) -> bool {
+        let Context { resource, engine, .. } = &self.cx;
+        matches!(outcome, Outcome::Succeeded { .. })
+            && resource.is_ready()
+            && self.plan.is_none()
+            && self.status.last_applied_revision != resource.status.last_applied_revision
+            && !self.cx.is_requested()
+            && !engine.topics.is_followed(&Topic::Resource(resource.id.clone()))
+    }
+
     /// Stores the outcome. Returns the one that sets the timer, which differs if that fails.
     pub async fn conclude(&mut self, outcome: Outcome) -> Outcome {
         if outcome != Outcome::Deferred && !matches!(outcome, Outcome::Blocked { .. }) {

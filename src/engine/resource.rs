@@ -80,7 +80,8 @@ impl Common {
         fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
             T::deserialize(value).ok()
         }
-        let duration = |name, seconds| field(&spec[name]).unwrap_or(GoDuration::seconds(seconds)).into();
+        let duration =
+            |name, seconds| -> Duration { field(&spec[name]).unwrap_or(GoDuration::seconds(seconds)).into() };
         let reference = |kind: Option<String>, namespace: Option<String>, name: &str| {
             let namespace = namespace.filter(|namespace| !namespace.is_empty());
             ObjectId::resource(kind.as_ref().unwrap_or(&id.kind), namespace.as_ref().unwrap_or(&id.namespace), name)
@@ -91,7 +92,10 @@ impl Common {
             upstreams: upstreams.into_iter().map(|to| reference(Some(to.kind), to.namespace, &to.name)).collect(),
             interval: duration("interval", 600),
             retry_interval: duration("retryInterval", 15),
-            timeout: duration("timeout", 300),
+            timeout: ["install", "upgrade", "rollback", "uninstall", "test"]
+                .iter()
+                .filter_map(|action| field::<GoDuration>(&spec[action]["timeout"]).map(Duration::from))
+                .fold(duration("timeout", 300), Duration::max),
             suspend: spec["suspend"] == true,
             source: [&spec["sourceRef"], &spec["chartRef"], &spec["chart"]["spec"]["sourceRef"]]
                 .into_iter()
@@ -233,6 +237,11 @@ impl Resource {
     pub fn open_request(&self) -> Option<&str> {
         let requested = self.annotation(annotation::REQUESTED_AT)?.value.as_str();
         (self.status.last_handled_reconcile_at.as_deref() != Some(requested)).then_some(requested)
+    }
+
+    /// No pass has got as far as its finalizer, which comes before anything is stored.
+    pub fn is_untouched(&self) -> bool {
+        !self.has_finalizer() && self.status.history.is_empty()
     }
 
     pub(super) fn has_finalizer(&self) -> bool {

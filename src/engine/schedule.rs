@@ -59,6 +59,13 @@ impl Schedule {
         bell.unwrap_or_default().notified().await;
     }
 
+    /// Returns once it has been woken since its pass began.
+    pub async fn until_due(&self, id: &ObjectId) {
+        while self.0.lock().get(id).is_some_and(|slot| !slot.due) {
+            self.next_wake(id).await;
+        }
+    }
+
     pub fn begin(&self, id: &ObjectId) {
         if let Some(slot) = self.0.lock().get_mut(id) {
             (slot.due, slot.busy) = (false, true);

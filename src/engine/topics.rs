@@ -94,6 +94,10 @@ impl Topics {
         }
     }
 
+    pub fn is_followed(&self, topic: &Topic) -> bool {
+        self.followers.lock().contains_key(topic)
+    }
+
     pub fn fire(&self, topic: &Topic) {
         for follower in self.followers.lock().get(topic).into_iter().flat_map(|followers| &followers.resources) {
             self.schedule.wake(follower);

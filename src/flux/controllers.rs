@@ -37,7 +37,7 @@ const CONTROLLERS: [&str; 7] = [
 pub fn is_part_of_flux(manifest: &Manifest) -> bool {
     let id = &manifest.id;
     let is_instance = id.is("fluxcd.controlplane.io", "FluxInstance");
-    if !is_instance && !(KINDS.contains(&&*id.kind) && manifest.mentions("flux")) {
+    if !(is_instance || KINDS.contains(&&*id.kind) && manifest.mentions("flux")) {
         return false;
     }
     let object = manifest.value();

@@ -9,7 +9,7 @@ use super::translate::translate_part;
 use crate::{
     api::{
         names::GROUP,
-        peers::{GENERATOR, PEERS, PROVIDER, Peer, peer, peer_named},
+        peers::{GENERATOR, PEERS, Peer, peer, peer_named},
     },
     cluster::text,
     plan::ObjectId,
@@ -30,7 +30,7 @@ pub fn selected(selector: &Value) -> Option<&'static Peer> {
 }
 
 fn is_patchable(peer: &Peer) -> bool {
-    ![PROVIDER.kind, GENERATOR.kind].contains(&peer.kind)
+    peer.kind != GENERATOR.kind
 }
 
 /// Has a selector find moorline's resources.
@@ -89,7 +89,7 @@ fn operation(peer: &Peer, operation: &Value) -> Option<Vec<Value>> {
         own.get_mut("value").into_iter().for_each(|old| *old = value.clone());
         own
     }));
-    // Such as spec.timeout, for an action's own.
+    // Such as spec.patches, for one of the older lists.
     let beside = translated["spec"]
         .as_object()
         .into_iter()

@@ -16,7 +16,6 @@ use crate::{
     plan::{PlanId, group_of},
 };
 
-const HELM_TIMEOUT: Duration = Duration::from_mins(5);
 /// What Flux takes off a Kustomization's interval for its timeout, and the least that it leaves.
 const MARGIN: Duration = Duration::from_secs(30);
 
@@ -49,7 +48,7 @@ pub fn fields(kind: &str, spec: &mut Value, translation: &mut Translation) {
         "HelmRelease" => {
             each(spec, "postRenderers").filter_map(|one| one.get_mut("kustomize")).for_each(gather_patches);
             health(spec, translation);
-            release(spec, translation);
+            release(spec);
         }
         "Terraform" => {
             let approval = text(spec, "/approvePlan");
@@ -92,16 +91,7 @@ fn health(spec: &mut Value, translation: &mut Translation) {
     }
 }
 
-fn release(spec: &mut Value, translation: &mut Translation) {
-    for action in ["install", "upgrade", "rollback", "uninstall", "test"] {
-        let Some(own) = spec.get_mut(action).and_then(|action| take(action, "timeout")) else { continue };
-        translation
-            .note(format!("spec.{action}.timeout"), "spec.timeout bounds every step, and becomes the longest of them");
-        let common = duration(&spec["timeout"]).unwrap_or(HELM_TIMEOUT);
-        if duration(&own).map_or(spec["timeout"].is_null(), |own| own > common) {
-            spec["timeout"] = own;
-        }
-    }
+fn release(spec: &mut Value) {
     if spec.get_mut("install").and_then(|install| take(install, "skipCRDs")) == Some(json!(true)) {
         default(spec, "install.crds", "Skip");
     }

@@ -57,8 +57,11 @@ pub fn translate(object: &Value, provider: Option<&Value>) -> Translation {
         translation.refuse("kind", "moorline has no such kind; publish its files in Git or as an OCI artifact");
         return translation;
     };
-    if !object["spec"].is_object() {
-        translation.refuse("spec", "it must be a map");
+    let is_odd = |field: &&str| {
+        object.pointer(field).map_or(*field == "/spec", |it| !it.is_object() && (!it.is_null() || *field == "/spec"))
+    };
+    if let Some(field) = ["/metadata", "/metadata/annotations", "/spec"].into_iter().find(is_odd) {
+        translation.refuse(field[1..].replace('/', "."), "it must be a map");
         return translation;
     }
     let mut own = object.clone();
@@ -69,6 +72,9 @@ pub fn translate(object: &Value, provider: Option<&Value>) -> Translation {
     }
     translation.objects = if peer.kind == GENERATOR.kind { artifacts(own) } else { vec![own] };
 
+    if translation.objects.is_empty() {
+        translation.refuse("spec.artifacts", "it lists none; correct it, or remove the resource");
+    }
     let violations = translation.objects.iter().flat_map(|object| schema::violations(peer.counterpart, object));
     // A base may leave to its overlays what is required.
     for (field, cause) in Vec::from_iter(violations.filter(|(_, cause)| cause != schema::MISSING)) {

@@ -55,10 +55,18 @@ impl SourceDriver for GitRepositories {
             Ok(verification) => (self.latest(cx, spec, Some(verification.clone()), state).await, Some(verification)),
             Err((failure, verification)) => (Err(failure), verification),
         };
-        if result.is_err() {
-            withdraw_unless_trusted(cx, spec, verification).await;
+        match result {
+            Ok(artifact) => Ok(artifact),
+            // Other shards and ExternalArtifacts go by this reason.
+            Err(failure)
+                if withdraw_unless_trusted(cx, spec, verification).await
+                    && failure.reason != reason::VERIFICATION_FAILED =>
+            {
+                let message = format!("it has no artifact that is verified, and {failure}");
+                Err(Failure { reason: reason::VERIFICATION_FAILED, message, ..failure })
+            }
+            Err(failure) => Err(failure),
         }
-        result
     }
 
     /// It is verified like any other: it may be missing because it was withdrawn.
@@ -209,20 +217,22 @@ async fn verification(cx: &Context, verify: &GitVerification) -> Result<Verifica
 }
 
 /// A failing source keeps its last artifact, but not one from before `verify` was set or a key was taken out: plans that
-/// wait, and resources that are added, would still apply it.
-async fn withdraw_unless_trusted(cx: &Context, spec: &GitRepositorySpec, verification: Option<Verification>) {
+/// wait, and resources that are added, would still apply it. Returns whether the status names one that is not to be had.
+async fn withdraw_unless_trusted(cx: &Context, spec: &GitRepositorySpec, verification: Option<Verification>) -> bool {
     let (cache, uid) = (&cx.engine.artifacts, &cx.resource.uid);
-    let Some(Artifact { revision, digest, .. }) = &cx.resource.status.artifact else { return };
+    let Some(Artifact { revision, digest, .. }) = &cx.resource.status.artifact else { return false };
     // Its file may be gone while its readers still have it open.
     if matches!(cache.open(uid, digest).await, Ok(None)) {
-        return;
+        return cx.resource.status.reason() == reason::VERIFICATION_FAILED;
     }
     if let Err(git::Error::Verification(why)) =
         git::recheck(cache, uid, revision, verification, spec.timeout.into()).await
     {
         cache.discard(uid, digest).await;
         cx.warn(reason::VERIFICATION_FAILED, &format!("withdrew the artifact of {revision}: {why}"));
+        return true;
     }
+    false
 }
 
 /// A server may echo what it was sent.

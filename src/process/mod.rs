@@ -51,6 +51,22 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
+/// Blocks, and needs a runtime. Does `work` for each item, on as many threads as there are cores.
+pub fn in_parallel<I: Sync, T: Send + Sync>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let (runtime, next) = (tokio::runtime::Handle::current(), std::sync::atomic::AtomicUsize::new(0));
+    let results: Vec<_> = items.iter().map(|_| std::sync::OnceLock::new()).collect();
+    let take = || items.iter().zip(&results).nth(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                let _inside = runtime.enter();
+                std::iter::from_fn(take).for_each(|(item, result)| drop(result.set(work(item))));
+            });
+        }
+    });
+    results.into_iter().filter_map(std::sync::OnceLock::into_inner).collect()
+}
+
 /// Finds `program` on `PATH`. `package` is the conda-forge package that has it.
 pub fn locate(program: &'static str, package: &'static str) -> Result<PathBuf, Error> {
     let runnable = |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);

@@ -69,7 +69,9 @@ pub enum Error {
     Failed(Step, String),
     #[error("{0} took longer than spec.timeout, {1}, and was interrupted")]
     TimedOut(Step, GoDuration),
-    #[error("{0} was interrupted because moorline is stopping, or its Lease has lapsed")]
+    #[error(
+        "{0} was interrupted because moorline is stopping, its Lease has lapsed, or the module moved to another shard"
+    )]
     Stopped(Step),
     /// tofu or a provider ended without a chance to record what it had done.
     #[error("{0} was cut short: {1}")]

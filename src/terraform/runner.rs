@@ -1,7 +1,7 @@
 //! What all runs share: the program, how many may run at once, and what they may see of this machine.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     env,
     ffi::OsString,
     io,
@@ -48,6 +48,8 @@ pub struct Runner {
     stop: CancellationToken,
     /// For the runs under way. It is replaced once it is spent.
     interruption: parking_lot::Mutex<CancellationToken>,
+    /// By the UID of a module that is at work: what interrupts it alone.
+    at_work: parking_lot::Mutex<HashMap<String, CancellationToken>>,
     term: Arc<Term>,
     /// Where its runs leave their traces and rescued state.
     pub home: String,
@@ -69,6 +71,7 @@ impl Runner {
             state: data_dir.join("state/terraform"),
             private: private.collect(),
             interruption: stop.child_token().into(),
+            at_work: Default::default(),
             term: Arc::new(Term::endless()),
             home: format!("{}:{}", process::identity::host(), data_dir.display()),
             settings,
@@ -131,8 +134,28 @@ impl Runner {
         std::mem::replace(&mut *self.interruption.lock(), self.stop.child_token()).cancel();
     }
 
-    pub(super) fn limits(&self, deadline: Duration) -> Limits {
-        let stop = self.interruption.lock().child_token();
+    /// Awaits `work`, whose runs for the module `uid` are interrupted once `cause` comes.
+    pub async fn interruptible<T>(
+        &self,
+        uid: &str,
+        work: impl Future<Output = T>,
+        cause: impl Future<Output = ()>,
+    ) -> T {
+        let (own, mut work) = (self.interruption.lock().child_token(), std::pin::pin!(work));
+        self.at_work.lock().insert(uid.to_owned(), own.clone());
+        let result = tokio::select! {
+            result = &mut work => result,
+            () = cause => {
+                own.cancel();
+                work.await
+            }
+        };
+        self.at_work.lock().remove(uid);
+        result
+    }
+
+    pub(super) fn limits(&self, uid: &str, deadline: Duration) -> Limits {
+        let stop = self.at_work.lock().get(uid).unwrap_or(&self.interruption.lock()).child_token();
         if !self.term.holds() {
             stop.cancel();
         }
@@ -210,7 +233,7 @@ impl Runner {
 
     /// Waits for a run that an earlier daemon began. Returns false if this one is stopping.
     pub async fn outwait(&self, owner: &ObjectId, deadline: Duration) -> bool {
-        Orphan::outwait(&self.trace(owner), &self.limits(deadline)).await
+        Orphan::outwait(&self.trace(owner), &self.limits("", deadline)).await
     }
 
     pub async fn discard(&self, uid: &str) {

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{charts::release, manifests::*, stand_in::StandIn, workloads::*, *};
+use crate::support::{charts::release, manifests::*, modules::*, stand_in::StandIn, workloads::*, *};
 
 fn in_b(resource: Value) -> Value {
     with(resource, json!({"metadata": {"labels": {"moorline.dev/shard": "b"}}}))
@@ -127,4 +127,17 @@ fn a_pause_by_another_shard_is_not_undone() {
             (&synced["status"]["plan"], json!(replicas))
         );
     }
+}
+
+#[test]
+fn a_module_that_moves_during_an_apply_saves_its_state() {
+    let (_b, w) = sharded();
+    let revision = w.module("m", &(datum("a", "1") + &shell("b", "terraform_data.a", &w.door())), json!({}));
+    let tofu = w.at_door();
+    w.patch("tf/m", in_b(json!({})));
+    eventually(|| rustix::process::test_kill_process(tofu).is_err() && w.lock_holder("m").is_null());
+    assert_eq!(w.in_state("m"), ["a", "b"]);
+    w.open_door();
+    w.approve("tf/m");
+    w.applied("tf/m", &revision);
 }

@@ -260,3 +260,22 @@ fn what_the_operator_lends_reaches_its_program_after_a_rotation_and_no_tenant() 
     start(&["--trusted-namespace", &w.ns]);
     w.applied("ks/tenant", &revision);
 }
+
+#[test]
+fn a_child_s_account_is_judged_as_it_will_be_and_a_stranger_holds_up_no_prune() {
+    let w = World::new();
+    let source = json!({"kind": "GitRepository", "name": "repo", "namespace": w.ns});
+    let unserved = json!({"metadata": {"labels": {"moorline.dev/shard": "none"}}});
+    w.create(placed(with(kustomization("squat", json!({"sourceRef": source})), unserved), &neighbour(&w)));
+    w.repo.write("app/a.yaml", config_map("a", "1")).write("app/b.yaml", config_map("b", "1"));
+    w.synced("app", json!({}));
+    w.repo.remove("app/b.yaml");
+    w.applied("ks/app", &w.push());
+
+    grant(&w, "children", ALL, "kustomizations.moorline.dev");
+    w.create(kustomization("infra", json!({"serviceAccountName": "boss", "suspend": true})));
+    w.repo.write("top/infra.yaml", kustomization("infra", json!({"path": "mine"})));
+    w.deploy("top", as_team(json!({"ignore": [{"paths": ["/spec/serviceAccountName"]}]})));
+    assert_has(w.wait("ks/top", "AccessDenied").message(), "/boss");
+    assert_eq!(w.get("ks/infra")["spec"]["path"], "infra");
+}

@@ -57,6 +57,9 @@ pub struct HelmAction {
     /// Do not check the values against the chart's schema.
     #[serde(default)]
     pub disable_schema_validation: bool,
+    /// If it is longer than `spec.timeout`, it takes the place of that, for every step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
 }
 
 /// What to do with a chart's `crds/`.
@@ -140,6 +143,9 @@ pub struct HelmRollback {
     /// Run no hooks.
     #[serde(default)]
     pub disable_hooks: bool,
+    /// If it is longer than `spec.timeout`, it takes the place of that, for every step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
 }
 
 /// Whether a chart's tests are run.
@@ -149,6 +155,9 @@ pub struct HelmTest {
     /// Run them as the last hooks of each install and upgrade.
     #[serde(default)]
     pub enable: bool,
+    /// If it is longer than `spec.timeout`, it takes the place of that, for every step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
 }
 
 /// How a release is removed.
@@ -159,4 +168,7 @@ pub struct Uninstall {
     /// Run no hooks.
     #[serde(default)]
     pub disable_hooks: bool,
+    /// If it is longer than `spec.timeout`, it takes the place of that, for every step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
 }

@@ -143,8 +143,9 @@ impl Report {
         let (object, kind) = (resource.manifest.value(), resource.id.kind.as_str());
         let path = text(&object, if kind == HELM_RELEASE.kind { "/spec/chart/spec/chart" } else { "/spec/path" });
         let skip = |why: &str| resource.manifest.problem(format!("what {} applies: {why}", resource.id));
-        if ![KUSTOMIZATION.kind, HELM_RELEASE.kind, TERRAFORM.kind].contains(&kind) {
-        } else if kind == KUSTOMIZATION.kind && surveyor.artifact_of(resource).is_some() {
+        if ![KUSTOMIZATION.kind, HELM_RELEASE.kind, TERRAFORM.kind].contains(&kind)
+            || kind == KUSTOMIZATION.kind && surveyor.artifact_of(resource).is_some()
+        {
         } else if !surveyor.reads_here(resource, path) {
             self.skipped.push(skip("its source is not this working copy"));
         } else if kind == TERRAFORM.kind && !surveyor.exists(path) {

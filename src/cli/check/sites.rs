@@ -16,15 +16,15 @@ use super::schema::spec_of;
 use crate::{
     api::{
         ExternalArtifactSpec, KustomizationSpec, SubstituteStrategy,
-        crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, KUSTOMIZATION},
+        crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, KUSTOMIZATION, OCI_REPOSITORY},
         names::{GROUP, HOME_NAMESPACE, ROOT},
-        peers::FLUX_SYSTEM,
+        peers::{FLUX_SYSTEM, KUSTOMIZE},
     },
     cluster::{sync::DesiredSet, text},
     engine::Common,
     flux::{self, Dialect, Finding},
     plan::ObjectId,
-    process::Workshop,
+    process::{Workshop, in_parallel},
     render::{
         self, ComposeError, Composition, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables, compose,
     },
@@ -36,7 +36,7 @@ use crate::{
 
 /// Whether the daemon makes this resource for the repository: for `--repo`, or for `--flux`.
 pub fn is_given(id: &ObjectId) -> bool {
-    [GIT_REPOSITORY.kind, KUSTOMIZATION.kind].contains(&&*id.kind)
+    [GIT_REPOSITORY.kind, OCI_REPOSITORY.kind, KUSTOMIZATION.kind].contains(&&*id.kind)
         && [(HOME_NAMESPACE, ROOT), (FLUX_SYSTEM, FLUX_SYSTEM)].contains(&(&id.namespace, &id.name))
 }
 
@@ -66,8 +66,10 @@ pub struct Site {
     pub skipped: Vec<Problem>,
     /// Flux's resources that are not carried.
     pub findings: Vec<Finding>,
-    /// The names of its Kustomizations whose files are elsewhere.
-    pub foreign: Vec<String>,
+    /// Its Kustomizations whose files are elsewhere.
+    pub foreign: Vec<Object>,
+    /// What is read by Kustomizations that stay Flux's, or that apply to another cluster.
+    pub files_of_flux: HashSet<String>,
     /// Those that its Kustomizations read.
     files: HashSet<String>,
 }
@@ -80,6 +82,19 @@ pub struct Built {
 }
 
 impl Built {
+    fn of(
+        tree: &dyn Tree,
+        workshop: &Workshop,
+        recipe: &Recipe,
+        variables: Option<Variables>,
+        keys: Keys,
+    ) -> io::Result<Self> {
+        let mut renderer = Renderer::default();
+        renderer.supply(variables, keys);
+        let rendered = renderer.render(tree, recipe, workshop)?;
+        Ok(Self { rendered, findings: Vec::new(), files: renderer.files().map(str::to_owned).collect() })
+    }
+
     /// With the names that an ExternalArtifact's files have in the repository.
     fn traced_to(mut self, origins: &BTreeMap<String, String>) -> Self {
         let origin = |file: &str| origins.get(file).map_or(file, String::as_str).to_owned();
@@ -90,6 +105,8 @@ impl Built {
     }
 }
 
+type Digest = [u8; 32];
+
 pub struct Surveyor<'a> {
     pub tree: &'a dyn Tree,
     pub workshop: &'a Workshop,
@@ -97,7 +114,7 @@ pub struct Surveyor<'a> {
     /// The URLs of the checkout's own remotes.
     remotes: Vec<String>,
     /// By the digests of the manifests of the Kustomization, and of its source if that is an ExternalArtifact.
-    builds: HashMap<([u8; 32], Option<[u8; 32]>), Rc<Built>>,
+    builds: HashMap<(Digest, Option<Digest>), Rc<Built>>,
     /// The ExternalArtifacts. Each cluster may have its own of one name.
     artifacts: Vec<Object>,
     /// The URL of each GitRepository.
@@ -134,13 +151,6 @@ impl<'a> Surveyor<'a> {
         Self { tree, workshop, dialect, remotes, builds: HashMap::new(), artifacts: Vec::new(), urls: BTreeMap::new() }
     }
 
-    fn render(&self, tree: &dyn Tree, recipe: &Recipe, variables: Option<Variables>, keys: Keys) -> io::Result<Built> {
-        let mut renderer = Renderer::default();
-        renderer.supply(variables, keys);
-        let rendered = renderer.render(tree, recipe, self.workshop)?;
-        Ok(Built { rendered, findings: Vec::new(), files: renderer.files().map(str::to_owned).collect() })
-    }
-
     fn adapt(&self, built: &mut Built, owner: Option<&ObjectId>, target: Option<&str>) {
         let namespace_of = |manifest: &Manifest| namespace_of(&manifest.id, GROUP, owner, target).to_owned();
         built.findings = flux::adapt(&mut built.rendered.manifests, self.dialect, namespace_of, &BTreeSet::new());
@@ -148,11 +158,14 @@ impl<'a> Surveyor<'a> {
 
     /// A file or a kustomization by itself, with no word on what its variables and keys will be.
     pub fn unit(&self, path: &str) -> io::Result<Built> {
-        let mut built = self.render(self.tree, &Recipe::plain(path), None, Keys::Elsewhere)?;
+        Ok(self.as_unit(Built::of(self.tree, self.workshop, &Recipe::plain(path), None, Keys::Elsewhere)?))
+    }
+
+    fn as_unit(&self, mut built: Built) -> Built {
         self.adapt(&mut built, None, None);
         // An Alert's Provider may be in the file beside it.
         built.findings.retain(|finding| finding.remark.field != "spec.providerRef");
-        Ok(built)
+        built
     }
 
     pub fn exists(&self, path: &str) -> bool {
@@ -167,6 +180,10 @@ impl<'a> Surveyor<'a> {
 
     fn is_here(&self, source: &ObjectId, path: &str) -> bool {
         match self.urls.get(source) {
+            // It is most often this repository, or a part of it, as a pipeline has packed it.
+            _ if source.kind == OCI_REPOSITORY.kind && is_given(source) => {
+                !path.trim_matches(['.', '/']).is_empty() && self.exists(path)
+            }
             _ if source.kind != GIT_REPOSITORY.kind || path.contains("${") => false,
             _ if is_given(source) => true,
             Some(url) if !self.remotes.is_empty() => self.remotes.iter().any(|remote| name_of(remote) == name_of(url)),
@@ -217,12 +234,12 @@ impl<'a> Surveyor<'a> {
             (!variables.is_empty() || post.substitute_strategy == SubstituteStrategy::Always).then_some(variables)
         });
         let (recipe, keys) = (Recipe::of(spec), if spec.decryption.is_some() { Keys::Elsewhere } else { Keys::None });
-        let Some(artifact) = artifact else { return self.render(self.tree, &recipe, variables, keys) };
+        let Some(artifact) = artifact else { return Built::of(self.tree, self.workshop, &recipe, variables, keys) };
 
         let operations = spec_of::<ExternalArtifactSpec>(&artifact.manifest.value()).map(|spec| spec.copy);
         match compose(&operations.unwrap_or_default(), |_| Some(self.tree)) {
             Ok(Composition { members, origins, .. }) => {
-                Ok(self.render(&Memory::from(members), &recipe, variables, keys)?.traced_to(&origins))
+                Ok(Built::of(&Memory::from(members), self.workshop, &recipe, variables, keys)?.traced_to(&origins))
             }
             Err(ComposeError::Tree(error)) => Err(error),
             Err(error) => {
@@ -245,12 +262,13 @@ impl<'a> Surveyor<'a> {
     fn expand(&mut self, site: &mut Site, rendered: &Rendered, done: &mut HashSet<ObjectId>) -> io::Result<()> {
         let mut ahead: Vec<_> =
             rendered.manifests.iter().filter(|one| is_applier(one)).map(|one| placed(one, None, None)).collect();
+        self.follow_flux(site, rendered.manifests.iter().map(|one| placed(one, None, None)), done)?;
         while let Some(applier) = ahead.pop() {
             if !done.insert(applier.id.clone()) {
                 continue;
             }
             let Some((built, spec)) = self.build(&applier)? else {
-                site.foreign.push(applier.id.name.clone());
+                site.foreign.push(applier);
                 continue;
             };
             site.findings.extend_from_slice(&built.findings);
@@ -260,6 +278,8 @@ impl<'a> Surveyor<'a> {
                 .iter()
                 .map(|one| placed(one, Some(&applier.id), spec.target_namespace.as_deref()));
             ahead.extend(objects.clone().filter(|object| is_applier(&object.manifest)));
+            self.follow_flux(site, objects.clone(), done)?;
+            site.files_of_flux.extend(built.files.iter().filter(|_| spec.kube_config.is_some()).cloned());
             site.objects.extend(objects);
             site.problems.extend_from_slice(&built.rendered.problems);
             site.skipped.extend_from_slice(&built.rendered.skipped);
@@ -268,10 +288,36 @@ impl<'a> Surveyor<'a> {
         Ok(())
     }
 
+    /// Notes the files that the Flux Kustomizations among `objects` read, and that theirs do.
+    fn follow_flux(
+        &mut self,
+        site: &mut Site,
+        objects: impl Iterator<Item = Object>,
+        done: &mut HashSet<ObjectId>,
+    ) -> io::Result<()> {
+        for Object { id, manifest, .. } in objects.filter(|one| one.id.is(KUSTOMIZE, KUSTOMIZATION.kind)) {
+            if self.dialect == Dialect::Flux && done.insert(id.clone()) {
+                let mut own = flux::translate(&manifest.value(), None).objects;
+                own.iter_mut().for_each(|own| own["metadata"]["namespace"] = id.namespace.as_str().into());
+                let manifests = own.iter().map(|own| manifest.replaced(own, None)).collect();
+                let (mut theirs, mut seen) =
+                    (Site::default(), done.iter().filter(|id| !id.is_resource()).cloned().collect());
+                self.expand(&mut theirs, &Rendered { manifests, ..Rendered::default() }, &mut seen)?;
+                site.files.extend(theirs.files.iter().cloned());
+                site.files_of_flux.extend(theirs.files.into_iter().chain(theirs.files_of_flux));
+            }
+        }
+        Ok(())
+    }
+
     pub fn sites(&mut self, inside: &str) -> io::Result<Vec<Site>> {
         let (mut units, mut findings_in) = (Vec::new(), HashMap::new());
-        for (path, is_left_out) in render::units(self.tree, inside)? {
-            let Built { rendered, findings, .. } = self.unit(path)?;
+        let paths = render::units(self.tree, inside)?;
+        let (tree, workshop) = (self.tree, self.workshop);
+        let built =
+            in_parallel(&paths, |(path, _)| Built::of(tree, workshop, &Recipe::plain(path), None, Keys::Elsewhere));
+        for ((path, is_left_out), built) in paths.into_iter().zip(built) {
+            let Built { rendered, findings, .. } = self.as_unit(built?);
             self.note_sources(&rendered, None, None);
             findings_in.insert(path, findings);
             units.push((path, is_left_out, rendered));

@@ -98,10 +98,13 @@ fn write(top: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
 
 impl Report {
     fn make(tree: &Directory, inside: &str, workshop: &Workshop) -> io::Result<Self> {
-        let survey = |files: &dyn Tree| Surveyor::new(files, tree.remotes(), workshop, Dialect::Flux).sites(inside);
-        let before = survey(tree)?;
+        // All of the checkout, as what is outside the path may patch what is inside.
+        let survey = |files: &dyn Tree| Surveyor::new(files, tree.remotes(), workshop, Dialect::Flux).sites("");
+        let mut before = survey(tree)?;
+        before.iter_mut().for_each(|site| site.findings.retain(|finding| Path::new(&finding.file).starts_with(inside)));
         let mut stock = Stock::take(tree, inside, &before)?;
-        let foreign: HashSet<_> = before.iter().flat_map(|site| &site.foreign).map(String::as_str).collect();
+        let foreign: HashSet<_> =
+            before.iter().flat_map(|site| &site.foreign).map(|applier| applier.id.name.as_str()).collect();
         let files = rewriting::rewrite(&mut stock, &foreign);
         let changes = match files.is_empty() {
             true => BTreeSet::new(),
@@ -116,12 +119,17 @@ impl Report {
         let unbuilt = before.iter().flat_map(|site| &site.problems);
         let unbuilt =
             unbuilt.map(|problem| Problem { cause: format!("not compared: {}", problem.cause), ..problem.clone() });
+        let unread = before.iter().flat_map(|site| &site.foreign).map(|applier| {
+            applier
+                .manifest
+                .problem(format!("not compared: what {} applies, as that is not known to be here", applier.id))
+        });
         Ok(Self {
             carried: carried.count(),
             differences: stock.differences(),
             is_proven: changes.is_empty(),
             not_carried: &stock.not_carried() | &changes,
-            skipped: unbuilt.chain(stock.skipped).collect(),
+            skipped: unbuilt.chain(unread).chain(stock.skipped).collect(),
             files,
         })
     }
@@ -138,6 +146,7 @@ impl Report {
             "carried": self.carried,
             "notCarried": listed(&self.not_carried, "advice"),
             "differences": listed(&self.differences, "difference"),
+            "canWrite": self.is_proven,
             "files": Vec::from_iter(self.files.keys()),
         })
     }
@@ -160,5 +169,12 @@ impl Report {
         }
         let verb = if is_dry || !self.is_proven { "Would carry" } else { "Carried" };
         say(format!("{verb} {}, rewriting {}.", plural(self.carried, "resource"), plural(self.files.len(), "file")));
+        if !self.is_proven {
+            say("Nothing can be written while anything would come out differently.");
+        } else if !is_dry && !self.files.is_empty() {
+            say(
+                "Commit them only once Flux is suspended or gone: it would prune its resources, and uninstall their releases.",
+            );
+        }
     }
 }

@@ -8,6 +8,7 @@ use std::{
 use serde_json::Value;
 
 use crate::{
+    api::crd::{HELM_REPOSITORY, KUSTOMIZATION},
     cli::check::sites::{Object, Site},
     flux::{Finding, Remark},
     plan::{ObjectId, diff},
@@ -27,13 +28,24 @@ impl Tree for Rewritten<'_> {
     }
 }
 
-/// Without what must differ. A timer that is derived from another stays behind when a patch changes that one.
+/// Without what must differ, or has no effect. A default that was written into a base stays when a patch changes what it was for.
 fn essence(object: &Object) -> Value {
     let mut value = object.manifest.value();
+    let (is_kustomization, spec) = (object.id.kind == KUSTOMIZATION.kind, value["spec"].clone());
+    let is_pinned = ["tag", "semver", "name"].iter().any(|other| spec["ref"][other].is_string());
+    let is_published = spec["chart"]["spec"]["sourceRef"]["kind"] == HELM_REPOSITORY.kind;
+    for (parent, field, is_idle) in
+        [("/spec/ref", "branch", is_pinned), ("/spec/chart/spec", "reconcileStrategy", is_published)]
+    {
+        let parent =
+            value.pointer_mut(parent).and_then(Value::as_object_mut).filter(|_| is_idle && object.id.is_resource());
+        parent.into_iter().for_each(|fields| drop(fields.remove(field)));
+    }
     if let Some(spec) = value.get_mut("spec").and_then(Value::as_object_mut).filter(|_| object.id.is_resource()) {
         let is_ignored = spec.get("wait") == Some(&Value::Bool(true));
         spec.retain(|name, _| {
-            !["patches", "timeout", "retryInterval"].contains(&&**name) && !(is_ignored && name == "healthChecks")
+            !(is_kustomization && ["patches", "timeout", "retryInterval"].contains(&&**name)
+                || is_ignored && name == "healthChecks")
         });
         spec.retain(|_, field| field.as_object().is_none_or(|map| !map.is_empty()));
     }
@@ -66,7 +78,7 @@ pub fn differences(before: &[Site], after: &[Site]) -> BTreeSet<Finding> {
             None => builds.then(|| "metadata.name".to_owned()),
         };
         let text =
-            "it would come out differently; move what a patch or a transformer does to it into its own file".to_owned();
+            "it would come out differently; migrate what patches it too, or write that into its own file".to_owned();
         found.extend(field.map(|field| Finding::about(&object.manifest, Remark { field, text })));
     }
     found

@@ -1,8 +1,8 @@
 //! The new text of each file.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::stock::{Sheet, Stock, Use};
 use crate::{
@@ -16,10 +16,17 @@ use crate::{
     render::edit,
 };
 
+#[derive(Default)]
 struct Rewriter {
     mixed: Mixed,
     /// The resources that are not rewritten, without their namespaces. A patch that names one stays too.
     left: HashSet<ObjectId>,
+    /// Those that exist twice afterwards, once for Flux. So must a patch that names one.
+    doubled: HashSet<ObjectId>,
+    /// By a Provider's name, the Notifiers that take its place.
+    notifiers: BTreeMap<String, BTreeSet<String>>,
+    /// What is patched may or may not be rewritten.
+    is_unsure: bool,
 }
 
 /// Also turns what cannot be rewritten into gaps. `foreign` are the names of Kustomizations that read another repository.
@@ -36,17 +43,34 @@ pub fn rewrite(stock: &mut Stock, foreign: &HashSet<&str>) -> BTreeMap<String, S
 /// Fails with the index of an item that cannot be rewritten.
 fn attempt(stock: &Stock, foreign: &HashSet<&str>) -> Result<BTreeMap<String, String>, (usize, &'static str)> {
     let remaining = stock.items.iter().enumerate().filter(|(index, _)| stock.remains(*index)).map(|(_, item)| item);
-    let rewriter = Rewriter {
-        mixed: remaining.clone().filter_map(|item| Some(peer(&item.id.group, &item.id.kind)?.kind)).collect(),
-        left: remaining.filter(|item| !stock.is_carried(item)).map(|item| item.id.in_namespace("")).collect(),
+    let ids = |carried: bool| {
+        remaining
+            .clone()
+            .filter(|item| stock.is_carried(item) == carried)
+            .map(|item| item.id.in_namespace(""))
+            .collect()
     };
+    let mut rewriter = Rewriter {
+        mixed: remaining.clone().filter_map(|item| Some(peer(&item.id.group, &item.id.kind)?.kind)).collect(),
+        left: ids(false),
+        doubled: ids(true),
+        ..Rewriter::default()
+    };
+    for (alert, provider) in stock.items.iter().filter_map(|alert| Some((alert, &stock.items[alert.provider?]))) {
+        rewriter.notifiers.entry(provider.id.name.clone()).or_default().insert(alert.id.name.clone());
+    }
     // That repository may be rewritten earlier, later or never.
-    let for_foreign = Rewriter { mixed: PEERS.map(|peer| peer.kind).into(), left: HashSet::new() };
+    let for_foreign = Rewriter {
+        mixed: PEERS.map(|peer| peer.kind).into(),
+        notifiers: rewriter.notifiers.clone(),
+        is_unsure: true,
+        ..Rewriter::default()
+    };
     let items: HashMap<_, _> =
         stock.items.iter().enumerate().map(|(index, item)| ((item.sheet, item.document), index)).collect();
 
     let mut files = BTreeMap::new();
-    for (number, sheet) in stock.sheets.iter().enumerate().filter(|(_, sheet)| sheet.is_inside) {
+    for (number, sheet) in stock.sheets.iter().enumerate().filter(|(_, sheet)| sheet.is_inside && !sheet.is_theirs) {
         let mut now = sheet.text.clone();
         // From the end, so that documents which come and go do not move the others.
         for (document, (_, object)) in sheet.documents.iter().enumerate().rev() {
@@ -54,6 +78,11 @@ fn attempt(stock: &Stock, foreign: &HashSet<&str>) -> Result<BTreeMap<String, St
             let mut wanted = index.map_or_else(|| vec![object.clone()], |index| successors(stock, index, object));
             let rewriter = if foreign.contains(text(object, "/metadata/name")) { &for_foreign } else { &rewriter };
             wanted.iter_mut().for_each(|value| rewriter.document(sheet, value));
+            if matches!(sheet.used_for, Use::Patch(None))
+                && rewriter.doubled.contains(&ObjectId::of(object).in_namespace(""))
+            {
+                wanted.insert(0, object.clone());
+            }
             if wanted == [object.clone()] {
                 continue;
             }
@@ -101,6 +130,7 @@ impl Rewriter {
 
     /// Finds selectors and patches at any depth.
     fn settings(&self, value: &mut Value) {
+        self.aim(value);
         let target = patches::selected(&value["target"]);
         match value {
             Value::Array(items) => {
@@ -122,10 +152,33 @@ impl Rewriter {
                     }
                 }
                 if !fields.contains_key("apiVersion") {
+                    if let Some(notifiers) = self.notifiers_for(patches::selected(value), text(value, "/name")) {
+                        let own = self.mixed.contains(PROVIDER.kind).then(|| text(value, "/name"));
+                        value["name"] =
+                            Vec::from_iter(notifiers.iter().map(String::as_str).chain(own)).join("|").into();
+                    }
                     patches::retarget(value, &self.mixed);
                 }
             }
             _ => {}
+        }
+    }
+
+    fn notifiers_for(&self, kind: Option<&Peer>, name: &str) -> Option<&BTreeSet<String>> {
+        self.notifiers.get(name).filter(|_| kind.is_some_and(|peer| peer.kind == PROVIDER.kind))
+    }
+
+    /// Gives a target to a patch without one, if it must find more than the one resource that it names.
+    fn aim(&self, holder: &mut Value) {
+        let documents = edit::documents(text(holder, "/patch")).unwrap_or_default();
+        let ([(_, patch)], true) = (&documents[..], holder["target"].is_null()) else { return };
+        let id = ObjectId::of(patch);
+        let is_open = self.is_unsure || id.kind == PROVIDER.kind || self.doubled.contains(&id.in_namespace(""));
+        if is_open && peer(&id.group, &id.kind).is_some() {
+            holder["target"] = json!({"group": id.group, "kind": id.kind, "name": id.name});
+            if !id.namespace.is_empty() {
+                holder["target"]["namespace"] = id.namespace.as_str().into();
+            }
         }
     }
 
@@ -134,6 +187,11 @@ impl Rewriter {
         let is_for_one_left = target.is_none() && self.left.contains(&id.in_namespace(""));
         let mut own =
             patches::translate_patch(patch, target).filter(|_| !is_for_one_left).unwrap_or_else(|| patch.clone());
+        let notifiers =
+            self.notifiers_for(peer(&id.group, &id.kind), &id.name).filter(|_| target.is_none() && own != *patch);
+        if let Some(notifier) = notifiers.and_then(BTreeSet::first) {
+            own["metadata"]["name"] = notifier.as_str().into();
+        }
         // A parent often hands its children patches for theirs. A chart's objects are not rewritten.
         match (target.map_or(&*id.kind, |peer| peer.kind), &mut own) {
             (kind, _) if kind == HELM_RELEASE.kind => {}

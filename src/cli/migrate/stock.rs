@@ -1,7 +1,7 @@
 //! What a working copy has of Flux's resources, and which of them are carried. `check --flux` and `migrate` both go by this.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     io,
     path::Path,
 };
@@ -36,6 +36,8 @@ pub struct Sheet {
     pub used_for: Use,
     /// It is within the path that was asked for.
     pub is_inside: bool,
+    /// A Kustomization that stays Flux's reads it, or one for another cluster.
+    pub is_theirs: bool,
     pub is_utf8: bool,
 }
 
@@ -49,7 +51,7 @@ pub struct Item {
     pub stays: bool,
     is_translated: bool,
     /// For an Alert, the index of its Provider.
-    provider: Option<usize>,
+    pub provider: Option<usize>,
     /// Something within the path applies it, and has found it wanting.
     is_shown: bool,
 }
@@ -81,6 +83,7 @@ impl Stock {
         let mut stock = Self::default();
         stock.read(tree, inside)?;
         stock.find_uses(tree)?;
+        stock.set_aside(&sites.iter().flat_map(|site| &site.files_of_flux).collect());
         stock.translate();
         sites.iter().flat_map(|site| &site.findings).for_each(|finding| stock.charge(finding));
         Ok(stock)
@@ -95,7 +98,15 @@ impl Stock {
                 Ok(documents) => {
                     let used_for = if render::is_kustomization(&file.path) { Use::Settings } else { Use::Objects };
                     let is_utf8 = text.as_bytes() == bytes;
-                    self.sheets.push(Sheet { path: file.path.clone(), text, documents, used_for, is_inside, is_utf8 });
+                    self.sheets.push(Sheet {
+                        path: file.path.clone(),
+                        text,
+                        documents,
+                        used_for,
+                        is_inside,
+                        is_utf8,
+                        is_theirs: false,
+                    });
                 }
                 Err(why) if is_inside && text.contains("fluxcd.io/v") => {
                     self.skipped.push(Problem::in_file(&file.path, why))
@@ -131,10 +142,32 @@ impl Stock {
         for sheet in &mut self.sheets {
             // A Flux Kustomization may be in a file of that name.
             let is_theirs = sheet.documents.iter().any(|(_, document)| flux::concerns(&ObjectId::of(document)));
-            let by_itself = if is_theirs { Use::Objects } else { sheet.used_for };
+            let is_patch = sheet.documents.iter().any(|(_, document)| document["$patch"].is_string());
+            let by_itself = if is_patch {
+                Use::Patch(None)
+            } else if is_theirs {
+                Use::Objects
+            } else {
+                sheet.used_for
+            };
             sheet.used_for = uses.get(&sheet.path).copied().unwrap_or(by_itself);
         }
         Ok(())
+    }
+
+    /// Rewritten, a resource that Flux applies would be pruned by it.
+    fn set_aside(&mut self, files_of_flux: &HashSet<&String>) {
+        for sheet in &mut self.sheets {
+            sheet.is_theirs = files_of_flux.contains(&sheet.path);
+            let is_concerned = |object: &Value| flux::concerns(&ObjectId::of(object));
+            let mut documents = sheet.documents.iter().map(|(_, document)| document).filter(|_| sheet.is_inside);
+            if sheet.is_theirs && documents.clone().any(is_concerned) {
+                self.skipped.push(Problem::in_file(&sheet.path, "Flux applies it, or it goes to another cluster"));
+            } else if documents.any(|list| items(&list["items"]).any(is_concerned)) {
+                self.skipped
+                    .push(Problem::in_file(&sheet.path, "the items of a List are not rewritten; make each a document"));
+            }
+        }
     }
 
     fn translate(&mut self) {
@@ -159,7 +192,7 @@ impl Stock {
 
         let providers: Vec<_> = theirs.iter().map(provider_for).collect();
         let item = |((sheet, document, id, object), provider): (&(usize, usize, ObjectId, &Value), &Option<usize>)| {
-            let is_translated = !flux::is_kept(object);
+            let is_translated = !flux::is_kept(object) && !self.sheets[*sheet].is_theirs;
             let is_automated =
                 id.is(GIT_REPOSITORY.group, GIT_REPOSITORY.kind) && automated.iter().any(|source| may_be(source, id));
             let translation = is_translated.then(|| flux::translate(object, provider.map(|index| theirs[index].3)));

@@ -66,6 +66,8 @@ pub struct Write {
     /// `managedFields` to store first, so that the apply removes what was added by hand.
     pub take_over: Option<Value>,
     pub loosens_gate: bool,
+    /// For a moorline resource that exists, the `serviceAccountName` that it will have, which may not be the manifest's.
+    pub account: Option<String>,
     /// For a resource that has only observed so far, the `approvePlan` that it will act under.
     pub ends_observing: Option<String>,
     /// It needs an earlier change of the same plan, so the server could not check it.
@@ -86,6 +88,7 @@ impl Write {
             differences: payload::as_new(object),
             take_over: None,
             loosens_gate: false,
+            account: None,
             ends_observing: None,
             unvalidated,
             awaits_removal: false,
@@ -221,6 +224,7 @@ impl Session<'_> {
             }
         };
         let loosens_gate = id.is_resource() && guard::loosens_gate(live, &expected);
+        let account = expected["spec"]["serviceAccountName"].as_str().filter(|_| id.is_resource()).map(str::to_owned);
         let ends_observing = expected["spec"]
             .get("approvePlan")
             .map(|_| approve_plan(&id.kind, &expected["spec"]).to_owned())
@@ -243,6 +247,7 @@ impl Session<'_> {
             differences,
             take_over: edits.map(|edits| edits.taken_over(live)),
             loosens_gate,
+            account,
             ends_observing,
             unvalidated,
             awaits_removal: false,

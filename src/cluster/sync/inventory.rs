@@ -111,7 +111,11 @@ pub struct Inventory {
 
 impl Inventory {
     pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
-        let (slot, stored) = store.load::<Stored>(DOCUMENT, owner_uid).await?;
+        Self::load_unless(false, store, owner_uid).await
+    }
+
+    pub async fn load_unless(is_new: bool, store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
+        let (slot, stored) = store.load_unless::<Stored>(is_new, DOCUMENT, owner_uid).await?;
         let Stored { inputs, settings, objects, past, place } = stored.unwrap_or_default();
         let entry = |stored: StoredEntry| {
             let StoredEntry { id, standing, uid, fingerprint, newcomer, held, adopted, revision, .. } = stored;
@@ -175,7 +179,7 @@ impl Inventory {
             place.clone_into(&mut self.place);
             self.inputs.clear();
             for entry in self.entries.values_mut().filter(|entry| entry.standing != Standing::Retired) {
-                (entry.standing, entry.fingerprint) = (Standing::Intended, None);
+                (entry.standing, entry.uid, entry.fingerprint) = (Standing::Intended, None, None);
             }
         }
     }

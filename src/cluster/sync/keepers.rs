@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Cause, Fault, Work, planner::Step};
 use crate::{
     api::peers::{self, peer, peer_named},
-    plan::ObjectId,
+    plan::{Change, ObjectId},
 };
 
 /// Those that its labels name.
@@ -42,18 +42,24 @@ impl Work {
     }
 
     /// Takes out the changes to what these keep. A write that is taken out fails the apply once the rest is done, so nothing is
-    /// pruned beside it. Returns one fault for each keeper that is in the way.
-    pub fn yield_to(&mut self, active: &[ObjectId]) -> Vec<Fault> {
-        let keeper = |step: &Step| step.keepers().iter().find(|keeper| active.contains(keeper)).cloned();
-        let is_blocked = self.steps.iter().any(|step| matches!(step, Step::Write(..)) && keeper(step).is_some());
+    /// pruned beside it. A `predecessor` keeps all but moorline's own resources, also what it has yet to make. Returns one
+    /// fault for each keeper that is in the way.
+    pub fn yield_to(&mut self, active: &[ObjectId], predecessor: Option<ObjectId>) -> Vec<Fault> {
+        let keeper = |step: &Step, change: &Change| {
+            let named = step.keepers().iter().find(|keeper| active.contains(keeper));
+            predecessor.as_ref().filter(|_| !change.object.is_resource()).or(named).cloned()
+        };
+        let blocks = |step: &Step| matches!(step, Step::Write(..)) || predecessor.is_some();
+        let is_blocked =
+            self.steps.iter().zip(&self.changes).any(|(step, change)| blocks(step) && keeper(step, change).is_some());
         let (mut faults, mut told) = (Vec::new(), BTreeSet::new());
         for (step, change) in std::mem::take(&mut self.steps).into_iter().zip(std::mem::take(&mut self.changes)) {
-            match (keeper(&step), &step) {
-                (Some(keeper), Step::Write(..)) if told.insert(keeper.clone()) => {
-                    faults.push(Fault::new(&change.object, None, Cause::Kept(keeper), &self.masker));
+            match (keeper(&step, &change), &step) {
+                (Some(keeper), _) if blocks(&step) => {
+                    let is_news = told.insert(keeper.clone());
+                    faults.extend(is_news.then(|| Fault::new(&change.object, None, Cause::Kept(keeper), &self.masker)));
                 }
-                (Some(_), Step::Write(..)) => {}
-                (Some(_), Step::Delete(_)) => self.kept.push(change.object),
+                (Some(_), _) => self.kept.push(change.object),
                 (None, Step::Delete(_)) if is_blocked => {}
                 (None, _) => {
                     self.steps.push(step);

@@ -61,6 +61,16 @@ impl Work {
         if self.unavailable.is_empty() { Ok(self.changes) } else { Err(Error::Planning(self.unavailable)) }
     }
 
+    /// The moorline resources that it changes, each with the account that it will then act as.
+    pub fn changed_children(&self) -> impl Iterator<Item = (&Desired, Option<String>)> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Write(desired, write) if desired.id.is_resource() && write.live.is_some() => {
+                Some((desired, write.account.clone()))
+            }
+            _ => None,
+        })
+    }
+
     /// Whether the change is to a Namespace or CRD that is never deleted, and that a chart's hooks may need.
     pub fn is_groundwork(&self, index: usize) -> bool {
         matches!(&self.steps[index], Step::Write(desired, _)

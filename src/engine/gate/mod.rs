@@ -109,10 +109,10 @@ impl Case<'_> {
     }
 
     /// The stored plan if it is unused and has exactly these changes; else a new one.
-    fn plan_for(&self, purpose: Purpose, changes: &[&Change]) -> Result<&Plan, Plan> {
+    fn plan_for(&self, purpose: Purpose, changes: &[&Change]) -> Result<&Plan, Box<Plan>> {
         let digest = Plan::digest_of(self.key, self.uid, purpose, changes);
         let stored = self.stored.filter(|stored| !stored.started && stored.digest == digest);
-        stored.ok_or_else(|| Plan::new(self.new_id.clone(), purpose, digest, self.inputs, changes))
+        stored.ok_or_else(|| Plan::new(self.new_id.clone(), purpose, digest, self.inputs, changes).into())
     }
 }
 
@@ -153,7 +153,7 @@ fn report(case: &Case) -> Keep {
     let reported = case.reported();
     match reported.is_empty() {
         true => Keep::Nothing,
-        false => case.plan_for(Purpose::Report, &reported).map_or_else(Keep::New, |_| Keep::Stored),
+        false => case.plan_for(Purpose::Report, &reported).map_or_else(|new| Keep::New(*new), |_| Keep::Stored),
     }
 }
 
@@ -161,8 +161,8 @@ fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep,
     let started = case.stored.filter(|stored| stored.covers_retry(case.purpose, case.inputs, held));
     let plan = match started.map_or_else(|| case.plan_for(case.purpose, held), Ok) {
         Ok(plan) => plan,
-        Err(new) if needs_approval => return (Verdict::Awaiting, Keep::New(new), Vec::new()),
-        Err(new) => return (Verdict::WindowClosed, Keep::New(new), Vec::new()),
+        Err(new) if needs_approval => return (Verdict::Awaiting, Keep::New(*new), Vec::new()),
+        Err(new) => return (Verdict::WindowClosed, Keep::New(*new), Vec::new()),
     };
     // A plan that waits outlives other changes to the desired state, and must be known as a plan for that state.
     let unmoved = || match plan.started || plan.inputs == case.inputs {

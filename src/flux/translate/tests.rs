@@ -49,7 +49,7 @@ fn older_and_other_forms_of_a_field_are_carried() {
         "driftDetection": {"mode": "warn"},
     });
     let expected = json!({
-        "timeout": "10m", "test": {"enable": false}, "install": {"crds": "Skip"}, "upgrade": {},
+        "timeout": "8m", "test": {"enable": false}, "install": {"timeout": "10m", "crds": "Skip"}, "upgrade": {"timeout": "9m"},
         "postRenderers": [{"kustomize": {"patches": [{"target": {"kind": "Job"}, "patch": "[]"}]}}],
         "driftDetection": {"mode": "warn"},
     });
@@ -74,6 +74,7 @@ fn what_would_make_it_less_safe_or_do_something_else_is_named_once() {
         ["spec.sourceRef.kind", "spec.prunes"]
     );
     assert_eq!(gaps("HelmRelease", json!({"upgrade": {"preserveValues": true}})), ["spec.upgrade.preserveValues"]);
+    assert_eq!(gaps("ArtifactGenerator", json!({"artifact": []})), ["spec.artifacts"]);
     assert_eq!(gaps("Receiver", json!({"type": "generic"})), ["spec.type"]);
     assert_eq!(gaps("Alert", json!({"providerRef": {"name": "chat"}})), ["spec.providerRef"]);
 }

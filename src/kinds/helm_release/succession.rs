@@ -33,10 +33,10 @@ fn target(resource: &Resource) -> Option<(&str, &KubeConfig)> {
     Some((&resource.id.namespace, resource.common.kube_config.as_ref()?))
 }
 
-/// A render holds the other's values and lookups, so an account inherits only from itself.
+/// A render holds the other's values and lookups, and what the other may not apply, so it goes only to the same account.
 fn may_inherit(cx: &Context, heir: &Resource, from: &Resource) -> bool {
     let [heir, from] = [heir, from].map(|resource| cx.engine.client_for(resource).account().cloned());
-    heir.is_none() || heir == from
+    heir == from
 }
 
 /// Borrows what another has released and rendered, unless this one has a past of its own.

@@ -106,8 +106,10 @@ impl Driver for Kustomizations {
     type Work = Work;
 
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
+        let mut objects = Objects::load(cx).await?;
+        objects.may_have_predecessor = self.1 == Dialect::Flux;
         Ok(State {
-            objects: Objects::load(cx).await?,
+            objects,
             renderer: Renderer::default(),
             built_from: None,
             reading: Reading::default(),

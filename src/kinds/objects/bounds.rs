@@ -42,14 +42,20 @@ async fn may_write(cx: &Context, id: &ObjectId, api_version: &str) -> Result<boo
 
 /// Fails if a child would act as anyone whom the parent's account may not impersonate.
 pub async fn check_children(cx: &Context, children: Vec<&Desired>) -> Result<(), Failure> {
+    let named = |child: &Desired| child.manifest.value()["spec"]["serviceAccountName"].as_str().map(str::to_owned);
+    let children = children.into_iter().filter(|_| cx.home.is_bound());
+    check_accounts(cx, children.map(|child| (child, named(child))).collect()).await
+}
+
+/// The same, given the `serviceAccountName` of each.
+pub async fn check_accounts(cx: &Context, children: Vec<(&Desired, Option<String>)>) -> Result<(), Failure> {
     let (parent, engine) = (&cx.resource, &cx.engine);
     let Some(own) = engine.account(parent.common.service_account.as_deref()).filter(|_| cx.cluster.is_home()) else {
         return Ok(());
     };
 
-    for Desired { id, manifest } in children {
-        let child = manifest.value();
-        let (right, whom) = match engine.account(child["spec"]["serviceAccountName"].as_str()) {
+    for (Desired { id, manifest }, named) in children {
+        let (right, whom) = match engine.account(named.as_deref()) {
             Some(account) if account == own && id.namespace == parent.id.namespace => continue,
             Some(account) => (
                 Right::to("impersonate", &Route::of::<ServiceAccount>(), &id.namespace).named(account),

@@ -174,7 +174,9 @@ impl Objects {
             unsettled: changed.iter().map(|child| &child.id).chain(removed).cloned().collect(),
             // What a rollback has given up will not be applied, so no prune need wait for it.
             stirs: (changed.iter().filter(|child| self.fallback.is_none() && !self.wishes.contains(&child.id)))
-                .filter_map(|child| stirred_source(child, inventory))
+                .filter_map(|child| {
+                    stirred_source(child, inventory).filter(|source| cx.may_read(&child.id.namespace, source))
+                })
                 .collect::<HashSet<_>>(),
             awaits: build.map(|build| build.awaits.clone()).unwrap_or_default(),
             stakes: stakes.into_iter().flatten().filter(|id| **id != cx.resource.id).cloned().collect(),

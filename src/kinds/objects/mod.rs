@@ -68,6 +68,8 @@ pub struct Objects {
     fallback: Option<DesiredSet>,
     known_healthy: health::KnownHealthy,
     wishes: HashSet<ObjectId>,
+    /// Flux may have a resource of the same name. Asking costs requests, which no one else should pay.
+    pub may_have_predecessor: bool,
 }
 
 pub struct Work {
@@ -99,11 +101,13 @@ fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
 
 impl Objects {
     pub async fn load(cx: &Context) -> Result<Self, Failure> {
-        let mut inventory = Inventory::load(&cx.engine.store, &cx.resource.uid).await?;
+        let mut inventory =
+            Inventory::load_unless(cx.resource.is_untouched(), &cx.engine.store, &cx.resource.uid).await?;
         inventory.move_to(&cx.cluster.place);
         Ok(Self {
             inventory,
             wishes: HashSet::new(),
+            may_have_predecessor: false,
             build: None,
             fallback: None,
             known_healthy: health::KnownHealthy::default(),
@@ -152,8 +156,12 @@ impl Objects {
         if unrendered.is_none() {
             let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
             let mut planned = planned.map_err(|error| failure(cx, error))?;
+            bounds::check_accounts(cx, planned.changed_children().collect()).await?;
             if !cx.is_observing() && rules.approve_plan != "disable" {
-                let faults = planned.yield_to(&handover::active_among(cx, planned.keepers()).await?);
+                let asks =
+                    self.may_have_predecessor && planned.changes.iter().any(|change| !change.object.is_resource());
+                let predecessor = if asks { handover::predecessor(cx).await? } else { None };
+                let faults = planned.yield_to(&handover::active_among(cx, planned.keepers()).await?, predecessor);
                 // A release is all or nothing: its hooks must not run beside Flux's.
                 if rules.is_release && !faults.is_empty() {
                     return Err(failure(cx, sync::Error::Planning(faults)));

@@ -199,7 +199,9 @@ impl Driver for Modules {
     ) -> Result<Progress, Failure> {
         // tofu applies a whole plan or none of it.
         let may_apply = !allowed.is_empty() && allowed.iter().all(|allowed| *allowed);
-        Turn { runner: &self.runner, cx, spec: &work.spec, state }.apply(work, may_apply, made).await
+        let mut turn = Turn { runner: &self.runner, cx, spec: &work.spec, state };
+        // The other shard releases this one's lock once tofu's grace is over.
+        self.runner.interruptible(&cx.resource.uid, turn.apply(work, may_apply, made), cx.moved_away()).await
     }
 
     fn describe(spec: &TerraformSpec, state: &State, status: &mut Status) {

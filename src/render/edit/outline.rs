@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
                     };
                     children.push(Child { key, node: self.node(&next, at)? });
                 };
-                Shape::Collection { is_flow: matches!(style, StructureStyle::Flow { .. }), children }
+                Shape::Collection { is_flow: matches!(style, StructureStyle::Flow), children }
             }
             _ => return None,
         };

@@ -230,7 +230,8 @@ impl Session {
     /// A lock in the cluster stays held afterwards: see [`Self::release`].
     async fn run_locked(&mut self, step: Step, args: Vec<OsString>) -> Result<Ran, Error> {
         if let Some(server) = &self.server {
-            let (deadline, stop) = (Instant::now() + self.site.lock_timeout, self.runner.limits(Duration::ZERO).stop);
+            let (deadline, stop) =
+                (Instant::now() + self.site.lock_timeout, self.runner.limits(&self.site.uid, Duration::ZERO).stop);
             let lock = loop {
                 match server.vault().lock().await {
                     Err(Error::Locked(_)) if Instant::now() < deadline && !stop.is_cancelled() => {

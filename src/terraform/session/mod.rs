@@ -203,7 +203,7 @@ impl Session {
 
     /// With `is_data` it prints a document, and is not worth a place in the log unless it fails.
     async fn run(&mut self, step: Step, args: Vec<OsString>, is_data: bool) -> Result<Ran, Error> {
-        let limits = self.runner.limits(self.site.timeout);
+        let limits = self.runner.limits(&self.site.uid, self.site.timeout);
         if limits.stop.is_cancelled() && step != Step::State {
             return Err(Error::Stopped(step));
         }

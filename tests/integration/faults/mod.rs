@@ -25,7 +25,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 /// Says it where the test runner does not hide it.
 fn report(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
 }
 
 fn seed() -> u64 {

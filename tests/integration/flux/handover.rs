@@ -92,10 +92,13 @@ fn it_observes_beside_flux_takes_over_what_is_suspended_and_leaves_flux_gone() {
         "from Flux's Kustomization/flux-system/apps",
     );
 
+    w.repo.write("apps/new.yaml", placed(config_map("new", "1"), &w.ns)).commit();
     w.start(&["--flux"]);
     assert_has(w.wait(APPS, "OwnershipConflict").message(), "Flux's Kustomization/flux-system/apps manages it");
     w.wait("hr/app", "OwnershipConflict");
     assert_eq!([owner(&w, "deploy/web"), owner(&w, "deploy/db")], [Value::Null, Value::Null]);
+
+    assert!(!w.exists("cm/new"), "that is for Flux to make");
 
     w.flux("suspend kustomization --all");
     w.wait(APPS, "Succeeded");

@@ -160,32 +160,55 @@ fn what_is_not_carried_is_left_as_it_is_and_check_names_the_same() {
 }
 
 #[test]
-fn an_alert_takes_in_its_provider_and_nothing_is_written_if_that_would_lose_a_patch() {
+fn an_alert_takes_in_its_provider_and_the_patches_to_that() {
     let (_directory, repo) = Repo::scratch();
-    let head = "apiVersion: notification.toolkit.fluxcd.io/v1beta3\nmetadata:\n  name: chat\n";
-    let alert = format!(
-        "{head}kind: Alert\nspec:\n  providerRef:\n    name: chat\n  eventSources:\n    - kind: HelmRelease # all\n      name: '*'\n"
+    let head = |name: &str| format!("apiVersion: notification.toolkit.fluxcd.io/v1beta3\nmetadata:\n  name: {name}\n");
+    let subjects = "    - kind: HelmRelease # all\n      name: '*'\n";
+    repo.write(
+        "a/alert.yaml",
+        format!("{}kind: Alert\nspec:\n  providerRef:\n    name: chat\n  eventSources:\n{subjects}", head("ops")),
     );
-    repo.write("a/alert.yaml", alert);
     repo.write(
         "a/provider.yaml",
-        format!("# Ask ops for the URL.\n{head}kind: Provider\nspec:\n  type: slack\n  channel: ops\n"),
+        format!("# Ask ops for the URL.\n{}kind: Provider\nspec:\n  type: slack\n  channel: ops\n", head("chat")),
     );
     let patch = json!([{"op": "replace", "path": "/spec/channel", "value": "prod"}]).to_string();
-    let listed = json!({"resources": ["alert.yaml", "provider.yaml"]});
-    repo.write(
-        "a/kustomization.yaml",
-        with(listed.clone(), json!({"patches": [{"target": {"kind": "Provider"}, "patch": patch}]})),
-    )
-    .commit();
-    let refused = repo.moorline("migrate .");
-    assert_has(&refused.stdout, "spec.channel: it would come out differently");
+    let patches = json!([{"target": {"kind": "Provider", "name": "chat"}, "patch": patch}, {"path": "address.yaml"}]);
+    repo.write("a/address.yaml", theirs("Provider", "chat", json!({"address": "https://chat.example.com"})));
+    repo.write("a/kustomization.yaml", json!({"resources": ["alert.yaml", "provider.yaml"], "patches": patches}));
+
+    repo.moorline("migrate .").ok();
+    assert_eq!(read(&repo, "a/provider.yaml"), "# Ask ops for the URL.\n");
+    assert_has(
+        read(&repo, "a/alert.yaml"),
+        &format!("kind: Notifier\nspec:\n  resources:\n{subjects}  channel: ops\n  type: slack\n"),
+    );
+    let all: Value = serde_json::from_str(&repo.moorline("render a -o json").ok()).unwrap();
+    assert_eq!(
+        ["channel", "address"].map(|field| &all["items"][0]["spec"][field]),
+        ["prod", "https://chat.example.com"]
+    );
+}
+
+#[test]
+fn nothing_is_written_if_a_patch_from_outside_the_path_would_be_lost() {
+    let (_directory, repo) = estate();
+    let refused = repo.moorline("migrate base");
     assert_has(refused.error(), "nothing was written");
     assert_eq!(repo.git("status --short"), "");
+}
 
-    repo.write("a/kustomization.yaml", listed).moorline("migrate .").ok();
-    assert_eq!(read(&repo, "a/provider.yaml"), "# Ask ops for the URL.\n");
-    let notifier = "kind: Notifier\nspec:\n  resources:\n    - kind: HelmRelease # all\n      name: '*'\n  channel: ops\n  type: slack\n";
-    assert_has(read(&repo, "a/alert.yaml"), notifier);
-    repo.moorline("check").ok();
+#[test]
+fn what_flux_goes_on_applying_is_left_and_a_patch_for_another_repository_finds_either_kind() {
+    let (_directory, repo) = Repo::scratch();
+    let release = theirs("HelmRelease", "app", json!({"chartRef": {"kind": "OCIRepository", "name": "app"}}));
+    repo.write("cluster/kept.yaml", annotated(applying("kept", "./kept", json!({})), "moorline.dev/flux", "keep"));
+    let elsewhere = json!({"sourceRef": {"name": "team"}, "patches": [{"patch": release.to_string()}]});
+    repo.write("cluster/team.yaml", applying("team", "./deploy", elsewhere)).write("kept/release.yaml", &release);
+
+    let told = repo.moorline("migrate .");
+    assert_has(&told.stderr, "kept/release.yaml: Flux applies it");
+    assert_has(&told.stderr, "not compared: what Kustomization/flux-system/team applies");
+    assert_eq!(read(&repo, "kept/release.yaml"), release.to_string());
+    assert_has(read(&repo, "cluster/team.yaml"), "(moorline.dev|helm.toolkit.fluxcd.io)");
 }

@@ -1,0 +1,88 @@
+//! The samples, and the table that holds their medians to the targets.
+
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct Samples(HashMap<&'static str, Vec<f64>>);
+
+pub fn median(samples: &[f64]) -> f64 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[sorted.len() / 2]
+}
+
+/// What a figure may be at most.
+enum Target {
+    None,
+    Figure(f64),
+    /// So many times another figure, and what to call that.
+    Times(f64, &'static str, &'static str),
+}
+
+const F: &str = "F(1,000)";
+/// The case, the figure, its unit and its target.
+const ROWS: &[(&str, &str, &str, Target)] = &[
+    ("F(1,000): a bare client applies 1,000 objects", "floor", "s", Target::None),
+    ("F(4,000)", "many floor", "s", Target::None),
+    ("F(10,000)", "large floor", "s", Target::None),
+    ("A bare client's dry run of 1,000", "dry run", "s", Target::None),
+    ("`kubectl apply --server-side --validate=false`, 1,000", "kubectl", "s", Target::None),
+    ("First sync, 1,000 objects", "sync", "s", Target::Times(2.2, "floor", F)),
+    ("", "sync", "s", Target::Times(1.0, "kubectl", "× kubectl")),
+    ("", "sync requests", "requests", Target::None),
+    ("First sync, 10,000 objects", "large sync", "s", Target::Times(12.0, "sync", "× 1,000")),
+    ("", "large memory", "MiB", Target::Figure(150.0)),
+    ("One of 10,000 changes, from the push hook until it is live", "commit", "ms", Target::Times(0.2, "floor", F)),
+    ("", "commit requests", "requests", Target::Figure(12.0)),
+    ("A hand edit, until it is repaired", "repair", "ms", Target::Times(0.1, "floor", F)),
+    ("Intervals in which nothing changed", "interval requests", "requests", Target::Figure(0.0)),
+    ("A restart with 10,000 objects in sync", "restart", "s", Target::Times(0.5, "large floor", "F(10,000)")),
+    ("", "restart writes", "writes", Target::Figure(0.0)),
+    ("1,000 Kustomizations of four objects", "many sync", "s", Target::Times(5.0, "many floor", "F(4,000)")),
+    ("", "many memory", "MiB", Target::Figure(64.0)),
+    ("", "many requests", "requests", Target::None),
+    ("One of those changes, from the push hook until it is live", "many commit", "ms", Target::Times(0.3, "floor", F)),
+    ("", "writes ahead", "status writes of others before it", Target::None),
+    ("A chain of ten dependencies", "chain", "ms", Target::Times(1.0, "floor", F)),
+    ("Idle", "idle memory", "MiB", Target::Figure(25.0)),
+    ("", "idle cpu", "% of a core", Target::Figure(0.1)),
+    ("Idle beside 20,000 objects that are not its own", "crowded memory", "MiB", Target::Figure(25.0)),
+    ("", "crowded cpu", "% of a core", Target::Figure(0.1)),
+    ("A module: `init`, `plan`, `show` and `apply` by hand", "tofu", "ms", Target::None),
+    ("A commit to it, until the status says applied", "module", "ms", Target::None),
+];
+
+impl Samples {
+    /// Times are in seconds.
+    pub fn add(&mut self, figure: &'static str, value: f64) {
+        eprintln!("{figure}: {value:.3}");
+        self.0.entry(figure).or_default().push(value);
+    }
+
+    pub fn table(&self) -> String {
+        let figure = |name: &str| self.0.get(name).map(|samples| median(samples));
+        let row = |(case, name, unit, target): &(&str, &str, &str, Target)| {
+            let value = figure(name)?;
+            let shown = match *unit {
+                "ms" => format!("{:.0} ms", value * 1000.0),
+                "s" => format!("{value:.2} s"),
+                "% of a core" => format!("{value:.3}{unit}"),
+                _ => format!("{value:.0} {unit}"),
+            };
+            let (shown, target) = match target {
+                Target::None => (shown, None),
+                Target::Figure(most) => (shown, Some((value, most))),
+                Target::Times(most, of, called) => {
+                    let ratio = value / figure(of)?;
+                    (format!("{shown}: {ratio:.2} {called}"), Some((ratio, most)))
+                }
+            };
+            let verdict =
+                target.map(|(value, most)| format!("≤ {most}: {}", if value <= *most { "met" } else { "**missed**" }));
+            Some(format!("| {case} | {shown} | {} |\n", verdict.unwrap_or_default()))
+        };
+        ROWS.iter()
+            .filter_map(row)
+            .fold("| Case | Result | Target |\n|---|---|---|\n".into(), |table, row| table + &row)
+    }
+}
