@@ -40,10 +40,8 @@ fn one_broken_file_changes_nothing_and_disturbs_no_one() {
 #[test]
 fn a_field_that_is_not_implemented_is_refused_by_name() {
     let w = World::new();
-    for (field, value) in [("serviceAccountName", json!("x")), ("kubeConfig", json!({}))] {
-        let refused = w.api.send("POST", &w.path("ks"), &kustomization("app", json!({field: value}))).unwrap_err();
-        assert_has(refused.1, &format!("spec.{field}"));
-    }
+    let remote = kustomization("app", json!({"kubeConfig": {"secretRef": {"name": "x"}, "configMapRef": {}}}));
+    assert_has(w.api.send("POST", &w.path("ks"), &remote).unwrap_err().1, "spec.kubeConfig.configMapRef");
     fs::write(w.file("typo.yaml"), kustomization("app", json!({"aprovePlan": "manual"})).to_string()).unwrap();
     assert_has(w.kubectl(&format!("apply -f {}", w.file("typo.yaml").display())).error(), "spec.aprovePlan");
     let prefix = kustomization("app", json!({"approvePlan": "plan-3f"}));

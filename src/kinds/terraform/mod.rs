@@ -201,7 +201,7 @@ impl Driver for Modules {
         let may_apply = !allowed.is_empty() && allowed.iter().all(|allowed| *allowed);
         let mut turn = Turn { runner: &self.runner, cx, spec: &work.spec, state };
         // The other shard releases this one's lock once tofu's grace is over.
-        self.runner.interruptible(&cx.resource.uid, turn.apply(work, may_apply, made), cx.moved_away()).await
+        self.runner.interruptible(&cx.resource.uid, Box::pin(turn.apply(work, may_apply, made)), cx.moved_away()).await
     }
 
     fn describe(spec: &TerraformSpec, state: &State, status: &mut Status) {
