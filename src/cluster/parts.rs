@@ -6,7 +6,7 @@
 use std::io::{self, Read, Write};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
@@ -80,26 +80,29 @@ impl Shelf {
     /// `first` and `further` are the Secrets without their content, and `further` also without a name. Fails if anyone
     /// else has written the head since `head` saw it.
     pub async fn write(&self, head: &mut Head, first: Value, further: &Value, bytes: &[u8]) -> Result<(), Error> {
+        self.write_split(head, first, further, bytes.split_at(bytes.len().min(PART_SIZE))).await
+    }
+
+    /// The same, where the caller says which bytes go into the head.
+    pub async fn write_split(
+        &self,
+        head: &mut Head,
+        first: Value,
+        further: &Value,
+        (front, rest): (&[u8], &[u8]),
+    ) -> Result<(), Error> {
         let name = text(&first, "/metadata/name").to_owned();
-        let filled = |mut secret: Value, content: &[u8]| {
-            secret["data"][self.key] = BASE64_STANDARD.encode(content).into();
-            secret
-        };
-        let mut chunks = bytes.chunks(PART_SIZE);
-        let mut first = filled(first, chunks.next().unwrap_or_default());
         let batch = hex::encode(rand::random::<[u8; 4]>());
         let mut parts = Vec::new();
         let written = async {
-            for chunk in chunks {
-                let (mut part, name) = (filled(further.clone(), chunk), format!("{name}-{batch}-{}", parts.len() + 1));
+            for chunk in rest.chunks(PART_SIZE) {
+                let (mut part, name) =
+                    (self.filled(further.clone(), chunk), format!("{name}-{batch}-{}", parts.len() + 1));
                 part["metadata"]["name"] = name.as_str().into();
                 self.create(&part).await?;
                 parts.push(name);
             }
-            first["metadata"]["annotations"][PARTS_ANNOTATION] = parts.join(" ").into();
-            let Some(version) = &head.version else { return self.create(&first).await };
-            first["metadata"]["resourceVersion"] = version.as_str().into();
-            self.client.replace(&self.path(&name), &first).await.map_err(self.failed("write", &name))
+            self.swap(head, self.filled(first, front), &parts).await
         };
         match written.await {
             Ok(written) => self.delete_all(&std::mem::replace(head, Head::of(&written)).parts).await,
@@ -111,6 +114,25 @@ impl Shelf {
                 Err(error)
             }
         }
+    }
+
+    /// Replaces the bytes in the head, and keeps the further parts.
+    pub async fn write_front(&self, head: &mut Head, first: Value, front: &[u8]) -> Result<(), Error> {
+        *head = Head::of(&self.swap(head, self.filled(first, front), &head.parts).await?);
+        Ok(())
+    }
+
+    fn filled(&self, mut secret: Value, content: &[u8]) -> Value {
+        secret["data"][self.key] = BASE64_STANDARD.encode(content).into();
+        secret
+    }
+
+    async fn swap(&self, head: &Head, mut first: Value, parts: &[String]) -> Result<Value, Error> {
+        first["metadata"]["annotations"][PARTS_ANNOTATION] = parts.join(" ").into();
+        let Some(version) = &head.version else { return self.create(&first).await };
+        first["metadata"]["resourceVersion"] = version.as_str().into();
+        let name = text(&first, "/metadata/name");
+        self.client.replace(&self.path(name), &first).await.map_err(self.failed("write", name))
     }
 
     pub async fn remove(&self, name: &str, head: &mut Head) -> Result<(), Error> {
@@ -143,6 +165,6 @@ pub fn gzip(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
 /// Fails above `limit` bytes.
 pub fn gunzip(packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    GzDecoder::new(packed).take(limit).read_to_end(&mut bytes)?;
+    MultiGzDecoder::new(packed).take(limit).read_to_end(&mut bytes)?;
     if bytes.len() as u64 == limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }

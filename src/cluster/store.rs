@@ -1,8 +1,11 @@
 //! Documents of any size, kept as gzipped JSON in Secrets in the daemon's namespace.
+//!
+//! A large one can be *amended*: it lies wholly in the further parts, and the head holds a second, small document that says what has
+//! changed since. A change then costs one small write.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, io::BufWriter};
 
-use flate2::Compression;
+use flate2::{Compression, write::GzEncoder};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
@@ -15,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::{
     Client, Metadata, Route, follow,
-    parts::{self, Head, Shelf, gunzip, gzip},
+    parts::{self, Head, Shelf, gunzip},
 };
 use crate::{
     api::names::{HOME_NAMESPACE, annotation},
@@ -26,6 +29,9 @@ use crate::{
 const FORMAT: &str = "1";
 const OWNER_LABEL: &str = "moorline.dev/state-of";
 pub(super) const SECRET_TYPE: &str = "moorline.dev/state";
+/// Compressed sizes: from which a document is laid out for amendments, and up to which one is taken.
+const AMENDABLE_FROM: usize = 128 << 10;
+const LARGEST_AMENDMENT: usize = 256 << 10;
 const KEY_SECRET: &str = "moorline-digest-key";
 
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +49,31 @@ pub struct Slot {
     name: String,
     owner_uid: String,
     head: Head,
+    is_amendable: bool,
+}
+
+impl Slot {
+    fn new(document: &str, owner_uid: &str) -> Self {
+        let name = format!("{document}-{owner_uid}");
+        Self { name, owner_uid: owner_uid.to_owned(), head: Head::default(), is_amendable: false }
+    }
+
+    pub fn is_amendable(&self) -> bool {
+        self.is_amendable
+    }
+
+    fn secret(&self) -> Value {
+        secret(&self.name, Some(&self.owner_uid))
+    }
+
+    async fn pack<T: Serialize + Send + 'static>(&self, value: T) -> Result<Vec<u8>, StoreError> {
+        let packed = blocking(move || {
+            let mut gzip = BufWriter::new(GzEncoder::new(Vec::new(), Compression::fast()));
+            serde_json::to_writer(&mut gzip, &value)?;
+            gzip.into_inner()?.finish()
+        });
+        packed.await.map_err(|_| StoreError::Damaged(self.name.clone()))
+    }
 }
 
 #[derive(Clone)]
@@ -57,12 +88,7 @@ impl Store {
     where
         T: DeserializeOwned + Send + 'static,
     {
-        let (slot, head) = self.open(document, owner_uid).await?;
-        let Some(head) = head else { return Ok((slot, None)) };
-        let packed = self.0.read(&head).await?;
-        let value = blocking(move || serde_json::from_slice(&gunzip(&packed?, u64::MAX).ok()?).ok()).await;
-        let value = value.ok_or_else(|| StoreError::Damaged(slot.name.clone()))?;
-        Ok((slot, Some(value)))
+        self.load_unless(false, document, owner_uid).await
     }
 
     /// As [`Self::load`], but without a request if `is_new` says that the owner can have nothing stored. Were that wrong, the first
@@ -76,19 +102,65 @@ impl Store {
     where
         T: DeserializeOwned + Send + 'static,
     {
-        let name = format!("{document}-{owner_uid}");
-        match is_new {
-            true => Ok((Slot { name, owner_uid: owner_uid.to_owned(), head: Head::default() }, None)),
-            false => self.load(document, owner_uid).await,
+        let (slot, mut layers) = self.load_layers(is_new, document, owner_uid).await?;
+        Ok((slot, layers.pop()))
+    }
+
+    /// The amendment, if there is one, and then the document.
+    pub async fn load_layers<T>(
+        &self,
+        is_new: bool,
+        document: &str,
+        owner_uid: &str,
+    ) -> Result<(Slot, Vec<T>), StoreError>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
+        if is_new {
+            return Ok((Slot::new(document, owner_uid), Vec::new()));
         }
+        let (mut slot, head) = self.open(document, owner_uid).await?;
+        let Some(head) = head else { return Ok((slot, Vec::new())) };
+        let packed = self.0.read(&head).await?;
+        let layers = blocking(move || {
+            let json = gunzip(&packed?, u64::MAX).ok()?;
+            serde_json::Deserializer::from_slice(&json).into_iter().collect::<Result<Vec<T>, _>>().ok()
+        });
+        let layers = layers.await.filter(|layers| matches!(layers.len(), 1 | 2));
+        let layers = layers.ok_or_else(|| StoreError::Damaged(slot.name.clone()))?;
+        slot.is_amendable = layers.len() == 2 || head["data"][self.0.key] == "";
+        Ok((slot, layers))
     }
 
     /// Fails if anyone else has written the document since `slot` last saw it.
     pub async fn save<T: Serialize + Send + 'static>(&self, slot: &mut Slot, value: T) -> Result<(), StoreError> {
-        let packed = blocking(move || gzip(&serde_json::to_vec(&value)?, Compression::fast())).await;
-        let packed = packed.map_err(|_| StoreError::Damaged(slot.name.clone()))?;
-        let secret = secret(&slot.name, Some(&slot.owner_uid));
+        let (packed, secret) = (slot.pack(value).await?, slot.secret());
         Ok(self.0.write(&mut slot.head, secret.clone(), &secret, &packed).await?)
+    }
+
+    /// The same, so that it can be amended if it is large.
+    pub async fn save_amendable<T>(&self, slot: &mut Slot, value: T) -> Result<(), StoreError>
+    where
+        T: Serialize + Send + 'static,
+    {
+        let (packed, secret) = (slot.pack(value).await?, slot.secret());
+        let is_large = packed.len() >= AMENDABLE_FROM;
+        // After an error it is not known which document the head names.
+        slot.is_amendable = false;
+        let split = packed.split_at(if is_large { 0 } else { packed.len() });
+        self.0.write_split(&mut slot.head, secret.clone(), &secret, split).await?;
+        slot.is_amendable = is_large;
+        Ok(())
+    }
+
+    /// Replaces the amendment. Returns false, and writes nothing, if the document must be saved whole instead.
+    pub async fn amend<T: Serialize + Send + 'static>(&self, slot: &mut Slot, value: T) -> Result<bool, StoreError> {
+        let (packed, secret) = (slot.pack(value).await?, slot.secret());
+        let fits = slot.is_amendable && packed.len() <= LARGEST_AMENDMENT;
+        if fits {
+            self.0.write_front(&mut slot.head, secret, &packed).await?;
+        }
+        Ok(fits)
     }
 
     /// For a document that is seldom read, and so has no slot in memory.
@@ -144,10 +216,9 @@ impl Store {
     }
 
     async fn open(&self, document: &str, owner_uid: &str) -> Result<(Slot, Option<Value>), StoreError> {
-        let name = format!("{document}-{owner_uid}");
-        let secret = self.read(&name).await?;
-        let head = secret.as_ref().map(Head::of).unwrap_or_default();
-        Ok((Slot { name, owner_uid: owner_uid.to_owned(), head }, secret))
+        let slot = Slot::new(document, owner_uid);
+        let secret = self.read(&slot.name).await?;
+        Ok((Slot { head: secret.as_ref().map(Head::of).unwrap_or_default(), ..slot }, secret))
     }
 
     async fn read(&self, name: &str) -> Result<Option<Value>, StoreError> {

@@ -188,5 +188,5 @@ fn the_openapi_document_is_whole() {
     let references: Vec<_> = text.split(r##""$ref":"#"##).skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(references.len() > 100 && references.iter().all(|pointer| document.pointer(pointer).is_some()));
     let spec = &document["components"]["schemas"]["Kustomization"]["properties"]["spec"]["properties"];
-    assert!(spec["windows"]["description"].is_string() && spec["kubeConfig"]["properties"]["configMapRef"].is_null());
+    assert!(spec["windows"]["description"].is_string() && spec["kubeConfig"]["properties"]["secretRef"].is_object());
 }

@@ -44,3 +44,38 @@ fn a_restart_on_an_empty_disk_writes_nothing_and_reads_no_object() {
         w.requests_during(|| drop(run(w.command(MOORLINE).args(["run", "--once", "--allow-local-repos"])).ok()));
     assert!(requests.iter().all(|request| !request.writes() && !request.uri.contains("/configmaps/")), "{requests:#?}");
 }
+
+#[test]
+fn a_large_inventory_is_amended_and_reads_back_whole() {
+    let w = World::new();
+    let noise = || hex::encode(Vec::from_iter(rand::random_iter::<u8>().take(8000)));
+    let write = |index: usize| w.repo.write(&format!("app/c{index}.yaml"), config_map(&format!("c{index}"), &noise()));
+    (0..40).for_each(|index| _ = write(index));
+    w.synced("app", json!({"prune": true}));
+    let head = format!("secret/{HOME}/inventory-{}", w.get("ks/app").uid());
+    let parts = || w.get(&head)["metadata"]["annotations"]["moorline.dev/parts"].as_str().unwrap().to_owned();
+    let first = parts();
+    assert_ne!(first, "");
+
+    // Amendments add up, across restarts too: a change, a new object and a delete.
+    for (changed, added, removed) in [(0, 40, 1), (2, 41, 40)] {
+        w.restart_on_empty_disk();
+        write(changed);
+        write(added).remove(&format!("app/c{removed}.yaml"));
+        w.applied("ks/app", &w.push());
+        w.wait_gone(&format!("cm/c{removed}"));
+        assert_eq!(parts(), first);
+    }
+    w.moorline("suspend gitrepo/repo").ok();
+    w.restart_on_empty_disk();
+    let requests = w.requests_during(|| drop(w.reconcile("ks/app")));
+    assert!(!requests.iter().any(|request| request.writes() && request.uri.contains("/secrets")), "{requests:#?}");
+    w.moorline("resume gitrepo/repo").ok();
+
+    (10..30).for_each(|index| _ = write(index));
+    w.repo.remove("app/c41.yaml");
+    w.applied("ks/app", &w.push());
+    w.wait_gone("cm/c41");
+    assert_ne!(parts(), first);
+    w.wait_gone(&format!("secret/{HOME}/{first}"));
+}

@@ -100,7 +100,7 @@ fn it_is_ready_only_once_its_health_checks_pass() {
 fn a_field_that_is_not_implemented_is_refused_by_name() {
     let world = World::new();
     for (spec, name) in [
-        (json!({"serviceAccountName": "a"}), "spec.serviceAccountName"),
+        (json!({"breakTheGlass": true}), "spec.breakTheGlass"),
         (json!({"backendConfig": {"configPath": "/a"}}), "spec.backendConfig.configPath"),
         (json!({"runnerPodTemplate": {"spec": {"image": "a"}}}), "spec.runnerPodTemplate.spec.image"),
     ] {

@@ -1,24 +1,22 @@
 //! The record of what a resource has applied. Nothing else authorises a delete.
 
+mod stored;
+
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use super::{Desired, DesiredSet, Past, Snapshot, past::Delta};
+use super::{Desired, DesiredSet, Past, Snapshot};
 use crate::{
-    cluster::{Slot, Store, StoreError, UNKNOWN},
+    cluster::{Slot, UNKNOWN},
     plan::ObjectId,
-    process::blocking,
     render::Manifest,
 };
 
-const DOCUMENT: &str = "inventory";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Standing {
     /// About to be created or adopted. It may or may not have been.
@@ -57,40 +55,6 @@ impl Entry {
     }
 }
 
-#[derive(Default, Deserialize, Serialize)]
-struct Stored {
-    inputs: String,
-    settings: String,
-    objects: Vec<StoredEntry>,
-    #[serde(default)]
-    past: Past<Delta>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    place: String,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct StoredEntry {
-    id: ObjectId,
-    api_version: String,
-    standing: Standing,
-    uid: Option<String>,
-    fingerprint: Option<u64>,
-    newcomer: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    held: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    adopted: bool,
-    #[serde(default)]
-    revision: Arc<str>,
-    /// File and line.
-    #[serde(default)]
-    place: (Arc<str>, usize),
-    manifest: Arc<RawValue>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    secrets: Vec<String>,
-}
-
 pub struct Inventory {
     pub(super) entries: BTreeMap<ObjectId, Entry>,
     /// Keyed digest of the desired state that was last applied in full.
@@ -107,72 +71,11 @@ pub struct Inventory {
     /// Common ground that was found to exist, and is someone else's.
     pub(super) others: HashSet<ObjectId>,
     slot: Slot,
+    /// A hash of each entry in the stored document, without its amendment. Empty unless it can be amended.
+    base: Vec<u64>,
 }
 
 impl Inventory {
-    pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
-        Self::load_unless(false, store, owner_uid).await
-    }
-
-    pub async fn load_unless(is_new: bool, store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
-        let (slot, stored) = store.load_unless::<Stored>(is_new, DOCUMENT, owner_uid).await?;
-        let Stored { inputs, settings, objects, past, place } = stored.unwrap_or_default();
-        let entry = |stored: StoredEntry| {
-            let StoredEntry { id, standing, uid, fingerprint, newcomer, held, adopted, revision, .. } = stored;
-            let manifest = Manifest::stored(id.clone(), stored.api_version, stored.manifest, stored.secrets);
-            let manifest = Arc::new(manifest.at(stored.place));
-            (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision })
-        };
-        let (entries, past) = blocking(move || {
-            let entries = objects.into_iter().map(entry).collect();
-            let past = past.map(|delta| delta.snapshot(&entries));
-            (entries, past)
-        })
-        .await;
-        Ok(Self {
-            entries,
-            inputs,
-            settings,
-            unsaved: false,
-            past,
-            place,
-            revision: "".into(),
-            others: HashSet::new(),
-            slot,
-        })
-    }
-
-    pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
-        if !self.unsaved {
-            return Ok(());
-        }
-        let objects = self.entries.iter().map(|(id, entry)| StoredEntry {
-            id: id.clone(),
-            api_version: entry.manifest.api_version.clone(),
-            standing: entry.standing,
-            uid: entry.uid.clone(),
-            fingerprint: entry.fingerprint,
-            newcomer: entry.newcomer,
-            held: entry.held,
-            adopted: entry.adopted,
-            revision: entry.revision.clone(),
-            place: entry.manifest.origin(),
-            manifest: entry.manifest.json.clone(),
-            secrets: entry.manifest.secrets.clone(),
-        });
-        let past = self.past.map(|snapshot| Delta::between(snapshot, &self.entries));
-        let stored = Stored {
-            inputs: self.inputs.clone(),
-            settings: self.settings.clone(),
-            objects: objects.collect(),
-            past,
-            place: self.place.clone(),
-        };
-        store.save(&mut self.slot, stored).await?;
-        self.unsaved = false;
-        Ok(())
-    }
-
     /// In another cluster nothing has been applied. The entries stay, since it may be the same one by another address.
     pub fn move_to(&mut self, place: &str) {
         if place != self.place && place != UNKNOWN {
