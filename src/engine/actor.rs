@@ -135,7 +135,8 @@ impl Life {
         worker: &mut Worker,
     ) -> Option<Duration> {
         let (began, mut cx) = (Instant::now(), Context::new(engine.clone(), resource.clone()));
-        cx.connect().await;
+        // The steps are boxed, so that a chore that waits holds the memory of none.
+        Box::pin(cx.connect()).await;
         // What it remembers of objects and their health is of one cluster, as one account saw it.
         let sight = Some((cx.cluster.place.clone(), cx.cluster.client.account().cloned()));
         if std::mem::replace(&mut self.sight, sight) != self.sight {
@@ -143,10 +144,14 @@ impl Life {
         }
         self.site = cx.site.clone();
         let mut pass = Pass::new(cx, std::mem::take(&mut self.clocks));
-        let outcome = AssertUnwindSafe(pass.run(kind, &mut self.memory)).catch_unwind().await.unwrap_or_else(|_| {
-            self.memory = None;
-            Outcome::Failed(Failure::transient(reason::INTERNAL_ERROR, "a bug in moorline ended the pass; see its log"))
-        });
+        let outcome =
+            Box::pin(AssertUnwindSafe(pass.run(kind, &mut self.memory)).catch_unwind()).await.unwrap_or_else(|_| {
+                self.memory = None;
+                Outcome::Failed(Failure::transient(
+                    reason::INTERNAL_ERROR,
+                    "a bug in moorline ended the pass; see its log",
+                ))
+            });
         let outcome = match pass.is_chore(&outcome) {
             false => outcome,
             true => tokio::select! {
@@ -157,7 +162,7 @@ impl Life {
                 () = engine.schedule.until_due(&resource.id) => Outcome::Deferred,
             },
         };
-        let outcome = pass.conclude(outcome).await;
+        let outcome = Box::pin(pass.conclude(outcome)).await;
         debug!(resource = %resource.id, ?outcome, "pass ended");
         METRICS.passed(&resource.id, outcome.label(), began.elapsed());
 

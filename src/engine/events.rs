@@ -13,7 +13,7 @@ use super::Resource;
 use crate::{
     api::names::API_VERSION,
     cluster::{Client, Route},
-    plan::{printable, truncate},
+    plan::{ObjectId, printable, truncate},
 };
 
 const MOST_QUEUED: usize = 10_000;
@@ -46,28 +46,32 @@ impl Events {
         if self.queued.len() >= MOST_QUEUED {
             return;
         }
-        let now = Timestamp::now();
-        let event = json!({
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"name": format!("{}.{:x}", id.name, now.as_nanosecond())},
-            "involvedObject": {
-                "apiVersion": API_VERSION, "kind": id.kind, "namespace": id.namespace, "name": id.name, "uid": about.uid,
-            },
-            "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
-            "reason": reason,
-            "message": truncate(message, LONGEST_MESSAGE),
-            "source": {"component": "moorline"},
-            "reportingComponent": "moorline",
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        });
+        let (now, uid, reason) = (Timestamp::now(), about.uid.clone(), reason.to_owned());
+        let message = truncate(message, LONGEST_MESSAGE);
+        // Made when its turn comes: thousands may wait, and a JSON tree is large.
+        let event = move |id: &ObjectId| {
+            json!({
+                "apiVersion": "v1",
+                "kind": "Event",
+                "metadata": {"name": format!("{}.{:x}", id.name, now.as_nanosecond())},
+                "involvedObject": {
+                    "apiVersion": API_VERSION, "kind": id.kind, "namespace": id.namespace, "name": id.name, "uid": uid,
+                },
+                "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
+                "reason": reason,
+                "message": message,
+                "source": {"component": "moorline"},
+                "reportingComponent": "moorline",
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+                "count": 1,
+            })
+        };
         let (client, in_flight) = (self.client.clone(), self.in_flight.clone());
         self.queued.spawn(async move {
             let _permit = in_flight.acquire().await;
             let collection = Route::of::<Event>().collection(&id.namespace);
-            if let Err(error) = Box::pin(client.create(&collection, &event)).await {
+            if let Err(error) = Box::pin(client.create(&collection, &event(&id))).await {
                 debug!(resource = %id, %error, "could not record an event");
             }
         });

@@ -1,8 +1,14 @@
 //! The identity of a Kubernetes object, or of a resource in a module.
 
-use std::{fmt, ops::Deref, sync::Arc};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{BuildHasher, Hash, Hasher, RandomState},
+    ops::Deref,
+    sync::{Arc, LazyLock},
+};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::api::names::GROUP;
@@ -11,11 +17,13 @@ use crate::api::names::GROUP;
 const TERRAFORM: &str = "(terraform)";
 
 /// Group, kind, namespace and name. The API version is no part of an object's identity.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
-#[serde(transparent)]
-pub struct ObjectId(Arc<Parts>);
+///
+/// A pass looks up each of its objects several times, so an id carries its hash.
+#[derive(Clone, Deserialize)]
+#[serde(from = "Parts")]
+pub struct ObjectId(Arc<(Parts, u64)>);
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[derive(Debug, Hash, Deserialize, Serialize)]
 pub struct Parts {
     pub group: String,
     pub kind: String,
@@ -31,7 +39,7 @@ pub fn group_of(api_version: &str) -> &str {
 
 impl ObjectId {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self(Arc::new(Parts { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }))
+        Parts { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }.into()
     }
 
     /// The id of a moorline resource.
@@ -58,7 +66,7 @@ impl ObjectId {
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.group == group && self.kind == kind
+        self.kind == kind && self.group == group
     }
 
     pub fn is_resource(&self) -> bool {
@@ -87,11 +95,65 @@ impl ObjectId {
     }
 }
 
+impl From<Parts> for ObjectId {
+    fn from(parts: Parts) -> Self {
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let hash = KEY.hash_one(&parts);
+        Self(Arc::new((parts, hash)))
+    }
+}
+
+/// On some processors `memcmp` is very slow for an empty string, whose pointer dangles, and groups are often empty.
+fn compare(a: &str, b: &str) -> Ordering {
+    if a.is_empty() || b.is_empty() { a.len().cmp(&b.len()) } else { a.cmp(b) }
+}
+
+impl Ord for ObjectId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare(&self.group, &other.group)
+            .then_with(|| self.kind.cmp(&other.kind))
+            .then_with(|| compare(&self.namespace, &other.namespace))
+            .then_with(|| self.name.cmp(&other.name))
+    }
+}
+
+impl PartialOrd for ObjectId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ObjectId {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0.1 == other.0.1 && self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for ObjectId {}
+
+impl Hash for ObjectId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.1);
+    }
+}
+
+impl Serialize for ObjectId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.0.serialize(serializer)
+    }
+}
+
+impl fmt::Debug for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.0.fmt(f)
+    }
+}
+
 impl Deref for ObjectId {
     type Target = Parts;
 
     fn deref(&self) -> &Parts {
-        &self.0
+        &self.0.0
     }
 }
 

@@ -92,7 +92,7 @@ fn attempt(stock: &Stock, foreign: &HashSet<&str>) -> Result<BTreeMap<String, St
                     Err("the file is encrypted; decrypt it, migrate it, and encrypt it again")
                 }
                 () => edit::rewrite(&now, document, &wanted, &RENAMED)
-                    .ok_or("write out its YAML merge keys, or rewrite it by hand"),
+                    .ok_or("its layout cannot be kept (merge keys, or bare CR line ends); write those out, or rewrite it by hand"),
             };
             match (obstacle, index.filter(|index| stock.is_carried(&stock.items[*index]))) {
                 (Ok(text), _) => now = text,

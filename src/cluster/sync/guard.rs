@@ -58,7 +58,7 @@ pub fn mark(
     let established = |id: &ObjectId| inventory.entries.get(id).is_some_and(|entry| !entry.newcomer);
     let deleted: Vec<_> = changes.iter().filter(|c| c.action == Action::Delete).map(|c| c.object.clone()).collect();
     let count = |ids: &[ObjectId]| ids.iter().filter(|id| established(id)).count();
-    let all_established = inventory.ids().filter(|id| established(id)).count();
+    let all_established = inventory.entries.values().filter(|entry| !entry.newcomer).count();
     let mass = is_mass_prune(deleted.len(), inventory.entries.len().saturating_sub(staying.len()))
         || is_mass_prune(count(&deleted), all_established.saturating_sub(count(staying)))
         || deleted.iter().any(|id| inventory.entries.get(id).is_some_and(|entry| entry.held));
