@@ -99,8 +99,13 @@ async fn fill(cx: &Context, source: Option<&ObjectId>, supply: &mut Supply) -> R
     let Some(described) = described else { return not_ready(false) };
     let artifact = match cx.engine.artifacts.open(&source.uid, &described.digest).await {
         Ok(Some(artifact)) => artifact,
-        // The cache was emptied; the source's next pass fills it.
-        Ok(None) if cx.engine.serves(&source) => return not_ready(!cannot_deliver(&source)),
+        Ok(None) if cx.engine.serves(&source) => {
+            // The cache was emptied. A source that fails is tried again soon as it is.
+            if !supply.failing {
+                cx.engine.schedule.wake(id);
+            }
+            return not_ready(!cannot_deliver(&source));
+        }
         Ok(None) => {
             cx.engine.schedule.wake(id);
             let message =

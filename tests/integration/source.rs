@@ -192,6 +192,20 @@ fn a_fetch_costs_what_changed_and_old_artifacts_are_collected() {
 }
 
 #[test]
+fn a_reader_that_misses_an_artifact_has_it_fetched_again() {
+    for suspend in [false, true] {
+        let (w, _server) = over_http(json!({}));
+        w.repo.write("app/a.yaml", config_map("a", "1"));
+        let revision = w.push();
+        w.patch("gitrepo/repo", json!({"spec": {"suspend": suspend}}));
+        w.until("gitrepo/repo", |source| source["status"].to_string().contains("Suspended") == suspend);
+        fs::remove_dir_all(w.file("data/cache")).unwrap();
+        w.create(kustomization("app", json!({})));
+        w.applied("ks/app", &revision);
+    }
+}
+
+#[test]
 fn ignore_rules_and_submodules_decide_what_is_rendered() {
     let (w, _server) = over_http(json!({"ignore": "by-spec.yaml"}));
     let library = Repo::init(w.file("library"));
