@@ -151,6 +151,7 @@ pub async fn large(samples: &mut Samples) {
     let rig = warm_plane().await;
     let mut estate = Estate::new(&rig, "large", 10_000).await;
     samples.add("large sync", estate.sync(whole()).await);
+    samples.add("large cpu", estate.daemon.cpu_seconds());
     rig.requests_since(rig.audit_mark()).await;
     let (mut times, mut counts) = (Vec::new(), Vec::new());
     for app in 0..REPEATS {
@@ -183,6 +184,7 @@ pub async fn many(samples: &mut Samples) {
     let mut estate = Estate::new(&rig, "many", 4000).await;
     let mark = rig.audit_mark();
     samples.add("many sync", estate.sync(one_for_each_app(1000, |_| json!({}))).await);
+    samples.add("many cpu", estate.daemon.cpu_seconds());
     samples.add("many requests", rig.requests_since(mark).await.len() as f64);
     let (time, requests) = estate.commit_to(rand::random_range(0..1000)).await;
     let ahead = requests.iter().take_while(|one| !(one.writes() && one.uri.contains("/configmaps/")));

@@ -31,6 +31,7 @@ const ROWS: &[(&str, &str, &str, Target)] = &[
     ("", "sync", "s", Target::Times(1.0, "kubectl", "× kubectl")),
     ("", "sync requests", "requests", Target::None),
     ("First sync, 10,000 objects", "large sync", "s", Target::Times(12.0, "sync", "× 1,000")),
+    ("", "large cpu", "s of the daemon's CPU", Target::None),
     ("", "large memory", "MiB", Target::Figure(150.0)),
     ("One of 10,000 changes, from the push hook until it is live", "commit", "ms", Target::Times(0.2, "floor", F)),
     ("", "commit requests", "requests", Target::Figure(12.0)),
@@ -39,6 +40,7 @@ const ROWS: &[(&str, &str, &str, Target)] = &[
     ("A restart with 10,000 objects in sync", "restart", "s", Target::Times(0.5, "large floor", "F(10,000)")),
     ("", "restart writes", "writes", Target::Figure(0.0)),
     ("1,000 Kustomizations of four objects", "many sync", "s", Target::Times(5.0, "many floor", "F(4,000)")),
+    ("", "many cpu", "s of the daemon's CPU", Target::None),
     ("", "many memory", "MiB", Target::Figure(64.0)),
     ("", "many requests", "requests", Target::None),
     ("One of those changes, from the push hook until it is live", "many commit", "ms", Target::Times(0.3, "floor", F)),
@@ -65,7 +67,7 @@ impl Samples {
             let value = figure(name)?;
             let shown = match *unit {
                 "ms" => format!("{:.0} ms", value * 1000.0),
-                "s" => format!("{value:.2} s"),
+                "s" | "s of the daemon's CPU" => format!("{value:.2} {unit}"),
                 "% of a core" => format!("{value:.3}{unit}"),
                 _ => format!("{value:.0} {unit}"),
             };

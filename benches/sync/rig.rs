@@ -6,7 +6,7 @@ use std::{
     future::poll_fn,
     io::{BufRead, BufReader, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
-    pin::pin,
+    pin::Pin,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
@@ -176,19 +176,29 @@ impl Rig {
         mut is_last: F,
     ) -> impl Future<Output = ()> + use<F> {
         let only = if name.is_empty() { String::new() } else { format!("fieldSelector=metadata.name={name}") };
-        let version = self.get(&format!("{collection}?{only}")).await["metadata"]["resourceVersion"].take();
-        let uri = format!("{collection}?watch=true&resourceVersion={}&{only}", version.as_str().unwrap());
-        let body = self.client.send(http::Request::get(uri).body(Body::empty()).unwrap()).await.unwrap().into_body();
+        let mut version = self.get(&format!("{collection}?{only}")).await["metadata"]["resourceVersion"].take();
+        let (client, uri) = (self.client.clone(), format!("{collection}?watch=true&{only}&resourceVersion="));
+        let open = async move |version: &Value| {
+            let request = http::Request::get(format!("{uri}{}", version.as_str().unwrap()));
+            client.send(request.body(Body::empty()).unwrap()).await.unwrap().into_body()
+        };
+        let mut body = open(&version).await;
         let follow = async move {
-            let (mut body, mut pending) = (pin!(body), Vec::new());
+            let mut pending = Vec::new();
             loop {
-                let frame = poll_fn(|cx| body.as_mut().poll_frame(cx)).await.unwrap().unwrap();
-                pending.extend(frame.into_data().unwrap());
+                // A busy server ends a watch that it cannot keep up.
+                let Some(frame) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await else {
+                    (body, pending) = (open(&version).await, Vec::new());
+                    continue;
+                };
+                pending.extend(frame.unwrap().into_data().unwrap());
                 while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
-                    let event: Value = serde_json::from_slice(pending.drain(..=end).as_slice()).unwrap();
+                    let mut event: Value = serde_json::from_slice(pending.drain(..=end).as_slice()).unwrap();
+                    assert_ne!(event["type"], "ERROR", "{event}");
                     if is_last(&event["object"]) {
                         return;
                     }
+                    version = event["object"]["metadata"]["resourceVersion"].take();
                 }
             }
         };

@@ -108,6 +108,12 @@ pub struct Request {
     pub known_revision: Option<String>,
 }
 
+impl Request {
+    fn may_use_tls(&self) -> bool {
+        self.submodules || !matches!(Address::parse(&self.url), Ok(Address::Local(_) | Address::Ssh { .. }))
+    }
+}
+
 #[derive(Deserialize, Serialize)]
 enum Task {
     Fetch(Request),
@@ -162,6 +168,10 @@ async fn run(directory: PathBuf, task: Task, deadline: Duration) -> Result<Fetch
     } else {
         process::pass_variables(&mut command, NETWORK_VARIABLES);
         command.env("HOME", &home);
+    }
+    if !request.is_some_and(Request::may_use_tls) {
+        // libgit2 parses the system's authorities as it starts, which takes longer than all the rest of a poll.
+        command.env("SSL_CERT_FILE", "/dev/null");
     }
     let proxied = request.is_some_and(|request| request.url.starts_with("https:"))
         && ["https_proxy", "HTTPS_PROXY"].iter().any(|name| std::env::var_os(name).is_some());
