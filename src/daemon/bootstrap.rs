@@ -51,7 +51,10 @@ pub async fn install(client: &Client) -> Result<(), Error> {
         }
     });
     let installs = try_join_all(read).await?.into_iter();
-    let installs = installs.map(async |(kind, stamps)| install_kind(client, kind, &stamps).await.map_err(failed(kind)));
+    let installs = installs.map(async |(kind, stamps)| {
+        install_kind(client, kind, &stamps).await.map_err(failed(kind))?;
+        until_served(client, kind).await.map_err(failed(kind))
+    });
     try_join_all(installs).await.map(drop)
 }
 
@@ -81,6 +84,10 @@ async fn install_kind(client: &Client, kind: &KindInfo, stamps: &Value) -> Resul
         client.apply(&path_of(kind), &crd).await?;
         info!("installed the CRD for {}", kind.kind);
     }
+    Ok(())
+}
+
+async fn until_served(client: &Client, kind: &KindInfo) -> Result<(), ApiError> {
     let probe = format!("{}?limit=1", Route::moorline(kind).collection(HOME_NAMESPACE));
     for _ in 0..SERVED_POLLS {
         match client.read(&probe).await {
