@@ -68,6 +68,7 @@ impl Samples {
             let shown = match *unit {
                 "ms" => format!("{:.0} ms", value * 1000.0),
                 "s" | "s of the daemon's CPU" => format!("{value:.2} {unit}"),
+                "MiB" => format!("{value:.1} {unit}"),
                 "% of a core" => format!("{value:.3}{unit}"),
                 _ => format!("{value:.0} {unit}"),
             };
