@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rustix::process::{Signal, test_kill_process};
 
 use crate::support::{
@@ -73,11 +74,28 @@ fn a_plan_keeps_its_id_and_an_approval_given_between_two_leaders_counts() {
     assert_eq!(w.wait("ks/app", "Succeeded")["status"]["plan"]["lastApplied"], plan);
 }
 
+/// Every request of one daemon, refused or not. The audit log cannot tell two daemons apart.
+#[derive(Default)]
+struct Sent(Mutex<Vec<Call>>);
+
+impl Saboteur for Sent {
+    fn before(&self, call: &Call) -> Fate {
+        self.0.lock().push(call.clone());
+        Fate::Pass
+    }
+}
+
 #[test]
 fn a_frozen_leader_that_wakes_writes_nothing_and_exits() {
-    let w = with_short_lease();
+    let w = World::without_daemon();
+    let (proxy, sent) = (Proxy::start(&w.kubeconfig(), w.file("proxied")), Arc::new(Sent::default()));
+    let mut run = w.command(MOORLINE);
+    w.start_as(run.env("KUBECONFIG", &proxy.kubeconfig).args(["run", "--allow-local-repos"]).args(SHORT_LEASE));
+    w.add_source();
     w.add_gated_app();
     let (plan, old, standby) = (w.propose("2"), w.take_daemon().unwrap(), w.replica("standby", &SHORT_LEASE));
+    // Its last write, which it must not be frozen in the middle of.
+    until(|| w.get("events").to_string(), |events| events.contains(&plan));
     old.signal(Signal::STOP);
     // All this waits in its sockets: an approval of the plan that it knows, and all that follows.
     w.annotate("ks/app", "approve", &plan);
@@ -88,11 +106,13 @@ fn a_frozen_leader_that_wakes_writes_nothing_and_exits() {
     w.wait("ks/app", "Succeeded");
     standby.signal(Signal::STOP);
 
-    let requests = w.requests_during(|| {
-        old.signal(Signal::CONT);
-        assert_eq!(old.exit_code(), Some(1));
-    });
-    assert_eq!(Vec::from_iter(requests.iter().filter(|request| request.writes()).map(|request| &request.uri)), [""; 0]);
+    *proxy.saboteur.lock() = Some(sent.clone());
+    old.signal(Signal::CONT);
+    assert_eq!(old.exit_code(), Some(1));
+    let sent = sent.0.lock();
+    let (renewals, others): (Vec<_>, Vec<_>) =
+        sent.iter().partition(|call| call.uri.contains(&format!("/{HOME}/leases/moorline")));
+    assert!(!renewals.is_empty() && !others.iter().any(|call| call.writes()), "{sent:#?}");
     assert_has(w.log(), "is no longer this daemon's");
     assert_eq!(w.value("a"), "3");
 }
