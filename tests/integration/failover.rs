@@ -1,6 +1,9 @@
 //! Leader election.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicUsize, Ordering},
+};
 
 use parking_lot::Mutex;
 use rustix::process::{Signal, test_kill_process};
@@ -74,13 +77,20 @@ fn a_plan_keeps_its_id_and_an_approval_given_between_two_leaders_counts() {
     assert_eq!(w.wait("ks/app", "Succeeded")["status"]["plan"]["lastApplied"], plan);
 }
 
-/// Every request of one daemon, refused or not. The audit log cannot tell two daemons apart.
+/// Keeps a daemon from its Lease at first, so that only its own clock can stop it, and notes what else it tries to
+/// write. The audit log cannot tell two daemons apart.
 #[derive(Default)]
-struct Sent(Mutex<Vec<Call>>);
+struct LateNews {
+    asked: AtomicUsize,
+    writes: Mutex<Vec<String>>,
+}
 
-impl Saboteur for Sent {
+impl Saboteur for LateNews {
     fn before(&self, call: &Call) -> Fate {
-        self.0.lock().push(call.clone());
+        if call.uri.contains(&format!("/{HOME}/leases/moorline")) {
+            return if self.asked.fetch_add(1, Ordering::SeqCst) < 12 { Fate::Refuse(500) } else { Fate::Pass };
+        }
+        self.writes.lock().extend(call.writes().then(|| call.uri.clone()));
         Fate::Pass
     }
 }
@@ -88,7 +98,7 @@ impl Saboteur for Sent {
 #[test]
 fn a_frozen_leader_that_wakes_writes_nothing_and_exits() {
     let w = World::without_daemon();
-    let (proxy, sent) = (Proxy::start(&w.kubeconfig(), w.file("proxied")), Arc::new(Sent::default()));
+    let (proxy, late) = (Proxy::start(&w.kubeconfig(), w.file("proxied")), Arc::new(LateNews::default()));
     let mut run = w.command(MOORLINE);
     w.start_as(run.env("KUBECONFIG", &proxy.kubeconfig).args(["run", "--allow-local-repos"]).args(SHORT_LEASE));
     w.add_source();
@@ -106,13 +116,11 @@ fn a_frozen_leader_that_wakes_writes_nothing_and_exits() {
     w.wait("ks/app", "Succeeded");
     standby.signal(Signal::STOP);
 
-    *proxy.saboteur.lock() = Some(sent.clone());
+    *proxy.saboteur.lock() = Some(late.clone());
     old.signal(Signal::CONT);
     assert_eq!(old.exit_code(), Some(1));
-    let sent = sent.0.lock();
-    let (renewals, others): (Vec<_>, Vec<_>) =
-        sent.iter().partition(|call| call.uri.contains(&format!("/{HOME}/leases/moorline")));
-    assert!(!renewals.is_empty() && !others.iter().any(|call| call.writes()), "{sent:#?}");
+    assert_eq!(*late.writes.lock(), [""; 0]);
+    assert_has(w.log(), "injected fault");
     assert_has(w.log(), "is no longer this daemon's");
     assert_eq!(w.value("a"), "3");
 }
