@@ -181,6 +181,10 @@ impl Editor<'_> {
         }
         let Range { start, end } = last.extent(self.text);
         let column = self.column(start);
+        // To kustomize, a block that ends the file without a line break has none, and would gain one.
+        if end == self.text.len() && last.key.is_some() && last.node.ends_in_block() {
+            return Some((start..start, format!("{}\n{:column$}", block(one, column)?, "")));
+        }
         Some((end..end, format!("\n{:column$}{}", "", block(one, column)?)))
     }
 
@@ -208,6 +212,10 @@ impl Editor<'_> {
         }
         let comments = self.comments(&range, column);
         Some(match comments.trim_end() {
+            // A block before it keeps its last line break.
+            "" if range.end == self.text.len() && index > 0 && children[index - 1].node.ends_in_block() => {
+                (start..range.end, String::new())
+            }
             "" if start > 0 => (start - 1..range.end, String::new()),
             "" => (0..self.text.len().min(range.end + 1), String::new()),
             comments => (range, comments.to_owned()),

@@ -98,6 +98,12 @@ impl Node {
         }
     }
 
+    /// Whether the last thing in it is a block of text.
+    pub fn ends_in_block(&self) -> bool {
+        matches!(self.shape, Shape::Scalar(ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }))
+            || self.children().last().is_some_and(|last| last.node.ends_in_block())
+    }
+
     pub fn defines(&self, anchor: usize) -> bool {
         self.anchor == Some(anchor) || self.children().iter().any(|child| child.node.defines(anchor))
     }

@@ -40,6 +40,12 @@ fn text_in_a_block_keeps_its_header_and_indentation() {
 }
 
 #[test]
+fn a_block_at_the_very_end_neither_gains_nor_loses_its_line_break() {
+    assert_becomes("a:\n  b:\n    c: |\n      text", "a:\n  d: 1\n  b:\n    c: |\n      text");
+    assert_becomes("a: |\n  text\nb: 1", "a: |\n  text\n");
+}
+
+#[test]
 fn an_alias_outlives_its_anchor_and_a_merged_key_is_overridden() {
     assert_becomes("a: &t 10m\nb: *t\n", "b: \"10m\"\n");
     assert_becomes("a: &m\n  x: 1\nb:\n  <<: *m\n", "a: &m\n  x: 1\nb:\n  <<: *m\n  x: 2\n");
