@@ -475,7 +475,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 7bf94dab52c82391e6eae1f850b9b19e0bba84a8feccd3528f8010c0433ccc02
+    moorline.dev/schema-digest: 0c9c48f4791332d6a32a497d11a8e706a0982d58a6a55c1f953229b24a3c6098
     moorline.dev/version: "0.1.0"
   name: ocirepositories.moorline.dev
 spec:
@@ -639,7 +639,7 @@ spec:
                     nullable: true
                     type: string
                   tag:
-                    description: A tag.
+                    description: A tag alone; a digest belongs in `digest`.
                     nullable: true
                     pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.+]{0,127}$
                     type: string

@@ -135,7 +135,7 @@ pub struct OciRepositorySpec {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct OciRef {
-    /// A tag.
+    /// A tag alone; a digest belongs in `digest`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[A-Za-z0-9_][-A-Za-z0-9_.+]{0,127}$"))]
     pub tag: Option<String>,

@@ -31,7 +31,7 @@ pub fn render(Flags { path, output, build }: &Flags) -> Result {
         rendered.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     if build.dialect() == Dialect::Flux {
         let findings = flux::adapt(&mut manifests, Dialect::Flux, |one| one.id.namespace.clone(), &BTreeSet::new());
-        problems.extend(findings.iter().map(Finding::as_problem));
+        problems.extend(findings.gaps.iter().map(Finding::as_problem));
     }
     local_files::tell_skipped(&skipped);
     problems.extend(render::duplicates(manifests.iter().map(|manifest| (&manifest.id, &**manifest))));

@@ -243,7 +243,13 @@ impl Flags {
             return Err("--lease-duration must be from 1s to 1h".into());
         }
         let on = |flag: Option<bool>| flag.unwrap_or(false);
-        let import = on(self.flux).then(|| Import { approve: approve.clone(), observes: on(self.observe) });
+        let chosen = [
+            self.default_service_account.as_ref().map(|_| "default-service-account"),
+            self.allow_cross_namespace_refs.map(|_| "allow-cross-namespace-refs"),
+            self.allow_remote_bases.map(|_| "allow-remote-bases"),
+        ];
+        let chosen = chosen.into_iter().flatten().collect();
+        let import = on(self.flux).then(|| Import { approve: approve.clone(), observes: on(self.observe), chosen });
         let root = match self.repo {
             Some(repo) => Some(Root { url: repository_url(&repo)?, branch, path, secret, approve, service_account }),
             None if branch

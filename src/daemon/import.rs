@@ -1,6 +1,8 @@
 //! What `--flux` puts into a cluster before it starts: the counterparts of the two resources named `flux-system`.
 
-use k8s_openapi::api::core::v1::Secret;
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
@@ -12,10 +14,13 @@ use crate::{
     api::{
         crd,
         names::HOME_NAMESPACE,
-        peers::{self, FLUX_SYSTEM, Peer},
+        peers::{self, APPLIERS, FLUX_SYSTEM, Peer},
     },
     cluster::{ApiError, Client, Discovery, Route},
-    flux::start::{flux_system, imported},
+    flux::{
+        lockdown,
+        start::{flux_system, imported},
+    },
     plan::list,
 };
 
@@ -27,6 +32,8 @@ pub struct Import {
     pub approve: Option<String>,
     /// Nothing but moorline's own may be written.
     pub observes: bool,
+    /// The flags for bounding tenants that the operator has set, to whichever value.
+    pub chosen: Vec<&'static str>,
 }
 
 /// The translated spec of the live one.
@@ -68,6 +75,18 @@ async fn copy_secret(client: &Client, name: &str, [from, to]: [&str; 2], replace
 }
 
 impl Import {
+    /// Flux's flags are not inherited, as they would be lost at the first start after it is gone.
+    pub(super) async fn mind_lockdown(&self, client: &Client) -> Result<(), Error> {
+        let mut open = BTreeSet::new();
+        for name in APPLIERS {
+            let live = client.get(&Route::of::<Deployment>().object(FLUX_SYSTEM, name)).await;
+            let live = live.map_err(failed(format!("read Deployment/{FLUX_SYSTEM}/{name}")))?;
+            let locks = live.iter().flat_map(lockdown::locks);
+            open.extend(locks.filter(|lock| !self.chosen.contains(&lock.flag)).map(|lock| lock.remark().text));
+        }
+        if open.is_empty() { Ok(()) } else { Err(Error::Lockdown(Vec::from_iter(open).join(". "))) }
+    }
+
     /// Returns what `root`'s source takes over from Flux's, if they are of the same repository.
     pub(super) async fn run(&self, seeder: &Seeder<'_>, root: Option<&Root>) -> Result<Value, Error> {
         let client = &seeder.client;

@@ -82,6 +82,8 @@ pub enum Error {
     Newer(&'static str),
     #[error("Flux's {0}/flux-system cannot be imported: {1}")]
     NotCarried(&'static str, String),
+    #[error("tenants would get rights that Flux denies them. {0}")]
+    Lockdown(String),
     #[error(transparent)]
     Lead(#[from] engine::LeadError),
     #[error(transparent)]
@@ -209,6 +211,9 @@ async fn assemble(
         None => None,
     });
     let client = target.client(manager::ENGINE, settings.concurrency)?;
+    if let Some(import) = &settings.import {
+        import.mind_lockdown(&client).await?;
+    }
     bootstrap::install(&client).await?;
     let shard = settings.engine.shard.as_deref();
     let election = Election::new(client.with_own_queue(), shard, settings.lease_duration, term.clone());

@@ -36,7 +36,7 @@ const CONTROLLERS: [&str; 7] = [
 
 pub fn is_part_of_flux(manifest: &Manifest) -> bool {
     let id = &manifest.id;
-    let is_instance = id.is("fluxcd.controlplane.io", "FluxInstance");
+    let is_instance = id.is(super::references::OPERATOR, "FluxInstance");
     if !(is_instance || KINDS.contains(&&*id.kind) && manifest.mentions("flux")) {
         return false;
     }

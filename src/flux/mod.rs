@@ -2,8 +2,10 @@
 //! or, for `migrate`, on files.
 
 mod controllers;
+pub mod lockdown;
 mod notifications;
 pub mod patches;
+mod references;
 mod reshape;
 mod rules;
 pub mod start;
@@ -15,19 +17,18 @@ use serde_json::Value;
 
 pub use self::{
     notifications::{RENAMED, provider_of},
+    references::{AUTOMATION, may_need_sources, needed_by_flux, source_of},
     translate::{Remark, Translation, concerns, is_kept, translate},
 };
 use crate::{
     api::{
         names::annotation,
-        peers::{GIT_REPOSITORY, IMAGE, NOTIFICATION, PROVIDER},
+        peers::{NOTIFICATION, PROVIDER},
     },
     cluster::text,
     plan::ObjectId,
     render::{Manifest, Problem},
 };
-
-pub const AUTOMATION: &str = "ImageUpdateAutomation";
 
 /// How the peers' resources are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,7 +67,17 @@ impl Finding {
     }
 
     pub fn as_problem(&self) -> Problem {
-        let cause = format!("{} is not carried: {}", self.resource, self.remark);
+        match self.resource.name.is_empty() {
+            true => self.placed(self.remark.to_string()),
+            false => self.placed(format!("{} is not carried: {}", self.resource, self.remark)),
+        }
+    }
+
+    pub fn as_notice(&self) -> Problem {
+        self.placed(format!("{}: {}", self.resource, self.remark.text))
+    }
+
+    fn placed(&self, cause: String) -> Problem {
         Problem { file: self.file.clone(), line: Some(self.line).filter(|line| *line > 0), cause }
     }
 }
@@ -77,11 +88,37 @@ impl fmt::Display for Remark {
     }
 }
 
-/// The GitRepository that an ImageUpdateAutomation in `namespace` pushes to.
-pub fn automated_source(automation: &Value, namespace: &str) -> Option<ObjectId> {
-    let source = &automation["spec"]["sourceRef"];
-    let namespace = source["namespace"].as_str().unwrap_or(namespace);
-    Some(ObjectId::new(GIT_REPOSITORY.group, GIT_REPOSITORY.kind, namespace, source["name"].as_str()?))
+/// What there is to say about a rendered set.
+#[derive(Clone, Default)]
+pub struct Findings {
+    /// What is not carried.
+    pub gaps: Vec<Finding>,
+    /// What is done differently.
+    pub notes: Vec<Finding>,
+}
+
+impl Findings {
+    pub fn add(&mut self, more: &Self) {
+        self.gaps.extend_from_slice(&more.gaps);
+        self.notes.extend_from_slice(&more.notes);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Finding) -> bool) {
+        self.gaps.retain(&keep);
+        self.notes.retain(&keep);
+    }
+}
+
+/// About an object that is not translated, and matters to those that are.
+fn notes_on(manifest: &Manifest) -> Vec<Remark> {
+    if manifest.id.is("apps", "Deployment") && manifest.id.name.ends_with("-controller") {
+        return lockdown::locks(&manifest.value()).iter().map(lockdown::Lock::remark).collect();
+    }
+    let makes_some =
+        manifest.id.is(references::OPERATOR, references::RESOURCE_SET) && manifest.mentions("toolkit.fluxcd.io");
+    let text =
+        "what the Flux Operator makes of it stays Flux's; commit those resources in its place, or keep Flux running";
+    Vec::from_iter(makes_some.then(|| Remark { field: "spec".into(), text: text.into() }))
 }
 
 /// With the annotation that keeps it Flux's.
@@ -90,22 +127,26 @@ pub fn mark_as_kept(object: &mut Value) {
 }
 
 /// Translates a rendered set, in which Flux's own controllers are never managed. `namespace_of` says where a manifest goes, and
-/// `automated` are the GitRepositories that image automation elsewhere reads. Returns what is not carried.
+/// `automated` are the GitRepositories that image automation elsewhere reads.
 pub fn adapt(
     manifests: &mut Vec<Arc<Manifest>>,
     dialect: Dialect,
     namespace_of: impl Fn(&Manifest) -> String,
     automated: &BTreeSet<ObjectId>,
-) -> Vec<Finding> {
+) -> Findings {
+    let mut findings = Findings::default();
+    for manifest in manifests.iter().filter(|_| dialect == Dialect::Flux) {
+        findings.notes.extend(notes_on(manifest).into_iter().map(|note| Finding::about(manifest, note)));
+    }
     for manifest in manifests.iter_mut().filter(|manifest| controllers::is_part_of_flux(manifest)) {
         *manifest = controllers::stand_in(manifest);
     }
     if dialect == Dialect::Own {
-        return Vec::new();
+        return findings;
     }
-    let automations = manifests.iter().filter(|manifest| manifest.id.is(IMAGE, AUTOMATION));
-    let mut automated = automated.clone();
-    automated.extend(automations.filter_map(|manifest| automated_source(&manifest.value(), &namespace_of(manifest))));
+    let readers = manifests.iter().filter(|manifest| may_need_sources(&manifest.id));
+    let mut needed = automated.clone();
+    needed.extend(readers.flat_map(|manifest| needed_by_flux(&manifest.value(), &namespace_of(manifest))));
 
     let theirs = manifests.extract_if(.., |manifest| concerns(&manifest.id));
     let theirs: Vec<_> = theirs.map(|manifest| (manifest.value(), manifest)).collect();
@@ -115,14 +156,13 @@ pub fn adapt(
     };
     let serving_flux: Vec<_> = theirs.iter().filter(|(object, _)| is_kept(object)).filter_map(provider_for).collect();
 
-    let mut findings = Vec::new();
     for one @ (object, manifest) in &theirs {
         if is_kept(object) || serving_flux.iter().any(|(_, provider)| Arc::ptr_eq(provider, manifest)) {
             manifests.push(manifest.edited(mark_as_kept));
             continue;
         }
         let provider = provider_for(one);
-        let Translation { objects, gaps, .. } = translate(object, provider.map(|(provider, _)| provider));
+        let Translation { objects, gaps, notes } = translate(object, provider.map(|(provider, _)| provider));
         let gaps: Vec<_> = gaps.into_iter().map(|gap| Finding::about(manifest, gap)).collect();
         if gaps.first().is_none_or(Finding::stops_the_rest) {
             let named = objects.into_iter().filter(|own| !text(own, "/metadata/name").is_empty());
@@ -130,8 +170,9 @@ pub fn adapt(
         }
         let placed = manifest.id.in_namespace(&namespace_of(manifest));
         let has_copy = || theirs.iter().any(|(other, copy)| copy.id == manifest.id && is_kept(other));
-        manifests.extend((automated.contains(&placed) && !has_copy()).then(|| manifest.edited(mark_as_kept)));
-        findings.extend(gaps);
+        manifests.extend((needed.contains(&placed) && !has_copy()).then(|| manifest.edited(mark_as_kept)));
+        findings.gaps.extend(gaps);
+        findings.notes.extend(notes.into_iter().map(|note| Finding::about(manifest, note)));
     }
     findings
 }

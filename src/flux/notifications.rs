@@ -58,6 +58,10 @@ pub fn fields(kind: &str, spec: &mut Value, translation: &mut Translation) {
             .refuse("spec.type", "use github, gitlab, bitbucket or generic-hmac, or rely on the source's interval"),
         ("Alert", _) => {
             keep_ours(spec, "eventSources", translation);
+            if items(&spec["exclusionList"]).next().is_some() {
+                translation
+                    .note("spec.exclusionList", "it is matched against moorline's messages, which have other words");
+            }
             let cluster =
                 ["cluster", "clusterName", "cluster_name"].iter().find_map(|key| spec["eventMetadata"][key].as_str());
             let fits = |name: &&str| {

@@ -81,7 +81,7 @@ pub fn translate(object: &Value, provider: Option<&Value>) -> Translation {
         let is_told =
             |gap: &Remark| gap.field == field || peer.kind == GENERATOR.kind || gap.field == "spec.providerRef";
         if !translation.gaps.iter().any(is_told) {
-            translation.refuse(field, format!("it {cause}; correct or remove it"));
+            translation.refuse(field, format!("it {}; correct or remove it", cause.trim_end_matches('.')));
         }
     }
     translation.objects.retain(|_| peer.kind != PROVIDER.kind);

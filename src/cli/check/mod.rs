@@ -74,12 +74,12 @@ pub fn check(Flags { paths, build }: &Flags) -> Result {
 fn examine(mut surveyor: Surveyor, inside: &str, dialect: Dialect, report: &mut Report) -> io::Result<()> {
     let sites = surveyor.sites(inside)?;
     if dialect == Dialect::Flux {
-        report
-            .problems
-            .extend(Stock::take(surveyor.tree, inside, &sites)?.not_carried().iter().map(Finding::as_problem));
+        let stock = Stock::take(surveyor.tree, inside, &sites)?;
+        report.problems.extend(stock.not_carried().iter().map(Finding::as_problem));
+        report.skipped.extend(stock.strays.notes.iter().map(Finding::as_notice));
     }
     let told: HashSet<_> =
-        sites.iter().flat_map(|site| &site.findings).map(|it| (it.file.as_str().into(), it.line)).collect();
+        sites.iter().flat_map(|site| &site.findings.gaps).map(|it| (it.file.as_str().into(), it.line)).collect();
     let resources: Vec<_> =
         sites.iter().flat_map(|site| &site.objects).filter(|object| object.id.is_resource()).collect();
     let defined: HashSet<_> = resources.iter().map(|resource| &resource.id).collect();

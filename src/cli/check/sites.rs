@@ -22,7 +22,7 @@ use crate::{
     },
     cluster::{sync::DesiredSet, text},
     engine::Common,
-    flux::{self, Dialect, Finding},
+    flux::{self, Dialect, Findings},
     plan::ObjectId,
     process::{Workshop, in_parallel},
     render::{
@@ -64,8 +64,7 @@ pub struct Site {
     pub objects: Vec<Object>,
     pub problems: Vec<Problem>,
     pub skipped: Vec<Problem>,
-    /// Flux's resources that are not carried.
-    pub findings: Vec<Finding>,
+    pub findings: Findings,
     /// Its Kustomizations whose files are elsewhere.
     pub foreign: Vec<Object>,
     /// What is read by Kustomizations that stay Flux's, or that apply to another cluster.
@@ -77,7 +76,7 @@ pub struct Site {
 #[derive(Default)]
 pub struct Built {
     pub rendered: Rendered,
-    findings: Vec<Finding>,
+    findings: Findings,
     files: HashSet<String>,
 }
 
@@ -92,7 +91,7 @@ impl Built {
         let mut renderer = Renderer::default();
         renderer.supply(variables, keys);
         let rendered = renderer.render(tree, recipe, workshop)?;
-        Ok(Self { rendered, findings: Vec::new(), files: renderer.files().map(str::to_owned).collect() })
+        Ok(Self { rendered, findings: Findings::default(), files: renderer.files().map(str::to_owned).collect() })
     }
 
     /// With the names that an ExternalArtifact's files have in the repository.
@@ -271,7 +270,7 @@ impl<'a> Surveyor<'a> {
                 site.foreign.push(applier);
                 continue;
             };
-            site.findings.extend_from_slice(&built.findings);
+            site.findings.add(&built.findings);
             let objects = built
                 .rendered
                 .manifests
@@ -357,7 +356,7 @@ impl<'a> Surveyor<'a> {
         }
         let finish = |(mut site, _, entries): (Site, _, Vec<(&str, &Rendered)>)| {
             for (path, rendered) in entries.into_iter().filter(|(path, _)| !site.files.contains(*path)) {
-                site.findings.extend_from_slice(&findings_in[path]);
+                site.findings.add(&findings_in[path]);
                 site.objects.extend(rendered.manifests.iter().map(|manifest| placed(manifest, None, None)));
                 site.problems.extend_from_slice(&rendered.problems);
                 site.skipped.extend_from_slice(&rendered.skipped);

@@ -152,14 +152,16 @@ impl Report {
     }
 
     fn tell(&self, is_dry: bool) {
-        let mut alike = BTreeMap::new();
-        for Finding { resource, remark, .. } in &self.differences {
-            *alike.entry(format!("{} {remark}", resource.kind)).or_insert(0) += 1;
+        let mut alike = BTreeMap::<_, BTreeSet<_>>::new();
+        for Finding { file, line, resource, remark } in &self.differences {
+            // Without the positions in lists.
+            let field: String = remark.field.split(['[', ']']).step_by(2).collect();
+            alike.entry(format!("{} {field}: {}", resource.kind, remark.text)).or_default().insert((file, line));
         }
         let sections: [(_, Vec<_>); 2] = [
             (
                 "What differs:",
-                alike.iter().map(|(what, count)| format!("{what} ({})", plural(*count, "resource"))).collect(),
+                alike.iter().map(|(what, all)| format!("{what} ({})", plural(all.len(), "resource"))).collect(),
             ),
             ("Left as they are:", self.not_carried.iter().map(|finding| finding.as_problem().to_string()).collect()),
         ];

@@ -62,7 +62,7 @@ pub fn differences(before: &[Site], after: &[Site]) -> BTreeSet<Finding> {
     for problem in after.iter().flat_map(|site| &site.problems).filter(|problem| !known.contains(&problem.file)) {
         let remark =
             Remark { field: "patches".into(), text: format!("rewrite this by hand, or else: {}", problem.cause) };
-        let resource = ObjectId::new("", "Kustomization", "", &problem.file);
+        let resource = ObjectId::new("", "", "", "");
         found.insert(Finding { file: problem.file.clone(), line: problem.line.unwrap_or_default(), resource, remark });
     }
     // What does not build has no objects, and naming each would bury the cause.

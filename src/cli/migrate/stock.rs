@@ -9,10 +9,10 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    api::peers::{GIT_REPOSITORY, IMAGE, PROVIDER, Peer},
+    api::peers::{PROVIDER, Peer},
     cli::check::sites::{Site, nearness},
     cluster::items,
-    flux::{self, Finding, Remark, Translation, patches},
+    flux::{self, Finding, Findings, Remark, Translation, patches},
     plan::ObjectId,
     render::{self, Problem, edit},
     source::{Tree, paths::resolve},
@@ -62,8 +62,8 @@ pub struct Stock {
     pub items: Vec<Item>,
     /// Files that mention the peers and cannot be read.
     pub skipped: Vec<Problem>,
-    /// About objects that no file has as such.
-    strays: Vec<Finding>,
+    /// About objects that no file has as one of the peers' resources.
+    pub strays: Findings,
 }
 
 fn has_manifest_name(path: &str) -> bool {
@@ -85,7 +85,9 @@ impl Stock {
         stock.find_uses(tree)?;
         stock.set_aside(&sites.iter().flat_map(|site| &site.files_of_flux).collect());
         stock.translate();
-        sites.iter().flat_map(|site| &site.findings).for_each(|finding| stock.charge(finding));
+        sites.iter().flat_map(|site| &site.findings.gaps).for_each(|gap| stock.charge(gap));
+        sites.iter().flat_map(|site| &site.findings.notes).for_each(|note| stock.note(note));
+        stock.note_the_stranded();
         Ok(stock)
     }
 
@@ -178,9 +180,8 @@ impl Stock {
                 .enumerate()
                 .map(move |(document, (_, object))| (sheet, document, ObjectId::of(object), object))
         });
-        let automations = all.clone().filter(|(_, _, id, _)| id.is(IMAGE, flux::AUTOMATION));
-        let automated: Vec<_> =
-            automations.filter_map(|(_, _, id, object)| flux::automated_source(object, &id.namespace)).collect();
+        let needed: Vec<_> =
+            all.clone().flat_map(|(_, _, id, object)| flux::needed_by_flux(object, &id.namespace)).collect();
         let theirs: Vec<_> = all.filter(|(_, _, id, _)| flux::concerns(id)).collect();
         let provider_for = |(sheet, _, id, object): &(usize, usize, ObjectId, &Value)| {
             let wanted = ObjectId::new(PROVIDER.group, PROVIDER.kind, &id.namespace, flux::provider_of(object)?);
@@ -193,10 +194,9 @@ impl Stock {
         let providers: Vec<_> = theirs.iter().map(provider_for).collect();
         let item = |((sheet, document, id, object), provider): (&(usize, usize, ObjectId, &Value), &Option<usize>)| {
             let is_translated = !flux::is_kept(object) && !self.sheets[*sheet].is_theirs;
-            let is_automated =
-                id.is(GIT_REPOSITORY.group, GIT_REPOSITORY.kind) && automated.iter().any(|source| may_be(source, id));
+            let is_needed = needed.iter().any(|source| may_be(source, id));
             let translation = is_translated.then(|| flux::translate(object, provider.map(|index| theirs[index].3)));
-            let (translation, stays) = (translation.unwrap_or_default(), !is_translated || is_automated);
+            let (translation, stays) = (translation.unwrap_or_default(), !is_translated || is_needed);
             Item {
                 sheet: *sheet,
                 document: *document,
@@ -220,20 +220,49 @@ impl Stock {
         self.items = items;
     }
 
-    /// Lays a finding about a rendered object at the door of the document that it came from.
-    fn charge(&mut self, finding: &Finding) {
+    /// The items that a rendered object may have come from.
+    fn origins(&self, finding: &Finding) -> Vec<usize> {
         let is_origin = |item: &Item| {
             let sheet = &self.sheets[item.sheet];
             (&sheet.path, sheet.documents[item.document].0) == (&finding.file, finding.line)
         };
-        let mut meant: Vec<_> = (0..self.items.len()).filter(|index| is_origin(&self.items[*index])).collect();
-        if meant.is_empty() {
-            meant = (0..self.items.len()).filter(|index| may_be(&self.items[*index].id, &finding.resource)).collect();
+        let meant: Vec<_> = (0..self.items.len()).filter(|index| is_origin(&self.items[*index])).collect();
+        if !meant.is_empty() {
+            return meant;
         }
+        (0..self.items.len()).filter(|index| may_be(&self.items[*index].id, &finding.resource)).collect()
+    }
+
+    /// A patch may have brought the field.
+    fn note(&mut self, finding: &Finding) {
+        let meant = self.origins(finding);
+        self.strays.notes.extend(meant.is_empty().then(|| finding.clone()));
+        meant.into_iter().for_each(|index| self.items[index].translation.notes.push(finding.remark.clone()));
+    }
+
+    fn note_the_stranded(&mut self) {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        self.items.iter().for_each(|item| by_name.entry(item.id.in_namespace("")).or_default().push(item));
+        let stranded = |(index, item): (usize, &Item)| {
+            let (field, source) =
+                flux::source_of(&self.sheets[item.sheet].documents[item.document].1, &item.id.namespace)?;
+            let named = by_name.get(&source.in_namespace(""))?.iter().filter(|other| may_be(&other.id, &source));
+            let near = |other: &&&Item| nearness(&self.sheets[other.sheet].path, &self.sheets[item.sheet].path);
+            let nearest = named.max_by_key(near)?;
+            (!nearest.translation.gaps.is_empty()).then_some((index, field))
+        };
+        for (index, field) in Vec::from_iter(self.items.iter().enumerate().filter_map(stranded)) {
+            self.items[index].translation.note(field, "its source is not carried, and it waits until that is");
+        }
+    }
+
+    /// Lays a gap in a rendered object at the door of the document that it came from.
+    fn charge(&mut self, finding: &Finding) {
+        let meant = self.origins(finding);
         let knows =
             |index: &usize| self.items[*index].translation.gaps.iter().any(|gap| gap.field == finding.remark.field);
         if !meant.iter().any(knows) {
-            self.strays.extend(meant.is_empty().then(|| finding.clone()));
+            self.strays.gaps.extend(meant.is_empty().then(|| finding.clone()));
             for index in meant {
                 self.items[index].translation.gaps.push(finding.remark.clone());
                 self.items[index].is_shown = true;
@@ -252,12 +281,13 @@ impl Stock {
     }
 
     pub fn not_carried(&self) -> BTreeSet<Finding> {
-        self.findings(|item| &item.translation.gaps).into_iter().chain(self.strays.clone()).collect()
+        self.findings(|item| &item.translation.gaps).into_iter().chain(self.strays.gaps.clone()).collect()
     }
 
     /// What the resources that are carried do differently.
     pub fn differences(&self) -> BTreeSet<Finding> {
-        self.findings(|item| if self.is_carried(item) { &item.translation.notes } else { &[] })
+        let notes = self.findings(|item| if self.is_carried(item) { &item.translation.notes } else { &[] });
+        notes.into_iter().chain(self.strays.notes.clone()).collect()
     }
 
     pub fn is_carried(&self, item: &Item) -> bool {

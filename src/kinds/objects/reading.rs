@@ -45,7 +45,7 @@ async fn automated(cluster: &Cluster, cx: Option<&Context>) -> Result<BTreeSet<O
     match cluster.client.list(&route.collection("")).await {
         Ok(all) => {
             cx.inspect(|cx| cx.follow_objects(&route, "", None));
-            Ok(all.iter().filter_map(|one| flux::automated_source(one, text(one, "/metadata/namespace"))).collect())
+            Ok(all.iter().filter_map(|one| Some(flux::source_of(one, text(one, "/metadata/namespace"))?.1)).collect())
         }
         // A tenant goes by what it applies itself.
         Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(BTreeSet::new()),
@@ -102,7 +102,7 @@ impl Reading {
             target_namespace.or(written).unwrap_or(DesiredSet::default_namespace(&owner.id, GROUP)).to_owned()
         };
         let automated = self.automated.clone().unwrap_or_default();
-        let mut findings = flux::adapt(&mut rendered.manifests, self.dialect, namespace_of, &automated);
+        let mut findings = flux::adapt(&mut rendered.manifests, self.dialect, namespace_of, &automated).gaps;
         let share = self.root.as_ref().and_then(|root| start::roots_share(&mut rendered.manifests, root));
         if let Some(manifests) = share.filter(|_| owner.id == root_id()) {
             // The rest may need keys or variables that only the other has, and is for that to judge.

@@ -1,6 +1,6 @@
 //! `migrate` and `check --flux`.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use super::*;
 
@@ -87,15 +87,27 @@ fn report(repo: &Repo) -> Value {
     serde_json::from_str(&repo.moorline("migrate . --dry-run -o json").ok()).unwrap()
 }
 
+fn differences(report: &Value) -> Vec<String> {
+    let entry = |one: &Value| ["name", "field"].map(|key| one[key].as_str().unwrap()).join(" ");
+    report["differences"].as_array().unwrap().iter().map(entry).collect()
+}
+
+fn chart(name: &str, spec: Value) -> Value {
+    theirs("OCIRepository", name, with(json!({"url": "oci://registry.example.com/a"}), spec))
+}
+
+fn release_of(name: &str) -> Value {
+    theirs("HelmRelease", name, json!({"chartRef": {"kind": "OCIRepository", "name": name}}))
+}
+
 #[test]
 fn resources_and_their_patches_are_rewritten_in_place_with_every_comment() {
     let (_directory, repo) = estate();
     let before = report(&repo);
     assert_eq!([&before["carried"], &before["notCarried"]], [&json!(3), &json!([])]);
-    assert_eq!(
-        (&before["differences"][0]["field"], repo.git("status --short")),
-        (&json!("spec.maxHistory"), String::new())
-    );
+    // The parent's patch brings the second.
+    assert_eq!(differences(&before), ["shop spec.maxHistory", "shop spec.upgrade.cleanupOnFail"]);
+    assert_eq!(repo.git("status --short"), "");
 
     assert_has(repo.moorline("migrate .").ok(), "Carried 3 resources, rewriting 4 files.");
     let release = RELEASE
@@ -211,4 +223,45 @@ fn what_flux_goes_on_applying_is_left_and_a_patch_for_another_repository_finds_e
     assert_has(&told.stderr, "not compared: what Kustomization/flux-system/team applies");
     assert_eq!(read(&repo, "kept/release.yaml"), release.to_string());
     assert_has(read(&repo, "cluster/team.yaml"), "(moorline.dev|helm.toolkit.fluxcd.io)");
+}
+
+#[test]
+fn a_release_whose_source_is_left_is_said_to_wait() {
+    let (_directory, repo) = Repo::scratch();
+    repo.write("a/source.yaml", chart("signed", json!({"verify": {"provider": "cosign"}})));
+    repo.write("a/release.yaml", release_of("signed"));
+    repo.write("b/source.yaml", chart("plain", json!({}))).write("b/release.yaml", release_of("plain"));
+    assert_eq!(differences(&report(&repo)), ["signed spec.chartRef"]);
+}
+
+#[test]
+fn the_source_of_a_kept_release_or_of_a_resource_set_stays_flux_s_too() {
+    let (_directory, repo) = Repo::scratch();
+    let made = json!({"spec": {"resources": [release_of("made")]}});
+    repo.write("a/set.yaml", object("fluxcd.controlplane.io/v1", "ResourceSet", "apps", made));
+    repo.write("a/kept.yaml", annotated(release_of("kept"), "moorline.dev/flux", "keep"));
+    repo.write("a/own.yaml", release_of("own"));
+    for name in ["made", "kept", "own"] {
+        repo.write(&format!("a/{name}-source.yaml"), chart(name, json!({})));
+    }
+    let sources = |flags: &str| {
+        let all: Value = serde_json::from_str(&repo.moorline(&format!("render a -o json{flags}")).ok()).unwrap();
+        let sources = all["items"].as_array().unwrap().iter().filter(|one| one["kind"] == "OCIRepository");
+        let name = |one: &Value| {
+            format!(
+                "{} {}",
+                one["apiVersion"].as_str().unwrap().split('.').next().unwrap(),
+                one["metadata"]["name"].as_str().unwrap()
+            )
+        };
+        BTreeSet::from_iter(sources.map(name))
+    };
+    let expected = BTreeSet::from(
+        ["moorline kept", "moorline made", "moorline own", "source kept", "source made"].map(String::from),
+    );
+
+    assert_eq!(sources(" --flux"), expected);
+    assert_has(repo.moorline("check --flux").stderr, "a/set.yaml:1: ResourceSet/apps: what the Flux Operator makes");
+    assert_has(repo.moorline("migrate .").ok(), "ResourceSet spec: what the Flux Operator makes of it stays Flux's");
+    assert_eq!(sources(""), expected);
 }

@@ -210,3 +210,30 @@ fn the_manual_lists_every_field_of_flux_s_crds_that_moorline_lacks() {
         }
     }
 }
+
+#[test]
+fn flux_s_bounds_on_tenants_are_not_dropped_in_silence() {
+    let w = World::with_flux();
+    let flags = ["--default-service-account=tenant", "--no-cross-namespace-refs=true", "--no-remote-bases=true"];
+    let add = flags.map(|flag| json!({"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": flag}));
+    let patch =
+        json!({"target": {"kind": "Deployment", "name": "kustomize-controller"}, "patch": json!(add).to_string()});
+    w.repo.write("flux/components.yaml", components());
+    w.repo.write("flux/kustomization.yaml", json!({"resources": ["components.yaml"], "patches": [patch]}));
+    w.apply_as("flux", w.repo.moorline("render flux").ok());
+
+    let start = |flags: &[&str]| run(w.command(MOORLINE).args(["run", "--flux", "--once"]).args(flags));
+    let ours = ["--default-service-account=tenant", "--allow-cross-namespace-refs=false", "--allow-remote-bases=false"];
+    for told in
+        [start(&[]).error(), w.repo.moorline("check --flux").stderr, w.repo.moorline("migrate . --dry-run").ok()]
+    {
+        ours.iter().for_each(|flag| assert_has(&told, &format!("give moorline {flag}")));
+    }
+    assert_has(
+        start(&ours[..2]).error(),
+        "tenants would get rights that Flux denies them. Flux runs with --no-remote-bases;",
+    );
+    assert!(!w.exists("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/kustomizations.moorline.dev"));
+    // To allow it in so many words is a choice too.
+    start(&[ours[0], ours[1], "--allow-remote-bases"]).ok();
+}
