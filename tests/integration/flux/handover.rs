@@ -131,6 +131,40 @@ fn it_observes_beside_flux_takes_over_what_is_suspended_and_leaves_flux_gone() {
 }
 
 #[test]
+fn under_a_default_account_a_source_and_a_release_get_only_what_it_may() {
+    let (w, _remote) = bootstrapped();
+    // As in Flux's guide to tenants, the top keeps the controller's rights.
+    let top = applying(FLUX, "./cluster", json!({"serviceAccountName": "kustomize-controller"}));
+    let sync = std::fs::read_to_string(w.repo.0.join("cluster/flux-system/gotk-sync.yaml")).unwrap();
+    w.repo
+        .write("cluster/flux-system/gotk-sync.yaml", format!("{}\n---\n{top}", sync.lines().next().unwrap()))
+        .commit();
+    w.apply_for(FLUX, &top);
+    w.flux("suspend kustomization --all");
+    w.flux(&format!("suspend helmrelease app -n {}", w.ns));
+    let grant = |namespace: &str, role: &str| {
+        let kubectl = |args: String| run(w.command("kubectl").args(args.split(' ')).args(["-n", namespace]));
+        kubectl(format!("create rolebinding tenant --clusterrole {role} --serviceaccount {namespace}:tenant")).ok();
+        let may_read = || kubectl(format!("auth can-i get secrets --as system:serviceaccount:{namespace}:tenant"));
+        eventually(|| may_read().stdout.trim() == "yes");
+    };
+
+    w.start(&["--flux", "--default-service-account", "tenant"]);
+    let source = "gitrepo/flux-system/flux-system";
+    w.until(source, |source| source.message().contains("flux-system:tenant"));
+    grant(FLUX, "edit");
+    w.reconcile(source);
+    w.wait(APPS, "Succeeded");
+    w.until("hr/app", |release| release.message().contains(&format!("{}:tenant", w.ns)));
+    assert_eq!([owner(&w, "deploy/web"), owner(&w, "deploy/db")], [json!("apps"), Value::Null]);
+
+    grant(&w.ns, "cluster-admin");
+    w.reconcile("hr/app");
+    w.wait("hr/app", "Succeeded");
+    assert_eq!(owner(&w, "deploy/db"), "app");
+}
+
+#[test]
 fn once_flux_is_resumed_nothing_is_repaired_pruned_or_torn_down() {
     let (w, remote) = bootstrapped();
     w.flux("suspend kustomization --all");
