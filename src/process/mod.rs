@@ -90,10 +90,14 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+const WITHOUT_SYSTEM_GIT_FILES: [&str; 2] = ["GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM"];
+
 /// The same, for a program that must not be cut short: it outlives us, and the future that awaits it.
 pub fn detached(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    // kustomize and tofu run git, which fails on a system-wide file that it can see and the sandbox keeps it from reading.
+    command.envs(WITHOUT_SYSTEM_GIT_FILES.map(|name| (name, "1")));
     command
 }
 

@@ -163,8 +163,8 @@ async fn run(directory: PathBuf, task: Task, deadline: Duration) -> Result<Fetch
     let mut command = process::command(process::own_program());
     command.args(HELPER_ARGS);
     if request.is_some_and(|request| matches!(request.credentials, Credentials::User)) {
-        // A credential helper may need any of the user's variables.
-        command.envs(std::env::vars_os()).env("GIT_TERMINAL_PROMPT", "0");
+        // A credential helper may need any of the user's variables, and may be named in the system's configuration.
+        command.env_clear().envs(std::env::vars_os()).env("GIT_TERMINAL_PROMPT", "0");
     } else {
         process::pass_variables(&mut command, NETWORK_VARIABLES);
         command.env("HOME", &home);

@@ -164,8 +164,6 @@ impl Session {
         if matches!(step, Step::Init | Step::Plan) {
             process::signal_at_our_death(&mut command, Signal::INT);
         }
-        // git fails on a configuration that it can see and may not read.
-        command.env("GIT_CONFIG_NOSYSTEM", "1");
         command
             .args(args)
             .current_dir(&workdir.module)
