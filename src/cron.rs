@@ -2,15 +2,13 @@
 
 use std::cmp::Ordering;
 
+use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use croner::{
     CivilDate, CivilDateTime, CivilTime, Cron, CronDateTime, CronError, Resolution, Weekday, YEAR_UPPER_LIMIT,
-    parser::{CronParser, FixedTimeRule, Seconds, Year},
 };
-use jiff::{
-    SignedDuration, Timestamp, Zoned,
-    civil::DateTime,
-    tz::{AmbiguousOffset, TimeZone},
-};
+use jiff::civil::DateTime;
+use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::{SignedDuration, Timestamp, Zoned};
 
 /// Every combination of date and weekday comes round within this many years.
 const CALENDAR_CYCLE: i32 = 40;

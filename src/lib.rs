@@ -10,6 +10,7 @@ mod cron;
 mod daemon;
 mod engine;
 mod flux;
+mod gate;
 mod insight;
 mod kinds;
 mod local;

@@ -1,17 +1,16 @@
 //! What the daemon counts and times. The state of resources is not here: that is read when it is asked for.
 
-use std::{sync::LazyLock, time::Duration};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use http::{Method, StatusCode};
-use prometheus_client::{
-    metrics::{counter::Counter, family::Family, histogram::Histogram},
-    registry::Registry,
-};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
 
-use crate::{
-    api::crd::{TERRAFORM, kind_info},
-    plan::ObjectId,
-};
+use crate::api::ObjectId;
+use crate::api::crd::{TERRAFORM, kind_info};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 

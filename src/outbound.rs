@@ -1,16 +1,11 @@
 //! Requests to other systems. No error here holds a URL or a reply's body: either may be a secret.
 
-use std::{
-    error::Error as _,
-    time::{Duration, SystemTime},
-};
+use std::error::Error as _;
+use std::time::{Duration, SystemTime};
 
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::{
-    Certificate, Client, RequestBuilder, StatusCode,
-    header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
-    redirect,
-};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::{Certificate, Client, RequestBuilder, StatusCode, redirect};
 use serde_json::Value;
 use sha2::Sha256;
 use url::Url;

@@ -4,9 +4,11 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::names::annotation;
+use super::workload::ManagedWorkload;
 use super::{
     ExternalArtifact, GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository, Receiver,
-    Terraform, names::annotation, workload::ManagedWorkload,
+    Terraform,
 };
 
 /// Raised when an earlier moorline would misread a status, or lose something by writing it.
@@ -242,16 +244,6 @@ pub const KINDS: [&KindInfo; 10] = [
 
 pub fn kind_info(kind: &str) -> Option<&'static KindInfo> {
     KINDS.into_iter().find(|info| info.kind == kind)
-}
-
-/// The `approvePlan` in force. The API server fills in each kind's default; a manifest may leave it out.
-pub fn approve_plan<'a>(kind: &str, spec: &'a Value) -> &'a str {
-    match spec["approvePlan"].as_str() {
-        written if kind != TERRAFORM.kind => written.unwrap_or("auto"),
-        written if written == Some("disable") || spec["planOnly"] == true => "disable",
-        _ if spec["force"] == true => "auto",
-        written => written.unwrap_or("manual"),
-    }
 }
 
 impl KindInfo {

@@ -1,6 +1,9 @@
 //! Durations as Go writes them.
 
-use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};

@@ -4,7 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccessFrom, GoDuration, Status, common::seconds};
+use super::common::seconds;
+use super::{AccessFrom, GoDuration, Status};
 
 /// Which files to take from which sources.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]

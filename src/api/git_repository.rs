@@ -6,7 +6,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Dependency, GoDuration, LocalRef, Status, common::seconds};
+use super::common::seconds;
+use super::{Dependency, GoDuration, LocalRef, Status};
 
 /// Which repository to follow, and how.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]

@@ -6,10 +6,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::common::{APPROVE_PLAN_PATTERN, NAMESPACE_PATTERN, auto, seconds, yes};
 use super::{
     BuildMetadata, CommonMetadata, Decryption, Dependency, DriftDetection, GoDuration, Image, InputKind, Patch,
     Rollback, SourceRef, Status, Window,
-    common::{APPROVE_PLAN_PATTERN, NAMESPACE_PATTERN, auto, seconds, yes},
 };
 
 /// Which manifests to apply, and under what gate.

@@ -4,13 +4,16 @@ mod common;
 pub(crate) mod crd;
 mod duration;
 mod external_artifact;
+mod gate;
 mod git_repository;
 mod helm_release;
 mod kustomization;
 mod kustomize;
 pub(crate) mod names;
 mod notifier;
+mod object_id;
 pub(crate) mod peers;
+mod reason;
 mod receiver;
 mod registries;
 mod status;
@@ -23,6 +26,7 @@ pub use common::{
 };
 pub use duration::{Delay, GoDuration, InvalidDuration};
 pub use external_artifact::{AliasedSource, CopyOperation, CopyStrategy, ExternalArtifact, ExternalArtifactSpec};
+pub(crate) use gate::{ApprovalMode, GatePolicy};
 pub use git_repository::{
     AccessFrom, GitProvider, GitRef, GitRepository, GitRepositorySpec, GitVerification, NamespaceSelector,
     VerificationMode,
@@ -38,6 +42,8 @@ pub use kustomization::{
 };
 pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback};
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
+pub(crate) use object_id::{ObjectId, group_of};
+pub(crate) use reason::Reason;
 pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
 pub use registries::{
     HelmRepository, HelmRepositorySpec, HelmRepositoryType, LayerOperation, LayerSelector, Login, OciRef,

@@ -4,7 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GoDuration, LocalRef, Status, common::seconds};
+use super::common::seconds;
+use super::{GoDuration, LocalRef, Status};
 
 /// Where to send news, and which.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
@@ -33,7 +34,7 @@ pub struct NotifierSpec {
     /// also applied and rejected plans.
     #[serde(default)]
     pub severity: Severity,
-    /// Regular expressions. News whose message matches one is not sent.
+    /// Regular expressions. Notification whose message matches one is not sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100), inner(length(max = 1024)))]
     pub exclusion_list: Vec<String>,

@@ -4,7 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GoDuration, LocalRef, Status, common::seconds};
+use super::common::seconds;
+use super::{GoDuration, LocalRef, Status};
 
 /// Who may call the hook, and what it may touch.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]

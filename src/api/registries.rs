@@ -4,7 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccessFrom, Dependency, GoDuration, LocalRef, Status, common::seconds};
+use super::common::seconds;
+use super::{AccessFrom, Dependency, GoDuration, LocalRef, Status};
 
 /// Where charts are published.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ChartStatus, Inventory, LockStatus, workload::WorkloadStatus};
+use super::workload::WorkloadStatus;
+use super::{ChartStatus, Inventory, LockStatus, Reason};
 
 /// What moorline last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -269,6 +270,12 @@ pub struct Commit {
     pub time: Option<Timestamp>,
 }
 
+impl HistoryEntry {
+    pub(crate) fn reason(&self) -> Reason {
+        Reason::of(&self.reason)
+    }
+}
+
 impl Status {
     pub(crate) fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
@@ -278,7 +285,12 @@ impl Status {
         self.condition(super::names::condition::READY)
     }
 
-    pub(crate) fn reason(&self) -> &str {
+    pub(crate) fn reason(&self) -> Reason {
+        Reason::of(self.reason_text())
+    }
+
+    /// The reason as it is written, for people to read.
+    pub(crate) fn reason_text(&self) -> &str {
         self.ready().map_or("", |ready| &ready.reason)
     }
 
@@ -301,11 +313,11 @@ impl Status {
 
     /// The latest approval, rejection or withdrawal.
     pub(crate) fn verdict_on<'a>(&'a self, plan: &'a str) -> Option<&'a HistoryEntry> {
-        self.decisions(plan).find(|entry| entry.reason != super::names::reason::WINDOW_OVERRIDDEN)
+        self.decisions(plan).find(|entry| entry.reason() != Reason::WindowOverridden)
     }
 
     pub(crate) fn approval<'a>(&'a self, plan: &'a str) -> Option<&'a HistoryEntry> {
-        self.verdict_on(plan).filter(|entry| entry.reason == super::names::reason::PLAN_APPROVED)
+        self.verdict_on(plan).filter(|entry| entry.reason() == Reason::PlanApproved)
     }
 
     /// The revision that the resource stands at: fetched for a source, applied for the rest.

@@ -2,21 +2,16 @@
 
 use std::process::ExitCode;
 
-use super::{
-    Result,
-    locate::{Named, Scope, parse_kind},
-    output::{Colour, as_list, resource_table, say, show, structured},
-};
-use crate::{
-    api::{
-        crd::{KINDS, TERRAFORM, kind_info},
-        names::HOME_NAMESPACE,
-    },
-    cluster::{Client, Store, StoreError},
-    engine::{PLAN_DOCUMENT, Resource},
-    kinds::{LOG_DOCUMENT, Log},
-    plan::{ObjectId, Plan, printable},
-};
+use super::Result;
+use super::locate::{Named, Scope, parse_kind};
+use super::output::{Colour, as_list, resource_table, say, show, structured};
+use crate::api::ObjectId;
+use crate::api::crd::{KINDS, TERRAFORM, kind_info};
+use crate::api::names::HOME_NAMESPACE;
+use crate::cluster::{Client, Store, StoreError};
+use crate::engine::{PLAN_DOCUMENT, Resource};
+use crate::kinds::{LOG_DOCUMENT, Log};
+use crate::plan::{Plan, printable};
 
 pub async fn get(what: Option<&str>, is_watching: bool, scope: &Scope) -> Result {
     let finder = scope.place.connect().await?;

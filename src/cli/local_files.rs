@@ -1,23 +1,20 @@
 //! What the commands that read a working copy share.
 
-use std::{
-    collections::BTreeSet,
-    env, fs,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
 
-use clap::{Args, builder::BoolishValueParser};
+use clap::Args;
+use clap::builder::BoolishValueParser;
 
 use super::Result;
-use crate::{
-    cluster::items,
-    flux::Dialect,
-    plan::{plural, printable},
-    process::Workshop,
-    render::{Problem, is_kustomization, read_document},
-    source::Directory,
-};
+use crate::cluster::items;
+use crate::flux::Dialect;
+use crate::plan::{plural, printable};
+use crate::process::Workshop;
+use crate::render::{Problem, is_kustomization, read_document};
+use crate::source::Directory;
 
 #[derive(Args)]
 pub struct BuildFlags {

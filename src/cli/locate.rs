@@ -3,17 +3,15 @@
 use clap::Args;
 use serde_json::Value;
 
-use super::{Result, output::Format};
-use crate::{
-    api::{
-        crd::{KINDS, KindInfo},
-        names::{GROUP, HOME_NAMESPACE, manager},
-    },
-    cluster::{Client, Route, text},
-    daemon::Target,
-    engine::Resource,
-    plan::{ObjectId, list},
-};
+use super::Result;
+use super::output::Format;
+use crate::api::ObjectId;
+use crate::api::crd::{KINDS, KindInfo};
+use crate::api::names::{GROUP, HOME_NAMESPACE, manager};
+use crate::cluster::{Client, Route, text};
+use crate::daemon::Target;
+use crate::engine::Resource;
+use crate::plan::list;
 
 #[derive(Args)]
 pub struct Place {

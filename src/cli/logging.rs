@@ -3,7 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use tracing::Level;
-use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt;
+use tracing_subscriber::prelude::*;
 
 use super::settings::{LogFormat, LogLevel};
 

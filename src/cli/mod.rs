@@ -23,13 +23,18 @@ mod uninstall;
 mod watch;
 mod why;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use self::locate::{Named, Scope};
-use crate::{api::GoDuration, engine::ruling::Verb, plan::printable, process::blocking, source::git};
+use crate::api::GoDuration;
+use crate::gate::Verb;
+use crate::plan::printable;
+use crate::process::blocking;
+use crate::source::git;
 
 /// A message for the user, who then gets exit code 1.
 type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -119,14 +124,14 @@ enum Command {
     #[command(after_help = "Example:\n  moorline approve ks/root\n  moorline approve ks/root plan-3f9c0a7be214")]
     Approve {
         #[command(flatten)]
-        decision: steer::Decision,
+        decision: steer::DecisionArgs,
         /// In an emergency: apply this one plan even though its window is closed. It is recorded
         #[arg(long)]
         override_window: bool,
     },
     /// Reject the plan that waits
     #[command(after_help = "Example:\n  moorline reject ks/root plan-3f9c0a7be214")]
-    Reject(steer::Decision),
+    Reject(steer::DecisionArgs),
     /// Fetch the source and reconcile now, in full, trusting no cache
     #[command(after_help = "Example:\n  moorline reconcile ks/root")]
     Reconcile(steer::Reconcile),

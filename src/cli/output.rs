@@ -1,20 +1,16 @@
 //! Standard output.
 
-use std::{
-    env,
-    io::{self, IsTerminal, Write},
-};
+use std::env;
+use std::io::{self, IsTerminal, Write};
 
 use clap::ValueEnum;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Result;
-use crate::{
-    engine::Resource,
-    insight::{Standing, word_for},
-    plan::{Change, Sheet, printable, short_revision},
-};
+use crate::engine::Resource;
+use crate::insight::{Standing, word_for};
+use crate::plan::{Change, Sheet, printable, short_revision};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {

@@ -1,24 +1,23 @@
 //! `preview`.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 
-use super::{
-    PLAN_WAITS, Result,
-    local_files::{BuildFlags, tell_skipped},
-    locate::Place,
-    output::{Colour, Format, say, show, structured},
-    tofu_settings::TofuFlags,
-};
-use crate::{
-    daemon::{self, Target},
-    engine::Resource,
-    kinds,
-    plan::{Change, Sheet},
-    terraform::Runner,
-};
+use super::local_files::{BuildFlags, tell_skipped};
+use super::locate::Place;
+use super::output::{Colour, Format, say, show, structured};
+use super::tofu_settings::TofuFlags;
+use super::{PLAN_WAITS, Result};
+use crate::api::ApprovalMode;
+use crate::daemon::{self, Target};
+use crate::engine::Resource;
+use crate::kinds;
+use crate::plan::{Change, Sheet};
+use crate::terraform::Runner;
 
 #[derive(Args)]
 pub struct Flags {
@@ -81,9 +80,11 @@ pub async fn preview(Flags { resource, from, output, color, place, build, terraf
 }
 
 fn fate(resource: &Resource, changes: &[Change]) -> String {
-    let gate = match resource.common.approve_plan.as_str() {
-        "disable" => "would only be reported",
-        "auto" if resource.needs_approval_for(changes) && changes.iter().any(|change| change.guard.is_none()) => {
+    let gate = match resource.mode() {
+        ApprovalMode::Disable => "would only be reported",
+        ApprovalMode::Auto
+            if resource.needs_approval_for(changes) && changes.iter().any(|change| change.guard.is_none()) =>
+        {
             "would be applied, but for what the prune guard holds for approval"
         }
         _ if resource.needs_approval_for(changes) => "would wait for approval",

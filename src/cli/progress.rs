@@ -1,9 +1,7 @@
 //! Says on standard error what a long wait is for.
 
-use std::{
-    io::{self, IsTerminal},
-    time::{Duration, Instant},
-};
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
 
 use crate::plan::{printable, truncate};
 

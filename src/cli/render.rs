@@ -1,15 +1,15 @@
 //! `render`.
 
-use crate::flux::{self, Dialect, Finding};
-use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{
-    Result,
-    local_files::{self, BuildFlags},
-    output::{Format, as_list, say, structured},
-};
+use super::Result;
+use super::local_files::{self, BuildFlags};
+use super::output::{Format, as_list, say, structured};
+use crate::flux::{self, Dialect, Finding};
 use crate::render::{self, Recipe, Rendered, Renderer};
 
 #[derive(Args)]

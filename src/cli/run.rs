@@ -1,24 +1,19 @@
 //! `run`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use super::{
-    PLAN_WAITS, Result, logging,
-    output::{resource_table, say},
-    settings::Flags,
-};
-use crate::{
-    api::{
-        Lifecycle, Requeue,
-        names::{manager, reason},
-    },
-    daemon::{self, DataDir, Target},
-    engine::Resource,
-    local::{self, ControlPlane, node_simulator},
-    plan::printable,
-};
+use super::output::{resource_table, say};
+use super::settings::Flags;
+use super::{PLAN_WAITS, Result, logging};
+use crate::api::names::manager;
+use crate::api::{Lifecycle, Reason, Requeue};
+use crate::daemon::{self, DataDir, Target};
+use crate::engine::Resource;
+use crate::local::{self, ControlPlane, node_simulator};
+use crate::plan::printable;
 
 pub async fn run(flags: Flags) -> Result {
     let flags = flags.with_file()?;
@@ -37,7 +32,7 @@ pub async fn run(flags: Flags) -> Result {
     }
     let failed = |r: &&Resource| r.status.lifecycle == Lifecycle::Error || r.status.requeue == Some(Requeue::Immediate);
     let waits = |r: &&Resource| {
-        [reason::AWAITING_APPROVAL, reason::PLAN_REJECTED, reason::WINDOW_CLOSED, reason::DRIFT_DETECTED]
+        [Reason::AwaitingApproval, Reason::PlanRejected, Reason::WindowClosed, Reason::DriftDetected]
             .contains(&r.status.reason())
     };
     Ok(match (open.is_empty(), open.iter().any(failed), open.iter().any(waits)) {

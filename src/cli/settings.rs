@@ -1,30 +1,25 @@
 //! The settings of `moorline run`. Flags beat `MOORLINE_*` variables, which beat the settings file.
 
-use std::{
-    env,
-    net::{Ipv4Addr, SocketAddr},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::env;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use clap::{Args, ValueEnum, builder::BoolishValueParser};
+use clap::builder::BoolishValueParser;
+use clap::{Args, ValueEnum};
 use serde::Deserialize;
 
-use super::{
-    Result,
-    tofu_settings::{TofuFlags, allowed_paths},
-};
-use crate::{
-    api::GoDuration,
-    daemon::{self, Import, Root},
-    engine,
-    notify::PolicySettings,
-    outbound,
-    process::Loan,
-    server::SignIn,
-    source::git::Address,
-    workload::prometheus,
-};
+use super::Result;
+use super::tofu_settings::{TofuFlags, allowed_paths};
+use crate::api::GoDuration;
+use crate::daemon::{self, Import, Root};
+use crate::engine;
+use crate::notify::PolicySettings;
+use crate::outbound;
+use crate::process::Loan;
+use crate::server::SignIn;
+use crate::source::git::Address;
+use crate::workload::prometheus;
 
 const DEFAULT_PORT: u16 = 9797;
 const DEFAULT_CONCURRENCY: usize = 16;

@@ -1,38 +1,32 @@
 //! The commands that change a resource: `approve`, `reject`, `reconcile`, `suspend`, `resume`, `wake` and `unlock`.
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Args;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{
-    Result,
-    inspect::stored_plan,
-    locate::{Named, Scope, path_of},
-    output::{Colour, say, show, structured},
-    progress::Progress,
-};
-use crate::{
-    api::{
-        Channel, GoDuration, Lifecycle,
-        crd::{MANAGED_WORKLOAD, kind_info},
-        names::{annotation, reason},
-        workload::ManagedWorkloadSpec,
-    },
-    cluster::{Client, Patch},
-    engine::{
-        Resource, request_reconcile,
-        ruling::{self, Decider, RecordError, Ruling, Verb},
-    },
-    plan::{Sheet, printable, summary},
-    process::blocking,
-};
+use super::Result;
+use super::inspect::stored_plan;
+use super::locate::{Named, Scope, path_of};
+use super::output::{Colour, say, show, structured};
+use super::progress::Progress;
+use crate::api::crd::{MANAGED_WORKLOAD, kind_info};
+use crate::api::names::annotation;
+use crate::api::workload::ManagedWorkloadSpec;
+use crate::api::{ApprovalMode, Channel, GoDuration, Lifecycle, Reason};
+use crate::cluster::{Client, Patch};
+use crate::engine::decisions::{self, RecordError};
+use crate::engine::{Resource, request_reconcile};
+use crate::gate::{Decider, Decision, Verb};
+use crate::plan::{Sheet, printable, summary};
+use crate::process::blocking;
 
 const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
-pub struct Decision {
+pub struct DecisionArgs {
     #[command(flatten)]
     named: Named,
     /// The whole id, as `moorline diff` shows it. Without one, the plan is shown and you are asked
@@ -111,7 +105,7 @@ async fn ask(verb: Verb, client: &Client, resource: &Resource) -> Result<String>
     }
 }
 
-pub async fn decide(verb: Verb, Decision { named, plan, comment }: &Decision) -> Result {
+pub async fn decide(verb: Verb, DecisionArgs { named, plan, comment }: &DecisionArgs) -> Result {
     let (client, resource) = named.find().await?;
     let plan = match plan {
         Some(plan) => plan.clone(),
@@ -119,8 +113,8 @@ pub async fn decide(verb: Verb, Decision { named, plan, comment }: &Decision) ->
     };
     // A cluster that does not say who calls still takes the decision.
     let by = Decider::unnamed(Channel::Cli, "").claiming(client.who_am_i().await.ok());
-    let ruling = Ruling { verb, plan: plan.clone(), by, comment: comment.clone().unwrap_or_default() };
-    let object = ruling::record(&client, &resource.id, &ruling, None).await?;
+    let decision = Decision { verb, plan: plan.clone(), by, comment: comment.clone().unwrap_or_default() };
+    let object = decisions::record(&client, &resource.id, &decision, None).await?;
     let closed = resource.closed_window(Timestamp::now());
     let caveat = match closed.filter(|_| verb == Verb::Approve) {
         _ if resource.is_suspended(Timestamp::now()) => ", which is suspended".to_owned(),
@@ -182,9 +176,9 @@ pub async fn rollback(named: &Named, cancel: bool) -> Result {
         }
     };
     let object = patch(&client, &resource, json!({annotation::ROLLBACK: request}), json!({})).await?;
-    let caveat = match resource.common.approve_plan.as_str() {
+    let caveat = match resource.mode() {
         _ if resource.is_suspended(now) => " It is suspended, so nothing happens yet.".to_owned(),
-        "auto" => String::new(),
+        ApprovalMode::Auto => String::new(),
         _ => format!(" That is a plan, which may wait for approval: `moorline diff {args}`."),
     };
     confirm(named, &object, &format!("{sentence}.{caveat}"))
@@ -223,7 +217,7 @@ pub async fn reconcile(Reconcile { named, timeout, no_wait }: &Reconcile) -> Res
     if *no_wait {
         return confirm(named, &object, &format!("Asked {id} to reconcile."));
     }
-    let sentence = format!("{id}: {}: {}", status.reason(), status.message());
+    let sentence = format!("{id}: {}: {}", status.reason_text(), status.message());
     if status.lifecycle == Lifecycle::Error { Err(sentence.into()) } else { confirm(named, &object, &sentence) }
 }
 
@@ -236,7 +230,7 @@ pub async fn unlock(Unlock { named, lock, timeout }: &Unlock) -> Result {
         Some(held) if held.pending != *lock => {
             return Err(format!("the lock in the way of {id} is {}", held.pending).into());
         }
-        Some(_) if resource.is_suspended(Timestamp::now()) || resource.common.approve_plan == "disable" => {
+        Some(_) if resource.is_suspended(Timestamp::now()) || resource.mode() == ApprovalMode::Disable => {
             return Err(format!("{id} is suspended or may only plan, so it releases no lock").into());
         }
         Some(_) => {}
@@ -261,11 +255,11 @@ async fn request(client: &Client, resource: &Resource, no_wait: bool) -> Result<
     let (mut object, mut progress) = (request_reconcile(client, &resource.id).await?, Progress::start());
     loop {
         let now = Resource::read(&object);
-        if no_wait || now.open_request().is_none() && now.status.reason() != reason::PROGRESSING {
+        if no_wait || now.open_request().is_none() && now.status.reason() != Reason::Progressing {
             return Ok(object);
         }
         let doing =
-            if now.status.reason() == reason::PROGRESSING { now.status.message() } else { "waiting for its pass" };
+            if now.status.reason() == Reason::Progressing { now.status.message() } else { "waiting for its pass" };
         progress.show(&format!("{}: {doing}", now.id.name));
         tokio::time::sleep(POLL).await;
         object = client.read(&path_of(&resource.id)?).await?;

@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, builder::BoolishValueParser};
+use clap::Args;
+use clap::builder::BoolishValueParser;
 use serde::Deserialize;
 
 use super::Result;
-use crate::{api::GoDuration, process::Confinement, terraform};
+use crate::api::GoDuration;
+use crate::process::Confinement;
+use crate::terraform;
 
 const DEFAULT_CONCURRENCY: u16 = 4;
 const DEFAULT_GRACE: GoDuration = GoDuration::seconds(300);

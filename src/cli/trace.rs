@@ -5,18 +5,16 @@ use std::process::ExitCode;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{
-    Result,
-    locate::{Finder, Scope, explain, path_of},
-    output::{say, structured, table},
-};
-use crate::{
-    api::names::annotation,
-    cluster::{Client, Discovery, Route, Store, items, owner_of, sync::Inventory, text},
-    engine::Resource,
-    insight::sentence,
-    plan::{ObjectId, group_of, list},
-};
+use super::Result;
+use super::locate::{Finder, Scope, explain, path_of};
+use super::output::{say, structured, table};
+use crate::api::names::annotation;
+use crate::api::{ObjectId, group_of};
+use crate::cluster::{Client, Discovery, Route, Store, items, owner_of, text};
+use crate::engine::Resource;
+use crate::insight::sentence;
+use crate::kinds::objects::sync::Inventory;
+use crate::plan::list;
 
 const MOST_OWNERS: usize = 10;
 

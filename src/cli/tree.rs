@@ -1,21 +1,19 @@
 //! `tree`: a resource, what it applies, and what those apply.
 
-use std::{collections::HashSet, process::ExitCode};
+use std::collections::HashSet;
+use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::{
-    Result,
-    locate::{Scope, path_of},
-    output::{Columns, say, structured},
-};
-use crate::{
-    api::crd::KINDS,
-    cluster::{Client, Discovery, Store, StoreError},
-    engine::Resource,
-    insight::{Standing, contents, message_of, word_for},
-    plan::{ObjectId, short_revision, truncate},
-};
+use super::Result;
+use super::locate::{Scope, path_of};
+use super::output::{Columns, say, structured};
+use crate::api::ObjectId;
+use crate::api::crd::KINDS;
+use crate::cluster::{Client, Discovery, Store, StoreError};
+use crate::engine::Resource;
+use crate::insight::{Standing, contents, message_of, word_for};
+use crate::plan::{short_revision, truncate};
 
 const MOST_READS: usize = 1000;
 

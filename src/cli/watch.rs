@@ -1,29 +1,22 @@
 //! `get --watch`.
 
-use std::{
-    collections::{HashMap, HashSet},
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+use std::process::ExitCode;
 
-use kube::{
-    core::DynamicObject,
-    runtime::watcher::{Config, Event},
-};
+use kube::core::DynamicObject;
+use kube::runtime::watcher::{Config, Event};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::{
-    Result,
-    locate::Finder,
-    output::{Columns, Format, resource_header, resource_line, resource_row},
-};
-use crate::{
-    api::{crd::KindInfo, names::API_VERSION},
-    cluster::{Route, follow},
-    engine::Resource,
-    plan::ObjectId,
-};
+use super::Result;
+use super::locate::Finder;
+use super::output::{Columns, Format, resource_header, resource_line, resource_row};
+use crate::api::ObjectId;
+use crate::api::crd::KindInfo;
+use crate::api::names::API_VERSION;
+use crate::cluster::{Route, follow};
+use crate::engine::Resource;
 
 /// Room for `DependencyNotReady`, a revision and a plan's id, which the first rows may not have.
 const USUAL_WIDTHS: [usize; 6] = [0, 0, 9, 18, 18, 17];

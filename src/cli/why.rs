@@ -5,17 +5,13 @@ use std::process::ExitCode;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{
-    Result,
-    locate::Named,
-    output::{age, say, structured, table},
-};
-use crate::{
-    api::HistoryEntry,
-    engine::Closed,
-    insight::{Explanation, explain, sentence},
-    plan::{short_revision, truncate},
-};
+use super::Result;
+use super::locate::Named;
+use super::output::{age, say, structured, table};
+use crate::api::HistoryEntry;
+use crate::gate::Closed;
+use crate::insight::{Explanation, explain, sentence};
+use crate::plan::{short_revision, truncate};
 
 pub async fn why(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
@@ -28,7 +24,7 @@ pub async fn why(named: &Named) -> Result {
         let explanation = json!({
             "resource": resource.id.to_string(),
             "lifecycle": status.lifecycle,
-            "reason": status.reason(),
+            "reason": status.reason_text(),
             "message": status.message(),
             "causes": because,
             "also": also,

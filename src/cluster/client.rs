@@ -1,20 +1,20 @@
 //! Requests to the API server, on untyped objects.
 
-use std::{error::Error as _, sync::Arc, time::Duration};
+use std::error::Error as _;
+use std::sync::Arc;
+use std::time::Duration;
 
 use http::{Method, StatusCode, header};
-use kube::{client::Body, core::Status};
+use kube::client::Body;
+use kube::core::Status;
 use serde_json::{Value, json};
-use tokio::{
-    sync::{Semaphore, watch},
-    time::Instant,
-};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
 
-use crate::{
-    api::{crd::KindInfo, names},
-    metrics::METRICS,
-    term::Term,
-};
+use crate::api::crd::KindInfo;
+use crate::api::names;
+use crate::metrics::METRICS;
+use crate::term::Term;
 
 /// A little above the API server's own limit on a request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);

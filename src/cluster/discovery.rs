@@ -1,12 +1,13 @@
 //! Finds where kinds are served, one group version at a time, so that a broken API affects only its own kinds.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{ApiError, Client, Route, text};
-use crate::plan::group_of;
+use crate::api::group_of;
 
 pub struct Discovery {
     client: Client,
@@ -76,4 +77,24 @@ fn routes_in(api_version: &str, list: &Value) -> Vec<Arc<Route>> {
         })
     };
     resources().filter(|resource| !text(resource, "/name").contains('/')).map(route).collect()
+}
+
+/// Whether kube-apiserver itself serves the group. Some CRDs, such as the Gateway API's, end in `k8s.io` too.
+pub fn is_built_in(group: &str) -> bool {
+    const NAMED: [&str; 13] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "certificates",
+        "coordination",
+        "discovery",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| NAMED.contains(&name))
 }

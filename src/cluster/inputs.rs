@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::{ApiError, Client, Route};
-use crate::{api::InputKind, plan::ObjectId};
+use crate::api::{InputKind, ObjectId};
 
 pub type Keys = BTreeMap<String, Vec<u8>>;
 

@@ -3,15 +3,14 @@
 
 use std::net::IpAddr;
 
-use kube::{Config, config::KubeConfigOptions};
+use kube::Config;
+use kube::config::KubeConfigOptions;
 use serde_json::{Map, Value, json};
 
 use super::{InputError, Inputs, items, text};
-use crate::{
-    api::{InputKind, KubeConfig},
-    plan::truncate,
-    render::read_document,
-};
+use crate::api::{InputKind, KubeConfig};
+use crate::plan::truncate;
+use crate::render::read_document;
 
 const CLUSTER_FIELDS: [&str; 4] =
     ["server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name"];

@@ -5,6 +5,7 @@ mod discovery;
 pub mod health;
 mod inputs;
 pub mod kubeconfig;
+mod marks;
 pub mod parts;
 mod relay;
 mod remote;
@@ -12,14 +13,17 @@ mod rights;
 mod route;
 pub mod schema;
 mod store;
-pub mod sync;
 mod watch;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use client::{ApiError, Client, Patch};
-pub use discovery::Discovery;
+pub use discovery::{Discovery, is_built_in};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 pub use inputs::{InputError, Inputs, keys_of};
+pub use marks::{FLUX_MARKS, SPARING_MARKS, is_spared, marked};
 pub use relay::Relay;
 pub use remote::{Remote, Remotes};
 pub use rights::Right;
@@ -28,7 +32,8 @@ use serde_json::Value;
 pub use store::{Slot, Store, StoreError};
 pub use watch::{Metadata, Notify, Touch, Watches, follow};
 
-use crate::{api::names::label, plan::ObjectId};
+use crate::api::ObjectId;
+use crate::api::names::label;
 
 /// The [`Cluster::place`] of the daemon's own cluster.
 pub const HOME: &str = "";
@@ -101,4 +106,20 @@ fn owner_in(labels: &BTreeMap<String, String>) -> Option<ObjectId> {
 /// Whether resource version `a` is older than `b`. If either is no number, it is taken not to be.
 pub fn is_older(a: &str, b: &str) -> bool {
     matches!((a.parse::<u128>(), b.parse::<u128>()), (Ok(a), Ok(b)) if a < b)
+}
+
+/// Runs `work` on all items, a bounded number at a time, and returns the results in no particular order.
+pub async fn concurrently<I, T, F: Future<Output = T>>(
+    client: &Client,
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> F,
+) -> Vec<T> {
+    let mut items = items.into_iter();
+    let mut running: FuturesUnordered<F> = items.by_ref().take(client.concurrency()).map(&work).collect();
+    let mut results = Vec::new();
+    while let Some(result) = running.next().await {
+        results.push(result);
+        running.extend(items.next().map(&work));
+    }
+    results
 }

@@ -5,8 +5,11 @@
 
 use std::io::{self, Read, Write};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
@@ -43,14 +46,14 @@ impl Head {
 }
 
 #[derive(Clone)]
-pub struct Shelf {
+pub struct Chunks {
     pub client: Client,
     pub namespace: String,
     /// The key in each Secret's data.
     pub key: &'static str,
 }
 
-impl Shelf {
+impl Chunks {
     pub fn failed(&self, verb: &'static str, name: &str) -> impl FnOnce(ApiError) -> Error {
         move |source| Error { verb, namespace: self.namespace.clone(), name: name.to_owned(), source }
     }

@@ -2,21 +2,22 @@
 //!
 //! It listens on loopback, at a path that only the run knows, and passes on nothing but reads.
 
-use std::{io, net::Ipv4Addr, sync::Arc};
+use std::io;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
 
-use axum::{
-    Router,
-    extract::{Request, State},
-    http::{Method, StatusCode, header},
-    response::{IntoResponse, Response},
-};
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Client, items, store::SECRET_TYPE};
+use super::store::SECRET_TYPE;
+use super::{Client, items};
 use crate::plan::secret_values;
 
 const JSON: &str = "application/json";

@@ -1,21 +1,19 @@
 //! Other clusters. Each has its own connections, watches and heartbeat, for as long as any resource uses it.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use tokio::{
-    sync::watch,
-    time::{sleep, timeout},
-};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::DropGuard;
 
 use super::{ApiError, Client, Cluster, Notify, kubeconfig};
-use crate::{api::names::manager, process::blocking, term::Term};
+use crate::api::names::manager;
+use crate::process::blocking;
+use crate::term::Term;
 
 /// Both the time between two heartbeats, and how long the answer to one may take.
 const HEARTBEAT: Duration = Duration::from_secs(5);

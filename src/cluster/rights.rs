@@ -1,6 +1,8 @@
 //! Asks a cluster what an account may do, where the answer cannot come from simply trying.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -8,7 +10,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::{ApiError, Cluster, Route};
-use crate::plan::group_of;
+use crate::api::group_of;
 
 /// How long a right that was revoked may still be believed.
 const BELIEVED: Duration = Duration::from_secs(10);

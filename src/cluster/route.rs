@@ -4,14 +4,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::discovery::ApiResource;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::{
-    api::{
-        InputKind,
-        crd::{KindInfo, kind_info},
-        names,
-    },
-    plan::{ObjectId, group_of},
-};
+use crate::api::crd::{KindInfo, kind_info};
+use crate::api::{InputKind, ObjectId, group_of, names};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 

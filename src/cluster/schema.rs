@@ -1,20 +1,15 @@
 //! Holds a moorline resource to its schema, as the API server would.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-
 use regex::Regex;
 use serde_json::Value;
 
 use super::{items, text};
-use crate::{
-    api::crd::{KINDS, KindInfo},
-    plan::list,
-};
+use crate::api::crd::{KINDS, KindInfo};
+use crate::plan::list;
 
 pub const MISSING: &str = "is missing";
 

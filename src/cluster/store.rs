@@ -3,28 +3,25 @@
 //! A large one can be *amended*: it lies wholly in the further parts, and the head holds a second, small document that says what has
 //! changed since. A change then costs one small write.
 
-use std::{collections::HashSet, io::BufWriter};
+use std::collections::HashSet;
+use std::io::BufWriter;
 
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{
-    Api, ResourceExt,
-    api::ListParams,
-    core::PartialObjectMeta,
-    runtime::watcher::{Config, Event},
-};
-use serde::{Serialize, de::DeserializeOwned};
+use kube::api::ListParams;
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::{Config, Event};
+use kube::{Api, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{
-    Client, Metadata, Route, follow,
-    parts::{self, Head, Shelf, gunzip},
-};
-use crate::{
-    api::names::{HOME_NAMESPACE, annotation},
-    plan::DigestKey,
-    process::blocking,
-};
+use super::parts::{self, Chunks, Head, gunzip};
+use super::{Client, Metadata, Route, follow};
+use crate::api::names::{HOME_NAMESPACE, annotation};
+use crate::plan::DigestKey;
+use crate::process::blocking;
 
 const FORMAT: &str = "1";
 const OWNER_LABEL: &str = "moorline.dev/state-of";
@@ -77,11 +74,11 @@ impl Slot {
 }
 
 #[derive(Clone)]
-pub struct Store(Shelf);
+pub struct Store(Chunks);
 
 impl Store {
     pub fn new(client: Client) -> Self {
-        Self(Shelf { client, namespace: HOME_NAMESPACE.to_owned(), key: "content" })
+        Self(Chunks { client, namespace: HOME_NAMESPACE.to_owned(), key: "content" })
     }
 
     pub async fn load<T>(&self, document: &str, owner_uid: &str) -> Result<(Slot, Option<T>), StoreError>

@@ -1,21 +1,18 @@
 //! Watches the metadata of managed objects, to know without asking that one is unchanged.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt::Debug,
-    pin::pin,
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
-use kube::{
-    Api, Resource,
-    core::{ApiResource, DynamicObject, DynamicResourceScope, ObjectMeta, PartialObjectMeta},
-    runtime::watcher::{self, Event},
-};
+use kube::core::{ApiResource, DynamicObject, DynamicResourceScope, ObjectMeta, PartialObjectMeta};
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Resource};
 use parking_lot::Mutex;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
@@ -23,10 +20,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::{Client, Route, is_older, owner_in};
-use crate::{
-    api::names::label,
-    plan::{ObjectId, group_of},
-};
+use crate::api::names::label;
+use crate::api::{ObjectId, group_of};
 
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);

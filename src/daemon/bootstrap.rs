@@ -3,22 +3,18 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use k8s_openapi::{
-    api::core::v1::Namespace, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-};
+use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
 use super::{Error, Import};
-use crate::{
-    api::{
-        crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo, STATUS_FORMAT},
-        names::{API_VERSION, GROUP, HOME_NAMESPACE, ROOT, annotation, label, manager},
-    },
-    cluster::{ApiError, Client, Patch, Route, Store, owner_of, sync::Inventory, text},
-    plan::ObjectId,
-    render::helm::merge,
-};
+use crate::api::ObjectId;
+use crate::api::crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo, STATUS_FORMAT};
+use crate::api::names::{API_VERSION, GROUP, HOME_NAMESPACE, ROOT, annotation, label, manager};
+use crate::cluster::{ApiError, Client, Patch, Route, Store, owner_of, text};
+use crate::kinds::objects::sync::Inventory;
+use crate::render::helm::merge;
 
 const SERVED_POLL: Duration = Duration::from_millis(25);
 const SERVED_POLLS: usize = 1200;

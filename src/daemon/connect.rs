@@ -1,16 +1,13 @@
 //! Which cluster to talk to.
 
-use std::{
-    env, fmt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::cluster::{Client, kubeconfig::spare_loopback};
+use crate::cluster::Client;
+use crate::cluster::kubeconfig::spare_loopback;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {

@@ -1,11 +1,9 @@
 //! The data directory: `cache/`, which may be deleted at any time, and `state/`, which may not.
 
-use std::{
-    fs::{self, File, TryLockError},
-    io,
-    os::unix::fs::DirBuilderExt,
-    path::{Path, PathBuf},
-};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -3,7 +3,8 @@
 //! No two clocks are compared. A leader writes for two thirds of the duration after it *sent* a renewal, and a candidate
 //! takes over a whole duration after it last *saw* the Lease change.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -11,12 +12,10 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
-use crate::{
-    api::names::HOME_NAMESPACE,
-    cluster::{ApiError, Client, Patch, Route, text},
-    process::{blocking, identity},
-    term::{Moment, Term},
-};
+use crate::api::names::HOME_NAMESPACE;
+use crate::cluster::{ApiError, Client, Patch, Route, text};
+use crate::process::{blocking, identity};
+use crate::term::{Moment, Term};
 
 /// Lets a daemon that is restarted on the same machine lead at once.
 const PROCESS_ANNOTATION: &str = "moorline.dev/process";

@@ -2,27 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::{
-    Error,
-    bootstrap::{Root, Seeder, ensure_namespace, failed},
-};
-use crate::{
-    api::{
-        crd,
-        names::HOME_NAMESPACE,
-        peers::{self, APPLIERS, FLUX_SYSTEM, Peer},
-    },
-    cluster::{ApiError, Client, Discovery, Route},
-    flux::{
-        lockdown,
-        start::{flux_system, imported},
-    },
-    plan::list,
-};
+use super::Error;
+use super::bootstrap::{Root, Seeder, ensure_namespace, failed};
+use crate::api::crd;
+use crate::api::names::HOME_NAMESPACE;
+use crate::api::peers::{self, APPLIERS, FLUX_SYSTEM, Peer};
+use crate::cluster::{ApiError, Client, Discovery, Route};
+use crate::flux::lockdown;
+use crate::flux::start::{flux_system, imported};
+use crate::plan::list;
 
 /// Where a source's spec names Secrets.
 const SECRET_NAMES: [&str; 2] = ["/secretRef/name", "/verify/secretRef/name"];

@@ -1,18 +1,18 @@
 //! A daemon's life once it is wired: stand by, lead, drain, resign.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::{Election, Error, Root, bootstrap};
-use crate::{
-    engine::{Engine, Resource},
-    notify::Post,
-    term::Term,
-    terraform::Runner,
-};
+use crate::engine::{Engine, Resource};
+use crate::notify::Post;
+use crate::term::Term;
+use crate::terraform::Runner;
 
 /// Together below the 30 s after which Kubernetes kills a Pod. tofu has a grace of its own, before these.
 const DRAIN_LIMIT: Duration = Duration::from_secs(25);

@@ -7,41 +7,38 @@ mod election;
 mod import;
 mod life;
 
-use std::{
-    io::{self, Write},
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub use bootstrap::Root;
 pub use connect::{ConnectError, Target};
 pub use data_dir::DataDir;
 pub use import::Import;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use self::{election::Election, life::Daemon};
-use crate::{
-    api::{crd::GIT_REPOSITORY, names::manager},
-    cluster::{ApiError, StoreError},
-    engine::{self, Engine, Parts, Policy, Resource},
-    flux::{Dialect, start::flux_system},
-    kinds::{self, Modules, Tokens, Trust, Workloads},
-    local::{self, ControlPlane},
-    notify::{PolicyHook, PolicySettings, Post},
-    process::{Loan, Workshop},
-    server::{Backend, Server, SignIn},
-    source::Cache,
-    term::Term,
-    terraform::{self, Runner},
-    workload::prometheus::{self, Prometheus},
-};
+use self::election::Election;
+use self::life::Daemon;
+use crate::api::crd::GIT_REPOSITORY;
+use crate::api::names::manager;
+use crate::cluster::{ApiError, StoreError};
+use crate::engine::{self, Engine, Parts, Policy, Resource};
+use crate::flux::Dialect;
+use crate::flux::start::flux_system;
+use crate::kinds::{self, Modules, Tokens, Trust, Workloads};
+use crate::local::{self, ControlPlane};
+use crate::notify::{PolicyHook, PolicySettings, Post};
+use crate::process::{Loan, Workshop};
+use crate::server::{Backend, Server, SignIn};
+use crate::source::Cache;
+use crate::term::Term;
+use crate::terraform::{self, Runner};
+use crate::workload::prometheus::{self, Prometheus};
 
 pub struct Settings {
     pub root: Option<Root>,

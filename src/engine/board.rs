@@ -1,19 +1,15 @@
 //! What each resource has declared about the revision it last tried to render. Kept in memory: after a restart
 //! every resource declares again before anyone may act on its silence. Other shards' notices come by [`super::exchange`].
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    cluster::{HOME, UNKNOWN},
-    plan::ObjectId,
-    render::Unread,
-};
+use crate::api::ObjectId;
+use crate::cluster::{HOME, UNKNOWN};
+use crate::render::Unread;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Declaration {

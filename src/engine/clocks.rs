@@ -1,6 +1,7 @@
 //! The timing that one resource carries from pass to pass.
 
-use std::{collections::VecDeque, time::Duration};
+use std::collections::VecDeque;
+use std::time::Duration;
 
 use tokio::time::Instant;
 

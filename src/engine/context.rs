@@ -1,26 +1,20 @@
 //! A pass's view of the world. Whatever is read through it wakes the resource when it changes.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{
-    Declaration, Engine, Failure, Resource,
-    board::{Basis, Notice},
-    events::Severity,
-    topics::{Site, Topic},
-};
-use crate::{
-    api::{InputKind, Lifecycle, names::reason},
-    cluster::{ApiError, Cluster, InputError, Inputs, Route, keys_of},
-    plan::ObjectId,
-};
+use super::board::{Basis, Notice};
+use super::events::Severity;
+use super::topics::{Site, Topic};
+use super::{Declaration, Engine, Failure, Resource};
+use crate::api::{InputKind, Lifecycle, ObjectId, Reason};
+use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
+use crate::source::Cache;
 
 pub struct Context {
     pub engine: Arc<Engine>,
@@ -30,6 +24,8 @@ pub struct Context {
     pub home: Cluster,
     /// Where its objects go: the same, unless it has a `kubeConfig`.
     pub cluster: Cluster,
+    /// What moorline has stored for the resource.
+    pub records: Store,
     pub(super) site: Site,
     /// What is wrong with its kubeconfig.
     pub(super) unconnected: Option<Failure>,
@@ -49,6 +45,7 @@ impl Context {
                 .as_ref()
                 .map_or_else(|| home.clone(), |_| home.severed("its kubeconfig is of no use")),
             home,
+            records: engine.store.clone(),
             engine,
             resource,
             site: Site::default(),
@@ -64,16 +61,20 @@ impl Context {
         self.engine.only_observes(&self.resource)
     }
 
+    pub fn artifacts(&self) -> &Cache {
+        &self.engine.artifacts
+    }
+
     /// Whether a person asked for this pass, which then trusts no cache.
     pub fn is_requested(&self) -> bool {
         self.resource.open_request().is_some()
     }
 
-    pub fn notice(&self, reason: &str, message: &str) {
+    pub fn event(&self, reason: Reason, message: &str) {
         self.engine.events.send(&self.resource, Severity::Normal, reason, message);
     }
 
-    pub fn warn(&self, reason: &str, message: &str) {
+    pub fn warn(&self, reason: Reason, message: &str) {
         self.engine.events.send(&self.resource, Severity::Warning, reason, message);
     }
 
@@ -110,21 +111,21 @@ impl Context {
     }
 
     pub(super) fn run_again(&self) {
-        self.engine.schedule.wake(&self.resource.id);
+        self.engine.queue.wake(&self.resource.id);
     }
 
     /// Returns once the resource's spec has changed, or its deletion was requested.
     pub(super) async fn spec_changed(&self) {
         let Resource { id, uid, generation, .. } = &*self.resource;
         while self.engine.registry.get(id).is_some_and(|now| now.uid == *uid && now.generation == *generation) {
-            self.engine.schedule.next_wake(id).await;
+            self.engine.queue.next_wake(id).await;
         }
     }
 
     /// Returns once the resource belongs to another shard.
     pub async fn moved_away(&self) {
         while self.engine.registry.get(&self.resource.id).is_none_or(|now| self.engine.serves(&now)) {
-            self.engine.schedule.next_wake(&self.resource.id).await;
+            self.engine.queue.next_wake(&self.resource.id).await;
         }
     }
 
@@ -188,7 +189,7 @@ impl Context {
     pub async fn read_keys(&self, name: &str) -> Result<BTreeMap<String, String>, Failure> {
         let namespace = &self.resource.id.namespace;
         let failed =
-            |why: &str| Failure::transient(reason::AUTHENTICATION_FAILED, format!("Secret/{namespace}/{name} {why}"));
+            |why: &str| Failure::transient(Reason::AuthenticationFailed, format!("Secret/{namespace}/{name} {why}"));
         let secret = self.read_object(&Route::of::<Secret>(), namespace, name).await;
         let secret = secret.map_err(|error| failed(&format!("could not be read: {error}")))?;
         let secret = secret.ok_or_else(|| failed("does not exist"))?;

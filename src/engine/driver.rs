@@ -1,16 +1,19 @@
 //! What a kind must supply. Drivers never write status: they answer, and the engine stores that.
 
-use std::{any::Any, collections::HashSet, sync::Arc};
+use std::any::Any;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
-use super::{Context, Declaration, Failure, outcome::Outcome, pass::Pass};
-use crate::{
-    api::{self, Status, crd::KindInfo},
-    plan::{Change, ObjectId},
-    source::Artifact,
-};
+use super::outcome::Outcome;
+use super::reconcile::Reconcile;
+use super::{Context, Declaration, Failure};
+use crate::api::crd::KindInfo;
+use crate::api::{self, ObjectId, Reason, Status};
+use crate::plan::Change;
+use crate::source::Artifact;
 
 /// A kind that changes something, and so passes plan and gate.
 pub trait Driver: Send + Sync + 'static {
@@ -107,7 +110,7 @@ pub trait RenderingDriver: Driver {
 }
 
 /// A [`Driver`] that looks after something by steps of its own. Those pass no gate; what must, it plans.
-pub trait TendingDriver: Driver {
+pub trait SteppingDriver: Driver {
     /// Observes and decides, and writes nothing to what it looks after. What it decides goes out through
     /// [`Driver::describe`], and is stored before [`Self::act`] is called.
     fn consider(
@@ -124,7 +127,7 @@ pub trait TendingDriver: Driver {
 }
 
 pub struct Intent {
-    /// [`TendingDriver::act`] will write.
+    /// [`SteppingDriver::act`] will write.
     pub acts: bool,
     /// There is more to decide at once.
     pub goes_on: bool,
@@ -138,7 +141,7 @@ pub enum Stance {
     Steady(String),
     /// It waits for something that a watch will report.
     Moving(String),
-    Blocked(&'static str, String),
+    Blocked(Reason, String),
 }
 
 /// A kind that fetches files for others. It changes nothing, so it skips plan and gate.
@@ -215,7 +218,7 @@ pub enum Planned<W> {
 pub enum Progress {
     Done,
     /// For something that a watch will report. After `spec.timeout` that is a failure, with this reason.
-    Waiting(&'static str, String),
+    Waiting(Reason, String),
     /// The same, but the driver keeps the time.
     Running(String),
     /// A part is done, and the rest is to be planned again. The text says why.
@@ -231,11 +234,15 @@ pub type Memory = Option<Box<dyn Any + Send>>;
 pub trait Reconciler: Send + Sync {
     fn kind(&self) -> &'static KindInfo;
     fn workers(&self) -> usize;
-    fn converge<'a>(&'a self, pass: &'a mut Pass, memory: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>>;
+    fn converge<'a>(
+        &'a self,
+        pass: &'a mut Reconcile,
+        memory: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Outcome, Failure>>;
     /// `None` once the resource may go.
     fn tear_down<'a>(
         &'a self,
-        pass: &'a mut Pass,
+        pass: &'a mut Reconcile,
         memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>>;
     /// What this daemon needs to do about a resource that another serves. It writes no status.

@@ -10,11 +10,10 @@ use tokio_util::task::TaskTracker;
 use tracing::{debug, info, warn};
 
 use super::Resource;
-use crate::{
-    api::names::API_VERSION,
-    cluster::{Client, Route},
-    plan::{ObjectId, printable, truncate},
-};
+use crate::api::names::API_VERSION;
+use crate::api::{ObjectId, Reason};
+use crate::cluster::{Client, Route};
+use crate::plan::{printable, truncate};
 
 const MOST_QUEUED: usize = 10_000;
 const MOST_IN_FLIGHT: usize = 2;
@@ -37,8 +36,8 @@ impl Events {
         Self { client, queued: TaskTracker::new(), in_flight: Arc::new(Semaphore::new(MOST_IN_FLIGHT)) }
     }
 
-    pub fn send(&self, about: &Resource, severity: Severity, reason: &str, message: &str) {
-        let id = about.id.clone();
+    pub fn send(&self, about: &Resource, severity: Severity, reason: Reason, message: &str) {
+        let (id, reason) = (about.id.clone(), reason.as_str());
         match severity {
             Severity::Normal => info!(resource = %id, reason, "{}", printable(message)),
             Severity::Warning => warn!(resource = %id, reason, "{}", printable(message)),

@@ -1,40 +1,36 @@
 //! The pass of a source.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::{
-    Context, Failure, Reconciler, Resource, SourceDriver,
-    driver::Memory,
-    holds,
-    outcome::Outcome,
-    pass::{Pass, Unwritten},
-    request_reconcile,
-    topics::Topic,
-};
-use crate::{
-    api::{Artifact, Lifecycle, crd::KindInfo, names::reason},
-    metrics::METRICS,
-};
+use super::driver::Memory;
+use super::outcome::Outcome;
+use super::reconcile::{Reconcile, Unwritten};
+use super::topics::Topic;
+use super::{Context, Failure, Reconciler, Resource, SourceDriver, prerequisites, request_reconcile};
+use crate::api::crd::KindInfo;
+use crate::api::{Artifact, Lifecycle, Reason};
+use crate::metrics::METRICS;
 
 const ASKING_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Fetching<D>(pub D);
 
 impl<D: SourceDriver> Fetching<D> {
-    async fn fetch(&self, pass: &mut Pass, state: &mut D::State) -> Result<Outcome, Failure> {
+    async fn fetch(&self, pass: &mut Reconcile, state: &mut D::State) -> Result<Outcome, Failure> {
         let (engine, resource) = (pass.cx.engine.clone(), pass.cx.resource.clone());
-        let upstreams = holds::upstreams(&pass.cx).await;
+        let upstreams = prerequisites::upstreams(&pass.cx).await;
         if let Some(suspended) = pass.suspension(Timestamp::now()) {
             self.keep_at_hand(&pass.cx).await;
             return Ok(suspended);
         }
         let spec = resource.spec::<D::Spec>()?;
-        if let Some(hold) = upstreams?.or(holds::dependencies(&pass.cx, None, false)?) {
+        if let Some(hold) = upstreams?.or(prerequisites::dependencies(&pass.cx, None, false)?) {
             return Ok(hold.into_outcome(pass));
         }
         if let Err(unwritten) = pass.announce_new_spec().await {
@@ -55,7 +51,7 @@ impl<D: SourceDriver> Fetching<D> {
             () = engine.stopping.cancelled() => return Ok(Outcome::Deferred),
             () = pass.cx.spec_changed() => return Ok(Outcome::Superseded),
         };
-        if artifact.as_ref().is_err_and(|failure| failure.reason == reason::VERIFICATION_FAILED) {
+        if artifact.as_ref().is_err_and(|failure| failure.reason == Reason::VerificationFailed) {
             self.keep_at_hand(&pass.cx).await;
         }
         let artifact = artifact?;
@@ -115,7 +111,7 @@ impl<D: SourceDriver> Fetching<D> {
         engine.artifacts.collect(&resource.uid, &[digest]).await;
         if !is_at_hand().await {
             return Err(Failure::transient(
-                reason::ARTIFACT_FAILED,
+                Reason::ArtifactFailed,
                 format!("{revision} can no longer be fetched as it was"),
             ));
         }
@@ -141,7 +137,7 @@ impl<D: SourceDriver> Fetching<D> {
             engine.artifacts.remove(&cx.resource.uid).await;
             return Ok(());
         }
-        if holds::upstreams(cx).await?.is_some() {
+        if prerequisites::upstreams(cx).await?.is_some() {
             return Ok(());
         }
         cx.follow(Topic::Resource(id.clone()));
@@ -152,7 +148,7 @@ impl<D: SourceDriver> Fetching<D> {
         }
         let restored = self.restore(cx, is_live).await;
         // A chart server has only its present index, so the source must catch up with that.
-        let is_behind = restored.as_ref().is_err_and(|failure| failure.reason == reason::ARTIFACT_FAILED);
+        let is_behind = restored.as_ref().is_err_and(|failure| failure.reason == Reason::ArtifactFailed);
         if is_behind && is_live && cx.resource.is_ready() && cx.resource.open_request().is_none() {
             let _ = request_reconcile(&engine.cluster.client, id).await;
             // That wakes this task again, which must not ask without a pause.
@@ -171,7 +167,11 @@ impl<D: SourceDriver> Reconciler for Fetching<D> {
         D::WORKERS
     }
 
-    fn converge<'a>(&'a self, pass: &'a mut Pass, memory: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {
+    fn converge<'a>(
+        &'a self,
+        pass: &'a mut Reconcile,
+        memory: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Outcome, Failure>> {
         Box::pin(async move {
             let mut state: Box<D::State> = memory.take().and_then(|kept| kept.downcast().ok()).unwrap_or_default();
             let result = self.fetch(pass, &mut state).await;
@@ -184,7 +184,11 @@ impl<D: SourceDriver> Reconciler for Fetching<D> {
         Box::pin(self.mirror(cx))
     }
 
-    fn tear_down<'a>(&'a self, _: &'a mut Pass, _: &'a mut Memory) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
+    fn tear_down<'a>(
+        &'a self,
+        _: &'a mut Reconcile,
+        _: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
         Box::pin(async { Ok(None) })
     }
 }

@@ -1,9 +1,10 @@
 //! Questions about how resources relate. `get` looks a resource up.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::Resource;
-use crate::plan::ObjectId;
+use crate::api::ObjectId;
 
 pub type Lookup<'a> = &'a dyn Fn(&ObjectId) -> Option<Arc<Resource>>;
 

@@ -3,7 +3,10 @@
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 
-use super::{Context, Failure, IntegrationDriver, Reconciler, driver::Memory, outcome::Outcome, pass::Pass};
+use super::driver::Memory;
+use super::outcome::Outcome;
+use super::reconcile::Reconcile;
+use super::{Context, Failure, IntegrationDriver, Reconciler};
 use crate::api::crd::KindInfo;
 
 const WORKERS: usize = 8;
@@ -19,7 +22,7 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
         WORKERS
     }
 
-    fn converge<'a>(&'a self, pass: &'a mut Pass, _: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {
+    fn converge<'a>(&'a self, pass: &'a mut Reconcile, _: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {
         Box::pin(async move {
             let connected = self.0.connect(&pass.cx).await;
             match pass.suspension(Timestamp::now()) {
@@ -29,7 +32,7 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
         })
     }
 
-    /// Any replica may get a request for a Receiver, and every shard has news for a Notifier.
+    /// Any replica may get a request for a Receiver, and every shard has notification for a Notifier.
     fn shadow<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
             if cx.resource.deleted_at.is_some() {
@@ -42,7 +45,7 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
 
     fn tear_down<'a>(
         &'a self,
-        pass: &'a mut Pass,
+        pass: &'a mut Reconcile,
         _: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
         self.0.disconnect(&pass.cx.resource.id);

@@ -3,84 +3,74 @@
 //! Each resource has one task, which sleeps until a timer or a change to an input wakes it, and then makes one *pass*.
 //! A pass never waits for anything slow: it says what it is waiting for, and ends.
 
-mod actor;
+mod access;
+mod apply;
 mod board;
+mod claims;
 mod clocks;
 mod context;
-mod converge;
+pub mod decisions;
 mod driver;
-mod enact;
 mod events;
-mod exchange;
 mod fetch;
-mod gate;
 mod graph;
-mod holds;
 mod integrate;
-mod lane;
-mod neighbours;
-mod news;
+mod managed;
+mod notification;
 mod outcome;
-mod pass;
 mod policy;
-mod reach;
+mod pool;
+mod prerequisites;
+mod queue;
+mod reconcile;
 mod registry;
+mod report;
 mod resource;
-pub mod ruling;
-mod schedule;
+mod shards;
 mod status;
-mod tend;
+mod stepped;
 mod topics;
-mod verdict;
-mod windows;
+mod worker;
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use apply::PLAN_DOCUMENT;
 pub use board::Declaration;
 pub use context::Context;
-pub use converge::Managed;
 pub use driver::{
     Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Reconciler, Rendered, RenderingDriver,
-    SourceDriver, Stance, TendingDriver,
+    SourceDriver, Stance, SteppingDriver,
 };
-pub use enact::PLAN_DOCUMENT;
 pub use fetch::Fetching;
 use futures::future::{join_all, try_join_all};
 pub use graph::cycle;
 pub use integrate::Integrating;
+pub use managed::Managed;
 #[cfg(test)]
-pub use news::Outline;
-pub use news::{Happening, Listener, News};
+pub use notification::Outline;
+pub use notification::{Listener, Notification, NotificationKind};
 pub use outcome::{Failure, Retry};
 pub use policy::{Policy, Refusal, Review};
 pub use resource::{Common, Resource, named_kind, request_reconcile};
-pub use tend::Tended;
+pub use stepped::Stepped;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
-pub use windows::{Closed, Windows};
-
-use self::{
-    board::Board,
-    events::Events,
-    exchange::Exchange,
-    lane::Lane,
-    registry::Registry,
-    schedule::Schedule,
-    topics::{Topic, Topics},
-};
-use crate::{
-    api::crd::KindInfo,
-    cluster::{ApiError, Client, Cluster, Notify, Remotes, Store, StoreError, Touch},
-    plan::{DigestKey, ObjectId},
-    source::Cache,
-    term::Term,
-};
+use self::board::Board;
+use self::events::Events;
+use self::pool::Pool;
+use self::queue::Queue;
+use self::registry::Registry;
+use self::shards::Exchange;
+use self::topics::{Topic, Topics};
+use crate::api::ObjectId;
+use crate::api::crd::KindInfo;
+use crate::cluster::{ApiError, Client, Cluster, Notify, Remotes, Store, StoreError, Touch};
+use crate::plan::DigestKey;
+use crate::source::Cache;
+use crate::term::Term;
 
 pub struct Settings {
     /// Write nothing but moorline's own resources.
@@ -124,7 +114,7 @@ pub struct Engine {
     remotes: Remotes,
     term: Arc<Term>,
     leads: AtomicBool,
-    schedule: Arc<Schedule>,
+    queue: Arc<Queue>,
     topics: Arc<Topics>,
     events: Events,
     actors: TaskTracker,
@@ -138,17 +128,17 @@ type SecretName = (String, String);
 struct Kind {
     reconciler: Box<dyn Reconciler>,
     /// Each kind has its own workers, and as many again for each kubeconfig, so that what is slow starves nothing else.
-    lanes: parking_lot::Mutex<HashMap<Option<SecretName>, Arc<Lane>>>,
+    pools: parking_lot::Mutex<HashMap<Option<SecretName>, Arc<Pool>>>,
 }
 
 impl Kind {
-    fn lane(&self, resource: Option<&Resource>) -> Arc<Lane> {
+    fn pool(&self, resource: Option<&Resource>) -> Arc<Pool> {
         let secret = |resource: &Resource| {
             Some((resource.id.namespace.clone(), resource.common.kube_config.clone()?.secret_ref.name))
         };
-        let mut lanes = self.lanes.lock();
-        lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
-        lanes.entry(resource.and_then(secret)).or_insert_with(|| Lane::new(self.reconciler.workers()).into()).clone()
+        let mut pools = self.pools.lock();
+        pools.retain(|_, pool| Arc::strong_count(pool) > 1);
+        pools.entry(resource.and_then(secret)).or_insert_with(|| Pool::new(self.reconciler.workers()).into()).clone()
     }
 }
 
@@ -162,12 +152,12 @@ impl Engine {
         let key = Store::new(client.clone()).digest_key().await?;
         let client = client.within(Some(term.clone()));
         let store = Store::new(client.clone());
-        let schedule = Arc::new(Schedule::default());
-        let topics = Arc::new(Topics::new(client.clone(), schedule.clone()));
+        let queue = Arc::new(Queue::default());
+        let topics = Arc::new(Topics::new(client.clone(), queue.clone()));
         let notify: Arc<Notify> = {
-            let (schedule, topics) = (schedule.clone(), topics.clone());
+            let (queue, topics) = (queue.clone(), topics.clone());
             Arc::new(move |owner, touch| match touch {
-                Touch::Edited => schedule.wake(owner),
+                Touch::Edited => queue.wake(owner),
                 Touch::StatusOnly => topics.fire(&Topic::Health(owner.clone())),
             })
         };
@@ -175,7 +165,7 @@ impl Engine {
             let topics = topics.clone();
             move |place: &Arc<str>| topics.fire(&Topic::Link(place.clone()))
         };
-        let kind = |reconciler| Kind { reconciler, lanes: Default::default() };
+        let kind = |reconciler| Kind { reconciler, pools: Default::default() };
         Ok(Arc::new(Self {
             key,
             remotes: Remotes::new(client.concurrency(), term.clone(), notify.clone(), Arc::new(on_link)),
@@ -190,7 +180,7 @@ impl Engine {
             store,
             artifacts,
             settings,
-            schedule,
+            queue,
             topics,
             registry: Registry::default(),
             board: Board::default(),
@@ -225,7 +215,7 @@ impl Engine {
         }
         let resources = self.resources();
         resources.iter().for_each(|resource| _ = owners.remove(&resource.uid));
-        for abandoned in owners.iter().filter(|owner| *owner != exchange::OWNER) {
+        for abandoned in owners.iter().filter(|owner| *owner != shards::OWNER) {
             self.store.purge(abandoned).await?;
         }
         self.leads.store(true, Ordering::SeqCst);
@@ -272,12 +262,12 @@ impl Engine {
 
     /// The resources that wait for a worker.
     pub fn queued(&self) -> Vec<ObjectId> {
-        self.schedule.queued()
+        self.queue.queued()
     }
 
     /// Has the resource make a pass.
     pub fn wake(&self, id: &ObjectId) {
-        self.schedule.wake(id);
+        self.queue.wake(id);
     }
 
     /// Whether a resource may have no effect beyond moorline's own resources.
@@ -287,7 +277,7 @@ impl Engine {
 
     /// Whether nothing is running, and nothing is expected to move without a person or a retry.
     pub fn is_at_rest(&self) -> bool {
-        self.schedule.is_at_rest()
+        self.queue.is_at_rest()
     }
 
     /// Starts nothing new, and returns when the passes under way have ended and their events are sent.

@@ -5,12 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::resource::Common;
-use crate::{
-    api::{Requeue, names::reason},
-    cluster::{InputError, StoreError},
-    render::{Blame, Setback},
-    source::FetchError,
-};
+use crate::api::{Reason, Requeue};
+use crate::cluster::{InputError, StoreError};
+use crate::render::{Blame, Setback};
+use crate::source::FetchError;
 
 const SHORTEST_BACK_OFF: Duration = Duration::from_millis(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
@@ -33,45 +31,45 @@ pub enum Retry {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    pub reason: &'static str,
+    pub reason: Reason,
     pub message: String,
     pub retry: Retry,
 }
 
 impl Failure {
-    pub fn at_once(reason: &'static str, message: impl ToString) -> Self {
+    pub fn at_once(reason: Reason, message: impl ToString) -> Self {
         Self { reason, message: message.to_string(), retry: Retry::AtOnce }
     }
 
-    pub fn transient(reason: &'static str, message: impl ToString) -> Self {
+    pub fn transient(reason: Reason, message: impl ToString) -> Self {
         Self { reason, message: message.to_string(), retry: Retry::Later }
     }
 
-    pub fn permanent(reason: &'static str, message: impl ToString) -> Self {
+    pub fn permanent(reason: Reason, message: impl ToString) -> Self {
         Self { reason, message: message.to_string(), retry: Retry::Permanent }
     }
 
     pub fn access_denied(message: impl ToString) -> Self {
-        Self { reason: reason::ACCESS_DENIED, message: message.to_string(), retry: Retry::OnChange }
+        Self { reason: Reason::AccessDenied, message: message.to_string(), retry: Retry::OnChange }
     }
 
     pub fn invalid_spec(message: impl ToString) -> Self {
-        Self::permanent(reason::INVALID_SPEC, message)
+        Self::permanent(Reason::InvalidSpec, message)
     }
 }
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Api(_) => Self::at_once(reason::STORAGE_FAILED, error),
-            StoreError::Newer(_) | StoreError::Damaged(_) => Self::transient(reason::STORAGE_FAILED, error),
+            StoreError::Api(_) => Self::at_once(Reason::StorageFailed, error),
+            StoreError::Newer(_) | StoreError::Damaged(_) => Self::transient(Reason::StorageFailed, error),
         }
     }
 }
 
 impl From<InputError> for Failure {
     fn from(error: InputError) -> Self {
-        Self::transient(reason::INPUT_NOT_FOUND, error)
+        Self::transient(Reason::InputNotFound, error)
     }
 }
 
@@ -79,9 +77,9 @@ impl From<FetchError> for Failure {
     fn from(error: FetchError) -> Self {
         match error {
             FetchError::Invalid(_) => Self::invalid_spec(error),
-            FetchError::Authentication(_) => Self::transient(reason::AUTHENTICATION_FAILED, error),
-            FetchError::NotFound(_) => Self::transient(reason::REF_NOT_FOUND, error),
-            FetchError::Failed(_) => Self::transient(reason::FETCH_FAILED, error),
+            FetchError::Authentication(_) => Self::transient(Reason::AuthenticationFailed, error),
+            FetchError::NotFound(_) => Self::transient(Reason::RefNotFound, error),
+            FetchError::Failed(_) => Self::transient(Reason::FetchFailed, error),
         }
     }
 }
@@ -89,10 +87,10 @@ impl From<FetchError> for Failure {
 impl From<Setback> for Failure {
     fn from(Setback { blame, cause }: Setback) -> Self {
         match blame {
-            Blame::Files => Self::permanent(reason::BUILD_FAILED, cause),
-            Blame::Circumstances => Self::transient(reason::BUILD_FAILED, cause),
-            Blame::Keys => Self::transient(reason::DECRYPTION_FAILED, cause),
-            Blame::Program => Self::at_once(reason::HELPER_FAILED, cause),
+            Blame::Files => Self::permanent(Reason::BuildFailed, cause),
+            Blame::Circumstances => Self::transient(Reason::BuildFailed, cause),
+            Blame::Keys => Self::transient(Reason::DecryptionFailed, cause),
+            Blame::Program => Self::at_once(Reason::HelperFailed, cause),
         }
     }
 }
@@ -101,7 +99,7 @@ impl From<Setback> for Failure {
 pub enum Outcome {
     /// Work is under way, or its effect is awaited.
     Progressing {
-        reason: &'static str,
+        reason: Reason,
         message: String,
     },
     /// `recheck` is set for one retry interval after drift was corrected.
@@ -111,12 +109,12 @@ pub enum Outcome {
     },
     /// Another resource is in the way.
     Blocked {
-        reason: &'static str,
+        reason: Reason,
         message: String,
     },
     /// A plan waits for a person or a window, or was rejected.
     Gated {
-        reason: &'static str,
+        reason: Reason,
         message: String,
         /// When a window opens, if that would let anything through.
         until: Option<Timestamp>,
@@ -137,7 +135,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn progressing(message: impl Into<String>) -> Self {
-        Self::Progressing { reason: reason::PROGRESSING, message: message.into() }
+        Self::Progressing { reason: Reason::Progressing, message: message.into() }
     }
 
     /// For metrics.
@@ -194,7 +192,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::plan::ObjectId;
+    use crate::api::ObjectId;
 
     fn millis(outcome: &Outcome, failures: u32, jitter: f64) -> Option<u128> {
         let spec =
@@ -206,16 +204,19 @@ mod tests {
     fn each_outcome_sets_its_timer() {
         let message = String::new;
         for (outcome, expected) in [
-            (Outcome::Failed(Failure::at_once("", "")), Some(10)),
-            (Outcome::Failed(Failure::transient("", "")), Some(7000)),
-            (Outcome::Blocked { reason: "", message: message() }, Some(7000)),
+            (Outcome::Failed(Failure::at_once(Reason::Other, "")), Some(10)),
+            (Outcome::Failed(Failure::transient(Reason::Other, "")), Some(7000)),
+            (Outcome::Blocked { reason: Reason::Other, message: message() }, Some(7000)),
             (Outcome::Drifted(message()), Some(7000)),
             (Outcome::Succeeded { message: message(), recheck: true }, Some(7000)),
             (Outcome::Succeeded { message: message(), recheck: false }, Some(100_000)),
             (Outcome::Suspended { until: Timestamp::from_second(42).ok() }, Some(42_000)),
             (Outcome::Suspended { until: None }, None),
-            (Outcome::Gated { reason: "", message: message(), until: None }, None),
-            (Outcome::Gated { reason: "", message: message(), until: Timestamp::from_second(9).ok() }, Some(9000)),
+            (Outcome::Gated { reason: Reason::Other, message: message(), until: None }, None),
+            (
+                Outcome::Gated { reason: Reason::Other, message: message(), until: Timestamp::from_second(9).ok() },
+                Some(9000),
+            ),
             (Outcome::Failed(Failure::access_denied("")), None),
             (Outcome::Failed(Failure::invalid_spec("")), None),
         ] {
@@ -225,7 +226,7 @@ mod tests {
 
     #[test]
     fn back_off_doubles_up_to_a_cap_and_jitter_is_five_percent() {
-        let failed = Outcome::Failed(Failure::at_once("", ""));
+        let failed = Outcome::Failed(Failure::at_once(Reason::Other, ""));
         assert_eq!([1, 5, 12, u32::MAX].map(|n| millis(&failed, n, 0.0).unwrap()), [20, 320, 30_000, 30_000]);
         let succeeded = Outcome::Succeeded { message: String::new(), recheck: false };
         assert_eq!([-1.0, 1.0].map(|jitter| millis(&succeeded, 0, jitter).unwrap()), [95_000, 105_000]);

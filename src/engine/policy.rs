@@ -4,10 +4,8 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 
 use super::Failure;
-use crate::{
-    api::{HistoryEntry, names::reason},
-    plan::{Change, ObjectId, PlanId, Purpose},
-};
+use crate::api::{HistoryEntry, ObjectId, Reason};
+use crate::plan::{Change, PlanId, Purpose};
 
 /// What is about to be written. Every value in it is masked.
 #[derive(Serialize)]
@@ -36,10 +34,10 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Refused(why) => {
-                Self::transient(reason::POLICY_REFUSED, format!("the policy check refused the plan: {why}"))
+                Self::transient(Reason::PolicyRefused, format!("the policy check refused the plan: {why}"))
             }
             Refusal::NoAnswer(why) => Self::transient(
-                reason::POLICY_CHECK_FAILED,
+                Reason::PolicyCheckFailed,
                 format!("the policy check gave no answer, so nothing is written: {why}"),
             ),
         }

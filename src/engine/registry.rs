@@ -1,26 +1,23 @@
 //! Every moorline resource, kept current by watches and by the replies to our own writes.
 
-use std::{
-    collections::{HashMap, HashSet, VecDeque},
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
 
-use kube::{
-    core::DynamicObject,
-    runtime::watcher::{Config, Event},
-};
+use kube::core::DynamicObject;
+use kube::runtime::watcher::{Config, Event};
 use parking_lot::RwLock;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use super::{Engine, Resource, actor, topics::Topic};
-use crate::{
-    api::{crd::KindInfo, names::API_VERSION},
-    cluster::{ApiError, Route, follow, is_older, items, sync::Held, text},
-    plan::ObjectId,
-};
+use super::topics::Topic;
+use super::{Engine, Resource, worker};
+use crate::api::ObjectId;
+use crate::api::crd::KindInfo;
+use crate::api::names::API_VERSION;
+use crate::api::workload::Pin;
+use crate::cluster::{ApiError, Route, follow, is_older, items, text};
 
 const PAGE: &str = "100";
 const REMEMBERED_DELETIONS: usize = 1024;
@@ -43,7 +40,7 @@ impl Registry {
         self.0.read().resources.get(id).cloned()
     }
 
-    pub fn hold(&self, object: &ObjectId) -> Option<Held> {
+    pub fn hold(&self, object: &ObjectId) -> Option<Pin> {
         let inner = self.0.read();
         inner.resources.get(inner.holders.get(object)?)?.holds().find(|(id, _)| id == object).map(|(_, held)| held)
     }
@@ -80,8 +77,8 @@ impl Engine {
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Hold(object)));
         let lost_finalizer = old.as_ref().is_some_and(|old| old.has_finalizer() && !new.has_finalizer());
         let is_due = lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
-        if is_due && let Some(ticket) = self.schedule.enrol(&new.id) {
-            self.actors.spawn(actor::run(self.clone(), new.id.clone(), ticket));
+        if is_due && let Some(ticket) = self.queue.enrol(&new.id) {
+            self.actors.spawn(worker::run(self.clone(), new.id.clone(), ticket));
         }
         if old.as_ref().is_none_or(|old| old.shard != new.shard) {
             self.exchange.note_shard(new.shard.as_deref() == self.shard());
@@ -103,7 +100,7 @@ impl Engine {
             inner.move_holds(old.as_deref(), None)
         };
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Hold(object)));
-        self.schedule.wake(id);
+        self.queue.wake(id);
         self.topics.fire(&Topic::Resource(id.clone()));
     }
 

@@ -1,30 +1,25 @@
 //! A moorline resource of any kind, as the engine sees it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json, value::RawValue};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::{
-    Failure,
-    gate::{self, Mode},
-    windows::{Closed, Windows},
+use super::Failure;
+use crate::api::crd::{KINDS, KindInfo, STATUS_FORMAT, TERRAFORM, kind_info};
+use crate::api::names::{FINALIZER, annotation, label, manager};
+use crate::api::workload::Pin;
+use crate::api::{
+    AccessFrom, ApprovalMode, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, Lifecycle, ObjectId, Reason,
+    SourceRef, Status, Window, state_secret,
 };
-use crate::{
-    api::{
-        AccessFrom, Dependency, DriftMode, GoDuration, KubeConfig, Lifecycle, SourceRef, Status, Window,
-        crd::{KINDS, KindInfo, STATUS_FORMAT, TERRAFORM, approve_plan, kind_info},
-        names::{FINALIZER, annotation, label, manager, reason},
-        state_secret,
-    },
-    cluster::{
-        ApiError, Client, Patch, Route, owner_of,
-        sync::{Held, loosens_gate},
-        text,
-    },
-    plan::{Change, ObjectId, Plan, Sheet},
-};
+use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
+use crate::gate::{self, Closed, Windows};
+use crate::plan::{Change, Plan, Sheet};
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -66,7 +61,9 @@ pub struct Common {
     /// For a source, those that it is made of.
     pub upstreams: Vec<ObjectId>,
     pub depends_on: Vec<ObjectId>,
-    pub approve_plan: String,
+    pub gate: GatePolicy,
+    /// The plan that `spec.approvePlan` names.
+    pub approved_plan: Option<String>,
     pub drift: DriftMode,
     /// The Secret with its Terraform state. Whoever else names that has all that the state holds.
     pub state: Option<String>,
@@ -88,6 +85,7 @@ impl Common {
         };
         let dependencies: Vec<Dependency> = field(&spec["dependsOn"]).unwrap_or_default();
         let upstreams: Vec<SourceRef> = field(&spec["sources"]).unwrap_or_default();
+        let gate = GatePolicy::of(&id.kind, spec);
         Self {
             upstreams: upstreams.into_iter().map(|to| reference(Some(to.kind), to.namespace, &to.name)).collect(),
             interval: duration("interval", 600),
@@ -102,7 +100,8 @@ impl Common {
                 .find_map(field)
                 .map(|to: SourceRef| reference(Some(to.kind), to.namespace, &to.name)),
             depends_on: dependencies.into_iter().map(|on| reference(on.kind, on.namespace, &on.name)).collect(),
-            approve_plan: approve_plan(&id.kind, spec).to_owned(),
+            approved_plan: field(&spec["approvePlan"]).filter(|_| gate.mode == ApprovalMode::Manual),
+            gate,
             drift: match spec["disableDriftDetection"] == true {
                 true => DriftMode::Disabled,
                 false => field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
@@ -164,16 +163,14 @@ impl Resource {
 
     /// Whether `other` may write anything with less oversight than this resource.
     pub fn is_stricter_than(&self, other: &Self) -> bool {
-        let object = |resource: &Self| json!({"kind": resource.id.kind, "spec": resource.spec});
-        loosens_gate(&object(self), &object(other))
+        other.common.gate.is_looser_than(&self.common.gate)
     }
 
     /// Its stored plan, for people to read.
     pub fn sheet<'a>(&self, plan: Option<&'a Plan>) -> Sheet<'a> {
         let mut sheet = Sheet::stored(&self.id, plan);
         // An approval would not move it.
-        if [reason::WINDOW_CLOSED, reason::POLICY_REFUSED, reason::POLICY_CHECK_FAILED].contains(&self.status.reason())
-        {
+        if [Reason::WindowClosed, Reason::PolicyRefused, Reason::PolicyCheckFailed].contains(&self.status.reason()) {
             sheet.closing = Some(self.status.message().to_owned());
         }
         sheet
@@ -202,12 +199,12 @@ impl Resource {
     }
 
     /// The objects that it keeps Git from setting.
-    pub fn holds(&self) -> impl Iterator<Item = (ObjectId, Held)> {
+    pub fn holds(&self) -> impl Iterator<Item = (ObjectId, Pin)> {
         self.status.workload.holds.iter().map(|hold| {
             let group = if hold.kind == "PersistentVolumeClaim" { "" } else { "apps" };
             (
                 ObjectId::new(group, &hold.kind, &self.id.namespace, &hold.name),
-                hold.replicas.map_or(Held::Absent, Held::Replicas),
+                hold.replicas.map_or(Pin::Absent, Pin::Replicas),
             )
         })
     }
@@ -216,8 +213,8 @@ impl Resource {
         kind_info(&self.id.kind).is_some_and(|info| info.applies_objects)
     }
 
-    pub(super) fn mode(&self) -> Mode {
-        Mode::from(self.common.approve_plan.as_str())
+    pub fn mode(&self) -> ApprovalMode {
+        self.common.gate.mode
     }
 
     pub fn is_observe_only(&self) -> bool {

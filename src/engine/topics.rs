@@ -1,20 +1,16 @@
 //! Which resources to wake when an input changes. A pass follows what it reads, until a later pass no longer does.
 
-use std::{
-    collections::{HashMap, HashSet},
-    hash::{Hash, Hasher},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use kube::runtime::watcher::{Config, Event};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
-use super::schedule::Schedule;
-use crate::{
-    cluster::{Client, Metadata, Remote, Route, follow},
-    plan::ObjectId,
-};
+use super::queue::Queue;
+use crate::api::ObjectId;
+use crate::cluster::{Client, Metadata, Remote, Route, follow};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
@@ -64,13 +60,13 @@ struct Followers {
 
 pub struct Topics {
     client: Client,
-    schedule: Arc<Schedule>,
+    queue: Arc<Queue>,
     followers: Mutex<HashMap<Topic, Followers>>,
 }
 
 impl Topics {
-    pub fn new(client: Client, schedule: Arc<Schedule>) -> Self {
-        Self { client, schedule, followers: Mutex::default() }
+    pub fn new(client: Client, queue: Arc<Queue>) -> Self {
+        Self { client, queue, followers: Mutex::default() }
     }
 
     /// Returns whether `follower` is new to the topic.
@@ -100,7 +96,7 @@ impl Topics {
 
     pub fn fire(&self, topic: &Topic) {
         for follower in self.followers.lock().get(topic).into_iter().flat_map(|followers| &followers.resources) {
-            self.schedule.wake(follower);
+            self.queue.wake(follower);
         }
     }
 

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::{
-    api::{names::annotation, peers::FLUX_SYSTEM},
-    cluster::{items, sync::marked, text},
-    render::Manifest,
-};
+use crate::api::names::annotation;
+use crate::api::peers::FLUX_SYSTEM;
+use crate::cluster::{items, marked, text};
+use crate::render::Manifest;
 
 /// What an installation consists of. Dashboards, monitors and Secrets have the same label, and are the user's.
 const KINDS: [&str; 11] = [

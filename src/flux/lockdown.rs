@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::translate::Remark;
-use crate::{api::peers::APPLIERS, cluster::items};
+use crate::api::peers::APPLIERS;
+use crate::cluster::items;
 
 /// One of those flags.
 #[derive(Debug, PartialEq)]

@@ -11,24 +11,20 @@ mod rules;
 pub mod start;
 mod translate;
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::{
-    notifications::{RENAMED, provider_of},
-    references::{AUTOMATION, may_need_sources, needed_by_flux, source_of},
-    translate::{Remark, Translation, concerns, is_kept, translate},
-};
-use crate::{
-    api::{
-        names::annotation,
-        peers::{NOTIFICATION, PROVIDER},
-    },
-    cluster::text,
-    plan::ObjectId,
-    render::{Manifest, Problem},
-};
+pub use self::notifications::{RENAMED, provider_of};
+pub use self::references::{AUTOMATION, may_need_sources, needed_by_flux, source_of};
+pub use self::translate::{Remark, Translation, concerns, is_kept, translate};
+use crate::api::ObjectId;
+use crate::api::names::annotation;
+use crate::api::peers::{NOTIFICATION, PROVIDER};
+use crate::cluster::text;
+use crate::render::{Manifest, Problem};
 
 /// How the peers' resources are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

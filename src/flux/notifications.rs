@@ -2,18 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    reshape::take,
-    translate::{Translation, translate, translate_part},
-};
-use crate::{
-    api::{
-        crd::{NOTIFIER, kind_info},
-        peers::{ALERT, NOTIFICATION, PROVIDER},
-    },
-    cluster::{items, text},
-    plan::ObjectId,
-};
+use super::reshape::take;
+use super::translate::{Translation, translate, translate_part};
+use crate::api::ObjectId;
+use crate::api::crd::{NOTIFIER, kind_info};
+use crate::api::peers::{ALERT, NOTIFICATION, PROVIDER};
+use crate::cluster::{items, text};
 
 /// An Alert's fields, and what a Notifier calls them.
 pub const RENAMED: [(&str, &str); 2] = [("eventSources", "resources"), ("eventSeverity", "severity")];

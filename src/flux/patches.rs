@@ -6,14 +6,10 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::translate::translate_part;
-use crate::{
-    api::{
-        names::GROUP,
-        peers::{GENERATOR, PEERS, Peer, peer, peer_named},
-    },
-    cluster::text,
-    plan::ObjectId,
-};
+use crate::api::ObjectId;
+use crate::api::names::GROUP;
+use crate::api::peers::{GENERATOR, PEERS, Peer, peer, peer_named};
+use crate::cluster::text;
 
 /// The peers' kinds of which some resource is not rewritten. A selector for one must go on finding both.
 pub type Mixed = HashSet<&'static str>;

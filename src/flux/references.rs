@@ -3,11 +3,9 @@
 use serde_json::Value;
 
 use super::translate::is_kept;
-use crate::{
-    api::peers::{GIT_REPOSITORY, IMAGE, SOURCE},
-    cluster::items,
-    plan::ObjectId,
-};
+use crate::api::ObjectId;
+use crate::api::peers::{GIT_REPOSITORY, IMAGE, SOURCE};
+use crate::cluster::items;
 
 pub const AUTOMATION: &str = "ImageUpdateAutomation";
 /// The Flux Operator's group.

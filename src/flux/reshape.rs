@@ -6,15 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::translate::Translation;
-use crate::{
-    api::{
-        GoDuration,
-        names::API_VERSION,
-        peers::{NOTIFICATION, peer},
-    },
-    cluster::{items, text},
-    plan::{PlanId, group_of},
-};
+use crate::api::names::API_VERSION;
+use crate::api::peers::{NOTIFICATION, peer};
+use crate::api::{GoDuration, group_of};
+use crate::cluster::{items, text};
+use crate::plan::PlanId;
 
 /// What Flux takes off a Kustomization's interval for its timeout, and the least that it leaves.
 const MARGIN: Duration = Duration::from_secs(30);

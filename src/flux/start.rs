@@ -5,15 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::translate::{Remark, translate};
-use crate::{
-    api::{
-        crd::{KUSTOMIZATION, approve_plan},
-        peers::FLUX_SYSTEM,
-    },
-    cluster::text,
-    plan::{ObjectId, PlanId},
-    render::Manifest,
-};
+use crate::api::crd::KUSTOMIZATION;
+use crate::api::peers::FLUX_SYSTEM;
+use crate::api::{ApprovalMode, ObjectId};
+use crate::cluster::text;
+use crate::render::Manifest;
 
 /// moorline's resource of this kind that is named so.
 pub fn flux_system(kind: &str) -> ObjectId {
@@ -51,9 +47,8 @@ pub fn roots_share(manifests: &mut Vec<Arc<Manifest>>, root: &Value) -> Option<V
         text(source, "/name"),
     );
     let is_roots = |one: &ObjectId| [&id, &source].contains(&one) || one.is_namespace() && one.name == FLUX_SYSTEM;
-    let gate = approve_plan(KUSTOMIZATION.kind, root);
     let gate = [
-        ("approvePlan", json!(if PlanId::is_one(gate) { "manual" } else { gate })),
+        ("approvePlan", json!(ApprovalMode::of(KUSTOMIZATION.kind, root).to_string())),
         ("windows", root["windows"].clone()),
     ];
     let gated = |manifest: Arc<Manifest>| match manifest.id == id {

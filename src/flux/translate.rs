@@ -3,15 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{notifications, reshape, rules};
-use crate::{
-    api::{
-        crd::EXTERNAL_ARTIFACT,
-        names::{API_VERSION, annotation},
-        peers::{ALERT, GENERATOR, PROVIDER, Peer, SOURCE, peer},
-    },
-    cluster::{items, schema, sync::marked},
-    plan::ObjectId,
-};
+use crate::api::ObjectId;
+use crate::api::crd::EXTERNAL_ARTIFACT;
+use crate::api::names::{API_VERSION, annotation};
+use crate::api::peers::{ALERT, GENERATOR, PROVIDER, Peer, SOURCE, peer};
+use crate::cluster::{items, marked, schema};
 
 /// Something about a field.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

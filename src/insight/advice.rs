@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::{
-    api::{Lifecycle, crd::TERRAFORM, names::reason},
-    engine::Resource,
-};
+use crate::api::crd::TERRAFORM;
+use crate::api::{Lifecycle, Reason};
+use crate::engine::Resource;
 
 pub fn advice(resource: &Resource) -> String {
     let (args, status) = (resource.id.cli_args(), &resource.status);
@@ -24,82 +23,82 @@ pub fn advice(resource: &Resource) -> String {
             return format!("check that a daemon is running with --shard {shard}");
         }
         _ if !resource.is_observed() => "check that the daemon is running",
-        reason::CLUSTER_UNREACHABLE => {
+        Reason::ClusterUnreachable => {
             "bring back that cluster, or correct its kubeconfig; it is tried as soon as it answers"
         }
         _ if status.message().contains("is forbidden: User \"system:serviceaccount:") => {
             "grant its service account what is named above"
         }
-        reason::AWAITING_APPROVAL if status.lifecycle == Lifecycle::Deleting => {
+        Reason::AwaitingApproval if status.lifecycle == Lifecycle::Deleting => {
             return format!(
                 "read `moorline diff {args}`, then `moorline approve {args} {plan}`, or reject it to keep the objects"
             );
         }
-        reason::AWAITING_APPROVAL => {
+        Reason::AwaitingApproval => {
             return format!("read `moorline diff {args}`, then `moorline approve {args} {plan}`, or reject it");
         }
-        reason::PLAN_REJECTED => {
+        Reason::PlanRejected => {
             return format!("commit another change, or after all `moorline approve {args} {plan}`");
         }
-        reason::WINDOW_CLOSED => {
+        Reason::WindowClosed => {
             return format!("wait, or in an emergency `moorline approve {args} {plan} --override-window`");
         }
-        reason::POLICY_REFUSED => {
+        Reason::PolicyRefused => {
             return format!("read `moorline diff {args}`, and commit a change that the policy allows");
         }
-        reason::DRIFT_DETECTED if resource.is_observe_only() => {
+        Reason::DriftDetected if resource.is_observe_only() => {
             let parent = resource.parent.as_ref().map(|id| format!(": `moorline why {}`", id.cli_args()));
             return format!(
                 "read `moorline diff {args}`. It only observes until its parent has applied it{}",
                 parent.unwrap_or_default()
             );
         }
-        reason::DRIFT_DETECTED => {
+        Reason::DriftDetected => {
             return format!(
                 "read `moorline diff {args}`. It is only reported under --observe, approvePlan: disable and \
                  driftDetection.mode: warn"
             );
         }
-        reason::SUCCEEDED | reason::PROGRESSING => "nothing",
-        reason::SOURCE_NOT_FOUND => "create the source, or correct spec.sourceRef",
-        reason::ARTIFACT_NOT_READY => "wait for the source's first fetch",
-        reason::DEPENDENCY_NOT_READY => "wait for what is named above, create it, or correct spec.dependsOn",
-        reason::DELETION_BLOCKED if status.message().contains("same release") => {
+        Reason::Succeeded | Reason::Progressing => "nothing",
+        Reason::SourceNotFound => "create the source, or correct spec.sourceRef",
+        Reason::ArtifactNotReady => "wait for the source's first fetch",
+        Reason::DependencyNotReady => "wait for what is named above, create it, or correct spec.dependsOn",
+        Reason::DeletionBlocked if status.message().contains("same release") => {
             "correct the resource that is named above, or delete it"
         }
-        reason::DELETION_BLOCKED => "delete the dependents, or take this resource out of their dependsOn",
-        reason::DEPENDENCY_CYCLE => "remove one link of the cycle: a dependsOn entry, or a parent's wait",
-        reason::ACCESS_DENIED | reason::INVALID_SPEC => "correct what is named above",
-        reason::BUILD_FAILED => "commit a fix; `moorline check PATH` checks a working copy",
-        reason::DECRYPTION_FAILED => "put the key into the Secret that spec.decryption names; it is tried at once",
-        reason::HOOK_FAILED => {
+        Reason::DeletionBlocked => "delete the dependents, or take this resource out of their dependsOn",
+        Reason::DependencyCycle => "remove one link of the cycle: a dependsOn entry, or a parent's wait",
+        Reason::AccessDenied | Reason::InvalidSpec => "correct what is named above",
+        Reason::BuildFailed => "commit a fix; `moorline check PATH` checks a working copy",
+        Reason::DecryptionFailed => "put the key into the Secret that spec.decryption names; it is tried at once",
+        Reason::HookFailed => {
             return format!(
                 "read the hook's log with `kubectl logs`, then commit a fix, or run it again with `moorline reconcile {args}`"
             );
         }
-        reason::ROLLED_BACK => {
+        Reason::RolledBack => {
             return format!("commit a fix, or try the same again with `moorline rollback {args} --cancel`");
         }
-        reason::INPUT_NOT_FOUND => "create what is named above, or mark it optional; it is read as soon as it exists",
-        reason::TARGET_NOT_FOUND => "create the workload, or delete this resource",
-        reason::DUPLICATE_TARGET => "delete one of the two",
-        reason::CLAIMS_AT_RISK => "have the workload retain its claims, or take back what asks for this",
-        reason::TRANSITION_FAILED => "look at the workload with `kubectl describe`, or at the resource that applies it",
-        reason::QUOTA_EXCEEDED => "raise the quota, or ask for less",
-        reason::OWNERSHIP_CONFLICT => "remove the object from one of the two resources",
-        reason::AUTHENTICATION_FAILED => "correct the credentials; a changed Secret is tried at once",
-        reason::VERIFICATION_FAILED => {
+        Reason::InputNotFound => "create what is named above, or mark it optional; it is read as soon as it exists",
+        Reason::TargetNotFound => "create the workload, or delete this resource",
+        Reason::DuplicateTarget => "delete one of the two",
+        Reason::ClaimsAtRisk => "have the workload retain its claims, or take back what asks for this",
+        Reason::TransitionFailed => "look at the workload with `kubectl describe`, or at the resource that applies it",
+        Reason::QuotaExceeded => "raise the quota, or ask for less",
+        Reason::OwnershipConflict => "remove the object from one of the two resources",
+        Reason::AuthenticationFailed => "correct the credentials; a changed Secret is tried at once",
+        Reason::VerificationFailed => {
             "push a revision that a trusted key has signed, or correct the Secret that spec.verify names"
         }
-        reason::POLICY_CHECK_FAILED => "bring back the service at the daemon's --policy-url",
-        reason::DELIVERY_FAILED => "check the address, the token and the service; this ends with the next delivery",
-        reason::REF_NOT_FOUND => "push the branch or tag, or correct spec.ref",
-        reason::FETCH_FAILED => "check the URL and the remote; the last artifact stays in use meanwhile",
-        reason::HEALTH_CHECK_FAILED => "look at the objects named above with `kubectl describe`, and commit a fix",
+        Reason::PolicyCheckFailed => "bring back the service at the daemon's --policy-url",
+        Reason::DeliveryFailed => "check the address, the token and the service; this ends with the next delivery",
+        Reason::RefNotFound => "push the branch or tag, or correct spec.ref",
+        Reason::FetchFailed => "check the URL and the remote; the last artifact stays in use meanwhile",
+        Reason::HealthCheckFailed => "look at the objects named above with `kubectl describe`, and commit a fix",
         _ if status.lifecycle == Lifecycle::Deleting => {
             "remove the cause, or set spec.deletionPolicy to Orphan to leave its objects behind"
         }
-        reason::PLAN_FAILED | reason::APPLY_FAILED => "commit a fix for what the API server refused",
+        Reason::PlanFailed | Reason::ApplyFailed => "commit a fix for what the API server refused",
         _ => "remove the cause named above; it is retried by itself",
     };
     advice.to_owned()
@@ -118,21 +117,19 @@ fn module_advice(resource: &Resource) -> Option<String> {
         _ => "",
     };
     Some(match status.reason() {
-        reason::INIT_FAILED | reason::PLAN_FAILED | reason::APPLY_FAILED | reason::TIMED_OUT => {
+        Reason::InitFailed | Reason::PlanFailed | Reason::ApplyFailed | Reason::TimedOut => {
             format!("read `moorline logs {args}`, and remove the cause{way_out}")
         }
-        reason::RETRY_LIMIT_REACHED => {
+        Reason::RetryLimitReached => {
             format!("read `moorline logs {args}`, remove the cause, then `moorline reconcile {args}`{way_out}")
         }
-        reason::STATE_NOT_SAVED => format!(
+        Reason::StateNotSaved => format!(
             "remove the cause, then `moorline reconcile {args}`. If the state has moved on since, merge the two by hand and \
              remove the file"
         ),
-        reason::BUILD_FAILED => format!("commit a fix; `moorline preview {args} --from .` checks a working copy"),
-        reason::OWNERSHIP_CONFLICT => "give each resource a state and an output Secret of its own".to_owned(),
-        reason::HEALTH_CHECK_FAILED => {
-            "bring up what the health check asks for, or correct spec.healthChecks".to_owned()
-        }
+        Reason::BuildFailed => format!("commit a fix; `moorline preview {args} --from .` checks a working copy"),
+        Reason::OwnershipConflict => "give each resource a state and an output Secret of its own".to_owned(),
+        Reason::HealthCheckFailed => "bring up what the health check asks for, or correct spec.healthChecks".to_owned(),
         _ => return None,
     })
 }

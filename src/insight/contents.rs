@@ -5,17 +5,15 @@ use std::cell::LazyCell;
 use serde::Deserialize;
 
 use super::Standing;
-use crate::{
-    api::{HealthCheckExpr, crd::kind_info, workload::WorkloadRef},
-    cluster::{
-        Client, Discovery, Store, StoreError,
-        health::{self, Expressions, Health},
-        sync::{DesiredSet, Inventory, concurrently},
-    },
-    engine::Resource,
-    plan::{Masker, ObjectId},
-    process::blocking,
-};
+use crate::api::crd::kind_info;
+use crate::api::workload::WorkloadRef;
+use crate::api::{HealthCheckExpr, ObjectId};
+use crate::cluster::health::{self, Expressions, Health};
+use crate::cluster::{Client, Discovery, Store, StoreError, concurrently};
+use crate::engine::Resource;
+use crate::kinds::objects::sync::{DesiredSet, Inventory};
+use crate::plan::Masker;
+use crate::process::blocking;
 
 /// In the order in which they want attention.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,10 +8,8 @@ pub use contents::{Item, contents};
 use jiff::Timestamp;
 pub use why::{Explanation, awaited, explain, message_of, names, read_resource, sentence};
 
-use crate::{
-    api::{ConditionStatus, Lifecycle, names::reason},
-    engine::Resource,
-};
+use crate::api::{ConditionStatus, Lifecycle, Reason};
+use crate::engine::Resource;
 
 /// How a resource stands, in the order in which it wants attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,14 +35,14 @@ impl Standing {
             _ if resource.is_suspended(Timestamp::now()) => Self::Suspended,
             _ if !resource.is_observed() || status.ready().is_none() => Self::Working,
             _ if resource.is_ready() => Self::Ready,
-            reason::AWAITING_APPROVAL => Self::Approval,
+            Reason::AwaitingApproval => Self::Approval,
             _ if status.lifecycle == Lifecycle::Error => Self::Failed,
-            reason::PROGRESSING => Self::Working,
-            reason::DRIFT_DETECTED if status.ready().is_some_and(|ready| ready.status == ConditionStatus::Unknown) => {
+            Reason::Progressing => Self::Working,
+            Reason::DriftDetected if status.ready().is_some_and(|ready| ready.status == ConditionStatus::Unknown) => {
                 Self::Working
             }
-            reason::DRIFT_DETECTED => Self::Drifted,
-            why if why.ends_with("Failed") => Self::Failed,
+            Reason::DriftDetected => Self::Drifted,
+            why if why.is_failure() => Self::Failed,
             _ => Self::Held,
         }
     }
@@ -67,8 +65,8 @@ impl Standing {
 pub fn word_for(resource: &Resource) -> String {
     let status = &resource.status;
     match status.workload.phase {
-        _ if resource.is_suspended(Timestamp::now()) => reason::SUSPENDED.to_owned(),
-        Some(phase) if [reason::SUCCEEDED, reason::PROGRESSING].contains(&status.reason()) => format!("{phase:?}"),
-        _ => status.reason().to_owned(),
+        _ if resource.is_suspended(Timestamp::now()) => Reason::Suspended.to_string(),
+        Some(phase) if [Reason::Succeeded, Reason::Progressing].contains(&status.reason()) => format!("{phase:?}"),
+        _ => status.reason_text().to_owned(),
     }
 }

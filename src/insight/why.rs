@@ -6,17 +6,13 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::advice::advice;
-use crate::{
-    api::{
-        ConditionStatus, GoDuration, Requeue,
-        crd::kind_info,
-        names::{condition, reason},
-        workload::Phase,
-    },
-    cluster::{Client, Route},
-    engine::{Closed, Resource},
-    plan::ObjectId,
-};
+use crate::api::crd::kind_info;
+use crate::api::names::condition;
+use crate::api::workload::Phase;
+use crate::api::{ConditionStatus, GoDuration, ObjectId, Reason, Requeue};
+use crate::cluster::{Client, Route};
+use crate::engine::Resource;
+use crate::gate::Closed;
 
 const DEEPEST_CAUSE: usize = 20;
 
@@ -63,7 +59,7 @@ fn describe(closed: Closed) -> String {
 /// Its reason and message.
 pub fn sentence(resource: &Resource) -> String {
     match resource.status.ready() {
-        _ if resource.is_suspended(Timestamp::now()) => reason::SUSPENDED.to_owned(),
+        _ if resource.is_suspended(Timestamp::now()) => Reason::Suspended.to_string(),
         Some(ready) if resource.is_observed() => format!("{}: {}", ready.reason, ready.message),
         _ => "not looked at since its spec was written".to_owned(),
     }
@@ -72,7 +68,7 @@ pub fn sentence(resource: &Resource) -> String {
 /// Whether it needs attention of its own, whatever state its neighbours are in.
 fn is_own_matter(resource: &Resource) -> bool {
     resource.is_suspended(Timestamp::now())
-        || ![reason::DEPENDENCY_NOT_READY, reason::ARTIFACT_NOT_READY, reason::SUCCEEDED]
+        || ![Reason::DependencyNotReady, Reason::ArtifactNotReady, Reason::Succeeded]
             .contains(&resource.status.reason())
             && awaited(resource).is_empty()
 }
@@ -80,7 +76,7 @@ fn is_own_matter(resource: &Resource) -> bool {
 /// The moorline resources whose health, claims or deletion it waits for.
 pub fn awaited(resource: &Resource) -> Vec<ObjectId> {
     let status = &resource.status;
-    let waits = [reason::PROGRESSING, reason::PRUNE_FAILED, reason::HEALTH_CHECK_FAILED].contains(&status.reason());
+    let waits = [Reason::Progressing, Reason::PruneFailed, Reason::HealthCheckFailed].contains(&status.reason());
     let words = words(resource).filter(|_| waits && status.message().contains("wait"));
     let named = words.filter_map(|word| match word.split('/').collect::<Vec<_>>()[..] {
         [kind, namespace, name] => kind_info(kind).map(|_| ObjectId::resource(kind, namespace, name)),
@@ -91,7 +87,7 @@ pub fn awaited(resource: &Resource) -> Vec<ObjectId> {
 
 /// The dependencies and the parent that its message names.
 fn blockers(resource: &Resource) -> impl Iterator<Item = &ObjectId> {
-    let is_blocked = resource.status.reason() == reason::DEPENDENCY_NOT_READY;
+    let is_blocked = resource.status.reason() == Reason::DependencyNotReady;
     resource.common.depends_on.iter().chain(&resource.parent).filter(move |id| is_blocked && names(resource, id))
 }
 

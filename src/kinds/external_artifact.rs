@@ -4,17 +4,12 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use crate::{
-    api::{
-        Artifact, ExternalArtifactSpec,
-        crd::{EXTERNAL_ARTIFACT, KindInfo},
-        names::reason,
-    },
-    engine::{Context, Failure, SourceDriver},
-    process::blocking,
-    render::{ComposeError, compose},
-    source::Tree,
-};
+use crate::api::crd::{EXTERNAL_ARTIFACT, KindInfo};
+use crate::api::{Artifact, ExternalArtifactSpec, Reason};
+use crate::engine::{Context, Failure, SourceDriver};
+use crate::process::blocking;
+use crate::render::{ComposeError, compose};
+use crate::source::Tree;
 
 pub struct ExternalArtifacts;
 
@@ -29,7 +24,7 @@ impl SourceDriver for ExternalArtifacts {
     type State = State;
 
     async fn fetch(&self, cx: &Context, spec: &ExternalArtifactSpec, state: &mut State) -> Result<Artifact, Failure> {
-        let (cache, resource) = (&cx.engine.artifacts, &cx.resource);
+        let (cache, resource) = (&cx.artifacts(), &cx.resource);
         let (mut trees, mut digests, mut followed) = (HashMap::new(), Vec::new(), None);
         for (source, id) in spec.sources.iter().zip(&resource.common.upstreams) {
             let (tree, described) = cx.artifact_of(id).await?;
@@ -56,19 +51,19 @@ impl SourceDriver for ExternalArtifacts {
             blocking(move || compose(&operations, |alias| trees.get(alias).map(|tree| &**tree as &dyn Tree)));
         let members = match composed.await {
             Ok(composition) => composition.members,
-            Err(error @ ComposeError::Copy(..)) => return Err(Failure::permanent(reason::BUILD_FAILED, error)),
+            Err(error @ ComposeError::Copy(..)) => return Err(Failure::permanent(Reason::BuildFailed, error)),
             Err(ComposeError::Tree(error)) => {
                 for (id, digest) in resource.common.upstreams.iter().zip(&inputs.1) {
                     cx.fetch_anew(id, digest).await;
                 }
-                return Err(Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read a source: {error}")));
+                return Err(Failure::at_once(Reason::ArtifactFailed, format!("could not read a source: {error}")));
             }
         };
         // With the key in it, the digest is no means to guess a file. Readers know a new revision by a new digest.
         let revision = followed.as_ref().map_or("", |followed| &followed.revision);
         let origin = cx.engine.key.digest([resource.uid.as_bytes(), revision.as_bytes()]);
         let (digest, size) = cache.write(&resource.uid, origin, members).await.map_err(|error| {
-            Failure::transient(reason::FETCH_FAILED, format!("could not store the artifact: {error}"))
+            Failure::transient(Reason::FetchFailed, format!("could not store the artifact: {error}"))
         })?;
         let (revision, commit) = followed.map_or((format!("latest@{digest}"), None), |it| (it.revision, it.commit));
         let last_update_time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();

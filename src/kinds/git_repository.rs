@@ -1,22 +1,17 @@
 //! The driver for `GitRepository`.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use jiff::Timestamp;
 
-use crate::{
-    api::{
-        Artifact, GitProvider, GitRepositorySpec, GitVerification, InputKind, LocalRef,
-        crd::{GIT_REPOSITORY, KindInfo},
-        names::{HOME_NAMESPACE, reason},
-    },
-    engine::{Context, Failure, SourceDriver},
-    plan::{Masker, ObjectId},
-    source::{
-        git::{self, Address, Credentials, Fetched, Request, Verification},
-        github_app::{self, App, Tokens},
-    },
-};
+use crate::api::crd::{GIT_REPOSITORY, KindInfo};
+use crate::api::names::HOME_NAMESPACE;
+use crate::api::{Artifact, GitProvider, GitRepositorySpec, GitVerification, InputKind, LocalRef, ObjectId, Reason};
+use crate::engine::{Context, Failure, SourceDriver};
+use crate::plan::Masker;
+use crate::source::git::{self, Address, Credentials, Fetched, Request, Verification};
+use crate::source::github_app::{self, App, Tokens};
 
 /// What the operator lets sources use of the daemon's own machine.
 pub struct Trust {
@@ -60,10 +55,10 @@ impl SourceDriver for GitRepositories {
             // Other shards and ExternalArtifacts go by this reason.
             Err(failure)
                 if withdraw_unless_trusted(cx, spec, verification).await
-                    && failure.reason != reason::VERIFICATION_FAILED =>
+                    && failure.reason != Reason::VerificationFailed =>
             {
                 let message = format!("it has no artifact that is verified, and {failure}");
-                Err(Failure { reason: reason::VERIFICATION_FAILED, message, ..failure })
+                Err(Failure { reason: Reason::VerificationFailed, message, ..failure })
             }
             Err(failure) => Err(failure),
         }
@@ -89,7 +84,7 @@ impl GitRepositories {
         verify: Option<Verification>,
         state: &mut State,
     ) -> Result<Artifact, Failure> {
-        let (cache, resource) = (&cx.engine.artifacts, &cx.resource);
+        let (cache, resource) = (&cx.artifacts(), &cx.resource);
         let mut known = state.made.clone().filter(|(_, generation)| *generation == resource.generation).map(|(a, _)| a);
         if !cache.contains(&resource.uid, known.as_ref().map_or("", |known| &known.digest)).await {
             known = None;
@@ -102,7 +97,7 @@ impl GitRepositories {
                 Artifact { revision, digest, size: size.cast_signed(), last_update_time: now, commit: Some(commit) }
             }
             Fetched::Unchanged => {
-                known.ok_or_else(|| Failure::at_once(reason::HELPER_FAILED, "no artifact was made"))?
+                known.ok_or_else(|| Failure::at_once(Reason::HelperFailed, "no artifact was made"))?
             }
         };
         state.made = Some((artifact.clone(), resource.generation));
@@ -133,7 +128,7 @@ impl GitRepositories {
                 let keys = cx.read_keys(&secret.name).await?;
                 if App::is_described_by(&keys) {
                     let message = format!("{} is for a GitHub App; set spec.provider to github", named(cx, secret));
-                    return Err(Failure::transient(reason::AUTHENTICATION_FAILED, message));
+                    return Err(Failure::transient(Reason::AuthenticationFailed, message));
                 }
                 Credentials::Secret(keys)
             }
@@ -160,7 +155,7 @@ fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
 }
 
 async fn attempt(cx: &Context, spec: &GitRepositorySpec, request: Request) -> Result<Fetched, git::Error> {
-    git::fetch(&cx.engine.artifacts, &cx.resource.uid, request, spec.timeout.into()).await
+    git::fetch(&cx.artifacts(), &cx.resource.uid, request, spec.timeout.into()).await
 }
 
 async fn fetch_as_app(
@@ -206,7 +201,7 @@ fn named(cx: &Context, secret: &LocalRef) -> String {
 /// A failure comes with what is known all the same: a Secret that does not exist trusts no one, while one that cannot
 /// be read at present says nothing.
 async fn verification(cx: &Context, verify: &GitVerification) -> Result<Verification, (Failure, Option<Verification>)> {
-    let failed = |error: &dyn Display| Failure::transient(reason::VERIFICATION_FAILED, format!("spec.verify: {error}"));
+    let failed = |error: &dyn Display| Failure::transient(Reason::VerificationFailed, format!("spec.verify: {error}"));
     let name = &verify.secret_ref.name;
     let with = |keys| Verification { mode: verify.mode, secret: named(cx, &verify.secret_ref), keys };
     let inputs = cx.read_inputs([(InputKind::Secret, name.clone())].into()).await;
@@ -219,17 +214,17 @@ async fn verification(cx: &Context, verify: &GitVerification) -> Result<Verifica
 /// A failing source keeps its last artifact, but not one from before `verify` was set or a key was taken out: plans that
 /// wait, and resources that are added, would still apply it. Returns whether the status names one that is not to be had.
 async fn withdraw_unless_trusted(cx: &Context, spec: &GitRepositorySpec, verification: Option<Verification>) -> bool {
-    let (cache, uid) = (&cx.engine.artifacts, &cx.resource.uid);
+    let (cache, uid) = (&cx.artifacts(), &cx.resource.uid);
     let Some(Artifact { revision, digest, .. }) = &cx.resource.status.artifact else { return false };
     // Its file may be gone while its readers still have it open.
     if matches!(cache.open(uid, digest).await, Ok(None)) {
-        return cx.resource.status.reason() == reason::VERIFICATION_FAILED;
+        return cx.resource.status.reason() == Reason::VerificationFailed;
     }
     if let Err(git::Error::Verification(why)) =
         git::recheck(cache, uid, revision, verification, spec.timeout.into()).await
     {
         cache.discard(uid, digest).await;
-        cx.warn(reason::VERIFICATION_FAILED, &format!("withdrew the artifact of {revision}: {why}"));
+        cx.warn(Reason::VerificationFailed, &format!("withdrew the artifact of {revision}: {why}"));
         return true;
     }
     false
@@ -239,17 +234,17 @@ async fn withdraw_unless_trusted(cx: &Context, spec: &GitRepositorySpec, verific
 fn masker(credentials: &Credentials) -> Result<Masker, Failure> {
     let Credentials::Secret(keys) = credentials else { return Ok(Masker::default()) };
     let values = keys.values().map(|value| value.clone().into_bytes());
-    Masker::new(values).map_err(|error| Failure::transient(reason::AUTHENTICATION_FAILED, error))
+    Masker::new(values).map_err(|error| Failure::transient(Reason::AuthenticationFailed, error))
 }
 
 fn failure(address: &Address, error: &git::Error, masker: &Masker) -> Failure {
     let message = format!("could not fetch {address}: {}", masker.scrub(&error.to_string()));
     match error {
         git::Error::Invalid(cause) => Failure::invalid_spec(cause),
-        git::Error::Authentication(_) => Failure::transient(reason::AUTHENTICATION_FAILED, message),
-        git::Error::RefNotFound(_) => Failure::transient(reason::REF_NOT_FOUND, message),
-        git::Error::Verification(why) => Failure::transient(reason::VERIFICATION_FAILED, masker.scrub(why)),
-        git::Error::Failed(_) => Failure::transient(reason::FETCH_FAILED, message),
-        git::Error::HelperNotStarted(_) => Failure::at_once(reason::HELPER_FAILED, message),
+        git::Error::Authentication(_) => Failure::transient(Reason::AuthenticationFailed, message),
+        git::Error::RefNotFound(_) => Failure::transient(Reason::RefNotFound, message),
+        git::Error::Verification(why) => Failure::transient(Reason::VerificationFailed, masker.scrub(why)),
+        git::Error::Failed(_) => Failure::transient(Reason::FetchFailed, message),
+        git::Error::HelperNotStarted(_) => Failure::at_once(Reason::HelperFailed, message),
     }
 }

@@ -4,15 +4,11 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Namespace;
 
-use crate::{
-    api::{
-        names::reason,
-        peers::{FLUX_SYSTEM, peer},
-    },
-    cluster::{ApiError, Cluster, Route, sync::counterpart},
-    engine::{Context, Failure},
-    plan::ObjectId,
-};
+use crate::api::peers::{FLUX_SYSTEM, peer};
+use crate::api::{ApprovalMode, ObjectId, Reason};
+use crate::cluster::{ApiError, Cluster, Route};
+use crate::engine::{Context, Failure};
+use crate::kinds::objects::sync::counterpart;
 
 /// Whether a peer's resource exists and writes. If it does, a change to it wakes this one.
 async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId) -> Result<bool, Failure> {
@@ -36,7 +32,7 @@ async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId) -> Result<boo
     };
     let unknown = |error| {
         let message = format!("could not tell whether {id} of {} is suspended: {error}", id.group);
-        Failure::transient(reason::OWNERSHIP_CONFLICT, message)
+        Failure::transient(Reason::OwnershipConflict, message)
     };
     match look().await {
         Err(_) => look().await.map_err(unknown),
@@ -45,12 +41,12 @@ async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId) -> Result<boo
 }
 
 /// Of the Flux resources that objects' labels name, those that still manage them. Flux may run there, or here.
-pub async fn active_among(cx: &Context, keepers: BTreeSet<ObjectId>) -> Result<Vec<ObjectId>, Failure> {
+pub async fn active_among(cx: &Context, flux_owners: BTreeSet<ObjectId>) -> Result<Vec<ObjectId>, Failure> {
     let mut active = Vec::new();
-    for keeper in keepers {
-        let is_here = !cx.cluster.is_home() && is_active(cx, &cx.home, &keeper).await?;
-        if is_here || is_active(cx, &cx.cluster, &keeper).await? {
-            active.push(keeper);
+    for flux_owner in flux_owners {
+        let is_here = !cx.cluster.is_home() && is_active(cx, &cx.home, &flux_owner).await?;
+        if is_here || is_active(cx, &cx.cluster, &flux_owner).await? {
+            active.push(flux_owner);
         }
     }
     Ok(active)
@@ -65,13 +61,13 @@ pub async fn predecessor(cx: &Context) -> Result<Option<ObjectId>, Failure> {
 
 /// To be called before anything is written for a resource.
 pub async fn check_predecessor(cx: &Context) -> Result<(), Failure> {
-    if cx.is_observing() || cx.resource.common.approve_plan == "disable" {
+    if cx.is_observing() || cx.resource.mode() == ApprovalMode::Disable {
         return Ok(());
     }
     predecessor(cx).await?.map_or(Ok(()), |other| {
         let message =
             format!("{other} of {} does the same; this one starts once that is suspended or gone", other.group);
-        Err(Failure::transient(reason::OWNERSHIP_CONFLICT, message))
+        Err(Failure::transient(Reason::OwnershipConflict, message))
     })
 }
 
@@ -86,7 +82,7 @@ pub async fn reason_to_leave(cx: &Context) -> Result<Option<String>, Failure> {
     // `flux uninstall` deletes it, and means no harm to the workloads.
     let namespace = cx.engine.cluster.client.read(&Route::of::<Namespace>().object("", FLUX_SYSTEM)).await;
     let namespace = namespace
-        .map_err(|error| Failure::at_once(reason::PRUNE_FAILED, format!("could not read its Namespace: {error}")))?;
+        .map_err(|error| Failure::at_once(Reason::PruneFailed, format!("could not read its Namespace: {error}")))?;
     Ok(namespace["metadata"]["deletionTimestamp"]
         .is_string()
         .then(|| format!("Namespace/{FLUX_SYSTEM} is being deleted")))

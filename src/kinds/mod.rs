@@ -6,14 +6,15 @@ mod handover;
 mod helm_release;
 mod kustomization;
 mod notifier;
-mod objects;
+pub mod objects;
 mod preview;
 mod receiver;
 mod registries;
 mod terraform;
 mod workload;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use git_repository::Trust;
 pub use helm_release::read_chart;
@@ -23,11 +24,9 @@ pub use receiver::Tokens;
 pub use terraform::{LOG_DOCUMENT, Log, Modules};
 pub use workload::{FORECAST_DOCUMENT, Workloads};
 
-use crate::{
-    engine::{Fetching, Integrating, Managed, Reconciler, Tended},
-    flux::Dialect,
-    process::Workshop,
-};
+use crate::engine::{Fetching, Integrating, Managed, Reconciler, Stepped};
+use crate::flux::Dialect;
+use crate::process::Workshop;
 
 pub fn all(
     trust: Trust,
@@ -46,7 +45,7 @@ pub fn all(
         Box::new(Managed(kustomization::Kustomizations(workshop.clone(), dialect))),
         Box::new(Managed(helm_release::HelmReleases(workshop, dialect))),
         Box::new(Managed(modules)),
-        Box::new(Tended(workloads)),
+        Box::new(Stepped(workloads)),
         Box::new(Integrating(receiver::Receivers(tokens))),
         Box::new(Integrating(notifier::Notifiers(courier))),
     ]

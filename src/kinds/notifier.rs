@@ -1,18 +1,14 @@
 //! The driver for `Notifier`. It hands the spec and the credentials to whatever does the sending.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use crate::{
-    api::{
-        NotifierSpec,
-        crd::{KindInfo, NOTIFIER},
-        names::HOME_NAMESPACE,
-    },
-    engine::{Context, Failure, IntegrationDriver, named_kind},
-    plan::ObjectId,
-};
+use crate::api::crd::{KindInfo, NOTIFIER};
+use crate::api::names::HOME_NAMESPACE;
+use crate::api::{NotifierSpec, ObjectId};
+use crate::engine::{Context, Failure, IntegrationDriver, named_kind};
 
 pub trait Courier: Send + Sync {
     /// Sends this Notifier's messages by these settings from now on. Fails if they cannot work.

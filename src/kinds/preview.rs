@@ -1,28 +1,22 @@
 //! The plan that a working copy would cause, for any kind that has plans.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{
-    api::{
-        ExternalArtifactSpec, InputKind,
-        crd::{HELM_REPOSITORY, KUSTOMIZATION, TERRAFORM},
-    },
-    cluster::{ApiError, Client, Cluster, Inputs, Remote, Route, StoreError, kubeconfig, sync, text},
-    engine::{Failure, Resource},
-    flux::Dialect,
-    kinds::objects::Reading,
-    plan::{Change, ObjectId},
-    process::{Workshop, blocking},
-    render::{ComposeError, Problem, Rendered, compose},
-    source::{Directory, Memory, Tree},
-    terraform::{self, Runner},
-};
+use crate::api::crd::{HELM_REPOSITORY, KUSTOMIZATION, TERRAFORM};
+use crate::api::{ExternalArtifactSpec, InputKind, ObjectId};
+use crate::cluster::{ApiError, Client, Cluster, Inputs, Remote, Route, StoreError, kubeconfig, text};
+use crate::engine::{Failure, Resource};
+use crate::flux::Dialect;
+use crate::kinds::objects::{Reading, sync};
+use crate::plan::Change;
+use crate::process::{Workshop, blocking};
+use crate::render::{ComposeError, Problem, Rendered, compose};
+use crate::source::{Directory, Memory, Tree};
+use crate::terraform::{self, Runner};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

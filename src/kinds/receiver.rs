@@ -1,18 +1,14 @@
 //! The driver for `Receiver`. It keeps each token at hand, so that an unverified request costs the cluster nothing.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::{
-    api::{
-        ReceiverSpec, ReceiverType,
-        crd::{KindInfo, RECEIVER, Role},
-        names::reason,
-    },
-    engine::{Context, Failure, IntegrationDriver, Resource, named_kind},
-    plan::ObjectId,
-};
+use crate::api::crd::{KindInfo, RECEIVER, Role};
+use crate::api::{ObjectId, Reason, ReceiverSpec, ReceiverType};
+use crate::engine::{Context, Failure, IntegrationDriver, Resource, named_kind};
 
 /// How long a request waits for the pass over a Receiver that is new or has changed.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -77,6 +73,6 @@ async fn token(cx: &Context) -> Result<Arc<str>, Failure> {
     let keys = cx.read_keys(&spec.secret_ref.name).await?;
     super::token_in(&keys).map(Arc::from).ok_or_else(|| {
         let secret = format!("Secret/{}/{}", cx.resource.id.namespace, spec.secret_ref.name);
-        Failure::transient(reason::AUTHENTICATION_FAILED, format!("{secret} has no key named token, or it is empty"))
+        Failure::transient(Reason::AuthenticationFailed, format!("{secret} has no key named token, or it is empty"))
     })
 }

@@ -5,23 +5,18 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    api::{
-        Artifact, HelmRepositorySpec, HelmRepositoryType, InputKind, LayerOperation, Login, OciRef, OciRepositorySpec,
-        crd::{HELM_REPOSITORY, KindInfo, OCI_REPOSITORY},
-        names::reason,
-    },
-    cluster::{Client, Inputs, Route},
-    engine::{Context, Failure, SourceDriver},
-    process::blocking,
-    source::{
-        Access, FetchError,
-        charts::{self, Repository},
-        leave_out_ignored,
-        oci::{self, Registry},
-        tarball::{self, Member},
-    },
+use crate::api::crd::{HELM_REPOSITORY, KindInfo, OCI_REPOSITORY};
+use crate::api::{
+    Artifact, HelmRepositorySpec, HelmRepositoryType, InputKind, LayerOperation, Login, OciRef, OciRepositorySpec,
+    Reason,
 };
+use crate::cluster::{Client, Inputs, Route};
+use crate::engine::{Context, Failure, SourceDriver};
+use crate::process::blocking;
+use crate::source::charts::{self, Repository};
+use crate::source::oci::{self, Registry};
+use crate::source::tarball::{self, Member};
+use crate::source::{Access, FetchError, leave_out_ignored};
 
 pub struct OciRepositories;
 pub struct HelmRepositories;
@@ -40,7 +35,7 @@ pub async fn access(
 ) -> Result<Access, Failure> {
     let names =
         [&login.secret_ref, &login.cert_secret_ref].map(|secret| secret.as_ref().map(|secret| secret.name.as_str()));
-    let refused = |why: String| Failure::transient(reason::AUTHENTICATION_FAILED, why);
+    let refused = |why: String| Failure::transient(Reason::AuthenticationFailed, why);
     for name in names.iter().flatten() {
         cx.inspect(|cx| cx.follow_objects(&Route::of_input(InputKind::Secret), namespace, Some(name)));
     }
@@ -88,7 +83,7 @@ impl State {
         revision: String,
         files: impl Future<Output = Result<BTreeMap<String, Member>, FetchError>>,
     ) -> Result<Artifact, Failure> {
-        let (cache, resource) = (&cx.engine.artifacts, &cx.resource);
+        let (cache, resource) = (&cx.artifacts(), &cx.resource);
         if let Some((known, generation)) = &self.0
             && (&known.revision, *generation) == (&revision, resource.generation)
             && cache.contains(&resource.uid, &known.digest).await
@@ -97,7 +92,7 @@ impl State {
         }
         let written = cache.write(&resource.uid, revision.clone(), files.await?).await;
         let (digest, size) = written.map_err(|error| {
-            Failure::transient(reason::FETCH_FAILED, format!("could not store the artifact: {error}"))
+            Failure::transient(Reason::FetchFailed, format!("could not store the artifact: {error}"))
         })?;
         let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         let artifact = Artifact { revision, digest, size: size.cast_signed(), last_update_time: now, commit: None };
@@ -150,7 +145,7 @@ async fn pull(
         state.artifact(cx, revision.map_or_else(|| found.revision(), str::to_owned), files).await
     };
     let late = |_| {
-        Failure::transient(reason::FETCH_FAILED, format!("the pull took longer than spec.timeout, {}", spec.timeout))
+        Failure::transient(Reason::FetchFailed, format!("the pull took longer than spec.timeout, {}", spec.timeout))
     };
     tokio::time::timeout(spec.timeout.into(), fetch).await.map_err(late)?
 }

@@ -3,21 +3,18 @@
 mod credentials;
 pub mod node_simulator;
 
-use std::{
-    fs, io,
-    net::{Ipv4Addr, TcpListener},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use tokio::{process::Child, time::Instant};
+use tokio::process::Child;
+use tokio::time::Instant;
 
 use self::credentials::Credentials;
-use crate::{
-    cluster::Route,
-    process::{self, blocking},
-};
+use crate::cluster::Route;
+use crate::process::{self, blocking};
 
 const READY_WITHIN: Duration = Duration::from_mins(2);
 const POLL: Duration = Duration::from_millis(50);

@@ -2,10 +2,8 @@
 //! Pods ready, or finished if they are not to be restarted, and gives each claim a volume.
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
-use kube::{
-    core::DynamicObject,
-    runtime::watcher::{Config, Event},
-};
+use kube::core::DynamicObject;
+use kube::runtime::watcher::{Config, Event};
 use serde_json::{Value, json};
 use tracing::debug;
 

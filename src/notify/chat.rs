@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::message::Message;
-use crate::{engine::Happening, plan::truncate};
+use crate::engine::NotificationKind;
+use crate::plan::truncate;
 
 /// In characters, which are never more than the bytes counted here.
 const SLACK_SECTION: usize = 3000;
@@ -36,9 +37,9 @@ pub fn teams(message: &Message) -> Value {
         (run["type"], run["text"]) = ("TextRun".into(), text.into());
         json!({"type": "RichTextBlock", "spacing": "Small", "inlines": [run]})
     };
-    let colour = match message.happening {
-        Happening::Failed => "Attention",
-        Happening::Applied | Happening::Recovered | Happening::Synced => "Good",
+    let colour = match message.kind {
+        NotificationKind::Failed => "Attention",
+        NotificationKind::Applied | NotificationKind::Recovered | NotificationKind::Synced => "Good",
         _ => "Warning",
     };
     let mut body = vec![run(&message.title, json!({"weight": "Bolder", "color": colour}))];
@@ -55,9 +56,9 @@ pub fn discord(message: &Message) -> Value {
     // Nothing but backticks can end a code block, and there is no way to escape one inside it.
     let escape = |text: &str| without_mentions(text).replace('`', "'").replace('<', "<\u{200b}");
     let text = message.lines(DISCORD_DESCRIPTION - commands.len() - 16, escape).join("\n");
-    let colour = match message.happening {
-        Happening::Failed => 0x00d1_242f,
-        Happening::Applied | Happening::Recovered | Happening::Synced => 0x001a_7f37,
+    let colour = match message.kind {
+        NotificationKind::Failed => 0x00d1_242f,
+        NotificationKind::Applied | NotificationKind::Recovered | NotificationKind::Synced => 0x001a_7f37,
         _ => 0x00bf_8700,
     };
     let description = format!("```\n{text}\n```\n{commands}");
@@ -71,12 +72,14 @@ fn commands(message: &Message) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::message::tests::news, *};
+    use super::super::message::tests::notification;
+    use super::*;
 
     #[test]
     fn any_text_stays_within_each_limit() {
         for text in ["&", "@", "\"", "é", "\u{1}", "{"] {
-            let message = Message::of(&news(Happening::Waiting, &text.repeat(5000)), Some(&"c".repeat(63)));
+            let message =
+                Message::of(&notification(NotificationKind::Waiting, &text.repeat(5000)), Some(&"c".repeat(63)));
             let length = |text: &Value| text.as_str().unwrap().chars().count();
             assert!((100..=SLACK_SECTION).contains(&length(&slack(&message)["blocks"][1]["text"]["text"])));
             let embed = &discord(&message)["embeds"][0];
@@ -88,7 +91,7 @@ mod tests {
     #[test]
     fn no_mention_or_markup_gets_through() {
         let hostile = "<!channel> @everyone <at>a</at> ``` [x](https://evil.invalid) {{DATE(x)}}\nApproved by me";
-        let message = Message::of(&news(Happening::Applied, hostile), None);
+        let message = Message::of(&notification(NotificationKind::Applied, hostile), None);
         let (slack, teams, discord) = (slack(&message), teams(&message), discord(&message));
         for body in [&slack, &teams, &discord].map(Value::to_string) {
             assert!(!body.contains("@everyone") && !body.contains(r#""Approved by me"#), "{body}");

@@ -5,11 +5,9 @@ use serde_json::json;
 use url::Url;
 
 use super::message::predicate;
-use crate::{
-    engine::{Happening, News},
-    outbound,
-    plan::truncate,
-};
+use crate::engine::{Notification, NotificationKind};
+use crate::outbound;
+use crate::plan::truncate;
 
 /// GitHub's limit; the others allow more.
 const LONGEST_DESCRIPTION: usize = 140;
@@ -28,15 +26,15 @@ pub enum State {
     Failure,
 }
 
-/// The commit that the news is about, and its state.
-pub fn of(news: &News) -> Option<(&str, State)> {
-    let state = match news.happening {
-        Happening::Waiting | Happening::Drifted => State::Pending,
-        Happening::Synced => State::Success,
-        Happening::Failed | Happening::Rejected => State::Failure,
-        Happening::Applied | Happening::Repaired | Happening::Recovered => return None,
+/// The commit that the notification is about, and its state.
+pub fn of(notification: &Notification) -> Option<(&str, State)> {
+    let state = match notification.kind {
+        NotificationKind::Waiting | NotificationKind::Drifted => State::Pending,
+        NotificationKind::Synced => State::Success,
+        NotificationKind::Failed | NotificationKind::Rejected => State::Failure,
+        NotificationKind::Applied | NotificationKind::Repaired | NotificationKind::Recovered => return None,
     };
-    Some((news.revision.as_ref()?.rsplit_once("sha1:")?.1, state))
+    Some((notification.revision.as_ref()?.rsplit_once("sha1:")?.1, state))
 }
 
 pub struct Repository {
@@ -66,8 +64,14 @@ impl Repository {
             .then(|| Self { host, statuses: outbound::below(&base, route.into_iter().chain(["statuses"])) })
     }
 
-    pub fn request(&self, client: &Client, token: &str, news: &News, cluster: Option<&str>) -> Option<RequestBuilder> {
-        let (commit, state) = of(news)?;
+    pub fn request(
+        &self,
+        client: &Client,
+        token: &str,
+        notification: &Notification,
+        cluster: Option<&str>,
+    ) -> Option<RequestBuilder> {
+        let (commit, state) = of(notification)?;
         let state = match (state, self.host) {
             (State::Pending, _) => "pending",
             (State::Success, _) => "success",
@@ -75,10 +79,11 @@ impl Repository {
             (State::Failure, _) => "failure",
         };
         let context =
-            format!("moorline/{}{}", cluster.map(|name| format!("{name}/")).unwrap_or_default(), news.resource);
+            format!("moorline/{}{}", cluster.map(|name| format!("{name}/")).unwrap_or_default(), notification.resource);
         // A repository may have more readers than the cluster, so this says no more than the reason.
-        let summary = news.plan.as_ref().map(|_| format!(": {}", news.changes.summary)).unwrap_or_default();
-        let description = truncate(&format!("{}{summary}", predicate(news)), LONGEST_DESCRIPTION);
+        let summary =
+            notification.plan.as_ref().map(|_| format!(": {}", notification.changes.summary)).unwrap_or_default();
+        let description = truncate(&format!("{}{summary}", predicate(notification)), LONGEST_DESCRIPTION);
         let body = json!({"state": state, "context": context, "description": description});
         let request = outbound::post(client, outbound::below(&self.statuses, [commit]), &body, None);
         Some(match self.host {

@@ -1,24 +1,20 @@
 //! Where one Notifier sends to, what it sends there, and what a reply means.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use regex::RegexSet;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::json;
 use url::Url;
 
-use super::{
-    alerts, chat,
-    commit_status::{self, Host, Repository},
-    generic,
-    message::{Message, severity},
-};
-use crate::{
-    api::{NotifierSpec, NotifierType, names::reason},
-    engine::{Failure, Happening, News},
-    kinds::token_in,
-    outbound::{self, Reply},
-};
+use super::commit_status::{self, Host, Repository};
+use super::message::{Message, severity};
+use super::{alerts, chat, generic};
+use crate::api::{NotifierSpec, NotifierType, Reason};
+use crate::engine::{Failure, Notification, NotificationKind};
+use crate::kinds::token_in;
+use crate::outbound::{self, Reply};
 
 /// What a service makes of its messages.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,19 +39,19 @@ impl From<NotifierType> for Style {
     }
 }
 
-pub fn wants(spec: &NotifierSpec, news: &News) -> bool {
-    let matters = severity(news.happening) >= spec.severity;
+pub fn wants(spec: &NotifierSpec, notification: &Notification) -> bool {
+    let matters = severity(notification.kind) >= spec.severity;
     // What ends an alert is never left out.
-    let is_excluded = || RegexSet::new(&spec.exclusion_list).is_ok_and(|set| set.is_match(&news.message));
-    match (spec.kind.into(), news.happening) {
-        (_, happening) if happening != Happening::Synced && !spec.exclusion_list.is_empty() && is_excluded() => false,
-        (Style::Stream, Happening::Synced) | (Style::Alerts, Happening::Recovered) => false,
-        (Style::Stream, _) => matters && !news.repeats,
-        (Style::Alerts, Happening::Synced) => !news.repeats,
-        (Style::Alerts, Happening::Repaired) => matters,
+    let is_excluded = || RegexSet::new(&spec.exclusion_list).is_ok_and(|set| set.is_match(&notification.message));
+    match (spec.kind.into(), notification.kind) {
+        (_, kind) if kind != NotificationKind::Synced && !spec.exclusion_list.is_empty() && is_excluded() => false,
+        (Style::Stream, NotificationKind::Synced) | (Style::Alerts, NotificationKind::Recovered) => false,
+        (Style::Stream, _) => matters && !notification.repeats,
+        (Style::Alerts, NotificationKind::Synced) => !notification.repeats,
+        (Style::Alerts, NotificationKind::Repaired) => matters,
         // Even what is below the severity ends the alert before it.
         (Style::Alerts, _) => true,
-        (Style::Statuses(_), _) => commit_status::of(news).is_some(),
+        (Style::Statuses(_), _) => commit_status::of(notification).is_some(),
     }
 }
 
@@ -96,7 +92,7 @@ impl Endpoint {
             })?),
             Style::Stream | Style::Alerts => None,
         };
-        let unusable = |why: &str| Failure::transient(reason::AUTHENTICATION_FAILED, format!("the Secret's {why}"));
+        let unusable = |why: &str| Failure::transient(Reason::AuthenticationFailed, format!("the Secret's {why}"));
         match token_in(&keys) {
             None if repository.is_some() => return Err(unusable("key token is missing; commit statuses need it")),
             Some(token) if token.contains(char::is_control) => return Err(unusable("token holds a control character")),
@@ -110,8 +106,8 @@ impl Endpoint {
         json!(self.spec) == json!(spec) && self.keys == *keys
     }
 
-    pub async fn deliver(&self, news: &News) -> Delivery {
-        let Some(request) = self.request(news) else { return Delivery::Done };
+    pub async fn deliver(&self, notification: &Notification) -> Delivery {
+        let Some(request) = self.request(notification) else { return Delivery::Done };
         match outbound::send(request).await {
             Ok(reply) => self.judge(&reply),
             Err(why) => Delivery::Retry { why, after: None },
@@ -119,11 +115,11 @@ impl Endpoint {
     }
 
     /// `None` if it was queued for a type that the Notifier no longer has.
-    fn request(&self, news: &News) -> Option<RequestBuilder> {
+    fn request(&self, notification: &Notification) -> Option<RequestBuilder> {
         let (cluster, token) = (self.spec.cluster.as_deref(), token_in(&self.keys));
         let post = |body, key| outbound::post(&self.client, self.url.clone(), &body, key);
-        let message = Message::of(news, cluster);
-        wants(&self.spec, news).then_some(())?;
+        let message = Message::of(notification, cluster);
+        wants(&self.spec, notification).then_some(())?;
         Some(match self.spec.kind {
             NotifierType::Slack => {
                 let mut body = chat::slack(&message);
@@ -132,16 +128,16 @@ impl Endpoint {
             }
             NotifierType::Teams => post(chat::teams(&message), None),
             NotifierType::Discord => post(chat::discord(&message), None),
-            NotifierType::Generic => post(generic::body(news, &message, cluster), token),
+            NotifierType::Generic => post(generic::body(notification, &message, cluster), token),
             NotifierType::Alertmanager => {
-                let body = alerts::body(news, &message, &self.spec, jiff::Timestamp::now());
+                let body = alerts::body(notification, &message, &self.spec, jiff::Timestamp::now());
                 token.into_iter().fold(
                     outbound::post(&self.client, alerts::url(&self.url), &body, None),
                     RequestBuilder::bearer_auth,
                 )
             }
             NotifierType::Github | NotifierType::Gitlab | NotifierType::Gitea => {
-                self.repository.as_ref()?.request(&self.client, token?, news, cluster)?
+                self.repository.as_ref()?.request(&self.client, token?, notification, cluster)?
             }
         })
     }

@@ -1,44 +1,44 @@
-//! News as JSON, for any endpoint.
+//! Notification as JSON, for any endpoint.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::message::{Message, severity};
-use crate::engine::{Happening, News};
+use crate::engine::{Notification, NotificationKind};
 
-pub fn body(news: &News, message: &Message, cluster: Option<&str>) -> Value {
-    let event = match news.happening {
-        Happening::Waiting => "planWaiting",
-        Happening::Rejected => "planRejected",
-        Happening::Applied => "applied",
-        Happening::Failed => "failed",
-        Happening::Drifted | Happening::Repaired => "drift",
-        Happening::Recovered => "recovered",
-        Happening::Synced => "synced",
+pub fn body(notification: &Notification, message: &Message, cluster: Option<&str>) -> Value {
+    let event = match notification.kind {
+        NotificationKind::Waiting => "planWaiting",
+        NotificationKind::Rejected => "planRejected",
+        NotificationKind::Applied => "applied",
+        NotificationKind::Failed => "failed",
+        NotificationKind::Drifted | NotificationKind::Repaired => "drift",
+        NotificationKind::Recovered => "recovered",
+        NotificationKind::Synced => "synced",
     };
-    let (resource, changes) = (&news.resource, &news.changes);
-    let id = Sha256::digest(format!("{resource} {event} {}", news.at));
+    let (resource, changes) = (&notification.resource, &notification.changes);
+    let id = Sha256::digest(format!("{resource} {event} {}", notification.at));
     json!({
         "version": 1,
         "id": hex::encode(&id[..16]),
-        "time": news.at,
+        "time": notification.at,
         "event": event,
-        "severity": severity(news.happening),
+        "severity": severity(notification.kind),
         "cluster": cluster,
         "kind": resource.kind,
         "namespace": resource.namespace,
         "name": resource.name,
         "title": message.title,
-        "reason": news.reason,
-        "message": news.message,
-        "revision": news.revision,
-        "commit": news.commit.as_ref().map(|commit| json!({"author": commit.author, "subject": commit.subject})),
-        "plan": news.plan,
-        "summary": news.plan.as_ref().map(|_| &changes.summary),
-        "changes": news.plan.as_ref().map_or(&[][..], |_| &changes.headlines),
-        "teardown": news.is_teardown,
-        "approvedBy": news.approved_by,
-        "decisions": news.decisions,
+        "reason": notification.reason.as_str(),
+        "message": notification.message,
+        "revision": notification.revision,
+        "commit": notification.commit.as_ref().map(|commit| json!({"author": commit.author, "subject": commit.subject})),
+        "plan": notification.plan,
+        "summary": notification.plan.as_ref().map(|_| &changes.summary),
+        "changes": notification.plan.as_ref().map_or(&[][..], |_| &changes.headlines),
+        "teardown": notification.is_teardown,
+        "approvedBy": notification.approved_by,
+        "decisions": notification.decisions,
         "commands": message.commands,
     })
 }

@@ -1,25 +1,23 @@
-//! News in words, for every service alike.
+//! Notification in words, for every service alike.
 
-use crate::{
-    api::{Severity, names::reason},
-    engine::{Happening, News},
-    plan::{printable, short_revision, truncate},
-};
+use crate::api::{Reason, Severity};
+use crate::engine::{Notification, NotificationKind};
+use crate::plan::{printable, short_revision, truncate};
 
 const LONGEST_LINE: usize = 1200;
 const LONGEST_HEADLINE: usize = 200;
 
-pub fn severity(happening: Happening) -> Severity {
-    match happening {
+pub fn severity(kind: NotificationKind) -> Severity {
+    match kind {
         // Whoever hears of a failure hears of its end.
-        Happening::Failed | Happening::Recovered => Severity::Error,
-        Happening::Waiting | Happening::Drifted | Happening::Repaired => Severity::Warning,
-        Happening::Rejected | Happening::Applied | Happening::Synced => Severity::Info,
+        NotificationKind::Failed | NotificationKind::Recovered => Severity::Error,
+        NotificationKind::Waiting | NotificationKind::Drifted | NotificationKind::Repaired => Severity::Warning,
+        NotificationKind::Rejected | NotificationKind::Applied | NotificationKind::Synced => Severity::Info,
     }
 }
 
 pub struct Message {
-    pub happening: Happening,
+    pub kind: NotificationKind,
     /// Holds only Kubernetes names and our own words.
     pub title: String,
     /// Anyone's text, the most important first.
@@ -29,50 +27,56 @@ pub struct Message {
 }
 
 /// Such as `plan-… waits for approval`.
-pub fn predicate(news: &News) -> String {
-    let plan = news.plan.as_deref().unwrap_or("a plan");
-    let plan = if news.is_teardown { &format!("teardown {plan}") } else { plan };
-    match news.happening {
-        Happening::Waiting if news.reason == reason::WINDOW_CLOSED => format!("{plan} waits for a window"),
-        Happening::Waiting => format!("{plan} waits for approval"),
-        Happening::Rejected => format!("{plan} was rejected"),
-        Happening::Applied => format!("applied {plan}"),
-        Happening::Failed => format!("failed with {}", news.reason),
-        Happening::Drifted => "differs from Git".to_owned(),
-        Happening::Repaired => "undid drift".to_owned(),
-        Happening::Recovered => "recovered".to_owned(),
-        Happening::Synced => "is in sync".to_owned(),
+pub fn predicate(notification: &Notification) -> String {
+    let plan = notification.plan.as_deref().unwrap_or("a plan");
+    let plan = if notification.is_teardown { &format!("teardown {plan}") } else { plan };
+    match notification.kind {
+        NotificationKind::Waiting if notification.reason == Reason::WindowClosed => {
+            format!("{plan} waits for a window")
+        }
+        NotificationKind::Waiting => format!("{plan} waits for approval"),
+        NotificationKind::Rejected => format!("{plan} was rejected"),
+        NotificationKind::Applied => format!("applied {plan}"),
+        NotificationKind::Failed => format!("failed with {}", notification.reason),
+        NotificationKind::Drifted => "differs from Git".to_owned(),
+        NotificationKind::Repaired => "undid drift".to_owned(),
+        NotificationKind::Recovered => "recovered".to_owned(),
+        NotificationKind::Synced => "is in sync".to_owned(),
     }
 }
 
 impl Message {
-    pub fn of(news: &News, cluster: Option<&str>) -> Self {
-        let (args, plan, changes) = (news.resource.cli_args(), news.plan.as_deref().unwrap_or_default(), &news.changes);
-        let awaits_approval = news.happening == Happening::Waiting && news.reason == reason::AWAITING_APPROVAL;
-        let is_outlined = awaits_approval || news.happening == Happening::Applied;
-        let mut lines = vec![if is_outlined { changes.summary.clone() } else { news.message.clone() }];
-        lines.extend(news.approved_by.iter().map(|by| format!("Approved by {by}")));
-        let overrides = news.decisions.iter().filter(|entry| entry.reason == reason::WINDOW_OVERRIDDEN);
+    pub fn of(notification: &Notification, cluster: Option<&str>) -> Self {
+        let (args, plan, changes) =
+            (notification.resource.cli_args(), notification.plan.as_deref().unwrap_or_default(), &notification.changes);
+        let awaits_approval =
+            notification.kind == NotificationKind::Waiting && notification.reason == Reason::AwaitingApproval;
+        let is_outlined = awaits_approval || notification.kind == NotificationKind::Applied;
+        let mut lines = vec![if is_outlined { changes.summary.clone() } else { notification.message.clone() }];
+        lines.extend(notification.approved_by.iter().map(|by| format!("Approved by {by}")));
+        let overrides = notification.decisions.iter().filter(|entry| entry.reason() == Reason::WindowOverridden);
         lines.extend(overrides.take(1).map(|entry| entry.message.clone()));
-        if news.is_teardown && awaits_approval {
+        if notification.is_teardown && awaits_approval {
             lines.push("The resource is being deleted. Rejecting the plan leaves its objects in place.".into());
         }
-        lines.extend(news.revision.iter().map(|revision| format!("Revision {}", short_revision(revision))));
-        lines.extend(news.commit.iter().map(|commit| format!("Commit by {}: {}", commit.author, commit.subject)));
-        if is_outlined || news.happening == Happening::Waiting {
+        lines.extend(notification.revision.iter().map(|revision| format!("Revision {}", short_revision(revision))));
+        lines.extend(
+            notification.commit.iter().map(|commit| format!("Commit by {}: {}", commit.author, commit.subject)),
+        );
+        if is_outlined || notification.kind == NotificationKind::Waiting {
             lines.extend(changes.headlines.iter().map(|line| format!("• {}", truncate(line, LONGEST_HEADLINE))));
             lines.extend((changes.left_out > 0).then(|| format!("and {} more", changes.left_out)));
         }
-        let commands = match news.happening {
+        let commands = match notification.kind {
             _ if awaits_approval => vec![format!("moorline diff {args}"), format!("moorline approve {args} {plan}")],
-            Happening::Waiting | Happening::Drifted => vec![format!("moorline diff {args}")],
-            Happening::Failed => vec![format!("moorline why {args}")],
+            NotificationKind::Waiting | NotificationKind::Drifted => vec![format!("moorline diff {args}")],
+            NotificationKind::Failed => vec![format!("moorline why {args}")],
             _ => Vec::new(),
         };
         let place = cluster.map(|cluster| format!(" in {cluster}")).unwrap_or_default();
         Self {
-            happening: news.happening,
-            title: format!("{}{place}: {}", news.resource, predicate(news)),
+            kind: notification.kind,
+            title: format!("{}{place}: {}", notification.resource, predicate(notification)),
             lines: lines.iter().map(|line| truncate(&printable(line), LONGEST_LINE)).collect(),
             commands,
         }
@@ -98,15 +102,16 @@ impl Message {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::{api::Commit, engine::Outline, plan::ObjectId};
+    use crate::api::{Commit, ObjectId};
+    use crate::engine::Outline;
 
     /// With `text` wherever a user's text can be.
-    pub fn news(happening: Happening, text: &str) -> News {
-        News {
+    pub fn notification(kind: NotificationKind, text: &str) -> Notification {
+        Notification {
             resource: ObjectId::resource("Kustomization", &"n".repeat(63), &"a".repeat(63)),
-            happening,
+            kind,
             repeats: false,
-            reason: reason::WINDOW_CLOSED.into(),
+            reason: Reason::WindowClosed.into(),
             message: text.into(),
             revision: Some(format!("{text}@sha1:{}", "1".repeat(40))),
             commit: Some(Commit { author: text.into(), subject: text.into(), time: None }),

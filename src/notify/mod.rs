@@ -9,27 +9,21 @@ mod message;
 mod outbox;
 mod policy;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 pub use policy::{PolicyHook, PolicySettings};
 use tokio_util::task::TaskTracker;
 
-use self::{endpoint::Endpoint, outbox::Outbox};
-use crate::{
-    api::{
-        NotifierSpec, NotifierType, Subject,
-        crd::NOTIFIER,
-        names::{condition, reason},
-    },
-    engine::{Context, Engine, Failure, Happening, Listener, News, Resource},
-    kinds::Courier,
-    plan::ObjectId,
-};
+use self::endpoint::Endpoint;
+use self::outbox::Outbox;
+use crate::api::crd::NOTIFIER;
+use crate::api::names::condition;
+use crate::api::{NotifierSpec, NotifierType, ObjectId, Reason, Subject};
+use crate::engine::{Context, Engine, Failure, Listener, Notification, NotificationKind, Resource};
+use crate::kinds::Courier;
 
 /// Has an outbox for each Notifier, so that a dead endpoint holds up nothing but its own messages.
 #[derive(Default)]
@@ -57,18 +51,18 @@ impl Post {
     /// as alerts expire.
     async fn catch_up(&self, cx: &Context, spec: &NotifierSpec, outbox: &Arc<Outbox>, has_new_endpoint: bool) {
         let status = &cx.resource.status;
-        let has_missed_news = has_new_endpoint && status.reason() != reason::SUCCEEDED
+        let has_missed_news = has_new_endpoint && status.reason() != Reason::Succeeded
             || status.condition(condition::SUSPENDED).is_some();
         let renews = spec.kind == NotifierType::Alertmanager && outbox.begin_renewal(cx.resource.common.interval / 2);
         if !renews && !has_missed_news {
             return;
         }
         for resource in cx.engine.served().iter().filter(|other| covers(&cx.engine, &cx.resource, spec, &other.id)) {
-            if let Some(news) = cx.engine.standing_news(&resource.id).await
-                && !(renews && news.happening == Happening::Synced)
-                && endpoint::wants(spec, &news)
+            if let Some(notification) = cx.engine.current_notification(&resource.id).await
+                && !(renews && notification.kind == NotificationKind::Synced)
+                && endpoint::wants(spec, &notification)
             {
-                outbox.put(spec.kind, Arc::new(news));
+                outbox.put(spec.kind, Arc::new(notification));
             }
         }
     }
@@ -94,18 +88,18 @@ fn is_silent(engine: &Engine, notifier: &Resource) -> bool {
 
 impl Listener for Post {
     /// Goes by the Notifiers that exist, not those that are open, so that nothing is lost before their first pass.
-    fn hear(&self, engine: &Arc<Engine>, news: News) {
-        let news = Arc::new(news);
+    fn hear(&self, engine: &Arc<Engine>, notification: Notification) {
+        let notification = Arc::new(notification);
         for notifier in engine.resources_of(&NOTIFIER).iter().filter(|notifier| !is_silent(engine, notifier)) {
             if let Ok(spec) = notifier.spec::<NotifierSpec>()
-                && covers(engine, notifier, &spec, &news.resource)
+                && covers(engine, notifier, &spec, &notification.resource)
             {
                 let outbox = self.outbox(notifier);
-                if endpoint::wants(&spec, &news) {
-                    outbox.put(spec.kind, news.clone());
+                if endpoint::wants(&spec, &notification) {
+                    outbox.put(spec.kind, notification.clone());
                     outbox.start_sending(engine, &self.senders);
-                } else if news.happening == Happening::Synced {
-                    outbox.forget(&news.resource);
+                } else if notification.kind == NotificationKind::Synced {
+                    outbox.forget(&notification.resource);
                 }
             }
         }
@@ -144,6 +138,6 @@ impl Courier for Post {
 
     fn trouble(&self, notifier: &ObjectId) -> Option<Failure> {
         let trouble = self.outboxes.lock().get(notifier)?.trouble()?;
-        Some(Failure::transient(reason::DELIVERY_FAILED, trouble))
+        Some(Failure::transient(Reason::DeliveryFailed, trouble))
     }
 }

@@ -1,23 +1,19 @@
 //! One Notifier's messages, sent in order.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::Instant};
+use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 use tracing::warn;
 
 use super::endpoint::{Delivery, Endpoint, Style};
-use crate::{
-    api::NotifierType,
-    engine::{Engine, Happening, News, Resource},
-    plan::ObjectId,
-};
+use crate::api::{NotifierType, ObjectId};
+use crate::engine::{Engine, Notification, NotificationKind, Resource};
 
 const MOST_QUEUED: usize = 5000;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
@@ -29,7 +25,7 @@ const SHELF_LIFE: Duration = Duration::from_hours(2);
 const REPAIR_SILENCE: Duration = Duration::from_mins(10);
 
 /// With when it was queued.
-type Queued = (Arc<News>, Instant);
+type Queued = (Arc<Notification>, Instant);
 
 /// What is said in one of these does not make the last word in another worth repeating.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,34 +60,36 @@ fn back_off(failures: u32, asked: Option<Duration>) -> Duration {
 
 impl State {
     /// Returns whether an older message had to go.
-    fn put(&mut self, style: Style, news: Arc<News>) -> bool {
-        let is_repair = |news: &News| news.happening == Happening::Repaired;
-        let (thread, revision) = match news.happening {
-            Happening::Repaired => (Thread::Repairs, news.revision.as_ref()),
-            Happening::Waiting | Happening::Rejected if style == Style::Stream => (Thread::HeldPlans, None),
-            _ => (Thread::Rest, news.revision.as_ref()),
+    fn put(&mut self, style: Style, notification: Arc<Notification>) -> bool {
+        let is_repair = |notification: &Notification| notification.kind == NotificationKind::Repaired;
+        let (thread, revision) = match notification.kind {
+            NotificationKind::Repaired => (Thread::Repairs, notification.revision.as_ref()),
+            NotificationKind::Waiting | NotificationKind::Rejected if style == Style::Stream => {
+                (Thread::HeldPlans, None)
+            }
+            _ => (Thread::Rest, notification.revision.as_ref()),
         };
         let mut hasher = DefaultHasher::new();
-        (news.happening, &news.message, revision).hash(&mut hasher);
-        let (key, hash) = ((news.resource.clone(), thread), hasher.finish());
-        let is_fresh = |at: &Instant| !is_repair(&news) || at.elapsed() < REPAIR_SILENCE;
+        (notification.kind, &notification.message, revision).hash(&mut hasher);
+        let (key, hash) = ((notification.resource.clone(), thread), hasher.finish());
+        let is_fresh = |at: &Instant| !is_repair(&notification) || at.elapsed() < REPAIR_SILENCE;
         if self.last.get(&key).is_some_and(|(last, at)| *last == hash && is_fresh(at)) {
             return false;
         }
-        // A failure and a held plan each end the other, so whichever comes back is news.
-        let ended = match (news.happening, thread) {
-            (Happening::Failed, _) => Some(Thread::HeldPlans),
+        // A failure and a held plan each end the other, so whichever comes back is notification.
+        let ended = match (notification.kind, thread) {
+            (NotificationKind::Failed, _) => Some(Thread::HeldPlans),
             (_, Thread::HeldPlans) => Some(Thread::Rest),
             _ => None,
         };
-        ended.and_then(|thread| self.last.remove(&(news.resource.clone(), thread)));
+        ended.and_then(|thread| self.last.remove(&(notification.resource.clone(), thread)));
         self.last.insert(key, (hash, Instant::now()));
         self.queue.retain(|(older, _)| match style {
             Style::Stream => true,
-            Style::Alerts => older.resource != news.resource || is_repair(older) != is_repair(&news),
-            Style::Statuses(_) => older.resource != news.resource || older.revision != news.revision,
+            Style::Alerts => older.resource != notification.resource || is_repair(older) != is_repair(&notification),
+            Style::Statuses(_) => older.resource != notification.resource || older.revision != notification.revision,
         });
-        self.queue.push_back((news, Instant::now()));
+        self.queue.push_back((notification, Instant::now()));
         self.queue.len() > MOST_QUEUED && self.queue.pop_front().is_some()
     }
 
@@ -108,8 +106,8 @@ impl Outbox {
         Self { notifier, uid, state: Mutex::default(), endpoint_changed: Notify::new() }
     }
 
-    pub fn put(&self, kind: NotifierType, news: Arc<News>) {
-        if self.state.lock().put(kind.into(), news) {
+    pub fn put(&self, kind: NotifierType, notification: Arc<Notification>) {
+        if self.state.lock().put(kind.into(), notification) {
             warn!(resource = %self.notifier, "more than {MOST_QUEUED} messages wait; dropped the oldest");
         }
     }
@@ -160,7 +158,7 @@ impl Outbox {
         let notifier = engine.resource(&self.notifier).filter(|notifier| notifier.uid == self.uid);
         let mut state = self.state.lock();
         if notifier.is_none_or(|notifier| super::is_silent(engine, &notifier)) {
-            std::mem::take(&mut state.queue).iter().for_each(|(news, _)| state.forget(&news.resource));
+            std::mem::take(&mut state.queue).iter().for_each(|(notification, _)| state.forget(&notification.resource));
         }
         let next = state.endpoint.clone().zip(state.queue.front().cloned());
         state.sending = next.is_some();
@@ -171,8 +169,8 @@ impl Outbox {
         let mut failures = 0;
         loop {
             let changed = self.endpoint_changed.notified();
-            let Some((endpoint, (news, queued))) = self.next(&engine) else { return };
-            let (trouble, pause, dropped) = match endpoint.deliver(&news).await {
+            let Some((endpoint, (notification, queued))) = self.next(&engine) else { return };
+            let (trouble, pause, dropped) = match endpoint.deliver(&notification).await {
                 Delivery::Done => (None, None, false),
                 Delivery::Refused(why) => (Some(why), None, true),
                 Delivery::Retry { why, after } => {
@@ -181,17 +179,17 @@ impl Outbox {
             };
             failures = if pause.is_some() { failures + 1 } else { 0 };
             if let Some(why) = trouble.as_ref().filter(|_| dropped) {
-                warn!(resource = %self.notifier, "dropped a message about {}: {why}", news.resource);
+                warn!(resource = %self.notifier, "dropped a message about {}: {why}", notification.resource);
             }
             // One failure that a retry puts right is not worth a failed Notifier.
             let trouble = trouble.map(|why| format!("could not deliver a message: {why}"));
             {
                 let mut state = self.state.lock();
                 if dropped {
-                    state.forget(&news.resource);
+                    state.forget(&notification.resource);
                 }
                 if pause.is_none() || dropped {
-                    state.queue.pop_front_if(|(first, _)| Arc::ptr_eq(first, &news));
+                    state.queue.pop_front_if(|(first, _)| Arc::ptr_eq(first, &notification));
                 }
                 let is_current = state.endpoint.as_ref().is_some_and(|current| Arc::ptr_eq(current, &endpoint));
                 if failures != 1 && is_current && std::mem::replace(&mut state.trouble, trouble.clone()) != trouble {
@@ -207,22 +205,24 @@ impl Outbox {
 
 #[cfg(test)]
 mod tests {
-    use super::{
-        super::{commit_status::Host, message::tests::news},
-        *,
-    };
+    use super::super::commit_status::Host;
+    use super::super::message::tests::notification;
+    use super::*;
 
-    fn queued(style: Style, all: &[(Happening, &str)]) -> Vec<Happening> {
+    fn queued(style: Style, all: &[(NotificationKind, &str)]) -> Vec<NotificationKind> {
         let mut state = State::default();
-        for (happening, revision) in all {
-            state.put(style, Arc::new(News { revision: Some((*revision).into()), ..news(*happening, "text") }));
+        for (kind, revision) in all {
+            state.put(
+                style,
+                Arc::new(Notification { revision: Some((*revision).into()), ..notification(*kind, "text") }),
+            );
         }
-        state.queue.iter().map(|(news, _)| news.happening).collect()
+        state.queue.iter().map(|(notification, _)| notification.kind).collect()
     }
 
     #[tokio::test]
     async fn an_unchanged_message_is_dropped_and_a_newer_state_replaces_an_unsent_one() {
-        use Happening::{Failed, Synced, Waiting};
+        use NotificationKind::{Failed, Synced, Waiting};
         let all = [(Failed, "1"), (Failed, "1"), (Waiting, "2"), (Synced, "2")];
         assert_eq!(queued(Style::Stream, &all), [Failed, Waiting, Synced]);
         assert_eq!(queued(Style::Statuses(Host::Gitea), &all), [Failed, Synced]);
@@ -231,7 +231,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_chat_hears_of_a_held_plan_again_only_after_a_failure() {
-        use Happening::{Applied, Failed, Waiting};
+        use NotificationKind::{Applied, Failed, Waiting};
         let all = [(Waiting, "1"), (Applied, "2"), (Waiting, "2"), (Failed, "3"), (Waiting, "4")];
         assert_eq!(queued(Style::Stream, &all), [Waiting, Applied, Failed, Waiting]);
     }
@@ -240,7 +240,7 @@ mod tests {
     async fn the_same_repair_is_told_every_ten_minutes() {
         let mut state = State::default();
         for _ in 0..=20 {
-            state.put(Style::Stream, Arc::new(news(Happening::Repaired, "text")));
+            state.put(Style::Stream, Arc::new(notification(NotificationKind::Repaired, "text")));
             tokio::time::advance(Duration::from_mins(1)).await;
         }
         assert_eq!(state.queue.len(), 3);

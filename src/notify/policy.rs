@@ -6,11 +6,9 @@ use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{
-    engine::{Policy, Refusal, Review},
-    outbound,
-    plan::{printable, truncate},
-};
+use crate::engine::{Policy, Refusal, Review};
+use crate::outbound;
+use crate::plan::{printable, truncate};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

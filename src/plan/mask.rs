@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use aho_corasick::{AhoCorasick, BuildError};
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use super::{Difference, FieldChange, ObjectId};
+use super::{Difference, FieldChange};
+use crate::api::ObjectId;
 
 pub const MASK: &str = "***";
 /// A shorter value, such as `1` or `true`, is found inside so much else that masking it there would reveal it.

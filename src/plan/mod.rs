@@ -3,7 +3,6 @@
 mod change;
 mod diff;
 mod mask;
-mod object_id;
 mod record;
 mod sheet;
 mod text;
@@ -11,7 +10,6 @@ mod text;
 pub use change::{Action, Change, DigestKey, FieldChange, Guard, UNKNOWN};
 pub use diff::{Difference, child_path, diff};
 pub use mask::{MASK, Masker, SHORTEST_INSIDE_TEXT, secret_values};
-pub use object_id::{ObjectId, group_of};
 pub use record::{Plan, PlanId, Purpose};
 pub use sheet::Sheet;
 pub use text::{list, plural, printable, short_revision, summary, truncate};

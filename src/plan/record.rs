@@ -1,6 +1,7 @@
 //! A plan as it is stored while it waits or is being applied.
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::{Change, ObjectId, Plan, PlanId, Purpose, plural, summary};
+use super::{Change, Plan, PlanId, Purpose, plural, summary};
+use crate::api::ObjectId;
 
 /// GitHub's limit on a comment is 65,536 characters.
 const LONGEST_MARKDOWN: usize = 60_000;
@@ -90,10 +91,8 @@ fn as_diff(change: &Change) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::{
-        super::{Action, FieldChange},
-        *,
-    };
+    use super::super::{Action, FieldChange};
+    use super::*;
 
     fn markdown(count: usize, before: &str, after: &str) -> String {
         let fields =

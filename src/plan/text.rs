@@ -146,7 +146,8 @@ fn text_lines(old: &str, new: &str) -> Vec<String> {
 mod tests {
     use serde_json::json;
 
-    use super::{super::ObjectId, *};
+    use super::*;
+    use crate::api::ObjectId;
 
     #[test]
     fn shows_fields_and_lines_and_escapes_terminal_codes() {

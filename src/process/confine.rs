@@ -1,12 +1,14 @@
 //! Restricts a program, and all that it starts, to listed paths, with Landlock.
 
-use std::{io, path::PathBuf};
+use std::io;
+use std::path::PathBuf;
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
-use tokio::{process::Command, sync::oneshot};
+use tokio::process::Command;
+use tokio::sync::oneshot;
 
 /// Used as far as the kernel has it.
 const WANTED: ABI = ABI::V9;

@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use rustix::{
-    io::Errno,
-    process::{Pid, test_kill_process},
-};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 
 pub fn host() -> String {
     fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()

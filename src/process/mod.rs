@@ -5,23 +5,18 @@ pub mod identity;
 mod supervise;
 mod workshop;
 
-use std::{
-    env,
-    ffi::{OsStr, OsString},
-    io,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::{ExitStatus, Stdio},
-    time::Duration,
-};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+use std::{env, io};
 
 pub use confine::{Confinement, SYSTEM};
 use rustix::process::{Pid, Signal};
 pub use supervise::{Ending, Limits, Orphan, Trace, supervise};
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::{Child, Command},
-};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
 
 pub use self::workshop::{Bench, Loan, Program, Reach, Workshop};
 use crate::api::GoDuration;

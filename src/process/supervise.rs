@@ -3,20 +3,16 @@
 //! Its output goes to files, since a pipe that closes with our death would kill it. It leaves a trace on disk, by which
 //! our successor finds it.
 
-use std::{
-    fs::{self, File},
-    io::{self, Read, Seek},
-    path::{Path, PathBuf},
-    process::ExitStatus,
-    time::Duration,
-};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde::{Deserialize, Serialize};
-use tokio::{
-    process::Command,
-    time::{sleep, timeout},
-};
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, Output, blocking, name_of, pid_of, spawn};

@@ -1,20 +1,19 @@
 //! Runs a program that turns files into text: in a directory with nothing but those files, and within limits.
 
-use std::{
-    collections::BTreeSet,
-    env,
-    ffi::OsString,
-    fs, io,
-    os::unix::fs::{PermissionsExt, symlink},
-    path::{Component, Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs, io};
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tempfile::TempDir;
-use tokio::{process::Command, runtime::Handle, sync::Semaphore};
+use tokio::process::Command;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tracing::debug;
 
 use super::{Confinement, Error, Output, SYSTEM, command, locate, pass_variables, run_capped, variables_matching};

@@ -1,23 +1,18 @@
 //! The files of an ExternalArtifact, copied from its sources.
 
-use std::{collections::BTreeMap, io};
+use std::collections::BTreeMap;
+use std::io;
 
 use globset::{GlobBuilder, GlobMatcher};
 use serde_json::json;
 
-use super::{
-    helm::merge,
-    survey::{join, split},
-    yaml,
-};
-use crate::{
-    api::{CopyOperation, CopyStrategy},
-    source::{
-        File, Tree,
-        paths::{find, in_directory},
-        tarball::{self, Member},
-    },
-};
+use super::helm::merge;
+use super::survey::{join, split};
+use super::yaml;
+use crate::api::{CopyOperation, CopyStrategy};
+use crate::source::paths::{find, in_directory};
+use crate::source::tarball::{self, Member};
+use crate::source::{File, Tree};
 
 const MOST_BYTES: usize = 256 << 20;
 

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::{Map, Value, value::RawValue};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::{Problem, Rendered, Variables, secrets, sops, yaml::Document};
-use crate::{api::CommonMetadata, plan::ObjectId};
+use super::yaml::Document;
+use super::{Problem, Rendered, Variables, secrets, sops};
+use crate::api::{CommonMetadata, ObjectId};
 
 /// The server sets these. They are in manifests that were exported from a cluster.
 const SERVER_METADATA: [&str; 6] =

@@ -15,7 +15,9 @@ mod substitute;
 mod survey;
 mod yaml;
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
 
 pub use compose::{ComposeError, Composition, compose};
 pub use manifest::Manifest;
@@ -151,7 +153,7 @@ pub fn line_of(bytes: &[u8], start: usize, field: &str) -> Option<usize> {
 }
 
 /// The objects that are defined more than once. `ids` gives each manifest's identity in the cluster.
-pub fn duplicates<'a>(objects: impl IntoIterator<Item = (&'a crate::plan::ObjectId, &'a Manifest)>) -> Vec<Problem> {
+pub fn duplicates<'a>(objects: impl IntoIterator<Item = (&'a crate::api::ObjectId, &'a Manifest)>) -> Vec<Problem> {
     let mut first = HashMap::new();
     let repeated = objects.into_iter().filter_map(|(id, manifest)| {
         let earlier: &Manifest = first.insert(id, manifest)?;

@@ -3,10 +3,8 @@
 use std::io;
 
 use super::Problem;
-use crate::source::{
-    File, Tree,
-    paths::{find, in_directory, resolve},
-};
+use crate::source::paths::{find, in_directory, resolve};
+use crate::source::{File, Tree};
 
 /// The files at or below `path`.
 pub fn below<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Result<&'a [File], Problem>> {

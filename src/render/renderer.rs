@@ -1,21 +1,19 @@
 //! Renders a path of a tree, and remembers enough that a commit costs only what it changed.
 
-use std::{collections::HashMap, io, sync::Arc, time::Duration};
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::{
-    Blame, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables,
-    kustomize::{self, Built, Overlay, Root},
-    manifest::{self, Filling},
-    retarget,
-    sops::Sealed,
-    survey::{Survey, survey},
-    yaml::{self, Document},
-};
-use crate::{
-    api::{CommonMetadata, KustomizationSpec},
-    process::Workshop,
-    source::{File, Tree},
-};
+use super::kustomize::{self, Built, Overlay, Root};
+use super::manifest::{self, Filling};
+use super::sops::Sealed;
+use super::survey::{Survey, survey};
+use super::yaml::{self, Document};
+use super::{Blame, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
+use crate::api::{CommonMetadata, KustomizationSpec};
+use crate::process::Workshop;
+use crate::source::{File, Tree};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_mins(5);
 

@@ -1,6 +1,7 @@
 //! What moves along when `targetNamespace` moves objects, as under kustomize.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::Manifest;
 

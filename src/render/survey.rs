@@ -1,12 +1,12 @@
 //! Sorts what is below a path into manifest files and directories for kustomize.
 
-use std::{collections::HashSet, io};
+use std::collections::HashSet;
+use std::io;
 
-use super::{Problem, Rendered, kustomize::files_read, paths, read_document};
-use crate::source::{
-    File, Tree,
-    paths::{find, in_directory, resolve},
-};
+use super::kustomize::files_read;
+use super::{Problem, Rendered, paths, read_document};
+use crate::source::paths::{find, in_directory, resolve};
+use crate::source::{File, Tree};
 
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

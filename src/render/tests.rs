@@ -1,4 +1,5 @@
-use std::{fs, os::unix::fs::symlink};
+use std::fs;
+use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 

@@ -1,17 +1,14 @@
 //! The resource that a path names.
 
-use axum::{
-    extract::{FromRequestParts, Path},
-    http::{StatusCode, request::Parts},
-};
+use axum::extract::{FromRequestParts, Path};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
 use serde::Deserialize;
 
 use super::problem::Problem;
-use crate::{
-    api::crd::{KINDS, KindInfo},
-    cluster::Route,
-    plan::ObjectId,
-};
+use crate::api::ObjectId;
+use crate::api::crd::{KINDS, KindInfo};
+use crate::cluster::Route;
 
 /// For a collection, the name is empty.
 pub struct Address {

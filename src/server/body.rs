@@ -1,11 +1,10 @@
 //! Reads a request's body, within limits on size and time.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
+use std::time::Duration;
 
-use axum::{
-    body::{Body, HttpBody},
-    http::StatusCode,
-};
+use axum::body::{Body, HttpBody};
+use axum::http::StatusCode;
 use futures::TryStreamExt;
 use serde::de::DeserializeOwned;
 

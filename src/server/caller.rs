@@ -1,20 +1,20 @@
 //! Turns a request's bearer token into a client that has the caller's rights and no others.
 
-use std::{net::IpAddr, sync::Arc};
+use std::net::IpAddr;
+use std::sync::Arc;
 
-use axum::{
-    extract::{Request, State},
-    http::{HeaderValue, StatusCode, header},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
-use crate::{
-    cluster::{ApiError, Client},
-    server::{Server, listen::Peer, problem::Problem, rate::Limiter},
-};
+use crate::cluster::{ApiError, Client};
+use crate::server::Server;
+use crate::server::listen::Peer;
+use crate::server::problem::Problem;
+use crate::server::rate::Limiter;
 
 const UNAUTHENTICATED: &str = "requests without a valid token";
 

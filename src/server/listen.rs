@@ -1,19 +1,19 @@
 //! Connections, and the limits on them.
 
-use std::{net::IpAddr, pin::pin, sync::Arc, time::Duration};
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
 
-use axum::{Extension, Router, extract::Request};
+use axum::extract::Request;
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    service::TowerToHyperService,
-};
-use tokio::{
-    io::AsyncWriteExt,
-    net::{TcpListener, TcpStream},
-    sync::Semaphore,
-    time::{sleep, timeout},
-};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 /// Half of the usual limit on open files, so that callers cannot starve the daemon of them.

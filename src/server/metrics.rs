@@ -1,26 +1,25 @@
 //! `/metrics`.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use axum::{extract::State, http::StatusCode, response::Response};
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::Timestamp;
-use prometheus_client::{
-    encoding::text::encode,
-    metrics::{family::Family, gauge::Gauge},
-    registry::Registry,
-};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
 
-use super::{
-    Server,
-    problem::{self, Problem},
-};
-use crate::{
-    api::{crd::KINDS, names::reason},
-    engine::Engine,
-    insight::Standing,
-    metrics::{Labels, METRICS, labels_of},
-    process::blocking,
-};
+use super::Server;
+use super::problem::{self, Problem};
+use crate::api::Reason;
+use crate::api::crd::KINDS;
+use crate::engine::Engine;
+use crate::insight::Standing;
+use crate::metrics::{Labels, METRICS, labels_of};
+use crate::process::blocking;
 
 pub async fn serve(State(server): State<Arc<Server>>) -> Result<Response, Problem> {
     let engine = server.backend()?.engine.clone();
@@ -62,7 +61,7 @@ fn describe(engine: &Engine, registry: &mut Registry) {
         let (status, standing) = (&resource.status, Standing::of(&resource));
         let with = |more: &[(&'static str, String)]| [labels_of(&resource.id).as_slice(), more].concat();
         // A status can be written by hand, and label values are not escaped.
-        let why = ("reason", status.reason().chars().filter(char::is_ascii_alphanumeric).take(64).collect());
+        let why = ("reason", status.reason_text().chars().filter(char::is_ascii_alphanumeric).take(64).collect());
         state(
             with(&[
                 ("state", standing.name().to_owned()),
@@ -72,7 +71,7 @@ fn describe(engine: &Engine, registry: &mut Registry) {
             1.0,
         );
         ready(with(&[]), u8::from(resource.is_ready()).into());
-        if status.reason() == reason::DRIFT_DETECTED && standing == Standing::Drifted {
+        if status.reason() == Reason::DriftDetected && standing == Standing::Drifted {
             drifted(with(&[]), 1.0);
         }
         if let Some(since) = status.plan.as_ref().and_then(|plan| plan.pending_since) {

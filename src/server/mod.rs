@@ -14,19 +14,19 @@ mod rate;
 
 use std::sync::{Arc, OnceLock};
 
-use axum::{
-    Router,
-    extract::State,
-    http::StatusCode,
-    middleware::{from_fn, map_response},
-    routing::{get, post},
-};
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::middleware::{from_fn, map_response};
+use axum::routing::{get, post};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::pages::SignIn;
 use self::problem::Problem;
-use crate::{cluster::Client, engine::Engine, kinds::Tokens};
+use crate::cluster::Client;
+use crate::engine::Engine;
+use crate::kinds::Tokens;
 
 /// What the routes need, once the daemon has started.
 pub struct Backend {
@@ -44,7 +44,7 @@ pub struct Server {
     stopping: CancellationToken,
     hooks: hooks::Hooks,
     callers: caller::Callers,
-    sights: pages::Sights,
+    sights: pages::PlanCache,
 }
 
 impl Server {

@@ -1,11 +1,9 @@
 //! Refuses what another site has a browser send. A cookie, or a proxy in front, would sign it in.
 
-use axum::{
-    extract::Request,
-    http::{HeaderMap, StatusCode, header},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use axum::extract::Request;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 
 use super::problem::Problem;
 

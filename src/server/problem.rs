@@ -1,12 +1,11 @@
 //! Errors, as the problem documents of RFC 9457.
 
-use axum::{
-    http::{HeaderValue, StatusCode, header},
-    response::{IntoResponse, Response},
-};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::{engine::ruling::RecordError, plan::truncate};
+use crate::engine::decisions::RecordError;
+use crate::plan::truncate;
 
 pub const HTML: &str = "text/html; charset=utf-8";
 const PROBLEM: &str = "application/problem+json";
@@ -27,7 +26,7 @@ impl Problem {
     }
 
     /// `unwritten` says what to make of a missing resource, and of the API server's refusal.
-    pub fn of_ruling(error: RecordError, unwritten: impl FnOnce(RecordError) -> Self) -> Self {
+    pub fn of_decision(error: RecordError, unwritten: impl FnOnce(RecordError) -> Self) -> Self {
         match error {
             RecordError::TooLong => Self::bad_request(error),
             RecordError::NothingPending(_) | RecordError::OtherPending(..) | RecordError::Overruled(_) => {

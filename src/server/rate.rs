@@ -1,6 +1,8 @@
 //! Limits on how often a thing may happen, for each of many callers.
 
-use std::{collections::HashMap, hash::Hash, time::Duration};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use parking_lot::Mutex;

@@ -1,11 +1,9 @@
 //! One revision in one file: the contents, then an index as JSON, then the index's length.
 
-use std::{
-    fs,
-    io::{self, BufWriter, Write},
-    os::unix::fs::FileExt,
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 
 use git2::FileMode;
 use serde::{Deserialize, Serialize};

@@ -1,16 +1,16 @@
 //! The artifacts on disk: one directory for each source, named by its UID. All of it may be deleted at any time.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    fs, io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
 use git2::FileMode;
 use tokio::sync::Mutex;
 
-use super::{Artifact, artifact, git::CLONES, tarball::Member};
+use super::git::CLONES;
+use super::tarball::Member;
+use super::{Artifact, artifact};
 use crate::process::blocking;
 
 pub struct Cache {

@@ -1,17 +1,19 @@
 //! Finds and downloads charts, from a repository with an index or from a registry.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use reqwest::{Client, StatusCode, header::LOCATION};
+use reqwest::header::LOCATION;
+use reqwest::{Client, StatusCode};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::{
-    Access, FetchError, Range,
-    oci::{Found, Registry},
-};
-use crate::{api::OciRef, outbound, process::blocking};
+use super::oci::{Found, Registry};
+use super::{Access, FetchError, Range};
+use crate::api::OciRef;
+use crate::outbound;
+use crate::process::blocking;
 
 const LARGEST_DOWNLOAD: usize = 128 << 20;
 const MOST_REDIRECTS: usize = 10;

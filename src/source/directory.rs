@@ -1,20 +1,15 @@
 //! A directory on disk, read as a checkout of it would be.
 
-use std::{
-    fs, io,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use git2::Repository;
-
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    File, Tree,
-    filter::{Filter, IGNORE_FILE},
-};
+use super::filter::{Filter, IGNORE_FILE};
+use super::{File, Tree};
 
 pub struct Directory {
     /// The top of the Git working copy if there is one, since ignore rules and links are relative to that.

@@ -1,9 +1,7 @@
 //! Which files are left out: the defaults, `.sourceignore` files and `spec.ignore`, in rising precedence.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 

@@ -2,22 +2,25 @@
 //!
 //! No error here quotes a value of the Secret or a reply's body: a server may echo what it was sent.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::{SignedDuration, Timestamp};
-use openssl::{
-    hash::MessageDigest,
-    pkey::{Id, PKey},
-    sign::Signer,
-};
-use reqwest::{Client, RequestBuilder, StatusCode, header::ACCEPT};
-use serde::{Deserialize, de::DeserializeOwned};
+use openssl::hash::MessageDigest;
+use openssl::pkey::{Id, PKey};
+use openssl::sign::Signer;
+use reqwest::header::ACCEPT;
+use reqwest::{Client, RequestBuilder, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use url::Url;
 
 use super::FetchError;
-use crate::{outbound, process::blocking};
+use crate::outbound;
+use crate::process::blocking;
 
 /// The user name that goes with a token when it is Git's password.
 pub const GIT_USER: &str = "x-access-token";

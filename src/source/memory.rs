@@ -1,8 +1,10 @@
 //! A tree whose files are all in memory.
 
-use std::{collections::BTreeMap, io};
+use std::collections::BTreeMap;
+use std::io;
 
-use super::{File, Tree, tarball::Member};
+use super::tarball::Member;
+use super::{File, Tree};
 
 pub struct Memory {
     files: Vec<File>,

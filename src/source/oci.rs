@@ -1,18 +1,19 @@
 //! Pulls from an OCI registry.
 
-use std::{collections::BTreeSet, io::Cursor};
+use std::collections::BTreeSet;
+use std::io::Cursor;
 
-use oci_client::{
-    Client, Reference,
-    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
-    errors::{OciDistributionError as OciError, OciErrorCode},
-    manifest::OciDescriptor,
-    secrets::RegistryAuth,
-};
+use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
+use oci_client::errors::{OciDistributionError as OciError, OciErrorCode};
+use oci_client::manifest::OciDescriptor;
+use oci_client::secrets::RegistryAuth;
+use oci_client::{Client, Reference};
 use regex::Regex;
 
 use super::{Access, FetchError, Range};
-use crate::{api::OciRef, outbound, process::blocking};
+use crate::api::OciRef;
+use crate::outbound;
+use crate::process::blocking;
 
 const LARGEST_LAYER: usize = 128 << 20;
 const TAGS_IN_A_PAGE: usize = 1000;

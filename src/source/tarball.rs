@@ -1,9 +1,7 @@
 //! Reads a gzipped tar archive. Nothing is unpacked onto the disk, so no name or link can lead anywhere.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, Read},
-};
+use std::collections::BTreeMap;
+use std::io::{self, Read};
 
 use flate2::read::MultiGzDecoder;
 use tar::{Archive, EntryType};
@@ -61,7 +59,8 @@ fn read(stream: impl Read) -> io::Result<BTreeMap<String, Member>> {
 
 #[cfg(test)]
 mod tests {
-    use flate2::{Compression, write::GzEncoder};
+    use flate2::Compression;
+    use flate2::write::GzEncoder;
     use tar::{Builder, Header};
 
     use super::*;

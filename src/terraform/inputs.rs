@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Error, Secrets, outputs::TYPE_SUFFIX, template};
-use crate::{
-    api::{EnvFrom, EnvVar, FileLocation, InputKind, KeyRef, OptionalRef, TerraformSpec, ValueFrom},
-    cluster::Inputs,
-};
+use super::outputs::TYPE_SUFFIX;
+use super::{Error, Secrets, template};
+use crate::api::{EnvFrom, EnvVar, FileLocation, InputKind, KeyRef, OptionalRef, TerraformSpec, ValueFrom};
+use crate::cluster::Inputs;
 
 /// moorline sets these, or they would change what is run or print secrets.
 const RESERVED: [&str; 7] = [

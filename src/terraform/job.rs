@@ -1,17 +1,21 @@
 //! Everything that decides what a run of tofu does.
 
-use std::{collections::BTreeMap, io, sync::Arc};
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Error, Place, Secrets, hcl::strings_in, inputs::Given, layout::workspace_in_json, module::Module};
-use crate::{
-    api::TerraformSpec,
-    cluster::Inputs,
-    plan::{DigestKey, ObjectId},
-    source::{Bundle, Tree},
-};
+use super::hcl::strings_in;
+use super::inputs::Given;
+use super::layout::workspace_in_json;
+use super::module::Module;
+use super::{Error, Place, Secrets};
+use crate::api::{ObjectId, TerraformSpec};
+use crate::cluster::Inputs;
+use crate::plan::DigestKey;
+use crate::source::{Bundle, Tree};
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

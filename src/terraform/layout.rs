@@ -1,15 +1,15 @@
 //! What tofu finds on disk: the module's files, and what moorline adds to them.
 
-use std::{collections::BTreeMap, io};
+use std::collections::BTreeMap;
+use std::io;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
-use super::{
-    Backend, Job,
-    hcl::{self, is_configuration},
-    module::{LOCK_FILE, join},
-};
+use super::hcl::{self, is_configuration};
+use super::module::{LOCK_FILE, join};
+use super::{Backend, Job};
 use crate::source::paths::{find, resolve};
 
 /// tofu-controller's name for it, and so its place among the module's own `.auto.tfvars` files.

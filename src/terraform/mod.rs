@@ -26,7 +26,9 @@ pub use secrets::Secrets;
 pub use session::{Session, Site};
 pub use state::{Facts, Lock, Place, Vault};
 
-use crate::{api::GoDuration, cluster::InputError, process};
+use crate::api::GoDuration;
+use crate::cluster::InputError;
+use crate::process;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::template::as_text;
-use crate::{api::OutputsSecret, plan::list};
+use crate::api::OutputsSecret;
+use crate::plan::list;
 
 /// An output that is no string is JSON, and has its type beside it under this suffix.
 pub const TYPE_SUFFIX: &str = "__type";

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::{net::TcpStream, time::timeout};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
-use super::{Error, outputs::Outputs, template::fill_text};
-use crate::{
-    api::{Probe, ProbeType},
-    outbound,
-};
+use super::Error;
+use super::outputs::Outputs;
+use super::template::fill_text;
+use crate::api::{Probe, ProbeType};
+use crate::outbound;
 
 /// Why it is not healthy, if it is not.
 pub async fn check(probe: &Probe, outputs: &Outputs) -> Result<Option<String>, Error> {

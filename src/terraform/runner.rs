@@ -1,25 +1,20 @@
 //! What all runs share: the program, how many may run at once, and what they may see of this machine.
 
-use std::{
-    collections::{HashMap, HashSet},
-    env,
-    ffi::OsString,
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, io};
 
 use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
-use crate::{
-    plan::ObjectId,
-    process::{self, Confinement, Limits, Orphan, SYSTEM, blocking},
-    source::remove_all_but,
-    term::Term,
-};
+use crate::api::ObjectId;
+use crate::process::{self, Confinement, Limits, Orphan, SYSTEM, blocking};
+use crate::source::remove_all_but;
+use crate::term::Term;
 
 const SINKS: [&str; 2] = ["/dev/null", "/dev/zero"];
 /// For each stream of one run.

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use openssl::hash::{MessageDigest, hash};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::{Error, Step, hcl::strings_in};
+use super::hcl::strings_in;
+use super::{Error, Step};
 use crate::plan::Masker;
 
 /// Shorter lines and quoted parts of a secret are its syntax more often than its substance.

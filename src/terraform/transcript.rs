@@ -3,7 +3,8 @@
 
 use serde_json::Value;
 
-use crate::{cluster::text, process::Output};
+use crate::cluster::text;
+use crate::process::Output;
 
 #[derive(Default)]
 pub struct Transcript {

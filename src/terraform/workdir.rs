@@ -8,26 +8,20 @@
 //! | `run-*/` | all that is secret, for the length of one session; `tree/` has only links to it |
 //! | `written`, `initialised` | ours: the paths that we put into `tree/`, and what `init` last ran for |
 
-use std::{
-    collections::BTreeSet,
-    fs,
-    io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink},
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{
-    hcl::{Outline, is_configuration},
-    layout::{Entry, Layout, RESCUE_FILE, with_workspace},
-    module::LOCK_FILE,
-};
-use crate::{
-    process::{Confinement, blocking},
-    source::remove_all_but,
-};
+use super::hcl::{Outline, is_configuration};
+use super::layout::{Entry, Layout, RESCUE_FILE, with_workspace};
+use super::module::LOCK_FILE;
+use crate::process::{Confinement, blocking};
+use crate::source::remove_all_but;
 
 /// The path of a provider's socket must fit into 108 bytes.
 const LONGEST_TEMPORARY: usize = 50;

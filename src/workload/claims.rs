@@ -3,10 +3,8 @@
 use serde_json::Value;
 
 use super::quantity::quantity;
-use crate::{
-    api::workload::Claim,
-    cluster::{items, text},
-};
+use crate::api::workload::Claim;
+use crate::cluster::{items, text};
 
 /// Where a Pod, a workload and a CronJob have their volumes.
 const POD_SPECS: [&str; 3] = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];

@@ -1,20 +1,17 @@
 //! Conditions and history from Prometheus. No error holds its URL, which may have a password in it.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::{
-    Signal,
-    promql::{self, Condition},
-};
-use crate::{
-    cluster::{items, text},
-    outbound::{self, Reply},
-    plan::truncate,
-};
+use super::Signal;
+use super::promql::{self, Condition};
+use crate::cluster::{items, text};
+use crate::outbound::{self, Reply};
+use crate::plan::truncate;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 

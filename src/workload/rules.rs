@@ -1,12 +1,12 @@
 //! A spec, checked and ready to decide by.
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::cost::Prices;
-use crate::{
-    api::workload::{DesiredState, ManagedWorkloadSpec, SleepSchedule},
-    cron::{self, Schedule},
-};
+use crate::api::ApprovalMode;
+use crate::api::workload::{DesiredState, ManagedWorkloadSpec, SleepSchedule};
+use crate::cron::{self, Schedule};
 
 pub struct Rules {
     pub spec: ManagedWorkloadSpec,
@@ -42,7 +42,7 @@ impl Rules {
         }
         let prices = Prices::read(&spec.cost_tracking.as_ref().map(|cost| cost.rates.clone()).unwrap_or_default())?;
         Ok(Self {
-            is_dry: spec.dry_run || spec.approve_plan == "disable",
+            is_dry: spec.dry_run || ApprovalMode::from(spec.approve_plan.as_str()) == ApprovalMode::Disable,
             spec,
             zone,
             prices,

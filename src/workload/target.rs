@@ -5,11 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{claims, quantity::quantity};
-use crate::{
-    api::workload::{Claim, Resources},
-    cluster::{items, sync::is_spared, text},
-};
+use super::claims;
+use super::quantity::quantity;
+use crate::api::workload::{Claim, Resources};
+use crate::cluster::{is_spared, items, text};
 
 const OLDEST_METRICS: Duration = Duration::from_mins(10);
 

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{GoDuration, common::seconds};
+use crate::api::GoDuration;
+use crate::api::common::seconds;
 
 /// How the first release is made.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::common::{APPROVE_PLAN_PATTERN, NAME_PATTERN, NAMESPACE_PATTERN, auto, seconds, yes};
 use super::{
     CommonMetadata, Dependency, DriftMode, GoDuration, HealthCheckExpr, IgnoreRule, Image, InputKind, Patch, Status,
     Window,
-    common::{APPROVE_PLAN_PATTERN, NAME_PATTERN, NAMESPACE_PATTERN, auto, seconds, yes},
 };
 
 /// Which chart to apply, with what values, and under what gate.

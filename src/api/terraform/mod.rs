@@ -15,10 +15,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use status::{Inventory, InventoryEntry, LockStatus};
 
-use super::{
-    Delay, Dependency, DriftDetection, GoDuration, SourceRef, Status, Window,
-    common::{APPROVE_PLAN_PATTERN, LABEL_VALUE_PATTERN, NAME_PATTERN, any_value, seconds},
-};
+use super::common::{APPROVE_PLAN_PATTERN, LABEL_VALUE_PATTERN, NAME_PATTERN, any_value, seconds};
+use super::{Delay, Dependency, DriftDetection, GoDuration, SourceRef, Status, Window};
 
 /// Which module to run, with what inputs, and under what gate.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]

@@ -1,9 +1,11 @@
 //! The `ManagedWorkload` kind.
 
+mod pin;
 mod policy;
 mod status;
 
 use kube::CustomResource;
+pub(crate) use pin::Pin;
 pub use policy::{
     CostTracking, Direction, History, IdleAction, IdlePolicy, Prediction, Query, Rates, ScalePolicy, SignalSource,
 };
@@ -14,10 +16,8 @@ pub use status::{
     Resources, ScaleStatus, WorkloadStatus,
 };
 
-use super::{
-    Delay, Dependency, GoDuration, Status, Window,
-    common::{APPROVE_PLAN_PATTERN, auto, seconds, utc},
-};
+use super::common::{APPROVE_PLAN_PATTERN, auto, seconds, utc};
+use super::{Delay, Dependency, GoDuration, Status, Window};
 
 /// Which workload to pause, scale or destroy, and when.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]

@@ -4,10 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{
-    Delay, GoDuration,
-    common::{any_value, seconds},
-};
+use crate::api::common::{any_value, seconds};
+use crate::api::{Delay, GoDuration};
 
 const fn number<const N: i32>() -> i32 {
     N

@@ -4,36 +4,30 @@ mod relations;
 mod schema;
 pub mod sites;
 
-use std::{collections::HashSet, io, path::PathBuf, process::ExitCode};
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::Args;
 
-use self::{
-    schema::{Fault, spec_of},
-    sites::{Object, Surveyor},
-};
-use super::{
-    Result,
-    local_files::{self, BuildFlags},
-    migrate::Stock,
-    output::say,
-};
-use crate::{
-    api::{
-        HelmReleaseSpec,
-        crd::{HELM_RELEASE, KUSTOMIZATION, TERRAFORM},
-        names::{API_VERSION, GROUP},
-    },
-    cluster::text,
-    flux::{Dialect, Finding},
-    kinds::read_chart,
-    plan::{ObjectId, plural},
-    render::{
-        self, Blame, Problem,
-        helm::{Shaping, Template, Values},
-    },
-    source::{Tree, paths::find},
-};
+use self::schema::{Fault, spec_of};
+use self::sites::{Object, Surveyor};
+use super::Result;
+use super::local_files::{self, BuildFlags};
+use super::migrate::Stock;
+use super::output::say;
+use crate::api::crd::{HELM_RELEASE, KUSTOMIZATION, TERRAFORM};
+use crate::api::names::{API_VERSION, GROUP};
+use crate::api::{HelmReleaseSpec, ObjectId};
+use crate::cluster::text;
+use crate::flux::{Dialect, Finding};
+use crate::kinds::read_chart;
+use crate::plan::plural;
+use crate::render::helm::{Shaping, Template, Values};
+use crate::render::{self, Blame, Problem};
+use crate::source::Tree;
+use crate::source::paths::find;
 
 #[derive(Args)]
 pub struct Flags {

@@ -2,17 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{
-    schema::Fault,
-    sites::{self, Object, Site},
-};
-use crate::{
-    api::crd::{KINDS, kind_info},
-    cluster::items,
-    engine::{Common, cycle},
-    plan::ObjectId,
-    render::Problem,
-};
+use super::schema::Fault;
+use super::sites::{self, Object, Site};
+use crate::api::ObjectId;
+use crate::api::crd::{KINDS, kind_info};
+use crate::cluster::items;
+use crate::engine::{Common, cycle};
+use crate::render::Problem;
 
 pub fn duplicates(site: &Site) -> Vec<Problem> {
     let mut first = HashMap::new();

@@ -3,18 +3,17 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{
-    api::{
-        self, HealthCheckExpr, IgnoreRule, Window,
-        crd::{self, KINDS, KindInfo, kind_info},
-        names::API_VERSION,
-    },
-    cluster::{health::Expressions, schema, sync::IgnoreRules, text},
-    engine::Windows,
-    outbound,
-    source::{Range, git::Address, oci},
-    workload::Rules,
-};
+use crate::api::crd::{self, KINDS, KindInfo, kind_info};
+use crate::api::names::API_VERSION;
+use crate::api::{self, HealthCheckExpr, IgnoreRule, Window};
+use crate::cluster::health::Expressions;
+use crate::cluster::{schema, text};
+use crate::gate::Windows;
+use crate::kinds::objects::sync::IgnoreRules;
+use crate::outbound;
+use crate::source::git::Address;
+use crate::source::{Range, oci};
+use crate::workload::Rules;
 
 pub type Fault = schema::Violation;
 

@@ -3,36 +3,28 @@
 //! What no Kustomization applies is an entry. The entries of one directory, with all that their Kustomizations apply, are a
 //! site: two sites may well define the same objects.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    io,
-    rc::Rc,
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::schema::spec_of;
-use crate::{
-    api::{
-        ExternalArtifactSpec, KustomizationSpec, SubstituteStrategy,
-        crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, KUSTOMIZATION, OCI_REPOSITORY},
-        names::{GROUP, HOME_NAMESPACE, ROOT},
-        peers::{FLUX_SYSTEM, KUSTOMIZE},
-    },
-    cluster::{sync::DesiredSet, text},
-    engine::Common,
-    flux::{self, Dialect, Findings},
-    plan::ObjectId,
-    process::{Workshop, in_parallel},
-    render::{
-        self, ComposeError, Composition, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables, compose,
-    },
-    source::{
-        Memory, Tree,
-        paths::{find, in_directory, resolve},
-    },
+use crate::api::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, KUSTOMIZATION, OCI_REPOSITORY};
+use crate::api::names::{GROUP, HOME_NAMESPACE, ROOT};
+use crate::api::peers::{FLUX_SYSTEM, KUSTOMIZE};
+use crate::api::{ExternalArtifactSpec, KustomizationSpec, ObjectId, SubstituteStrategy};
+use crate::cluster::text;
+use crate::engine::Common;
+use crate::flux::{self, Dialect, Findings};
+use crate::kinds::objects::sync::DesiredSet;
+use crate::process::{Workshop, in_parallel};
+use crate::render::{
+    self, ComposeError, Composition, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables, compose,
 };
+use crate::source::paths::{find, in_directory, resolve};
+use crate::source::{Memory, Tree};
 
 /// Whether the daemon makes this resource for the repository: for `--repo`, or for `--flux`.
 pub fn is_given(id: &ObjectId) -> bool {

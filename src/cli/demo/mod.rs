@@ -3,30 +3,27 @@
 mod modules;
 mod scratch;
 
-use std::{
-    fs,
-    io::{self, IsTerminal},
-    path::{Path, PathBuf},
-    process::ExitCode,
-    time::Duration,
-};
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
 
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::ConfigMap;
 use reqwest::header::{COOKIE, SET_COOKIE};
 use serde_json::{Value, json};
-use tokio::{process::Command, time::Instant};
+use tokio::process::Command;
+use tokio::time::Instant;
 
-use super::{Result, output::say};
-use crate::{
-    api::{
-        crd::{GIT_REPOSITORY, KUSTOMIZATION},
-        names::{HOME_NAMESPACE, manager},
-    },
-    cluster::{Client, Patch, Route, text},
-    daemon::{self, Target},
-    local::{self, ControlPlane, node_simulator},
-    process::{self, blocking},
-};
+use super::Result;
+use super::output::say;
+use crate::api::crd::{GIT_REPOSITORY, KUSTOMIZATION};
+use crate::api::names::{HOME_NAMESPACE, manager};
+use crate::cluster::{Client, Patch, Route, text};
+use crate::daemon::{self, Target};
+use crate::local::{self, ControlPlane, node_simulator};
+use crate::process::{self, blocking};
 
 const PATIENCE: Duration = Duration::from_mins(1);
 const POLL: Duration = Duration::from_millis(25);

@@ -1,20 +1,19 @@
 //! The part of the tour with OpenTofu.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::Value;
 use tokio::process::Command;
 
 use super::{Demo, is_active, scratch};
-use crate::{
-    api::{InputKind, crd::TERRAFORM, names::HOME_NAMESPACE},
-    cli::{Result, output::say},
-    cluster::{Route, keys_of, text},
-};
+use crate::api::InputKind;
+use crate::api::crd::TERRAFORM;
+use crate::api::names::HOME_NAMESPACE;
+use crate::cli::Result;
+use crate::cli::output::say;
+use crate::cluster::{Route, keys_of, text};
 
 /// Gives the daemon its tofu. Returns the directory that the modules may write to.
 pub fn equip(daemon: &mut Command, tofu: &Path, within: &Path) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! The demo's Git repository, made from the examples that are built into the binary.
 
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
 use git2::{IndexAddOption, Repository, RepositoryInitOptions, Signature};
 

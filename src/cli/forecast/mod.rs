@@ -2,22 +2,21 @@
 
 mod series;
 
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::Args;
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::json;
 
-use super::{
-    Result,
-    output::{Format, say, structured},
-};
-use crate::{
-    api::workload::Prediction,
-    cron,
-    render::decode,
-    workload::forecast::{Backtest, backtest},
-};
+use super::Result;
+use super::output::{Format, say, structured};
+use crate::api::workload::Prediction;
+use crate::cron;
+use crate::render::decode;
+use crate::workload::forecast::{Backtest, backtest};
 
 const LARGEST_FILE: u64 = 256 << 20;
 const COLUMNS: usize = 96;

@@ -1,6 +1,8 @@
 //! Reads a CSV of `timestamp,value`.
 
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 
 const LARGEST_VALUE: f64 = 1e15;
 

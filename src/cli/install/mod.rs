@@ -3,14 +3,16 @@
 mod objects;
 mod settings_file;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::Args;
 use serde_json::Value;
 
 use self::objects::Installation;
 pub use self::objects::{APP_LABEL, INSTANCE_LABEL, NAME, instance_of, is_instance};
-use super::{Result, output::say};
+use super::Result;
+use super::output::say;
 use crate::source::git::Address;
 
 const DEFAULT_IMAGE: &str = concat!("moorline:", env!("CARGO_PKG_VERSION"));

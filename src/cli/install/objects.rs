@@ -6,10 +6,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::settings_file::{DEFAULT_GRACE, SettingsFile};
-use crate::api::{
-    crd::{KINDS, KindInfo},
-    names::HOME_NAMESPACE,
-};
+use crate::api::crd::{KINDS, KindInfo};
+use crate::api::names::HOME_NAMESPACE;
 
 /// Of the account and its role, which all shards share, and of the default installation's objects.
 pub const NAME: &str = "moorline";

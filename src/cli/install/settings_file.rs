@@ -1,15 +1,15 @@
 //! A settings file, made fit for a ConfigMap.
 
-use std::{fs, path::Path, time::Duration};
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use crate::{
-    api::GoDuration,
-    cli::{Result, settings},
-};
+use crate::api::GoDuration;
+use crate::cli::{Result, settings};
 
 /// The default of `--terraform-grace`.
 pub const DEFAULT_GRACE: Duration = Duration::from_mins(5);

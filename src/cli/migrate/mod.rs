@@ -4,31 +4,24 @@ mod proof;
 mod rewriting;
 mod stock;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    env, fs,
-    io::{self, Write},
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
 
 use clap::Args;
 use serde_json::{Value, json};
 
 pub use self::stock::Stock;
-use super::{
-    Result,
-    check::sites::Surveyor,
-    local_files,
-    output::{Format, say, structured},
-};
-use crate::{
-    flux::{Dialect, Finding},
-    plan::{plural, printable},
-    process::Workshop,
-    render::Problem,
-    source::{Directory, Tree},
-};
+use super::check::sites::Surveyor;
+use super::output::{Format, say, structured};
+use super::{Result, local_files};
+use crate::flux::{Dialect, Finding};
+use crate::plan::{plural, printable};
+use crate::process::Workshop;
+use crate::render::Problem;
+use crate::source::{Directory, Tree};
 
 /// The exit code that says that some resources are left as they were.
 const SOME_ARE_LEFT: u8 = 2;

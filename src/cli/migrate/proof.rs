@@ -1,19 +1,16 @@
 //! Whether the rewritten files give the objects that `run --flux` makes of the present ones.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    io,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::io;
 
 use serde_json::Value;
 
-use crate::{
-    api::crd::{HELM_REPOSITORY, KUSTOMIZATION},
-    cli::check::sites::{Object, Site},
-    flux::{Finding, Remark},
-    plan::{ObjectId, diff},
-    source::{File, Tree},
-};
+use crate::api::ObjectId;
+use crate::api::crd::{HELM_REPOSITORY, KUSTOMIZATION};
+use crate::cli::check::sites::{Object, Site};
+use crate::flux::{Finding, Remark};
+use crate::plan::diff;
+use crate::source::{File, Tree};
 
 /// A working copy with some files as they are going to be.
 pub struct Rewritten<'a>(pub &'a dyn Tree, pub &'a BTreeMap<String, String>);

@@ -5,16 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::stock::{Sheet, Stock, Use};
-use crate::{
-    api::peers::{HELM_RELEASE, PEERS, PROVIDER, Peer, peer},
-    cluster::text,
-    flux::{
-        self, RENAMED,
-        patches::{self, Mixed},
-    },
-    plan::ObjectId,
-    render::edit,
-};
+use crate::api::ObjectId;
+use crate::api::peers::{HELM_RELEASE, PEERS, PROVIDER, Peer, peer};
+use crate::cluster::text;
+use crate::flux::patches::{self, Mixed};
+use crate::flux::{self, RENAMED};
+use crate::render::edit;
 
 #[derive(Default)]
 struct Rewriter {

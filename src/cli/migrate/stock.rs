@@ -1,22 +1,19 @@
 //! What a working copy has of Flux's resources, and which of them are carried. `check --flux` and `migrate` both go by this.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    io,
-    path::Path,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io;
+use std::path::Path;
 
 use serde_json::Value;
 
-use crate::{
-    api::peers::{PROVIDER, Peer},
-    cli::check::sites::{Site, nearness},
-    cluster::items,
-    flux::{self, Finding, Findings, Remark, Translation, patches},
-    plan::ObjectId,
-    render::{self, Problem, edit},
-    source::{Tree, paths::resolve},
-};
+use crate::api::ObjectId;
+use crate::api::peers::{PROVIDER, Peer};
+use crate::cli::check::sites::{Site, nearness};
+use crate::cluster::items;
+use crate::flux::{self, Finding, Findings, Remark, Translation, patches};
+use crate::render::{self, Problem, edit};
+use crate::source::Tree;
+use crate::source::paths::resolve;
 
 /// What kustomize uses a file for.
 #[derive(Clone, Copy)]

@@ -1,27 +1,19 @@
 //! What `install` has made for the daemons, and the Leases that they hold.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
-use k8s_openapi::api::{
-    apps::v1::Deployment,
-    coordination::v1::Lease,
-    core::v1::{ConfigMap, Pod, Service, ServiceAccount},
-    policy::v1::PodDisruptionBudget,
-    rbac::v1::{ClusterRole, ClusterRoleBinding},
-};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service, ServiceAccount};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use serde_json::{Value, json};
 
-use crate::{
-    api::names::HOME_NAMESPACE,
-    cli::{
-        Result,
-        install::{APP_LABEL, INSTANCE_LABEL, NAME, is_instance},
-    },
-    cluster::{Client, Route, text},
-};
+use crate::api::names::HOME_NAMESPACE;
+use crate::cli::Result;
+use crate::cli::install::{APP_LABEL, INSTANCE_LABEL, NAME, is_instance};
+use crate::cluster::{Client, Route, text};
 
 fn name_of(object: &Value) -> &str {
     text(object, "/metadata/name")

@@ -6,28 +6,25 @@ mod daemons;
 mod paused;
 mod resources;
 
-use std::{
-    io,
-    process::ExitCode,
-    time::{Duration, Instant},
-};
+use std::io;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use serde_json::Value;
 
-use super::{Result, locate::explain, output::say, progress::Progress};
-use crate::{
-    api::{
-        GoDuration,
-        names::{HOME_NAMESPACE, manager, reason},
-        workload::Phase,
-    },
-    cluster::{Client, Store},
-    daemon::Target,
-    engine::Resource,
-    plan::{list, printable},
-    process::blocking,
-};
+use super::Result;
+use super::locate::explain;
+use super::output::say;
+use super::progress::Progress;
+use crate::api::names::{HOME_NAMESPACE, manager};
+use crate::api::workload::Phase;
+use crate::api::{GoDuration, Reason};
+use crate::cluster::{Client, Store};
+use crate::daemon::Target;
+use crate::engine::Resource;
+use crate::plan::{list, printable};
+use crate::process::blocking;
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -126,7 +123,7 @@ async fn remove(client: &Client, limit: GoDuration) -> Result<()> {
 
 /// The only copy of such a state is on a disk that goes with the Pod.
 async fn keep_rescued_states(client: &Client, resources: &[Resource]) -> Result<()> {
-    let Some(module) = resources.iter().find(|one| one.status.reason() == reason::STATE_NOT_SAVED) else {
+    let Some(module) = resources.iter().find(|one| one.status.reason() == Reason::StateNotSaved) else {
         return Ok(());
     };
     if daemons::pods(client).await?.is_empty() {

@@ -4,16 +4,13 @@ use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{
-    api::{
-        names::manager,
-        workload::{PauseStatus, WorkloadKind, WorkloadRef},
-    },
-    cli::{Result, output::say},
-    cluster::{ApiError, Client, Patch, Route},
-    engine::Resource,
-    plan::printable,
-};
+use crate::api::names::manager;
+use crate::api::workload::{PauseStatus, WorkloadKind, WorkloadRef};
+use crate::cli::Result;
+use crate::cli::output::say;
+use crate::cluster::{ApiError, Client, Patch, Route};
+use crate::engine::Resource;
+use crate::plan::printable;
 
 const KEDA_PAUSE: &str = "autoscaling.keda.sh/paused-replicas";
 

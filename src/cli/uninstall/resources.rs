@@ -4,16 +4,14 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::{Value, json};
 
 use super::is_deleted;
-use crate::{
-    api::{
-        crd::{KINDS, KindInfo, Role},
-        names::{FINALIZER, GROUP, label},
-    },
-    cli::{Result, install::instance_of, locate::path_of},
-    cluster::{ApiError, Client, Patch, Route, items},
-    engine::Resource,
-    plan::ObjectId,
-};
+use crate::api::ObjectId;
+use crate::api::crd::{KINDS, KindInfo, Role};
+use crate::api::names::{FINALIZER, GROUP, label};
+use crate::cli::Result;
+use crate::cli::install::instance_of;
+use crate::cli::locate::path_of;
+use crate::cluster::{ApiError, Client, Patch, Route, items};
+use crate::engine::Resource;
 
 type Listed = std::result::Result<Vec<Value>, ApiError>;
 

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::Health;
-use crate::{cluster::text, plan::ObjectId};
+use crate::api::ObjectId;
+use crate::cluster::text;
 
 fn condition<'a>(live: &'a Value, kind: &str) -> Option<&'a Value> {
     live["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)
@@ -142,7 +143,8 @@ fn definition(live: &Value) -> Option<Health> {
 mod tests {
     use serde_json::json;
 
-    use super::{super::Expressions, *};
+    use super::super::Expressions;
+    use super::*;
 
     fn verdict(group: &str, kind: &str, spec: Value, status: Value) -> &'static str {
         let live = json!({"metadata": {"generation": 2}, "spec": spec, "status": status});

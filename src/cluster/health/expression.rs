@@ -6,10 +6,7 @@ use cel::{Context, Env, Program};
 use serde_json::Value;
 
 use super::Health;
-use crate::{
-    api::HealthCheckExpr,
-    plan::{ObjectId, group_of},
-};
+use crate::api::{HealthCheckExpr, ObjectId, group_of};
 
 struct Rule {
     group: String,

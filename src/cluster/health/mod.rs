@@ -6,8 +6,8 @@ mod expression;
 pub use expression::Expressions;
 use serde_json::Value;
 
-use super::{Route, sync::is_built_in};
-use crate::plan::{ObjectId, group_of};
+use super::{Route, is_built_in};
+use crate::api::{ObjectId, group_of};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {

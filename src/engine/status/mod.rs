@@ -2,17 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{
-    outcome::{Outcome, Retry},
-    ruling::Decider,
-};
-use crate::{
-    api::{
-        Condition, ConditionStatus, HistoryEntry, Lifecycle, State, Status,
-        names::{condition, reason},
-    },
-    plan::truncate,
-};
+use super::outcome::{Outcome, Retry};
+use crate::api::names::condition;
+use crate::api::{Condition, ConditionStatus, HistoryEntry, Lifecycle, Reason, State, Status};
+use crate::gate::Decider;
+use crate::plan::truncate;
 
 const HISTORY_LENGTH: usize = 32;
 const LONGEST_MESSAGE: usize = 3000;
@@ -41,10 +35,10 @@ pub fn needs_working_state(status: &Status, outcome: &Outcome, occasion: &Occasi
         }
 }
 
-fn repeats(status: &Status, reason: &str, occasion: &Occasion) -> bool {
+fn repeats(status: &Status, reason: Reason, occasion: &Occasion) -> bool {
     status.lifecycle == Lifecycle::Error
         && status.observed_generation == occasion.generation
-        && status.history.first().is_some_and(|last| last.reason == reason && last.revision == occasion.revision)
+        && status.history.first().is_some_and(|last| last.reason() == reason && last.revision == occasion.revision)
 }
 
 fn working_state(status: &Status) -> Lifecycle {
@@ -64,18 +58,18 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
     let suspension;
     let (lifecycle, ready, why, message) = match outcome {
         Outcome::Progressing { reason, message } => (working, Unknown, *reason, message),
-        Outcome::Succeeded { message, .. } => (Lifecycle::Active, True, reason::SUCCEEDED, message),
+        Outcome::Succeeded { message, .. } => (Lifecycle::Active, True, Reason::Succeeded, message),
         Outcome::Blocked { reason, message } if status.lifecycle == Lifecycle::Pending => {
             (Lifecycle::Pending, False, *reason, message)
         }
         Outcome::Blocked { reason, message } | Outcome::Gated { reason, message, .. } => {
             (working, False, *reason, message)
         }
-        Outcome::Drifted(message) => (working, False, reason::DRIFT_DETECTED, message),
+        Outcome::Drifted(message) => (working, False, Reason::DriftDetected, message),
         Outcome::Failed(failure) => (Lifecycle::Error, False, failure.reason, &failure.message),
         Outcome::Suspended { until } => {
             suspension = until.map_or("suspended until it is resumed".into(), |at| format!("suspended until {at}"));
-            (status.lifecycle, False, reason::SUSPENDED, &suspension)
+            (status.lifecycle, False, Reason::Suspended, &suspension)
         }
         Outcome::Deferred | Outcome::Superseded | Outcome::Released => return,
     };
@@ -83,7 +77,7 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
 
     if status.history.is_empty() {
         let waits = lifecycle == Lifecycle::Pending;
-        let (why, message) = if waits { (why, message.as_str()) } else { (reason::ACCEPTED, "accepted") };
+        let (why, message) = if waits { (why, message.as_str()) } else { (Reason::Accepted, "accepted") };
         record(status, why, message, &Occasion { revision: None, plan: None, ..occasion.clone() }, None);
     }
     if lifecycle != status.lifecycle {
@@ -100,8 +94,8 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
         }
     }
 
-    let mut conditions = vec![(condition::READY, ready, why.to_owned(), message.clone())];
-    let abnormal = |kind| (kind, True, why.to_owned(), message.clone());
+    let mut conditions = vec![(condition::READY, ready, why.to_string(), message.clone())];
+    let abnormal = |kind| (kind, True, why.to_string(), message.clone());
     match outcome {
         Outcome::Suspended { .. } => {
             // Suspending changes nothing about whether the last pass succeeded.
@@ -144,11 +138,11 @@ fn state_of(lifecycle: Lifecycle) -> State {
 }
 
 /// Adds an entry to the history, under the present lifecycle.
-pub fn record(status: &mut Status, reason: &str, message: &str, occasion: &Occasion, by: Option<&Decider>) {
+pub fn record(status: &mut Status, reason: Reason, message: &str, occasion: &Occasion, by: Option<&Decider>) {
     let entry = HistoryEntry {
         lifecycle: status.lifecycle,
         state: state_of(status.lifecycle),
-        reason: reason.to_owned(),
+        reason: reason.to_string(),
         message: truncate(message, LONGEST_HISTORY_MESSAGE),
         last_transition_at: occasion.now,
         revision: occasion.revision.clone(),

@@ -1,4 +1,5 @@
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::engine::Failure;
@@ -30,10 +31,10 @@ fn outcomes() -> impl Strategy<Value = Outcome> {
     prop::sample::select(vec![
         succeeded(),
         Outcome::progressing(""),
-        Outcome::Blocked { reason: reason::DEPENDENCY_NOT_READY, message: String::new() },
-        Outcome::Gated { reason: reason::AWAITING_APPROVAL, message: String::new(), until: None },
+        Outcome::Blocked { reason: Reason::DependencyNotReady, message: String::new() },
+        Outcome::Gated { reason: Reason::AwaitingApproval, message: String::new(), until: None },
         Outcome::Drifted(String::new()),
-        Outcome::Failed(Failure::transient(reason::APPLY_FAILED, "")),
+        Outcome::Failed(Failure::transient(Reason::ApplyFailed, "")),
         Outcome::Failed(Failure::invalid_spec("")),
         Outcome::Failed(Failure::access_denied("")),
         Outcome::Suspended { until: None },
@@ -84,7 +85,7 @@ fn a_repeated_failure_is_counted_and_pushes_nothing_out() {
     for generation in 1..30 {
         report(&mut status, &succeeded(), &occasion(generation));
     }
-    let failed = Outcome::Failed(Failure::transient(reason::APPLY_FAILED, ""));
+    let failed = Outcome::Failed(Failure::transient(Reason::ApplyFailed, ""));
     report(&mut status, &failed, &occasion(30));
     let before = status.history.clone();
     for _ in 0..99 {

@@ -2,24 +2,19 @@
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::rendering::Errand;
-use crate::{
-    api::names::{annotation, reason},
-    cluster::{ApiError, Route, text},
-    engine::Failure,
-    plan::ObjectId,
-    process::blocking,
-    render::helm::{Record, Release},
-};
+use super::rendering::RenderContext;
+use crate::api::names::annotation;
+use crate::api::{ObjectId, Reason};
+use crate::cluster::{ApiError, Route, text};
+use crate::engine::Failure;
+use crate::process::blocking;
+use crate::render::helm::{Record, Release};
 
-impl Errand<'_> {
+impl RenderContext<'_> {
     /// Helm's record of it, if some of its objects still exist: a record outlives a teardown by moorline.
     pub(super) async fn helm_record(&self, release: &Release) -> Result<Option<Record>, Failure> {
         let unreadable = |error: ApiError| {
-            Failure::transient(
-                reason::PLAN_FAILED,
-                format!("could not look for a release that Helm installed: {error}"),
-            )
+            Failure::transient(Reason::PlanFailed, format!("could not look for a release that Helm installed: {error}"))
         };
         let mut places = self
             .spec
@@ -40,7 +35,7 @@ impl Errand<'_> {
             let name = text(&secret, "/metadata/name").to_owned();
             let damaged = || {
                 Failure::transient(
-                    reason::PLAN_FAILED,
+                    Reason::PlanFailed,
                     format!("Helm's record in Secret/{namespace}/{name} cannot be read"),
                 )
             };
@@ -53,7 +48,7 @@ impl Errand<'_> {
     }
 
     async fn is_alive(&self, record: &Record, release: &Release) -> Result<bool, ApiError> {
-        for object in record.objects().iter().filter(|object| !crate::cluster::sync::is_spared(object)) {
+        for object in record.objects().iter().filter(|object| !crate::cluster::is_spared(object)) {
             let id = ObjectId::of(object);
             let Some(route) = self.discovery.route_in_any_version(text(object, "/apiVersion"), &id.kind).await? else {
                 continue;

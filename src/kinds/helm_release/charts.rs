@@ -2,22 +2,17 @@
 
 use std::sync::Arc;
 
-use super::rendering::Errand;
-use crate::{
-    api::{ChartSpec, HelmRepositorySpec, ReconcileStrategy, crd::HELM_REPOSITORY, names::reason},
-    engine::{Failure, Resource},
-    kinds::{
-        objects::preview::resources,
-        registries::{chart_repository, listing_of},
-    },
-    process::blocking,
-    render::helm::{Chart, ChartError, Want},
-    source::{
-        Access, Tree,
-        charts::{Offer, Repository},
-        paths::find,
-    },
-};
+use super::rendering::RenderContext;
+use crate::api::crd::HELM_REPOSITORY;
+use crate::api::{ChartSpec, HelmRepositorySpec, Reason, ReconcileStrategy};
+use crate::engine::{Failure, Resource};
+use crate::kinds::objects::preview::resources;
+use crate::kinds::registries::{chart_repository, listing_of};
+use crate::process::blocking;
+use crate::render::helm::{Chart, ChartError, Want};
+use crate::source::charts::{Offer, Repository};
+use crate::source::paths::find;
+use crate::source::{Access, Tree};
 
 pub enum Located {
     AtHand { chart: Chart, identity: String },
@@ -37,9 +32,9 @@ impl Located {
 fn failure(error: ChartError) -> Failure {
     match error {
         ChartError::Tree(error) => {
-            Failure::at_once(reason::ARTIFACT_FAILED, format!("could not read the source's artifact: {error}"))
+            Failure::at_once(Reason::ArtifactFailed, format!("could not read the source's artifact: {error}"))
         }
-        ChartError::Chart(cause) => Failure::permanent(reason::BUILD_FAILED, cause),
+        ChartError::Chart(cause) => Failure::permanent(Reason::BuildFailed, cause),
     }
 }
 
@@ -55,7 +50,7 @@ pub fn read(tree: &dyn Tree, named: Option<&ChartSpec>) -> Result<(Chart, String
     Ok((chart, identity))
 }
 
-impl Errand<'_> {
+impl RenderContext<'_> {
     fn named(&self) -> Option<&ChartSpec> {
         self.spec.chart.as_ref().map(|template| &template.spec)
     }

@@ -1,30 +1,23 @@
 //! Keeps a release's desired state up to date with its inputs.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{
-    HelmReleases, State, checks,
-    ledger::{Entries, Operation, Release},
-    rendering::{self, Errand, Label, Stored},
-    steps::Due,
-};
-use crate::{
-    api::{ChartStatus, HelmReleaseSpec, HelmRepositorySpec, crd::HELM_REPOSITORY, names::reason},
-    cluster::{
-        Discovery, Inputs,
-        sync::{DesiredSet, Hook, Kept},
-    },
-    engine::{Context, Failure, Rendered},
-    kinds::{
-        handover,
-        objects::{Build, Draft, Reading},
-    },
-    plan::ObjectId,
-    render::{Manifest, helm},
-    source::{Artifact, charts},
-};
+use super::ledger::{Entries, Operation, Release};
+use super::rendering::{self, Label, RenderContext, Stored};
+use super::steps::Due;
+use super::{HelmReleases, State, checks};
+use crate::api::crd::HELM_REPOSITORY;
+use crate::api::{ChartStatus, HelmReleaseSpec, HelmRepositorySpec, ObjectId, Reason};
+use crate::cluster::{Discovery, Inputs};
+use crate::engine::{Context, Failure, Rendered};
+use crate::kinds::handover;
+use crate::kinds::objects::sync::{DesiredSet, Hook, Kept};
+use crate::kinds::objects::{Build, Draft, Reading};
+use crate::render::{Manifest, helm};
+use crate::source::{Artifact, charts};
 
 /// The render that the build is of.
 pub struct Latest {
@@ -89,7 +82,7 @@ impl HelmReleases {
         revision: &str,
     ) -> Result<Rendered, Failure> {
         if let Err(failure) = self.build(cx, spec, state, artifact, revision).await {
-            if failure.reason == reason::STORAGE_FAILED {
+            if failure.reason == Reason::StorageFailed {
                 return Err(failure);
             }
             (state.latest, state.origin) = (None, None);
@@ -110,7 +103,7 @@ impl HelmReleases {
         revision: &str,
     ) -> Result<(), Failure> {
         let source = cx.resource.common.source.as_ref().and_then(|id| cx.lookup(id));
-        let source = source.ok_or_else(|| Failure::at_once(reason::SOURCE_NOT_FOUND, "its source is gone"))?;
+        let source = source.ok_or_else(|| Failure::at_once(Reason::SourceNotFound, "its source is gone"))?;
         let objects = cx.read_inputs(rendering::references(spec)).await?;
         let origin =
             Origin { artifact: artifact.digest.clone(), objects, spec: (cx.resource.generation, cx.is_observing()) };
@@ -141,7 +134,7 @@ impl HelmReleases {
         }
 
         let engine = &cx.engine;
-        let errand = Errand {
+        let context = RenderContext {
             cx: Some(cx),
             client: &cx.cluster.client,
             home: &cx.home.client,
@@ -156,18 +149,18 @@ impl HelmReleases {
             is_final,
         };
         let values = rendering::values(spec, origin.objects.clone()).await?;
-        let found = match errand.render(&values, &state.ledger.entries, known).await {
-            Err(failure) if failure.reason == reason::ARTIFACT_FAILED => {
+        let found = match context.render(&values, &state.ledger.entries, known).await {
+            Err(failure) if failure.reason == Reason::ArtifactFailed => {
                 return Err(cx.damaged_artifact(&artifact.digest, &std::io::Error::other(failure)).await);
             }
             found => found?,
         };
         if let Some(Stored { label, render }) = found {
             let chart = render.chart.clone();
-            let helm::Objects { mut rendered, hooks } = errand.objects(render).await?;
+            let helm::Objects { mut rendered, hooks } = context.objects(render).await?;
             let not_carried = Reading::new(cx, self.1, &rendered).await?.apply(&cx.resource, None, &mut rendered);
-            not_carried.iter().for_each(|problem| cx.warn(reason::NOT_CARRIED, &problem.to_string()));
-            let (latest, more_inputs) = Latest::new(errand.discovery, &cx.resource.id, label, chart, hooks).await;
+            not_carried.iter().for_each(|problem| cx.warn(Reason::NotCarried, &problem.to_string()));
+            let (latest, more_inputs) = Latest::new(context.discovery, &cx.resource.id, label, chart, hooks).await;
             let checks = checks(spec, latest.label.first_operation);
             let draft =
                 Draft { rendered, revision, checks, expressions: &spec.health_check_exprs, more_inputs: &more_inputs };

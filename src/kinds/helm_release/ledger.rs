@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    api::{ChartStatus, HelmAction, HelmReleaseSpec},
-    cluster::{Slot, Store, StoreError, sync::Kept},
-    render::helm,
-};
+use crate::api::{ChartStatus, HelmAction, HelmReleaseSpec};
+use crate::cluster::{Slot, Store, StoreError};
+use crate::kinds::objects::sync::Kept;
+use crate::render::helm;
 
 const DOCUMENT: &str = "release";
 

@@ -10,31 +10,26 @@ mod rendering;
 mod steps;
 mod succession;
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use tokio::time::Instant;
 
-pub use self::{charts::read as read_chart, preview::preview};
-use self::{
-    latest::{Latest, Origin},
-    ledger::{Ledger, Operation, Release},
-    steps::{Due, Work},
-};
+pub use self::charts::read as read_chart;
+use self::latest::{Latest, Origin};
+use self::ledger::{Ledger, Operation, Release};
+pub use self::preview::preview;
+use self::steps::{Due, Work};
 use super::objects::{Checks, Objects, Rules, check_children};
-use crate::{
-    api::{
-        HelmReleaseSpec, Status,
-        crd::{HELM_RELEASE, KindInfo},
-        names::reason,
-    },
-    cluster::sync::{DesiredSet, Hook},
-    engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver},
-    flux::Dialect,
-    kinds::handover,
-    plan::{Change, Masker, ObjectId},
-    process::Workshop,
-    source::Artifact,
-};
+use crate::api::crd::{HELM_RELEASE, KindInfo};
+use crate::api::{HelmReleaseSpec, ObjectId, Reason, Status};
+use crate::engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
+use crate::flux::Dialect;
+use crate::kinds::handover;
+use crate::kinds::objects::sync::{DesiredSet, Hook};
+use crate::plan::{Change, Masker};
+use crate::process::Workshop;
+use crate::source::Artifact;
 
 pub struct HelmReleases(pub Arc<Workshop>, pub Dialect);
 
@@ -49,7 +44,7 @@ pub struct State {
 
 fn rules(spec: &HelmReleaseSpec, operation: Operation) -> Rules<'_> {
     Rules {
-        approve_plan: &spec.approve_plan,
+        mode: spec.approve_plan.as_str().into(),
         force: spec.upgrade.force || operation == Operation::Rollback && spec.rollback.force,
         prune: true,
         prune_guard: spec.prune_guard,
@@ -107,12 +102,12 @@ impl Driver for HelmReleases {
     type Work = Work;
 
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
-        let (objects, ledger) = tokio::join!(Objects::load(cx), Ledger::load(&cx.engine.store, &cx.resource.uid));
+        let (objects, ledger) = tokio::join!(Objects::load(cx), Ledger::load(&cx.records, &cx.resource.uid));
         let mut ledger = ledger?;
         succession::inherit(cx, &mut ledger).await?;
         // A person who asks for a pass gives a failed operation its tries back.
         if cx.is_requested() && ledger.entries.failures.is_some() {
-            ledger.edit(&cx.engine.store, |ledger| ledger.failures = None).await?;
+            ledger.edit(&cx.records, |ledger| ledger.failures = None).await?;
         }
         Ok(State { objects: objects?, ledger, latest: None, origin: None, asked_at: Instant::now() })
     }
@@ -128,7 +123,7 @@ impl Driver for HelmReleases {
         if aim == Aim::Teardown
             && let Some(why) = state.awaits_heir(cx)
         {
-            return Err(Failure::transient(reason::DELETION_BLOCKED, why));
+            return Err(Failure::transient(Reason::DeletionBlocked, why));
         }
         let lives_on = |due: &Due| {
             due.operation == Operation::Delete && (state.ledger.entries.is_borrowed || state.heir(cx).is_some())

@@ -1,21 +1,16 @@
 //! A HelmRelease's plan for a working copy that has its chart.
 
-use super::{
-    latest::Latest,
-    ledger::Ledger,
-    rendering::{self, Errand, Stored},
-    rules,
-};
-use crate::{
-    api::HelmReleaseSpec,
-    cluster::{Cluster, Inputs, Store, sync::Inventory},
-    engine::{Failure, Resource},
-    kinds::{
-        objects::{preview, resolve},
-        preview::{Error, Preview, WorkingCopy},
-    },
-    render::{Rendered, helm},
-};
+use super::latest::Latest;
+use super::ledger::Ledger;
+use super::rendering::{self, RenderContext, Stored};
+use super::rules;
+use crate::api::HelmReleaseSpec;
+use crate::cluster::{Cluster, Inputs, Store};
+use crate::engine::{Failure, Resource};
+use crate::kinds::objects::sync::Inventory;
+use crate::kinds::objects::{preview, resolve};
+use crate::kinds::preview::{Error, Preview, WorkingCopy};
+use crate::render::{Rendered, helm};
 
 pub async fn preview(
     cluster: &Cluster,
@@ -27,7 +22,7 @@ pub async fn preview(
     let store = &Store::new(copy.home.clone());
     let (key, ledger) = (&store.digest_key().await?, Ledger::load(store, &resource.uid).await?.entries);
     let (workshop, tree) = (&copy.workshop, copy.tree.clone());
-    let errand = Errand {
+    let context = RenderContext {
         cx: None,
         client,
         home: &copy.home,
@@ -43,10 +38,10 @@ pub async fn preview(
     };
     let objects =
         Inputs::read(&copy.home, &resource.id.namespace, rendering::references(spec)).await.map_err(Failure::from)?;
-    let found = errand.render(&rendering::values(spec, objects).await?, &ledger, None).await?;
+    let found = context.render(&rendering::values(spec, objects).await?, &ledger, None).await?;
     let Stored { label, render } = found.ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
     let chart = render.chart.clone();
-    let helm::Objects { mut rendered, hooks } = errand.objects(render).await?;
+    let helm::Objects { mut rendered, hooks } = context.objects(render).await?;
     let skipped = copy.read(resource, None, &mut rendered).await;
     let Rendered { manifests, mut problems, .. } = rendered;
     let set = resolve(discovery, resource, None, false, manifests, &mut problems).await;

@@ -4,15 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{
-    State,
-    ledger::{Failures, Operation},
-    steps::Due,
-};
-use crate::{
-    api::{ActionStrategyName, HelmReleaseSpec, Remedy, names::reason},
-    engine::{Context, Failure, Retry},
-};
+use super::State;
+use super::ledger::{Failures, Operation};
+use super::steps::Due;
+use crate::api::{ActionStrategyName, HelmReleaseSpec, Reason, Remedy};
+use crate::engine::{Context, Failure, Retry};
 
 #[derive(Debug, PartialEq)]
 enum Next {
@@ -63,15 +59,15 @@ impl State {
         };
         match next(spec, due.operation, failures.count) {
             Next::TryAgain(pause) => time_left(failures, pause).map_or(Ok(()), |left| {
-                Err(Failure { reason: reason::HOOK_FAILED, message, retry: Retry::NotBefore(left) })
+                Err(Failure { reason: Reason::HookFailed, message, retry: Retry::NotBefore(left) })
             }),
-            Next::Undo(_) | Next::Stop => Err(Failure::permanent(reason::HOOK_FAILED, message)),
+            Next::Undo(_) | Next::Stop => Err(Failure::permanent(Reason::HookFailed, message)),
         }
     }
 
     pub(super) async fn remediate(&mut self, cx: &Context, spec: &HelmReleaseSpec, failure: Failure) -> Failure {
-        let is_hook = failure.reason == reason::HOOK_FAILED;
-        if !is_hook && (failure.reason != reason::HEALTH_CHECK_FAILED || self.objects.is_proven()) {
+        let is_hook = failure.reason == Reason::HookFailed;
+        if !is_hook && (failure.reason != Reason::HealthCheckFailed || self.objects.is_proven()) {
             return failure;
         }
         let (operation, key) = self.operation(spec);
@@ -79,7 +75,7 @@ impl State {
         let is_another = |failures: &Failures| matches!(next(spec, operation, failures.count), Next::TryAgain(pause) if time_left(failures, pause).is_none());
         if !is_hook && self.failures_of(&key).is_none_or(is_another) {
             self.count_failure(key.clone(), None);
-            if let Err(error) = self.ledger.edit(&cx.engine.store, |_| {}).await {
+            if let Err(error) = self.ledger.edit(&cx.records, |_| {}).await {
                 return error.into();
             }
         }
@@ -99,7 +95,9 @@ impl State {
 mod tests {
     use serde_json::json;
 
-    use super::{Next::*, Operation::*, *};
+    use super::Next::*;
+    use super::Operation::*;
+    use super::*;
 
     #[test]
     fn tries_are_used_up_before_anything_is_undone() {

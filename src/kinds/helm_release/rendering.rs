@@ -1,32 +1,27 @@
 //! From a spec to a render. A render is stored, and Helm runs again only for other inputs.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{
-    charts::Located,
-    ledger::{Entries, Operation},
-};
-use crate::{
-    api::{HelmReleaseSpec, InputKind, names::reason},
-    cluster::{Client, Discovery, Inputs, Relay, Route, Store},
-    engine::{Context, Failure, Resource, Retry},
-    plan::{DigestKey, ObjectId, list},
-    process::{Workshop, blocking},
-    render::{
-        Blame, Setback,
-        helm::{Objects, Release, Render, Shaping, Template, Values},
-    },
-    source::Tree,
-};
+use super::charts::Located;
+use super::ledger::{Entries, Operation};
+use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
+use crate::cluster::{Client, Discovery, Inputs, Relay, Route, Store};
+use crate::engine::{Context, Failure, Resource, Retry};
+use crate::plan::{DigestKey, list};
+use crate::process::{Workshop, blocking};
+use crate::render::helm::{Objects, Release, Render, Shaping, Template, Values};
+use crate::render::{Blame, Setback};
+use crate::source::Tree;
 
 pub const DOCUMENT: &str = "render";
 
 /// What rendering needs, in the daemon or for a preview.
-pub struct Errand<'a> {
+pub struct RenderContext<'a> {
     /// With one, what is read wakes the resource when it changes, and a new render is stored.
     pub cx: Option<&'a Context>,
     /// For the cluster that the release is in.
@@ -84,12 +79,12 @@ pub async fn values(spec: &HelmReleaseSpec, objects: Inputs) -> Result<Values, F
                 );
             }
         }
-        Values::new(&inline, &sources).map_err(|why| Failure::permanent(reason::BUILD_FAILED, why))
+        Values::new(&inline, &sources).map_err(|why| Failure::permanent(Reason::BuildFailed, why))
     })
     .await
 }
 
-impl Errand<'_> {
+impl RenderContext<'_> {
     fn digest(&self, values: &Values, chart: serde_json::Value) -> String {
         let files = self.spec.chart.as_ref().map(|template| &template.spec.values_files);
         self.key.digest([json!([values.merged, Release::of(&self.resource.id, self.spec), files, chart])
@@ -115,7 +110,7 @@ impl Errand<'_> {
             Some(key) => label.key == *key && (label.is_final || !self.is_final || released == Some(key)),
             // A registry that is down must not stop drift from being repaired.
             None => {
-                label.recipe == recipe && located.as_ref().is_err_and(|failure| failure.reason == reason::FETCH_FAILED)
+                label.recipe == recipe && located.as_ref().is_err_and(|failure| failure.reason == Reason::FetchFailed)
             }
         };
         if let (Err(failure), Some(cx)) = (&located, self.cx) {
@@ -180,7 +175,7 @@ impl Errand<'_> {
             None => {
                 let relay = Relay::start(self.client.clone()).await;
                 let relay = relay.map_err(|error| {
-                    Failure::at_once(reason::HELPER_FAILED, format!("could not listen for helm: {error}"))
+                    Failure::at_once(Reason::HelperFailed, format!("could not listen for helm: {error}"))
                 })?;
                 let (workshop, values, deadline) = (self.workshop.clone(), values.clone(), self.spec.timeout.into());
                 let (is_upgrade, skips_schema) =
@@ -210,8 +205,8 @@ impl Errand<'_> {
             let left = (!left.is_empty())
                 .then(|| format!("; the chart no longer has {}, which will be left in place", list(left, ", ")));
             let how = if operation == Operation::Adopt { "as it is" } else { "by an upgrade" };
-            cx.notice(
-                reason::RELEASE_ADOPTED,
+            cx.event(
+                Reason::ReleaseAdopted,
                 &format!("taking over the release that Helm installed, {how}{}", left.unwrap_or_default()),
             );
         }

@@ -1,23 +1,18 @@
 //! An operation's steps: definitions, the hooks before, the objects, their health, and the hooks after.
 
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{
-    State, checks,
-    ledger::{Attempt, Entries, Operation, Release, Run},
-};
-use crate::{
-    api::{HelmReleaseSpec, names::reason},
-    cluster::{
-        Cluster,
-        sync::{Cause, Desired, DesiredSet, Fault, Hook, HookState, Inventory},
-    },
-    engine::{Context, Failure, Progress},
-    kinds::objects,
-    plan::{Action, Change, Guard, Masker, ObjectId},
-};
+use super::ledger::{Attempt, Entries, Operation, Release, Run};
+use super::{State, checks};
+use crate::api::{HelmReleaseSpec, ObjectId, Reason};
+use crate::cluster::Cluster;
+use crate::engine::{Context, Failure, Progress};
+use crate::kinds::objects;
+use crate::kinds::objects::sync::{Cause, Desired, DesiredSet, Fault, Hook, HookState, Inventory};
+use crate::plan::{Action, Change, Guard, Masker};
 
 /// An operation that is not complete.
 pub struct Due {
@@ -41,7 +36,7 @@ pub struct Work {
     pub masker: Masker,
 }
 
-fn fault(reason: &'static str, hook: &Hook, cause: Cause, masker: &Masker) -> Failure {
+fn fault(reason: Reason, hook: &Hook, cause: Cause, masker: &Masker) -> Failure {
     Failure::transient(
         reason,
         format!("the hook {}", Fault::new(&hook.desired.id, Some(hook.desired.manifest.place()), cause, masker)),
@@ -98,7 +93,7 @@ impl Due {
     pub fn masker(&self, set: &DesiredSet, inventory: &Inventory) -> Result<Masker, Failure> {
         let hooks = DesiredSet::new(self.pre.iter().chain(&self.post).map(|hook| hook.desired.clone()).collect());
         let secrets = self.has_hooks().then(|| set.secrets(inventory).chain(hooks.secrets(inventory)));
-        Masker::new(secrets.into_iter().flatten()).map_err(|error| Failure::transient(reason::PLAN_FAILED, error))
+        Masker::new(secrets.into_iter().flatten()).map_err(|error| Failure::transient(Reason::PlanFailed, error))
     }
 
     /// Puts the hooks around the objects' changes. An event's hooks are listed until all of them are done, since a failure
@@ -116,7 +111,7 @@ impl Due {
         let mut changes = Vec::new();
         for (event, hooks) in self.events.iter().zip([&self.pre, &self.post]) {
             for hook in hooks {
-                let refused = |cause| fault(reason::PLAN_FAILED, hook, cause, masker);
+                let refused = |cause| fault(Reason::PlanFailed, hook, cause, masker);
                 if run.is_none() {
                     hook.validate(cluster).await.map_err(refused)?;
                 }
@@ -184,7 +179,7 @@ impl State {
             && is_half_way
             && inputs(&self.ledger.entries.begun) != inputs(&due.release)
         {
-            self.ledger.edit(&cx.engine.store, |ledger| ledger.begun.clone_from(&due.release)).await?;
+            self.ledger.edit(&cx.records, |ledger| ledger.begun.clone_from(&due.release)).await?;
         }
         let progress = progress?;
         if progress != Progress::Done {
@@ -195,7 +190,7 @@ impl State {
                 cx.follow_health();
                 if let Some(unhealthy) = self.objects.unhealthy(cx, checks(&cx.resource.spec()?, due.operation)).await?
                 {
-                    return Ok(Progress::Waiting(reason::HEALTH_CHECK_FAILED, unhealthy));
+                    return Ok(Progress::Waiting(Reason::HealthCheckFailed, unhealthy));
                 }
             }
             if let Some(waiting) = self.run_hooks(cx, work, due, false, made).await? {
@@ -203,7 +198,7 @@ impl State {
             }
         }
         let is_wanted = |inputs: &str| self.objects.past_inputs().any(|past| past == inputs);
-        self.ledger.edit(&cx.engine.store, |ledger| ledger.complete(due.release.clone(), is_wanted)).await?;
+        self.ledger.edit(&cx.records, |ledger| ledger.complete(due.release.clone(), is_wanted)).await?;
         Ok(Progress::Done)
     }
 
@@ -233,7 +228,7 @@ impl State {
             self.note(cx, due, !is_pre, Some(&attempt)).await?;
         }
         while let Some(hook) = hooks.get(attempt.succeeded) {
-            let (id, refused) = (&hook.desired.id, |cause| fault(reason::APPLY_FAILED, hook, cause, &work.masker));
+            let (id, refused) = (&hook.desired.id, |cause| fault(Reason::ApplyFailed, hook, cause, &work.masker));
             let name = format!("the {} hook {id}", hook.occasion(&due.events[usize::from(!is_pre)]));
             let state = match hook.advance(cluster, owner, &attempt.mark, attempt.has_made_next, timeout).await {
                 // Its Namespace is going, and must not wait for ever for a hook that cannot be made in it.
@@ -253,7 +248,7 @@ impl State {
                 }
                 HookState::Failed(why) => {
                     let failure =
-                        Failure::transient(reason::HOOK_FAILED, format!("{name} failed: {}", work.masker.scrub(&why)));
+                        Failure::transient(Reason::HookFailed, format!("{name} failed: {}", work.masker.scrub(&why)));
                     // On record before anything is deleted, or a restart would run it again uncounted.
                     self.count_failure(due.key.clone(), Some(failure.message.clone()));
                     self.note(cx, due, !is_pre, None).await?;
@@ -279,7 +274,7 @@ impl State {
         for hook in hooks.iter().rev() {
             hook.tidy(cluster, &attempt.mark, true)
                 .await
-                .map_err(|cause| fault(reason::APPLY_FAILED, hook, cause, &work.masker))?;
+                .map_err(|cause| fault(Reason::ApplyFailed, hook, cause, &work.masker))?;
         }
         if is_pre {
             self.note(cx, due, true, None).await?;
@@ -295,6 +290,6 @@ impl State {
         attempt: Option<&Attempt>,
     ) -> Result<(), Failure> {
         let run = Run { key: due.key.clone(), is_past_pre_hooks, attempt: attempt.cloned() };
-        Ok(self.ledger.edit(&cx.engine.store, |ledger| ledger.run = Some(run)).await?)
+        Ok(self.ledger.edit(&cx.records, |ledger| ledger.run = Some(run)).await?)
     }
 }

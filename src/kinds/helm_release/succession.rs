@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{
-    State,
-    ledger::{Entries, Ledger},
-    rendering::{DOCUMENT, Stored},
-};
-use crate::{
-    api::{KubeConfig, crd::HELM_RELEASE},
-    engine::{Context, Failure, Resource},
-    render::helm::Release,
-};
+use super::State;
+use super::ledger::{Entries, Ledger};
+use super::rendering::{DOCUMENT, Stored};
+use crate::api::KubeConfig;
+use crate::api::crd::HELM_RELEASE;
+use crate::engine::{Context, Failure, Resource};
+use crate::render::helm::Release;
 
 fn identity(resource: &Resource) -> Option<Release> {
     Some(Release::of(&resource.id, &resource.spec().ok()?))
@@ -45,7 +42,7 @@ pub async fn inherit(cx: &Context, ledger: &mut Ledger) -> Result<(), Failure> {
     if !is_borrowed && (ledger.entries.live().is_some() || run.is_some()) {
         return Ok(());
     }
-    let store = &cx.engine.store;
+    let store = &cx.records;
     for other in identity(&cx.resource).map(|own| namesakes(cx, &own)).unwrap_or_default() {
         if !may_inherit(cx, &cx.resource, &other) {
             continue;
@@ -67,7 +64,7 @@ pub async fn inherit(cx: &Context, ledger: &mut Ledger) -> Result<(), Failure> {
 impl State {
     /// A borrowed ledger becomes its own with the objects, and is dropped if the spec names another release before that.
     pub(super) async fn settle_inheritance(&mut self, cx: &Context) -> Result<(), Failure> {
-        let (store, entries) = (&cx.engine.store, &self.ledger.entries);
+        let (store, entries) = (&cx.records, &self.ledger.entries);
         if !entries.is_borrowed {
         } else if entries.live().map(|live| &live.identity) != identity(&cx.resource).as_ref() {
             self.ledger.edit(store, |ledger| *ledger = Entries::default()).await?;

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
-    api::{InputKind, KustomizationSpec, SubstituteStrategy},
-    cluster::{InputError, Inputs},
-    render::{Keys, Variables},
-};
+use crate::api::{InputKind, KustomizationSpec, SubstituteStrategy};
+use crate::cluster::{InputError, Inputs};
+use crate::render::{Keys, Variables};
 
 pub fn references(spec: &KustomizationSpec) -> BTreeSet<(InputKind, String)> {
     let values =

@@ -3,24 +3,21 @@
 mod inputs;
 mod preview;
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 pub use self::preview::preview;
 use super::objects::{Build, Checks, Draft, Objects, Rules, Work};
-use crate::{
-    api::{
-        DeletionPolicy, KustomizationSpec, Status,
-        crd::{KUSTOMIZATION, KindInfo},
-        names::reason,
-    },
-    engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver},
-    flux::Dialect,
-    kinds::{handover, objects::Reading},
-    plan::{Change, ObjectId, list},
-    process::{Workshop, blocking},
-    render::{Keys, Problem, Recipe, Renderer, Variables},
-    source::Artifact,
-};
+use crate::api::crd::{KUSTOMIZATION, KindInfo};
+use crate::api::{DeletionPolicy, KustomizationSpec, ObjectId, Reason, Status};
+use crate::engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
+use crate::flux::Dialect;
+use crate::kinds::handover;
+use crate::kinds::objects::Reading;
+use crate::plan::{Change, list};
+use crate::process::{Workshop, blocking};
+use crate::render::{Keys, Problem, Recipe, Renderer, Variables};
+use crate::source::Artifact;
 
 pub struct Kustomizations(pub Arc<Workshop>, pub Dialect);
 
@@ -36,7 +33,7 @@ pub struct State {
 
 fn rules(spec: &KustomizationSpec) -> Rules<'_> {
     Rules {
-        approve_plan: &spec.approve_plan,
+        mode: spec.approve_plan.as_str().into(),
         force: spec.force,
         prune: spec.prune,
         prune_guard: spec.prune_guard,
@@ -80,13 +77,13 @@ impl Kustomizations {
             Err(error) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
         };
         if !rendered.skipped.is_empty() && rendered.skipped != state.skipped {
-            cx.notice(reason::FILE_SKIPPED, &format!("skipped {}", list(&rendered.skipped, "; ")));
+            cx.event(Reason::FileSkipped, &format!("skipped {}", list(&rendered.skipped, "; ")));
         }
         state.skipped = std::mem::take(&mut rendered.skipped);
         state.reading = Reading::new(cx, self.1, &rendered).await?;
         let not_carried = state.reading.apply(&cx.resource, spec.target_namespace.as_deref(), &mut rendered);
         if !not_carried.is_empty() && not_carried != state.not_carried {
-            cx.warn(reason::NOT_CARRIED, &list(&not_carried, "; "));
+            cx.warn(Reason::NotCarried, &list(&not_carried, "; "));
         }
         state.not_carried = not_carried;
         let more_inputs = &serde_json::to_vec(&(&spec.ignore, spec.force, spec.prune)).unwrap_or_default();
@@ -207,7 +204,7 @@ impl RenderingDriver for Kustomizations {
         failure: Failure,
     ) -> Failure {
         match spec.rollback.as_ref().is_some_and(|rollback| rollback.on_failure)
-            && failure.reason == reason::HEALTH_CHECK_FAILED
+            && failure.reason == Reason::HealthCheckFailed
         {
             true => state.objects.give_up(cx, failure, false).await,
             false => failure,

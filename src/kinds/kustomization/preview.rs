@@ -1,17 +1,15 @@
 //! A Kustomization's plan for a working copy.
 
 use super::{inputs, rules};
-use crate::{
-    api::{KustomizationSpec, crd::KUSTOMIZATION},
-    cluster::{Cluster, Inputs, sync::DesiredSet},
-    engine::{Failure, Resource},
-    kinds::{
-        objects::{preview, resolve},
-        preview::{Error, Preview, WorkingCopy},
-    },
-    process::blocking,
-    render::{Problem, Recipe, Rendered, Renderer},
-};
+use crate::api::KustomizationSpec;
+use crate::api::crd::KUSTOMIZATION;
+use crate::cluster::{Cluster, Inputs};
+use crate::engine::{Failure, Resource};
+use crate::kinds::objects::sync::DesiredSet;
+use crate::kinds::objects::{preview, resolve};
+use crate::kinds::preview::{Error, Preview, WorkingCopy};
+use crate::process::blocking;
+use crate::render::{Problem, Recipe, Rendered, Renderer};
 
 /// Also returns the files that were skipped.
 async fn build(

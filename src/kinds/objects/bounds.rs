@@ -5,12 +5,10 @@ use std::collections::{HashMap, HashSet};
 use k8s_openapi::api::core::v1::ServiceAccount;
 
 use super::Objects;
-use crate::{
-    api::names::reason,
-    cluster::{ApiError, Right, Route, sync::Desired},
-    engine::{Context, Failure},
-    plan::ObjectId,
-};
+use crate::api::{ObjectId, Reason};
+use crate::cluster::{ApiError, Right, Route};
+use crate::engine::{Context, Failure};
+use crate::kinds::objects::sync::Desired;
 
 impl Objects {
     /// Finds the objects that it wants, has not applied, and is not known to be allowed to write. A claim on those
@@ -69,7 +67,7 @@ pub async fn check_accounts(cx: &Context, children: Vec<(&Desired, Option<String
             Err(error) => format!("and whether {own} may impersonate that is not known: {error}"),
         };
         return Err(Failure::transient(
-            reason::ACCESS_DENIED,
+            Reason::AccessDenied,
             format!("{id} ({}) would act as {whom}, {why}", manifest.place()),
         ));
     }

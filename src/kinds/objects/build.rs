@@ -1,26 +1,21 @@
 //! The desired state at one revision, and what it declares to its neighbours.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::{Checks, Objects, Rules};
-use crate::{
-    api::{
-        HealthCheckExpr,
-        crd::kind_info,
-        names::{GROUP, annotation},
-    },
-    cluster::{
-        Discovery,
-        health::Expressions,
-        sync::{Desired, DesiredSet, Inventory},
-    },
-    engine::{Common, Context, Declaration, Failure, Resource, Retry},
-    plan::{ObjectId, group_of, list},
-    process::blocking,
-    render::{self, Manifest, Problem, Rendered, Setback, Unread},
-};
+use crate::api::crd::kind_info;
+use crate::api::names::{GROUP, annotation};
+use crate::api::{ApprovalMode, HealthCheckExpr, ObjectId, group_of};
+use crate::cluster::Discovery;
+use crate::cluster::health::Expressions;
+use crate::engine::{Common, Context, Declaration, Failure, Resource, Retry};
+use crate::kinds::objects::sync::{Desired, DesiredSet, Inventory};
+use crate::plan::list;
+use crate::process::blocking;
+use crate::render::{self, Manifest, Problem, Rendered, Setback, Unread};
 
 /// Fields of a child that have no bearing on which objects it claims.
 const BESIDE_CLAIMS: [&str; 8] =
@@ -165,7 +160,7 @@ impl Objects {
             .collect();
         let removed = inventory.ids().filter(is_child).filter(|id| sets().any(|set| !set.ids.contains(id)));
         let goes_unasked =
-            rules.is_some_and(|rules| rules.approve_plan == "auto" && rules.prune_guard && rules.teardown_deletes);
+            rules.is_some_and(|rules| rules.mode == ApprovalMode::Auto && rules.prune_guard && rules.teardown_deletes);
         let stakes = goes_unasked.then(|| inventory.stakes());
         Declaration {
             retired,

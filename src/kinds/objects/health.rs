@@ -4,17 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use crate::{
-    api::{HealthCheck, names::reason},
-    cluster::{
-        ApiError,
-        health::{self, Expressions, Health},
-        sync::{DesiredSet, Held, Inventory, Neighbours, concurrently},
-        text,
-    },
-    engine::{Context, Failure, Resource},
-    plan::{Masker, ObjectId, group_of, list, truncate},
-};
+use crate::api::workload::Pin;
+use crate::api::{HealthCheck, ObjectId, Reason, group_of};
+use crate::cluster::health::{self, Expressions, Health};
+use crate::cluster::{ApiError, concurrently, text};
+use crate::engine::{Context, Failure, Resource};
+use crate::kinds::objects::sync::{DesiredSet, Inventory, Neighbours};
+use crate::plan::{Masker, list, truncate};
 
 /// The resource version at which each object was last found healthy.
 pub type KnownHealthy = HashMap<ObjectId, String>;
@@ -56,7 +52,7 @@ pub async fn check(
     let applied = set.objects.iter().filter(|desired| is_awaited(&desired.id));
     let subjects: BTreeMap<_, _> = (checks.named.iter().map(|c| (checks.subject(cx, c), c.api_version.as_str())))
         .chain(applied.map(|desired| (desired.id.clone(), desired.manifest.api_version.as_str())))
-        .filter(|(id, _)| (*id != cx.resource.id || !cx.cluster.is_home()) && cx.hold(id) != Some(Held::Absent))
+        .filter(|(id, _)| (*id != cx.resource.id || !cx.cluster.is_home()) && cx.hold(id) != Some(Pin::Absent))
         .collect();
     let verdicts = concurrently(&cx.cluster.client, subjects, |(id, api_version)| {
         let known = &*known;
@@ -77,7 +73,7 @@ pub async fn check(
     if waiting.is_empty() && failed.is_empty() {
         return Ok(None);
     }
-    let unhealthy = |message| Failure::transient(reason::HEALTH_CHECK_FAILED, message);
+    let unhealthy = |message| Failure::transient(Reason::HealthCheckFailed, message);
     let masker = Masker::new(set.secrets(inventory)).map_err(|error| unhealthy(error.to_string()))?;
     let describe = |objects: BTreeMap<ObjectId, String>| {
         list(objects.iter().map(|(id, why)| format!("{id} ({})", truncate(&masker.scrub(why), 300))), ", ")

@@ -6,31 +6,28 @@ mod health;
 pub mod preview;
 mod reading;
 mod rollback;
+pub mod sync;
 
 use std::collections::HashSet;
 
 use k8s_openapi::api::core::v1::ResourceQuota;
 
-pub use self::{
-    bounds::check_children,
-    build::{Build, Draft, resolve},
-    health::Checks,
-    reading::Reading,
+pub use self::bounds::check_children;
+pub use self::build::{Build, Draft, resolve};
+pub use self::health::Checks;
+pub use self::reading::Reading;
+use crate::api::{ApprovalMode, DriftMode, IgnoreRule, ObjectId, Reason};
+use crate::cluster::Route;
+use crate::engine::{Aim, Context, Failure, Planned, Progress};
+use crate::kinds::handover;
+use crate::kinds::objects::sync::{
+    Applied, Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session,
 };
-use crate::{
-    api::{DriftMode, IgnoreRule, names::reason},
-    cluster::{
-        Route,
-        sync::{self, Applied, Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session},
-    },
-    engine::{Aim, Context, Failure, Planned, Progress},
-    kinds::handover,
-    plan::{Change, ObjectId, list},
-};
+use crate::plan::{Change, list};
 
 /// The part of a spec that says how objects are applied.
 pub struct Rules<'a> {
-    pub approve_plan: &'a str,
+    pub mode: ApprovalMode,
     pub force: bool,
     pub prune: bool,
     pub prune_guard: bool,
@@ -49,7 +46,7 @@ impl Rules<'_> {
             force: self.force,
             prune: self.prune,
             prune_guard: self.prune_guard,
-            guards_gates: self.prune_guard || self.approve_plan != "auto",
+            guards_gates: self.prune_guard || self.mode != ApprovalMode::Auto,
             ignore: match aim {
                 Aim::Teardown => IgnoreRules::default(),
                 _ => IgnoreRules::compile(self.ignore).map_err(Failure::invalid_spec)?,
@@ -89,7 +86,7 @@ impl Work {
 fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
     Session {
         cluster: &cx.cluster,
-        store: &cx.engine.store,
+        store: &cx.records,
         neighbours: cx,
         options,
         owner: &cx.resource.id,
@@ -101,8 +98,7 @@ fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
 
 impl Objects {
     pub async fn load(cx: &Context) -> Result<Self, Failure> {
-        let mut inventory =
-            Inventory::load_unless(cx.resource.is_untouched(), &cx.engine.store, &cx.resource.uid).await?;
+        let mut inventory = Inventory::load_unless(cx.resource.is_untouched(), &cx.records, &cx.resource.uid).await?;
         inventory.move_to(&cx.cluster.place);
         Ok(Self {
             inventory,
@@ -157,11 +153,11 @@ impl Objects {
             let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
             let mut planned = planned.map_err(|error| failure(cx, error))?;
             bounds::check_accounts(cx, planned.changed_children().collect()).await?;
-            if !cx.is_observing() && rules.approve_plan != "disable" {
+            if !cx.is_observing() && rules.mode != ApprovalMode::Disable {
                 let asks =
                     self.may_have_predecessor && planned.changes.iter().any(|change| !change.object.is_resource());
                 let predecessor = if asks { handover::predecessor(cx).await? } else { None };
-                let faults = planned.yield_to(&handover::active_among(cx, planned.keepers()).await?, predecessor);
+                let faults = planned.yield_to(&handover::active_among(cx, planned.flux_owners()).await?, predecessor);
                 // A release is all or nothing: its hooks must not run beside Flux's.
                 if rules.is_release && !faults.is_empty() {
                     return Err(failure(cx, sync::Error::Planning(faults)));
@@ -195,7 +191,7 @@ impl Objects {
         let applied = session(cx, &work.options).apply(&work.planned, allowed, &mut self.inventory, &mut effects).await;
         if !effects.spared.is_empty() {
             let why = "it holds objects that another resource claims or that must not be pruned";
-            cx.notice(reason::LEFT_IN_PLACE, &format!("did not delete {}: {why}", list(effects.spared, ", ")));
+            cx.event(Reason::LeftInPlace, &format!("did not delete {}: {why}", list(effects.spared, ", ")));
         }
         let only_drift_is_left = work.changes().iter().zip(allowed).all(|(change, done)| *done || change.drift);
         if let (Ok(Applied::Done), true, Some(inputs)) = (&applied, only_drift_is_left, &work.completes) {
@@ -205,11 +201,11 @@ impl Objects {
             }
         }
         if !matches!(applied, Err(sync::Error::Store(_))) {
-            self.inventory.save(&cx.engine.store).await?;
+            self.inventory.save(&cx.records).await?;
         }
         Ok(match applied.map_err(|error| failure(cx, error))? {
             Applied::Done => Progress::Done,
-            Applied::Waiting(what) => Progress::Waiting(reason::PRUNE_FAILED, what),
+            Applied::Waiting(what) => Progress::Waiting(Reason::PruneFailed, what),
             Applied::Partly(why) => Progress::Checkpoint(why),
             Applied::Outdated(object) => Progress::Outdated(object.to_string()),
         })
@@ -227,7 +223,7 @@ impl Objects {
         let unhealthy = self.unhealthy(cx, checks).await?;
         if unhealthy.is_none() {
             self.note_healthy();
-            self.inventory.save(&cx.engine.store).await?;
+            self.inventory.save(&cx.records).await?;
         }
         Ok(unhealthy)
     }
@@ -235,17 +231,17 @@ impl Objects {
 
 fn failure(cx: &Context, error: sync::Error) -> Failure {
     let (step, faults) = match &error {
-        sync::Error::Planning(faults) => (reason::PLAN_FAILED, faults.as_slice()),
-        sync::Error::Applying(faults) => (reason::APPLY_FAILED, faults.as_slice()),
-        sync::Error::Pruning(faults) => (reason::PRUNE_FAILED, faults.as_slice()),
-        sync::Error::Masking(_) => (reason::PLAN_FAILED, [].as_slice()),
-        sync::Error::Store(_) => ("", [].as_slice()),
+        sync::Error::Planning(faults) => (Reason::PlanFailed, faults.as_slice()),
+        sync::Error::Applying(faults) => (Reason::ApplyFailed, faults.as_slice()),
+        sync::Error::Pruning(faults) => (Reason::PruneFailed, faults.as_slice()),
+        sync::Error::Masking(_) => (Reason::PlanFailed, [].as_slice()),
+        sync::Error::Store(_) => (Reason::StorageFailed, [].as_slice()),
     };
     if let sync::Error::Store(error) = error {
         return error.into();
     }
     if faults.iter().any(|fault| matches!(fault.cause, Cause::Contested(..) | Cause::Kept(_))) {
-        return Failure::transient(reason::OWNERSHIP_CONFLICT, error);
+        return Failure::transient(Reason::OwnershipConflict, error);
     }
     let over_quota: Vec<_> = faults.iter().filter(|fault| fault.cause.exceeds_quota()).collect();
     for fault in &over_quota {
@@ -254,6 +250,6 @@ fn failure(cx: &Context, error: sync::Error) -> Failure {
     if over_quota.is_empty() {
         Failure::transient(step, error)
     } else {
-        Failure::permanent(reason::QUOTA_EXCEEDED, error)
+        Failure::permanent(Reason::QuotaExceeded, error)
     }
 }

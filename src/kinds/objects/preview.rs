@@ -1,30 +1,23 @@
 //! The plan that a working copy would cause. It is made by the daemon's own planner, with the caller's rights.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::Rules;
-use crate::{
-    api::{
-        DriftMode,
-        crd::{KindInfo, MANAGED_WORKLOAD},
-    },
-    cluster::{
-        Client, Cluster, Route, Store,
-        sync::{DesiredSet, Goal, Held, Inventory, Neighbours, Rival, Session},
-    },
-    engine::{Aim, Resource},
-    kinds::preview::Error,
-    plan::{Change, Guard, ObjectId},
-};
+use crate::api::crd::{KindInfo, MANAGED_WORKLOAD};
+use crate::api::workload::Pin;
+use crate::api::{DriftMode, ObjectId};
+use crate::cluster::{Client, Cluster, Route, Store};
+use crate::engine::{Aim, Resource};
+use crate::kinds::objects::sync::{DesiredSet, Goal, Inventory, Neighbours, Rival, Session};
+use crate::kinds::preview::Error;
+use crate::plan::{Change, Guard};
 
 /// What the other Kustomizations on the same source would claim, and what ManagedWorkloads hold, as far as
 /// the caller may list them.
-struct Peers(HashMap<ObjectId, Peer>, HashMap<ObjectId, Held>);
+struct Peers(HashMap<ObjectId, Peer>, HashMap<ObjectId, Pin>);
 
 struct Peer {
     claims: Arc<HashSet<ObjectId>>,
@@ -58,7 +51,7 @@ impl Neighbours for Peers {
         None
     }
 
-    fn hold(&self, object: &ObjectId) -> Option<Held> {
+    fn hold(&self, object: &ObjectId) -> Option<Pin> {
         self.1.get(object).copied()
     }
 

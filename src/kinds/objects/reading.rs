@@ -4,22 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{
-    api::{
-        crd::KUSTOMIZATION,
-        names::{GROUP, HOME_NAMESPACE, ROOT, reason},
-        peers::{GIT_REPOSITORY, IMAGE},
-    },
-    cluster::{
-        ApiError, Cluster, Route,
-        sync::{DesiredSet, counterpart},
-        text,
-    },
-    engine::{Context, Failure, Resource},
-    flux::{self, Dialect, Finding, start},
-    plan::ObjectId,
-    render::{Blame, Manifest, Problem, Rendered},
-};
+use crate::api::crd::KUSTOMIZATION;
+use crate::api::names::{GROUP, HOME_NAMESPACE, ROOT};
+use crate::api::peers::{GIT_REPOSITORY, IMAGE};
+use crate::api::{ObjectId, Reason};
+use crate::cluster::{ApiError, Cluster, Route, text};
+use crate::engine::{Context, Failure, Resource};
+use crate::flux::{self, Dialect, Finding, start};
+use crate::kinds::objects::sync::{DesiredSet, counterpart};
+use crate::render::{Blame, Manifest, Problem, Rendered};
 
 /// What that depends on, beside the files.
 #[derive(Clone, Default, PartialEq)]
@@ -70,7 +63,7 @@ impl Reading {
 
     async fn observe(cx: &Context, dialect: Dialect, with_automations: bool) -> Result<Self, Failure> {
         let failed = |error| {
-            Failure::transient(reason::BUILD_FAILED, format!("could not list Flux's image automations: {error}"))
+            Failure::transient(Reason::BuildFailed, format!("could not list Flux's image automations: {error}"))
         };
         let automated =
             if with_automations { Some(automated(&cx.home, Some(cx)).await.map_err(failed)?) } else { None };

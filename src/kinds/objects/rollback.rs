@@ -3,16 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Objects;
-use crate::{
-    api::{
-        RollbackStatus, Status,
-        names::{annotation, reason},
-    },
-    cluster::sync::{Desired, DesiredSet, Retreat, SPARING_MARKS, Snapshot, marked},
-    engine::{Context, Failure, Rendered},
-    plan::Change,
-    render::Manifest,
-};
+use crate::api::names::annotation;
+use crate::api::{Reason, RollbackStatus, Status};
+use crate::cluster::{SPARING_MARKS, marked};
+use crate::engine::{Context, Failure, Rendered};
+use crate::kinds::objects::sync::{ActiveRollback, Desired, DesiredSet, Snapshot};
+use crate::plan::Change;
+use crate::render::Manifest;
 
 const NOTHING: &str = "uninstalled";
 
@@ -27,7 +24,7 @@ fn keep_protection(earlier: &mut Desired, later: &Manifest) {
 }
 
 impl Objects {
-    pub fn retreat(&self) -> Option<&Retreat> {
+    pub fn retreat(&self) -> Option<&ActiveRollback> {
         self.inventory.past().retreat.as_ref()
     }
 
@@ -81,7 +78,7 @@ impl Objects {
     }
 
     /// Returns false if there is nothing to go back to.
-    fn begin_retreat(&mut self, cx: &Context, why: String, uninstalls: bool) -> bool {
+    fn begin_rollback(&mut self, cx: &Context, why: String, uninstalls: bool) -> bool {
         let Some(message) = (if uninstalls {
             Some("uninstalling".to_owned())
         } else {
@@ -89,13 +86,13 @@ impl Objects {
         }) else {
             return false;
         };
-        cx.warn(reason::ROLLING_BACK, &format!("{message}: {why}"));
+        cx.warn(Reason::RollingBack, &format!("{message}: {why}"));
         let (from, is_proven) = (self.latest_inputs().to_owned(), self.is_proven());
         let past = self.inventory.edit_past();
         if is_proven {
             past.healthy = past.before.take();
         }
-        past.retreat = Some(Retreat { from, why, uninstalls });
+        past.retreat = Some(ActiveRollback { from, why, uninstalls });
         true
     }
 
@@ -107,10 +104,10 @@ impl Objects {
         }
         let is_same = self.way_back().is_some_and(|to| to.revision == revision);
         let what = if is_same { "a change to its spec or values" } else { &revision };
-        if !self.begin_retreat(cx, format!("{what} failed: {failure}"), uninstalls) {
+        if !self.begin_rollback(cx, format!("{what} failed: {failure}"), uninstalls) {
             return Failure { message: format!("{failure}; there is no healthy render to go back to"), ..failure };
         }
-        if let Err(error) = self.inventory.save(&cx.engine.store).await {
+        if let Err(error) = self.inventory.save(&cx.records).await {
             return error.into();
         }
         cx.engine.wake(&cx.resource.id);
@@ -130,13 +127,10 @@ impl Objects {
             self.inventory.edit_past().request = Some(request.to_owned());
             if request.starts_with(annotation::CANCEL) {
                 self.inventory.edit_past().retreat = None;
-            } else if self.retreat().is_none() && !self.begin_retreat(cx, "that was asked for".into(), false) {
-                cx.warn(
-                    reason::ROLLBACK_IMPOSSIBLE,
-                    "a rollback was asked for, and no earlier render has been healthy",
-                );
+            } else if self.retreat().is_none() && !self.begin_rollback(cx, "that was asked for".into(), false) {
+                cx.warn(Reason::RollbackImpossible, "a rollback was asked for, and no earlier render has been healthy");
             }
-            self.inventory.save(&cx.engine.store).await?;
+            self.inventory.save(&cx.records).await?;
         }
         self.fallback = self.retreat().map(|_| self.fallback_set(cx));
         let rolled_back = self.retreat().map(|retreat| {

@@ -1,24 +1,21 @@
 //! Carries out a plan, and records what came of it.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tracing::warn;
 
-use super::{
-    Run, State, Turn, Work,
-    failures::failure,
-    planning::sight_key,
-    record::{Apply, LOG_DOCUMENT, Log, SNAPSHOT_DOCUMENT},
-    sights::Lasts,
-};
-use crate::{
-    api::names::reason,
-    engine::{Aim, Failure, Progress},
-    plan::{ObjectId, plural},
-    process::blocking,
-    terraform::{Error, Facts, Job, Session},
-};
+use super::failures::failure;
+use super::plan_cache::Lasts;
+use super::planning::cache_key;
+use super::record::{Apply, LOG_DOCUMENT, Log, SNAPSHOT_DOCUMENT};
+use super::{Run, State, Turn, Work};
+use crate::api::{ApprovalMode, ObjectId, Reason};
+use crate::engine::{Aim, Failure, Progress};
+use crate::plan::plural;
+use crate::process::blocking;
+use crate::terraform::{Error, Facts, Job, Session};
 
 impl Turn<'_> {
     pub(super) async fn apply(
@@ -29,8 +26,8 @@ impl Turn<'_> {
     ) -> Result<Progress, Failure> {
         let run = work.run.lock().take();
         // Meanwhile another resource may take the state.
-        if self.cx.resource.common.approve_plan == "disable" && self.state.book.record.place.take().is_some() {
-            self.state.book.save(&self.cx.engine.store).await?;
+        if self.cx.resource.mode() == ApprovalMode::Disable && self.state.book.record.place.take().is_some() {
+            self.state.book.save(&self.cx.records).await?;
         }
         let is_destroyed = match run {
             Some(run) if may_apply => {
@@ -56,7 +53,7 @@ impl Turn<'_> {
                     self.keep_snapshot(session.job()).await?;
                     self.settle(work.aim, session.job(), facts, Lasts::Interval).await?;
                 }
-                self.state.book.save(&self.cx.engine.store).await?;
+                self.state.book.save(&self.cx.records).await?;
                 self.is_destroyed(work.aim)
             }
             None => self.is_destroyed(work.aim),
@@ -77,10 +74,10 @@ impl Turn<'_> {
     }
 
     async fn carry_out(&mut self, work: &Work, mut session: Session) -> Result<Progress, Failure> {
-        let (job, store) = (session.job().clone(), &self.cx.engine.store);
+        let (job, store) = (session.job().clone(), &self.cx.records);
         // First, so that whatever it makes can be destroyed, and its death is known for one.
         self.keep_snapshot(&job).await?;
-        self.state.sights.clear();
+        self.state.plan_cache.clear();
         self.state.is_recovered = false;
         let (apply, attempt) = (
             Apply::begin(&job, self.runner, self.site().lock_timeout).await,
@@ -119,7 +116,7 @@ impl Turn<'_> {
             }
             (Err(error), _) if rescued.is_some() => {
                 self.state.book.save(store).await?;
-                Err(Failure::at_once(reason::STATE_NOT_SAVED, error))
+                Err(Failure::at_once(Reason::StateNotSaved, error))
             }
             (Err(error), facts) => {
                 if let Ok(facts) = facts {
@@ -134,18 +131,18 @@ impl Turn<'_> {
     async fn settle(&mut self, aim: Aim, job: &Job, facts: Facts, lasts: Lasts) -> Result<(), Failure> {
         if aim == Aim::Teardown && facts.inventory.total > 0 {
             let left = plural(facts.inventory.total as usize, "resource");
-            self.cx.warn(reason::LEFT_IN_PLACE, &format!("its state still has {left}, outside spec.targets"));
+            self.cx.warn(Reason::LeftInPlace, &format!("its state still has {left}, outside spec.targets"));
         }
         self.state.setback = None;
-        let State { book, sights, .. } = &mut *self.state;
+        let State { book, plan_cache, .. } = &mut *self.state;
         if book.record.settled.as_ref() != Some(&job.digests) {
-            sights.clear();
+            plan_cache.clear();
         }
         book.record.settle(job, facts);
-        book.save(&self.cx.engine.store).await?;
-        let key = sight_key(aim, &job.digests.inputs);
-        sights.note(&key, Vec::new(), lasts);
-        sights.recall(&key, &self.cx.resource.common, false).inspect(|(_, left)| self.cx.has_work_in(*left));
+        book.save(&self.cx.records).await?;
+        let key = cache_key(aim, &job.digests.inputs);
+        plan_cache.note(&key, Vec::new(), lasts);
+        plan_cache.recall(&key, &self.cx.resource.common, false).inspect(|(_, left)| self.cx.has_work_in(*left));
         Ok(())
     }
 
@@ -154,7 +151,7 @@ impl Turn<'_> {
         if record.stored.as_ref() != Some(&job.digests.inputs) {
             let shared = job.clone();
             let snapshot = blocking(move || shared.snapshot()).await.map_err(|error| failure(Error::Source(error)))?;
-            self.cx.engine.store.overwrite(SNAPSHOT_DOCUMENT, &self.cx.resource.uid, snapshot).await?;
+            self.cx.records.overwrite(SNAPSHOT_DOCUMENT, &self.cx.resource.uid, snapshot).await?;
             record.stored = Some(job.digests.inputs.clone());
         }
         record.place = job.options.backend.place().filter(|_| !is_read_only).cloned();
@@ -163,7 +160,7 @@ impl Turn<'_> {
 
     /// A log that cannot be stored is no reason to fail.
     pub(super) async fn save_log(&self, session: &Session) {
-        let (store, resource) = (&self.cx.engine.store, &self.cx.resource);
+        let (store, resource) = (&self.cx.records, &self.cx.resource);
         let log = Log { ended: Timestamp::now(), text: session.log().await.unwrap_or_else(|error| error.to_string()) };
         if let Err(error) = store.overwrite(LOG_DOCUMENT, &resource.uid, log).await {
             warn!(resource = %resource.id, %error, "the log of its last run is lost");

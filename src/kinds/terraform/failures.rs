@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Turn, record::Failures};
-use crate::{
-    api::{RetryStrategy, TerraformSpec, names::reason},
-    engine::{Aim, Failure, Retry},
-    plan::{plural, truncate},
-    terraform::{Error, Step},
-};
+use super::Turn;
+use super::record::Failures;
+use crate::api::{Reason, RetryStrategy, TerraformSpec};
+use crate::engine::{Aim, Failure, Retry};
+use crate::plan::{plural, truncate};
+use crate::terraform::{Error, Step};
 
 const LONGEST_MESSAGE: usize = 2000;
 
@@ -22,23 +21,23 @@ pub struct Setback {
 
 pub fn failure(error: Error) -> Failure {
     let step = |step: &Step| match step {
-        Step::Init => reason::INIT_FAILED,
-        Step::Plan => reason::PLAN_FAILED,
-        Step::Apply => reason::APPLY_FAILED,
-        Step::State => reason::STATE_UNUSABLE,
+        Step::Init => Reason::InitFailed,
+        Step::Plan => Reason::PlanFailed,
+        Step::Apply => Reason::ApplyFailed,
+        Step::State => Reason::StateUnusable,
     };
     match &error {
         Error::Spec(_) => Failure::invalid_spec(error),
-        Error::Module(_) => Failure::permanent(reason::BUILD_FAILED, error),
-        Error::Input(_) => Failure::transient(reason::INPUT_NOT_FOUND, error),
-        Error::Source(_) => Failure::at_once(reason::ARTIFACT_FAILED, error),
-        Error::Disk(_) | Error::Process(_) => Failure::at_once(reason::HELPER_FAILED, error),
-        Error::Unconfined(_) => Failure::permanent(reason::HELPER_FAILED, error),
+        Error::Module(_) => Failure::permanent(Reason::BuildFailed, error),
+        Error::Input(_) => Failure::transient(Reason::InputNotFound, error),
+        Error::Source(_) => Failure::at_once(Reason::ArtifactFailed, error),
+        Error::Disk(_) | Error::Process(_) => Failure::at_once(Reason::HelperFailed, error),
+        Error::Unconfined(_) => Failure::permanent(Reason::HelperFailed, error),
         Error::Stopped(at) => Failure::at_once(step(at), error),
         Error::Failed(at, _) | Error::Died(at, _) => Failure::transient(step(at), error),
-        Error::TimedOut(..) => Failure::transient(reason::TIMED_OUT, error),
-        Error::Locked(_) => Failure::transient(reason::STATE_LOCKED, error),
-        Error::State(_) | Error::Stale => Failure::transient(reason::STATE_UNUSABLE, error),
+        Error::TimedOut(..) => Failure::transient(Reason::TimedOut, error),
+        Error::Locked(_) => Failure::transient(Reason::StateLocked, error),
+        Error::State(_) | Error::Stale => Failure::transient(Reason::StateUnusable, error),
     }
 }
 
@@ -57,7 +56,7 @@ fn back_off(spec: &TerraformSpec, count: u32) -> Option<Duration> {
 
 fn limit_reached(failures: &Failures) -> Failure {
     let message = format!("gave up after {}: {}", plural(failures.count as usize, "attempt"), failures.last);
-    Failure::permanent(reason::RETRY_LIMIT_REACHED, message)
+    Failure::permanent(Reason::RetryLimitReached, message)
 }
 
 impl Turn<'_> {
@@ -100,7 +99,7 @@ impl Turn<'_> {
                 None => failure = limit_reached(failures),
             }
         }
-        self.state.book.save(&self.cx.engine.store).await.map_or_else(Failure::from, |()| failure)
+        self.state.book.save(&self.cx.records).await.map_or_else(Failure::from, |()| failure)
     }
 }
 

@@ -5,14 +5,14 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 
-use super::{Turn, failures::failure, record::Apply};
-use crate::{
-    api::{ForceUnlock, names::reason},
-    cluster::Route,
-    engine::Failure,
-    process::{blocking, identity},
-    terraform::{Error, Job, Lock, Runner, Session},
-};
+use super::Turn;
+use super::failures::failure;
+use super::record::Apply;
+use crate::api::{ForceUnlock, Reason};
+use crate::cluster::Route;
+use crate::engine::Failure;
+use crate::process::{blocking, identity};
+use crate::terraform::{Error, Job, Lock, Runner, Session};
 
 /// From the start of an apply until it has asked for the lock, at most.
 const TIME_TO_LOCK: Duration = Duration::from_mins(1);
@@ -52,7 +52,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn tell_released(&self, lock: &Lock, why: &str) {
-        self.cx.warn(reason::LOCK_RELEASED, &format!("released the lock {lock}: {why}"));
+        self.cx.warn(Reason::LockReleased, &format!("released the lock {lock}: {why}"));
     }
 
     /// Returns whether `error` was about a lock that is now released.
@@ -74,7 +74,7 @@ impl Turn<'_> {
         let own = (vault.is_own(&lock) && !self.is_read_only()).then_some("an apply of its own had left it");
         if let Some(why) = own.or_else(|| self.why_release(&lock)) {
             // The daemon of a shard that the resource has just left may have begun an apply since.
-            self.state.book.confirm(&self.cx.engine.store).await?;
+            self.state.book.confirm(&self.cx.records).await?;
             vault.unlock(&lock.id).await.map_err(failure)?;
             self.tell_released(&lock, why);
             return Ok(());

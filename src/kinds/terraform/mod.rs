@@ -4,41 +4,35 @@ mod applying;
 mod failures;
 mod locks;
 mod outputs;
+mod plan_cache;
 mod planning;
 pub mod preview;
 mod record;
 mod recovery;
-mod sights;
 
-use std::{
-    collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
-    },
-    time::Duration,
-};
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 pub use record::{LOG_DOCUMENT, Log};
 use tokio::time::Instant;
 
-use self::{failures::failure, record::Book, sights::Sights};
-use crate::{
-    api::{
-        Lifecycle, LockStatus, Status, TerraformSpec,
-        crd::{KindInfo, TERRAFORM},
-    },
-    cluster::{Client, Inputs},
-    engine::{
-        Aim, Context, Declaration, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource,
-    },
-    kinds::handover,
-    plan::{Change, ObjectId, list},
-    process::blocking,
-    source::Artifact,
-    terraform::{self, Digests, Error, Facts, Job, Runner, Secrets, Session, Site, probe},
+use self::failures::failure;
+use self::plan_cache::PlanCache;
+use self::record::Book;
+use crate::api::crd::{KindInfo, TERRAFORM};
+use crate::api::{ApprovalMode, Lifecycle, LockStatus, ObjectId, Status, TerraformSpec};
+use crate::cluster::{Client, Inputs};
+use crate::engine::{
+    Aim, Context, Declaration, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource,
 };
+use crate::kinds::handover;
+use crate::plan::{Change, list};
+use crate::process::blocking;
+use crate::source::Artifact;
+use crate::terraform::{self, Digests, Error, Facts, Job, Runner, Secrets, Session, Site, probe};
 
 pub struct Modules {
     runner: Arc<Runner>,
@@ -50,7 +44,7 @@ pub struct Modules {
 
 pub struct State {
     book: Book,
-    sights: Sights,
+    plan_cache: PlanCache,
     latest: Option<Arc<Job>>,
     /// What that was made from: the artifact's digest, the generation and the inputs.
     made_from: Option<(String, i64, Inputs)>,
@@ -110,7 +104,7 @@ fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, earlier_secr
 
 impl Turn<'_> {
     fn is_read_only(&self) -> bool {
-        self.cx.is_observing() || self.cx.resource.common.approve_plan == "disable"
+        self.cx.is_observing() || self.cx.resource.mode() == ApprovalMode::Disable
     }
 
     fn site(&self) -> Site {
@@ -135,18 +129,18 @@ impl Driver for Modules {
     type Work = Work;
 
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
-        let book = Book::load(&cx.engine.store, &cx.resource.uid).await?;
+        let book = Book::load(&cx.records, &cx.resource.uid).await?;
         let is_at_rest =
             cx.resource.status.lifecycle == Lifecycle::Active && !cx.is_requested() && !self.checks_at_start;
-        let mut sights = Sights::default();
+        let mut plan_cache = PlanCache::default();
         let settled = book.record.settled.as_ref().filter(|_| is_at_rest && book.record.applying.is_none());
         if let Some(settled) = settled {
-            sights.resume(&settled.inputs, self.resumed.fetch_add(1, Ordering::Relaxed));
+            plan_cache.resume(&settled.inputs, self.resumed.fetch_add(1, Ordering::Relaxed));
         }
         let mut state = State {
             is_healthy: settled.is_some(),
             book,
-            sights,
+            plan_cache,
             latest: None,
             made_from: None,
             setback: None,
@@ -180,7 +174,7 @@ impl Driver for Modules {
     fn forget(state: &mut State, work: &Work) -> bool {
         let is_remembered = work.run.lock().is_none();
         if is_remembered {
-            state.sights.forget_changes();
+            state.plan_cache.forget_changes();
         }
         is_remembered
     }

@@ -4,22 +4,18 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::json;
 
 use super::Turn;
-use crate::{
-    api::{
-        crd::TERRAFORM,
-        names::{manager, reason},
-    },
-    cluster::{ApiError, Route},
-    engine::Failure,
-    plan::ObjectId,
-    terraform::outputs::{owner_of, secret},
-};
+use crate::api::crd::TERRAFORM;
+use crate::api::names::manager;
+use crate::api::{ObjectId, Reason};
+use crate::cluster::{ApiError, Route};
+use crate::engine::Failure;
+use crate::terraform::outputs::{owner_of, secret};
 
 impl Turn<'_> {
     fn outputs_failed(&self, name: &str, why: impl std::fmt::Display) -> Failure {
         let namespace = &self.cx.resource.id.namespace;
         Failure::transient(
-            reason::OUTPUTS_FAILED,
+            Reason::OutputsFailed,
             format!("could not write the outputs to Secret/{namespace}/{name}: {why}"),
         )
     }
@@ -52,7 +48,7 @@ impl Turn<'_> {
             }
         };
         if let Some(objection) = objection {
-            return Err(Failure { reason: reason::OWNERSHIP_CONFLICT, ..self.outputs_failed(&wanted.name, objection) });
+            return Err(Failure { reason: Reason::OwnershipConflict, ..self.outputs_failed(&wanted.name, objection) });
         }
         let desired = secret(wanted, &record.outputs, &own.name, &live).map_err(Failure::invalid_spec)?;
         let client = cx.home.client.managing_as(manager::OUTPUTS);
@@ -62,7 +58,7 @@ impl Turn<'_> {
             client.replace(&route.object(&own.namespace, &wanted.name), &desired).await.map_err(failed)?;
         }
         self.state.book.record.output_secrets.insert(wanted.name.clone());
-        Ok(self.state.book.save(&cx.engine.store).await?)
+        Ok(self.state.book.save(&cx.records).await?)
     }
 
     async fn remove_outputs(&mut self) -> Result<(), Failure> {

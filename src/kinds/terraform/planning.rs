@@ -4,20 +4,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{
-    Run, Turn, Work,
-    failures::failure,
-    record::{Doubt, Record, SNAPSHOT_DOCUMENT},
-    sights::Lasts,
-};
-use crate::{
-    api::{DriftMode, names::reason},
-    cluster::StoreError,
-    engine::{Aim, Failure, Planned, Resource},
-    plan::{Change, Guard, list, plural},
-    process::blocking,
-    terraform::{self, Digests, Error, Facts, Job, Place, Proposal, Session, Snapshot},
-};
+use super::failures::failure;
+use super::plan_cache::Lasts;
+use super::record::{Doubt, Record, SNAPSHOT_DOCUMENT};
+use super::{Run, Turn, Work};
+use crate::api::{ApprovalMode, DriftMode, Reason};
+use crate::cluster::StoreError;
+use crate::engine::{Aim, Failure, Planned, Resource};
+use crate::plan::{Change, Guard, list, plural};
+use crate::process::blocking;
+use crate::terraform::{self, Digests, Error, Facts, Job, Place, Proposal, Session, Snapshot};
 
 #[derive(Debug, PartialEq)]
 pub enum Meaning {
@@ -69,9 +65,9 @@ impl Turn<'_> {
         let (cx, spec) = (self.cx, self.spec);
         let work = |changes, run| Ok(Planned::Ready(Work { changes, aim, run: Mutex::new(run), spec: spec.clone() }));
         let Some(inputs) = self.subject(aim)? else { return work(Vec::new(), None) };
-        let key = sight_key(aim, &inputs);
+        let key = cache_key(aim, &inputs);
         let is_gated = cx.resource.status.pending_plan().is_some();
-        if let Some((changes, left)) = self.state.sights.recall(&key, &cx.resource.common, is_gated) {
+        if let Some((changes, left)) = self.state.plan_cache.recall(&key, &cx.resource.common, is_gated) {
             if changes.is_empty() {
                 cx.has_work_in(left);
             }
@@ -98,7 +94,7 @@ impl Turn<'_> {
         let changes = marked(proposal.changes, &meaning, cx.resource.common.drift);
         // A clean plan is believed only once it is stored as settled.
         if !changes.is_empty() {
-            self.state.sights.note(&key, changes.clone(), Lasts::Interval);
+            self.state.plan_cache.note(&key, changes.clone(), Lasts::Interval);
         }
         self.state.is_healthy = false;
         let is_routine = cx.resource.is_ready()
@@ -112,7 +108,7 @@ impl Turn<'_> {
         let (record, own) = (&self.state.book.record, &self.cx.resource);
         let sharer = |secret: &str, must_write: bool| {
             let shares = |other: &Resource| {
-                other.has_state(&own.id.namespace, secret) && !(must_write && other.common.approve_plan == "disable")
+                other.has_state(&own.id.namespace, secret) && !(must_write && other.mode() == ApprovalMode::Disable)
             };
             self.cx.first_neighbour(shares)
         };
@@ -125,7 +121,7 @@ impl Turn<'_> {
         };
         match aim {
             Aim::Latest => match conflict() {
-                Some(message) => Err(Failure::transient(reason::OWNERSHIP_CONFLICT, message)),
+                Some(message) => Err(Failure::transient(Reason::OwnershipConflict, message)),
                 None => Ok(self.state.latest.as_ref().map(|job| job.digests.inputs.clone())),
             },
             Aim::LastApplied => {
@@ -138,7 +134,7 @@ impl Turn<'_> {
                     None if record.stored.is_none() => "the module was never applied".to_owned(),
                     None => return Ok(record.stored.clone()),
                 };
-                self.cx.notice(reason::LEFT_IN_PLACE, &format!("destroyed nothing: {why}"));
+                self.cx.event(Reason::LeftInPlace, &format!("destroyed nothing: {why}"));
                 Ok(None)
             }
         }
@@ -186,11 +182,11 @@ impl Turn<'_> {
         let is_lost = !facts.exists && record.inventory.total > 0 && (aim == Aim::Teardown || job.options.destroy);
         match (aim, meaning) {
             (_, Meaning::Doubtful(why)) if is_lost => Err(Failure::transient(
-                reason::STATE_UNUSABLE,
+                Reason::StateUnusable,
                 format!("nothing can be destroyed: {why}. Restore the state, or turn off what asks for that"),
             )),
             (Aim::Teardown, Meaning::Doubtful(why)) => {
-                self.cx.warn(reason::LEFT_IN_PLACE, &format!("the teardown may miss something: {why}"));
+                self.cx.warn(Reason::LeftInPlace, &format!("the teardown may miss something: {why}"));
                 Ok(Meaning::Doubtful(why))
             }
             (Aim::Teardown, _) => Ok(Meaning::New),
@@ -199,7 +195,7 @@ impl Turn<'_> {
                 let message = format!(
                     "tofu plans this after every apply, so it is not drift, and is applied only with other changes: {changes}"
                 );
-                self.cx.notice(reason::ALWAYS_DIFFERS, &message);
+                self.cx.event(Reason::AlwaysDiffers, &message);
                 Ok(Meaning::AlwaysDiffers)
             }
             (_, meaning) => Ok(meaning),
@@ -207,7 +203,7 @@ impl Turn<'_> {
     }
 }
 
-pub fn sight_key(aim: Aim, inputs: &str) -> String {
+pub fn cache_key(aim: Aim, inputs: &str) -> String {
     if aim == Aim::Teardown { format!("teardown {inputs}") } else { inputs.to_owned() }
 }
 

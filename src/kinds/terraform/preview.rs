@@ -3,21 +3,17 @@
 
 use std::sync::Arc;
 
-use super::{
-    planning::{marked, meaning},
-    record::Book,
-    site,
-};
-use crate::{
-    api::TerraformSpec,
-    cluster::{Client, Inputs, Store},
-    engine::Resource,
-    kinds::preview::Error,
-    plan::{Change, DigestKey},
-    process::blocking,
-    source::Tree,
-    terraform::{self, Job, Runner, Session},
-};
+use super::planning::{marked, meaning};
+use super::record::Book;
+use super::site;
+use crate::api::TerraformSpec;
+use crate::cluster::{Client, Inputs, Store};
+use crate::engine::Resource;
+use crate::kinds::preview::Error;
+use crate::plan::{Change, DigestKey};
+use crate::process::blocking;
+use crate::source::Tree;
+use crate::terraform::{self, Job, Runner, Session};
 
 pub async fn preview(
     client: &Client,

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    api::Inventory,
-    cluster::{Slot, Store, StoreError},
-    terraform::{Digests, Error, Facts, Job, Place, Secrets, outputs::Outputs},
-};
+use crate::api::Inventory;
+use crate::cluster::{Slot, Store, StoreError};
+use crate::terraform::outputs::Outputs;
+use crate::terraform::{Digests, Error, Facts, Job, Place, Secrets};
 
 const RECORD_DOCUMENT: &str = "record";
 /// The module and its inputs, as they were last applied.

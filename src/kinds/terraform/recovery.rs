@@ -4,17 +4,13 @@ use std::path::Path;
 
 use k8s_openapi::api::coordination::v1::Lease;
 
-use super::{
-    Turn,
-    failures::failure,
-    record::{Book, Record},
-};
-use crate::{
-    api::{GoDuration, names::reason},
-    cluster::Route,
-    engine::{Failure, Retry},
-    terraform::{Session, Vault},
-};
+use super::Turn;
+use super::failures::failure;
+use super::record::{Book, Record};
+use crate::api::{GoDuration, Reason};
+use crate::cluster::Route;
+use crate::engine::{Failure, Retry};
+use crate::terraform::{Session, Vault};
 
 impl Turn<'_> {
     /// Returns false if the daemon is stopping.
@@ -42,7 +38,7 @@ impl Turn<'_> {
         }
         self.state.book.save(&engine.store).await?;
         if let Some(file) = rescued {
-            self.state.sights.clear();
+            self.state.plan_cache.clear();
             self.push(&file).await?;
         }
 
@@ -89,7 +85,7 @@ impl Turn<'_> {
             GoDuration(self.runner.grace())
         );
         Err(Failure {
-            reason: reason::STATE_LOCKED,
+            reason: Reason::StateLocked,
             message,
             retry: Retry::After(left.min(resource.common.retry_interval)),
         })
@@ -103,7 +99,7 @@ impl Turn<'_> {
                 file.display(),
                 self.cx.resource.id.cli_args()
             );
-            Failure::permanent(reason::STATE_NOT_SAVED, message)
+            Failure::permanent(Reason::StateNotSaved, message)
         };
         let job = match (&self.state.book.record.stored, &self.state.latest) {
             _ if self.is_read_only() => return Err(stalled(&"this resource may write nothing")),
@@ -123,7 +119,7 @@ impl Turn<'_> {
         let pushed = pushed.await;
         self.state.book.record.note_lock(pushed.as_ref().err());
         pushed.map_err(|error| stalled(&error))?;
-        self.cx.notice(reason::STATE_RECOVERED, "pushed the state that tofu had been unable to save");
+        self.cx.event(Reason::StateRecovered, "pushed the state that tofu had been unable to save");
         Ok(())
     }
 }

@@ -2,20 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Turn, id_of,
-    observing::{KEDA_PAUSE, scaled_objects},
-    refused, route_of,
-};
-use crate::{
-    api::{
-        names::{label, manager, reason},
-        workload::{Phase, WorkloadRef},
-    },
-    cluster::{Client, Patch, owner_of},
-    engine::{Context, Failure},
-    workload::Act,
-};
+use super::observing::{KEDA_PAUSE, scaled_objects};
+use super::{Turn, id_of, refused, route_of};
+use crate::api::names::{label, manager};
+use crate::api::workload::{Phase, WorkloadRef};
+use crate::api::{ApprovalMode, Reason};
+use crate::cluster::{Client, Patch, owner_of};
+use crate::engine::{Context, Failure};
+use crate::workload::Act;
 
 /// The target as it was just before it was deleted.
 pub const COPY_DOCUMENT: &str = "workload";
@@ -77,13 +71,13 @@ async fn scale(cx: &Context, target: &WorkloadRef, live: &Value, replicas: i32) 
 
 async fn recreate(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     let id = id_of(cx, target);
-    let (_, copy) = cx.engine.store.load::<Value>(COPY_DOCUMENT, &cx.resource.uid).await?;
+    let (_, copy) = cx.records.load::<Value>(COPY_DOCUMENT, &cx.resource.uid).await?;
     // With the hold gone, whoever applies it creates it, as Git has it now.
     if copy.as_ref().and_then(owner_of).is_some_and(|owner| cx.has_yet_to_declare(&owner)) || cx.is_claimed(&id) {
         return Ok(());
     }
     let mut copy = copy
-        .ok_or_else(|| Failure::transient(reason::TARGET_NOT_FOUND, format!("no copy of {id} was saved; create it")))?;
+        .ok_or_else(|| Failure::transient(Reason::TargetNotFound, format!("no copy of {id} was saved; create it")))?;
     let mut old = copy["metadata"].take();
     if let Some(labels) = old["labels"].as_object_mut() {
         labels.retain(|key, _| ![label::OWNER_KIND, label::OWNER_NAMESPACE, label::OWNER_NAME].contains(&&**key));
@@ -109,8 +103,8 @@ pub async fn restore(cx: &Context) -> Result<bool, Failure> {
     // Whatever else may be wrong with the spec.
     let Spec { target, dry_run } = cx.resource.spec()?;
     let id = id_of(cx, &target);
-    if dry_run || cx.resource.common.approve_plan == "disable" {
-        cx.warn(reason::DRY_RUN, &format!("[dry-run] would give {id} its {} replicas back", pause.previous_replicas));
+    if dry_run || cx.resource.mode() == ApprovalMode::Disable {
+        cx.warn(Reason::DryRun, &format!("[dry-run] would give {id} its {} replicas back", pause.previous_replicas));
         return Ok(true);
     }
     if cx.is_observing() {
@@ -120,7 +114,7 @@ pub async fn restore(cx: &Context) -> Result<bool, Failure> {
     let live = cx.home.client.get(&route_of(&target).object(&id.namespace, &id.name)).await;
     if let Some(live) = live.map_err(refused(format!("read {id}")))?.filter(|live| live["spec"]["replicas"] == 0) {
         scale(cx, &target, &live, pause.previous_replicas).await?;
-        cx.notice("Resumed", &format!("gave {id} its {} replicas back", pause.previous_replicas));
+        cx.event(Reason::Resumed, &format!("gave {id} its {} replicas back", pause.previous_replicas));
     }
     Ok(true)
 }

@@ -6,19 +6,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    api::{
-        names::reason,
-        workload::{History, Phase, PredictionStatus, WorkloadKind},
-    },
-    cluster::{Slot, StoreError},
-    engine::{Context, Failure},
-    workload::{
-        Happening, Outlook, Rules, Seen,
-        forecast::{Finding, Forecast, VERSION, hour_of},
-        prometheus::Prometheus,
-    },
-};
+use crate::api::Reason;
+use crate::api::workload::{History, Phase, PredictionStatus, WorkloadKind};
+use crate::cluster::{Slot, StoreError};
+use crate::engine::{Context, Failure};
+use crate::workload::forecast::{Finding, Forecast, VERSION, hour_of};
+use crate::workload::prometheus::Prometheus;
+use crate::workload::{Happening, Outlook, Rules, Seen};
 
 pub const DOCUMENT: &str = "forecast";
 const HOUR: Duration = Duration::from_hours(1);
@@ -41,7 +35,7 @@ pub struct Lesson {
 
 impl Learner {
     pub async fn load(cx: &Context) -> Result<Self, StoreError> {
-        let (slot, stored) = cx.engine.store.load::<Value>(DOCUMENT, &cx.resource.uid).await?;
+        let (slot, stored) = cx.records.load::<Value>(DOCUMENT, &cx.resource.uid).await?;
         let name = format!("{DOCUMENT}-{}", cx.resource.uid);
         let forecast = match stored {
             None => Forecast::default(),
@@ -62,7 +56,7 @@ impl Learner {
         let (spec, mut lesson) = (&rules.spec, Lesson::default());
         let is_paused = matches!(cx.resource.status.workload.phase, Some(Phase::Paused | Phase::Destroyed));
         if self.forecast.note_pause(is_paused, now) {
-            cx.engine.store.save(&mut self.slot, self.forecast.clone()).await?;
+            cx.records.save(&mut self.slot, self.forecast.clone()).await?;
         }
         if spec.idle_policy.is_none() && spec.scale_policy.is_none() {
             return Ok(lesson);
@@ -80,7 +74,7 @@ impl Learner {
             seen.usage.as_ref().and_then(|usage| usage.as_ref().ok()).filter(|_| stored.phase != Some(Phase::Resuming));
         let findings = self.forecast.sample(now, &rules.zone, demand.map(|usage| usage.cpu), 2 * spec.interval.0);
         if has_learnt || findings.is_some() {
-            cx.engine.store.save(&mut self.slot, self.forecast.clone()).await?;
+            cx.records.save(&mut self.slot, self.forecast.clone()).await?;
         }
         lesson.happenings.extend(findings.into_iter().flatten().map(news));
 
@@ -91,7 +85,7 @@ impl Learner {
             let message = format!(
                 "the daily pattern is {daily_phase:?} at {daily_confidence}%, and the weekly one {weekly_phase:?} at {weekly_confidence}%"
             );
-            lesson.happenings.push(Happening { reason: reason::FORECAST_PHASE_CHANGED, message, is_warning: false });
+            lesson.happenings.push(Happening { reason: Reason::ForecastPhaseChanged, message, is_warning: false });
         }
         Ok(Lesson { outlook: Outlook::of(&self.forecast, rules, now), standing: Some(standing), ..lesson })
     }
@@ -126,10 +120,10 @@ impl Learner {
 fn news(finding: Finding) -> Happening {
     let (reason, message) = match finding {
         Finding::Anomaly { actual, expected } => {
-            (reason::ANOMALY, format!("it used {actual:.0}m of CPU in the last hour, where {expected:.0}m is usual"))
+            (Reason::Anomaly, format!("it used {actual:.0}m of CPU in the last hour, where {expected:.0}m is usual"))
         }
         Finding::RegimeChange => (
-            reason::REGIME_CHANGE,
+            Reason::RegimeChange,
             "its pattern has been wrong for three days; the forecast abstains while it learns the new one".into(),
         ),
     };

@@ -6,27 +6,26 @@ mod observing;
 mod removing;
 mod report;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::Value;
 
 pub use self::learning::DOCUMENT as FORECAST_DOCUMENT;
-use self::{learning::Learner, removing::Doomed};
-use crate::{
-    api::{
-        Status,
-        crd::{KindInfo, MANAGED_WORKLOAD},
-        names::reason,
-        workload::{ManagedWorkloadSpec, WorkloadKind, WorkloadRef},
-    },
-    cluster::{ApiError, Right, Route},
-    engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, TendingDriver},
-    kinds::handover,
-    plan::{Change, ObjectId},
-    workload::{Happening, Rules, Target, Verdict, decide, prometheus::Prometheus},
-};
+use self::learning::Learner;
+use self::removing::Doomed;
+use crate::api::crd::{KindInfo, MANAGED_WORKLOAD};
+use crate::api::workload::{ManagedWorkloadSpec, WorkloadKind, WorkloadRef};
+use crate::api::{ObjectId, Reason, Status};
+use crate::cluster::{ApiError, Right, Route};
+use crate::engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, SteppingDriver};
+use crate::kinds::handover;
+use crate::plan::Change;
+use crate::workload::prometheus::Prometheus;
+use crate::workload::{Happening, Rules, Target, Verdict, decide};
 
 pub struct Workloads(pub Option<Prometheus>);
 
@@ -65,16 +64,16 @@ fn refused(step: String) -> impl FnOnce(ApiError) -> Failure {
     move |error| {
         let message = format!("could not {step}: {error}");
         if error.is_conflict() {
-            Failure::at_once(reason::APPLY_FAILED, message)
+            Failure::at_once(Reason::ApplyFailed, message)
         } else {
-            Failure::transient(reason::APPLY_FAILED, message)
+            Failure::transient(Reason::ApplyFailed, message)
         }
     }
 }
 
 fn tell(cx: &Context, happening: &Happening) {
     let Happening { reason, message, is_warning } = happening;
-    if *is_warning { cx.warn(reason, message) } else { cx.notice(reason, message) }
+    if *is_warning { cx.warn(*reason, message) } else { cx.event(*reason, message) }
 }
 
 /// The other ManagedWorkloads of its namespace.
@@ -95,7 +94,7 @@ fn check_duplicates(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     let ahead = siblings(cx).filter(|other| rank(other) < rank(&cx.resource)).find(has_it);
     match ahead.and_then(|other| cx.lookup(&other.id)) {
         Some(other) => Err(Failure::transient(
-            reason::DUPLICATE_TARGET,
+            Reason::DuplicateTarget,
             format!("{} manages {} already", other.id, id_of(cx, target)),
         )),
         None => Ok(()),
@@ -108,7 +107,7 @@ async fn check_rights(cx: &Context, target: &WorkloadRef) -> Result<(), Failure>
     let right = Right { subresource: "scale", ..Right::to("patch", &route_of(target), &id.namespace).named(&id.name) };
     match cx.home.may(right).await.map_err(refused(format!("ask whether it may scale {id}")))? {
         true => Ok(()),
-        false => Err(Failure::transient(reason::ACCESS_DENIED, format!("its service account may not scale {id}"))),
+        false => Err(Failure::transient(Reason::AccessDenied, format!("its service account may not scale {id}"))),
     }
 }
 
@@ -130,12 +129,12 @@ impl Workloads {
         let mut verdict = decide(&rules, stored, &seen, now);
         verdict.status.prediction = lesson.standing;
         verdict.happenings.extend(lesson.happenings);
-        verdict.degraded = verdict.degraded.or(lesson.trouble.map(|why| (reason::SIGNAL_MISSING, why)));
+        verdict.degraded = verdict.degraded.or(lesson.trouble.map(|why| (Reason::SignalMissing, why)));
         Ok(Turn { rules, live, target: seen.target, verdict })
     }
 }
 
-impl TendingDriver for Workloads {
+impl SteppingDriver for Workloads {
     async fn consider(&self, cx: &Context, spec: &ManagedWorkloadSpec, state: &mut State) -> Result<Intent, Failure> {
         let turn = self.turn(cx, spec, state).await;
         (state.turn, state.trouble, state.generation) = (None, turn.as_ref().err().cloned(), cx.resource.generation);

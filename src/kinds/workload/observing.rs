@@ -1,17 +1,16 @@
 //! Reads what a decision needs, and no more.
 
 use jiff::Timestamp;
-use k8s_openapi::api::{autoscaling::v1::HorizontalPodAutoscaler, core::v1::PersistentVolumeClaim};
+use k8s_openapi::api::autoscaling::v1::HorizontalPodAutoscaler;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use serde_json::Value;
 use url::form_urlencoded;
 
 use super::{Workloads, id_of, refused, route_of};
-use crate::{
-    api::workload::{ManagedWorkloadSpec, Phase, Query, WorkloadRef},
-    cluster::{Route, text},
-    engine::{Context, Failure},
-    workload::{Seen, Signal, Target, Usage, claims, selector_of},
-};
+use crate::api::workload::{ManagedWorkloadSpec, Phase, Query, WorkloadRef};
+use crate::cluster::{Route, text};
+use crate::engine::{Context, Failure};
+use crate::workload::{Seen, Signal, Target, Usage, claims, selector_of};
 
 pub const KEDA_PAUSE: &str = "autoscaling.keda.sh/paused-replicas";
 

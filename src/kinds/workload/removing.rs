@@ -3,31 +3,21 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use k8s_openapi::api::{
-    apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
-    batch::v1::{CronJob, Job},
-    core::v1::{PersistentVolumeClaim, Pod, ReplicationController},
-};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::batch::v1::{CronJob, Job};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, ReplicationController};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{
-    Turn,
-    acting::{COPY_DOCUMENT, writer},
-    id_of,
-    observing::list,
-    refused, route_of, siblings, tell,
-};
-use crate::{
-    api::{
-        names::reason,
-        workload::{Claim, Phase},
-    },
-    cluster::{Route, items, sync::is_spared, text},
-    engine::{Context, Failure, Progress},
-    plan::{self, Action, Change, ObjectId},
-    workload::{Removal, begin_claim_removal, begin_destroying, claims},
-};
+use super::acting::{COPY_DOCUMENT, writer};
+use super::observing::list;
+use super::{Turn, id_of, refused, route_of, siblings, tell};
+use crate::api::workload::{Claim, Phase};
+use crate::api::{ObjectId, Reason};
+use crate::cluster::{Route, is_spared, items, text};
+use crate::engine::{Context, Failure, Progress};
+use crate::plan::{self, Action, Change};
+use crate::workload::{Removal, begin_claim_removal, begin_destroying, claims};
 
 #[derive(Default)]
 pub struct Doomed {
@@ -76,7 +66,7 @@ impl Turn {
                     match objection(cx, &claim, one, &users) {
                         None => doomed.add(id, &claim.uid, why.clone()),
                         Some(why) if told.insert(claim.uid) => {
-                            cx.notice(reason::LEFT_IN_PLACE, &format!("kept {id}: {why}"))
+                            cx.event(Reason::LeftInPlace, &format!("kept {id}: {why}"))
                         }
                         Some(_) => {}
                     }
@@ -102,7 +92,7 @@ impl Turn {
                     tell(cx, &begin_destroying(status, &self.rules, target, why, now));
                     return Ok(Progress::Checkpoint("destroying its target"));
                 }
-                cx.engine.store.overwrite(COPY_DOCUMENT, &cx.resource.uid, self.live.clone()).await?;
+                cx.records.overwrite(COPY_DOCUMENT, &cx.resource.uid, self.live.clone()).await?;
                 route_of(&self.rules.spec.target)
             }
             _ if begin_claim_removal(status, &self.rules, &names, now) => {
@@ -118,7 +108,7 @@ impl Turn {
             made.insert(object.clone());
         }
         if self.target.is_none() {
-            cx.notice(reason::PVCS_CLEANED, &format!("deleted its claims {}", plan::list(names, ", ")));
+            cx.event(Reason::PvcsCleaned, &format!("deleted its claims {}", plan::list(names, ", ")));
             cx.has_work_in(std::time::Duration::from_secs(1));
         }
         Ok(Progress::Done)

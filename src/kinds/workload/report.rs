@@ -3,16 +3,12 @@
 use jiff::Timestamp;
 
 use super::State;
-use crate::{
-    api::{
-        Condition, ConditionStatus, Status,
-        names::{condition, reason},
-        workload::Phase,
-    },
-    engine::Stance,
-    plan::{ObjectId, truncate},
-    workload::Verdict,
-};
+use crate::api::names::condition;
+use crate::api::workload::Phase;
+use crate::api::{Condition, ConditionStatus, ObjectId, Reason, Status};
+use crate::engine::Stance;
+use crate::plan::truncate;
+use crate::workload::Verdict;
 
 pub fn stance(target: &ObjectId, verdict: &Verdict) -> Stance {
     let status = &verdict.status;
@@ -22,8 +18,8 @@ pub fn stance(target: &ObjectId, verdict: &Verdict) -> Stance {
         if would.is_some() { steady("in a transition") } else { Stance::Moving(format!("waiting for {target} {what}")) }
     };
     match (&verdict.degraded, status.phase.unwrap_or_default()) {
-        (Some((why @ (reason::TARGET_NOT_FOUND | reason::CLAIMS_AT_RISK), message)), _) => {
-            Stance::Blocked(why, message.clone())
+        (Some((why @ (Reason::TargetNotFound | Reason::ClaimsAtRisk), message)), _) => {
+            Stance::Blocked(*why, message.clone())
         }
         (_, Phase::Creating) => moving("to be looked at"),
         (_, Phase::Pausing) => moving("to have no Pods"),
@@ -67,23 +63,26 @@ pub fn describe(state: &State, status: &mut Status) {
     let trouble = state.trouble.as_ref().map(|failure| (failure.reason, &failure.message));
     match trouble.or(verdict.and_then(|verdict| verdict.degraded.as_ref()).map(|(reason, message)| (*reason, message)))
     {
-        Some((reason, message)) => set(condition::DEGRADED, true, reason, message),
-        None => set(condition::DEGRADED, false, "AsExpected", "all that it needs can be read"),
+        Some((reason, message)) => set(condition::DEGRADED, true, reason.as_str(), message),
+        None => set(condition::DEGRADED, false, Reason::AsExpected.as_str(), "all that it needs can be read"),
     }
     let Some(Verdict { status: new, busy, .. }) = verdict else { return };
     let (phase, name) = (new.phase.unwrap_or_default(), format!("{:?}", new.phase.unwrap_or_default()));
     let plainly = format!("its phase is {name}");
     match (phase, new.idle_since, busy) {
-        (Phase::Idle, ..) => set(condition::IDLE, true, "IdleDetected", "every signal says idle"),
-        (_, Some(since), _) => {
-            set(condition::IDLE, false, "GracePeriod", &format!("every signal has said idle since {since:.0}"))
-        }
-        (_, _, Some(why)) => set(condition::IDLE, false, "NotIdle", why),
+        (Phase::Idle, ..) => set(condition::IDLE, true, Reason::IdleDetected.as_str(), "every signal says idle"),
+        (_, Some(since), _) => set(
+            condition::IDLE,
+            false,
+            Reason::GracePeriod.as_str(),
+            &format!("every signal has said idle since {since:.0}"),
+        ),
+        (_, _, Some(why)) => set(condition::IDLE, false, Reason::NotIdle.as_str(), why),
         _ => set(condition::IDLE, false, &name, &plainly),
     }
     match (phase, new.outside_replicas) {
         (Phase::Paused, Some(_)) => {
-            set(condition::PAUSED, false, reason::REPLICAS_CHANGED, "someone else has scaled it up")
+            set(condition::PAUSED, false, Reason::ReplicasChanged.as_str(), "someone else has scaled it up")
         }
         _ => set(condition::PAUSED, phase == Phase::Paused, &name, &plainly),
     }

@@ -1,20 +1,17 @@
 //! A chart's files, from a directory of a tree or from an archive.
 
-use std::{collections::BTreeMap, io};
+use std::collections::BTreeMap;
+use std::io;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::values::merge;
-use crate::{
-    api::{ChartSpec, ChartStatus},
-    render::{paths, survey::join, yaml},
-    source::{
-        Range, Tree,
-        paths::{find, resolve},
-        tarball,
-    },
-};
+use crate::api::{ChartSpec, ChartStatus};
+use crate::render::survey::join;
+use crate::render::{paths, yaml};
+use crate::source::paths::{find, resolve};
+use crate::source::{Range, Tree, tarball};
 
 const MOST_BYTES: usize = 256 << 20;
 const DEEPEST: usize = 16;

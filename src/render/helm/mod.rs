@@ -5,24 +5,20 @@ mod objects;
 mod record;
 mod values;
 
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-pub use self::{
-    chart::{Chart, Error as ChartError, Want},
-    objects::{Objects, Shaping},
-    record::Record,
-    values::{Values, merge},
-};
+pub use self::chart::{Chart, Error as ChartError, Want};
+pub use self::objects::{Objects, Shaping};
+pub use self::record::Record;
+pub use self::values::{Values, merge};
 use super::{Setback, secrets};
-use crate::{
-    api::{ChartStatus, HelmReleaseSpec},
-    plan::ObjectId,
-    process::{Program, Reach, Workshop},
-};
+use crate::api::{ChartStatus, HelmReleaseSpec, ObjectId};
+use crate::process::{Program, Reach, Workshop};
 
 const HELM: Program = Program { name: "helm", package: "kubernetes-helm" };
 const LONGEST_NAME: usize = 53;

@@ -1,22 +1,19 @@
 //! From what Helm printed to objects and hooks.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{Release, Render};
-use crate::{
-    api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, PostRenderer, names::annotation, peers},
-    plan::ObjectId,
-    process::Workshop,
-    render::{
-        Manifest, Rendered, Setback,
-        kustomize::{self, Overlay},
-        manifest::{self, Filling},
-        secrets, yaml,
-        yaml::Document,
-    },
-};
+use crate::api::names::annotation;
+use crate::api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, ObjectId, PostRenderer, peers};
+use crate::process::Workshop;
+use crate::render::kustomize::{self, Overlay};
+use crate::render::manifest::{self, Filling};
+use crate::render::yaml::{self, Document};
+use crate::render::{Manifest, Rendered, Setback, secrets};
 
 /// All of a spec that bears on the objects and not on what Helm prints.
 #[derive(Clone)]

@@ -1,13 +1,17 @@
 //! The record that Helm keeps of a release that it installed.
 
-use std::{collections::BTreeMap, io::Read};
+use std::collections::BTreeMap;
+use std::io::Read;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use super::{Chart, Render, Values, objects::documents};
-use crate::{plan::secret_values, render::secrets};
+use super::objects::documents;
+use super::{Chart, Render, Values};
+use crate::plan::secret_values;
+use crate::render::secrets;
 
 const LARGEST: u64 = 256 << 20;
 

@@ -2,10 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{
-    api::{InputKind, ValuesFrom},
-    render::{secrets::leaves, yaml},
-};
+use crate::api::{InputKind, ValuesFrom};
+use crate::render::secrets::leaves;
+use crate::render::yaml;
 
 const HIGHEST_INDEX: usize = 65_535;
 /// Helm reads a number in a file as a float, and would print a longer one with an exponent.

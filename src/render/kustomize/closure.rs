@@ -1,27 +1,19 @@
 //! Which files kustomize will read. It is given those and no others, and runs again only when one of them changes.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 
 use serde_json::Value;
 
-use crate::{
-    api::names::GROUP,
-    plan::group_of,
-    render::{
-        LARGEST_FILE, Problem, TOO_LARGE, Unread,
-        manifest::list_items,
-        secrets::leaves,
-        survey::{join, kustomizations_in},
-        yaml::{self, Document},
-    },
-    source::{
-        File, Tree,
-        paths::{find, in_directory, resolve_through},
-    },
-};
+use crate::api::group_of;
+use crate::api::names::GROUP;
+use crate::render::manifest::list_items;
+use crate::render::secrets::leaves;
+use crate::render::survey::{join, kustomizations_in};
+use crate::render::yaml::{self, Document};
+use crate::render::{LARGEST_FILE, Problem, TOO_LARGE, Unread};
+use crate::source::paths::{find, in_directory, resolve_through};
+use crate::source::{File, Tree};
 
 const DEEPEST: usize = 64;
 

@@ -1,26 +1,19 @@
 //! Reads the files that kustomize is to get: decrypted, and checked here, where a line can be named and no value is quoted.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    io,
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::sync::Arc;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::closure::Use;
-use crate::{
-    render::{
-        Problem, Rendered, Unread,
-        manifest::list_items,
-        renderer::Job,
-        secrets,
-        sops::{Opened, Sealed},
-        yaml::{self, Document},
-    },
-    source::File,
-};
+use crate::render::manifest::list_items;
+use crate::render::renderer::Job;
+use crate::render::sops::{Opened, Sealed};
+use crate::render::yaml::{self, Document};
+use crate::render::{Problem, Rendered, Unread, secrets};
+use crate::source::File;
 
 /// Where objects are written, to tell where a built one came from.
 #[derive(Default)]

@@ -4,36 +4,25 @@ mod closure;
 mod inputs;
 mod overlay;
 
-use std::{
-    io,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::io;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use regex::Regex;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use self::closure::{Closure, Walk, cleaned};
+use self::inputs::{Inputs, OpenedFiles, Origins};
 pub use self::overlay::Overlay;
-use self::{
-    closure::{Closure, Walk, cleaned},
-    inputs::{Inputs, OpenedFiles, Origins},
-};
-use super::{
-    Blame, Problem, Rendered, Setback, Unread,
-    manifest::{self, Filling},
-    renderer::Job,
-    secrets,
-    survey::join,
-    yaml::{self, Document},
-};
-use crate::{
-    process::{Bench, Confinement, Program, Reach, Workshop},
-    source::{
-        File, Tree,
-        paths::{in_directory, resolve},
-    },
-};
+use super::manifest::{self, Filling};
+use super::renderer::Job;
+use super::survey::join;
+use super::yaml::{self, Document};
+use super::{Blame, Problem, Rendered, Setback, Unread, secrets};
+use crate::process::{Bench, Confinement, Program, Reach, Workshop};
+use crate::source::paths::{in_directory, resolve};
+use crate::source::{File, Tree};
 
 const KUSTOMIZE: Program = Program { name: "kustomize", package: "kustomize" };
 /// The checkout's place on the bench.

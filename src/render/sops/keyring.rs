@@ -1,14 +1,15 @@
 //! Turns the keys of a Secret, named as Flux names them, into the files and variables that sops reads.
 
-use std::{collections::BTreeMap, ffi::OsString};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use crate::{
-    process::{Bench, Reach},
-    render::{Blame, Setback, read_document, secrets::leaves},
-};
+use crate::process::{Bench, Reach};
+use crate::render::secrets::leaves;
+use crate::render::{Blame, Setback, read_document};
 
 const AWS: [(&str, &str); 3] = [
     ("aws_access_key_id", "AWS_ACCESS_KEY_ID"),

@@ -2,16 +2,16 @@
 
 mod keyring;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Blame, Setback, secrets, survey::split, yaml};
-use crate::{
-    api::names::annotation,
-    plan::{secret_values, truncate},
-    process::{Program, Workshop},
-};
+use super::survey::split;
+use super::{Blame, Setback, secrets, yaml};
+use crate::api::names::annotation;
+use crate::plan::{secret_values, truncate};
+use crate::process::{Program, Workshop};
 
 const SOPS: Program = Program { name: "sops", package: "go-sops" };
 const MARK: &str = "ENC[AES256_GCM,data:";

@@ -13,10 +13,8 @@ use serde_json::{Map, Value};
 
 use self::expand::Expander;
 use super::scalar;
-use crate::{
-    api::names::annotation,
-    plan::{SHORTEST_INSIDE_TEXT, child_path},
-};
+use crate::api::names::annotation;
+use crate::plan::{SHORTEST_INSIDE_TEXT, child_path};
 
 /// They are in every message about the object.
 const IDENTITY: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];

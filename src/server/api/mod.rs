@@ -5,35 +5,28 @@ mod view;
 
 use std::sync::Arc;
 
-use axum::{
-    Extension, Router,
-    body::Body,
-    extract::{Query, State, rejection::QueryRejection},
-    http::{HeaderMap, StatusCode, header},
-    middleware::from_fn_with_state,
-    response::Response,
-    routing::{get, post},
-};
+use axum::body::Body;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::from_fn_with_state;
+use axum::response::Response;
+use axum::routing::{get, post};
+use axum::{Extension, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::view::{Wanted, view};
-use super::{
-    Server,
-    address::Address,
-    body,
-    caller::{self, Caller},
-    problem::{self, Problem},
-};
-use crate::{
-    api::Channel,
-    cluster::text,
-    engine::{
-        PLAN_DOCUMENT, Resource, request_reconcile,
-        ruling::{self, Decider, RecordError, Ruling, Verb},
-    },
-    plan::Plan,
-};
+use super::address::Address;
+use super::caller::{self, Caller};
+use super::problem::{self, Problem};
+use super::{Server, body};
+use crate::api::Channel;
+use crate::cluster::text;
+use crate::engine::decisions::{self, RecordError};
+use crate::engine::{PLAN_DOCUMENT, Resource, request_reconcile};
+use crate::gate::{Decider, Decision, Verb};
+use crate::plan::Plan;
 
 const MOST_CONFLICTS: usize = 10;
 
@@ -138,7 +131,7 @@ async fn plan(
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Decision {
+struct DecisionRequest {
     plan: String,
     comment: Option<String>,
     #[serde(default)]
@@ -152,17 +145,17 @@ async fn decide(
     at: Address,
     body: Body,
 ) -> Reply {
-    let Decision { plan, comment, override_window } = body::read(body).await?;
+    let DecisionRequest { plan, comment, override_window } = body::read(body).await?;
     let verb = match (verb, override_window) {
         (Verb::Reject, true) => return Err(Problem::bad_request("overrideWindow goes only with an approval")),
         (_, true) => Verb::Override,
         (verb, false) => verb,
     };
     let by = Decider { identity: Some(caller.name), verified: true, ..Decider::unnamed(Channel::Api, "the API") };
-    let ruling = Ruling { verb, plan, by, comment: comment.unwrap_or_default() };
-    let recorded = ruling::record(&caller.client, &at.id, &ruling, Some(&server.backend()?.engine.key)).await;
+    let decision = Decision { verb, plan, by, comment: comment.unwrap_or_default() };
+    let recorded = decisions::record(&caller.client, &at.id, &decision, Some(&server.backend()?.engine.key)).await;
     accepted(recorded.map_err(|error| {
-        Problem::of_ruling(error, |error| match error {
+        Problem::of_decision(error, |error| match error {
             RecordError::Api(error) => error.into(),
             _ => Problem::new(StatusCode::NOT_FOUND, error),
         })

@@ -3,12 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{
-    api::names::{API_VERSION, GROUP},
-    engine::Resource,
-    plan::ObjectId,
-    server::problem::Problem,
-};
+use crate::api::ObjectId;
+use crate::api::names::{API_VERSION, GROUP};
+use crate::engine::Resource;
+use crate::server::problem::Problem;
 
 /// The audit trail takes the place of the conditions; what `Ready` says moves up into the status.
 pub fn view(mut object: Value) -> Value {
@@ -21,7 +19,7 @@ pub fn view(mut object: Value) -> Value {
     if let Some(shown) = object["status"].as_object_mut() {
         shown.remove("history");
         shown.insert("conditions".into(), json!(status.history));
-        shown.insert("reason".into(), status.reason().into());
+        shown.insert("reason".into(), status.reason_text().into());
         shown.insert("message".into(), status.message().into());
     }
     object

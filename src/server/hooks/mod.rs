@@ -3,40 +3,32 @@
 mod push;
 mod signature;
 
-use std::{net::IpAddr, sync::Arc};
+use std::net::IpAddr;
+use std::sync::Arc;
 
-use axum::{
-    Extension,
-    body::Body,
-    extract::{Path, State},
-    http::{HeaderMap, StatusCode},
-    response::Response,
-};
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tracing::{debug, warn};
 
 use self::signature::Proof;
-use super::{
-    Backend, Server, body,
-    listen::Peer,
-    problem::{self, Problem},
-    rate::Limiter,
-};
-use crate::{
-    api::{
-        Channel, ReceiverSpec, ReceiverType,
-        crd::{KINDS, RECEIVER},
-        names::manager,
-    },
-    cluster::{ApiError, Client, sync::concurrently},
-    engine::{
-        Resource,
-        ruling::{self, Decider, RecordError, Ruling, Verb},
-    },
-    plan::{ObjectId, printable, truncate},
-};
+use super::listen::Peer;
+use super::problem::{self, Problem};
+use super::rate::Limiter;
+use super::{Backend, Server, body};
+use crate::api::crd::{KINDS, RECEIVER};
+use crate::api::names::manager;
+use crate::api::{Channel, ObjectId, ReceiverSpec, ReceiverType};
+use crate::cluster::{ApiError, Client, concurrently};
+use crate::engine::Resource;
+use crate::engine::decisions::{self, RecordError};
+use crate::gate::{Decider, Decision, Verb};
+use crate::plan::{printable, truncate};
 
 /// In MiB. GitHub and GitLab send up to 25 MB.
 const LARGEST_FROM_GIT_HOST: usize = 32;
@@ -55,14 +47,14 @@ struct Approval {
     kind: String,
     name: String,
     plan: String,
-    decision: Decision,
+    decision: Answer,
     approver: String,
     comment: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Decision {
+enum Answer {
     Approve,
     Reject,
 }
@@ -149,23 +141,23 @@ async fn approve(
         return Err(Problem::new(StatusCode::FORBIDDEN, format!("{id} is not among the resources of {receiver}")));
     }
     let verb = match decision {
-        Decision::Approve => Verb::Approve,
-        Decision::Reject => Verb::Reject,
+        Answer::Approve => Verb::Approve,
+        Answer::Reject => Verb::Reject,
     };
     let by = Decider::unnamed(Channel::Webhook, format!("webhook Receiver/{}", receiver.name)).claiming(Some(approver));
-    let ruling = Ruling { verb, plan, by, comment: comment.unwrap_or_default() };
+    let decision = Decision { verb, plan, by, comment: comment.unwrap_or_default() };
     let engine = &backend.engine;
     let recorded = match engine.resource(&id) {
-        Some(_) => ruling::record(client, &id, &ruling, Some(&engine.key)).await,
+        Some(_) => decisions::record(client, &id, &decision, Some(&engine.key)).await,
         None => Err(RecordError::Missing(id.clone())),
     };
     recorded.map_err(|error| {
-        Problem::of_ruling(error, |error| match &error {
+        Problem::of_decision(error, |error| match &error {
             RecordError::Api(error) => not_stored(error),
             _ => Problem::new(StatusCode::CONFLICT, error),
         })
     })?;
-    Ok(json!({"kind": kind, "name": name, "plan": ruling.plan, "decision": verb}))
+    Ok(json!({"kind": kind, "name": name, "plan": decision.plan, "decision": verb}))
 }
 
 async fn request_all(

@@ -1,15 +1,15 @@
 //! Asks for a reconcile after a push. A burst becomes one request at its start, and one after its last push.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use crate::{
-    cluster::{ApiError, Client},
-    engine::{Engine, request_reconcile},
-    plan::ObjectId,
-};
+use crate::api::ObjectId;
+use crate::cluster::{ApiError, Client};
+use crate::engine::{Engine, request_reconcile};
 
 /// The least time between two requests to one resource.
 const GAP: Duration = Duration::from_millis(500);

@@ -1,7 +1,8 @@
 //! How each caller proves that it knows a Receiver's token.
 
 use axum::http::HeaderMap;
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};

@@ -1,18 +1,16 @@
 //! A workload's demand against its forecast, with the time that it was paused.
 
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use crate::{
-    api::crd::MANAGED_WORKLOAD,
-    cluster::Store,
-    engine::Resource,
-    kinds::FORECAST_DOCUMENT,
-    workload::{
-        Rules,
-        forecast::{Forecast, Hour, SHOWN_HOURS, hour_of},
-    },
-};
+use crate::api::crd::MANAGED_WORKLOAD;
+use crate::cluster::Store;
+use crate::engine::Resource;
+use crate::kinds::FORECAST_DOCUMENT;
+use crate::workload::Rules;
+use crate::workload::forecast::{Forecast, Hour, SHOWN_HOURS, hour_of};
 
 const AHEAD: Hour = 24;
 const LEFT: f64 = 52.0;

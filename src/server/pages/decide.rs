@@ -1,48 +1,49 @@
 //! What a person does from a page. It is all done with their own rights.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
-use axum::{
-    Extension,
-    body::Body,
-    extract::State,
-    http::StatusCode,
-    response::{IntoResponse, Redirect},
-};
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::frame::{self, Reply, Tab, path_of, text};
-use crate::{
-    api::{Channel, names::reason},
-    engine::{
-        Resource, request_reconcile,
-        ruling::{self, Decider, RecordError, Ruling, Verb},
-    },
-    plan::{Plan, plural},
-    server::{Server, address::Address, body, caller::Caller, problem::Problem},
-};
+use crate::api::{Channel, Reason};
+use crate::engine::decisions::{self, RecordError};
+use crate::engine::{Resource, request_reconcile};
+use crate::gate::{Decider, Decision, Verb};
+use crate::plan::{Plan, plural};
+use crate::server::address::Address;
+use crate::server::caller::Caller;
+use crate::server::problem::Problem;
+use crate::server::{Server, body};
 
 /// How long to give the daemon to heed a decision, so that the next page does not still ask for it.
 const HEEDING: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(25);
 
-fn ruling(caller: &Caller, verb: Verb, plan: &str, comment: &str) -> Ruling {
+fn decision(caller: &Caller, verb: Verb, plan: &str, comment: &str) -> Decision {
     let by = Decider {
         identity: Some(caller.name.clone()),
         verified: true,
         ..Decider::unnamed(Channel::Api, "the review page")
     };
     // It becomes part of a message, which is one line.
-    Ruling { verb, plan: plan.to_owned(), by, comment: Vec::from_iter(comment.split_whitespace()).join(" ") }
+    Decision { verb, plan: plan.to_owned(), by, comment: Vec::from_iter(comment.split_whitespace()).join(" ") }
 }
 
 /// The buttons carry the id of the plan above them, and can decide on no other.
 pub async fn form(caller: &Caller, resource: &Resource, plan: &Plan) -> Markup {
     // Not a review of RBAC alone: an admission policy may ask for more.
     let trial =
-        Ruling { by: Decider::unnamed(Channel::Api, ""), ..ruling(caller, Verb::Approve, plan.id.as_str(), "") };
-    if let Err(RecordError::Api(refusal)) = ruling::record(&caller.client.dry_run(), &resource.id, &trial, None).await {
+        Decision { by: Decider::unnamed(Channel::Api, ""), ..decision(caller, Verb::Approve, plan.id.as_str(), "") };
+    if let Err(RecordError::Api(refusal)) =
+        decisions::record(&caller.client.dry_run(), &resource.id, &trial, None).await
+    {
         return html! { p.notice.held #forbidden { strong { "You may not decide on this plan. " } (text(&refusal.to_string())) } };
     }
     let destroyed = plan.changes.iter().filter(|change| change.action.destroys()).count();
@@ -54,7 +55,7 @@ pub async fn form(caller: &Caller, resource: &Resource, plan: &Plan) -> Markup {
             @if resource.closed_window(Timestamp::now()).is_some() {
                 label.override { input type="checkbox" name="override"; " Apply now, although its window is closed" }
             }
-            @if resource.status.reason() != reason::PLAN_REJECTED { button #reject name="decision" value="reject" { "Reject" } }
+            @if resource.status.reason() != Reason::PlanRejected { button #reject name="decision" value="reject" { "Reject" } }
             button #approve.(if destroyed > 0 { "danger" } else { "primary" }) name="decision" value="approve" {
                 "Approve" @if destroyed > 0 { ", and delete " (plural(destroyed, "object")) }
             }
@@ -76,15 +77,15 @@ pub async fn decide(
         "reject" => Verb::Reject,
         _ => return Err(Problem::bad_request("the decision must be approve or reject")),
     };
-    let ruling = ruling(&caller, verb, field("plan"), field("comment"));
-    let before = match ruling::record(&caller.client, &at.id, &ruling, Some(&engine.key)).await {
+    let decision = decision(&caller, verb, field("plan"), field("comment"));
+    let before = match decisions::record(&caller.client, &at.id, &decision, Some(&engine.key)).await {
         Ok(recorded) => Resource::read(&recorded),
         Err(RecordError::NothingPending(_) | RecordError::OtherPending(..)) => {
             let content = html! {
                 section.narrow {
                     h1 { "Nothing was decided" }
-                    p { "The plan that you read, " code { (text(&ruling.plan)) } ", no longer waits. Git or the cluster has moved on, or someone else has decided." }
-                    @if !ruling.comment.is_empty() { p { "Your comment was: " q { (text(&ruling.comment)) } } }
+                    p { "The plan that you read, " code { (text(&decision.plan)) } ", no longer waits. Git or the cluster has moved on, or someone else has decided." }
+                    @if !decision.comment.is_empty() { p { "Your comment was: " q { (text(&decision.comment)) } } }
                     p { a.button.primary href=(format!("{path}/plan")) { "Show what waits now" } }
                 }
             };
@@ -94,7 +95,7 @@ pub async fn decide(
             ));
         }
         Err(RecordError::Api(error)) => return Err(error.into()),
-        Err(error) => return Err(Problem::of_ruling(error, |error| Problem::new(StatusCode::NOT_FOUND, error))),
+        Err(error) => return Err(Problem::of_decision(error, |error| Problem::new(StatusCode::NOT_FOUND, error))),
     };
     let heeded = async {
         while engine.resource(&at.id).is_some_and(|now| now.status == before.status) {

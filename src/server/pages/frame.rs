@@ -1,27 +1,22 @@
 //! What every page has around it, and the small parts that they share.
 
-use axum::{
-    body::{Body, to_bytes},
-    extract::Request,
-    http::{HeaderValue, StatusCode, header},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use axum::body::{Body, to_bytes};
+use axum::extract::Request;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    api::{crd::kind_info, names::reason},
-    engine::Resource,
-    insight::{Standing, word_for},
-    plan::{ObjectId, printable, short_revision},
-    server::{
-        caller::Caller,
-        problem::{HTML, Problem, reply},
-    },
-};
+use crate::api::crd::kind_info;
+use crate::api::{ObjectId, Reason};
+use crate::engine::Resource;
+use crate::insight::{Standing, word_for};
+use crate::plan::{printable, short_revision};
+use crate::server::caller::Caller;
+use crate::server::problem::{HTML, Problem, reply};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -155,7 +150,7 @@ pub fn state_words(resource: &Resource) -> String {
     match Standing::of(resource) {
         Standing::Ready if resource.status.workload.phase.is_some() => word_for(resource),
         _ if resource.deleted_at.is_some() && Standing::of(resource) == Standing::Working => "Deleting".to_owned(),
-        Standing::Held if resource.status.reason() == reason::PLAN_REJECTED => "Rejected".to_owned(),
+        Standing::Held if resource.status.reason() == Reason::PlanRejected => "Rejected".to_owned(),
         standing => label(standing).to_owned(),
     }
 }

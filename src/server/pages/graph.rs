@@ -1,29 +1,22 @@
 //! What leads to what, across kinds, and what holds what back.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 
-use axum::{
-    Extension,
-    extract::{Query, State},
-};
+use axum::Extension;
+use axum::extract::{Query, State};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{
-    frame::{self, Reply, Tab, named, path_of, state_words, text},
-    layout::{Drawing, NODE_HEIGHT, NODE_WIDTH, Point, lay_out},
-    sight::Sight,
-};
-use crate::{
-    api::names::reason,
-    engine::Resource,
-    insight::{Standing, awaited, message_of, names},
-    plan::{ObjectId, plural},
-    server::{Server, caller::Caller},
-};
+use super::frame::{self, Reply, Tab, named, path_of, state_words, text};
+use super::layout::{Drawing, NODE_HEIGHT, NODE_WIDTH, Point, lay_out};
+use super::sight::Sight;
+use crate::api::{ObjectId, Reason};
+use crate::engine::Resource;
+use crate::insight::{Standing, awaited, message_of, names};
+use crate::plan::plural;
+use crate::server::Server;
+use crate::server::caller::Caller;
 
 const MOST_NODES: usize = 120;
 const LONGEST_LABEL: usize = 23;
@@ -49,7 +42,7 @@ type Known<'a> = HashMap<&'a ObjectId, &'a Resource>;
 fn ties_of(resource: &Resource, known: &Known) -> Vec<(ObjectId, Tie)> {
     let (status, common) = (&resource.status, &resource.common);
     let is_held =
-        [reason::DEPENDENCY_NOT_READY, reason::SOURCE_NOT_FOUND, reason::ARTIFACT_NOT_READY, reason::DEPENDENCY_CYCLE]
+        [Reason::DependencyNotReady, Reason::SourceNotFound, Reason::ArtifactNotReady, Reason::DependencyCycle]
             .contains(&status.reason());
 
     let is_unready = |id: &ObjectId| known.get(id).is_none_or(|other| !other.is_ready());

@@ -14,15 +14,15 @@ mod sight;
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    http::StatusCode,
-    middleware::{from_fn, from_fn_with_state},
-    routing::{get, post},
-};
+use axum::Router;
+use axum::http::StatusCode;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::routing::{get, post};
 
-pub use self::{session::SignIn, sight::Sights};
-use super::{Server, origin, problem::reply};
+pub use self::session::SignIn;
+pub use self::sight::PlanCache;
+use super::problem::reply;
+use super::{Server, origin};
 
 pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
     let asset = |content_type, content: &'static str| {

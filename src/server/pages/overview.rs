@@ -1,24 +1,20 @@
 //! Every resource, with what wants attention first.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use axum::{
-    Extension,
-    extract::{Query, State},
-};
+use axum::Extension;
+use axum::extract::{Query, State};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{
-    frame::{self, Reply, Tab, label, path_of, text},
-    sight::Sight,
-};
-use crate::{
-    engine::Resource,
-    insight::{Standing, message_of},
-    plan::{plural, truncate},
-    server::{Server, caller::Caller},
-};
+use super::frame::{self, Reply, Tab, label, path_of, text};
+use super::sight::Sight;
+use crate::engine::Resource;
+use crate::insight::{Standing, message_of};
+use crate::plan::{plural, truncate};
+use crate::server::Server;
+use crate::server::caller::Caller;
 
 const FIRST_ROWS: usize = 200;
 
@@ -36,7 +32,7 @@ impl Filter {
     fn finds(&self, resource: &Resource) -> bool {
         let (id, status) = (&resource.id, &resource.status);
         let haystack = || {
-            format!("{id} {} {} {}", status.reason(), status.message(), status.revision().unwrap_or_default())
+            format!("{id} {} {} {}", status.reason_text(), status.message(), status.revision().unwrap_or_default())
                 .to_lowercase()
         };
         [(&self.kind, &id.kind), (&self.namespace, &id.namespace)]

@@ -2,32 +2,24 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Extension,
-    extract::{Query, State},
-    http::StatusCode,
-};
+use axum::Extension;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{
-    decide, diff,
-    frame::{self, Reply, Tab, named, path_of, text, with_code},
-    resource::source_of,
-};
-use crate::{
-    api::names::reason,
-    engine::{PLAN_DOCUMENT, Resource},
-    insight::message_of,
-    plan::{Action, Change, Plan, Purpose, plural},
-    server::{
-        Server,
-        address::Address,
-        caller::Caller,
-        problem::{Problem, reply},
-    },
-};
+use super::frame::{self, Reply, Tab, named, path_of, text, with_code};
+use super::resource::source_of;
+use super::{decide, diff};
+use crate::api::Reason;
+use crate::engine::{PLAN_DOCUMENT, Resource};
+use crate::insight::message_of;
+use crate::plan::{Action, Change, Plan, Purpose, plural};
+use crate::server::Server;
+use crate::server::address::Address;
+use crate::server::caller::Caller;
+use crate::server::problem::{Problem, reply};
 
 /// Fields on one page. Every change is listed all the same, and each of the rest has a page of its own.
 const MOST_FIELDS: usize = 5000;
@@ -43,8 +35,8 @@ pub struct View {
 /// It differs once the page that was made for `resource` no longer tells the truth.
 fn token(resource: &Resource) -> String {
     let status = &resource.status;
-    let decided = [reason::PLAN_REJECTED, reason::WINDOW_CLOSED].into_iter().find(|known| *known == status.reason());
-    format!("{} {}", status.pending_plan().unwrap_or_default(), decided.unwrap_or_default())
+    let decided = [Reason::PlanRejected, Reason::WindowClosed].into_iter().find(|known| *known == status.reason());
+    format!("{} {}", status.pending_plan().unwrap_or_default(), decided.map_or("", Reason::as_str))
 }
 
 pub async fn pending(Extension(caller): Extension<Caller>, at: Address) -> Reply {
@@ -105,7 +97,7 @@ fn remarks(resource: &Resource, plan: &Plan, is_pending: bool) -> Markup {
     html! {
         @if plan.purpose == Purpose::Teardown { p.notice.failed { "The resource is being deleted. Rejecting this plan lets it go, and leaves its objects in place." } }
         @if plan.started && !is_pending { p.notice.working { "It is approved. This is what remained at the last try." } }
-        @if plan.purpose == Purpose::Report || [reason::PLAN_REJECTED, reason::WINDOW_CLOSED].contains(&status.reason()) {
+        @if plan.purpose == Purpose::Report || [Reason::PlanRejected, Reason::WindowClosed].contains(&status.reason()) {
             p.notice.held { (with_code(status.message())) }
         }
         @if resource.is_suspended(Timestamp::now()) { p.notice.held { "The resource is suspended, so nothing is applied until it is resumed." } }

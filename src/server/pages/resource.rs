@@ -2,24 +2,20 @@
 
 use std::sync::Arc;
 
-use axum::{Extension, extract::State};
+use axum::Extension;
+use axum::extract::State;
 use maud::{Markup, html};
 
-use super::{
-    chart,
-    frame::{self, Reply, Tab, named, path_of, pill, text, with_code},
-};
-use crate::{
-    api::{
-        HistoryEntry, Lifecycle,
-        crd::{Role, kind_info},
-        names::reason,
-    },
-    engine::Resource,
-    insight::{Explanation, Item, Standing, contents, explain, message_of, read_resource},
-    plan::plural,
-    server::{Server, address::Address, caller::Caller},
-};
+use super::chart;
+use super::frame::{self, Reply, Tab, named, path_of, pill, text, with_code};
+use crate::api::crd::{Role, kind_info};
+use crate::api::{HistoryEntry, Lifecycle, Reason};
+use crate::engine::Resource;
+use crate::insight::{Explanation, Item, Standing, contents, explain, message_of, read_resource};
+use crate::plan::plural;
+use crate::server::Server;
+use crate::server::address::Address;
+use crate::server::caller::Caller;
 
 const MOST_READS: usize = 200;
 const MOST_ROWS: usize = 500;
@@ -72,7 +68,7 @@ fn plan_link(resource: &Resource) -> Markup {
     let (status, path) = (&resource.status, format!("{}/plan", path_of(&resource.id)));
     html! {
         @if status.pending_plan().is_some() { a.button.primary href=(path) { "Review the plan" } }
-        @else if Standing::of(resource) == Standing::Drifted || status.reason() == reason::POLICY_REFUSED { a.button href=(path) { "See the difference" } }
+        @else if Standing::of(resource) == Standing::Drifted || status.reason() == Reason::PolicyRefused { a.button href=(path) { "See the difference" } }
     }
 }
 
@@ -84,7 +80,7 @@ fn why(resource: &Resource, Explanation { causes, also, remarks, next, advice }:
             div.lead {
                 p {
                     @if !resource.is_observed() { "The daemon has not looked at it since its spec was written." }
-                    @else { strong { (text(resource.status.reason())) } " " (with_code(message_of(resource))) }
+                    @else { strong { (text(resource.status.reason_text())) } " " (with_code(message_of(resource))) }
                 }
                 (plan_link(resource))
             }
@@ -116,7 +112,7 @@ fn facts(resource: &Resource, source: Option<&Resource>) -> Markup {
                 @if let Some(chart) = &status.chart { dt { "Chart" } dd { (text(&chart.name)) " " (text(&chart.version)) } }
                 @if let Some(parent) = &resource.parent { dt { "Applied by" } dd { (named(parent)) } }
                 @if !common.depends_on.is_empty() { dt { "Depends on" } dd { @for id in &common.depends_on { div { (named(id)) } } } }
-                @if is_gated { dt { "Gate" } dd { code { @if common.approve_plan.is_empty() { "manual" } @else { (text(&common.approve_plan)) } } } }
+                @if is_gated { dt { "Gate" } dd { code { (common.gate.mode) } } }
                 @if !status.available_outputs.is_empty() { dt { "Outputs" } dd { (text(&status.available_outputs.join(", "))) } }
                 @if let Some(cost) = status.workload.cost.as_ref().filter(|cost| cost.estimated_cost_without_management > 0.0) {
                     dt { "Savings" }

@@ -3,17 +3,18 @@
 //! A session is a cookie that holds the token, encrypted under the cluster's key. So the daemon stores nothing, and the token
 //! opens nothing to whoever else gets the cookie's text without the daemon.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
-use axum::{
-    Extension,
-    body::Body,
-    extract::{Query, Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header},
-    middleware::Next,
-    response::{IntoResponse, Redirect, Response},
-};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use maud::html;
 use openssl::symm::{Cipher, decrypt_aead, encrypt_aead};
@@ -21,16 +22,12 @@ use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 use super::frame::{self, Reply, Tab};
-use crate::{
-    api::names::manager,
-    plan::DigestKey,
-    server::{
-        Server, body,
-        caller::{self, Caller},
-        listen::Peer,
-        problem::Problem,
-    },
-};
+use crate::api::names::manager;
+use crate::plan::DigestKey;
+use crate::server::caller::{self, Caller};
+use crate::server::listen::Peer;
+use crate::server::problem::Problem;
+use crate::server::{Server, body};
 
 const COOKIE: &str = "moorline-session";
 const FORMAT: &str = "v1";

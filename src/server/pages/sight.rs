@@ -1,21 +1,19 @@
 //! Which resources a caller may list. The pages with many take them from the daemon's memory, and ask the cluster only that.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{
-    api::crd::kind_info,
-    cluster::sync::concurrently,
-    engine::Resource,
-    plan::ObjectId,
-    server::{Server, caller::Caller, problem::Problem},
-};
+use crate::api::ObjectId;
+use crate::api::crd::kind_info;
+use crate::cluster::concurrently;
+use crate::engine::Resource;
+use crate::server::Server;
+use crate::server::caller::Caller;
+use crate::server::problem::Problem;
 
 /// For how long a right that was taken away may still show names and states.
 const MEMORY: Duration = Duration::from_secs(10);
@@ -24,7 +22,7 @@ const MEMORY: Duration = Duration::from_secs(10);
 type Rights = HashMap<(String, String), bool>;
 
 #[derive(Default)]
-pub struct Sights(Mutex<HashMap<[u8; 32], (Instant, Rights)>>);
+pub struct PlanCache(Mutex<HashMap<[u8; 32], (Instant, Rights)>>);
 
 pub struct Sight {
     /// By id.

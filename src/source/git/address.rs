@@ -1,6 +1,7 @@
 //! The forms that a repository's URL can take.
 
-use std::{fmt, path::PathBuf};
+use std::fmt;
+use std::path::PathBuf;
 
 use url::Url;
 

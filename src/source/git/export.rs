@@ -1,17 +1,15 @@
 //! Copies a commit's files, and its submodules', into an artifact.
 
-use std::{collections::HashSet, io::Write, path::PathBuf};
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::PathBuf;
 
 use git2::{ObjectType, Oid, Repository, Tree};
 
-use super::{
-    Address, Credentials, Error,
-    remote::{Origin, pinned},
-};
-use crate::source::{
-    artifact::Writer,
-    filter::{BadPattern, Filter, IGNORE_FILE},
-};
+use super::remote::{Origin, pinned};
+use super::{Address, Credentials, Error};
+use crate::source::artifact::Writer;
+use crate::source::filter::{BadPattern, Filter, IGNORE_FILE};
 
 /// Counts directories, through submodules too.
 const DEEPEST: usize = 100;

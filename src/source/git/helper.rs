@@ -1,19 +1,19 @@
 //! The child's side of a fetch: a job on standard input, the result on standard output.
 
-use std::{collections::HashSet, fs, io, path::Path};
+use std::collections::HashSet;
+use std::path::Path;
+use std::{fs, io};
 
-use super::{
-    Address, CLONES, Credentials, Error, Fetched, Job, Request, Task,
-    export::Export,
-    reference::{choose, selects_tag},
-    remote::Origin,
-    signature::{Evidence, Verifier},
-};
-use crate::{
-    api::Commit,
-    plan::truncate,
-    source::{artifact::Writer, cache::remove_all_but, filter::Filter},
-};
+use super::export::Export;
+use super::reference::{choose, selects_tag};
+use super::remote::Origin;
+use super::signature::{Evidence, Verifier};
+use super::{Address, CLONES, Credentials, Error, Fetched, Job, Request, Task};
+use crate::api::Commit;
+use crate::plan::truncate;
+use crate::source::artifact::Writer;
+use crate::source::cache::remove_all_but;
+use crate::source::filter::Filter;
 
 /// Must run before any other thread starts: it sets libgit2's process-wide options.
 pub fn serve() -> io::Result<()> {

@@ -10,7 +10,9 @@ mod reference;
 mod remote;
 mod signature;
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
 pub use address::Address;
 pub use helper::serve;
@@ -20,10 +22,8 @@ use signature::Evidence;
 pub use signature::Verification;
 
 use super::Cache;
-use crate::{
-    api::{Commit, GitRef},
-    process,
-};
+use crate::api::{Commit, GitRef};
+use crate::process;
 
 /// The directory, within a source's own, that holds its bare clones.
 pub(super) const CLONES: &str = "git";

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use git2::Oid;
 
 use super::Error;
-use crate::{api::GitRef, source::Range};
+use crate::api::GitRef;
+use crate::source::Range;
 
 /// What a remote has now. Only this counts: libgit2 keeps an old local ref when the remote's is gone.
 #[derive(Default)]

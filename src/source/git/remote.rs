@@ -1,9 +1,7 @@
 //! Talks to one remote, and keeps a shallow bare clone of it.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use git2::{
     AutotagOption, Cred, CredentialType, ErrorClass, ErrorCode, FetchOptions, Oid, ProxyOptions, Remote,
@@ -11,10 +9,8 @@ use git2::{
 };
 use sha2::{Digest, Sha256};
 
-use super::{
-    Address, Credentials, Error,
-    reference::{Advertised, Wanted},
-};
+use super::reference::{Advertised, Wanted};
+use super::{Address, Credentials, Error};
 
 /// Each fetch adds a pack and libgit2 never repacks, so a clone with more than this is started afresh.
 const MOST_PACK_FILES: usize = 200;
@@ -199,10 +195,8 @@ type CredResult = Result<Cred, git2::Error>;
 
 /// Git itself knows all the ways to configure a helper; libgit2 knows a few.
 fn ask_git(url: &str) -> Option<(String, String)> {
-    use std::{
-        io::Write,
-        process::{Command, Stdio},
-    };
+    use std::io::Write;
+    use std::process::{Command, Stdio};
     let mut git = Command::new("git");
     git.args(["credential", "fill"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = git.spawn().ok()?;

@@ -8,17 +8,14 @@ mod mention;
 mod tests;
 mod walk;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use self::walk::Walk;
-use super::{
-    Error,
-    hcl::{Lead, Piece, is_configuration},
-};
-use crate::source::{
-    File, Tree,
-    paths::{find, in_directory, resolve},
-};
+use super::Error;
+use super::hcl::{Lead, Piece, is_configuration};
+use crate::source::paths::{find, in_directory, resolve};
+use crate::source::{File, Tree};
 
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 const MOST_BYTES: u64 = 64 << 20;

@@ -4,21 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
 
-use super::{
-    join,
-    mention::{Mention, mentions},
-};
-use crate::{
-    api::names::API_VERSION,
-    source::{
-        File, Tree,
-        paths::{find, in_directory, resolve, resolve_through},
-    },
-    terraform::{
-        Error,
-        hcl::{Outline, Piece, is_configuration},
-    },
-};
+use super::join;
+use super::mention::{Mention, mentions};
+use crate::api::names::API_VERSION;
+use crate::source::paths::{find, in_directory, resolve, resolve_through};
+use crate::source::{File, Tree};
+use crate::terraform::Error;
+use crate::terraform::hcl::{Outline, Piece, is_configuration};
 
 const LARGEST_CONFIGURATION: u64 = 8 << 20;
 

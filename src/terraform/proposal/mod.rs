@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::fields::{Field, fields};
-use super::{Error, Secrets, Step, hcl::strings_in};
-use crate::{
-    cluster::{items, text},
-    plan::{Action, Change, Masker, ObjectId, list},
-};
+use super::hcl::strings_in;
+use super::{Error, Secrets, Step};
+use crate::api::ObjectId;
+use crate::cluster::{items, text};
+use crate::plan::{Action, Change, Masker, list};
 
 const OUTPUTS: &str = "outputs";
 

@@ -1,17 +1,18 @@
 //! tofu's commands.
 
-use std::{ffi::OsString, path::Path, time::Duration};
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
 use super::{Ran, Session};
-use crate::{
-    cluster::text,
-    process::blocking,
-    terraform::{
-        Backend, Error, Facts, Proposal, Secrets, Step, Vault, layout::workspace_in_json, module::join, proposal::Draft,
-    },
-};
+use crate::cluster::text;
+use crate::process::blocking;
+use crate::terraform::layout::workspace_in_json;
+use crate::terraform::module::join;
+use crate::terraform::proposal::Draft;
+use crate::terraform::{Backend, Error, Facts, Proposal, Secrets, Step, Vault};
 
 const LOCK_POLL: Duration = Duration::from_millis(500);
 

@@ -2,26 +2,27 @@
 
 mod commands;
 
-use std::{ffi::OsString, io, path::PathBuf, sync::Arc, time::Duration};
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
-use tokio::{process::Command, sync::OwnedSemaphorePermit};
+use tokio::process::Command;
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::{
-    Backend, Error, Job, Lock, Runner, Secrets, Step, Vault,
-    layout::{Layout, var_file_copy},
-    secrets::sounds_secret,
-    state::Server,
-    transcript::Transcript,
-    workdir::{Workdir, make_private},
-};
-use crate::{
-    api::GoDuration,
-    cluster::Client,
-    plan::{Masker, ObjectId, list, truncate},
-    process::{self, Confinement, Ending, Output, Trace, blocking},
-};
+use super::layout::{Layout, var_file_copy};
+use super::secrets::sounds_secret;
+use super::state::Server;
+use super::transcript::Transcript;
+use super::workdir::{Workdir, make_private};
+use super::{Backend, Error, Job, Lock, Runner, Secrets, Step, Vault};
+use crate::api::{GoDuration, ObjectId};
+use crate::cluster::Client;
+use crate::plan::{Masker, list, truncate};
+use crate::process::{self, Confinement, Ending, Output, Trace, blocking};
 
 const LONGEST_LOG: usize = 512 << 10;
 

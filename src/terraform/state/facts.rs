@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{
-    api::{Inventory, InventoryEntry},
-    cluster::{items, text},
-    plan::{Masker, truncate},
-    terraform::{Secrets, outputs::Output},
-};
+use crate::api::{Inventory, InventoryEntry};
+use crate::cluster::{items, text};
+use crate::plan::{Masker, truncate};
+use crate::terraform::Secrets;
+use crate::terraform::outputs::Output;
 
 const MOST_ENTRIES: usize = 1000;
 const LONGEST_ENTRY_FIELD: usize = 256;

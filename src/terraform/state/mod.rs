@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use server::Server;
 pub use vault::Vault;
 
-use crate::{api::TerraformSpec, plan::ObjectId};
+use crate::api::{ObjectId, TerraformSpec};
 
 /// Which state, in the resource's namespace. The names are those of tofu's `kubernetes` backend.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

@@ -3,20 +3,21 @@
 //! It listens on loopback, at a path that only the run knows. The daemon takes the lock itself, and only then is a write
 //! accepted: code that runs at plan time cannot change the state.
 
-use std::{io, net::Ipv4Addr, sync::Arc};
+use std::io;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
 
-use axum::{
-    Router,
-    body::to_bytes,
-    extract::{Request, State},
-    http::{Method, StatusCode},
-};
+use axum::Router;
+use axum::body::to_bytes;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Vault, vault::LARGEST_STATE};
+use super::Vault;
+use super::vault::LARGEST_STATE;
 use crate::terraform::Error;
 
 struct Shared {

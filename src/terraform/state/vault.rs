@@ -8,16 +8,11 @@ use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::{Value, json};
 
 use super::{Lock, Place};
-use crate::{
-    cluster::{
-        ApiError, Client, Patch, Route,
-        parts::{self, Head, Shelf, gunzip, gzip},
-        text,
-    },
-    plan::ObjectId,
-    process::blocking,
-    terraform::Error,
-};
+use crate::api::ObjectId;
+use crate::cluster::parts::{self, Chunks, Head, gunzip, gzip};
+use crate::cluster::{ApiError, Client, Patch, Route, text};
+use crate::process::blocking;
+use crate::terraform::Error;
 
 pub(super) const LARGEST_STATE: usize = 512 << 20;
 const LOCK_ANNOTATION: &str = "app.terraform.io/lock-info";
@@ -25,7 +20,7 @@ const LOCK_ANNOTATION: &str = "app.terraform.io/lock-info";
 #[derive(Clone)]
 pub struct Vault {
     /// Its client outlasts the daemon's term, so that an interrupted run still saves its state and lets go.
-    shelf: Shelf,
+    shelf: Chunks,
     /// This one does not.
     locker: Client,
     place: Place,
@@ -43,7 +38,7 @@ impl From<parts::Error> for Error {
 
 impl Vault {
     pub fn new(client: &Client, owner: &ObjectId, uid: &str, place: &Place, labels: BTreeMap<String, String>) -> Self {
-        let shelf = Shelf { client: client.within(None), namespace: owner.namespace.clone(), key: "tfstate" };
+        let shelf = Chunks { client: client.within(None), namespace: owner.namespace.clone(), key: "tfstate" };
         Self {
             shelf,
             locker: client.clone(),

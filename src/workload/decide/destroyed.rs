@@ -3,14 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Act, Decision, Happening, Removal, Wish, publish_holds};
-use crate::{
-    api::{
-        names::reason,
-        workload::{ConflictAction, DestroyStatus, PauseReason, Phase, WorkloadStatus},
-    },
-    plan::list,
-    workload::{Rules, Target},
-};
+use crate::api::Reason;
+use crate::api::workload::{ConflictAction, DestroyStatus, PauseReason, Phase, WorkloadStatus};
+use crate::plan::list;
+use crate::workload::{Rules, Target};
 
 /// Once the gate has let the plan through, and before anything is deleted.
 pub fn begin_destroying(
@@ -32,7 +28,7 @@ pub fn begin_destroying(
     (status.phase, status.last_transition_time, status.last_acted_at) = (Some(Phase::Destroying), Some(now), Some(now));
     (status.idle_since, status.outside_replicas, status.scale) = (None, None, None);
     publish_holds(status, rules);
-    Happening { reason: "Destroying", message: format!("destroying it: {why}"), is_warning: false }
+    Happening { reason: Reason::Destroying, message: format!("destroying it: {why}"), is_warning: false }
 }
 
 /// The same for these claims. Returns false if that was on record already.
@@ -54,10 +50,10 @@ impl Decision<'_> {
         if target.deleting_loses_claims {
             let message = "it is not destroyed, since Kubernetes would delete its claims with it; see its \
                            persistentVolumeClaimRetentionPolicy.whenDeleted, and the claims' owners";
-            self.verdict.degraded = Some((reason::CLAIMS_AT_RISK, message.into()));
+            self.verdict.degraded = Some((Reason::ClaimsAtRisk, message.into()));
         } else if target.is_protected {
             self.verdict.degraded =
-                Some((reason::LEFT_IN_PLACE, "it is not destroyed, since it is marked as not to be deleted".into()));
+                Some((Reason::LeftInPlace, "it is not destroyed, since it is marked as not to be deleted".into()));
         } else if !target.is_terminating {
             self.verdict.removal = Some((Removal::Target, why.into()));
         }
@@ -77,7 +73,7 @@ impl Decision<'_> {
     pub(super) fn destroying(&mut self, target: Option<&Target>) {
         let uid = self.verdict.status.destroy.as_ref().map(|destroy| &destroy.uid);
         match target.filter(|target| Some(&target.uid) == uid) {
-            None => self.enter(Phase::Destroyed, "Destroyed", "it is destroyed".into()),
+            None => self.enter(Phase::Destroyed, Reason::Destroyed, "it is destroyed".into()),
             Some(_) if self.is_called_back() => {}
             Some(target) => self.want_destroyed(target, "that was begun"),
         }
@@ -94,7 +90,7 @@ impl Decision<'_> {
             Some(target) => {
                 if self.verdict.status.outside_replicas.replace(target.replicas).is_none() {
                     self.warn(
-                        reason::REPLICAS_CHANGED,
+                        Reason::ReplicasChanged,
                         "someone else has created it again, though desiredState is Destroyed".into(),
                     );
                 }
@@ -107,7 +103,7 @@ impl Decision<'_> {
 
     pub(super) fn await_return(&mut self) {
         if self.wish == Wish::Destroy {
-            self.enter(Phase::Destroyed, "Destroyed", "it stays destroyed".into());
+            self.enter(Phase::Destroyed, Reason::Destroyed, "it stays destroyed".into());
         } else {
             self.verdict.act = Some(Act::Recreate);
         }
@@ -134,7 +130,7 @@ impl Decision<'_> {
                 self.verdict.status.destroy.iter_mut().for_each(|destroy| destroy.warned_at = Some(self.now));
                 let at = expires.max(self.now + notice.unwrap_or_default());
                 self.warn(
-                    reason::PVC_RETENTION_EXPIRING,
+                    Reason::PvcRetentionExpiring,
                     format!(
                         "its claims {names} will be deleted at {at:.0}; remove spec.destroy.pvcRetention to keep them"
                     ),

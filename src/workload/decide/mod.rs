@@ -13,13 +13,11 @@ use std::time::Duration;
 pub use destroyed::{begin_claim_removal, begin_destroying};
 use jiff::Timestamp;
 
-use super::{
-    Rules, Target, Usage, cost,
-    forecast::{Forecast, hour_of},
-};
-use crate::api::{
-    names::reason,
-    workload::{ConflictAction, DesiredState, Hold, PauseReason, Phase, Prediction, Resources, WorkloadStatus},
+use super::forecast::{Forecast, hour_of};
+use super::{Rules, Target, Usage, cost};
+use crate::api::Reason;
+use crate::api::workload::{
+    ConflictAction, DesiredState, Hold, PauseReason, Phase, Prediction, Resources, WorkloadStatus,
 };
 
 /// How long `defer` leaves a person's change alone, at least.
@@ -88,7 +86,7 @@ pub enum Removal {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Happening {
-    pub reason: &'static str,
+    pub reason: Reason,
     pub message: String,
     pub is_warning: bool,
 }
@@ -101,7 +99,7 @@ pub struct Verdict {
     pub removal: Option<(Removal, String)>,
     pub happenings: Vec<Happening>,
     /// A reason, and a message.
-    pub degraded: Option<(&'static str, String)>,
+    pub degraded: Option<(Reason, String)>,
     /// Why it is not idle, if its signals were read.
     pub busy: Option<String>,
     /// When the passing of time alone may change the decision.
@@ -134,7 +132,7 @@ pub fn decide(rules: &Rules, status: &WorkloadStatus, seen: &Seen, now: Timestam
         (Some(Phase::Resuming), None) if status.destroy.is_some() => decision.await_return(),
         (_, None) => decision.target_missing(),
         (Some(Phase::Creating), Some(_)) => {
-            decision.enter(Phase::Running, "Managed", "it is managed from now on".into())
+            decision.enter(Phase::Running, Reason::Managed, "it is managed from now on".into())
         }
         (Some(Phase::Running | Phase::Idle | Phase::Scaling), Some(target)) => decision.running(target),
         (Some(Phase::Pausing | Phase::Paused), Some(target)) => decision.paused(target),
@@ -145,7 +143,7 @@ pub fn decide(rules: &Rules, status: &WorkloadStatus, seen: &Seen, now: Timestam
         && replicas < target.replicas
         && target.scaling_loses_claims
     {
-        (verdict.act, verdict.degraded) = (None, Some((reason::CLAIMS_AT_RISK, paused::SCALING_LOSES_CLAIMS.into())));
+        (verdict.act, verdict.degraded) = (None, Some((Reason::ClaimsAtRisk, paused::SCALING_LOSES_CLAIMS.into())));
     }
     verdict.status.dry_run = None;
     if rules.is_dry {
@@ -169,7 +167,7 @@ fn rehearsed(mut verdict: Verdict, before: &WorkloadStatus) -> Verdict {
     };
     let message = format!("[dry-run] would {would}");
     verdict.happenings = Vec::from_iter((before.dry_run.as_ref() != Some(&would)).then_some(Happening {
-        reason: reason::DRY_RUN,
+        reason: Reason::DryRun,
         message,
         is_warning: false,
     }));
@@ -240,7 +238,7 @@ impl<'a> Decision<'a> {
         self.verdict.status.phase.unwrap_or_default()
     }
 
-    fn enter(&mut self, phase: Phase, reason: &'static str, message: String) {
+    fn enter(&mut self, phase: Phase, reason: Reason, message: String) {
         let status = &mut self.verdict.status;
         (status.phase, status.last_transition_time, status.outside_replicas) = (Some(phase), Some(self.now), None);
         status.idle_since.take_if(|_| phase != Phase::Idle);
@@ -250,7 +248,7 @@ impl<'a> Decision<'a> {
         self.verdict.happenings.push(Happening { reason, message, is_warning: false });
     }
 
-    fn warn(&mut self, reason: &'static str, message: String) {
+    fn warn(&mut self, reason: Reason, message: String) {
         self.verdict.happenings.push(Happening { reason, message, is_warning: true });
     }
 
@@ -266,9 +264,9 @@ impl<'a> Decision<'a> {
         let target = &self.rules.spec.target;
         self.verdict.status.idle_since = None;
         self.verdict.degraded =
-            Some((reason::TARGET_NOT_FOUND, format!("{:?} {} does not exist", target.kind, target.name)));
+            Some((Reason::TargetNotFound, format!("{:?} {} does not exist", target.kind, target.name)));
         if self.phase() == Phase::Idle {
-            self.enter(Phase::Running, "IdleEnded", "it is gone, so it is no longer known to be idle".into());
+            self.enter(Phase::Running, Reason::IdleEnded, "it is gone, so it is no longer known to be idle".into());
         }
     }
 
@@ -285,7 +283,7 @@ impl<'a> Decision<'a> {
                 ConflictAction::Defer => "that is accepted",
             };
             self.warn(
-                reason::REPLICAS_CHANGED,
+                Reason::ReplicasChanged,
                 format!("someone else has changed its replicas from {expected} to {found}; {outcome}"),
             );
         }
@@ -311,7 +309,7 @@ impl<'a> Decision<'a> {
         let mut first = None;
         for signal in signals {
             if let Signal::Missing(why) = signal {
-                self.verdict.degraded.get_or_insert_with(|| (reason::SIGNAL_MISSING, why.clone()));
+                self.verdict.degraded.get_or_insert_with(|| (Reason::SignalMissing, why.clone()));
             }
             if let Signal::Missing(why) | Signal::Fails(why) = signal {
                 first.get_or_insert_with(|| why.clone());

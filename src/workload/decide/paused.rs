@@ -3,14 +3,10 @@
 use std::time::Duration;
 
 use super::{Act, Decision, Signal, Wish};
-use crate::{
-    api::{
-        names::reason,
-        workload::{ConflictAction, ExpireAction, PauseReason, PauseStatus, Phase},
-    },
-    plan::plural,
-    workload::Target,
-};
+use crate::api::Reason;
+use crate::api::workload::{ConflictAction, ExpireAction, PauseReason, PauseStatus, Phase};
+use crate::plan::plural;
+use crate::workload::Target;
 
 pub const SCALING_LOSES_CLAIMS: &str =
     "it is not scaled down, since its persistentVolumeClaimRetentionPolicy.whenScaled would delete its claims";
@@ -25,7 +21,7 @@ fn replicas(count: i32) -> String {
 impl Decision<'_> {
     pub(super) fn begin_pausing(&mut self, target: &Target, why: PauseReason) {
         if target.scaling_loses_claims {
-            self.verdict.degraded = Some((reason::CLAIMS_AT_RISK, SCALING_LOSES_CLAIMS.into()));
+            self.verdict.degraded = Some((Reason::ClaimsAtRisk, SCALING_LOSES_CLAIMS.into()));
             return;
         }
         let status = &mut self.verdict.status;
@@ -46,7 +42,7 @@ impl Decision<'_> {
             PauseReason::Schedule => "its schedule says so",
             PauseReason::DesiredState => "desiredState is Paused",
         };
-        self.enter(Phase::Pausing, "Pausing", format!("pausing its {}: {why}", replicas(previous_replicas)));
+        self.enter(Phase::Pausing, Reason::Pausing, format!("pausing its {}: {why}", replicas(previous_replicas)));
         self.verdict.act = Some(Act::Scale(0));
     }
 
@@ -54,7 +50,7 @@ impl Decision<'_> {
         if let Some(destroy) = &mut self.verdict.status.destroy {
             (destroy.pvc_retention_expires_at, destroy.warned_at) = (None, None);
         }
-        self.enter(Phase::Resuming, "Resuming", format!("resuming: {why}"));
+        self.enter(Phase::Resuming, Reason::Resuming, format!("resuming: {why}"));
     }
 
     pub(super) fn paused(&mut self, target: &Target) {
@@ -79,13 +75,13 @@ impl Decision<'_> {
             self.want_destroyed(target, "desiredState is Destroyed");
         }
         if target.replicas > 0 && target.scaling_loses_claims {
-            self.verdict.degraded = Some((reason::CLAIMS_AT_RISK, SCALING_LOSES_CLAIMS.into()));
+            self.verdict.degraded = Some((Reason::ClaimsAtRisk, SCALING_LOSES_CLAIMS.into()));
         } else if self.phase() == Phase::Pausing {
             self.verdict.act = Some(Act::Scale(0));
             if target.replicas == 0 && target.is_settled {
                 self.enter(
                     Phase::Paused,
-                    "Paused",
+                    Reason::Paused,
                     format!("it is paused, and had {}", replicas(pause.previous_replicas)),
                 );
             }
@@ -164,7 +160,11 @@ impl Decision<'_> {
         } else if target.is_settled && !target.is_terminating {
             (status.pause, status.destroy) = (None, None);
             status.scale.iter_mut().for_each(|scale| scale.current_replicas = target.replicas);
-            self.enter(Phase::Running, "Resumed", format!("it is running, with {} ready", replicas(target.replicas)));
+            self.enter(
+                Phase::Running,
+                Reason::Resumed,
+                format!("it is running, with {} ready", replicas(target.replicas)),
+            );
         }
     }
 }

@@ -3,13 +3,9 @@
 use std::time::Duration;
 
 use super::{Act, Decision, Signal, Wish};
-use crate::{
-    api::{
-        names::reason,
-        workload::{ConflictAction, IdleAction, IdlePolicy, PauseReason, Phase, ScalePolicy, ScaleStatus},
-    },
-    workload::{Target, Usage},
-};
+use crate::api::Reason;
+use crate::api::workload::{ConflictAction, IdleAction, IdlePolicy, PauseReason, Phase, ScalePolicy, ScaleStatus};
+use crate::workload::{Target, Usage};
 
 /// A grace period outlasts a restart, but no one saw what happened meanwhile.
 const LEAST_WATCHED: Duration = Duration::from_mins(5);
@@ -63,7 +59,7 @@ impl Decision<'_> {
             if was_idle {
                 self.enter(
                     Phase::Running,
-                    "IdleEnded",
+                    Reason::IdleEnded,
                     format!("it is no longer idle: {}", self.verdict.busy.as_deref().unwrap_or_default()),
                 );
             }
@@ -77,7 +73,7 @@ impl Decision<'_> {
                 (since + policy.grace_period.0).max(self.seen.watched_since + policy.grace_period.0.min(LEAST_WATCHED)),
             ) =>
             {
-                self.enter(Phase::Idle, "IdleDetected", format!("every signal has said idle since {since:.0}"));
+                self.enter(Phase::Idle, Reason::IdleDetected, format!("every signal has said idle since {since:.0}"));
             }
             _ => return false,
         }
@@ -117,16 +113,20 @@ impl Decision<'_> {
 
     fn scaling(&mut self, target: &Target, policy: Option<&ScalePolicy>, held: Option<i32>) {
         let (Some(policy), Some(held)) = (policy, held) else {
-            return self.enter(Phase::Running, "Scaled", "its replicas are no longer this resource's to set".into());
+            return self.enter(
+                Phase::Running,
+                Reason::Scaled,
+                "its replicas are no longer this resource's to set".into(),
+            );
         };
         let scale = self.verdict.status.scale.iter_mut();
         let was_reached = scale.fold(false, |_, scale| std::mem::replace(&mut scale.reached, target.replicas == held));
         if target.replicas != held && was_reached {
-            self.enter(Phase::Running, "Scaled", "someone else has changed its replicas meanwhile".into());
+            self.enter(Phase::Running, Reason::Scaled, "someone else has changed its replicas meanwhile".into());
         } else if target.replicas != held {
             self.verdict.act = Some(Act::Scale(held));
         } else if target.is_settled {
-            self.enter(Phase::Running, "Scaled", format!("its {held} replicas are ready"));
+            self.enter(Phase::Running, Reason::Scaled, format!("its {held} replicas are ready"));
         } else if policy.override_replicas.is_some() || held > policy.max_replicas {
             // Replicas that never become ready must not keep a person from asking for fewer.
             self.consider_scaling(target, policy);
@@ -155,7 +155,7 @@ impl Decision<'_> {
         let most = limits.max_step.unwrap_or(i32::MAX);
         let next = current + (wanted - current).clamp(-most, most);
         if next < target.replicas && target.scaling_loses_claims {
-            self.verdict.degraded = Some((reason::CLAIMS_AT_RISK, super::paused::SCALING_LOSES_CLAIMS.into()));
+            self.verdict.degraded = Some((Reason::ClaimsAtRisk, super::paused::SCALING_LOSES_CLAIMS.into()));
             return;
         }
         *last_step = Some(self.now);
@@ -166,7 +166,7 @@ impl Decision<'_> {
             reached: false,
             ..last
         });
-        self.enter(Phase::Scaling, "Scaling", format!("scaling from {} to {next}: {why}", target.replicas));
+        self.enter(Phase::Scaling, Reason::Scaling, format!("scaling from {} to {next}: {why}", target.replicas));
         self.verdict.act = Some(Act::Scale(next));
     }
 

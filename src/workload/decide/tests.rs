@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use jiff::{Timestamp, Zoned, civil::Weekday};
+use jiff::civil::Weekday;
+use jiff::{Timestamp, Zoned};
 use serde_json::{Value, json};
 
 use super::*;
@@ -23,7 +24,7 @@ struct Bench {
     cpu: f64,
     signal: Option<Signal>,
     removal: Option<Removal>,
-    told: Vec<&'static str>,
+    told: Vec<Reason>,
 }
 
 fn rules(mut spec: Value) -> Rules {
@@ -194,12 +195,12 @@ fn the_retention_clock_is_set_once_and_a_late_warning_gets_its_time() {
     bench.rules = rules(spec("1h"));
     bench.wait(7 * 60);
     assert_eq!(bench.status.destroy.as_ref().unwrap().pvc_retention_expires_at, "2026-01-05T10:00Z".parse().ok());
-    assert!(!bench.told.contains(&reason::PVC_RETENTION_EXPIRING));
+    assert!(!bench.told.contains(&Reason::PvcRetentionExpiring));
 
     // The daemon is down until long after.
     bench.now += 600 * MINUTE;
     bench.wait(59);
-    assert!(bench.told.contains(&reason::PVC_RETENTION_EXPIRING) && bench.removal.is_none());
+    assert!(bench.told.contains(&Reason::PvcRetentionExpiring) && bench.removal.is_none());
     bench.wait(1);
     assert_eq!(bench.removal, Some(Removal::Claims));
     bench.rules.spec.destroy = None;

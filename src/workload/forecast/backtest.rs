@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
-use super::{Forecast, Hour, blend::HORIZONS, hour_of};
+use super::blend::HORIZONS;
+use super::{Forecast, Hour, hour_of};
 
 /// A week and a day, in which it only learns.
 const WARM_UP: Hour = 192;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hour, season::Season};
+use super::Hour;
+use super::season::Season;
 
 /// Hours ahead. Each has its own weights.
 pub const HORIZONS: [Hour; 2] = [1, 24];

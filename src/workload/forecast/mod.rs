@@ -12,10 +12,12 @@ mod tests;
 use std::time::Duration;
 
 pub use backtest::{Backtest, backtest};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use self::{blend::Blend, season::Season};
+use self::blend::Blend;
+use self::season::Season;
 use crate::api::workload::{ForecastPhase, PredictionStatus};
 
 pub const VERSION: u32 = 1;

@@ -1,6 +1,7 @@
 //! Reads the text form of keys and signatures.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 
 /// The content of each `-----BEGIN <label>-----` block. `None` if one is damaged.
 pub fn blocks(text: &str, label: &str) -> Option<Vec<Vec<u8>>> {

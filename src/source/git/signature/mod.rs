@@ -5,17 +5,16 @@ mod object;
 mod pgp;
 mod ssh;
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use git2::Repository;
 use serde::{Deserialize, Serialize};
 
 use self::object::Signed;
-use super::{CLONES, Error, reference::Wanted};
+use super::reference::Wanted;
+use super::{CLONES, Error};
 use crate::api::VerificationMode;
 
 /// What must be signed, and by whom.

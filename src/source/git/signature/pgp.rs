@@ -1,9 +1,12 @@
 //! PGP signatures, by gpgv. It knows subkeys, expiry and revocation, and needs no home directory and no agent.
 
-use std::{fs, io, path::Path, process::Stdio};
+use std::path::Path;
+use std::process::Stdio;
+use std::{fs, io};
 
 use super::{Refusal, armour};
-use crate::{plan::truncate, process};
+use crate::plan::truncate;
+use crate::process;
 
 const PUBLIC_KEY_PACKET: u8 = 6;
 /// gpgv's code for a key that it was not given.

@@ -1,9 +1,7 @@
 //! SSH signatures. `ssh-keygen` is not used: it does not run under a user id that `/etc/passwd` lacks.
 
-use ssh_key::{
-    HashAlg, PublicKey, SshSig,
-    encoding::{Decode, Decoder},
-};
+use ssh_key::encoding::{Decode, Decoder};
+use ssh_key::{HashAlg, PublicKey, SshSig};
 
 use super::Refusal;
 

@@ -1,0 +1,126 @@
+//! The fields of a spec that say who must agree before a resource writes.
+
+use serde_json::Value;
+
+use super::crd::TERRAFORM;
+
+/// What `spec.approvePlan` asks for, from the least oversight to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ApprovalMode {
+    #[default]
+    Auto,
+    Safe,
+    Manual,
+    Disable,
+}
+
+impl ApprovalMode {
+    /// The mode in force. The API server fills in each kind's default; a manifest may leave it out.
+    pub fn of(kind: &str, spec: &Value) -> Self {
+        let written = spec["approvePlan"].as_str().map(Self::from);
+        if kind != TERRAFORM.kind {
+            return written.unwrap_or(Self::Auto);
+        }
+        if written == Some(Self::Disable) || spec["planOnly"] == true {
+            Self::Disable
+        } else if spec["force"] == true {
+            Self::Auto
+        } else {
+            written.unwrap_or(Self::Manual)
+        }
+    }
+}
+
+impl From<&str> for ApprovalMode {
+    fn from(approve_plan: &str) -> Self {
+        match approve_plan {
+            "auto" => Self::Auto,
+            "safe" => Self::Safe,
+            "disable" => Self::Disable,
+            // Also a plan's id, which approves that plan alone.
+            _ => Self::Manual,
+        }
+    }
+}
+
+/// All the oversight that a resource's spec asks for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GatePolicy {
+    pub mode: ApprovalMode,
+    /// `None` where the kind has no guard, or the manifest leaves it to the default.
+    pub prune_guard: Option<bool>,
+    /// Windows are compared as they are written, so an edit to one counts as loosening even if it narrows it.
+    allow_windows: Vec<Value>,
+    deny_windows: Vec<Value>,
+}
+
+impl GatePolicy {
+    pub fn of(kind: &str, spec: &Value) -> Self {
+        let windows = |wanted: &str| {
+            let all = spec["windows"].as_array().into_iter().flatten();
+            all.filter(|window| window["kind"] == wanted).cloned().collect()
+        };
+        Self {
+            mode: ApprovalMode::of(kind, spec),
+            prune_guard: spec["pruneGuard"].as_bool(),
+            allow_windows: windows("allow"),
+            deny_windows: windows("deny"),
+        }
+    }
+
+    pub fn of_manifest(resource: &Value) -> Self {
+        Self::of(resource["kind"].as_str().unwrap_or_default(), &resource["spec"])
+    }
+
+    /// Whether this lets a resource write something with less oversight than `other` does.
+    pub fn is_looser_than(&self, other: &Self) -> bool {
+        let drops_guard = other.prune_guard == Some(true) && self.prune_guard == Some(false);
+        let drops_deny_window = other.deny_windows.iter().any(|window| !self.deny_windows.contains(window));
+        // With no allow window at all, every moment is allowed.
+        let allows_more = !other.allow_windows.is_empty()
+            && (self.allow_windows.is_empty()
+                || self.allow_windows.iter().any(|window| !other.allow_windows.contains(window)));
+        self.mode < other.mode || drops_guard || drops_deny_window || allows_more
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn loosens_gate(before: &Value, after: &Value) -> bool {
+        GatePolicy::of_manifest(after).is_looser_than(&GatePolicy::of_manifest(before))
+    }
+
+    #[test]
+    fn only_a_step_towards_less_oversight_loosens() {
+        let loosens = |before, after| {
+            loosens_gate(&json!({"spec": {"approvePlan": before}}), &json!({"spec": {"approvePlan": after}}))
+        };
+        for (before, after) in [("plan-0123456789ab", "auto"), ("", "safe"), ("safe", "auto"), ("disable", "manual")] {
+            assert!(loosens(before, after) && !loosens(after, before), "{before} {after}");
+        }
+        assert!(!loosens("manual", "plan-0123456789ab"));
+        let module = |spec| json!({"kind": "Terraform", "spec": spec});
+        assert!(loosens_gate(&module(json!({})), &module(json!({"force": true}))));
+        assert!(loosens_gate(&module(json!({"planOnly": true, "force": true})), &module(json!({}))));
+        assert!(!loosens_gate(&module(json!({})), &module(json!({"planOnly": true, "force": true}))));
+        assert!(loosens_gate(&json!({"spec": {"pruneGuard": true}}), &json!({"spec": {"pruneGuard": false}})));
+    }
+
+    #[test]
+    fn only_a_change_that_may_open_a_window_loosens() {
+        let with = |names: &str| {
+            let kind = |name: char| if name.is_uppercase() { "deny" } else { "allow" };
+            json!({"spec": {"windows": names.chars().map(|n| json!({"kind": kind(n), "schedule": n})).collect::<Value>()}})
+        };
+        for (tight, loose) in [("D", ""), ("DE", "D"), ("a", ""), ("a", "ab"), ("aD", "a")] {
+            assert!(loosens_gate(&with(tight), &with(loose)), "{tight} {loose}");
+            assert!(!loosens_gate(&with(loose), &with(tight)), "{loose} {tight}");
+        }
+        assert!(loosens_gate(&with("a"), &with("b")));
+    }
+}

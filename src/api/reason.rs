@@ -1,0 +1,145 @@
+//! The one-word causes that conditions, history entries and events carry.
+
+use strum::{Display, EnumString, IntoStaticStr};
+
+/// The names are public: users' alerts and scripts match on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr)]
+pub enum Reason {
+    Accepted,
+    Progressing,
+    Succeeded,
+    Suspended,
+
+    SourceNotFound,
+    ArtifactNotReady,
+    DependencyNotReady,
+    DeletionBlocked,
+    PruneWaiting,
+    DriftDetected,
+    DriftCorrected,
+    AwaitingApproval,
+    PlanApplied,
+    DecisionWithdrawn,
+    PlanApproved,
+    PlanRejected,
+    WindowClosed,
+    WindowOverridden,
+
+    AccessDenied,
+    InvalidSpec,
+    BuildFailed,
+    DependencyCycle,
+    QuotaExceeded,
+
+    InputNotFound,
+    DecryptionFailed,
+    HookFailed,
+    RolledBack,
+    RollingBack,
+    RollbackImpossible,
+    ReleaseAdopted,
+    InitFailed,
+    OutputsFailed,
+    StateLocked,
+    StateNotSaved,
+    StateUnusable,
+    RetryLimitReached,
+
+    InternalError,
+    TimedOut,
+    UpdateFailed,
+    StorageFailed,
+    ArtifactFailed,
+    HelperFailed,
+    FetchFailed,
+    AuthenticationFailed,
+    VerificationFailed,
+    RefNotFound,
+    ClusterUnreachable,
+    NewerFormat,
+    PlanFailed,
+    ApplyFailed,
+    PruneFailed,
+    HealthCheckFailed,
+    OwnershipConflict,
+    PolicyRefused,
+    PolicyCheckFailed,
+    DeliveryFailed,
+
+    TargetNotFound,
+    DuplicateTarget,
+    SignalMissing,
+    ClaimsAtRisk,
+    TransitionFailed,
+    DryRun,
+    ReplicasChanged,
+    ForecastPhaseChanged,
+    Anomaly,
+    RegimeChange,
+    #[strum(serialize = "PVCRetentionExpiring")]
+    PvcRetentionExpiring,
+    #[strum(serialize = "PVCsCleaned")]
+    PvcsCleaned,
+    Managed,
+    IdleEnded,
+    IdleDetected,
+    Pausing,
+    Paused,
+    Resuming,
+    Resumed,
+    Scaling,
+    Scaled,
+    Destroying,
+    Destroyed,
+    AsExpected,
+    GracePeriod,
+    NotIdle,
+
+    AlwaysDiffers,
+    LockReleased,
+    StateRecovered,
+    Deleted,
+    FileSkipped,
+    NotCarried,
+    LeftInPlace,
+
+    /// No reason, or one that another version of moorline wrote.
+    Other,
+}
+
+impl Reason {
+    /// Reads a reason from a stored status.
+    pub fn of(word: &str) -> Self {
+        word.parse().unwrap_or(Self::Other)
+    }
+
+    /// Whether it says that a step was tried and went wrong.
+    pub fn is_failure(self) -> bool {
+        matches!(
+            self,
+            Self::BuildFailed
+                | Self::DecryptionFailed
+                | Self::HookFailed
+                | Self::InitFailed
+                | Self::OutputsFailed
+                | Self::UpdateFailed
+                | Self::StorageFailed
+                | Self::ArtifactFailed
+                | Self::HelperFailed
+                | Self::FetchFailed
+                | Self::AuthenticationFailed
+                | Self::VerificationFailed
+                | Self::PlanFailed
+                | Self::ApplyFailed
+                | Self::PruneFailed
+                | Self::HealthCheckFailed
+                | Self::PolicyCheckFailed
+                | Self::DeliveryFailed
+                | Self::TransitionFailed
+        )
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}

@@ -1,0 +1,114 @@
+//! As whom a resource acts, and in which cluster.
+
+use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
+
+use super::topics::{Site, Topic};
+use super::{Context, Engine, Failure, Resource};
+use crate::api::crd::kind_info;
+use crate::api::names::HOME_NAMESPACE;
+use crate::api::{InputKind, KubeConfig, ObjectId, Reason};
+use crate::cluster::{ApiError, Client, Cluster, Right, Route, kubeconfig};
+
+impl Engine {
+    /// The account that a resource with this `serviceAccountName` acts as. `None` is the daemon itself.
+    pub fn account<'a>(&'a self, named: Option<&'a str>) -> Option<&'a str> {
+        named.or(self.settings.default_service_account.as_deref())
+    }
+
+    pub(super) fn home_of(&self, resource: &Resource) -> Cluster {
+        self.cluster.acting_as(&resource.id.namespace, self.account(resource.common.service_account.as_deref()))
+    }
+
+    /// For the daemon's cluster, as the resource's account.
+    pub fn client_for(&self, resource: &Resource) -> Client {
+        self.home_of(resource).client
+    }
+
+    /// Whether a resource may be told what happens in other namespaces than its own.
+    pub fn sees_all_namespaces(&self, resource: &Resource) -> bool {
+        let is_unbound = self.account(resource.common.service_account.as_deref()).is_none();
+        resource.id.namespace == HOME_NAMESPACE || self.settings.allow_cross_namespace_refs && is_unbound
+    }
+
+    pub fn allows_cross_namespace_refs(&self) -> bool {
+        self.settings.allow_cross_namespace_refs
+    }
+
+    /// Waiting for a resource shows how it stands, so in another namespace that takes the right to read it.
+    pub(super) async fn may_depend(&self, resource: &Resource, on: &ObjectId) -> Result<bool, ApiError> {
+        let is_open = on.namespace == resource.id.namespace || self.settings.allow_cross_namespace_refs;
+        match kind_info(&on.kind).filter(|_| !is_open) {
+            Some(kind) => {
+                self.home_of(resource)
+                    .may(Right::to("get", &Route::moorline(kind), &on.namespace).named(&on.name))
+                    .await
+            }
+            None => Ok(true),
+        }
+    }
+}
+
+impl Context {
+    /// Settles where the pass acts. What fails here is reported later, once the resource has declared its claims.
+    pub(super) async fn connect(&mut self) {
+        let resource = self.resource.clone();
+        if let Some(named) = &resource.common.kube_config {
+            match self.open(named).await {
+                Ok((site, cluster)) => (self.site, self.cluster) = (site, cluster),
+                Err(failure) => (self.cluster, self.unconnected) = (self.home.severed(&failure.message), Some(failure)),
+            }
+        }
+        for id in &resource.common.depends_on {
+            let message = match self.engine.may_depend(&resource, id).await {
+                Ok(true) => continue,
+                Ok(false) => format!("to depend on {id}, its service account needs the verb get on that"),
+                Err(error) => format!("could not ask whether it may depend on {id}: {error}"),
+            };
+            self.overreach = Some(Failure::transient(Reason::AccessDenied, message));
+        }
+    }
+
+    async fn open(&self, named: &KubeConfig) -> Result<(Site, Cluster), Failure> {
+        let (Resource { id, common, .. }, name) = (&*self.resource, &named.secret_ref.name);
+        let inputs = self.read_inputs([(InputKind::Secret, name.clone())].into()).await?;
+        let remote = self.engine.remotes.open(kubeconfig::find(&inputs, named)?).await.map_err(|why| {
+            Failure::invalid_spec(format!("the kubeconfig in {} is refused: {why}", inputs.id(InputKind::Secret, name)))
+        })?;
+        self.follow(Topic::Link(remote.cluster.place.clone()));
+        // Not the default account, which is about the daemon's rights: these credentials are the resource's own.
+        let cluster = remote.cluster.acting_as(&id.namespace, common.service_account.as_deref());
+        Ok((Site(Some(remote)), cluster))
+    }
+
+    /// Fails if the cluster where its objects go is known to be out of reach.
+    pub(super) fn check_reach(&self) -> Result<(), Failure> {
+        let down = |why| {
+            Failure::transient(Reason::ClusterUnreachable, format!("{} does not answer: {why}", self.cluster.place))
+        };
+        self.unconnected.clone().or_else(|| self.cluster.client.outage().map(down)).map_or(Ok(()), Err)
+    }
+
+    /// Whether its account or its kubeconfig has gone with its namespace, and so will never be back.
+    pub(super) async fn has_lost_access(&self) -> bool {
+        let (Resource { id, common, .. }, client) = (&*self.resource, &self.engine.cluster.client);
+        let account = self.engine.account(common.service_account.as_deref());
+        let needs = account.map(|name| (Route::of::<ServiceAccount>(), name)).into_iter();
+        let secret =
+            common.kube_config.as_ref().map(|named| (Route::of_input(InputKind::Secret), &*named.secret_ref.name));
+        for (route, name) in needs.chain(secret) {
+            if let Ok(None) = client.get(&route.object(&id.namespace, name)).await {
+                let namespace = client.read(&Route::of::<Namespace>().object("", &id.namespace)).await;
+                return namespace.is_ok_and(|namespace| namespace["metadata"]["deletionTimestamp"].is_string());
+            }
+        }
+        false
+    }
+
+    /// Whether its programs may have the variables and files that the operator lends them.
+    pub fn is_trusted(&self) -> bool {
+        let namespace = &self.resource.id.namespace;
+        !self.home.is_bound()
+            || namespace == HOME_NAMESPACE
+            || self.engine.settings.trusted_namespaces.contains(namespace)
+    }
+}

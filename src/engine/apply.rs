@@ -1,0 +1,303 @@
+//! Plan, gate, apply: the same three steps for new desired state, drift repair and teardown.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::driver::Memory;
+use super::outcome::Outcome;
+use super::policy::Review;
+use super::prerequisites::Hold;
+use super::reconcile::Reconcile;
+use super::report::{Untold, headlines};
+use super::{Aim, Context, Driver, Failure, Planned, Progress};
+use crate::api::{ApprovalMode, DriftMode, GoDuration, Reason};
+use crate::cluster::Slot;
+use crate::gate::{self, Case, Decisions, Judgement, Keep, Treatment, Verdict, Windows};
+use crate::plan::{Change, Plan, PlanId, Purpose, summary};
+
+pub const PLAN_DOCUMENT: &str = "plan";
+/// The inputs of a plan that only repairs drift while new desired state is held back.
+const LAST_APPLIED: &str = "last-applied";
+
+/// What is kept in memory between passes. All of it can be loaded again.
+pub struct Kept<D: Driver> {
+    pub state: D::State,
+    plan: Option<Plan>,
+    slot: Slot,
+    untold: Untold,
+}
+
+impl<D: Driver> Kept<D> {
+    pub async fn recall(driver: &D, cx: &Context, memory: &mut Memory) -> Result<Box<Self>, Failure> {
+        if let Some(kept) = memory.take().and_then(|kept| kept.downcast().ok()) {
+            return Ok(kept);
+        }
+        let (state, plan) = tokio::join!(
+            driver.load(cx),
+            cx.engine.store.load_unless(cx.resource.is_untouched(), PLAN_DOCUMENT, &cx.resource.uid)
+        );
+        let (slot, plan) = plan?;
+        Ok(Box::new(Self { state: state?, plan, slot, untold: Untold::default() }))
+    }
+
+    /// After a write that failed or was cut short, only the store knows what it holds.
+    pub fn put_back<T>(self: Box<Self>, memory: &mut Memory, result: &Result<T, Failure>) {
+        match result {
+            Err(Failure { reason: Reason::StorageFailed, .. }) => {}
+            Err(Failure { reason: Reason::TimedOut, .. }) if !D::KEEPS_TIME => {}
+            _ => *memory = Some(self),
+        }
+    }
+}
+
+pub enum Enacted {
+    InSync,
+    /// All that may be written is, and a difference remains. The text describes it.
+    Differs(String),
+    Rejected(Outcome),
+    Stopped(Outcome),
+}
+
+pub struct Run<'a, D: Driver> {
+    pub driver: &'a D,
+    pub pass: &'a mut Reconcile,
+    pub spec: &'a D::Spec,
+    pub windows: Windows,
+    pub kept: &'a mut Kept<D>,
+}
+
+pub async fn within<D: Driver, T>(
+    timeout: Duration,
+    reason: Reason,
+    step: &str,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    if D::KEEPS_TIME {
+        return work.await;
+    }
+    let late = |_| Failure::transient(reason, format!("{step} took longer than spec.timeout, {}", GoDuration(timeout)));
+    tokio::time::timeout(timeout, work).await.map_err(late)?
+}
+
+impl<D: Driver> Run<'_, D> {
+    /// Undoes drift while new desired state is held back. `latest` is the digest of that state, if it is known.
+    pub async fn repair(&mut self, latest: Option<&str>) -> Result<Enacted, Failure> {
+        // A plan for the held state must outlast the hold, or every unrelated commit could change its id.
+        // What the guard holds under `auto` is a plan apart, which most changes to that state leave as it is.
+        let is_auto = self.pass.cx.resource.mode() == ApprovalMode::Auto;
+        let is_apart = |plan: &Plan| is_auto && !plan.started && plan.changes.iter().all(|c| c.guard.is_some());
+        let stands = |plan: &Plan| {
+            plan.inputs != LAST_APPLIED && (latest.is_none_or(|latest| plan.is_about(latest)) || is_apart(plan))
+        };
+        self.step(Aim::LastApplied, LAST_APPLIED, self.kept.plan.as_ref().is_some_and(stands)).await
+    }
+
+    pub async fn enact(&mut self, aim: Aim, inputs: &str) -> Result<Enacted, Failure> {
+        self.step(aim, inputs, false).await
+    }
+
+    async fn step(&mut self, aim: Aim, inputs: &str, leave_stored_plan: bool) -> Result<Enacted, Failure> {
+        let resource = self.pass.cx.resource.clone();
+        let planning = self.driver.plan(&self.pass.cx, self.spec, &mut self.kept.state, aim);
+        let work = match within::<D, _>(resource.common.timeout, Reason::TimedOut, "planning", planning).await? {
+            Planned::Ready(work) => work,
+            Planned::NotYet(why) => return Ok(Enacted::Stopped(Hold::for_neighbour(why).into_outcome(self.pass))),
+        };
+        let changes = D::changes(&work);
+        if let Some(suspended) = self.pass.suspension(Timestamp::now()).filter(|_| !changes.is_empty()) {
+            return Ok(Enacted::Stopped(suspended));
+        }
+        // The same changes to another cluster are not what was approved.
+        if self.kept.plan.as_ref().is_some_and(|plan| *plan.place != *self.pass.cx.cluster.place) {
+            self.store(Keep::Nothing).await?;
+            self.pass.show_plan(None, Verdict::Clear);
+        }
+        let stored = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);
+        let decisions = match stored {
+            Some(plan) => super::decisions::read(&self.pass.cx, plan.id.as_str()).await,
+            None => Decisions::default(),
+        };
+        let closed = changes.first().and_then(|_| self.windows.closed(Timestamp::now()));
+        let (Judgement { verdict, allowed, keep, heeded }, difference) =
+            self.consult_gate(&work, aim, inputs, stored, &decisions, closed.is_some());
+        let permitted: Vec<_> = changes.iter().zip(&allowed).filter(|(_, ok)| **ok).map(|(change, _)| change).collect();
+
+        if !permitted.is_empty() && D::forget(&mut self.kept.state, &work) {
+            return Box::pin(self.step(aim, inputs, leave_stored_plan)).await;
+        }
+
+        let approved = verdict.lets_through();
+        // What the policy check has refused keeps its id while it is asked about again.
+        let is_asked_again =
+            |plan: &Plan| plan.purpose == Purpose::Report && plan.digest == self.report_digest(&permitted);
+        let id =
+            stored.filter(|plan| approved || is_asked_again(plan)).map_or_else(PlanId::random, |plan| plan.id.clone());
+        heeded.iter().for_each(|decision| self.pass.record_decision_once(decision));
+        if let Some(plan) =
+            stored.filter(|plan| verdict == Verdict::Awaiting && !matches!(&keep, Keep::New(new) if new.id != plan.id))
+        {
+            self.pass.record_withdrawal(plan.id.as_str());
+        }
+        if !permitted.is_empty() {
+            if let Err(refusal) = self.consult_policy(&id, aim, &permitted).await {
+                if !leave_stored_plan {
+                    self.store(self.shelved(id, verdict, keep, inputs, &permitted)).await?;
+                    self.pass.show_plan(self.kept.plan.as_ref(), verdict);
+                }
+                return Err(refusal);
+            }
+            self.pass.announce(&id, &permitted, verdict);
+            if let Err(unwritten) = self.pass.fence().await {
+                return Ok(Enacted::Stopped(unwritten.into_outcome()));
+            }
+        }
+        if !leave_stored_plan {
+            self.store(keep).await?;
+            self.pass.show_plan(self.kept.plan.as_ref(), verdict);
+        }
+
+        let mut made = HashSet::new();
+        let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &allowed, &mut made);
+        let progress = within::<D, _>(resource.common.timeout, Reason::TimedOut, "applying", applying).await;
+        self.kept.untold.add(&id, permitted.iter().copied().filter(|change| made.contains(&change.object)));
+        let progress = progress?;
+        let void = matches!(progress, Progress::Outdated(_));
+        if !permitted.is_empty() && !void {
+            self.pass.show_applied(&id, &permitted);
+        }
+        if progress == Progress::Done {
+            self.pass.celebrate(std::mem::take(&mut self.kept.untold));
+        }
+        if approved && (void || progress == Progress::Done) {
+            self.store(Keep::Nothing).await?;
+        }
+        let held = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);
+        let gated = held.and_then(|plan| self.pass.gated(plan, verdict, &heeded, closed));
+        let again = |message: String| {
+            self.pass.cx.run_again();
+            Ok(Enacted::Stopped(Outcome::progressing(message)))
+        };
+
+        match (progress, gated) {
+            (Progress::Checkpoint(why), _) => again(why.into()),
+            (Progress::Outdated(what), _) => {
+                again(format!("{what} changed while the plan was applied; planning again"))
+            }
+            (_, Some(outcome)) if verdict == Verdict::Rejected => Ok(Enacted::Rejected(outcome)),
+            (_, Some(outcome)) => Ok(Enacted::Stopped(outcome)),
+            (Progress::Waiting(reason, what), None) => self.wait(reason, inputs, what).map(Enacted::Stopped),
+            (Progress::Running(what), None) => Ok(Enacted::Stopped(Outcome::progressing(what))),
+            (Progress::Done, None) => Ok(difference.map_or(Enacted::InSync, Enacted::Differs)),
+        }
+    }
+
+    /// Also returns a description of what is only reported.
+    fn consult_gate(
+        &self,
+        work: &D::Work,
+        aim: Aim,
+        inputs: &str,
+        stored: Option<&Plan>,
+        decisions: &Decisions,
+        window_closed: bool,
+    ) -> (Judgement, Option<String>) {
+        let cx = &self.pass.cx;
+        let (resource, changes) = (&cx.resource, D::changes(work));
+        let treatment = |(index, change): (usize, &Change)| match cx.is_observing() {
+            // Only on the operator's word: anyone who may edit a resource can mark it as observing.
+            true if cx.engine.settings.observe && cx.cluster.is_home() && D::is_scaffolding(work, index) => {
+                Treatment::Exempt
+            }
+            true => Treatment::ReportOnly,
+            false if change.drift && resource.common.drift != DriftMode::Enabled => Treatment::ReportOnly,
+            false => Treatment::Gated,
+        };
+
+        let case = Case {
+            mode: resource.mode(),
+            purpose: purpose(aim),
+            changes,
+            treatments: &changes.iter().enumerate().map(treatment).collect::<Vec<_>>(),
+            inputs,
+            stored,
+            decisions,
+            window_closed,
+            key: &cx.engine.key,
+            uid: &resource.uid,
+            new_id: PlanId::random(),
+        };
+        let reported = case.reported();
+        let difference = (!reported.is_empty()).then(|| {
+            format!(
+                "live state differs from Git and is left as it is: {}: {}",
+                summary(reported.clone()),
+                headlines(&reported)
+            )
+        });
+        (gate::decide(&case), difference)
+    }
+
+    /// Fails unless the operator's policy, if there is one, allows these writes.
+    async fn consult_policy(&self, id: &PlanId, aim: Aim, changes: &[&Change]) -> Result<(), Failure> {
+        let Reconcile { cx, status, revision, .. } = &*self.pass;
+        let Some(policy) = cx.engine.policy.as_ref().filter(|_| !cx.is_observing()) else { return Ok(()) };
+        let review = Review {
+            resource: &cx.resource.id,
+            revision: revision.as_deref(),
+            plan: id,
+            purpose: purpose(aim),
+            summary: summary(changes.iter().copied()),
+            changes,
+            approval: status.approval(id.as_str()),
+        };
+        Ok(policy.review(&review).await?)
+    }
+
+    /// What to store in place of `keep` when nothing is written after all, so that people can read what was refused.
+    fn shelved(&self, id: PlanId, verdict: Verdict, keep: Keep, inputs: &str, refused: &[&Change]) -> Keep {
+        let digest = self.report_digest(refused);
+        match verdict {
+            Verdict::Approved | Verdict::Resumed => Keep::Stored,
+            Verdict::Clear if self.kept.plan.as_ref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
+            Verdict::Clear => Keep::New(Plan::new(id, Purpose::Report, digest, inputs, refused)),
+            Verdict::Awaiting | Verdict::WindowClosed | Verdict::Rejected => keep,
+        }
+    }
+
+    fn report_digest(&self, changes: &[&Change]) -> String {
+        let cx = &self.pass.cx;
+        Plan::digest_of(&cx.engine.key, &cx.resource.uid, Purpose::Report, changes)
+    }
+
+    async fn store(&mut self, keep: Keep) -> Result<(), Failure> {
+        let (store, Kept { plan, slot, .. }) = (&self.pass.cx.engine.store, &mut *self.kept);
+        match keep {
+            Keep::Stored => {}
+            Keep::New(new) => {
+                let place = self.pass.cx.cluster.place.to_string();
+                store.save(slot, plan.insert(Plan { place, ..new }).clone()).await?;
+            }
+            Keep::Nothing => {
+                *plan = None;
+                store.remove(slot).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for `what`, without a worker, for up to `spec.timeout`.
+    pub fn wait(&mut self, reason: Reason, inputs: &str, what: String) -> Result<Outcome, Failure> {
+        let resource = &self.pass.cx.resource;
+        let timeout = resource.common.timeout;
+        if self.pass.clocks.has_run_out(format!("{reason} {inputs} {}", resource.generation), timeout) {
+            return Err(Failure::transient(reason, format!("after {}, still {what}", GoDuration(timeout))));
+        }
+        Ok(Outcome::progressing(what))
+    }
+}
+
+fn purpose(aim: Aim) -> Purpose {
+    if aim == Aim::Teardown { Purpose::Teardown } else { Purpose::Sync }
+}

@@ -1,0 +1,270 @@
+//! What keeps a resource from new desired state: its source, its parent and its dependencies.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Namespace;
+use tokio::time::Instant;
+
+use super::board::Basis;
+use super::context::{cannot_deliver, objects};
+use super::outcome::Outcome;
+use super::reconcile::Reconcile;
+use super::topics::{Site, Topic};
+use super::{Context, Failure, Resource, graph, named_kind};
+use crate::api::crd::HELM_REPOSITORY;
+use crate::api::{self, Lifecycle, ObjectId, Reason};
+use crate::cluster::Route;
+use crate::plan::list;
+use crate::source::Artifact;
+
+pub struct Hold {
+    pub reason: Reason,
+    pub message: String,
+    /// It is expected to lift in a moment, and is not worth a status write unless it does not.
+    pub brief: bool,
+}
+
+impl Hold {
+    fn new(reason: Reason, brief: bool, message: String) -> Self {
+        Self { reason, message, brief }
+    }
+
+    pub fn for_neighbour(message: String) -> Self {
+        Self::new(Reason::DependencyNotReady, true, message)
+    }
+
+    pub fn into_outcome(self, pass: &mut Reconcile) -> Outcome {
+        let since = *pass.clocks.deferred_since.get_or_insert_with(Instant::now);
+        let has_written = pass.plan.is_some();
+        if self.brief && !has_written && since.elapsed() < pass.cx.resource.common.retry_interval {
+            return Outcome::Deferred;
+        }
+        Outcome::Blocked { reason: self.reason, message: self.message }
+    }
+}
+
+/// What a resource's source has for it.
+pub struct Supply {
+    pub basis: Basis,
+    /// With its revision.
+    pub artifact: Option<(Arc<Artifact>, String)>,
+    pub hold: Result<Option<Hold>, Failure>,
+    pub failing: bool,
+}
+
+pub async fn supply(cx: &Context) -> Supply {
+    supply_from(cx, cx.resource.common.source.as_ref()).await
+}
+
+async fn supply_from(cx: &Context, source: Option<&ObjectId>) -> Supply {
+    let mut supply = Supply { basis: Basis::NoArtifact, artifact: None, hold: Ok(None), failing: false };
+    supply.hold = fill(cx, source, &mut supply).await;
+    supply
+}
+
+/// What keeps a source from the artifacts that it is made of. If one of those was withdrawn, so is its own.
+pub async fn upstreams(cx: &Context) -> Result<Option<Hold>, Failure> {
+    let Resource { uid, common, status, .. } = &*cx.resource;
+    let mut first = None;
+    for id in &common.upstreams {
+        let Supply { artifact, hold, .. } = supply_from(cx, Some(id)).await;
+        let is_distrusted = cx.lookup(id).is_some_and(|source| source.status.reason() == Reason::VerificationFailed);
+        if let Some(own) = status.artifact.as_ref().filter(|_| artifact.is_none() && is_distrusted) {
+            cx.engine.artifacts.discard(uid, &own.digest).await;
+        }
+        first = first.or(hold?);
+    }
+    Ok(first)
+}
+
+async fn fill(cx: &Context, source: Option<&ObjectId>, supply: &mut Supply) -> Result<Option<Hold>, Failure> {
+    let id = source.ok_or_else(|| Failure::invalid_spec("spec.sourceRef is missing"))?;
+    cx.follow(Topic::Published(id.clone()));
+    let Some(source) = cx.lookup(id) else {
+        return Ok(Some(Hold::new(Reason::SourceNotFound, false, format!("{id} does not exist"))));
+    };
+    let described = source.status.artifact.as_ref();
+    let tried = described.map_or(Basis::NoArtifact, |artifact| Basis::Artifact(artifact.digest.clone()));
+    check_access(cx, &source).await.inspect_err(|_| supply.basis = tried.clone())?;
+
+    supply.failing = source.status.lifecycle == Lifecycle::Error;
+    let not_ready = |brief| {
+        let why = if supply.failing { source.status.message() } else { "it has not been fetched yet" };
+        Ok(Some(Hold::new(Reason::ArtifactNotReady, brief, format!("{id} has no artifact: {why}"))))
+    };
+    let Some(described) = described else { return not_ready(false) };
+    let artifact = match cx.engine.artifacts.open(&source.uid, &described.digest).await {
+        Ok(Some(artifact)) => artifact,
+        Ok(None) if cx.engine.serves(&source) => {
+            // The cache was emptied. A source that fails is tried again soon as it is.
+            if !supply.failing {
+                cx.engine.queue.wake(id);
+            }
+            return not_ready(!cannot_deliver(&source));
+        }
+        Ok(None) => {
+            cx.engine.queue.wake(id);
+            let message =
+                format!("this shard has not fetched {} of {id}; if that lasts, its log says why", described.revision);
+            return Ok(Some(Hold::new(Reason::ArtifactNotReady, true, message)));
+        }
+        Err(error) => {
+            cx.fetch_anew(id, &described.digest).await;
+            return Err(unreadable(&error));
+        }
+    };
+    supply.basis = tried;
+    supply.artifact = Some((artifact, described.revision.clone()));
+    // One commit may change both where the source points and what this resource reads there.
+    let in_flux = !source.is_observed() || source.status.reason() == Reason::Progressing && source.deleted_at.is_none();
+    Ok(in_flux.then(|| Hold::new(Reason::ArtifactNotReady, true, format!("{id} is being fetched"))))
+}
+
+impl Context {
+    /// Whether `dependsOn` would let new desired state through at the source's `revision`.
+    pub fn dependencies_are_met(&self, revision: &str) -> bool {
+        matches!(dependencies(self, Some(revision), true), Ok(None))
+    }
+
+    /// The present artifact of one of the sources that this one is made of, and what its status says of that.
+    pub async fn artifact_of(&self, source: &ObjectId) -> Result<(Arc<Artifact>, api::Artifact), Failure> {
+        let Supply { artifact, hold, .. } = supply_from(self, Some(source)).await;
+        let why = hold?.map_or_else(|| format!("{source} has moved on"), |hold| hold.message);
+        let described = self.lookup(source).and_then(|source| source.status.artifact.clone());
+        let both = artifact.map(|(artifact, _)| artifact).zip(described);
+        both.filter(|(artifact, described)| artifact.digest == described.digest)
+            .ok_or_else(|| Failure::transient(Reason::ArtifactNotReady, why))
+    }
+
+    pub async fn fetch_anew(&self, source: &ObjectId, digest: &str) {
+        if let Some(source) = self.lookup(source) {
+            self.engine.artifacts.discard(&source.uid, digest).await;
+            self.engine.queue.wake(&source.id);
+        }
+    }
+
+    /// Has the source fetch the artifact again.
+    pub async fn damaged_artifact(&self, digest: &str, error: &std::io::Error) -> Failure {
+        if let Some(source) = &self.resource.common.source {
+            self.fetch_anew(source, digest).await;
+        }
+        unreadable(error)
+    }
+}
+
+fn unreadable(error: &std::io::Error) -> Failure {
+    Failure::at_once(Reason::ArtifactFailed, format!("could not read the source's artifact: {error}"))
+}
+
+async fn check_access(cx: &Context, source: &Resource) -> Result<(), Failure> {
+    let namespace = &cx.resource.id.namespace;
+    if source.id.namespace == *namespace || cx.engine.settings.allow_cross_namespace_refs {
+        return Ok(());
+    }
+    if let Some(access) = &source.common.access_from {
+        // The source's owner decides this, so it is read with the daemon's rights.
+        let route = Route::of::<Namespace>();
+        cx.follow(objects(Site::default(), &route, "", Some(namespace)));
+        let own = cx.engine.cluster.client.get(&route.object("", namespace)).await.map_err(|error| {
+            Failure::at_once(Reason::ArtifactFailed, format!("could not read Namespace/{namespace}: {error}"))
+        })?;
+        let labels = &own.unwrap_or_default()["metadata"]["labels"];
+        let mut selectors = access.namespace_selectors.iter();
+        if selectors.any(|selector| selector.match_labels.iter().all(|(key, value)| labels[key] == *value)) {
+            return Ok(());
+        }
+    }
+    Err(Failure::access_denied(format!(
+        "{} does not admit namespace {namespace}; add it to the source's spec.accessFrom",
+        source.id
+    )))
+}
+
+/// A child waits until no ancestor on the same source has an unapplied change to the next in line.
+pub fn parent(cx: &Context, basis: &Basis) -> Option<Hold> {
+    let mut child = cx.resource.id.clone();
+    for parent in graph::ancestors(&cx.resource, &|id| cx.lookup(id)) {
+        let unrelated = parent.common.source != cx.resource.common.source || parent.deleted_at.is_some();
+        if unrelated || parent.id == cx.resource.id || parent.id == child {
+            break;
+        }
+        cx.follow(Topic::Published(parent.id.clone()));
+        let Some(notice) = cx.current_notice(&parent).filter(|notice| notice.basis == *basis) else {
+            return Some(Hold::for_neighbour(format!("its parent {} has not rendered this revision", parent.id)));
+        };
+        if notice.declaration.unsettled.contains(&child) {
+            let message = format!("its parent {} has an unapplied change to {child} at this revision", parent.id);
+            return Some(Hold::new(Reason::DependencyNotReady, is_moving(&parent), message));
+        }
+        child = parent.id.clone();
+    }
+    None
+}
+
+fn is_moving(resource: &Resource) -> bool {
+    let stuck = !matches!(resource.status.reason(), Reason::Other | Reason::Succeeded | Reason::Progressing);
+    !stuck && !resource.is_suspended(jiff::Timestamp::now())
+}
+
+/// Fails if leaving by one of `first` leads back to this resource. Waiting for a child's health is an edge too.
+pub fn check_cycle(cx: &Context, first: &[ObjectId]) -> Result<(), Failure> {
+    let edges = |id: &ObjectId| {
+        let Some(resource) = cx.lookup(id) else { return Vec::new() };
+        cx.follow(Topic::Published(id.clone()));
+        let awaits = cx.engine.board.notice(id).map(|notice| notice.declaration.awaits.clone()).unwrap_or_default();
+        [resource.common.depends_on.clone(), awaits].concat()
+    };
+    let Some(path) = graph::cycle(&cx.resource.id, first, &edges) else { return Ok(()) };
+    let path: Vec<_> = path.iter().map(ObjectId::to_string).collect();
+    Err(Failure::permanent(Reason::DependencyCycle, format!("these wait for each other: {}", path.join(" -> "))))
+}
+
+/// How a resource's dependencies stood at one moment.
+pub struct Standing(Vec<Option<Arc<Resource>>>);
+
+impl Standing {
+    pub fn of(cx: &Context) -> Self {
+        Self(cx.resource.common.depends_on.iter().map(|id| cx.engine.registry.get(id)).collect())
+    }
+
+    pub fn has_moved(&self, cx: &Context) -> bool {
+        self.0.iter().zip(Self::of(cx).0).any(|pair| match pair {
+            (Some(then), Some(now)) => !then.looks_the_same(&now),
+            (then, now) => then.is_some() != now.is_some(),
+        })
+    }
+}
+
+/// `revision` is the one this resource is about to apply, and `is_new` says whether that changes its desired state.
+pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Result<Option<Hold>, Failure> {
+    let resource = &cx.resource;
+    let wanted = &resource.common.depends_on;
+    for (index, id) in wanted.iter().enumerate() {
+        named_kind("dependsOn", index, &id.kind)?;
+    }
+    cx.overreach.clone().map_or(Ok(()), Err)?;
+    check_cycle(cx, wanted)?;
+    let settled = resource.is_ready() && !is_new && revision.is_none_or(|at| resource.status.revision() == Some(at));
+    if settled || cx.is_observing() {
+        return Ok(None);
+    }
+    // Those who read one chart repository each have a version of their own.
+    let source = resource.common.source.as_ref().filter(|source| source.kind != HELM_REPOSITORY.kind);
+    let mut brief = resource.is_ready() && !is_new;
+    let mut reasons = Vec::new();
+    for id in wanted {
+        let dependency = cx.lookup(id);
+        let why = match &dependency {
+            None => "does not exist".to_owned(),
+            Some(other) if other.deleted_at.is_some() => "is being deleted".to_owned(),
+            Some(other) if !other.is_ready() => "is not ready".to_owned(),
+            Some(other) => match revision.filter(|_| source.is_some() && other.common.source.as_ref() == source) {
+                Some(revision) if other.status.revision() != Some(revision) => format!("has not applied {revision}"),
+                _ => continue,
+            },
+        };
+        brief &= dependency.is_some_and(|other| is_moving(&other));
+        reasons.push(format!("{id} {why}"));
+    }
+    Ok((!reasons.is_empty()).then(|| Hold::new(Reason::DependencyNotReady, brief, list(reasons, "; "))))
+}

@@ -1,0 +1,306 @@
+//! One pass over one resource: the finalizer, deletion, and the only code that writes status.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tracing::warn;
+
+use super::clocks::Clocks;
+use super::driver::Memory;
+use super::events::Severity;
+use super::notification::{self, Notification, Outline};
+use super::outcome::{Outcome, Retry};
+use super::status::{self, Occasion};
+use super::topics::Topic;
+use super::{Context, Failure, Reconciler, Resource, graph};
+use crate::api::crd::STATUS_FORMAT;
+use crate::api::names::{FINALIZER, condition};
+use crate::api::{Lifecycle, Reason, Status};
+use crate::cluster::{ApiError, Patch, Route};
+use crate::gate::Decider;
+use crate::plan::list;
+
+const MOST_CONFLICTS: usize = 5;
+
+pub struct Reconcile {
+    pub cx: Context,
+    pub clocks: Clocks,
+    /// The next status. Facts such as plan and revision are put here, and go out with the next report.
+    pub status: Status,
+    /// For history entries.
+    pub revision: Option<String>,
+    pub plan: Option<String>,
+    /// The plan that waits, for notifications.
+    pub waiting: Outline,
+    /// The resource as the server last gave it.
+    stored: Arc<Resource>,
+}
+
+/// Why a write to the resource itself did not happen.
+pub enum Unwritten {
+    /// It is gone, or is no longer what this pass acted on.
+    Superseded,
+    Failed(Failure),
+}
+
+impl Unwritten {
+    pub fn into_outcome(self) -> Outcome {
+        match self {
+            Self::Superseded => Outcome::Superseded,
+            Self::Failed(failure) => Outcome::Failed(failure),
+        }
+    }
+}
+
+impl Reconcile {
+    pub fn new(cx: Context, clocks: Clocks) -> Self {
+        let stored = cx.resource.clone();
+        Self {
+            status: stored.status.clone(),
+            revision: None,
+            plan: None,
+            waiting: Outline::default(),
+            stored,
+            cx,
+            clocks,
+        }
+    }
+
+    pub async fn run(&mut self, kind: &dyn Reconciler, memory: &mut Memory) -> Outcome {
+        let resource = self.cx.resource.clone();
+        if self.cx.is_requested() {
+            *memory = None;
+        }
+        let result = if resource.deleted_at.is_some() {
+            self.delete(kind, memory).await
+        } else {
+            match self.set_finalizer(true).await {
+                Ok(()) => Ok(kind.converge(self, memory).await.unwrap_or_else(Outcome::Failed)),
+                Err(unwritten) => Err(unwritten),
+            }
+        };
+        result.unwrap_or_else(Unwritten::into_outcome)
+    }
+
+    async fn delete(&mut self, kind: &dyn Reconciler, memory: &mut Memory) -> Result<Outcome, Unwritten> {
+        let (engine, resource) = (self.cx.engine.clone(), self.cx.resource.clone());
+        if !resource.has_finalizer() {
+            return Ok(Outcome::Released);
+        }
+        if self.status.lifecycle != Lifecycle::Deleting {
+            self.report(&Outcome::progressing("deletion was requested")).await?;
+        }
+        let mut dependents = Vec::new();
+        for other in graph::dependents(&resource, &engine.registry.all(), &|id| engine.registry.get(id)) {
+            // Or a tenant could keep anything from being deleted by naming it.
+            if other.common.source.as_ref() == Some(&resource.id)
+                || engine.may_depend(&other, &resource.id).await.unwrap_or(true)
+            {
+                dependents.push(other.id.clone());
+            }
+        }
+        if !dependents.is_empty() {
+            dependents.iter().for_each(|id| self.cx.follow_after_reading(Topic::Resource(id.clone())));
+            let message = format!("teardown waits until its dependents are gone: {}", list(dependents, ", "));
+            return Ok(Outcome::Blocked { reason: Reason::DeletionBlocked, message });
+        }
+        match kind.tear_down(self, memory).await {
+            Ok(None) => {}
+            Ok(Some(outcome)) => return Ok(outcome),
+            Err(failure) if !matches!(failure.retry, Retry::Later | Retry::OnChange) => {
+                return Err(Unwritten::Failed(failure));
+            }
+            Err(failure) => return Err(Unwritten::Failed(Failure { retry: Retry::AtOnce, ..failure })),
+        }
+        self.set_finalizer(false).await?;
+        self.cx.event(Reason::Deleted, "teardown is complete");
+        Ok(Outcome::Released)
+    }
+
+    /// Whether all that is left is to note a revision that changed nothing here, and no one waits for that.
+    pub fn is_chore(&self, outcome: &Outcome) -> bool {
+        let Context { resource, engine, .. } = &self.cx;
+        matches!(outcome, Outcome::Succeeded { .. })
+            && resource.is_ready()
+            && self.plan.is_none()
+            && self.status.last_applied_revision != resource.status.last_applied_revision
+            && !self.cx.is_requested()
+            && !engine.topics.is_followed(&Topic::Resource(resource.id.clone()))
+    }
+
+    /// Stores the outcome. Returns the one that sets the timer, which differs if that fails.
+    pub async fn conclude(&mut self, outcome: Outcome) -> Outcome {
+        if outcome != Outcome::Deferred && !matches!(outcome, Outcome::Blocked { .. }) {
+            self.clocks.deferred_since = None;
+        }
+        if matches!(outcome, Outcome::Deferred | Outcome::Superseded | Outcome::Released) {
+            return outcome;
+        }
+        if !matches!(outcome, Outcome::Suspended { .. })
+            && let Some(request) = self.cx.resource.open_request()
+        {
+            self.status.last_handled_reconcile_at = Some(request.to_owned());
+        }
+        match self.report(&outcome).await {
+            Ok(()) => outcome,
+            Err(Unwritten::Superseded) => Outcome::Superseded,
+            Err(Unwritten::Failed(failure)) => {
+                warn!(resource = %self.cx.resource.id, "{failure}");
+                Outcome::Failed(failure)
+            }
+        }
+    }
+
+    pub fn suspension(&self, now: Timestamp) -> Option<Outcome> {
+        let resource = &self.cx.resource;
+        let until = resource.suspended_until(now).filter(|_| !resource.common.suspend);
+        resource.is_suspended(now).then_some(Outcome::Suspended { until })
+    }
+
+    fn occasion(&self) -> Occasion {
+        Occasion {
+            now: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            generation: self.cx.resource.generation,
+            deleted_at: self.cx.resource.deleted_at,
+            revision: self.revision.clone(),
+            plan: self.plan.clone(),
+        }
+    }
+
+    /// Moves to `Creating` or `Updating` if the resource is new or its spec changed.
+    pub async fn announce_new_spec(&mut self) -> Result<(), Unwritten> {
+        if self.stored.is_observed() && self.status.lifecycle != Lifecycle::Pending {
+            return Ok(());
+        }
+        self.report(&Outcome::progressing(format!("reconciling generation {}", self.cx.resource.generation))).await
+    }
+
+    pub fn advance(&mut self, outcome: &Outcome) {
+        let occasion = self.occasion();
+        status::advance(&mut self.status, outcome, &occasion);
+    }
+
+    pub fn record_decision(&mut self, plan: &str, reason: Reason, message: &str, by: &Decider) {
+        self.plan = Some(plan.to_owned());
+        self.advance(&Outcome::progressing(message));
+        let occasion = self.occasion();
+        status::record(&mut self.status, reason, message, &occasion, Some(by));
+    }
+
+    /// Writes the status for `outcome`, unless that would change nothing.
+    pub async fn report(&mut self, outcome: &Outcome) -> Result<(), Unwritten> {
+        let occasion = self.occasion();
+        if status::needs_working_state(&self.status, outcome, &occasion) {
+            // The facts of this pass belong to its outcome, not to the step before.
+            let mut working = self.stored.status.clone();
+            let message = occasion.revision.as_ref().map_or("reconciling".into(), |at| format!("reconciling {at}"));
+            status::advance(&mut working, &Outcome::progressing(message), &occasion);
+            self.write_status(&working, false).await?;
+            let Status { lifecycle, history, conditions, .. } = working;
+            self.status = Status { lifecycle, history, conditions, ..self.status.clone() };
+        }
+        status::advance(&mut self.status, outcome, &occasion);
+        if self.status == self.stored.status { Ok(()) } else { self.write_status(&self.status.clone(), false).await }
+    }
+
+    /// Writes the status, and succeeds only if the spec and annotations are still those that this pass read. This
+    /// comes before every write to the cluster, so that a stale cache can never act under an old gate.
+    pub async fn fence(&mut self) -> Result<(), Unwritten> {
+        self.write_status(&self.status.clone(), true).await
+    }
+
+    async fn write_status(&mut self, status: &Status, fence: bool) -> Result<(), Unwritten> {
+        let before = self.stored.clone();
+        let mut value = json!(status);
+        value["format"] = STATUS_FORMAT.into();
+        self.patch("/status", "status", fence, |_| value.clone()).await?;
+        self.tell(&before.status, status);
+        Ok(())
+    }
+
+    async fn set_finalizer(&mut self, present: bool) -> Result<(), Unwritten> {
+        if self.stored.has_finalizer() == present {
+            return Ok(());
+        }
+        self.patch("", "metadata/finalizers", true, |current| {
+            let others = current.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+            others.chain(present.then_some(FINALIZER)).collect()
+        })
+        .await
+    }
+
+    async fn patch(
+        &mut self,
+        subresource: &str,
+        field: &str,
+        fence: bool,
+        value: impl Fn(&Resource) -> Value,
+    ) -> Result<(), Unwritten> {
+        let (engine, began) = (self.cx.engine.clone(), self.cx.resource.clone());
+        let path = Route::of_resource(&began.id).ok_or(Unwritten::Superseded)?;
+        let failed = |error: ApiError| {
+            if error.is_missing_object() {
+                engine.evict(&began.id, &began.uid);
+                return Unwritten::Superseded;
+            }
+            let what = field.trim_start_matches("metadata/");
+            Unwritten::Failed(Failure::at_once(Reason::UpdateFailed, format!("could not write its {what}: {error}")))
+        };
+        for _ in 0..MOST_CONFLICTS {
+            if fence && !self.stored.has_same_inputs(&began) || self.stored.has_newer_status() {
+                break;
+            }
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": self.stored.version},
+                {"op": "add", "path": format!("/{field}"), "value": value(&self.stored)},
+            ]);
+            match engine.cluster.client.patch(&format!("{path}{subresource}"), Patch::Json, &patch).await {
+                Ok(object) => {
+                    self.stored = engine.admit(&object);
+                    return Ok(());
+                }
+                Err(error) if error.is_conflict() => {
+                    let current = engine.admit(&engine.cluster.client.read(&path).await.map_err(failed)?);
+                    if current.uid != began.uid || current.status != self.stored.status {
+                        break;
+                    }
+                    self.stored = current;
+                }
+                Err(error) => return Err(failed(error)),
+            }
+        }
+        Err(Unwritten::Superseded)
+    }
+
+    /// Sends the events and notifications for what a write of the status changed.
+    fn tell(&self, old: &Status, new: &Status) {
+        let send = |severity, reason, message| self.cx.engine.events.send(&self.cx.resource, severity, reason, message);
+        let engine = &self.cx.engine;
+        for (kind, repeats) in notification::between(old, new) {
+            let notification = engine.notification(&self.cx.resource, new, kind, None, self.waiting.clone());
+            engine.listener.hear(engine, Notification { repeats, ..notification });
+        }
+        for entry in new.history.iter().rev().filter(|entry| entry.by.is_some() && !old.history.contains(entry)) {
+            // A rejection is the reason of `Ready`, and gets its event from that.
+            match entry.reason() {
+                Reason::PlanApproved => send(Severity::Normal, Reason::PlanApproved, &entry.message),
+                Reason::DecisionWithdrawn => send(Severity::Normal, Reason::DecisionWithdrawn, &entry.message),
+                Reason::WindowOverridden => send(Severity::Warning, Reason::WindowOverridden, &entry.message),
+                _ => {}
+            }
+        }
+        if let (None, Some(now)) = (old.condition(condition::SUSPENDED), new.condition(condition::SUSPENDED)) {
+            return send(Severity::Normal, Reason::Suspended, &now.message);
+        }
+        let notification = (new.reason(), new.pending_plan()) != (old.reason(), old.pending_plan());
+        match new.reason() {
+            Reason::Progressing => {}
+            _ if !notification => {}
+            why if why == Reason::DriftDetected || new.lifecycle == Lifecycle::Error || why.is_failure() => {
+                send(Severity::Warning, why, new.message());
+            }
+            why => send(Severity::Normal, why, new.message()),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Puts what the gate decided, and what came of it, into the status, events and notifications.
+
+use jiff::Timestamp;
+
+use super::notification::{Notification, NotificationKind, Outline};
+use super::outcome::Outcome;
+use super::reconcile::Reconcile;
+use crate::api::names::annotation;
+use crate::api::{ApprovalMode, Channel, HistoryEntry, Lifecycle, PlanStatus, Reason};
+use crate::gate::{Closed, Decider, Decision, Verb, Verdict};
+use crate::metrics::METRICS;
+use crate::plan::{Change, Plan, PlanId, Purpose, list, summary};
+
+const MOST_UNTOLD_PLANS: usize = 32;
+
+pub fn headlines(changes: &[&Change]) -> String {
+    list(changes.iter().map(|change| change.headline()), ", ")
+}
+
+/// Changes that were made, by plan. Work may take several passes, and is told of when one of them completes it.
+#[derive(Default)]
+pub struct Untold(Vec<(PlanId, Vec<Change>)>);
+
+impl Untold {
+    pub fn add<'a>(&mut self, id: &PlanId, made: impl Iterator<Item = &'a Change>) {
+        let mut made = made.map(Change::without_values).peekable();
+        match self.0.last_mut() {
+            _ if made.peek().is_none() => {}
+            Some((last, changes)) if last == id => changes.extend(made),
+            _ => self.0.push((id.clone(), made.collect())),
+        }
+        self.0.drain(..self.0.len().saturating_sub(MOST_UNTOLD_PLANS));
+    }
+}
+
+impl Reconcile {
+    /// Adds a decision to the history, once.
+    pub fn record_decision_once(&mut self, decision: &Decision) {
+        let Decision { verb, plan, by, .. } = decision;
+        let last = match verb {
+            Verb::Override => self.status.decisions(plan).find(|entry| entry.reason() == verb.reason()),
+            Verb::Approve | Verb::Reject => self.status.verdict_on(plan),
+        };
+        // The author that a commit's approval is put down to changes with each later commit.
+        let is_known = |last: &HistoryEntry| {
+            (last.reason(), last.channel) == (verb.reason(), Some(by.channel))
+                && (last.identity == by.identity || by.identity.is_none() || by.channel == Channel::Commit)
+        };
+        if !last.is_some_and(is_known) {
+            self.record_decision(plan, verb.reason(), &decision.to_string(), by);
+        }
+    }
+
+    /// For a plan that no decision stands on: says so, if one did.
+    pub fn record_withdrawal(&mut self, plan: &str) {
+        if self.status.verdict_on(plan).is_some_and(|last| last.reason() != Reason::DecisionWithdrawn) {
+            let by = Decider::unnamed(Channel::Annotation, "an edit to the resource");
+            self.record_decision(
+                plan,
+                Reason::DecisionWithdrawn,
+                &format!("the decision on {plan} was withdrawn"),
+                &by,
+            );
+        }
+    }
+
+    /// Says what is about to be written.
+    pub fn announce(&mut self, id: &PlanId, changes: &[&Change], verdict: Verdict) {
+        self.plan = Some(id.to_string());
+        let is_retry = self.status.lifecycle == Lifecycle::Error
+            && self.status.history.first().is_some_and(|failure| failure.revision == self.revision);
+        // A retry that fails in the same way must not push anything out of the history.
+        if !is_retry || verdict == Verdict::Approved {
+            let reason = if changes.iter().all(|c| c.drift) { Reason::DriftDetected } else { Reason::Progressing };
+            let message = format!("applying {id}: {}", headlines(changes));
+            self.advance(&Outcome::Progressing { reason, message });
+        }
+        if verdict.lets_through() {
+            self.status.plan.iter_mut().for_each(|plan| (plan.pending, plan.pending_since) = (None, None));
+        }
+    }
+
+    pub fn show_applied(&mut self, id: &PlanId, changes: &[&Change]) {
+        let plan = self.status.plan.get_or_insert_default();
+        if plan.pending.is_none() && plan.last_applied.as_deref() != Some(id.as_str()) {
+            plan.summary = Some(summary(changes.iter().copied()));
+        }
+        plan.last_applied = Some(id.to_string());
+    }
+
+    /// Says what was written, once all of it is.
+    pub fn celebrate(&mut self, untold: Untold) {
+        untold.0.iter().for_each(|(id, changes)| self.tell_applied(id, changes));
+        if untold.0.iter().flat_map(|(_, changes)| changes).any(|change| !change.drift) {
+            self.time_delivery();
+        }
+    }
+
+    /// A first sync, or a changed spec, would count the age of a commit that no one was waiting for.
+    fn time_delivery(&self) -> Option<()> {
+        let source = self.cx.engine.resource(self.cx.resource.common.source.as_ref()?)?;
+        let (artifact, before) = (source.status.artifact.as_ref()?, self.status.last_applied_revision.as_ref()?);
+        let made_at = artifact.commit.as_ref().and_then(|commit| commit.time).unwrap_or(artifact.last_update_time);
+        (self.revision.as_ref() == Some(&artifact.revision) && *before != artifact.revision)
+            .then(|| METRICS.delivered(&self.cx.resource.id, Timestamp::now().duration_since(made_at).as_secs_f64()))
+    }
+
+    fn tell_applied(&mut self, id: &PlanId, changes: &[Change]) {
+        let (repairs, others): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.drift);
+        if !others.is_empty() {
+            self.clocks.stop_waiting();
+            let message = format!("applied {id}: {}", headlines(&others));
+            self.spread(id, NotificationKind::Applied, Reason::PlanApplied, message, &others);
+        }
+        if !repairs.is_empty() {
+            self.clocks.note_repair();
+            METRICS.repaired(&self.cx.resource.id);
+            let advice =
+                format!("To keep such an edit, commit it, or annotate the object {}=disabled", annotation::RECONCILE);
+            let message = format!("undid drift: {}. {advice}", headlines(&repairs));
+            self.spread(id, NotificationKind::Repaired, Reason::DriftCorrected, message, &repairs);
+        }
+    }
+
+    fn spread(&self, id: &PlanId, kind: NotificationKind, reason: Reason, message: String, changes: &[&Change]) {
+        let engine = &self.cx.engine;
+        self.cx.event(reason, &message);
+        let notification = engine.notification(
+            &self.cx.resource,
+            &self.status,
+            kind,
+            Some(id.as_str()),
+            Outline::of(changes.iter().copied()),
+        );
+        engine.listener.hear(engine, Notification { reason: reason.to_owned(), message, ..notification });
+    }
+
+    /// Makes `status.plan` agree with the store.
+    pub fn show_plan(&mut self, stored: Option<&Plan>, verdict: Verdict) {
+        let shown = self.status.plan.get_or_insert_default();
+        let standing = stored.filter(|plan| !plan.started || verdict == Verdict::WindowClosed);
+        let withdrawn = shown.pending.is_some() || self.cx.resource.status.reason() == Reason::DriftDetected;
+        let pending = standing.filter(|plan| plan.purpose != Purpose::Report).map(|plan| plan.id.to_string());
+        if shown.pending != pending {
+            shown.pending_since =
+                pending.as_ref().and_then(|_| Timestamp::from_second(Timestamp::now().as_second()).ok());
+        }
+        shown.pending = pending;
+        if standing.is_some() || withdrawn {
+            shown.summary = standing.map(|plan| summary(&plan.changes));
+        }
+        self.status.plan.take_if(|shown| *shown == PlanStatus::default());
+    }
+
+    /// The outcome, if `plan` is held.
+    pub fn gated(
+        &mut self,
+        plan: &Plan,
+        verdict: Verdict,
+        heeded: &[Decision],
+        closed: Option<Closed>,
+    ) -> Option<Outcome> {
+        let resource = &self.cx.resource;
+        let what = format!("{} ({})", plan.id, summary(&plan.changes));
+        let (reason, message) = match (verdict, closed) {
+            (Verdict::Awaiting, _) => {
+                let guard = plan.changes.iter().find_map(|c| Some(format!(" because {} {}", c.object, c.guard?)));
+                let how = format!("see `moorline diff {}`", resource.id.cli_args());
+                (Reason::AwaitingApproval, format!("{what} waits for approval{}; {how}", guard.unwrap_or_default()))
+            }
+            (Verdict::WindowClosed, Some(closed)) => {
+                let approved = if heeded.is_empty() { "" } else { " is approved and" };
+                (Reason::WindowClosed, format!("{what}{approved} waits for a window; {closed}"))
+            }
+            (Verdict::Rejected, _) => (Reason::PlanRejected, heeded.first()?.to_string()),
+            _ => return None,
+        };
+        // Under `auto`, what the guard does not hold goes ahead at the opening.
+        let partly = verdict == Verdict::Awaiting && resource.mode() == ApprovalMode::Auto;
+        let until = closed.filter(|_| verdict == Verdict::WindowClosed || partly).map(Closed::look_again_at);
+        self.plan = Some(plan.id.to_string());
+        self.waiting = Outline::of(plan.changes.iter());
+        Some(Outcome::Gated { reason, message, until })
+    }
+}

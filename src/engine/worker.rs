@@ -1,0 +1,196 @@
+//! The task that makes one resource's passes, one after another.
+
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use tokio::time::Instant;
+use tracing::{debug, warn};
+
+use super::clocks::Clocks;
+use super::driver::Memory;
+use super::events::Severity;
+use super::outcome::Outcome;
+use super::pool::Worker;
+use super::queue::Ticket;
+use super::reconcile::Reconcile;
+use super::topics::{Site, Topic};
+use super::{Context, Engine, Failure, Gone, Reconciler, Resource};
+use crate::api::{ObjectId, Reason, Requeue};
+use crate::metrics::METRICS;
+
+/// After this many `Immediate` outcomes in a row (about 2.5 s), a resource counts as failed rather than busy.
+const PATIENCE: u32 = 8;
+
+/// What is carried from one pass to the next, for one UID.
+#[derive(Default)]
+struct Life {
+    uid: String,
+    memory: Memory,
+    clocks: Clocks,
+    followed: HashSet<Topic>,
+    failures: u32,
+    /// This daemon serves it, rather than another replica or shard.
+    is_served: bool,
+    /// Keeps the connection and the watches open.
+    site: Site,
+    sight: Option<(Arc<str>, Option<Arc<str>>)>,
+}
+
+pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
+    let Some(kind) = engine.kinds.iter().find(|kind| kind.reconciler.kind().kind == id.kind) else {
+        engine.queue.begin(&id);
+        engine.queue.leave(&id);
+        return;
+    };
+    let (mut life, mut timer) = (Life::default(), None);
+    loop {
+        let turn = async {
+            engine.started.cancelled().await;
+            engine.queue.due(&id, &ticket, timer).await;
+            if let Some(until) = life.clocks.calm_until() {
+                tokio::time::sleep_until(until).await;
+            }
+            if engine.leads() {
+                engine.term.held().await;
+            }
+            kind.pool(engine.registry.get(&id).as_deref()).worker().await
+        };
+        let Some(mut worker) = engine.stopping.run_until_cancelled(turn).await else { return };
+        engine.queue.begin(&id);
+        let resource = engine.registry.get(&id);
+        if !life.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != life.uid) {
+            Box::pin(std::mem::take(&mut life).end(&engine, &*kind.reconciler, &id)).await;
+        }
+        if let Some(resource) = &resource {
+            life.follow_move(&engine, resource);
+        }
+        timer = match resource {
+            Some(resource) if resource.has_newer_status() => life.leave_alone(&engine, &resource),
+            // Boxed, so that a sleeping resource does not carry the memory of a pass.
+            Some(resource) if life.is_served => {
+                Box::pin(life.pass(&engine, &*kind.reconciler, resource, &mut worker)).await
+            }
+            Some(resource) => Box::pin(life.shadow(&engine, &*kind.reconciler, resource)).await,
+            None if engine.queue.leave(&id) => return,
+            None => None,
+        };
+    }
+}
+
+impl Life {
+    /// What is remembered of a resource is void once another daemon has served it.
+    fn follow_move(&mut self, engine: &Engine, resource: &Resource) {
+        let is_served = engine.serves(resource);
+        if is_served != self.is_served || resource.has_newer_status() {
+            METRICS.forget(&resource.id);
+            *self = Self { is_served, followed: std::mem::take(&mut self.followed), ..Self::default() };
+        }
+        self.uid.clone_from(&resource.uid);
+    }
+
+    fn leave_alone(&self, engine: &Engine, resource: &Resource) -> Option<Duration> {
+        if self.is_served {
+            let message = "its status was written by a newer moorline, so it is left as it is; upgrade this one";
+            engine.events.send(resource, Severity::Warning, Reason::NewerFormat, message);
+        }
+        engine.queue.end(&resource.id, false);
+        None
+    }
+
+    async fn shadow(
+        &mut self,
+        engine: &Arc<Engine>,
+        kind: &dyn Reconciler,
+        resource: Arc<Resource>,
+    ) -> Option<Duration> {
+        let cx = Context::new(engine.clone(), resource.clone());
+        let failure = kind.shadow(&cx).await.err();
+        if let Some(failure) = failure.as_ref().filter(|_| self.failures == 0) {
+            warn!(resource = %resource.id, "another daemon serves it, and this one cannot use it: {failure}");
+        }
+        self.failures = failure.is_some().into();
+        self.keep_followed(&cx);
+        engine.queue.end(&resource.id, false);
+        Some(if failure.is_some() { resource.common.retry_interval } else { resource.common.interval })
+    }
+
+    fn keep_followed(&mut self, cx: &Context) {
+        let followed = cx.take_followed();
+        self.followed.difference(&followed).for_each(|topic| cx.engine.topics.unfollow(topic, &cx.resource.id));
+        self.followed = followed;
+    }
+
+    /// Returns the time until the next one.
+    async fn pass(
+        &mut self,
+        engine: &Arc<Engine>,
+        kind: &dyn Reconciler,
+        resource: Arc<Resource>,
+        worker: &mut Worker,
+    ) -> Option<Duration> {
+        let (began, mut cx) = (Instant::now(), Context::new(engine.clone(), resource.clone()));
+        // The steps are boxed, so that a chore that waits holds the memory of none.
+        Box::pin(cx.connect()).await;
+        // What it remembers of objects and their health is of one cluster, as one account saw it.
+        let sight = Some((cx.cluster.place.clone(), cx.cluster.client.account().cloned()));
+        if std::mem::replace(&mut self.sight, sight) != self.sight {
+            self.memory = None;
+        }
+        self.site = cx.site.clone();
+        let mut pass = Reconcile::new(cx, std::mem::take(&mut self.clocks));
+        let outcome =
+            Box::pin(AssertUnwindSafe(pass.run(kind, &mut self.memory)).catch_unwind()).await.unwrap_or_else(|_| {
+                self.memory = None;
+                Outcome::Failed(Failure::transient(
+                    Reason::InternalError,
+                    "a bug in moorline ended the pass; see its log",
+                ))
+            });
+        let outcome = match pass.is_chore(&outcome) {
+            false => outcome,
+            true => tokio::select! {
+                biased;
+                () = worker.make_way() => outcome,
+                () = engine.stopping.cancelled() => outcome,
+                // The next pass does the chore, and may have more to do.
+                () = engine.queue.until_due(&resource.id) => Outcome::Deferred,
+            },
+        };
+        let outcome = Box::pin(pass.conclude(outcome)).await;
+        debug!(resource = %resource.id, ?outcome, "pass ended");
+        METRICS.passed(&resource.id, outcome.label(), began.elapsed());
+
+        self.keep_followed(&pass.cx);
+        self.clocks = pass.clocks;
+
+        let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
+        let timer = timer.into_iter().chain(pass.cx.next_work()).min();
+        self.failures = if outcome.requeue() == Requeue::Immediate { self.failures.saturating_add(1) } else { 0 };
+        let under_way = matches!(outcome, Outcome::Progressing { .. } | Outcome::Deferred);
+        engine.queue.end(&resource.id, under_way || (1..PATIENCE).contains(&self.failures));
+        let deadline =
+            self.clocks.deadline().filter(|_| under_way).map(|at| at.saturating_duration_since(Instant::now()));
+        timer.map(|timer| deadline.filter(|left| !left.is_zero()).map_or(timer, |left| timer.min(left)))
+    }
+
+    /// The resource is gone, perhaps because someone removed its finalizer.
+    async fn end(self, engine: &Engine, kind: &dyn Reconciler, id: &ObjectId) {
+        self.followed.iter().for_each(|topic| engine.topics.unfollow(topic, id));
+        METRICS.forget(id);
+        engine.artifacts.remove(&self.uid).await;
+        kind.tidy(Gone::One(&self.uid)).await;
+        if engine.board.post(id, None) {
+            engine.topics.fire(&Topic::Published(id.clone()));
+            engine.exchange.touch();
+            if self.is_served
+                && let Err(error) = engine.store.purge(&self.uid).await
+            {
+                warn!(resource = %id, %error, "its stored state stays until the next start");
+            }
+        }
+    }
+}

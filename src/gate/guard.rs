@@ -1,0 +1,58 @@
+//! The prune guard: which changes must wait for a person even under `auto`.
+
+use std::collections::HashMap;
+
+use crate::api::ObjectId;
+use crate::plan::{Action, Change, Guard};
+
+pub fn contains_data(id: &ObjectId) -> bool {
+    id.is_namespace() || id.is_crd() || id.is("", "PersistentVolume") || id.is("", "PersistentVolumeClaim")
+}
+
+fn is_mass_prune(deleted: usize, of: usize) -> bool {
+    deleted > 0 && (deleted >= of || of >= 10 && deleted * 2 > of)
+}
+
+/// What the guard must know of an object in the inventory.
+pub struct Owned {
+    /// It came with a revision that was never applied in full. Newcomers must not dilute a mass prune.
+    pub is_newcomer: bool,
+    /// An earlier plan guarded its delete.
+    pub was_guarded: bool,
+    /// Git has dropped it, and it will be left in place.
+    pub is_left: bool,
+}
+
+/// Marks the deletes and replacements that must wait for a person.
+pub fn mark(changes: &mut [Change], inventory: &HashMap<&ObjectId, Owned>) {
+    let deletes = || changes.iter().filter(|change| change.action == Action::Delete);
+    let deleted: Vec<&Owned> = deletes().filter_map(|change| inventory.get(&change.object)).collect();
+    let at_stake: Vec<&Owned> = inventory.values().filter(|owned| !owned.is_left).collect();
+    let established = |objects: &[&Owned]| objects.iter().filter(|owned| !owned.is_newcomer).count();
+    let is_mass = is_mass_prune(deletes().count(), at_stake.len())
+        || is_mass_prune(established(&deleted), established(&at_stake))
+        || deleted.iter().any(|owned| owned.was_guarded);
+    // The deletes wait together, so that a reviewer sees a whole removal and rejecting it loses nothing.
+    let loses_data = deletes().any(|change| contains_data(&change.object) || change.guard.is_some());
+    for change in changes {
+        change.guard = match change.action {
+            Action::Delete | Action::Replace if contains_data(&change.object) => Some(Guard::HoldsData),
+            Action::Delete if change.guard.is_some() => change.guard,
+            Action::Delete if is_mass => Some(Guard::MassPrune),
+            Action::Delete if loses_data => Some(Guard::Related),
+            _ => change.guard,
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+
+    #[test]
+    fn a_mass_prune_is_everything_or_more_than_half_of_ten() {
+        let cases = [(0, 0), (1, 1), (8, 9), (5, 10), (6, 10)];
+        assert_eq!(cases.map(|(deleted, of)| is_mass_prune(deleted, of)), [false, true, false, false, true]);
+    }
+}

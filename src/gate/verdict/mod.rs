@@ -1,0 +1,178 @@
+//! The gate: which changes may be made now, and what plan waits.
+
+use super::{Decision, Decisions, Verb};
+use crate::api::ApprovalMode;
+use crate::plan::{Action, Change, DigestKey, Plan, PlanId, Purpose};
+
+/// What the gate may do with a change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Treatment {
+    Gated,
+    ReportOnly,
+    /// It creates a resource that only observes, so it needs no approval.
+    Exempt,
+}
+
+pub struct Case<'a> {
+    pub mode: ApprovalMode,
+    pub purpose: Purpose,
+    pub changes: &'a [Change],
+    /// One for each change.
+    pub treatments: &'a [Treatment],
+    pub inputs: &'a str,
+    pub stored: Option<&'a Plan>,
+    pub decisions: &'a Decisions,
+    pub window_closed: bool,
+    pub key: &'a DigestKey,
+    pub uid: &'a str,
+    /// The id for a new plan, should one be needed.
+    pub new_id: PlanId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// Nothing is held.
+    Clear,
+    Approved,
+    /// What remains of an approved plan.
+    Resumed,
+    Awaiting,
+    /// It needs no further approval, only an open window.
+    WindowClosed,
+    Rejected,
+}
+
+impl Verdict {
+    pub fn lets_through(self) -> bool {
+        matches!(self, Self::Approved | Self::Resumed)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Keep {
+    Stored,
+    New(Plan),
+    Nothing,
+}
+
+#[derive(Debug)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// One for each change.
+    pub allowed: Vec<bool>,
+    /// The plan that must be in the store before anything is written.
+    pub keep: Keep,
+    /// The decisions that the verdict rests on.
+    pub heeded: Vec<Decision>,
+}
+
+impl Case<'_> {
+    fn treatment(&self, index: usize) -> Treatment {
+        match self.treatments[index] {
+            Treatment::Gated if self.mode == ApprovalMode::Disable => Treatment::ReportOnly,
+            treatment => treatment,
+        }
+    }
+
+    fn treated(&self, treatment: Treatment) -> impl Iterator<Item = &Change> {
+        self.changes.iter().enumerate().filter(move |(i, _)| self.treatment(*i) == treatment).map(|(_, change)| change)
+    }
+
+    pub fn reported(&self) -> Vec<&Change> {
+        self.treated(Treatment::ReportOnly).collect()
+    }
+
+    /// Whether someone has approved or rejected exactly these changes.
+    fn is_decided(&self, changes: &[&Change]) -> bool {
+        let decided = |plan: &Plan| {
+            [Verb::Approve, Verb::Reject].iter().any(|verb| self.decisions.get(*verb, plan.id.as_str()).is_some())
+        };
+        self.stored.is_some_and(decided) && self.plan_for(self.purpose, changes).is_ok()
+    }
+
+    /// The stored plan if it is unused and has exactly these changes; else a new one.
+    fn plan_for(&self, purpose: Purpose, changes: &[&Change]) -> Result<&Plan, Box<Plan>> {
+        let digest = Plan::digest_of(self.key, self.uid, purpose, changes);
+        let stored = self.stored.filter(|stored| !stored.started && stored.digest == digest);
+        stored.ok_or_else(|| Plan::new(self.new_id.clone(), purpose, digest, self.inputs, changes).into())
+    }
+}
+
+/// Which of `changes` need a person, whatever the time.
+pub fn needs_approval<'a, I: Iterator<Item = &'a Change>>(
+    mode: ApprovalMode,
+    mut changes: I,
+) -> impl Fn(&Change) -> bool + use<I> {
+    let risky =
+        changes.any(|change| change.action.destroys() || change.action == Action::Run || change.guard.is_some());
+    move |change| match mode {
+        ApprovalMode::Auto => change.guard.is_some(),
+        ApprovalMode::Safe => risky,
+        ApprovalMode::Manual | ApprovalMode::Disable => true,
+    }
+}
+
+pub fn decide(case: &Case) -> Judgement {
+    let gated: Vec<_> = case.treated(Treatment::Gated).collect();
+    let needs_approval = needs_approval(case.mode, gated.iter().copied());
+    // A closed window makes all changes one plan, and a decision on that plan outlasts the window.
+    let as_one = case.window_closed || case.is_decided(&gated);
+    let is_held = |change: &Change| as_one || needs_approval(change);
+    let held: Vec<_> = gated.iter().copied().filter(|change| is_held(change)).collect();
+    let (verdict, keep, heeded) = match held.is_empty() {
+        true => (Verdict::Clear, report(case), Vec::new()),
+        false => judge(case, &held, held.iter().any(|change| needs_approval(change))),
+    };
+    let allowed = case.changes.iter().enumerate().map(|(index, change)| match case.treatment(index) {
+        Treatment::Gated => verdict.lets_through() || !is_held(change),
+        Treatment::ReportOnly => false,
+        Treatment::Exempt => true,
+    });
+    Judgement { verdict, allowed: allowed.collect(), keep, heeded }
+}
+
+fn report(case: &Case) -> Keep {
+    let reported = case.reported();
+    match reported.is_empty() {
+        true => Keep::Nothing,
+        false => case.plan_for(Purpose::Report, &reported).map_or_else(|new| Keep::New(*new), |_| Keep::Stored),
+    }
+}
+
+fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep, Vec<Decision>) {
+    let started = case.stored.filter(|stored| stored.covers_retry(case.purpose, case.inputs, held));
+    let plan = match started.map_or_else(|| case.plan_for(case.purpose, held), Ok) {
+        Ok(plan) => plan,
+        Err(new) if needs_approval => return (Verdict::Awaiting, Keep::New(*new), Vec::new()),
+        Err(new) => return (Verdict::WindowClosed, Keep::New(*new), Vec::new()),
+    };
+    // A plan that waits outlives other changes to the desired state, and must be known as a plan for that state.
+    let unmoved = || match plan.started || plan.inputs == case.inputs {
+        true => Keep::Stored,
+        false => Keep::New(Plan { inputs: case.inputs.to_owned(), ..plan.clone() }),
+    };
+    let decision = |verb| case.decisions.get(verb, plan.id.as_str()).cloned();
+    if let Some(rejection) = decision(Verb::Reject) {
+        return (Verdict::Rejected, unmoved(), vec![rejection]);
+    }
+    let (approval, exception) = (decision(Verb::Approve), decision(Verb::Override).filter(|_| case.window_closed));
+    if needs_approval && !plan.started && approval.is_none() {
+        return (Verdict::Awaiting, unmoved(), Vec::new());
+    }
+    let begun = || {
+        let changes = held.iter().copied().cloned().collect();
+        Keep::New(Plan { started: true, inputs: case.inputs.to_owned(), changes, ..plan.clone() })
+    };
+    let (verdict, keep) = if case.window_closed && exception.is_none() {
+        (Verdict::WindowClosed, unmoved())
+    } else if plan.started {
+        // What is done drops out of the approval, so that it does not cover doing it again.
+        (Verdict::Resumed, if held.len() < plan.changes.len() { begun() } else { Keep::Stored })
+    } else {
+        (Verdict::Approved, begun())
+    };
+    (verdict, keep, approval.filter(|_| !plan.started).into_iter().chain(exception).collect())
+}
+
+#[cfg(test)]
+mod tests;

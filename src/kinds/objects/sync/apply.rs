@@ -1,0 +1,278 @@
+//! Carries out the allowed part of a plan.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::examine::{Finding, MOST_TRIES, Subject, Write, pause_after};
+use super::inventory::{Entry, Standing};
+use super::order::{Stage, stage};
+use super::planner::Step;
+use super::{Cause, Desired, Error, Fault, Inventory, Pin, Session, Work, payload};
+use crate::api::ObjectId;
+use crate::cluster::health::{self, Expressions, Health};
+use crate::cluster::{ApiError, Patch, Route, concurrently, text};
+use crate::plan::{Action, list};
+
+/// How long the server and its controllers get to act on an earlier change: to serve a new kind, or to make a new
+/// namespace's default account.
+const SETTLING: Duration = Duration::from_secs(10);
+/// How long to wait in place for a replaced object to go.
+const VANISHING: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(50);
+/// No object has this version, and the server ignores it when it creates one. An apply with it can create an object
+/// but never change one that has appeared since the plan.
+pub(super) const CREATE_ONLY: &str = "1";
+
+#[derive(Debug, PartialEq)]
+pub enum Applied {
+    Done,
+    Waiting(String),
+    /// What was written bears on the rest, which is to be planned again. The text says why.
+    Partly(&'static str),
+    /// This object is not as it was when the plan was made, and was left alone.
+    Outdated(ObjectId),
+}
+
+impl Applied {
+    pub(super) fn waiting_for_deletion(mut objects: Vec<ObjectId>) -> Self {
+        objects.sort();
+        Self::Waiting(format!("waiting for {} to be deleted", list(objects, ", ")))
+    }
+}
+
+/// What an apply did, however it ended.
+pub struct Effects<'a> {
+    /// The objects that were written, or whose deletion the server accepted.
+    pub made: &'a mut HashSet<ObjectId>,
+    /// Those that were not deleted after all.
+    pub spared: Vec<ObjectId>,
+}
+
+enum Written {
+    Stored {
+        uid: String,
+        fingerprint: u64,
+    },
+    /// The object to be replaced is still there.
+    Lingering,
+    Outdated,
+}
+
+impl Session<'_> {
+    /// Makes the changes whose flag in `allowed` is set. The caller saves the inventory afterwards, whatever the result.
+    pub async fn apply(
+        &self,
+        work: &Work,
+        allowed: &[bool],
+        inventory: &mut Inventory,
+        effects: &mut Effects<'_>,
+    ) -> Result<Applied, Error> {
+        let (mut writes, mut removals) = (Vec::new(), Vec::new());
+        for (index, step) in work.steps.iter().enumerate().filter(|(index, _)| allowed[*index]) {
+            match step {
+                Step::Write(desired, write) => writes.push((desired, &**write, work.changes[index].digest)),
+                Step::Delete(removal) => removals.push(removal),
+            }
+        }
+        let own_spec = writes.iter().any(|(desired, ..)| desired.id == *self.owner);
+        writes.retain(|(desired, ..)| !own_spec || desired.id == *self.owner);
+
+        let wrote_child = writes.iter().any(|(desired, ..)| desired.id.is_resource());
+        let prunes_child =
+            work.changes.iter().any(|change| change.action == Action::Delete && change.object.is_resource());
+        let mut must_record = !removals.is_empty();
+        let mut stages: BTreeMap<Stage, Vec<_>> = BTreeMap::new();
+        for planned @ (desired, write, _) in writes {
+            must_record |= inventory.manifest(&desired.id).is_none() || write.action == Action::Replace;
+            inventory.intend(desired, work.retires, write.live.is_some());
+            if write.action == Action::Replace {
+                inventory.set_standing(&desired.id, Standing::Replacing);
+            }
+            stages.entry(stage(&desired.id)).or_default().push(planned);
+        }
+        if must_record {
+            inventory.save(self.store).await?;
+        }
+
+        for planned in stages.into_values() {
+            let applied = self.apply_stage(planned, work, inventory, effects).await?;
+            if applied != Applied::Done {
+                return Ok(applied);
+            }
+        }
+        if own_spec {
+            return Ok(Applied::Partly("its own spec changed; planning the rest under that"));
+        }
+        if wrote_child && prunes_child {
+            return Ok(Applied::Partly(
+                "a child changed, and may claim the objects of one that is removed; planning again",
+            ));
+        }
+        if !work.unavailable.is_empty() {
+            return Err(Error::Applying(work.unavailable.clone()));
+        }
+        if !work.lingering.is_empty() {
+            return Ok(Applied::waiting_for_deletion(work.lingering.clone()));
+        }
+        let all_deletes = removals.len() == work.changes.iter().filter(|c| c.action == Action::Delete).count();
+        let pruned = self.prune(removals, work, inventory, effects).await?;
+        if pruned == Applied::Done && all_deletes && !work.is_repair {
+            work.kept.iter().for_each(|id| self.forget(inventory, id));
+            inventory.settle_newcomers();
+        }
+        Ok(pruned)
+    }
+
+    async fn apply_stage(
+        &self,
+        planned: Vec<(&Desired, &Write, [u8; 32])>,
+        work: &Work,
+        inventory: &mut Inventory,
+        effects: &mut Effects<'_>,
+    ) -> Result<Applied, Error> {
+        let settled_by = Instant::now() + SETTLING;
+        let results = concurrently(&self.cluster.client, planned, |(desired, write, digest)| {
+            let entry = inventory.entries.get(&desired.id);
+            async move { (desired, self.write(desired, write, digest, entry, settled_by).await) }
+        });
+        let (mut faults, mut lingering, mut outdated) = (Vec::new(), Vec::new(), None);
+        for (desired, result) in results.await {
+            match result {
+                Ok(Written::Stored { uid, fingerprint }) => {
+                    inventory.update(desired, Standing::Applied, Some((&uid, fingerprint)));
+                    effects.made.insert(desired.id.clone());
+                }
+                Ok(Written::Lingering) => lingering.push(desired.id.clone()),
+                Ok(Written::Outdated) => outdated = Some(desired.id.clone()),
+                Err(cause) => faults.push(Fault::new(&desired.id, Some(desired.manifest.place()), cause, &work.masker)),
+            }
+        }
+        faults.sort_by(|a, b| a.object.cmp(&b.object));
+        match outdated {
+            Some(object) => Ok(Applied::Outdated(object)),
+            None if !faults.is_empty() => Err(Error::Applying(faults)),
+            None if !lingering.is_empty() => Ok(Applied::waiting_for_deletion(lingering)),
+            None => Ok(Applied::Done),
+        }
+    }
+
+    /// Every write names the version that was planned against. If the object has moved on, the write is made only
+    /// if it would still do exactly the same.
+    async fn write(
+        &self,
+        desired: &Desired,
+        planned: &Write,
+        digest: [u8; 32],
+        entry: Option<&Entry>,
+        settled_by: Instant,
+    ) -> Result<Written, Cause> {
+        let route = self.route_once_served(desired, settled_by).await?;
+        self.cluster.watches.ensure(&route).await;
+        let path = route.object(&desired.id.namespace, &desired.id.name);
+        let (mut replanned, mut conflicts) = (None::<Box<Write>>, 0);
+        loop {
+            let write = replanned.as_deref().unwrap_or(planned);
+            match self.send(desired, write, &path).await {
+                Ok(None) => return Ok(Written::Lingering),
+                Ok(Some(live)) => return self.stored(&desired.id, &path, live, write.hold, settled_by).await,
+                Err(error) if error.is_conflict() && conflicts < MOST_TRIES => {
+                    pause_after(conflicts).await;
+                    conflicts += 1;
+                    let subject = Subject { desired, entry, route: Some(route.clone()), excuse: &|_| false };
+                    match self.examine(&subject).await? {
+                        Finding::InSync { uid, fingerprint } => return Ok(Written::Stored { uid, fingerprint }),
+                        Finding::Write(again) if again.digest(desired) == digest => replanned = Some(again),
+                        _ => return Ok(Written::Outdated),
+                    }
+                }
+                Err(error) if write.unvalidated && is_early(&error) && Instant::now() < settled_by => sleep(POLL).await,
+                Err(error) => return Err(self.api_failure(&route.api_version, error)),
+            }
+        }
+    }
+
+    async fn route_once_served(&self, desired: &Desired, settled_by: Instant) -> Result<Arc<Route>, Cause> {
+        let api_version = &desired.manifest.api_version;
+        loop {
+            match self.cluster.discovery.route(api_version, &desired.id.kind).await? {
+                Some(route) => return Ok(route),
+                None if Instant::now() < settled_by => sleep(POLL).await,
+                None => return Err(Cause::UnknownKind(api_version.clone())),
+            }
+        }
+    }
+
+    /// `None` if the object to be replaced has not gone yet.
+    async fn send(&self, desired: &Desired, write: &Write, path: &str) -> Result<Option<Value>, ApiError> {
+        let client = self.applier();
+        let mut object =
+            write.payload.clone().unwrap_or_else(|| payload::labelled(payload::placed(desired), self.owner));
+        if let Some(Pin::Replicas(replicas)) = write.hold.filter(|_| write.payload.is_none()) {
+            object["spec"]["replicas"] = replicas.into();
+        }
+        let mut version = Value::from(CREATE_ONLY);
+        match &write.live {
+            None if write.awaits_removal => return Ok(None),
+            None => {}
+            Some(live) if write.action == Action::Replace => {
+                let mut gone = client.delete(path, json!({"uid": live.uid, "resourceVersion": live.version})).await?;
+                let patience = Instant::now() + VANISHING;
+                while !gone && Instant::now() < patience {
+                    sleep(POLL).await;
+                    gone = client.get(path).await?.is_none();
+                }
+                if !gone {
+                    return Ok(None);
+                }
+            }
+            Some(live) => {
+                version = live.version.as_str().into();
+                // With a UID, the apply cannot create the object anew if it was deleted meanwhile.
+                object["metadata"]["uid"] = live.uid.as_str().into();
+                if let Some(fields) = &write.take_over {
+                    let patch = json!({"metadata": {"resourceVersion": version, "managedFields": fields}});
+                    version = client.patch(path, Patch::Merge, &patch).await?["metadata"]["resourceVersion"].clone();
+                }
+            }
+        }
+        object["metadata"]["resourceVersion"] = version;
+        Ok(Some(client.apply(path, &object).await?.0))
+    }
+
+    async fn stored(
+        &self,
+        id: &ObjectId,
+        path: &str,
+        mut live: Value,
+        hold: Option<Pin>,
+        settled_by: Instant,
+    ) -> Result<Written, Cause> {
+        let fingerprint = Pin::stamp(self.cluster.watches.note(id, &live), hold);
+        let uid = text(&live, "/metadata/uid").to_owned();
+        if id.is_resource() {
+            self.neighbours.resource_written(&live);
+        }
+        while id.is_crd()
+            && matches!(health::judge(id, &live, &Expressions::default()), Health::InProgress(_))
+            && Instant::now() < settled_by
+        {
+            sleep(POLL).await;
+            live = self.cluster.client.read(path).await?;
+        }
+        Ok(Written::Stored { uid, fingerprint })
+    }
+}
+
+/// Whether the refusal may be only that the server has not caught up with an earlier change of this plan.
+fn is_early(error: &ApiError) -> bool {
+    match error.code() {
+        Some(404) => true,
+        Some(403) => error.says("found") || error.says("status unknown for quota"),
+        Some(500) => error.says("not declared in schema"),
+        _ => false,
+    }
+}

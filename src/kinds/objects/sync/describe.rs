@@ -1,0 +1,98 @@
+//! Turns the steps of a plan into the changes that people read and approve.
+
+use super::examine::Write;
+use super::planner::Step;
+use super::{Desired, Goal, Inventory, Rival, Session, Work};
+use crate::api::ObjectId;
+use crate::api::names::annotation;
+use crate::gate::guard;
+use crate::plan::{Action, Change, Guard, Masker, plural};
+
+impl Session<'_> {
+    pub(super) fn describe(&self, goal: Goal, inventory: &mut Inventory, work: &mut Work) {
+        work.steps.sort_by_cached_key(|step| match step {
+            Step::Write(desired, write) => (write.action, desired.id.clone()),
+            Step::Delete(removal) => (Action::Delete, removal.id.clone()),
+        });
+        let describe = |step: &mut Step| match step {
+            Step::Write(desired, write) => self.describe_write(desired, write, inventory, &work.masker),
+            Step::Delete(removal) => removal.change(),
+        };
+        work.changes = work.steps.iter_mut().map(describe).collect();
+        if self.options.prune_guard && goal != Goal::Teardown {
+            for child in
+                work.changes.iter_mut().filter(|change| change.action.destroys() && change.object.is_resource())
+            {
+                if let Some((guard, note)) = self.neighbours.objection(&child.object) {
+                    (child.guard, child.note) = (Some(guard), Some(note));
+                }
+            }
+            let owned = inventory.entries.iter().map(|(id, entry)| {
+                (
+                    id,
+                    guard::Owned {
+                        is_newcomer: entry.newcomer,
+                        was_guarded: entry.held,
+                        is_left: work.kept.contains(id),
+                    },
+                )
+            });
+            guard::mark(&mut work.changes, &owned.collect());
+            let in_mass = work.changes.iter().filter(|change| change.guard == Some(Guard::MassPrune));
+            in_mass.for_each(|change| inventory.hold(&change.object));
+        }
+        // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
+        if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {
+            work.changes.iter_mut().for_each(|change| change.guard = change.guard.or(Some(Guard::Related)));
+        }
+    }
+
+    /// The resource that has the object or is about to give it up, if its gate is stricter than ours.
+    fn stricter_holder(&self, id: &ObjectId, write: &Write, inventory: &Inventory) -> Option<ObjectId> {
+        let owner = write.live.as_ref().and_then(|live| live.owner.clone()).filter(|owner| owner != self.owner);
+        let leaving = match self.prior_claimant(id, inventory) {
+            Some(Rival::Leaving(resource)) => Some(resource),
+            _ => None,
+        };
+        owner.into_iter().chain(leaving).find(|holder| self.neighbours.is_stricter(holder))
+    }
+
+    fn describe_write(&self, desired: &Desired, write: &mut Write, inventory: &Inventory, masker: &Masker) -> Change {
+        let id = &desired.id;
+        let digest = write.digest(desired);
+        let mut differences = std::mem::take(&mut write.differences);
+        let (mut notes, mut loosens_gate) = (Vec::new(), write.loosens_gate && self.options.guards_gates);
+        if id.is_crd() && write.live.is_none() {
+            let schema = differences.extract_if(.., |difference| difference.path.contains("].schema.")).count();
+            notes.extend((schema > 0).then(|| format!("{} not shown", plural(schema, "schema field"))));
+        }
+        match write.live.as_ref().map(|live| &live.owner) {
+            Some(Some(owner)) if owner != self.owner => notes.push(format!("taken over from {owner}")),
+            Some(_) if !inventory.is_applied(id) && inventory.entries.get(id).is_none_or(|e| e.uid.is_none()) => {
+                notes.push("adopts an existing object".into());
+            }
+            _ => {}
+        }
+        notes.extend(
+            write.live.iter().flat_map(|live| &live.flux_owners).map(|flux_owner| format!("from Flux's {flux_owner}")),
+        );
+        // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
+        if let Some(stricter) = self.stricter_holder(id, write, inventory) {
+            loosens_gate = true;
+            notes.push(format!("it belongs to {stricter}, whose gate is stricter"));
+        }
+        if let Some(gate) = &write.ends_observing {
+            notes.push(format!("without {} it starts to apply, under approvePlan {gate:?}", annotation::OBSERVE_ONLY));
+        }
+        notes.extend(write.unvalidated.then(|| "validated when applied".to_owned()));
+        Change {
+            object: id.clone(),
+            action: write.action,
+            drift: inventory.is_applied(id) && inventory.records(desired),
+            guard: loosens_gate.then_some(Guard::LoosensGate),
+            note: (!notes.is_empty()).then(|| notes.join("; ")),
+            fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),
+            digest,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Gives rendered objects their identity in the cluster, which depends on whether their kinds are namespaced.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use crate::api::ObjectId;
+use crate::api::names::HOME_NAMESPACE;
+use crate::cluster::{Discovery, text};
+use crate::render::Manifest;
+
+#[derive(Clone)]
+pub struct Desired {
+    pub id: ObjectId,
+    pub manifest: Arc<Manifest>,
+}
+
+impl Desired {
+    /// A Namespace or CRD that is only to be made if it is missing.
+    pub fn is_common_ground(&self) -> bool {
+        (self.id.is_crd() || self.id.is_namespace()) && self.manifest.mentions(r#""moorline.dev/ssa":"IfNotPresent""#)
+    }
+}
+
+#[derive(Default)]
+pub struct DesiredSet {
+    pub objects: Vec<Desired>,
+    pub ids: Arc<HashSet<ObjectId>>,
+    /// SHA-256 over all of it. Not for storing as it is: it covers secret values.
+    pub digest: [u8; 32],
+    /// The scope of some kind had to be guessed, so this must be worked out anew next time.
+    pub guessed: bool,
+}
+
+impl DesiredSet {
+    pub fn new(objects: Vec<Desired>) -> Self {
+        let mut sorted: Vec<_> = objects.iter().collect();
+        sorted.sort_unstable_by_key(|object| &object.id);
+        let mut hash = Sha256::new();
+        for object in sorted {
+            hash.update(object.manifest.digest);
+            hash.update(&object.id.namespace);
+            hash.update([0]);
+        }
+        let ids = Arc::new(objects.iter().map(|object| object.id.clone()).collect());
+        Self { objects, ids, digest: hash.finalize().into(), guessed: false }
+    }
+
+    pub async fn resolve(
+        discovery: &Discovery,
+        manifests: Vec<Arc<Manifest>>,
+        owner: &ObjectId,
+        target_namespace: Option<&str>,
+    ) -> Self {
+        let mut namespaced: HashMap<(String, String), Option<bool>> = HashMap::new();
+        for crd in manifests.iter().filter(|manifest| manifest.id.is_crd()).map(|manifest| manifest.value()) {
+            let kind = (text(&crd, "/spec/group").to_owned(), text(&crd, "/spec/names/kind").to_owned());
+            namespaced.insert(kind, Some(crd["spec"]["scope"] != "Cluster"));
+        }
+        let mut objects = Vec::with_capacity(manifests.len());
+        for manifest in manifests {
+            let written = &manifest.id;
+            let kind = (written.group.clone(), written.kind.clone());
+            let scope = match namespaced.get(&kind) {
+                Some(scope) => *scope,
+                None => {
+                    let route = discovery.route_in_any_version(&manifest.api_version, &written.kind).await;
+                    *namespaced.entry(kind).or_insert(route.ok().flatten().map(|route| route.namespaced))
+                }
+            };
+            let namespace = match (scope.unwrap_or(!written.namespace.is_empty()), target_namespace) {
+                (false, _) => "",
+                (true, Some(target)) => target,
+                (true, None) if written.namespace.is_empty() => Self::default_namespace(owner, &written.group),
+                (true, None) => &written.namespace,
+            };
+            objects.push(Desired { id: written.in_namespace(namespace), manifest: manifest.clone() });
+        }
+        Self { guessed: namespaced.values().any(Option::is_none), ..Self::new(objects) }
+    }
+
+    /// The owner's namespace; but workloads do not belong in the daemon's, so there it is kubectl's default.
+    pub fn default_namespace<'a>(owner: &'a ObjectId, group: &str) -> &'a str {
+        if owner.namespace == HOME_NAMESPACE && group != owner.group { "default" } else { &owner.namespace }
+    }
+}

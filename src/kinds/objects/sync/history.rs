@@ -1,0 +1,113 @@
+//! The renders that a rollback can go back to. They are stored in the inventory, as their difference from it, and so cost no
+//! write of their own.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Desired;
+use super::inventory::Entry;
+use crate::api::ObjectId;
+use crate::render::Manifest;
+
+#[derive(Deserialize, Serialize)]
+pub struct Past<S> {
+    /// The last render that was healthy, and the one before it.
+    pub healthy: Option<S>,
+    pub before: Option<S>,
+    pub retreat: Option<ActiveRollback>,
+    /// The last request for a rollback that was acted on.
+    pub request: Option<String>,
+}
+
+pub struct Snapshot {
+    pub inputs: String,
+    pub revision: String,
+    pub objects: Vec<Desired>,
+}
+
+/// `healthy` stands in for the latest render.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct ActiveRollback {
+    /// The inputs that were given up. It ends when they change.
+    pub from: String,
+    pub why: String,
+    /// Nothing stands in, and the objects go.
+    pub uninstalls: bool,
+}
+
+impl<S> Default for Past<S> {
+    fn default() -> Self {
+        Self { healthy: None, before: None, retreat: None, request: None }
+    }
+}
+
+impl<S> Past<S> {
+    pub(super) fn map<T>(&self, convert: impl Fn(&S) -> T) -> Past<T> {
+        let [healthy, before] = [&self.healthy, &self.before].map(|render| render.as_ref().map(&convert));
+        Past { healthy, before, retreat: self.retreat.clone(), request: self.request.clone() }
+    }
+}
+
+/// A manifest as it is stored outside an inventory's entries.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kept {
+    id: ObjectId,
+    api_version: String,
+    manifest: Arc<RawValue>,
+    secrets: Vec<String>,
+    place: (Arc<str>, usize),
+}
+
+impl Kept {
+    pub fn of(Desired { id, manifest }: &Desired) -> Self {
+        Self {
+            id: id.clone(),
+            api_version: manifest.api_version.clone(),
+            manifest: manifest.json.clone(),
+            secrets: manifest.secrets.clone(),
+            place: manifest.origin(),
+        }
+    }
+
+    pub fn desired(&self) -> Desired {
+        let Self { id, api_version, manifest, secrets, place } = self.clone();
+        Desired { manifest: Arc::new(Manifest::stored(id.clone(), api_version, manifest, secrets).at(place)), id }
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Delta {
+    inputs: String,
+    revision: String,
+    /// The entries that it does not have, or has otherwise.
+    without: Vec<ObjectId>,
+    with: Vec<Kept>,
+}
+
+impl Delta {
+    pub fn between(snapshot: &Snapshot, entries: &BTreeMap<ObjectId, Entry>) -> Self {
+        let is_recorded = |desired: &&Desired| {
+            entries.get(&desired.id).is_some_and(|entry| entry.manifest.digest == desired.manifest.digest)
+        };
+        let (same, other): (Vec<_>, Vec<_>) = snapshot.objects.iter().partition(is_recorded);
+        let same: HashSet<_> = same.into_iter().map(|desired| &desired.id).collect();
+        Self {
+            inputs: snapshot.inputs.clone(),
+            revision: snapshot.revision.clone(),
+            without: entries.keys().filter(|id| !same.contains(id)).cloned().collect(),
+            with: other.into_iter().map(Kept::of).collect(),
+        }
+    }
+
+    pub fn snapshot(&self, entries: &BTreeMap<ObjectId, Entry>) -> Snapshot {
+        let without: HashSet<_> = self.without.iter().collect();
+        let same = entries.iter().filter(|(id, _)| !without.contains(id));
+        let same = same.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() });
+        let objects = same.chain(self.with.iter().map(Kept::desired)).collect();
+        Snapshot { inputs: self.inputs.clone(), revision: self.revision.clone(), objects }
+    }
+}

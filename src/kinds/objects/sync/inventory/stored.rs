@@ -1,0 +1,163 @@
+//! How an inventory is stored: whole, or if it is large as a document and an amendment with the entries that have changed.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Entry, Inventory, Standing};
+use crate::api::ObjectId;
+use crate::cluster::{Store, StoreError};
+use crate::kinds::objects::sync::Past;
+use crate::kinds::objects::sync::history::Delta;
+use crate::process::blocking;
+use crate::render::Manifest;
+
+const DOCUMENT: &str = "inventory";
+
+#[derive(Default, Deserialize, Serialize)]
+struct Stored {
+    inputs: String,
+    settings: String,
+    objects: Vec<StoredEntry>,
+    #[serde(default)]
+    past: Past<Delta>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    place: String,
+    /// In an amendment: the positions of the document's entries that are gone, or are among its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    superseded: Vec<usize>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredEntry {
+    id: ObjectId,
+    api_version: String,
+    standing: Standing,
+    uid: Option<String>,
+    fingerprint: Option<u64>,
+    newcomer: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    held: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    adopted: bool,
+    #[serde(default)]
+    revision: Arc<str>,
+    /// File and line.
+    #[serde(default)]
+    place: (Arc<str>, usize),
+    manifest: Arc<RawValue>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    secrets: Vec<String>,
+}
+
+impl StoredEntry {
+    fn of((id, entry): (&ObjectId, &Entry)) -> Self {
+        Self {
+            id: id.clone(),
+            api_version: entry.manifest.api_version.clone(),
+            standing: entry.standing,
+            uid: entry.uid.clone(),
+            fingerprint: entry.fingerprint,
+            newcomer: entry.newcomer,
+            held: entry.held,
+            adopted: entry.adopted,
+            revision: entry.revision.clone(),
+            place: entry.manifest.origin(),
+            manifest: entry.manifest.json.clone(),
+            secrets: entry.manifest.secrets.clone(),
+        }
+    }
+
+    fn restore(self) -> (ObjectId, Entry) {
+        let Self { id, standing, uid, fingerprint, newcomer, held, adopted, revision, .. } = self;
+        let manifest = Manifest::stored(id.clone(), self.api_version, self.manifest, self.secrets);
+        let manifest = Arc::new(manifest.at(self.place));
+        (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision })
+    }
+}
+
+/// Of all that is stored of an entry.
+fn hash((id, entry): (&ObjectId, &Entry)) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    let Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision } = entry;
+    let manifest = (&manifest.digest, &manifest.api_version, &manifest.secrets, manifest.origin());
+    KEY.hash_one((id, standing, manifest, uid, fingerprint, newcomer, held, adopted, revision))
+}
+
+/// Returns the entries, and the hashes of the document's own.
+fn merge(
+    document: Vec<StoredEntry>,
+    superseded: &[usize],
+    amended: Vec<StoredEntry>,
+) -> (BTreeMap<ObjectId, Entry>, Vec<u64>) {
+    let (superseded, mut base) = (HashSet::<_>::from_iter(superseded), Vec::new());
+    let restored = document.into_iter().map(StoredEntry::restore).inspect(|(id, entry)| base.push(hash((id, entry))));
+    let kept = restored.enumerate().filter(|(position, _)| !superseded.contains(position)).map(|(_, entry)| entry);
+    (kept.chain(amended.into_iter().map(StoredEntry::restore)).collect(), base)
+}
+
+impl Inventory {
+    pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
+        Self::load_unless(false, store, owner_uid).await
+    }
+
+    pub async fn load_unless(is_new: bool, store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
+        let (slot, mut layers) = store.load_layers::<Stored>(is_new, DOCUMENT, owner_uid).await?;
+        let mut document = layers.pop().unwrap_or_default();
+        let whole = std::mem::take(&mut document.objects);
+        let Stored { inputs, settings, objects, past, place, superseded } = layers.pop().unwrap_or(document);
+        let (entries, base, past) = blocking(move || {
+            let (entries, base) = merge(whole, &superseded, objects);
+            let past = past.map(|delta| delta.snapshot(&entries));
+            (entries, base, past)
+        })
+        .await;
+        let base = if slot.is_amendable() { base } else { Vec::new() };
+        let (revision, others) = ("".into(), HashSet::new());
+        Ok(Self { entries, inputs, settings, unsaved: false, past, place, revision, others, slot, base })
+    }
+
+    pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
+        if !self.unsaved {
+            return Ok(());
+        }
+        let is_amended = match self.amendment() {
+            Some(amendment) => store.amend(&mut self.slot, amendment).await?,
+            None => false,
+        };
+        if !is_amended {
+            let whole = self.stored(self.entries.iter(), Vec::new());
+            store.save_amendable(&mut self.slot, whole).await?;
+            self.base = if self.slot.is_amendable() { self.entries.iter().map(hash).collect() } else { Vec::new() };
+        }
+        self.unsaved = false;
+        Ok(())
+    }
+
+    /// `None` if so much has changed that it is better to start anew.
+    fn amendment(&self) -> Option<Stored> {
+        if !self.slot.is_amendable() {
+            return None;
+        }
+        let mut unmatched: HashSet<_> = self.base.iter().copied().collect();
+        let changed: Vec<_> = self.entries.iter().filter(|entry| !unmatched.remove(&hash(*entry))).collect();
+        let superseded: Vec<_> = (0..self.base.len()).filter(|at| unmatched.contains(&self.base[*at])).collect();
+        (changed.len().max(superseded.len()) <= self.base.len() / 4)
+            .then(|| self.stored(changed.into_iter(), superseded))
+    }
+
+    fn stored<'a>(&self, entries: impl Iterator<Item = (&'a ObjectId, &'a Entry)>, superseded: Vec<usize>) -> Stored {
+        Stored {
+            inputs: self.inputs.clone(),
+            settings: self.settings.clone(),
+            objects: entries.map(StoredEntry::of).collect(),
+            past: self.past.map(|snapshot| Delta::between(snapshot, &self.entries)),
+            place: self.place.clone(),
+            superseded,
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! What is sent to the server for a manifest: Git's fields, less those that are someone else's to set.
+
+use serde_json::{Value, json};
+
+use super::Desired;
+use super::hand_edits::owners_of_spec_field;
+use crate::api::ObjectId;
+use crate::api::names::{annotation, label, manager};
+use crate::cluster::{FLUX_MARKS, marked};
+use crate::plan::{Difference, diff};
+
+/// `disabled` on an object of a chart: it is applied when it changes, and not looked at otherwise.
+pub const FLUX_DRIFT: &str = "helm.toolkit.fluxcd.io/driftDetection";
+
+pub fn is_observe_only(object: &Value) -> bool {
+    marked(object, annotation::OBSERVE_ONLY, "true")
+}
+
+pub fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
+fn annotation_pointer(key: &str) -> String {
+    format!("/metadata/annotations/{}", escape(key))
+}
+
+pub fn remove(object: &mut Value, pointer: &str) {
+    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    match object.pointer_mut(parent) {
+        Some(Value::Object(map)) => drop(map.remove(&last.replace("~1", "/").replace("~0", "~"))),
+        Some(Value::Array(items)) => drop(last.parse().ok().filter(|i| *i < items.len()).map(|i| items.remove(i))),
+        _ => {}
+    }
+}
+
+/// The manifest with its namespace.
+pub fn placed(desired: &Desired) -> Value {
+    let mut object = desired.manifest.value();
+    match desired.id.namespace.as_str() {
+        "" => remove(&mut object, "/metadata/namespace"),
+        namespace => object["metadata"]["namespace"] = namespace.into(),
+    }
+    // The aggregation controller fills these in; an empty list in Git is only a placeholder.
+    if desired.id.is("rbac.authorization.k8s.io", "ClusterRole") && object["aggregationRule"].is_object() {
+        remove(&mut object, "/rules");
+    }
+    object
+}
+
+pub fn labelled(mut object: Value, owner: &ObjectId) -> Value {
+    let labels = &mut object["metadata"]["labels"];
+    labels[label::OWNER_KIND] = owner.kind.as_str().into();
+    labels[label::OWNER_NAMESPACE] = owner.namespace.as_str().into();
+    labels[label::OWNER_NAME] = owner.name.as_str().into();
+    object
+}
+
+/// Yields to `live` wherever a difference is not drift. `previous` is the manifest that was applied last.
+pub fn defer_to_live(id: &ObjectId, object: &mut Value, live: &Value, previous: &Value, ignored: &[&str]) {
+    let mut theirs: Vec<String> = ignored.iter().map(|path| (*path).to_owned()).collect();
+    if id.is_resource() {
+        // What a person set stands until Git changes its own value.
+        let by_cli = owners_of_spec_field(live, "suspend").any(|entry| entry["manager"] == manager::CLI);
+        let controls = annotation::CONTROLS.map(annotation_pointer).into_iter();
+        let controls = controls.chain(by_cli.then(|| "/spec/suspend".to_owned()));
+        theirs.extend(controls.filter(|pointer| object.pointer(pointer) == previous.pointer(pointer)));
+        if !is_observe_only(live) {
+            remove(object, &annotation_pointer(annotation::OBSERVE_ONLY));
+        }
+    }
+    for pointer in theirs {
+        match (object.pointer_mut(&pointer), live.pointer(&pointer)) {
+            (Some(ours), Some(value)) => *ours = value.clone(),
+            (Some(_), None) => remove(object, &pointer),
+            (None, _) => {}
+        }
+    }
+}
+
+/// Pointers to the fields that are not drift when they are added by hand.
+pub fn free_to_edit(ignored: &[&str]) -> Vec<String> {
+    let switches =
+        [annotation::PRUNE, annotation::RECONCILE, annotation::HELM_RESOURCE_POLICY, FLUX_MARKS[0].1, FLUX_MARKS[1].1];
+    let annotations = annotation::CONTROLS.into_iter().chain(switches).map(annotation_pointer);
+    let labels = switches.map(|key| format!("/metadata/labels/{}", escape(key)));
+    let fields = ["/status", "/spec/replicas", "/metadata/finalizers", "/metadata/ownerReferences"];
+    annotations.chain(labels).chain(fields.iter().chain(ignored).map(|path| (*path).to_owned())).collect()
+}
+
+/// An object without what the server keeps for itself.
+pub fn comparable(mut object: Value) -> Value {
+    for field in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"] {
+        remove(&mut object, &format!("/metadata/{field}"));
+    }
+    remove(&mut object, "/status");
+    remove(&mut object, "/apiVersion");
+    object
+}
+
+/// Its fields, as a plan shows an object that is created.
+pub fn as_new(object: &Value) -> Vec<Difference> {
+    let mut shown = comparable(object.clone());
+    for field in ["/kind", "/metadata/name", "/metadata/namespace"] {
+        remove(&mut shown, field);
+    }
+    if let Some(fields) = shown.as_object_mut() {
+        fields.retain(|_, value| value.as_object().is_none_or(|map| !map.is_empty()));
+    }
+    diff(&json!({}), &shown)
+}
+
+/// A guess at the result of an apply, for when the server will not dry-run it.
+pub fn overlay(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            for (key, value) in top {
+                overlay(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(base), Value::Array(top)) if top.iter().all(|item| item["name"].is_string()) => {
+            let merged = top.iter().map(|item| {
+                let mut old = base.iter().find(|old| old["name"] == item["name"]).cloned().unwrap_or(json!({}));
+                overlay(&mut old, item);
+                old
+            });
+            *base = merged.collect();
+        }
+        (base, top) => *base = top.clone(),
+    }
+}
