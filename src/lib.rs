@@ -24,6 +24,7 @@ mod server;
 mod source;
 mod term;
 mod terraform;
+mod text;
 mod workload;
 
 pub use cli::main;

@@ -193,8 +193,7 @@ impl Context {
         let secret = self.read_object(&Route::of::<Secret>(), namespace, name).await;
         let secret = secret.map_err(|error| failed(&format!("could not be read: {error}")))?;
         let secret = secret.ok_or_else(|| failed("does not exist"))?;
-        let keys = keys_of(InputKind::Secret, &secret).into_iter();
-        Ok(keys.map(|(key, value)| (key, String::from_utf8_lossy(&value).into_owned())).collect())
+        crate::text::decode_values(&keys_of(InputKind::Secret, &secret)).map_err(|error| failed(&error.to_string()))
     }
 
     pub(super) fn publish(&self, basis: &Basis, declaration: Declaration) {

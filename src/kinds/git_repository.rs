@@ -208,7 +208,8 @@ async fn verification(cx: &Context, verify: &GitVerification) -> Result<Verifica
     let inputs = inputs.map_err(|error| (failed(&error), None))?;
     let keys = inputs.keys(InputKind::Secret, name, false);
     let keys = keys.map_err(|error| (failed(&error), Some(with(BTreeMap::new()))))?;
-    Ok(with(keys.iter().map(|(name, value)| (name.clone(), String::from_utf8_lossy(value).into_owned())).collect()))
+    let keys = crate::text::decode_values(keys.iter().filter(|(name, _)| Verification::reads(name)));
+    keys.map(with).map_err(|error| (failed(&format!("Secret {name} {error}")), Some(with(BTreeMap::new()))))
 }
 
 /// A failing source keeps its last artifact, but not one from before `verify` was set or a key was taken out: plans that

@@ -44,9 +44,9 @@ pub async fn access(
     let mut access = Access { plain_http: login.insecure, ..Access::default() };
     for (name, has_login) in names.into_iter().zip([true, false]).filter_map(|(name, is)| Some((name?, is))) {
         let keys = found.keys(InputKind::Secret, name, false).map_err(|error| refused(error.to_string()))?;
-        let keys: BTreeMap<_, _> =
-            keys.iter().map(|(key, value)| (key.clone(), String::from_utf8_lossy(value).into_owned())).collect();
         let unusable = |why: &str| refused(format!("Secret/{namespace}/{name}: {why}"));
+        let keys = crate::text::decode_values(keys.iter().filter(|(key, _)| has_login || *key == "ca.crt"));
+        let keys = keys.map_err(|error| unusable(&format!("it {error}")))?;
         access.authority = keys.get("ca.crt").cloned().or(access.authority);
         if has_login {
             access.login = Access::login_in(&keys, url).map_err(|why| unusable(&why))?;

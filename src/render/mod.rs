@@ -133,11 +133,6 @@ impl From<process::Error> for Setback {
     }
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark.
-pub fn decode(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>, String> {
-    yaml::decode(bytes).map_err(|error| format!("line {}: {}", error.line, error.cause))
-}
-
 /// Reads a file that holds at most one document, such as the settings.
 pub fn read_document(bytes: &[u8]) -> Result<Option<serde_json::Value>, String> {
     let mut documents = yaml::load(bytes).map_err(|error| format!("line {}: {}", error.line, error.cause))?;

@@ -187,8 +187,7 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
         }
     }
     if !one.problems.is_empty() {
-        // Without the zero bytes, names in UTF-16 read the same.
-        one.unread.push(Unread::Text(String::from_utf8_lossy(&bytes).replace('\0', "").into()));
+        one.unread.push(Unread::Text(crate::text::searchable(&bytes).into()));
     }
     Ok(one)
 }

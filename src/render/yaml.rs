@@ -1,6 +1,5 @@
 //! Reads YAML and JSON into the values that kubectl would send, but refuses a key given twice.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use base64::Engine;
@@ -9,6 +8,7 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, 
 use serde_json::{Map, Value};
 
 use super::scalar;
+use crate::text;
 
 const DEEPEST: usize = 100;
 /// What anchors and aliases may copy in one file, counted as bytes of memory.
@@ -50,6 +50,12 @@ impl From<ScanError> for Error {
     }
 }
 
+impl From<text::Error> for Error {
+    fn from(error: text::Error) -> Self {
+        Self { line: error.line(), cause: format!("the file {error}; save it as UTF-8") }
+    }
+}
+
 /// The documents of a file, without the empty ones.
 pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     load_as(bytes, false)
@@ -61,7 +67,7 @@ pub fn load_leniently(bytes: &[u8]) -> Result<Vec<Document>, Error> {
 }
 
 fn load_as(bytes: &[u8], is_lenient: bool) -> Result<Vec<Document>, Error> {
-    let text = decode(bytes)?;
+    let text = text::decode(bytes)?;
     parse(&text, is_lenient).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
 }
 
@@ -101,25 +107,6 @@ fn parse(text: &str, is_lenient: bool) -> Result<Vec<Document>, Error> {
         }
     }
     Ok(documents)
-}
-
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes[2..].as_chunks::<2>();
-        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-        text.ok().filter(|_| odd.is_empty()).map_or_else(|| error(1, "the file is not valid UTF-16"), |t| Ok(t.into()))
-    };
-    let line_at = |offset: usize| 1 + bytes[..offset].iter().filter(|byte| **byte == b'\n').count();
-    match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => match (str::from_utf8(bytes), bytes.iter().position(|byte| *byte == 0)) {
-            // The parser would take a NUL for the end of the file, and what follows would be pruned.
-            (_, Some(offset)) => error(line_at(offset), "the file holds a NUL byte; save it as UTF-8"),
-            (Ok(text), None) => Ok(text.trim_start_matches('\u{feff}').into()),
-            (Err(bad), None) => error(line_at(bad.valid_up_to()), "the file is not valid UTF-8; save it as UTF-8"),
-        },
-    }
 }
 
 struct Loader<'a> {
@@ -243,7 +230,10 @@ fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'s
         Some("null") => Value::is_null,
         Some("binary") => {
             let decoded = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-            return decoded.map(|bytes| String::from_utf8_lossy(&bytes).into()).or(Err("!!binary needs base64"));
+            let bytes = decoded.or(Err("!!binary needs base64"))?;
+            return String::from_utf8(bytes)
+                .map(Value::from)
+                .or(Err("!!binary must hold UTF-8 text; other bytes go in base64, without the tag"));
         }
         _ => return Ok(text.into()),
     };

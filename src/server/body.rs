@@ -9,6 +9,7 @@ use futures::TryStreamExt;
 use serde::de::DeserializeOwned;
 
 use super::problem::Problem;
+use crate::text;
 
 pub const MEBIBYTE: usize = 1 << 20;
 /// GitHub and GitLab give up on a delivery after as long.
@@ -49,12 +50,12 @@ pub async fn read_form(body: Body) -> Result<HashMap<String, String>, Problem> {
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
     let malformed =
         |error: &dyn std::fmt::Display| Problem::bad_request(format!("the body is not as expected: {error}"));
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let json = text::decode(bytes).map_err(|error| Problem::bad_request(format!("the body {error}")))?;
     // serde would also take a struct's fields from a list.
-    if !bytes.trim_ascii_start().starts_with(b"{") {
+    if !json.trim_ascii_start().starts_with('{') {
         return Err(malformed(&"it must be a JSON object"));
     }
-    let mut reader = serde_json::Deserializer::from_slice(bytes);
+    let mut reader = serde_json::Deserializer::from_str(&json);
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| malformed(&error))?;
     reader.end().map(|()| value).map_err(|error| malformed(&error))
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::tarball::Member;
+use crate::text;
 
 pub const IGNORE_FILE: &str = ".sourceignore";
 
@@ -44,7 +45,7 @@ impl Filter {
 
     /// Adds the `.sourceignore` of `directory`, which is empty or ends with a slash.
     pub fn with(&self, directory: &str, content: &[u8]) -> Result<Self, BadPattern> {
-        let rules = rules(&format!("{directory}{IGNORE_FILE}"), &String::from_utf8_lossy(content))?;
+        let rules = rules(&format!("{directory}{IGNORE_FILE}"), &text::decode_lossy(content))?;
         let mut layers = self.layers.clone();
         layers.insert(layers.len() - 1, (directory.to_owned(), rules));
         Ok(Self { layers, only: self.only.clone() })
@@ -76,7 +77,7 @@ pub fn leave_out_ignored(members: &mut BTreeMap<String, Member>, spec_ignore: &s
 fn rules(origin: &str, text: &str) -> Result<Gitignore, BadPattern> {
     let failed = |line, source| BadPattern { origin: origin.to_owned(), line, source };
     let mut builder = GitignoreBuilder::new(".");
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+    for (index, line) in text.lines().enumerate() {
         builder.add_line(None, line).map_err(|source| failed(index + 1, source))?;
     }
     builder.build().map_err(|source| failed(1, source))

@@ -84,9 +84,9 @@ fn refused(why: impl Into<String>) -> FetchError {
     FetchError::Authentication(why.into())
 }
 
-/// Templates leave unused keys empty, and editors add a newline or a byte-order mark.
+/// Templates leave unused keys empty, and editors add a newline.
 fn value<'a>(keys: &'a BTreeMap<String, String>, name: &str) -> Option<&'a str> {
-    keys.get(name).map(|value| value.trim_start_matches('\u{feff}').trim()).filter(|value| !value.is_empty())
+    keys.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
 }
 
 impl App {

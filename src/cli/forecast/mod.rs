@@ -15,7 +15,7 @@ use super::Result;
 use super::output::{Format, say, structured};
 use crate::api::workload::Prediction;
 use crate::cron;
-use crate::render::decode;
+use crate::text;
 use crate::workload::forecast::{Backtest, backtest};
 
 const LARGEST_FILE: u64 = 256 << 20;
@@ -39,7 +39,10 @@ pub fn forecast(Flags { file, time_zone, output }: &Flags) -> Result {
         if fs::metadata(file)?.len() > LARGEST_FILE {
             return Err("it is above the limit of 256 MiB".into());
         }
-        Ok(backtest(&series::read(&decode(&fs::read(file)?)?, time_zone)?, time_zone)?)
+        let bytes = fs::read(file)?;
+        let csv = text::decode(&bytes)
+            .map_err(|error| format!("line {}: the file {error}; save it as UTF-8", error.line()))?;
+        Ok(backtest(&series::read(&csv, time_zone)?, time_zone)?)
     };
     let result = run().map_err(|error| format!("{}: {error}", file.display()))?;
     let [next_hour, next_day] = [0, 1].map(|horizon| result.wape(horizon).map(|wape| (wape * 100.0).round() / 100.0));

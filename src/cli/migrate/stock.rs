@@ -91,7 +91,7 @@ impl Stock {
     fn read(&mut self, tree: &dyn Tree, inside: &str) -> io::Result<()> {
         for file in tree.files().iter().filter(|file| !file.link && has_manifest_name(&file.path)) {
             let (bytes, is_inside) = (tree.read(file)?, Path::new(&file.path).starts_with(inside));
-            let Ok(decoded) = render::decode(&bytes) else { continue };
+            let Ok(decoded) = crate::text::decode(&bytes) else { continue };
             let text = String::from_utf8(bytes.clone()).unwrap_or_else(|_| decoded.clone().into_owned());
             match edit::documents(&text) {
                 Ok(documents) => {

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use self::outline::{Child, Node, Outline, Shape, line_end, line_start};
 use super::{scalar, yaml};
+use crate::text::BOM;
 
 const MOST_EDITS: usize = 2000;
 
@@ -25,7 +26,7 @@ pub fn documents(text: &str) -> Result<Vec<(usize, Value)>, String> {
 /// Has the document at `index` become `wanted`: none, one, or that and more after it. `renames` are keys that keep their place
 /// under another name. `None` if the way it is written is beyond this.
 pub fn rewrite(text: &str, index: usize, wanted: &[Value], renames: &[(&str, &str)]) -> Option<String> {
-    let body = text.trim_start_matches('\u{feff}');
+    let body = text.trim_start_matches(BOM);
     let has_crlf = body.contains("\r\n");
     let mut now = body.replace("\r\n", "\n");
     let mut expected = Vec::from_iter(documents(&now).ok()?.into_iter().map(|(_, value)| value));

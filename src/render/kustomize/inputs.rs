@@ -89,10 +89,8 @@ impl Inputs {
             }
         }
         if self.findings.problems.len() > problems {
-            self.findings
-                .unread
-                .push(Unread::Text(String::from_utf8_lossy(&job.tree.read(file)?).replace('\0', "").into()));
-        } else if let Some(text) = yaml::decode(&bytes).ok().filter(|_| !is_data) {
+            self.findings.unread.push(Unread::Text(crate::text::searchable(&job.tree.read(file)?).into()));
+        } else if let Some(text) = crate::text::decode(&bytes).ok().filter(|_| !is_data) {
             // kustomize tells documents apart by bytes.
             bytes = text.replace("\r\n", "\n").into_bytes();
         }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::process::{Bench, Reach};
 use crate::render::secrets::leaves;
 use crate::render::{Blame, Setback, read_document};
+use crate::text;
 
 const AWS: [(&str, &str); 3] = [
     ("aws_access_key_id", "AWS_ACCESS_KEY_ID"),
@@ -37,10 +38,10 @@ pub fn lay_out(
 ) -> Result<(Variables, Reach), Setback> {
     let (mut variables, mut age, mut pgp) = (Variables::new(), String::new(), Vec::new());
     for (name, content) in keys {
-        let text = String::from_utf8_lossy(content);
-        let text = text.trim_start_matches('\u{feff}').trim();
         let unusable =
             |why: &str| Setback { blame: Blame::Keys, cause: format!("the key {name} of spec.decryption {why}") };
+        // Decoded on use, as a key with another name may hold anything.
+        let as_text = || text::decode(content).map_err(|error| unusable(&error.to_string()));
         let mut take = |names: &[(&str, &'static str)]| {
             let fields = read_document(content).ok().flatten().unwrap_or_default();
             let known = variables.len();
@@ -51,10 +52,11 @@ pub fn lay_out(
         match name.as_str() {
             "sops.aws-kms" => take(&AWS)?,
             "sops.azure-kv" => take(&AZURE)?,
-            "sops.vault-token" => variables.push(("VAULT_TOKEN", text.into())),
-            "sops.vault-allowlist" => variables.push(("SOPS_HC_VAULT_ALLOWLIST", text.into())),
-            "sops.gcp-kms" => variables.push(("GOOGLE_CREDENTIALS", text.into())),
+            "sops.vault-token" => variables.push(("VAULT_TOKEN", as_text()?.trim().into())),
+            "sops.vault-allowlist" => variables.push(("SOPS_HC_VAULT_ALLOWLIST", as_text()?.trim().into())),
+            "sops.gcp-kms" => variables.push(("GOOGLE_CREDENTIALS", as_text()?.trim().into())),
             _ if name.ends_with(".agekey") => {
+                let text = as_text()?;
                 let identities =
                     Vec::from_iter(text.lines().map(str::trim).filter(|line| line.starts_with("AGE-SECRET-KEY-")));
                 if identities.is_empty() {
@@ -63,7 +65,7 @@ pub fn lay_out(
                 age.extend(identities.iter().flat_map(|line| [line, "\n"]));
             }
             _ if name.ends_with(".asc") => {
-                pgp.extend(dearmour(text).ok_or_else(|| unusable("is not an armoured PGP private key"))?)
+                pgp.extend(dearmour(&as_text()?).ok_or_else(|| unusable("is not an armoured PGP private key"))?)
             }
             _ => {}
         }
@@ -98,7 +100,7 @@ pub fn lay_out(
 pub fn secrets_in(keys: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
     let mut found = Vec::new();
     for content in keys.values() {
-        found.push(String::from_utf8_lossy(content).into_owned());
+        found.push(text::decode_lossy(content).into_owned());
         leaves(&read_document(content).ok().flatten().unwrap_or(Value::Null), &mut found);
     }
     found

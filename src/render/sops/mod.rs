@@ -12,6 +12,7 @@ use super::{Blame, Setback, secrets, yaml};
 use crate::api::names::annotation;
 use crate::plan::{secret_values, truncate};
 use crate::process::{Program, Workshop};
+use crate::text;
 
 const SOPS: Program = Program { name: "sops", package: "go-sops" };
 const MARK: &str = "ENC[AES256_GCM,data:";
@@ -78,7 +79,7 @@ pub fn holds_ciphertext(object: &Value) -> bool {
 impl Sealed {
     /// By content, since such files are named in many ways.
     pub fn recognise(path: &str, bytes: &[u8]) -> Option<Self> {
-        let text = yaml::decode(bytes).ok().filter(|text| text.contains(MARK))?.replace("\r\n", "\n");
+        let text = text::decode(bytes).ok().filter(|text| text.contains(MARK))?.replace("\r\n", "\n");
         let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
         let (mut documents, mut format) = (Vec::new(), Format::Ini);
         if has_line("sops_mac=ENC[") {

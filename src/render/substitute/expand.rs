@@ -2,13 +2,31 @@
 
 use regex::Regex;
 
-use super::Variables;
+use super::variables::Variables;
+use crate::text;
 
-pub const NO_VALUE: &str = "has no value";
 const DEEPEST: usize = 8;
 const LONGEST: usize = 4 << 20;
 
-/// No error here holds a value, or the text around a variable.
+/// Never holds a value, or the text around a variable.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the variable {0} has no value; write $${{{0}}} to keep it as it is")]
+    Undefined(String),
+    #[error("the variable {0} {1}")]
+    NotText(String, text::Error),
+    #[error("the variable {0} is used in a form that is not supported")]
+    Unsupported(String),
+    #[error("a ${{ is not closed; write $${{ to keep it")]
+    Unclosed,
+    #[error("a ${{ is not followed by a name; write $${{ to keep it")]
+    Unnamed,
+    #[error("variables are nested more than {DEEPEST} deep")]
+    TooDeep,
+    #[error("a value is above 4 MiB after substitution")]
+    TooLong,
+}
+
 pub struct Expander<'a> {
     pub variables: &'a Variables,
     /// The secret values that were used, and what was made of them.
@@ -16,13 +34,13 @@ pub struct Expander<'a> {
 }
 
 impl Expander<'_> {
-    pub fn expand(&mut self, text: &str) -> Result<String, String> {
+    pub fn expand(&mut self, text: &str) -> Result<String, Error> {
         self.within(text, 0)
     }
 
-    fn within(&mut self, mut text: &str, depth: usize) -> Result<String, String> {
+    fn within(&mut self, mut text: &str, depth: usize) -> Result<String, Error> {
         if depth > DEEPEST {
-            return Err(format!("variables are nested more than {DEEPEST} deep"));
+            return Err(Error::TooDeep);
         }
         let mut result = String::new();
         while let Some((before, rest)) = text.split_once("${") {
@@ -33,45 +51,48 @@ impl Expander<'_> {
                 text = rest;
                 continue;
             }
-            let end = closing_brace(rest).ok_or("a ${ is not closed; write $${ to keep it")?;
+            let end = closing_brace(rest).ok_or(Error::Unclosed)?;
             let known = self.secrets.len();
             let value = self.evaluate(&rest[..end], depth)?;
-            self.secrets.extend((self.secrets.len() > known).then(|| value.clone()));
+            if self.secrets.len() > known {
+                self.secrets.push(value.clone());
+            }
             result += &value;
             if result.len() > LONGEST {
-                return Err("a value is above 4 MiB after substitution".into());
+                return Err(Error::TooLong);
             }
             text = &rest[end + 1..];
         }
         Ok(result + text)
     }
 
-    fn evaluate(&mut self, expression: &str, depth: usize) -> Result<String, String> {
+    fn evaluate(&mut self, expression: &str, depth: usize) -> Result<String, Error> {
         let body = expression.strip_prefix('#').unwrap_or(expression);
         let (name, operation) =
             body.split_at(body.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(body.len()));
         if name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err("a ${ is not followed by a name; write $${ to keep it".into());
+            return Err(Error::Unnamed);
         }
-        let found = self.variables.values.get(name);
+        let variable = self.variables.by_name.get(name);
         let default = [":=", ":-", "="].iter().find_map(|sign| operation.strip_prefix(sign));
-        let (value, is_secret) = match (found, default) {
-            (_, Some(default)) if found.is_none_or(|(value, _)| value.is_empty()) => {
-                return self.within(default, depth + 1);
-            }
-            (None, _) => {
-                return Err(format!("the variable {name} {NO_VALUE}; write $${{{name}}} to keep it as it is"));
-            }
-            (Some(found), _) => found,
+        if let Some(default) = default
+            && variable.is_none_or(|variable| variable.value.as_deref() == Ok(""))
+        {
+            return self.within(default, depth + 1);
+        }
+        let variable = variable.ok_or_else(|| Error::Undefined(name.to_owned()))?;
+        let value = variable.value.as_ref().map_err(|error| Error::NotText(name.to_owned(), *error))?;
+        if variable.is_secret {
+            self.secrets.push(value.clone());
+        }
+        let result = if expression.starts_with('#') {
+            operation.is_empty().then(|| value.chars().count().to_string())
+        } else if default.is_some() {
+            Some(value.clone())
+        } else {
+            transform(value, operation, &mut |text| self.within(text, depth + 1))?
         };
-        self.secrets.extend(is_secret.then(|| value.clone()));
-        let result = match (body.len() < expression.len(), operation) {
-            (true, "") => Some(value.chars().count().to_string()),
-            (true, _) => None,
-            _ if default.is_some() => Some(value.clone()),
-            _ => transform(value, operation, &mut |text| self.within(text, depth + 1))?,
-        };
-        result.ok_or_else(|| format!("the variable {name} is used in a form that is not supported"))
+        result.ok_or_else(|| Error::Unsupported(name.to_owned()))
     }
 }
 
@@ -83,9 +104,9 @@ fn closing_brace(text: &str) -> Option<usize> {
     })
 }
 
-type Expand<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;
+type Expand<'a> = &'a mut dyn FnMut(&str) -> Result<String, Error>;
 
-fn transform(value: &str, operation: &str, expand: Expand) -> Result<Option<String>, String> {
+fn transform(value: &str, operation: &str, expand: Expand) -> Result<Option<String>, Error> {
     let (first, rest) = value.split_at(value.ceil_char_boundary(1));
     let signs = ["##", "#", "%%", "%", "//", "/#", "/%", "/", ":"];
     let found = signs.iter().find_map(|sign| Some((*sign, operation.strip_prefix(sign)?)));

@@ -6,12 +6,12 @@
 mod expand;
 #[cfg(test)]
 mod tests;
-
-use std::collections::BTreeMap;
+mod variables;
 
 use serde_json::{Map, Value};
 
 use self::expand::Expander;
+pub use self::variables::Variables;
 use super::scalar;
 use crate::api::names::annotation;
 use crate::plan::{SHORTEST_INSIDE_TEXT, child_path};
@@ -19,24 +19,7 @@ use crate::plan::{SHORTEST_INSIDE_TEXT, child_path};
 /// They are in every message about the object.
 const IDENTITY: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
 
-/// By name: the value, and whether it is secret.
-#[derive(Clone, Default, PartialEq)]
-pub struct Variables {
-    values: BTreeMap<String, (String, bool)>,
-    /// There are more in a cluster that is not at hand, so a text with one that is missing stays as it is.
-    pub is_partial: bool,
-}
-
 impl Variables {
-    /// A value that was read from a file ends with a newline that is no part of it.
-    pub fn set(&mut self, name: &str, value: &str, is_secret: bool) {
-        self.values.insert(name.to_owned(), (value.trim_end_matches(['\r', '\n']).to_owned(), is_secret));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty() && !self.is_partial
-    }
-
     /// Returns the secret values that went into the object. The error is a field's path and what is wrong there.
     pub fn fill(&self, object: &mut Value) -> Result<Vec<String>, String> {
         let metadata = &object["metadata"];
@@ -63,7 +46,7 @@ impl Filler<'_> {
     fn expand(&mut self, text: &str, path: &str) -> Result<String, String> {
         let known = self.expander.secrets.len();
         let expanded = match self.expander.expand(text) {
-            Err(why) if self.expander.variables.is_partial && why.contains(expand::NO_VALUE) => text.to_owned(),
+            Err(expand::Error::Undefined(_)) if self.expander.variables.is_partial => text.to_owned(),
             expanded => expanded.map_err(|why| format!("{path}: {why}"))?,
         };
         if self.expander.secrets.len() > known && IDENTITY.contains(&path) {
@@ -80,18 +63,17 @@ impl Filler<'_> {
                 let only_text = path.starts_with("metadata") || self.holds_text && path != "immutable";
                 *value = if is_plain(text) { retype(expanded, only_text) } else { expanded.into() };
                 // A short secret is found only as a whole value, and one that has changed its type is not found at all.
-                let (secrets, result) =
-                    (&mut self.expander.secrets, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                let result = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                let secrets = &mut self.expander.secrets;
                 if secrets[known..].iter().any(|secret| secret.len() < SHORTEST_INSIDE_TEXT || !result.contains(secret))
                 {
                     secrets.push(result);
                 }
             }
             Value::Array(items) => {
-                items
-                    .iter_mut()
-                    .enumerate()
-                    .try_for_each(|(index, item)| self.walk(item, &format!("{path}[{index}]")))?;
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.walk(item, &format!("{path}[{index}]"))?;
+                }
             }
             Value::Object(map) => {
                 let mut filled = Map::new();

@@ -68,3 +68,12 @@ proptest! {
         prop_assert!(one(&text).ok().is_none_or(|value| !value.is_object() && !value.is_array()));
     }
 }
+
+#[test]
+fn a_value_that_is_not_text_fails_only_where_it_is_used() {
+    let mut variables = Variables::default();
+    variables.is_partial = true;
+    variables.set_bytes("key", b"hunter2\xff", true);
+    assert!(variables.fill(&mut json!({"a": "${elsewhere}"})).is_ok());
+    assert_eq!(variables.fill(&mut json!({"a": "${key:=b}"})).unwrap_err(), "a: the variable key is not valid UTF-8");
+}

@@ -41,8 +41,7 @@ struct Lexer<'a> {
 }
 
 pub fn file(source: &str) -> Vec<Token<'_>> {
-    let at = if source.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-    Lexer { source, at, stack: Vec::new(), tokens: Vec::new() }.run()
+    Lexer { source, at: 0, stack: Vec::new(), tokens: Vec::new() }.run()
 }
 
 /// A string in the JSON syntax.

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use self::lex::{Kind, Token};
+use crate::text;
 
 const WORKSPACE: [&str; 2] = ["terraform.workspace", "tofu.workspace"];
 const DIRECTORIES: [&str; 3] = ["path.module", "path.root", "path.cwd"];
@@ -82,9 +83,11 @@ pub fn strings_in(value: &Value) -> Vec<&str> {
 
 impl Outline {
     pub fn of(path: &str, content: &[u8]) -> Self {
-        let (mut outline, source) = (Self::default(), String::from_utf8_lossy(content));
+        let mut outline = Self::default();
+        // tofu reports malformed text itself.
+        let source = text::decode_lossy(content);
         if path.ends_with(".json") {
-            outline.read_json(&serde_json::from_str(source.trim_start_matches('\u{feff}')).unwrap_or_default());
+            outline.read_json(&serde_json::from_str(&source).unwrap_or_default());
         } else {
             let tokens = lex::file(&source);
             outline.read_expressions(&tokens);

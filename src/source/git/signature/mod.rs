@@ -16,6 +16,7 @@ use self::object::Signed;
 use super::reference::Wanted;
 use super::{CLONES, Error};
 use crate::api::VerificationMode;
+use crate::text::BOM;
 
 /// What must be signed, and by whom.
 #[derive(Clone, Deserialize, Serialize)]
@@ -24,6 +25,13 @@ pub struct Verification {
     /// The Secret, as messages name it.
     pub secret: String,
     pub keys: BTreeMap<String, String>,
+}
+
+impl Verification {
+    /// Whether a Secret's key of this name holds public keys.
+    pub fn reads(name: &str) -> bool {
+        name.ends_with(".asc") || name.ends_with(".sshpub")
+    }
 }
 
 /// Why a signature is not accepted. Each reads on from the name of what was signed.
@@ -117,7 +125,7 @@ impl<'a> Verifier<'a> {
         let (mut pgp, mut ssh) = (pgp::Keys::new(gpgv, scratch), ssh::Keys::default());
         for (name, text) in keys {
             // Files that were joined with `cat` have a byte-order mark each.
-            let text = text.replace('\u{feff}', "");
+            let text = text.replace(BOM, "");
             let added = match name.rsplit_once('.') {
                 Some((_, "asc")) => pgp.add(&text),
                 Some((_, "sshpub")) => ssh.add(&text),

@@ -1,0 +1,40 @@
+//! The values that manifests can refer to.
+
+use std::collections::BTreeMap;
+
+use crate::text;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Variable {
+    /// The error is reported on use, as a Secret may also have binary keys that no manifest names.
+    pub value: Result<String, text::Error>,
+    pub is_secret: bool,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Variables {
+    pub(super) by_name: BTreeMap<String, Variable>,
+    /// There are more in a cluster that is not at hand, so a text with one that is missing stays as it is.
+    pub is_partial: bool,
+}
+
+impl Variables {
+    pub fn set(&mut self, name: &str, value: &str, is_secret: bool) {
+        // A value that was read from a file ends with a newline that is no part of it.
+        let value = Ok(value.trim_end_matches(['\r', '\n']).to_owned());
+        self.by_name.insert(name.to_owned(), Variable { value, is_secret });
+    }
+
+    pub fn set_bytes(&mut self, name: &str, value: &[u8], is_secret: bool) {
+        match text::decode(value) {
+            Ok(value) => self.set(name, &value, is_secret),
+            Err(error) => {
+                self.by_name.insert(name.to_owned(), Variable { value: Err(error), is_secret });
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_name.is_empty() && !self.is_partial
+    }
+}
