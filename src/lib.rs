@@ -17,6 +17,7 @@ mod local;
 mod metrics;
 mod notify;
 mod outbound;
+mod ownership;
 mod plan;
 mod process;
 mod render;

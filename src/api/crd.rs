@@ -247,6 +247,11 @@ pub fn kind_info(kind: &str) -> Option<&'static KindInfo> {
 }
 
 impl KindInfo {
+    /// For a source: whether all its readers get the same revision. Those of a chart repository each have their own.
+    pub fn is_atomic(&self) -> bool {
+        self.kind != HELM_REPOSITORY.kind
+    }
+
     pub fn definition(&self) -> Value {
         let mut crd = (self.generate)();
         let version = &mut crd["spec"]["versions"][0];

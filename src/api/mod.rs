@@ -18,6 +18,7 @@ mod receiver;
 mod registries;
 mod status;
 mod terraform;
+mod waiting;
 pub mod workload;
 
 pub use common::{
@@ -60,3 +61,4 @@ pub use terraform::{
     RunnerPodSpec, RunnerPodTemplate, SecretKey, SecretRef, StateLocking, Terraform, TerraformSpec, ValueFrom,
     Variable, VarsFrom,
 };
+pub use waiting::{WaitingFor, Why};

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::workload::WorkloadStatus;
-use super::{ChartStatus, Inventory, LockStatus, Reason};
+use super::{ChartStatus, Inventory, LockStatus, Reason, WaitingFor};
 
 /// What moorline last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -28,6 +28,9 @@ pub struct Status {
     /// The last 32 transitions, approvals and rejections, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
+    /// What it waits for, up to 32 entries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<WaitingFor>,
     /// Which timer runs. A change to any input wakes the resource sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue: Option<Requeue>,

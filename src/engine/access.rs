@@ -30,6 +30,14 @@ impl Engine {
         resource.id.namespace == HOME_NAMESPACE || self.settings.allow_cross_namespace_refs && is_unbound
     }
 
+    /// False for a tenant: a resource that acts as an account, in a namespace that the operator has not named as trusted.
+    pub(super) fn trusts(&self, resource: &Resource) -> bool {
+        let namespace = &resource.id.namespace;
+        self.account(resource.common.service_account.as_deref()).is_none()
+            || namespace == HOME_NAMESPACE
+            || self.settings.trusted_namespaces.contains(namespace)
+    }
+
     pub fn allows_cross_namespace_refs(&self) -> bool {
         self.settings.allow_cross_namespace_refs
     }
@@ -106,9 +114,6 @@ impl Context {
 
     /// Whether its programs may have the variables and files that the operator lends them.
     pub fn is_trusted(&self) -> bool {
-        let namespace = &self.resource.id.namespace;
-        !self.home.is_bound()
-            || namespace == HOME_NAMESPACE
-            || self.engine.settings.trusted_namespaces.contains(namespace)
+        self.engine.trusts(&self.resource)
     }
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::driver::Memory;
 use super::outcome::Outcome;
 use super::policy::Review;
-use super::prerequisites::Hold;
+use super::prerequisites::Blocker;
 use super::reconcile::Reconcile;
 use super::report::{Untold, headlines};
 use super::{Aim, Context, Driver, Failure, Planned, Progress};
@@ -103,7 +103,10 @@ impl<D: Driver> Run<'_, D> {
         let planning = self.driver.plan(&self.pass.cx, self.spec, &mut self.kept.state, aim);
         let work = match within::<D, _>(resource.common.timeout, Reason::TimedOut, "planning", planning).await? {
             Planned::Ready(work) => work,
-            Planned::NotYet(why) => return Ok(Enacted::Stopped(Hold::for_neighbour(why).into_outcome(self.pass))),
+            Planned::NotYet(message) => {
+                let reason = if aim == Aim::Teardown { Reason::DeletionBlocked } else { Reason::DependencyNotReady };
+                return Ok(Enacted::Stopped(Blocker { reason, message, brief: true }.into_outcome(self.pass)));
+            }
         };
         let changes = D::changes(&work);
         if let Some(suspended) = self.pass.suspension(Timestamp::now()).filter(|_| !changes.is_empty()) {
@@ -120,9 +123,9 @@ impl<D: Driver> Run<'_, D> {
             None => Decisions::default(),
         };
         let closed = changes.first().and_then(|_| self.windows.closed(Timestamp::now()));
-        let (Judgement { verdict, allowed, keep, heeded }, difference) =
+        let (Judgement { verdict, permit, keep, heeded }, difference) =
             self.consult_gate(&work, aim, inputs, stored, &decisions, closed.is_some());
-        let permitted: Vec<_> = changes.iter().zip(&allowed).filter(|(_, ok)| **ok).map(|(change, _)| change).collect();
+        let permitted: Vec<_> = changes.iter().filter(|change| permit.allows(change)).collect();
 
         if !permitted.is_empty() && D::forget(&mut self.kept.state, &work) {
             return Box::pin(self.step(aim, inputs, leave_stored_plan)).await;
@@ -159,7 +162,7 @@ impl<D: Driver> Run<'_, D> {
         }
 
         let mut made = HashSet::new();
-        let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &allowed, &mut made);
+        let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &permit, &mut made);
         let progress = within::<D, _>(resource.common.timeout, Reason::TimedOut, "applying", applying).await;
         self.kept.untold.add(&id, permitted.iter().copied().filter(|change| made.contains(&change.object)));
         let progress = progress?;
@@ -170,7 +173,9 @@ impl<D: Driver> Run<'_, D> {
         if progress == Progress::Done {
             self.pass.celebrate(std::mem::take(&mut self.kept.untold));
         }
-        if approved && (void || progress == Progress::Done) {
+        // The approval still covers the deletes that wait.
+        let is_complete = progress == Progress::Done && self.pass.cx.waits.lock().of_deletes().is_none();
+        if approved && (void || is_complete) {
             self.store(Keep::Nothing).await?;
         }
         let held = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);

@@ -16,6 +16,8 @@ pub struct Clocks {
     /// What is being waited for, and until when.
     wait: Option<(String, Instant)>,
     pub deferred_since: Option<Instant>,
+    /// Since when a neighbour has been behind.
+    pub behind_since: Option<Instant>,
     repairs: VecDeque<Instant>,
 }
 

@@ -8,10 +8,10 @@ use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::board::{Basis, Notice};
 use super::events::Severity;
 use super::topics::{Site, Topic};
-use super::{Declaration, Engine, Failure, Resource};
+use super::waits::Waits;
+use super::{Engine, Failure, Resource};
 use crate::api::{InputKind, Lifecycle, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
 use crate::source::Cache;
@@ -31,6 +31,7 @@ pub struct Context {
     pub(super) unconnected: Option<Failure>,
     /// Why it may not depend on what it names.
     pub(super) overreach: Option<Failure>,
+    pub(super) waits: Mutex<Waits>,
     followed: Mutex<HashSet<Topic>>,
     next_work: Mutex<Option<Duration>>,
 }
@@ -51,6 +52,7 @@ impl Context {
             site: Site::default(),
             unconnected: None,
             overreach: None,
+            waits: Mutex::default(),
             followed: Mutex::default(),
             next_work: Mutex::default(),
         }
@@ -80,7 +82,8 @@ impl Context {
 
     /// Has the next pass made by then, whatever the outcome of this one. Other wakes start the interval again; this does not.
     pub fn has_work_in(&self, wait: Duration) {
-        *self.next_work.lock() = Some(wait);
+        let mut next = self.next_work.lock();
+        *next = Some(next.map_or(wait, |sooner| sooner.min(wait)));
     }
 
     pub(super) fn next_work(&self) -> Option<Duration> {
@@ -110,7 +113,7 @@ impl Context {
         }
     }
 
-    pub(super) fn run_again(&self) {
+    pub fn run_again(&self) {
         self.engine.queue.wake(&self.resource.id);
     }
 
@@ -194,34 +197,6 @@ impl Context {
         let secret = secret.map_err(|error| failed(&format!("could not be read: {error}")))?;
         let secret = secret.ok_or_else(|| failed("does not exist"))?;
         crate::text::decode_values(&keys_of(InputKind::Secret, &secret)).map_err(|error| failed(&error.to_string()))
-    }
-
-    pub(super) fn publish(&self, basis: &Basis, declaration: Declaration) {
-        let Resource { id, uid, generation, .. } = &*self.resource;
-        let notice = Notice {
-            uid: uid.clone(),
-            generation: *generation,
-            basis: basis.clone(),
-            place: self.cluster.place.clone(),
-            declaration,
-        };
-        if self.engine.board.post(id, Some(notice)) {
-            self.engine.topics.fire(&Topic::Published(id.clone()));
-            self.engine.exchange.touch();
-        }
-    }
-
-    /// What `other` has declared for its present spec and its source's present artifact.
-    pub(super) fn current_notice(&self, other: &Resource) -> Option<Arc<Notice>> {
-        let notice = self.engine.board.notice(&other.id)?;
-        let source = other.common.source.as_ref().and_then(|source| self.engine.registry.get(source));
-        let artifact = source.as_ref().and_then(|source| source.status.artifact.as_ref());
-        let current = match (&notice.basis, artifact) {
-            (_, None) => true,
-            (Basis::Artifact(digest), Some(artifact)) => *digest == artifact.digest,
-            (Basis::NoArtifact, Some(_)) => source.as_deref().is_some_and(cannot_deliver),
-        };
-        (current && notice.uid == other.uid && notice.generation == other.generation).then_some(notice)
     }
 }
 

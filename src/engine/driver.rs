@@ -9,9 +9,11 @@ use serde::de::DeserializeOwned;
 
 use super::outcome::Outcome;
 use super::reconcile::Reconcile;
-use super::{Context, Declaration, Failure};
+use super::{Context, Failure};
 use crate::api::crd::KindInfo;
 use crate::api::{self, ObjectId, Reason, Status};
+use crate::gate::Permit;
+use crate::ownership::Claims;
 use crate::plan::Change;
 use crate::source::Artifact;
 
@@ -50,14 +52,14 @@ pub trait Driver: Send + Sync + 'static {
     /// Whether a change only makes, updates or removes a resource that exists to observe.
     fn is_scaffolding(work: &Self::Work, index: usize) -> bool;
 
-    /// Makes the changes whose flag in `allowed` is set. Called after every plan, even if none is. `made` gets
+    /// Makes the changes that `permit` allows. Called after every plan, even if it allows none. `made` gets
     /// the object of each change as it is made.
     fn apply(
         &self,
         cx: &Context,
         state: &mut Self::State,
         work: &Self::Work,
-        allowed: &[bool],
+        permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> impl Future<Output = Result<Progress, Failure>> + Send;
 
@@ -84,7 +86,9 @@ pub trait RenderingDriver: Driver {
     ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
 
     /// `rendered` says whether [`Self::render`] was called in this pass, successfully or not.
-    fn declare(&self, cx: &Context, state: &Self::State, rendered: bool) -> Declaration;
+    fn claims(&self, _cx: &Context, _state: &Self::State, _rendered: bool) -> Claims {
+        Claims::default()
+    }
 
     /// For a resource that is being deleted: why nothing that it has made may be torn down, if so.
     fn reason_to_leave(&self, cx: &Context) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
@@ -239,6 +243,10 @@ pub trait Reconciler: Send + Sync {
         pass: &'a mut Reconcile,
         memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Outcome, Failure>>;
+    /// Publishes what a resource that is being deleted still has. Others need that while it waits for its dependents.
+    fn declare_leaving<'a>(&'a self, _pass: &'a Reconcile, _memory: &'a mut Memory) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
     /// `None` once the resource may go.
     fn tear_down<'a>(
         &'a self,

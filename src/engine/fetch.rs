@@ -30,8 +30,8 @@ impl<D: SourceDriver> Fetching<D> {
             return Ok(suspended);
         }
         let spec = resource.spec::<D::Spec>()?;
-        if let Some(hold) = upstreams?.or(prerequisites::dependencies(&pass.cx, None, false)?) {
-            return Ok(hold.into_outcome(pass));
+        if let Some(blocker) = upstreams?.or(prerequisites::dependencies(&pass.cx, None, false)?) {
+            return Ok(blocker.into_outcome(pass));
         }
         if let Err(unwritten) = pass.announce_new_spec().await {
             return Ok(unwritten.into_outcome());

@@ -5,17 +5,17 @@ use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use super::apply::{Enacted, Kept, Run, within};
-use super::board::Basis;
 use super::driver::Memory;
 use super::outcome::Outcome;
 use super::prerequisites::{self, Supply};
 use super::reconcile::Reconcile;
 use super::topics::Topic;
-use super::{Aim, Declaration, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry};
+use super::{Aim, Context, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry};
 use crate::api::crd::KindInfo;
 use crate::api::names::GROUP;
 use crate::api::{ApprovalMode, Reason};
 use crate::cluster::Route;
+use crate::ownership::{Basis, Unrendered};
 
 pub struct Managed<D>(pub D);
 
@@ -32,8 +32,15 @@ impl<D: RenderingDriver> Managed<D> {
             _ => None,
         };
         // Claims go out first, whatever stops this resource next: others decide their prunes by them.
-        let (basis, has_rendered) = (supply.basis.clone(), rendered.is_some());
-        pass.cx.publish(&basis, driver.declare(&pass.cx, &kept.state, has_rendered));
+        let (basis, has_rendered, is_applied) = (supply.basis.clone(), rendered.is_some(), supply.is_applied);
+        let publish = |cx: &Context, state: &D::State| {
+            let mut claims = driver.claims(cx, state, has_rendered);
+            if is_applied && !claims.is_new_spec {
+                claims.unrendered = Unrendered::Nothing;
+            }
+            cx.publish(&basis, claims);
+        };
+        publish(&pass.cx, &kept.state);
         if let Some(suspended) = pass.suspension(Timestamp::now()) {
             return Ok(suspended);
         }
@@ -42,7 +49,7 @@ impl<D: RenderingDriver> Managed<D> {
         let run = Run { driver, pass, spec: &spec, windows, kept };
         let result = self.proceed(run, supply, rendered, dependencies).await;
         D::describe(&spec, &kept.state, &mut pass.status);
-        pass.cx.publish(&basis, driver.declare(&pass.cx, &kept.state, has_rendered));
+        publish(&pass.cx, &kept.state);
         result
     }
 
@@ -58,16 +65,18 @@ impl<D: RenderingDriver> Managed<D> {
             (sound.map(|sound| sound.inputs.clone()), sound.and_then(|sound| sound.rolled_back.clone()));
         let revision = sound.and_then(|sound| sound.revision.clone()).or(supply.artifact.map(|(_, revision)| revision));
         let cx = &run.pass.cx;
-        let mut hold =
-            supply.hold?.or_else(|| if cx.is_observing() { None } else { prerequisites::parent(cx, &supply.basis) });
+        let mut blocker = match supply.blocker? {
+            None if !cx.is_observing() => prerequisites::parent(cx, &supply.basis)?,
+            blocker => blocker,
+        };
         // A held resource does not report a failed render: its parent may be about to change its path.
-        if let (None, Some(rendered)) = (&hold, rendered) {
+        if let (None, Some(rendered)) = (&blocker, rendered) {
             run.pass.revision.clone_from(&revision);
             if rendered.is_err() {
                 run.pass.status.last_attempted_revision.clone_from(&revision);
             }
             let (cx, at) = (&run.pass.cx, revision.as_deref());
-            hold = match rendered {
+            blocker = match rendered {
                 // A dependency may be about to write what is missing.
                 Err(missing) if missing.reason == Reason::InputNotFound => {
                     Some(prerequisites::dependencies(cx, at, true)?.ok_or(missing)?)
@@ -75,16 +84,16 @@ impl<D: RenderingDriver> Managed<D> {
                 rendered => prerequisites::dependencies(cx, at, rendered?.is_new)?,
             };
             // What was rendered may have been read just before a dependency wrote it.
-            if hold.is_none() && dependencies.has_moved(cx) {
+            if blocker.is_none() && dependencies.has_moved(cx) {
                 cx.run_again();
                 return Ok(Outcome::Deferred);
             }
         }
-        if let Some(hold) = hold {
+        if let Some(blocker) = blocker {
             run.pass.revision = run.pass.status.last_applied_revision.clone();
             return Ok(match run.repair(latest.as_deref()).await? {
                 Enacted::Stopped(Outcome::Deferred) | Enacted::InSync | Enacted::Differs(_) => {
-                    hold.into_outcome(run.pass)
+                    blocker.into_outcome(run.pass)
                 }
                 Enacted::Stopped(outcome) => outcome,
                 Enacted::Rejected(outcome) => outcome,
@@ -117,6 +126,10 @@ impl<D: RenderingDriver> Managed<D> {
         let caveat = if supply.failing { "; the source is failing, so this may not be its latest" } else { "" };
         let message = format!("applied {}{caveat}", revision.as_deref().unwrap_or_default());
         pass.status.last_applied_revision = revision;
+        if let Some(what) = pass.cx.waits.lock().of_deletes() {
+            let message = format!("{message}; pruning waits for {what}");
+            return Ok(Outcome::Blocked { reason: Reason::PruneWaiting, message });
+        }
         Ok(Outcome::Succeeded { message, recheck: pass.clocks.repaired_within(pass.cx.resource.common.retry_interval) })
     }
 
@@ -136,7 +149,7 @@ impl<D: RenderingDriver> Managed<D> {
             return Ok(None);
         }
         // Checked only now, so that a parent in a cycle can still apply the commit that ends it.
-        let awaits = cx.engine.board.notice(&resource.id).map(|notice| notice.declaration.awaits.clone());
+        let awaits = cx.ownership().published(&resource.id).map(|own| own.claims.awaits.clone());
         prerequisites::check_cycle(cx, &awaits.unwrap_or_default())?;
 
         let topic = Topic::Health(resource.id.clone());
@@ -155,7 +168,6 @@ impl<D: RenderingDriver> Managed<D> {
 
     async fn dismantle(&self, pass: &mut Reconcile, kept: &mut Kept<D>) -> Result<Option<Outcome>, Failure> {
         let resource = pass.cx.resource.clone();
-        pass.cx.publish(&Basis::NoArtifact, Declaration::default());
         if resource.mode() == ApprovalMode::Disable || is_being_uninstalled(pass, D::KIND).await? {
             return Ok(None);
         }
@@ -166,6 +178,7 @@ impl<D: RenderingDriver> Managed<D> {
         let (spec, windows) = (resource.spec()?, resource.windows()?);
         let enacted = Run { driver: &self.0, pass, spec: &spec, windows, kept }.enact(Aim::Teardown, "").await;
         D::describe(&spec, &kept.state, &mut pass.status);
+        pass.cx.publish(&Basis::NoArtifact, self.0.claims(&pass.cx, &kept.state, false));
         if enacted.is_err() && D::KIND.applies_objects && pass.cx.has_lost_access().await {
             let message = "its service account or kubeconfig went with its namespace, so its objects elsewhere stay";
             pass.cx.warn(Reason::LeftInPlace, message);
@@ -223,6 +236,16 @@ impl<D: RenderingDriver> Reconciler for Managed<D> {
             let result = self.pass(pass, &mut kept).await;
             kept.put_back(memory, &result);
             result
+        })
+    }
+
+    fn declare_leaving<'a>(&'a self, pass: &'a Reconcile, memory: &'a mut Memory) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            // If its records cannot be read, the teardown says so.
+            if let Ok(kept) = Kept::recall(&self.0, &pass.cx, memory).await {
+                pass.cx.publish(&Basis::NoArtifact, self.0.claims(&pass.cx, &kept.state, false));
+                *memory = Some(kept);
+            }
         })
     }
 

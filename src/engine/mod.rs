@@ -5,7 +5,6 @@
 
 mod access;
 mod apply;
-mod board;
 mod claims;
 mod clocks;
 mod context;
@@ -13,7 +12,6 @@ pub mod decisions;
 mod driver;
 mod events;
 mod fetch;
-mod graph;
 mod integrate;
 mod managed;
 mod notification;
@@ -30,6 +28,7 @@ mod shards;
 mod status;
 mod stepped;
 mod topics;
+mod waits;
 mod worker;
 
 use std::collections::HashMap;
@@ -37,7 +36,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use apply::PLAN_DOCUMENT;
-pub use board::Declaration;
 pub use context::Context;
 pub use driver::{
     Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Reconciler, Rendered, RenderingDriver,
@@ -45,7 +43,6 @@ pub use driver::{
 };
 pub use fetch::Fetching;
 use futures::future::{join_all, try_join_all};
-pub use graph::cycle;
 pub use integrate::Integrating;
 pub use managed::Managed;
 #[cfg(test)]
@@ -58,7 +55,6 @@ pub use stepped::Stepped;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::board::Board;
 use self::events::Events;
 use self::pool::Pool;
 use self::queue::Queue;
@@ -68,9 +64,11 @@ use self::topics::{Topic, Topics};
 use crate::api::ObjectId;
 use crate::api::crd::KindInfo;
 use crate::cluster::{ApiError, Client, Cluster, Notify, Remotes, Store, StoreError, Touch};
+use crate::ownership::Snapshot;
 use crate::plan::DigestKey;
 use crate::source::Cache;
 use crate::term::Term;
+use parking_lot::RwLock;
 
 pub struct Settings {
     /// Write nothing but moorline's own resources.
@@ -109,7 +107,8 @@ pub struct Engine {
     listener: Arc<dyn Listener>,
     policy: Option<Box<dyn Policy>>,
     registry: Registry,
-    board: Board,
+    /// Locked after `registry`, if both are.
+    ownership: RwLock<Snapshot>,
     exchange: Exchange,
     remotes: Remotes,
     term: Arc<Term>,
@@ -183,7 +182,7 @@ impl Engine {
             queue,
             topics,
             registry: Registry::default(),
-            board: Board::default(),
+            ownership: RwLock::default(),
             actors: TaskTracker::new(),
             started: CancellationToken::new(),
             stopping: CancellationToken::new(),
@@ -221,7 +220,7 @@ impl Engine {
         self.leads.store(true, Ordering::SeqCst);
         self.resources().iter().for_each(|resource| self.wake(&resource.id));
         self.started.cancel();
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(self.clone().exchange_boards()));
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(self.clone().exchange_claims()));
         Ok(())
     }
 

@@ -73,7 +73,7 @@ fn standing(status: &Status) -> Option<NotificationKind> {
         (Reason::AwaitingApproval | Reason::WindowClosed, _) => Some(NotificationKind::Waiting),
         (Reason::PlanRejected, _) => Some(NotificationKind::Rejected),
         (Reason::DriftDetected, _) => Some(NotificationKind::Drifted),
-        (Reason::DeletionBlocked | Reason::DependencyNotReady | Reason::Suspended, _) => None,
+        (Reason::DeletionBlocked | Reason::DependencyNotReady | Reason::PruneWaiting | Reason::Suspended, _) => None,
         (_, Lifecycle::Error | Lifecycle::Deleting) => Some(NotificationKind::Failed),
         _ => None,
     }

@@ -5,32 +5,28 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Namespace;
 use tokio::time::Instant;
 
-use super::board::Basis;
 use super::context::{cannot_deliver, objects};
 use super::outcome::Outcome;
 use super::reconcile::Reconcile;
 use super::topics::{Site, Topic};
-use super::{Context, Failure, Resource, graph, named_kind};
-use crate::api::crd::HELM_REPOSITORY;
-use crate::api::{self, Lifecycle, ObjectId, Reason};
+use super::{Context, Failure, Resource, named_kind};
+use crate::api::crd::{KindInfo, kind_info};
+use crate::api::{self, Lifecycle, ObjectId, Reason, Why};
 use crate::cluster::Route;
+use crate::ownership::{self, Basis, ParentWait};
 use crate::plan::list;
 use crate::source::Artifact;
 
-pub struct Hold {
+pub struct Blocker {
     pub reason: Reason,
     pub message: String,
     /// It is expected to lift in a moment, and is not worth a status write unless it does not.
     pub brief: bool,
 }
 
-impl Hold {
+impl Blocker {
     fn new(reason: Reason, brief: bool, message: String) -> Self {
         Self { reason, message, brief }
-    }
-
-    pub fn for_neighbour(message: String) -> Self {
-        Self::new(Reason::DependencyNotReady, true, message)
     }
 
     pub fn into_outcome(self, pass: &mut Reconcile) -> Outcome {
@@ -48,8 +44,10 @@ pub struct Supply {
     pub basis: Basis,
     /// With its revision.
     pub artifact: Option<(Arc<Artifact>, String)>,
-    pub hold: Result<Option<Hold>, Failure>,
+    pub blocker: Result<Option<Blocker>, Failure>,
     pub failing: bool,
+    /// There is no artifact to be had, and the last one is what the resource has applied.
+    pub is_applied: bool,
 }
 
 pub async fn supply(cx: &Context) -> Supply {
@@ -57,40 +55,43 @@ pub async fn supply(cx: &Context) -> Supply {
 }
 
 async fn supply_from(cx: &Context, source: Option<&ObjectId>) -> Supply {
-    let mut supply = Supply { basis: Basis::NoArtifact, artifact: None, hold: Ok(None), failing: false };
-    supply.hold = fill(cx, source, &mut supply).await;
+    let mut supply =
+        Supply { basis: Basis::NoArtifact, artifact: None, blocker: Ok(None), failing: false, is_applied: false };
+    supply.blocker = fill(cx, source, &mut supply).await;
+    if let (Ok(Some(_)), Some(source)) = (&supply.blocker, source) {
+        cx.wait_for(Why::Source, source);
+    }
     supply
 }
 
 /// What keeps a source from the artifacts that it is made of. If one of those was withdrawn, so is its own.
-pub async fn upstreams(cx: &Context) -> Result<Option<Hold>, Failure> {
+pub async fn upstreams(cx: &Context) -> Result<Option<Blocker>, Failure> {
     let Resource { uid, common, status, .. } = &*cx.resource;
     let mut first = None;
     for id in &common.upstreams {
-        let Supply { artifact, hold, .. } = supply_from(cx, Some(id)).await;
+        let Supply { artifact, blocker, .. } = supply_from(cx, Some(id)).await;
         let is_distrusted = cx.lookup(id).is_some_and(|source| source.status.reason() == Reason::VerificationFailed);
         if let Some(own) = status.artifact.as_ref().filter(|_| artifact.is_none() && is_distrusted) {
             cx.engine.artifacts.discard(uid, &own.digest).await;
         }
-        first = first.or(hold?);
+        first = first.or(blocker?);
     }
     Ok(first)
 }
 
-async fn fill(cx: &Context, source: Option<&ObjectId>, supply: &mut Supply) -> Result<Option<Hold>, Failure> {
+async fn fill(cx: &Context, source: Option<&ObjectId>, supply: &mut Supply) -> Result<Option<Blocker>, Failure> {
     let id = source.ok_or_else(|| Failure::invalid_spec("spec.sourceRef is missing"))?;
     cx.follow(Topic::Published(id.clone()));
     let Some(source) = cx.lookup(id) else {
-        return Ok(Some(Hold::new(Reason::SourceNotFound, false, format!("{id} does not exist"))));
+        return Ok(Some(Blocker::new(Reason::SourceNotFound, false, format!("{id} does not exist"))));
     };
     let described = source.status.artifact.as_ref();
-    let tried = described.map_or(Basis::NoArtifact, |artifact| Basis::Artifact(artifact.digest.clone()));
-    check_access(cx, &source).await.inspect_err(|_| supply.basis = tried.clone())?;
+    check_access(cx, &source).await.inspect_err(|_| supply.basis = Basis::Denied)?;
 
     supply.failing = source.status.lifecycle == Lifecycle::Error;
     let not_ready = |brief| {
         let why = if supply.failing { source.status.message() } else { "it has not been fetched yet" };
-        Ok(Some(Hold::new(Reason::ArtifactNotReady, brief, format!("{id} has no artifact: {why}"))))
+        Ok(Some(Blocker::new(Reason::ArtifactNotReady, brief, format!("{id} has no artifact: {why}"))))
     };
     let Some(described) = described else { return not_ready(false) };
     let artifact = match cx.engine.artifacts.open(&source.uid, &described.digest).await {
@@ -100,24 +101,29 @@ async fn fill(cx: &Context, source: Option<&ObjectId>, supply: &mut Supply) -> R
             if !supply.failing {
                 cx.engine.queue.wake(id);
             }
-            return not_ready(!cannot_deliver(&source));
+            let blocker = not_ready(!cannot_deliver(&source));
+            // An outage of the Git host need not hold up a neighbour's teardown.
+            if cannot_deliver(&source) && cx.resource.status.revision() == Some(&described.revision) {
+                (supply.basis, supply.is_applied) = (Basis::Artifact(described.digest.clone()), true);
+            }
+            return blocker;
         }
         Ok(None) => {
             cx.engine.queue.wake(id);
             let message =
                 format!("this shard has not fetched {} of {id}; if that lasts, its log says why", described.revision);
-            return Ok(Some(Hold::new(Reason::ArtifactNotReady, true, message)));
+            return Ok(Some(Blocker::new(Reason::ArtifactNotReady, true, message)));
         }
         Err(error) => {
             cx.fetch_anew(id, &described.digest).await;
             return Err(unreadable(&error));
         }
     };
-    supply.basis = tried;
+    supply.basis = Basis::Artifact(described.digest.clone());
     supply.artifact = Some((artifact, described.revision.clone()));
     // One commit may change both where the source points and what this resource reads there.
     let in_flux = !source.is_observed() || source.status.reason() == Reason::Progressing && source.deleted_at.is_none();
-    Ok(in_flux.then(|| Hold::new(Reason::ArtifactNotReady, true, format!("{id} is being fetched"))))
+    Ok(in_flux.then(|| Blocker::new(Reason::ArtifactNotReady, true, format!("{id} is being fetched"))))
 }
 
 impl Context {
@@ -128,8 +134,8 @@ impl Context {
 
     /// The present artifact of one of the sources that this one is made of, and what its status says of that.
     pub async fn artifact_of(&self, source: &ObjectId) -> Result<(Arc<Artifact>, api::Artifact), Failure> {
-        let Supply { artifact, hold, .. } = supply_from(self, Some(source)).await;
-        let why = hold?.map_or_else(|| format!("{source} has moved on"), |hold| hold.message);
+        let Supply { artifact, blocker, .. } = supply_from(self, Some(source)).await;
+        let why = blocker?.map_or_else(|| format!("{source} has moved on"), |blocker| blocker.message);
         let described = self.lookup(source).and_then(|source| source.status.artifact.clone());
         let both = artifact.map(|(artifact, _)| artifact).zip(described);
         both.filter(|(artifact, described)| artifact.digest == described.digest)
@@ -180,41 +186,56 @@ async fn check_access(cx: &Context, source: &Resource) -> Result<(), Failure> {
     )))
 }
 
-/// A child waits until no ancestor on the same source has an unapplied change to the next in line.
-pub fn parent(cx: &Context, basis: &Basis) -> Option<Hold> {
-    let mut child = cx.resource.id.clone();
-    for parent in graph::ancestors(&cx.resource, &|id| cx.lookup(id)) {
-        let unrelated = parent.common.source != cx.resource.common.source || parent.deleted_at.is_some();
-        if unrelated || parent.id == cx.resource.id || parent.id == child {
+/// What an ancestor must do before this resource may apply the revision.
+pub fn parent(cx: &Context, basis: &Basis) -> Result<Option<Blocker>, Failure> {
+    let ancestors: Vec<_> = cx.ownership().ancestors(&cx.resource.id).iter().map(|one| one.id.clone()).collect();
+    for id in ancestors {
+        // Followed before the answer is asked for, so that no change is missed.
+        cx.follow(Topic::Published(id.clone()));
+        if cx.lookup(&id).is_none_or(|ancestor| ancestor.common.source != cx.resource.common.source) {
             break;
         }
-        cx.follow(Topic::Published(parent.id.clone()));
-        let Some(notice) = cx.current_notice(&parent).filter(|notice| notice.basis == *basis) else {
-            return Some(Hold::for_neighbour(format!("its parent {} has not rendered this revision", parent.id)));
-        };
-        if notice.declaration.unsettled.contains(&child) {
-            let message = format!("its parent {} has an unapplied change to {child} at this revision", parent.id);
-            return Some(Hold::new(Reason::DependencyNotReady, is_moving(&parent), message));
-        }
-        child = parent.id.clone();
     }
-    None
+    let Some(wait) = cx.ownership().parent_wait(&cx.resource.id, basis) else { return Ok(None) };
+    let (parent, brief, message) = match wait {
+        ParentWait::NotRendered(parent) => {
+            (parent.clone(), true, format!("its parent {parent} has not rendered this revision"))
+        }
+        ParentWait::Unapplied { parent, child } => {
+            let brief = cx.lookup(&parent).is_some_and(|parent| is_moving(&parent));
+            (parent.clone(), brief, format!("its parent {parent} has an unapplied change to {child} at this revision"))
+        }
+    };
+    cx.wait_for(Why::Parent, &parent);
+    // A parent applies before it waits for health, so that wait of its own is not in the way.
+    let edges = |id: &ObjectId| {
+        cx.lookup(id);
+        cx.ownership().waiting_edges(id, *id != parent)
+    };
+    fail_on_cycle(ownership::cycle(&cx.resource.id, std::slice::from_ref(&parent), &edges))?;
+    Ok(Some(Blocker::new(Reason::DependencyNotReady, brief, message)))
 }
 
 fn is_moving(resource: &Resource) -> bool {
-    let stuck = !matches!(resource.status.reason(), Reason::Other | Reason::Succeeded | Reason::Progressing);
+    let stuck = !matches!(
+        resource.status.reason(),
+        Reason::Other | Reason::Succeeded | Reason::Progressing | Reason::PruneWaiting
+    );
     !stuck && !resource.is_suspended(jiff::Timestamp::now())
 }
 
 /// Fails if leaving by one of `first` leads back to this resource. Waiting for a child's health is an edge too.
 pub fn check_cycle(cx: &Context, first: &[ObjectId]) -> Result<(), Failure> {
     let edges = |id: &ObjectId| {
-        let Some(resource) = cx.lookup(id) else { return Vec::new() };
+        cx.lookup(id);
         cx.follow(Topic::Published(id.clone()));
-        let awaits = cx.engine.board.notice(id).map(|notice| notice.declaration.awaits.clone()).unwrap_or_default();
-        [resource.common.depends_on.clone(), awaits].concat()
+        cx.ownership().readiness_edges(id)
     };
-    let Some(path) = graph::cycle(&cx.resource.id, first, &edges) else { return Ok(()) };
+    fail_on_cycle(ownership::cycle(&cx.resource.id, first, &edges))
+}
+
+fn fail_on_cycle(path: Option<Vec<ObjectId>>) -> Result<(), Failure> {
+    let Some(path) = path else { return Ok(()) };
     let path: Vec<_> = path.iter().map(ObjectId::to_string).collect();
     Err(Failure::permanent(Reason::DependencyCycle, format!("these wait for each other: {}", path.join(" -> "))))
 }
@@ -236,7 +257,7 @@ impl Standing {
 }
 
 /// `revision` is the one this resource is about to apply, and `is_new` says whether that changes its desired state.
-pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Result<Option<Hold>, Failure> {
+pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Result<Option<Blocker>, Failure> {
     let resource = &cx.resource;
     let wanted = &resource.common.depends_on;
     for (index, id) in wanted.iter().enumerate() {
@@ -244,27 +265,28 @@ pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Resul
     }
     cx.overreach.clone().map_or(Ok(()), Err)?;
     check_cycle(cx, wanted)?;
-    let settled = resource.is_ready() && !is_new && revision.is_none_or(|at| resource.status.revision() == Some(at));
+    let settled = resource.is_usable() && !is_new && revision.is_none_or(|at| resource.status.revision() == Some(at));
     if settled || cx.is_observing() {
         return Ok(None);
     }
-    // Those who read one chart repository each have a version of their own.
-    let source = resource.common.source.as_ref().filter(|source| source.kind != HELM_REPOSITORY.kind);
-    let mut brief = resource.is_ready() && !is_new;
+    let source =
+        resource.common.source.as_ref().filter(|source| kind_info(&source.kind).is_some_and(KindInfo::is_atomic));
+    let mut brief = resource.is_usable() && !is_new;
     let mut reasons = Vec::new();
     for id in wanted {
         let dependency = cx.lookup(id);
         let why = match &dependency {
             None => "does not exist".to_owned(),
             Some(other) if other.deleted_at.is_some() => "is being deleted".to_owned(),
-            Some(other) if !other.is_ready() => "is not ready".to_owned(),
+            Some(other) if !other.is_usable() => "is not ready".to_owned(),
             Some(other) => match revision.filter(|_| source.is_some() && other.common.source.as_ref() == source) {
                 Some(revision) if other.status.revision() != Some(revision) => format!("has not applied {revision}"),
                 _ => continue,
             },
         };
         brief &= dependency.is_some_and(|other| is_moving(&other));
+        cx.wait_for(Why::Dependency, id);
         reasons.push(format!("{id} {why}"));
     }
-    Ok((!reasons.is_empty()).then(|| Hold::new(Reason::DependencyNotReady, brief, list(reasons, "; "))))
+    Ok((!reasons.is_empty()).then(|| Blocker::new(Reason::DependencyNotReady, brief, list(reasons, "; "))))
 }

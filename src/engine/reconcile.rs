@@ -13,10 +13,11 @@ use super::notification::{self, Notification, Outline};
 use super::outcome::{Outcome, Retry};
 use super::status::{self, Occasion};
 use super::topics::Topic;
-use super::{Context, Failure, Reconciler, Resource, graph};
+use super::waits::Waits;
+use super::{Context, Failure, Reconciler, Resource};
 use crate::api::crd::STATUS_FORMAT;
 use crate::api::names::{FINALIZER, condition};
-use crate::api::{Lifecycle, Reason, Status};
+use crate::api::{Lifecycle, Reason, Status, Why};
 use crate::cluster::{ApiError, Patch, Route};
 use crate::gate::Decider;
 use crate::plan::list;
@@ -56,6 +57,7 @@ impl Unwritten {
 impl Reconcile {
     pub fn new(cx: Context, clocks: Clocks) -> Self {
         let stored = cx.resource.clone();
+        *cx.waits.lock() = Waits::continuing(clocks.behind_since);
         Self {
             status: stored.status.clone(),
             revision: None,
@@ -91,8 +93,9 @@ impl Reconcile {
         if self.status.lifecycle != Lifecycle::Deleting {
             self.report(&Outcome::progressing("deletion was requested")).await?;
         }
-        let mut dependents = Vec::new();
-        for other in graph::dependents(&resource, &engine.registry.all(), &|id| engine.registry.get(id)) {
+        kind.declare_leaving(self, memory).await;
+        let (found, mut dependents) = (self.cx.ownership().dependents(&resource.id), Vec::new());
+        for other in found.iter().filter_map(|id| engine.registry.get(id)) {
             // Or a tenant could keep anything from being deleted by naming it.
             if other.common.source.as_ref() == Some(&resource.id)
                 || engine.may_depend(&other, &resource.id).await.unwrap_or(true)
@@ -101,7 +104,10 @@ impl Reconcile {
             }
         }
         if !dependents.is_empty() {
-            dependents.iter().for_each(|id| self.cx.follow_after_reading(Topic::Resource(id.clone())));
+            for id in &dependents {
+                self.cx.follow_claims(id);
+                self.cx.wait_for(Why::Dependent, id);
+            }
             let message = format!("teardown waits until its dependents are gone: {}", list(dependents, ", "));
             return Ok(Outcome::Blocked { reason: Reason::DeletionBlocked, message });
         }
@@ -131,7 +137,8 @@ impl Reconcile {
 
     /// Stores the outcome. Returns the one that sets the timer, which differs if that fails.
     pub async fn conclude(&mut self, outcome: Outcome) -> Outcome {
-        if outcome != Outcome::Deferred && !matches!(outcome, Outcome::Blocked { .. }) {
+        let is_blocked = matches!(outcome, Outcome::Blocked { reason, .. } if reason != Reason::PruneWaiting);
+        if outcome != Outcome::Deferred && !is_blocked {
             self.clocks.deferred_since = None;
         }
         if matches!(outcome, Outcome::Deferred | Outcome::Superseded | Outcome::Released) {
@@ -142,6 +149,7 @@ impl Reconcile {
         {
             self.status.last_handled_reconcile_at = Some(request.to_owned());
         }
+        self.status.waiting_for = self.cx.waits.lock().listed(matches!(outcome, Outcome::Succeeded { .. }));
         match self.report(&outcome).await {
             Ok(()) => outcome,
             Err(Unwritten::Superseded) => Outcome::Superseded,

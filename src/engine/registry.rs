@@ -29,8 +29,8 @@ pub struct Registry(RwLock<Inner>);
 #[derive(Default)]
 struct Inner {
     resources: HashMap<ObjectId, Arc<Resource>>,
-    /// For each held object, the resource that holds it.
-    holders: HashMap<ObjectId, ObjectId>,
+    /// For each pinned object, the resource that pins it.
+    pinned_by: HashMap<ObjectId, ObjectId>,
     /// UIDs, so that a reply which the deletion overtook does not bring a resource back.
     deleted: VecDeque<String>,
 }
@@ -40,9 +40,9 @@ impl Registry {
         self.0.read().resources.get(id).cloned()
     }
 
-    pub fn hold(&self, object: &ObjectId) -> Option<Pin> {
+    pub fn pin(&self, object: &ObjectId) -> Option<Pin> {
         let inner = self.0.read();
-        inner.resources.get(inner.holders.get(object)?)?.holds().find(|(id, _)| id == object).map(|(_, held)| held)
+        inner.resources.get(inner.pinned_by.get(object)?)?.pins().find(|(id, _)| id == object).map(|(_, pin)| pin)
     }
 
     pub fn all(&self) -> Vec<Arc<Resource>> {
@@ -71,10 +71,14 @@ impl Engine {
                 None => {}
             }
             let old = inner.resources.insert(new.id.clone(), new.clone());
-            let moved = inner.move_holds(old.as_deref(), Some(&new));
+            if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
+                let is_shared = self.settings.allow_cross_namespace_refs;
+                self.ownership.write().admit(new.member(!self.trusts(&new), is_shared));
+            }
+            let moved = inner.move_pins(old.as_deref(), Some(&new));
             (old, moved)
         };
-        moved.into_iter().for_each(|object| self.topics.fire(&Topic::Hold(object)));
+        moved.into_iter().for_each(|object| self.topics.fire(&Topic::Pin(object)));
         let lost_finalizer = old.as_ref().is_some_and(|old| old.has_finalizer() && !new.has_finalizer());
         let is_due = lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
         if is_due && let Some(ticket) = self.queue.enrol(&new.id) {
@@ -97,10 +101,12 @@ impl Engine {
                 return;
             }
             let old = inner.resources.remove(id);
-            inner.move_holds(old.as_deref(), None)
+            self.ownership.write().remove(id);
+            inner.move_pins(old.as_deref(), None)
         };
-        moved.into_iter().for_each(|object| self.topics.fire(&Topic::Hold(object)));
+        moved.into_iter().for_each(|object| self.topics.fire(&Topic::Pin(object)));
         self.queue.wake(id);
+        self.exchange.touch();
         self.topics.fire(&Topic::Resource(id.clone()));
     }
 
@@ -175,14 +181,14 @@ impl Engine {
 }
 
 impl Inner {
-    /// Returns the objects whose holds may have changed.
-    fn move_holds(&mut self, old: Option<&Resource>, new: Option<&Resource>) -> Vec<ObjectId> {
-        let [before, after] = [old, new].map(|resource| Vec::from_iter(resource.into_iter().flat_map(Resource::holds)));
+    /// Returns the objects whose pins may have changed.
+    fn move_pins(&mut self, old: Option<&Resource>, new: Option<&Resource>) -> Vec<ObjectId> {
+        let [before, after] = [old, new].map(|resource| Vec::from_iter(resource.into_iter().flat_map(Resource::pins)));
         if before == after {
             return Vec::new();
         }
-        self.holders.retain(|_, holder| old.is_none_or(|old| old.id != *holder));
-        self.holders.extend(after.iter().filter_map(|(object, _)| Some((object.clone(), new?.id.clone()))));
+        self.pinned_by.retain(|_, holder| old.is_none_or(|old| old.id != *holder));
+        self.pinned_by.extend(after.iter().filter_map(|(object, _)| Some((object.clone(), new?.id.clone()))));
         before.into_iter().chain(after).map(|(object, _)| object).collect()
     }
     fn remember_deletion(&mut self, uid: String) {

@@ -10,15 +10,16 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Failure;
-use crate::api::crd::{KINDS, KindInfo, STATUS_FORMAT, TERRAFORM, kind_info};
-use crate::api::names::{FINALIZER, annotation, label, manager};
+use crate::api::crd::{KINDS, KindInfo, Role, STATUS_FORMAT, TERRAFORM, kind_info};
+use crate::api::names::{FINALIZER, GROUP, annotation, label, manager};
 use crate::api::workload::Pin;
 use crate::api::{
     AccessFrom, ApprovalMode, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, Lifecycle, ObjectId, Reason,
-    SourceRef, Status, Window, state_secret,
+    SourceRef, Status, WaitingFor, Window, state_secret,
 };
 use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
 use crate::gate::{self, Closed, Windows};
+use crate::ownership::Member;
 use crate::plan::{Change, Plan, Sheet};
 
 #[derive(Clone, Debug)]
@@ -161,11 +162,6 @@ impl Resource {
         changes.iter().any(gate::needs_approval(self.mode(), changes.iter()))
     }
 
-    /// Whether `other` may write anything with less oversight than this resource.
-    pub fn is_stricter_than(&self, other: &Self) -> bool {
-        other.common.gate.is_looser_than(&self.common.gate)
-    }
-
     /// Its stored plan, for people to read.
     pub fn sheet<'a>(&self, plan: Option<&'a Plan>) -> Sheet<'a> {
         let mut sheet = Sheet::stored(&self.id, plan);
@@ -199,7 +195,7 @@ impl Resource {
     }
 
     /// The objects that it keeps Git from setting.
-    pub fn holds(&self) -> impl Iterator<Item = (ObjectId, Pin)> {
+    pub fn pins(&self) -> impl Iterator<Item = (ObjectId, Pin)> {
         self.status.workload.holds.iter().map(|hold| {
             let group = if hold.kind == "PersistentVolumeClaim" { "" } else { "apps" };
             (
@@ -209,8 +205,37 @@ impl Resource {
         })
     }
 
-    pub(super) fn applies_objects(&self) -> bool {
-        kind_info(&self.id.kind).is_some_and(|info| info.applies_objects)
+    /// What the ownership model needs to know of it.
+    pub fn member(&self, is_tenant: bool, sources_are_shared: bool) -> Member {
+        let (common, kind) = (&self.common, kind_info(&self.id.kind));
+        Member {
+            id: self.id.clone(),
+            uid: self.uid.clone(),
+            generation: self.generation,
+            shard: self.shard.clone(),
+            parent: self.parent.clone(),
+            source: common.source.clone(),
+            depends_on: common.depends_on.clone(),
+            gate: common.gate.clone(),
+            state: common.state.clone(),
+            applies_objects: kind.is_some_and(|kind| kind.applies_objects),
+            is_support: kind.is_some_and(|kind| kind.role != Role::Gated),
+            is_remote: common.kube_config.is_some(),
+            is_tenant,
+            is_ready: self.is_ready(),
+            is_deleted: self.deleted_at.is_some(),
+            has_finalizer: self.has_finalizer(),
+            waiting_for: self.awaited_resources().cloned().collect(),
+            artifact: self.status.artifact.as_ref().map(|artifact| artifact.digest.clone()),
+            upstreams: common.upstreams.clone(),
+            is_shared: sources_are_shared || common.access_from.is_some(),
+            is_atomic: kind.is_some_and(KindInfo::is_atomic),
+        }
+    }
+
+    /// The entries of `status.waitingFor` that name moorline resources, unless they are about an earlier spec.
+    pub fn awaited_resources(&self) -> impl Iterator<Item = &WaitingFor> {
+        self.status.waiting_for.iter().filter(|wait| wait.group == GROUP && self.is_observed())
     }
 
     pub fn mode(&self) -> ApprovalMode {
@@ -259,6 +284,12 @@ impl Resource {
         self.is_observed() && self.status.lifecycle == Lifecycle::Active && self.deleted_at.is_none()
     }
 
+    /// Whether dependents and parents may go on. A delete that waits holds up neither.
+    pub fn is_usable(&self) -> bool {
+        self.is_ready()
+            || self.is_observed() && self.status.reason() == Reason::PruneWaiting && self.deleted_at.is_none()
+    }
+
     /// Whether all that people set is the same.
     pub(super) fn has_same_inputs(&self, other: &Self) -> bool {
         (&self.uid, self.generation, self.deleted_at) == (&other.uid, other.generation, other.deleted_at)
@@ -274,6 +305,7 @@ impl Resource {
         }
         self.has_same_inputs(other)
             && self.has_finalizer() == other.has_finalizer()
+            && self.awaited_resources().eq(other.awaited_resources())
             && look(&self.status) == look(&other.status)
     }
 }

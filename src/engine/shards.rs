@@ -1,6 +1,6 @@
-//! Carries the board from shard to shard, so that hand-overs, conflicts and the parent rule hold across them.
+//! Carries claims from shard to shard, so that hand-overs, conflicts and the parent rule hold across them.
 //!
-//! Each shard's leader stores its resources' notices as one document, and reads the others'. Nothing is stored or
+//! Each shard's leader stores its resources' claims as one document, and reads the others'. Nothing is stored or
 //! watched until a resource of another shard is seen.
 
 use std::collections::{BTreeMap, HashSet};
@@ -15,14 +15,15 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::Engine;
-use super::board::Notice;
 use super::topics::Topic;
 use crate::api::ObjectId;
 use crate::cluster::{ApiError, StoreError};
+use crate::ownership::Published;
 
 /// Stands where a resource's UID does in the names of its documents.
 pub const OWNER: &str = "shards";
-/// Lets a burst of notices go out as one write.
+const DOCUMENT: &str = "claims";
+/// Lets a burst of changes go out as one write.
 const GATHERING: Duration = Duration::from_millis(25);
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -37,8 +38,8 @@ pub struct Exchange {
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 struct Bulletin {
     shard: Option<String>,
-    notices: Vec<(ObjectId, Arc<Notice>)>,
-    /// The UID and generation of each resource that the notices are of, or claim. A reader catches up with these
+    published: Vec<(ObjectId, Arc<Published>)>,
+    /// The UID and generation of each resource that has published, or is wanted. A reader catches up with these
     /// first: a parent stops declaring a child as unapplied only because the child can now speak for itself.
     known: Vec<(ObjectId, String, i64)>,
 }
@@ -52,7 +53,7 @@ enum Error {
 }
 
 impl Exchange {
-    /// The board has changed.
+    /// Claims have changed.
     pub fn touch(&self) {
         self.unsent.notify_one();
     }
@@ -67,15 +68,15 @@ impl Exchange {
 }
 
 fn document(shard: Option<&str>) -> String {
-    shard.map_or("board".into(), |shard| format!("board.{shard}"))
+    shard.map_or(DOCUMENT.into(), |shard| format!("{DOCUMENT}.{shard}"))
 }
 
 impl Engine {
-    pub(super) async fn exchange_boards(self: Arc<Self>) {
+    pub(super) async fn exchange_claims(self: Arc<Self>) {
         self.exchange.is_needed.cancelled().await;
         let (names, arrived) = &self.exchange.unread;
         let watch = self.store.follow(OWNER, |name| {
-            if name.starts_with("board") && name != document(self.shard()) {
+            if name.starts_with(DOCUMENT) && name != document(self.shard()) {
                 names.lock().insert(name.to_owned());
                 arrived.notify_one();
             }
@@ -84,16 +85,17 @@ impl Engine {
     }
 
     fn bulletin(&self) -> Bulletin {
-        let own = self.served().into_iter().filter_map(|own| Some((own.id.clone(), self.board.notice(&own.id)?)));
-        let notices: BTreeMap<_, _> = own.collect();
-        let claimed =
-            notices.values().flat_map(|notice| notice.declaration.claims.iter().filter(|id| id.is_resource()));
-        let known = notices.keys().chain(claimed).filter_map(|id| self.registry.get(id));
+        let mut published = BTreeMap::new();
+        for own in self.served() {
+            published.extend(self.ownership.read().published(&own.id).map(|claims| (own.id.clone(), claims.clone())));
+        }
+        let children = published.values().flat_map(|one| one.claims.wants.iter().filter(|id| id.is_resource()));
+        let known = published.keys().chain(children).filter_map(|id| self.registry.get(id));
         let mut known: Vec<_> =
             known.map(|resource| (resource.id.clone(), resource.uid.clone(), resource.generation)).collect();
         known.sort();
         known.dedup();
-        Bulletin { shard: self.settings.shard.clone(), notices: notices.into_iter().collect(), known }
+        Bulletin { shard: self.settings.shard.clone(), published: published.into_iter().collect(), known }
     }
 
     async fn send_bulletins(&self) {
@@ -139,9 +141,9 @@ impl Engine {
     }
 
     async fn read_bulletin(self: &Arc<Self>, name: &str) -> Result<(), Error> {
-        let Bulletin { shard, notices, known } = self.store.load(name, OWNER).await?.1.unwrap_or_default();
+        let Bulletin { shard, published, known } = self.store.load(name, OWNER).await?.1.unwrap_or_default();
         let has_moved = |id: &ObjectId| self.registry.get(id).is_some_and(|resource| resource.shard != shard);
-        let moved = notices.iter().map(|(id, _)| id).filter(|id| has_moved(id));
+        let moved = published.iter().map(|(id, _)| id).filter(|id| has_moved(id));
         let is_behind = |(id, uid, generation): &&(ObjectId, String, i64)| {
             self.registry.get(id).is_none_or(|resource| resource.uid != *uid || resource.generation < *generation)
         };
@@ -149,9 +151,10 @@ impl Engine {
         for id in stale {
             self.refresh(id).await?;
         }
-        for (id, notice) in notices {
-            let is_theirs = self.registry.get(&id).is_some_and(|now| now.uid == notice.uid && now.shard == shard);
-            if is_theirs && self.board.post(&id, Some(Arc::unwrap_or_clone(notice))) {
+        for (id, claims) in published {
+            let is_theirs = self.registry.get(&id).is_some_and(|now| now.shard == shard);
+            let is_new = is_theirs && self.ownership.write().publish(&id, claims);
+            if is_new {
                 self.topics.fire(&Topic::Published(id));
             }
         }

@@ -4,11 +4,10 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 use super::apply::{Enacted, Kept, Run};
-use super::board::Basis;
 use super::driver::{Memory, Stance, SteppingDriver};
 use super::outcome::Outcome;
 use super::reconcile::Reconcile;
-use super::{Aim, Declaration, Failure, Reconciler, prerequisites};
+use super::{Aim, Failure, Reconciler, prerequisites};
 use crate::api::Reason;
 use crate::api::crd::KindInfo;
 
@@ -17,7 +16,6 @@ pub struct Stepped<D>(pub D);
 impl<D: SteppingDriver> Stepped<D> {
     async fn pass(&self, pass: &mut Reconcile, kept: &mut Kept<D>) -> Result<Outcome, Failure> {
         let (driver, resource) = (&self.0, pass.cx.resource.clone());
-        pass.cx.publish(&Basis::NoArtifact, Declaration::default());
         if let Some(suspended) = pass.suspension(Timestamp::now()) {
             // Time in which no one looks is not idle time.
             pass.status.workload.idle_since = None;
@@ -26,9 +24,9 @@ impl<D: SteppingDriver> Stepped<D> {
         let (spec, windows) = (resource.spec()?, resource.windows()?);
         // Only its start waits for them: what is paused must be resumed whatever else is broken.
         if resource.status.workload.phase.is_none()
-            && let Some(hold) = prerequisites::dependencies(&pass.cx, None, true)?
+            && let Some(blocker) = prerequisites::dependencies(&pass.cx, None, true)?
         {
-            return Ok(hold.into_outcome(pass));
+            return Ok(blocker.into_outcome(pass));
         }
         if let Err(unwritten) = pass.announce_new_spec().await {
             return Ok(unwritten.into_outcome());

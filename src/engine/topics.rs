@@ -19,7 +19,7 @@ pub enum Topic {
     /// What a resource offers to others: its declaration, or a source's artifact on this disk.
     Published(ObjectId),
     /// What ManagedWorkloads hold of this object.
-    Hold(ObjectId),
+    Pin(ObjectId),
     /// The status of any object that this resource manages.
     Health(ObjectId),
     /// Objects that moorline does not manage. They are watched for as long as anyone follows them.

@@ -166,6 +166,7 @@ impl Life {
 
         self.keep_followed(&pass.cx);
         self.clocks = pass.clocks;
+        self.clocks.behind_since = pass.cx.waits.lock().behind_since();
 
         let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
         let timer = timer.into_iter().chain(pass.cx.next_work()).min();
@@ -183,14 +184,10 @@ impl Life {
         METRICS.forget(id);
         engine.artifacts.remove(&self.uid).await;
         kind.tidy(Gone::One(&self.uid)).await;
-        if engine.board.post(id, None) {
-            engine.topics.fire(&Topic::Published(id.clone()));
-            engine.exchange.touch();
-            if self.is_served
-                && let Err(error) = engine.store.purge(&self.uid).await
-            {
-                warn!(resource = %id, %error, "its stored state stays until the next start");
-            }
+        if self.is_served
+            && let Err(error) = engine.store.purge(&self.uid).await
+        {
+            warn!(resource = %id, %error, "its stored state stays until the next start");
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod decision;
 pub mod guard;
+mod permit;
 mod verdict;
 mod windows;
 
 pub use decision::{Decider, Decision, Decisions, Verb};
+pub use permit::Permit;
 pub use verdict::{Case, Judgement, Keep, Treatment, Verdict, decide, needs_approval};
 pub use windows::{Closed, Windows};

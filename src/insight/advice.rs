@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::api::crd::TERRAFORM;
-use crate::api::{Lifecycle, Reason};
+use crate::api::{Lifecycle, Reason, Why};
 use crate::engine::Resource;
 
 pub fn advice(resource: &Resource) -> String {
@@ -63,10 +63,11 @@ pub fn advice(resource: &Resource) -> String {
         Reason::SourceNotFound => "create the source, or correct spec.sourceRef",
         Reason::ArtifactNotReady => "wait for the source's first fetch",
         Reason::DependencyNotReady => "wait for what is named above, create it, or correct spec.dependsOn",
-        Reason::DeletionBlocked if status.message().contains("same release") => {
+        Reason::DeletionBlocked if !status.waiting_for.iter().any(|wait| wait.why == Why::Dependent) => {
             "correct the resource that is named above, or delete it"
         }
         Reason::DeletionBlocked => "delete the dependents, or take this resource out of their dependsOn",
+        Reason::PruneWaiting => "correct the resource that is named above, or delete it; all else is applied",
         Reason::DependencyCycle => "remove one link of the cycle: a dependsOn entry, or a parent's wait",
         Reason::AccessDenied | Reason::InvalidSpec => "correct what is named above",
         Reason::BuildFailed => "commit a fix; `moorline check PATH` checks a working copy",

@@ -6,7 +6,7 @@ mod why;
 
 pub use contents::{Item, contents};
 use jiff::Timestamp;
-pub use why::{Explanation, awaited, explain, message_of, names, read_resource, sentence};
+pub use why::{Explanation, awaited, explain, message_of, read_resource, sentence};
 
 use crate::api::{ConditionStatus, Lifecycle, Reason};
 use crate::engine::Resource;

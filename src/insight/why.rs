@@ -6,10 +6,9 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::advice::advice;
-use crate::api::crd::kind_info;
 use crate::api::names::condition;
 use crate::api::workload::Phase;
-use crate::api::{ConditionStatus, GoDuration, ObjectId, Reason, Requeue};
+use crate::api::{ConditionStatus, GoDuration, ObjectId, Reason, Requeue, WaitingFor, Why};
 use crate::cluster::{Client, Route};
 use crate::engine::Resource;
 use crate::gate::Closed;
@@ -37,7 +36,8 @@ pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
         _ => false,
     });
     let window = resource.closed_window(Timestamp::now()).map(|closed| ("Window".to_owned(), describe(closed)));
-    let others = blockers(resource).filter(|id| causes.iter().all(|cause| cause.id != **id)).take(DEEPEST_CAUSE);
+    let awaited = awaited(resource);
+    let others = awaited.iter().filter(|id| causes.iter().all(|cause| cause.id != **id)).take(DEEPEST_CAUSE);
     Explanation {
         also: join_all(others.map(|id| read_resource(client, id))).await.into_iter().flatten().collect(),
         remarks: remarks
@@ -67,38 +67,19 @@ pub fn sentence(resource: &Resource) -> String {
 
 /// Whether it needs attention of its own, whatever state its neighbours are in.
 fn is_own_matter(resource: &Resource) -> bool {
+    let reason = resource.status.reason();
+    let is_stuck = [Reason::DependencyCycle, Reason::AwaitingApproval, Reason::PlanRejected, Reason::WindowClosed];
     resource.is_suspended(Timestamp::now())
-        || ![Reason::DependencyNotReady, Reason::ArtifactNotReady, Reason::Succeeded]
-            .contains(&resource.status.reason())
-            && awaited(resource).is_empty()
+        || is_stuck.contains(&reason)
+        || reason != Reason::Succeeded && awaited(resource).is_empty()
 }
 
-/// The moorline resources whose health, claims or deletion it waits for.
+/// The moorline resources that it waits for.
 pub fn awaited(resource: &Resource) -> Vec<ObjectId> {
-    let status = &resource.status;
-    let waits = [Reason::Progressing, Reason::PruneFailed, Reason::HealthCheckFailed].contains(&status.reason());
-    let words = words(resource).filter(|_| waits && status.message().contains("wait"));
-    let named = words.filter_map(|word| match word.split('/').collect::<Vec<_>>()[..] {
-        [kind, namespace, name] => kind_info(kind).map(|_| ObjectId::resource(kind, namespace, name)),
-        _ => None,
-    });
-    named.collect()
-}
-
-/// The dependencies and the parent that its message names.
-fn blockers(resource: &Resource) -> impl Iterator<Item = &ObjectId> {
-    let is_blocked = resource.status.reason() == Reason::DependencyNotReady;
-    resource.common.depends_on.iter().chain(&resource.parent).filter(move |id| is_blocked && names(resource, id))
-}
-
-fn words(resource: &Resource) -> impl Iterator<Item = &str> {
-    resource.status.message().split([' ', ',', ';'])
-}
-
-/// Whether its message names `other`.
-pub fn names(resource: &Resource, other: &ObjectId) -> bool {
-    let name = other.to_string();
-    words(resource).any(|word| word == name)
+    let waits = resource.awaited_resources().filter(|wait| wait.why != Why::HandOver);
+    let mut awaited: Vec<_> = waits.map(WaitingFor::id).filter(|id| *id != resource.id).collect();
+    awaited.dedup();
+    awaited
 }
 
 /// Its message, without the pointer to `moorline diff`.
@@ -119,8 +100,7 @@ async fn causes(client: &Client, resource: &Resource) -> Vec<Resource> {
         if is_own_matter(current) {
             break;
         }
-        for id in blockers(current).chain(&awaited(current)).chain(&current.common.source).cloned().collect::<Vec<_>>()
-        {
+        for id in awaited(current).into_iter().chain(current.common.source.clone()) {
             let Some(other) = read_resource(client, &id).await else { continue };
             let known = id == resource.id || chain.iter().any(|cause| cause.id == id);
             if !known && (!other.is_ready() || other.is_suspended(Timestamp::now())) {

@@ -79,6 +79,19 @@ pub struct Change {
     /// SHA-256 of the unmasked change. It would let a reader guess secret values, so it is never stored or shown.
     #[serde(skip)]
     pub digest: [u8; 32],
+    #[serde(skip)]
+    pub timing: Timing,
+}
+
+/// Whether a change can be made as soon as it is allowed. Only deletes ever wait for other resources.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Timing {
+    #[default]
+    Now,
+    /// Something else must go first.
+    Later,
+    /// It may not be needed at all, so no one is asked to approve it yet.
+    InDoubt,
 }
 
 impl Change {

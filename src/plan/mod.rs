@@ -7,7 +7,7 @@ mod record;
 mod sheet;
 mod text;
 
-pub use change::{Action, Change, DigestKey, FieldChange, Guard, UNKNOWN};
+pub use change::{Action, Change, DigestKey, FieldChange, Guard, Timing, UNKNOWN};
 pub use diff::{Difference, child_path, diff};
 pub use mask::{MASK, Masker, SHORTEST_INSIDE_TEXT, secret_values};
 pub use record::{Plan, PlanId, Purpose};

@@ -163,6 +163,7 @@ mod tests {
                 field("data.b", Some(json!("x\ny\n")), Some(json!("x\n\u{1b}[2Jz\n"))),
             ],
             digest: [0; 32],
+            timing: crate::plan::Timing::Now,
         };
         let expected = [
             "~ update ConfigMap/web/app [drift]",

@@ -70,16 +70,11 @@ pub enum Blame {
     Program,
 }
 
-/// All that is known of the objects in something that could not be rendered.
-#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Unread {
-    Text(Arc<str>),
-    /// An object of this kind, whose name may have grown at either end.
-    Stem {
-        kind: String,
-        name: String,
-    },
+/// A plain manifest that could not be read. The objects that it would give are named in its text.
+#[derive(Clone)]
+pub struct Unread {
+    file: String,
+    text: Arc<str>,
 }
 
 /// With any problem nothing may be applied; `manifests` then holds what the sound files gave.
@@ -94,6 +89,12 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// The texts that name every object which is missing from `manifests`. `None` if any object may be missing.
+    pub fn unread_texts(&self) -> Option<Vec<Arc<str>>> {
+        let is_known = |problem: &Problem| self.unread.iter().any(|unread| unread.file == problem.file);
+        self.problems.iter().all(is_known).then(|| self.unread.iter().map(|unread| unread.text.clone()).collect())
+    }
+
     fn add(&mut self, other: &Self) {
         self.manifests.extend_from_slice(&other.manifests);
         self.problems.extend_from_slice(&other.problems);

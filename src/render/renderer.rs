@@ -187,7 +187,12 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
         }
     }
     if !one.problems.is_empty() {
-        one.unread.push(Unread::Text(crate::text::searchable(&bytes).into()));
+        let text = crate::text::searchable(&bytes);
+        let hides_names =
+            one.blame != Blame::Files || !secrets.is_empty() || job.variables.is_some() && text.contains("${");
+        if !hides_names {
+            one.unread.push(Unread { file: path.to_owned(), text: text.into() });
+        }
     }
     Ok(one)
 }

@@ -7,7 +7,8 @@ use super::sites::{self, Object, Site};
 use crate::api::ObjectId;
 use crate::api::crd::{KINDS, kind_info};
 use crate::cluster::items;
-use crate::engine::{Common, cycle};
+use crate::engine::Common;
+use crate::ownership::cycle;
 use crate::render::Problem;
 
 pub fn duplicates(site: &Site) -> Vec<Problem> {

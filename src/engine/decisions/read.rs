@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::api::Channel;
 use crate::api::names::{annotation, manager};
 use crate::cluster::{Patch, Route};
-use crate::engine::{Context, graph};
+use crate::engine::Context;
 use crate::gate::{Decider, Decision, Decisions, Verb};
 use crate::plan::short_revision;
 
@@ -16,8 +16,7 @@ const POLICY_REFUSAL: &str = "moorline.dev/decided-by must name the caller";
 pub async fn read(cx: &Context, plan: &str) -> Decisions {
     let resource = &cx.resource;
     // If it applies itself, whoever may commit could approve their own change.
-    let applies_itself =
-        graph::ancestors(resource, &|id| cx.engine.registry.get(id)).iter().any(|a| a.id == resource.id);
+    let applies_itself = cx.ownership().ancestors(&resource.id).iter().any(|ancestor| ancestor.id == resource.id);
     let plain = |verb, by| Decision { verb, plan: plan.to_owned(), by, comment: String::new() };
     let annotated = |verb: Verb| {
         let found = resource.annotation(verb.annotation()).filter(|found| found.value == plan)?;

@@ -1,8 +1,9 @@
 //! The gate: which changes may be made now, and what plan waits.
 
+use super::permit::Permit;
 use super::{Decision, Decisions, Verb};
 use crate::api::ApprovalMode;
-use crate::plan::{Action, Change, DigestKey, Plan, PlanId, Purpose};
+use crate::plan::{Action, Change, DigestKey, Plan, PlanId, Purpose, Timing};
 
 /// What the gate may do with a change.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,6 +12,8 @@ pub enum Treatment {
     ReportOnly,
     /// It creates a resource that only observes, so it needs no approval.
     Exempt,
+    /// It is left out of the plan.
+    Omitted,
 }
 
 pub struct Case<'a> {
@@ -58,8 +61,7 @@ pub enum Keep {
 #[derive(Debug)]
 pub struct Judgement {
     pub verdict: Verdict,
-    /// One for each change.
-    pub allowed: Vec<bool>,
+    pub permit: Permit,
     /// The plan that must be in the store before anything is written.
     pub keep: Keep,
     /// The decisions that the verdict rests on.
@@ -68,7 +70,12 @@ pub struct Judgement {
 
 impl Case<'_> {
     fn treatment(&self, index: usize) -> Treatment {
+        let change = &self.changes[index];
+        // A plan that has it already keeps it, or every commit that a neighbour is slow to render would change its id.
+        let is_planned =
+            |plan: &Plan| plan.changes.iter().any(|old| old.object == change.object && old.action == change.action);
         match self.treatments[index] {
+            _ if change.timing == Timing::InDoubt && !self.stored.is_some_and(is_planned) => Treatment::Omitted,
             Treatment::Gated if self.mode == ApprovalMode::Disable => Treatment::ReportOnly,
             treatment => treatment,
         }
@@ -119,16 +126,19 @@ pub fn decide(case: &Case) -> Judgement {
     let as_one = case.window_closed || case.is_decided(&gated);
     let is_held = |change: &Change| as_one || needs_approval(change);
     let held: Vec<_> = gated.iter().copied().filter(|change| is_held(change)).collect();
-    let (verdict, keep, heeded) = match held.is_empty() {
-        true => (Verdict::Clear, report(case), Vec::new()),
-        false => judge(case, &held, held.iter().any(|change| needs_approval(change))),
+    let (verdict, keep, heeded) = if held.is_empty() {
+        (Verdict::Clear, report(case), Vec::new())
+    } else {
+        judge(case, &held, held.iter().any(|change| needs_approval(change)))
     };
-    let allowed = case.changes.iter().enumerate().map(|(index, change)| match case.treatment(index) {
+    let is_allowed = |index: usize, change: &Change| match case.treatment(index) {
         Treatment::Gated => verdict.lets_through() || !is_held(change),
-        Treatment::ReportOnly => false,
         Treatment::Exempt => true,
-    });
-    Judgement { verdict, allowed: allowed.collect(), keep, heeded }
+        Treatment::ReportOnly | Treatment::Omitted => false,
+    };
+    let allowed = case.changes.iter().enumerate();
+    let allowed = allowed.filter(|(index, change)| change.timing == Timing::Now && is_allowed(*index, change));
+    Judgement { verdict, permit: Permit::new(allowed.map(|(_, change)| change)), keep, heeded }
 }
 
 fn report(case: &Case) -> Keep {

@@ -81,6 +81,7 @@ impl Model {
                 note: None,
                 fields: Vec::new(),
                 digest: Sha256::digest(format!("{key} {wanted:?} {live:?}")).into(),
+                timing: Timing::Now,
             })
         };
         (0..4).filter_map(change).collect()
@@ -88,7 +89,7 @@ impl Model {
 
     fn pass(&mut self, writes: usize) -> Verdict {
         let (changes, inputs) = (self.changes(), format!("{:?}", self.git));
-        let Judgement { verdict, allowed, keep, .. } = decide(&Case {
+        let Judgement { verdict, permit, keep, .. } = decide(&Case {
             mode: self.mode,
             purpose: Purpose::Sync,
             changes: &changes,
@@ -103,7 +104,7 @@ impl Model {
             uid: "uid",
             new_id: PlanId::random(),
         });
-        if self.closed && allowed.contains(&true) {
+        if self.closed && changes.iter().any(|change| permit.allows(change)) {
             assert_eq!(self.exception.as_ref().unwrap().plan, self.stored.as_ref().unwrap().id.as_str());
         }
         if verdict == Verdict::Approved {
@@ -118,8 +119,8 @@ impl Model {
             }
         }
         let risky = changes.iter().any(|change| change.action.destroys());
-        let permitted: Vec<_> = changes.iter().zip(allowed).filter(|(_, allowed)| *allowed).collect();
-        for (change, _) in permitted.iter().take(writes) {
+        let permitted: Vec<_> = changes.iter().filter(|change| permit.allows(change)).collect();
+        for change in permitted.iter().take(writes) {
             let free = match self.mode {
                 ApprovalMode::Auto => change.guard.is_none(),
                 ApprovalMode::Safe => !risky,

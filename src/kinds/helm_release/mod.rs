@@ -23,10 +23,12 @@ use self::steps::{Due, Work};
 use super::objects::{Checks, Objects, Rules, check_children};
 use crate::api::crd::{HELM_RELEASE, KindInfo};
 use crate::api::{HelmReleaseSpec, ObjectId, Reason, Status};
-use crate::engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
+use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
 use crate::flux::Dialect;
+use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::kinds::objects::sync::{DesiredSet, Hook};
+use crate::ownership::Claims;
 use crate::plan::{Change, Masker};
 use crate::process::Workshop;
 use crate::source::Artifact;
@@ -167,10 +169,10 @@ impl Driver for HelmReleases {
         cx: &Context,
         state: &mut State,
         work: &Work,
-        allowed: &[bool],
+        permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
-        state.apply(cx, work, allowed, made).await
+        state.apply(cx, work, permit, made).await
     }
 
     fn describe(_: &HelmReleaseSpec, state: &State, status: &mut Status) {
@@ -191,12 +193,8 @@ impl RenderingDriver for HelmReleases {
         self.refresh(cx, spec, state, artifact, revision).await
     }
 
-    fn declare(&self, cx: &Context, state: &State, rendered: bool) -> Declaration {
-        state.objects.declare(
-            cx,
-            cx.resource.spec().ok().as_ref().map(|spec| rules(spec, Operation::Upgrade)),
-            rendered,
-        )
+    fn claims(&self, cx: &Context, state: &State, rendered: bool) -> Claims {
+        state.objects.claims(cx, cx.resource.spec().ok().as_ref().map(|spec| rules(spec, Operation::Upgrade)), rendered)
     }
 
     async fn reason_to_leave(&self, cx: &Context) -> Result<Option<String>, Failure> {

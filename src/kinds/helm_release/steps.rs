@@ -10,9 +10,10 @@ use super::{State, checks};
 use crate::api::{HelmReleaseSpec, ObjectId, Reason};
 use crate::cluster::Cluster;
 use crate::engine::{Context, Failure, Progress};
+use crate::gate::Permit;
 use crate::kinds::objects;
 use crate::kinds::objects::sync::{Cause, Desired, DesiredSet, Fault, Hook, HookState, Inventory};
-use crate::plan::{Action, Change, Guard, Masker};
+use crate::plan::{Action, Change, Guard, Masker, Timing};
 
 /// An operation that is not complete.
 pub struct Due {
@@ -138,32 +139,30 @@ impl State {
         &mut self,
         cx: &Context,
         work: &Work,
-        allowed: &[bool],
+        permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
-        let Some(due) = &work.due else { return self.objects.apply(cx, &work.objects, allowed, made).await };
-        let of_objects = &allowed[due.pre.len()..allowed.len() - due.post.len()];
+        let Some(due) = &work.due else { return self.objects.apply(cx, &work.objects, permit, made).await };
         let can_wait = |change: &Change| {
             change.drift || change.action == Action::Delete && due.has_hooks() && due.release.is_some()
         };
-        if work.changes.iter().zip(allowed).any(|(change, allowed)| !allowed && !can_wait(change)) {
-            let unhooked = work.objects.changes().iter().zip(of_objects).enumerate();
-            let unhooked = unhooked.map(|(index, (change, allowed))| {
-                *allowed && (due.pre.is_empty() || change.drift || work.objects.planned.is_scaffolding(index))
+        let of_objects = || work.objects.changes().iter().enumerate();
+        let is_refused = |change: &Change| change.timing == Timing::Now && !permit.allows(change) && !can_wait(change);
+        if work.changes.iter().any(is_refused) {
+            let unhooked = of_objects().filter(|(index, change)| {
+                due.pre.is_empty() || change.drift || work.objects.planned.is_scaffolding(*index)
             });
-            return self.objects.apply(cx, &work.objects, &Vec::from_iter(unhooked), made).await;
+            let permit = permit.narrowed(unhooked.map(|(_, change)| change));
+            return self.objects.apply(cx, &work.objects, &permit, made).await;
         }
         if !due.pre.is_empty() {
-            let groundwork = of_objects
-                .iter()
-                .enumerate()
-                .map(|(index, allowed)| *allowed && work.objects.planned.is_groundwork(index));
-            let groundwork = Vec::from_iter(groundwork);
-            if groundwork.contains(&true)
-                && let stopped @ Progress::Outdated(_) =
-                    self.objects.apply(cx, &work.objects, &groundwork, made).await?
-            {
-                return Ok(stopped);
+            let groundwork = of_objects().filter(|(index, _)| work.objects.planned.is_groundwork(*index));
+            let groundwork: Vec<_> = groundwork.map(|(_, change)| change).collect();
+            if groundwork.iter().any(|change| permit.allows(change)) {
+                let permit = permit.narrowed(groundwork.into_iter());
+                if let stopped @ Progress::Outdated(_) = self.objects.apply(cx, &work.objects, &permit, made).await? {
+                    return Ok(stopped);
+                }
             }
             // A hook may have changed anything, so the rest is planned again.
             let waiting = self.run_hooks(cx, work, due, true, made).await?;
@@ -172,7 +171,7 @@ impl State {
                 Progress::Running,
             ));
         }
-        let progress = self.objects.apply(cx, &work.objects, of_objects, made).await;
+        let progress = self.objects.apply(cx, &work.objects, permit, made).await;
         let is_half_way = if matches!(progress, Ok(Progress::Done)) { !due.post.is_empty() } else { !made.is_empty() };
         let inputs = |release: &Option<Release>| release.as_ref().map(|release| release.inputs.clone());
         if due.operation == Operation::Install

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::State;
 use super::ledger::{Entries, Ledger};
 use super::rendering::{DOCUMENT, Stored};
-use crate::api::KubeConfig;
 use crate::api::crd::HELM_RELEASE;
+use crate::api::{KubeConfig, Why};
 use crate::engine::{Context, Failure, Resource};
 use crate::render::helm::Release;
 
@@ -84,7 +84,12 @@ impl State {
     /// Why the teardown must wait, if the heir has yet to say which objects it takes.
     pub(super) fn awaits_heir(&self, cx: &Context) -> Option<String> {
         self.objects.inventory.ids().next()?;
-        let heir = self.heir(cx).filter(|heir| cx.claims_nothing(&heir.id))?;
+        let heir = self.heir(cx)?;
+        cx.follow_claims(&heir.id);
+        if cx.ownership().published(&heir.id).is_some_and(|heir| !heir.claims.wants.is_empty()) {
+            return None;
+        }
+        cx.wait_for(Why::Prune, &heir.id);
         Some(format!("waiting for {} to render, as it names the same release", heir.id))
     }
 }

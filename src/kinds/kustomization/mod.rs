@@ -10,10 +10,12 @@ pub use self::preview::preview;
 use super::objects::{Build, Checks, Draft, Objects, Rules, Work};
 use crate::api::crd::{KUSTOMIZATION, KindInfo};
 use crate::api::{DeletionPolicy, KustomizationSpec, ObjectId, Reason, Status};
-use crate::engine::{Aim, Context, Declaration, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
+use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
 use crate::flux::Dialect;
+use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::kinds::objects::Reading;
+use crate::ownership::Claims;
 use crate::plan::{Change, list};
 use crate::process::{Workshop, blocking};
 use crate::render::{Keys, Problem, Recipe, Renderer, Variables};
@@ -138,10 +140,10 @@ impl Driver for Kustomizations {
         cx: &Context,
         state: &mut State,
         work: &Work,
-        allowed: &[bool],
+        permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
-        state.objects.apply(cx, work, allowed, made).await
+        state.objects.apply(cx, work, permit, made).await
     }
 
     fn describe(_: &KustomizationSpec, state: &State, status: &mut Status) {
@@ -172,15 +174,17 @@ impl RenderingDriver for Kustomizations {
         {
             state.built_from = None;
             let mut build = self.build(cx, spec, state, artifact, revision).await.unwrap_or_else(Build::failed);
-            build.failure = supplied.err().or(build.failure);
+            if let Err(failure) = supplied {
+                build.fail(failure);
+            }
             state.objects.set_build(build);
             state.built_from = origin;
         }
         state.objects.conclude(cx).await
     }
 
-    fn declare(&self, cx: &Context, state: &State, rendered: bool) -> Declaration {
-        state.objects.declare(cx, cx.resource.spec().ok().as_ref().map(rules), rendered)
+    fn claims(&self, cx: &Context, state: &State, rendered: bool) -> Claims {
+        state.objects.claims(cx, cx.resource.spec().ok().as_ref().map(rules), rendered)
     }
 
     async fn reason_to_leave(&self, cx: &Context) -> Result<Option<String>, Failure> {

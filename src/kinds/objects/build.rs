@@ -1,25 +1,20 @@
-//! The desired state at one revision, and what it declares to its neighbours.
+//! The desired state at one revision.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Checks, Objects, Rules};
-use crate::api::crd::kind_info;
+use super::Checks;
 use crate::api::names::{GROUP, annotation};
-use crate::api::{ApprovalMode, HealthCheckExpr, ObjectId, group_of};
+use crate::api::{HealthCheckExpr, ObjectId, group_of};
 use crate::cluster::Discovery;
 use crate::cluster::health::Expressions;
-use crate::engine::{Common, Context, Declaration, Failure, Resource, Retry};
-use crate::kinds::objects::sync::{Desired, DesiredSet, Inventory};
+use crate::engine::{Context, Failure, Resource, Retry};
+use crate::kinds::objects::sync::DesiredSet;
+use crate::ownership::Unrendered;
 use crate::plan::list;
 use crate::process::blocking;
-use crate::render::{self, Manifest, Problem, Rendered, Setback, Unread};
-
-/// Fields of a child that have no bearing on which objects it claims.
-const BESIDE_CLAIMS: [&str; 8] =
-    ["approvePlan", "windows", "pruneGuard", "suspend", "interval", "retryInterval", "timeout", "driftDetection"];
+use crate::render::{self, Manifest, Problem, Rendered, Setback};
 
 #[derive(Default)]
 pub struct Build {
@@ -29,8 +24,9 @@ pub struct Build {
     pub revision: String,
     pub failure: Option<Failure>,
     pub expressions: Expressions,
-    awaits: Vec<ObjectId>,
-    unread: Vec<Unread>,
+    /// The resources whose health it waits for.
+    pub(super) awaits: Vec<ObjectId>,
+    pub(super) unrendered: Unrendered,
 }
 
 /// What a build is made of.
@@ -45,7 +41,12 @@ pub struct Draft<'a> {
 
 impl Build {
     pub fn failed(failure: Failure) -> Self {
-        Self { failure: Some(failure), ..Self::default() }
+        Self { failure: Some(failure), unrendered: Unrendered::Anything, ..Self::default() }
+    }
+
+    /// For a build that was made without something that it needs, and so may have the wrong objects.
+    pub fn fail(&mut self, failure: Failure) {
+        (self.failure, self.unrendered) = (Some(failure), Unrendered::Anything);
     }
 
     /// Whether making it again from the same could give anything else.
@@ -54,7 +55,8 @@ impl Build {
     }
 
     pub async fn new(cx: &Context, Draft { rendered, revision, checks, expressions, more_inputs }: Draft<'_>) -> Self {
-        let Rendered { manifests, mut problems, blame, mut unread, .. } = rendered;
+        let mut unread = rendered.unread_texts();
+        let Rendered { manifests, mut problems, blame, .. } = rendered;
         let (discovery, owner, rules) = (&cx.cluster.discovery, &cx.resource.id, expressions.to_vec());
         let set =
             resolve(discovery, &cx.resource, checks.target_namespace, cx.is_observing(), manifests, &mut problems)
@@ -63,7 +65,9 @@ impl Build {
         // Whether these have a namespace may have been guessed, so their claims may miss the objects that are meant.
         let unplaced =
             set.objects.iter().map(|desired| &desired.id).filter(|id| set.guessed && id.namespace.is_empty());
-        unread.extend(unplaced.map(|id| Unread::Stem { kind: id.kind.clone(), name: id.name.clone() }));
+        if let Some(texts) = &mut unread {
+            texts.extend(unplaced.map(|id| Arc::from(format!("{} {}", id.kind, id.name))));
+        }
         let (expressions, failure) = match blocking(move || Expressions::compile(&rules)).await {
             Ok(expressions) if problems.is_empty() => (expressions, None),
             Ok(expressions) => (expressions, Some(Setback { blame, cause: list(problems, "; ") }.into())),
@@ -83,7 +87,11 @@ impl Build {
             set,
             failure,
             expressions,
-            unread,
+            unrendered: match unread {
+                None => Unrendered::Anything,
+                Some(texts) if texts.is_empty() => Unrendered::Nothing,
+                Some(texts) => Unrendered::Files(texts),
+            },
         }
     }
 }
@@ -132,63 +140,4 @@ fn adjusted(
             annotations.remove(annotation::OVERRIDE_WINDOW);
         }
     })
-}
-
-impl Objects {
-    /// `rules` are `None` if the spec cannot be read.
-    pub fn declare(&self, cx: &Context, rules: Option<Rules>, rendered: bool) -> Declaration {
-        let (nothing, build, inventory) =
-            (DesiredSet::default(), self.build.as_ref().filter(|_| rendered), &self.inventory);
-        let latest = build.map_or(&nothing, |build| &build.set);
-        // During a rollback both count: a child must not run ahead of the gate that the latest gives it.
-        let sets = || [latest].into_iter().chain(&self.fallback);
-        let is_release = rules.as_ref().is_some_and(|rules| rules.is_release);
-        let wanted = sets().flat_map(|set| &set.objects).filter(|desired| !(is_release && desired.is_common_ground()));
-        let claims = match build {
-            Some(Build { failure: None, .. }) if self.fallback.is_none() && !is_release => latest.ids.clone(),
-            Some(Build { failure: None, .. }) => Arc::new(wanted.map(|desired| desired.id.clone()).collect()),
-            // Without a whole render, whatever is not seen to be unchanged may have changed, and nothing is given up.
-            _ => Arc::new(wanted.map(|desired| &desired.id).chain(inventory.ids()).cloned().collect()),
-        };
-        let retired = inventory.ids().filter(|id| !claims.contains(id)).cloned().collect();
-        let wishes: HashSet<_> = self.wishes.intersection(&claims).cloned().collect();
-        let claims = if wishes.is_empty() { claims } else { Arc::new(&*claims - &wishes) };
-        let is_child = |id: &&ObjectId| cx.cluster.is_home() && id.is_resource() && **id != cx.resource.id;
-        let changed: Vec<_> = sets()
-            .flat_map(|set| &set.objects)
-            .filter(|child| is_child(&&child.id) && !inventory.records(child))
-            .collect();
-        let removed = inventory.ids().filter(is_child).filter(|id| sets().any(|set| !set.ids.contains(id)));
-        let goes_unasked =
-            rules.is_some_and(|rules| rules.mode == ApprovalMode::Auto && rules.prune_guard && rules.teardown_deletes);
-        let stakes = goes_unasked.then(|| inventory.stakes());
-        Declaration {
-            retired,
-            wishes,
-            claims,
-            unsettled: changed.iter().map(|child| &child.id).chain(removed).cloned().collect(),
-            // What a rollback has given up will not be applied, so no prune need wait for it.
-            stirs: (changed.iter().filter(|child| self.fallback.is_none() && !self.wishes.contains(&child.id)))
-                .filter_map(|child| {
-                    stirred_source(child, inventory).filter(|source| cx.may_read(&child.id.namespace, source))
-                })
-                .collect::<HashSet<_>>(),
-            awaits: build.map(|build| build.awaits.clone()).unwrap_or_default(),
-            stakes: stakes.into_iter().flatten().filter(|id| **id != cx.resource.id).cloned().collect(),
-            unread: build.map(|build| build.unread.clone()).unwrap_or_default(),
-        }
-    }
-}
-
-/// The source of a child that is new, or whose change may make it claim other objects.
-fn stirred_source(child: &Desired, inventory: &Inventory) -> Option<ObjectId> {
-    let bearing = |manifest: &Manifest| {
-        let mut spec = manifest.value().get_mut("spec").map(Value::take).unwrap_or_default();
-        spec.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| !BESIDE_CLAIMS.contains(&&**name)));
-        spec
-    };
-    kind_info(&child.id.kind).filter(|info| info.applies_objects)?;
-    let spec = bearing(&child.manifest);
-    let applied = inventory.manifest(&child.id).filter(|_| inventory.is_applied(&child.id));
-    Common::read(&child.id, &spec).source.filter(|_| applied.is_none_or(|applied| bearing(applied) != spec))
 }

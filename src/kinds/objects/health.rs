@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use crate::api::workload::Pin;
-use crate::api::{HealthCheck, ObjectId, Reason, group_of};
+use crate::api::{HealthCheck, ObjectId, Reason, Why, group_of};
 use crate::cluster::health::{self, Expressions, Health};
 use crate::cluster::{ApiError, concurrently, text};
 use crate::engine::{Context, Failure, Resource};
-use crate::kinds::objects::sync::{DesiredSet, Inventory, Neighbours};
+use crate::kinds::objects::sync::{DesiredSet, Inventory};
 use crate::plan::{Masker, list, truncate};
 
 /// The resource version at which each object was last found healthy.
@@ -52,7 +52,7 @@ pub async fn check(
     let applied = set.objects.iter().filter(|desired| is_awaited(&desired.id));
     let subjects: BTreeMap<_, _> = (checks.named.iter().map(|c| (checks.subject(cx, c), c.api_version.as_str())))
         .chain(applied.map(|desired| (desired.id.clone(), desired.manifest.api_version.as_str())))
-        .filter(|(id, _)| (*id != cx.resource.id || !cx.cluster.is_home()) && cx.hold(id) != Some(Pin::Absent))
+        .filter(|(id, _)| (*id != cx.resource.id || !cx.cluster.is_home()) && cx.pin(id) != Some(Pin::Absent))
         .collect();
     let verdicts = concurrently(&cx.cluster.client, subjects, |(id, api_version)| {
         let known = &*known;
@@ -70,6 +70,7 @@ pub async fn check(
             (Health::Failed(why), _) => drop(failed.insert(id, why)),
         }
     }
+    waiting.keys().chain(failed.keys()).for_each(|id| cx.wait_for(Why::Health, id));
     if waiting.is_empty() && failed.is_empty() {
         return Ok(None);
     }
@@ -106,7 +107,7 @@ async fn judge(
     }
     let live = cluster.client.get(&route.object(&id.namespace, &id.name)).await?;
     let verdict = match &live {
-        Some(live) => lagging_child(cx, id, live).unwrap_or_else(|| health::judge(id, live, expressions)),
+        Some(live) => judge_child(cx, id, live).unwrap_or_else(|| health::judge(id, live, expressions)),
         // The plan would have created it again, unless it is a Job that ran and expired.
         None if managed && id.is("batch", "Job") => Health::Current,
         None => Health::InProgress("it does not exist".into()),
@@ -117,11 +118,18 @@ async fn judge(
     Ok((verdict, live.map(|live| text(&live, "/metadata/resourceVersion").to_owned())))
 }
 
-/// A child on the same source is not healthy on the strength of an earlier revision.
-fn lagging_child(cx: &Context, id: &ObjectId, live: &Value) -> Option<Health> {
-    let child = (id.is_resource() && cx.cluster.is_home()).then(|| Resource::read(live))?;
-    let source = cx.resource.common.source.as_ref().filter(|source| child.common.source.as_ref() == Some(source))?;
-    let behind = child.status.revision() != cx.lookup(source)?.status.revision();
-    (behind && child.is_ready() && !child.is_suspended(jiff::Timestamp::now()))
-        .then(|| Health::InProgress("it has not applied this revision".into()))
+/// Where a moorline resource's conditions alone would mislead.
+fn judge_child(cx: &Context, id: &ObjectId, live: &Value) -> Option<Health> {
+    if !id.is_resource() || !cx.cluster.is_home() {
+        return None;
+    }
+    let child = Some(Resource::read(live)).filter(Resource::is_usable)?;
+    let source = cx.resource.common.source.as_ref().filter(|source| child.common.source.as_ref() == Some(source));
+    let source = source.and_then(|source| cx.lookup(source));
+    let is_behind = source.is_some_and(|source| child.status.revision() != source.status.revision());
+    if is_behind && !child.is_suspended(jiff::Timestamp::now()) {
+        return Some(Health::InProgress("it has not applied this revision".into()));
+    }
+    // Its deletes may be waiting for this very parent.
+    (!child.is_ready()).then_some(Health::Current)
 }

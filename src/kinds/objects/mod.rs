@@ -2,11 +2,13 @@
 
 mod bounds;
 mod build;
+mod claims;
 mod health;
 pub mod preview;
 mod reading;
 mod rollback;
 pub mod sync;
+mod waits;
 
 use std::collections::HashSet;
 
@@ -16,14 +18,17 @@ pub use self::bounds::check_children;
 pub use self::build::{Build, Draft, resolve};
 pub use self::health::Checks;
 pub use self::reading::Reading;
+use self::sync::Shelter;
+use crate::api::crd::MANAGED_WORKLOAD;
 use crate::api::{ApprovalMode, DriftMode, IgnoreRule, ObjectId, Reason};
 use crate::cluster::Route;
 use crate::engine::{Aim, Context, Failure, Planned, Progress};
+use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::kinds::objects::sync::{
-    Applied, Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session,
+    Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session,
 };
-use crate::plan::{Change, list};
+use crate::plan::{Change, Timing};
 
 /// The part of a spec that says how objects are applied.
 pub struct Rules<'a> {
@@ -53,6 +58,7 @@ impl Rules<'_> {
             },
             detect_drift: self.drift != DriftMode::Disabled,
             is_release: self.is_release,
+            awaits_own_children: self.mode == ApprovalMode::Auto,
             prepared: self.prepared.clone(),
         })
     }
@@ -143,72 +149,62 @@ impl Objects {
         };
         let is_new_child = |child: &&Desired| child.id.is_resource() && !self.inventory.records(child);
         check_children(cx, set.objects.iter().filter(is_new_child).collect()).await?;
-        let retired: Vec<_> = self.inventory.ids().filter(|id| goal != Goal::Repair && !set.ids.contains(id)).collect();
-        let drops_child = cx.cluster.is_home() && retired.iter().any(|id| id.is_resource());
-        let children = self.inventory.ids().filter(|id| drops_child && id.is_resource()).cloned().collect();
-        // Otherwise an object that only moves would show as a delete, and a child's data or heir would go unseen.
-        let mut unrendered =
-            retired.first().and_then(|_| cx.unrendered_peer()).or_else(|| cx.unrendered_descendant(children));
-        if unrendered.is_none() {
-            let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
-            let mut planned = planned.map_err(|error| failure(cx, error))?;
-            bounds::check_accounts(cx, planned.changed_children().collect()).await?;
-            if !cx.is_observing() && rules.mode != ApprovalMode::Disable {
-                let asks =
-                    self.may_have_predecessor && planned.changes.iter().any(|change| !change.object.is_resource());
-                let predecessor = if asks { handover::predecessor(cx).await? } else { None };
-                let faults = planned.yield_to(&handover::active_among(cx, planned.flux_owners()).await?, predecessor);
-                // A release is all or nothing: its hooks must not run beside Flux's.
-                if rules.is_release && !faults.is_empty() {
-                    return Err(failure(cx, sync::Error::Planning(faults)));
-                }
-            }
-            let changed: Vec<_> = planned.changes.iter().map(|change| &change.object).collect();
-            if cx.has_missed_hold(changed.into_iter()).await? {
-                cx.engine.wake(&cx.resource.id);
-                return Ok(Planned::NotYet("a ManagedWorkload has just taken hold of an object".into()));
-            }
-            unrendered.clone_from(&planned.undecided);
-            if unrendered.is_none() {
-                if goal == Goal::Sync {
-                    self.label_rollback(&mut planned.changes);
-                }
-                let is_healthy_once_applied = rules.is_healthy_once_applied;
-                return Ok(Planned::Ready(Work { planned, options, completes, is_healthy_once_applied }));
+        let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
+        let mut planned = planned.map_err(|error| failure(cx, error))?;
+        if let Some(why) = waits::put_off(cx, &planned, goal, rules) {
+            return Ok(Planned::NotYet(why));
+        }
+        bounds::check_accounts(cx, planned.changed_children().collect()).await?;
+        if !cx.is_observing() && rules.mode != ApprovalMode::Disable {
+            let asks = self.may_have_predecessor && planned.changes.iter().any(|change| !change.object.is_resource());
+            let predecessor = if asks { handover::predecessor(cx).await? } else { None };
+            let faults = planned.yield_to(&handover::active_among(cx, planned.flux_owners()).await?, predecessor);
+            // A release is all or nothing: its hooks must not run beside Flux's.
+            if rules.is_release && !faults.is_empty() {
+                return Err(failure(cx, sync::Error::Planning(faults)));
             }
         }
-        Ok(Planned::NotYet(format!("waiting for {} to render, as it may claim the same objects", list(unrendered, ""))))
+        let changed = planned.changes.iter().map(|change| &change.object).collect();
+        if cx.has_missed_pin(&MANAGED_WORKLOAD, changed).await? {
+            cx.run_again();
+            return Ok(Planned::NotYet("a ManagedWorkload has just pinned an object".into()));
+        }
+        if goal == Goal::Sync {
+            self.label_rollback(&mut planned.changes);
+        }
+        let is_healthy_once_applied = rules.is_healthy_once_applied;
+        Ok(Planned::Ready(Work { planned, options, completes, is_healthy_once_applied }))
     }
 
     pub async fn apply(
         &mut self,
         cx: &Context,
         work: &Work,
-        allowed: &[bool],
+        permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
-        let mut effects = Effects { made, spared: Vec::new() };
-        let applied = session(cx, &work.options).apply(&work.planned, allowed, &mut self.inventory, &mut effects).await;
-        if !effects.spared.is_empty() {
-            let why = "it holds objects that another resource claims or that must not be pruned";
-            cx.event(Reason::LeftInPlace, &format!("did not delete {}: {why}", list(effects.spared, ", ")));
+        let mut effects = Effects { made, has_let_go: false };
+        let applied = session(cx, &work.options).apply(&work.planned, permit, &mut self.inventory, &mut effects).await;
+        for Shelter { id, of } in work.planned.shelters.iter().filter(|_| effects.has_let_go) {
+            cx.event(Reason::LeftInPlace, &format!("did not delete {id}: it holds {of}"));
         }
-        let only_drift_is_left = work.changes().iter().zip(allowed).all(|(change, done)| *done || change.drift);
-        if let (Ok(Applied::Done), true, Some(inputs)) = (&applied, only_drift_is_left, &work.completes) {
+        let progress = applied.map(|applied| waits::progress(cx, &work.planned, applied));
+        let is_dealt_with = |change: &Change| permit.allows(change) || change.drift || change.timing != Timing::Now;
+        if let (Ok(Progress::Done), Some(inputs)) = (&progress, &work.completes)
+            && work.changes().iter().all(is_dealt_with)
+        {
             self.inventory.set_inputs(inputs);
+            if effects.has_let_go && work.planned.waits.heirs.is_empty() {
+                self.inventory.set_generation(cx.resource.generation);
+            }
             if work.is_healthy_once_applied {
                 self.note_healthy();
             }
         }
-        if !matches!(applied, Err(sync::Error::Store(_))) {
+        if !matches!(progress, Err(sync::Error::Store(_))) {
             self.inventory.save(&cx.records).await?;
         }
-        Ok(match applied.map_err(|error| failure(cx, error))? {
-            Applied::Done => Progress::Done,
-            Applied::Waiting(what) => Progress::Waiting(Reason::PruneFailed, what),
-            Applied::Partly(why) => Progress::Checkpoint(why),
-            Applied::Outdated(object) => Progress::Outdated(object.to_string()),
-        })
+        progress.map_err(|error| failure(cx, error))
     }
 
     /// What is not healthy yet, if anything.

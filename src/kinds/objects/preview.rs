@@ -1,9 +1,7 @@
 //! The plan that a working copy would cause. It is made by the daemon's own planner, with the caller's rights.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
-
-use serde_json::Value;
 
 use super::Rules;
 use crate::api::crd::{KindInfo, MANAGED_WORKLOAD};
@@ -11,51 +9,27 @@ use crate::api::workload::Pin;
 use crate::api::{DriftMode, ObjectId};
 use crate::cluster::{Client, Cluster, Route, Store};
 use crate::engine::{Aim, Resource};
-use crate::kinds::objects::sync::{DesiredSet, Goal, Inventory, Neighbours, Rival, Session};
+use crate::kinds::objects::sync::{DesiredSet, Goal, Inventory, Neighbours, Session};
 use crate::kinds::preview::Error;
-use crate::plan::{Change, Guard};
+use crate::ownership::{Basis, Claims, Published, Snapshot};
+use crate::plan::Change;
+use parking_lot::{RwLock, RwLockReadGuard};
 
-/// What the other Kustomizations on the same source would claim, and what ManagedWorkloads hold, as far as
-/// the caller may list them.
-struct Peers(HashMap<ObjectId, Peer>, HashMap<ObjectId, Pin>);
-
-struct Peer {
-    claims: Arc<HashSet<ObjectId>>,
-    is_stricter: bool,
+/// What the other Kustomizations on the same source would want, and what ManagedWorkloads pin, as far as the caller may
+/// list them. What a child's teardown would delete is missing: that would take the right to read its inventory.
+struct Peers {
+    ownership: RwLock<Snapshot>,
+    pins: HashMap<ObjectId, Pin>,
 }
 
 impl Neighbours for Peers {
-    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival> {
-        let mut peers = self.0.iter().filter(|(peer, _)| live_owner.is_none_or(|owner| owner == *peer));
-        peers.find(|(_, peer)| peer.claims.contains(object)).map(|(peer, _)| Rival::Claims(peer.clone()))
+    fn ownership(&self) -> RwLockReadGuard<'_, Snapshot> {
+        self.ownership.read()
     }
 
-    fn claim_any(&self, _: &dyn Fn(&ObjectId) -> bool) -> bool {
-        false
+    fn pin(&self, object: &ObjectId) -> Option<Pin> {
+        self.pins.get(object).copied()
     }
-
-    fn might_claim(&self, _: &ObjectId) -> bool {
-        false
-    }
-
-    fn is_stricter(&self, other: &ObjectId) -> bool {
-        self.0.get(other).is_some_and(|peer| peer.is_stricter)
-    }
-
-    /// It would take the right to read the child's inventory.
-    fn objection(&self, _: &ObjectId) -> Option<(Guard, String)> {
-        None
-    }
-
-    fn prune_blocker(&self) -> Option<ObjectId> {
-        None
-    }
-
-    fn hold(&self, object: &ObjectId) -> Option<Pin> {
-        self.1.get(object).copied()
-    }
-
-    fn resource_written(&self, _: &Value) {}
 }
 
 /// Those that the caller may list.
@@ -77,16 +51,21 @@ pub async fn changes(
     set: &DesiredSet,
     peers: Vec<(Resource, DesiredSet)>,
 ) -> Result<Vec<Change>, Error> {
-    let peer = |(peer, set): (Resource, DesiredSet)| {
-        (peer.id.clone(), Peer { claims: set.ids, is_stricter: peer.is_stricter_than(resource) })
-    };
+    let mut ownership = Snapshot::default();
+    for (resource, set) in peers.iter().map(|(peer, set)| (peer, set)).chain([(resource, set)]) {
+        let (uid, generation, place) = (resource.uid.clone(), resource.generation, cluster.place.clone());
+        let claims = Claims { wants: set.ids.clone(), ..Claims::default() };
+        ownership.admit(resource.member(false, false));
+        ownership
+            .publish(&resource.id, Arc::new(Published { uid, generation, basis: Basis::NoArtifact, place, claims }));
+    }
     let mut workloads = resources(home, &MANAGED_WORKLOAD, &resource.id.namespace).await;
     workloads.retain(|_| cluster.is_home());
     let store = Store::new(home.clone());
     let session = Session {
         cluster,
         store: &store,
-        neighbours: &Peers(peers.into_iter().map(peer).collect(), workloads.iter().flat_map(Resource::holds).collect()),
+        neighbours: &Peers { ownership: ownership.into(), pins: workloads.iter().flat_map(Resource::pins).collect() },
         options: &rules.options(Aim::Latest)?,
         owner: &resource.id,
         source: resource.common.source.as_ref(),

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::Objects;
 use crate::api::names::annotation;
-use crate::api::{Reason, RollbackStatus, Status};
+use crate::api::{ObjectId, Reason, RollbackStatus, Status};
 use crate::cluster::{SPARING_MARKS, marked};
 use crate::engine::{Context, Failure, Rendered};
-use crate::kinds::objects::sync::{ActiveRollback, Desired, DesiredSet, Snapshot};
+use crate::kinds::objects::sync::{ActiveRollback, Desired, DesiredSet, HealthyRender};
 use crate::plan::Change;
 use crate::render::Manifest;
 
@@ -29,7 +29,7 @@ impl Objects {
     }
 
     /// The render that stands in, if one does.
-    fn stand_in(&self) -> Option<&Snapshot> {
+    fn stand_in(&self) -> Option<&HealthyRender> {
         self.retreat().filter(|retreat| !retreat.uninstalls).and(self.inventory.past().healthy.as_ref())
     }
 
@@ -50,7 +50,7 @@ impl Objects {
         self.inventory.past().healthy.as_ref().is_some_and(|healthy| healthy.inputs == self.latest_inputs())
     }
 
-    fn way_back(&self) -> Option<&Snapshot> {
+    fn way_back(&self) -> Option<&HealthyRender> {
         let past = self.inventory.past();
         if self.is_proven() { past.before.as_ref() } else { past.healthy.as_ref() }
     }
@@ -68,7 +68,7 @@ impl Objects {
         else {
             return;
         };
-        let snapshot = Snapshot {
+        let snapshot = HealthyRender {
             inputs: build.inputs.clone(),
             revision: build.revision.clone(),
             objects: build.set.objects.clone(),
@@ -110,7 +110,7 @@ impl Objects {
         if let Err(error) = self.inventory.save(&cx.records).await {
             return error.into();
         }
-        cx.engine.wake(&cx.resource.id);
+        cx.run_again();
         failure
     }
 
@@ -150,7 +150,8 @@ impl Objects {
     /// Objects that have changed hands since stay where they are.
     fn fallback_set(&self, cx: &Context) -> DesiredSet {
         let mut objects = self.stand_in().map(|snapshot| snapshot.objects.clone()).unwrap_or_default();
-        objects.retain(|desired| self.inventory.is_applied(&desired.id) || !cx.is_claimed(&desired.id));
+        let is_wanted = |id: &ObjectId| cx.ownership().is_wanted(&cx.resource.id, &cx.cluster.place, id);
+        objects.retain(|desired| self.inventory.is_applied(&desired.id) || !is_wanted(&desired.id));
         let latest = self.build.iter().flat_map(|build| &build.set.objects);
         let latest: HashMap<_, _> = latest.map(|desired| (&desired.id, &*desired.manifest)).collect();
         for desired in &mut objects {

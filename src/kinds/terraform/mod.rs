@@ -25,9 +25,8 @@ use self::record::Book;
 use crate::api::crd::{KindInfo, TERRAFORM};
 use crate::api::{ApprovalMode, Lifecycle, LockStatus, ObjectId, Status, TerraformSpec};
 use crate::cluster::{Client, Inputs};
-use crate::engine::{
-    Aim, Context, Declaration, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource,
-};
+use crate::engine::{Aim, Context, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource};
+use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::plan::{Change, list};
 use crate::process::blocking;
@@ -188,11 +187,11 @@ impl Driver for Modules {
         cx: &Context,
         state: &mut State,
         work: &Work,
-        allowed: &[bool],
+        permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
         // tofu applies a whole plan or none of it.
-        let may_apply = !allowed.is_empty() && allowed.iter().all(|allowed| *allowed);
+        let may_apply = permit.allows_all(Self::changes(work));
         let mut turn = Turn { runner: &self.runner, cx, spec: &work.spec, state };
         // The other shard releases this one's lock once tofu's grace is over.
         self.runner.interruptible(&cx.resource.uid, Box::pin(turn.apply(work, may_apply, made)), cx.moved_away()).await
@@ -242,10 +241,6 @@ impl RenderingDriver for Modules {
         let Digests { configuration, files, .. } = &state.latest.insert(job).digests;
         // Without the credentials, so that an approval covers the retry after they were put right.
         Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new, ..Rendered::default() })
-    }
-
-    fn declare(&self, _: &Context, _: &State, _: bool) -> Declaration {
-        Declaration::default()
     }
 
     async fn reason_to_leave(&self, cx: &Context) -> Result<Option<String>, Failure> {

@@ -8,6 +8,7 @@ use super::failures::failure;
 use super::plan_cache::Lasts;
 use super::record::{Doubt, Record, SNAPSHOT_DOCUMENT};
 use super::{Run, Turn, Work};
+use crate::api::crd::TERRAFORM;
 use crate::api::{ApprovalMode, DriftMode, Reason};
 use crate::cluster::StoreError;
 use crate::engine::{Aim, Failure, Planned, Resource};
@@ -110,7 +111,7 @@ impl Turn<'_> {
             let shares = |other: &Resource| {
                 other.has_state(&own.id.namespace, secret) && !(must_write && other.mode() == ApprovalMode::Disable)
             };
-            self.cx.first_neighbour(shares)
+            self.cx.first_other(&TERRAFORM, shares)
         };
         let held = record.place.as_ref().map(Place::secret);
         // Whoever has written a state keeps it.

@@ -72,8 +72,15 @@ async fn scale(cx: &Context, target: &WorkloadRef, live: &Value, replicas: i32) 
 async fn recreate(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     let id = id_of(cx, target);
     let (_, copy) = cx.records.load::<Value>(COPY_DOCUMENT, &cx.resource.uid).await?;
-    // With the hold gone, whoever applies it creates it, as Git has it now.
-    if copy.as_ref().and_then(owner_of).is_some_and(|owner| cx.has_yet_to_declare(&owner)) || cx.is_claimed(&id) {
+    // With the pin gone, whoever applies it creates it, as Git has it now.
+    let owner = copy.as_ref().and_then(owner_of);
+    owner.iter().for_each(|owner| cx.follow_claims(owner));
+    let is_declared = {
+        let ownership = cx.ownership();
+        owner.is_some_and(|owner| ownership.is_silent(&owner))
+            || ownership.is_wanted(&cx.resource.id, &cx.cluster.place, &id)
+    };
+    if is_declared {
         return Ok(());
     }
     let mut copy = copy

@@ -22,6 +22,7 @@ use crate::api::workload::{ManagedWorkloadSpec, WorkloadKind, WorkloadRef};
 use crate::api::{ObjectId, Reason, Status};
 use crate::cluster::{ApiError, Right, Route};
 use crate::engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, SteppingDriver};
+use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::plan::Change;
 use crate::workload::prometheus::Prometheus;
@@ -208,10 +209,10 @@ impl Driver for Workloads {
         cx: &Context,
         state: &mut State,
         work: &Doomed,
-        allowed: &[bool],
+        permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
-        match state.turn.as_mut().filter(|_| !allowed.is_empty() && allowed.iter().all(|allowed| *allowed)) {
+        match state.turn.as_mut().filter(|_| permit.allows_all(Self::changes(work))) {
             Some(turn) => turn.remove(cx, work, made).await,
             None => Ok(Progress::Done),
         }

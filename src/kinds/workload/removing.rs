@@ -16,7 +16,7 @@ use crate::api::workload::{Claim, Phase};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{Route, is_spared, items, text};
 use crate::engine::{Context, Failure, Progress};
-use crate::plan::{self, Action, Change};
+use crate::plan::{self, Action, Change, Timing};
 use crate::workload::{Removal, begin_claim_removal, begin_destroying, claims};
 
 #[derive(Default)]
@@ -37,6 +37,7 @@ impl Doomed {
             note: Some(why),
             fields: Vec::new(),
             digest,
+            timing: Timing::Now,
         });
         self.uids.push(uid.to_owned());
     }

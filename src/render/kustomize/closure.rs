@@ -11,7 +11,7 @@ use crate::render::manifest::list_items;
 use crate::render::secrets::leaves;
 use crate::render::survey::{join, kustomizations_in};
 use crate::render::yaml::{self, Document};
-use crate::render::{LARGEST_FILE, Problem, TOO_LARGE, Unread};
+use crate::render::{LARGEST_FILE, Problem, TOO_LARGE};
 use crate::source::paths::{find, in_directory, resolve_through};
 use crate::source::{File, Tree};
 
@@ -34,8 +34,6 @@ pub struct Closure<'a> {
     pub links: BTreeMap<&'a str, &'a File>,
     /// Secret values that stand in kustomization files.
     pub literals: Vec<String>,
-    /// What generators make.
-    pub generated: Vec<Unread>,
     pub is_remote: bool,
     pub problems: Vec<Problem>,
 }
@@ -257,8 +255,6 @@ impl<'a> Walk<'a> {
 
     fn generator(&mut self, at: Place, generator: &Value, kind: &str) -> io::Result<()> {
         let purpose = if kind == "Secret" { Use::SecretData } else { Use::Data };
-        let name = field(generator, "name").as_str().or(generator["metadata"]["name"].as_str()).unwrap_or_default();
-        self.closure.generated.push(Unread::Stem { kind: kind.to_owned(), name: name.to_owned() });
         if purpose == Use::SecretData {
             let mut literals = Vec::new();
             leaves(field(generator, "literals"), &mut literals);

@@ -12,7 +12,7 @@ use crate::render::manifest::list_items;
 use crate::render::renderer::Job;
 use crate::render::sops::{Opened, Sealed};
 use crate::render::yaml::{self, Document};
-use crate::render::{Problem, Rendered, Unread, secrets};
+use crate::render::{Problem, Rendered, secrets};
 use crate::source::File;
 
 /// Where objects are written, to tell where a built one came from.
@@ -34,13 +34,6 @@ impl Origins {
         let longest = fitting.iter().map(|(stem, ..)| stem.len()).max()?;
         let mut best = fitting.into_iter().filter(|(stem, ..)| stem.len() == longest);
         best.next().filter(|_| best.next().is_none()).map(|(_, file, line)| (file.clone(), *line))
-    }
-
-    pub fn stems(&self) -> impl Iterator<Item = Unread> {
-        let stems = self.0.iter().flat_map(|(kind, all)| all.iter().map(move |(name, ..)| (kind, name)));
-        BTreeSet::from_iter(stems)
-            .into_iter()
-            .map(|(kind, name)| Unread::Stem { kind: kind.clone(), name: name.clone() })
     }
 }
 
@@ -88,9 +81,8 @@ impl Inputs {
                 Err(error) => self.findings.problems.push(Problem::of_syntax(path, error)),
             }
         }
-        if self.findings.problems.len() > problems {
-            self.findings.unread.push(Unread::Text(crate::text::searchable(&job.tree.read(file)?).into()));
-        } else if let Some(text) = crate::text::decode(&bytes).ok().filter(|_| !is_data) {
+        let is_sound = self.findings.problems.len() == problems;
+        if let Some(text) = crate::text::decode(&bytes).ok().filter(|_| is_sound && !is_data) {
             // kustomize tells documents apart by bytes.
             bytes = text.replace("\r\n", "\n").into_bytes();
         }

@@ -19,7 +19,7 @@ use super::manifest::{self, Filling};
 use super::renderer::Job;
 use super::survey::join;
 use super::yaml::{self, Document};
-use super::{Blame, Problem, Rendered, Setback, Unread, secrets};
+use super::{Blame, Problem, Rendered, Setback, secrets};
 use crate::process::{Bench, Confinement, Program, Reach, Workshop};
 use crate::source::paths::{in_directory, resolve};
 use crate::source::{File, Tree};
@@ -60,7 +60,6 @@ struct Output {
     file: Arc<str>,
     origins: Origins,
     decrypted: Vec<String>,
-    stems: Vec<Unread>,
 }
 
 impl Built {
@@ -95,9 +94,6 @@ impl Output {
                 }
             }
         }
-        if !rendered.problems.is_empty() {
-            rendered.unread.clone_from(&self.stems);
-        }
         rendered
     }
 }
@@ -128,7 +124,6 @@ pub fn build(job: &Job, root: &Root, previous: Option<Built>) -> io::Result<Buil
     let links = closure.links.values().filter(|link| contents.iter().all(|(path, _)| *path != link.path));
     let link = |link: &&File| Ok((join(TOP, &link.path), String::from_utf8_lossy(&job.tree.read(link)?).into_owned()));
     let links: Vec<_> = links.map(link).collect::<io::Result<_>>()?;
-    let stems: Vec<_> = origins.stems().chain(closure.generated).collect();
 
     let mut output = None;
     if rendered.problems.is_empty() {
@@ -139,16 +134,9 @@ pub fn build(job: &Job, root: &Root, previous: Option<Built>) -> io::Result<Buil
             run(&bench, root.directory, reach, &[secrets.as_slice(), &decrypted].concat())
         });
         match built {
-            Ok(text) => {
-                rendered = output
-                    .insert(Output { text, file: file.into(), origins, decrypted, stems: stems.clone() })
-                    .fill(job)
-            }
+            Ok(text) => rendered = output.insert(Output { text, file: file.into(), origins, decrypted }).fill(job),
             Err(setback) => rendered.fail(&file, setback),
         }
-    }
-    if output.is_none() {
-        rendered.unread.extend(stems);
     }
     let (digest, output) =
         (digest.filter(|_| rendered.blame == Blame::Files), output.filter(|_| job.variables.is_some()));

@@ -13,7 +13,7 @@ use super::layout::{Drawing, NODE_HEIGHT, NODE_WIDTH, Point, lay_out};
 use super::sight::Sight;
 use crate::api::{ObjectId, Reason};
 use crate::engine::Resource;
-use crate::insight::{Standing, awaited, message_of, names};
+use crate::insight::{Standing, awaited, message_of};
 use crate::plan::plural;
 use crate::server::Server;
 use crate::server::caller::Caller;
@@ -40,13 +40,10 @@ type Ties = BTreeMap<(ObjectId, ObjectId), Tie>;
 type Known<'a> = HashMap<&'a ObjectId, &'a Resource>;
 
 fn ties_of(resource: &Resource, known: &Known) -> Vec<(ObjectId, Tie)> {
-    let (status, common) = (&resource.status, &resource.common);
-    let is_held =
-        [Reason::DependencyNotReady, Reason::SourceNotFound, Reason::ArtifactNotReady, Reason::DependencyCycle]
-            .contains(&status.reason());
-
+    let (common, awaited) = (&resource.common, awaited(resource));
+    let in_cycle = resource.status.reason() == Reason::DependencyCycle;
     let is_unready = |id: &ObjectId| known.get(id).is_none_or(|other| !other.is_ready());
-    let blocks = |id: &ObjectId, tie| is_held && (names(resource, id) || tie == Tie::Dependency && is_unready(id));
+    let blocks = |id: &ObjectId, tie| in_cycle && tie == Tie::Dependency && is_unready(id) || awaited.contains(id);
     let parent = resource.parent.iter().filter(|id| **id != resource.id && known.contains_key(id));
     // A parent on the same source says it already, and the lines from one source to all would hide the rest.
     let is_implied = |id: &ObjectId| parent.clone().any(|parent| known[parent].common.source.as_ref() == Some(id));
@@ -58,7 +55,7 @@ fn ties_of(resource: &Resource, known: &Known) -> Vec<(ObjectId, Tie)> {
         .chain(parent.clone().map(|id| (id, Tie::Parent)))
         .chain(source.map(|id| (id, Tie::Source)));
     let ties = ties.map(|(id, tie)| (id.clone(), if blocks(id, tie) { Tie::Blocks } else { tie }));
-    ties.chain(awaited(resource).into_iter().map(|id| (id, Tie::Blocks))).collect()
+    ties.chain(awaited.iter().map(|id| (id.clone(), Tie::Blocks))).collect()
 }
 
 /// Each of `seeds` in turn with all that leads to it, for as long as there is room.

@@ -14,7 +14,7 @@ use super::hcl::strings_in;
 use super::{Error, Secrets, Step};
 use crate::api::ObjectId;
 use crate::cluster::{items, text};
-use crate::plan::{Action, Change, Masker, list};
+use crate::plan::{Action, Change, Masker, Timing, list};
 
 const OUTPUTS: &str = "outputs";
 
@@ -199,6 +199,7 @@ impl Item {
             note: (!self.notes.is_empty()).then(|| masker.scrub(&self.notes.join("; "))),
             fields: self.fields.into_iter().map(|field| field.shown(masker)).collect(),
             digest: Sha256::digest(essence.to_string()).into(),
+            timing: Timing::Now,
         }
     }
 }

@@ -15,7 +15,8 @@ use super::{Cause, Desired, Error, Fault, Inventory, Pin, Session, Work, payload
 use crate::api::ObjectId;
 use crate::cluster::health::{self, Expressions, Health};
 use crate::cluster::{ApiError, Patch, Route, concurrently, text};
-use crate::plan::{Action, list};
+use crate::gate::Permit;
+use crate::plan::Action;
 
 /// How long the server and its controllers get to act on an earlier change: to serve a new kind, or to make a new
 /// namespace's default account.
@@ -30,26 +31,22 @@ pub(super) const CREATE_ONLY: &str = "1";
 #[derive(Debug, PartialEq)]
 pub enum Applied {
     Done,
-    Waiting(String),
+    /// These objects were deleted, and are still there.
+    Deleting(Vec<ObjectId>),
+    /// These wanted objects are going away, and can be created once they are gone.
+    Lingering(Vec<ObjectId>),
     /// What was written bears on the rest, which is to be planned again. The text says why.
     Partly(&'static str),
     /// This object is not as it was when the plan was made, and was left alone.
     Outdated(ObjectId),
 }
 
-impl Applied {
-    pub(super) fn waiting_for_deletion(mut objects: Vec<ObjectId>) -> Self {
-        objects.sort();
-        Self::Waiting(format!("waiting for {} to be deleted", list(objects, ", ")))
-    }
-}
-
 /// What an apply did, however it ended.
 pub struct Effects<'a> {
     /// The objects that were written, or whose deletion the server accepted.
     pub made: &'a mut HashSet<ObjectId>,
-    /// Those that were not deleted after all.
-    pub spared: Vec<ObjectId>,
+    /// The retired objects that stay have left the inventory.
+    pub has_let_go: bool,
 }
 
 enum Written {
@@ -63,19 +60,19 @@ enum Written {
 }
 
 impl Session<'_> {
-    /// Makes the changes whose flag in `allowed` is set. The caller saves the inventory afterwards, whatever the result.
+    /// Makes the changes that `permit` allows. The caller saves the inventory afterwards, whatever the result.
     pub async fn apply(
         &self,
         work: &Work,
-        allowed: &[bool],
+        permit: &Permit,
         inventory: &mut Inventory,
         effects: &mut Effects<'_>,
     ) -> Result<Applied, Error> {
         let (mut writes, mut removals) = (Vec::new(), Vec::new());
-        for (index, step) in work.steps.iter().enumerate().filter(|(index, _)| allowed[*index]) {
+        for (index, step) in work.steps.iter().enumerate().filter(|(index, _)| permit.allows(&work.changes[*index])) {
             match step {
                 Step::Write(desired, write) => writes.push((desired, &**write, work.changes[index].digest)),
-                Step::Delete(removal) => removals.push(removal),
+                Step::Delete(removal) => removals.push(&**removal),
             }
         }
         let own_spec = writes.iter().any(|(desired, ..)| desired.id == *self.owner);
@@ -116,11 +113,12 @@ impl Session<'_> {
             return Err(Error::Applying(work.unavailable.clone()));
         }
         if !work.lingering.is_empty() {
-            return Ok(Applied::waiting_for_deletion(work.lingering.clone()));
+            return Ok(Applied::Lingering(work.lingering.clone()));
         }
         let all_deletes = removals.len() == work.changes.iter().filter(|c| c.action == Action::Delete).count();
         let pruned = self.prune(removals, work, inventory, effects).await?;
-        if pruned == Applied::Done && all_deletes && !work.is_repair {
+        if pruned == Applied::Done && all_deletes && !work.is_repair && work.undecided.is_empty() {
+            effects.has_let_go = true;
             work.kept.iter().for_each(|id| self.forget(inventory, id));
             inventory.settle_newcomers();
         }
@@ -155,7 +153,7 @@ impl Session<'_> {
         match outdated {
             Some(object) => Ok(Applied::Outdated(object)),
             None if !faults.is_empty() => Err(Error::Applying(faults)),
-            None if !lingering.is_empty() => Ok(Applied::waiting_for_deletion(lingering)),
+            None if !lingering.is_empty() => Ok(Applied::Lingering(lingering)),
             None => Ok(Applied::Done),
         }
     }
@@ -178,7 +176,7 @@ impl Session<'_> {
             let write = replanned.as_deref().unwrap_or(planned);
             match self.send(desired, write, &path).await {
                 Ok(None) => return Ok(Written::Lingering),
-                Ok(Some(live)) => return self.stored(&desired.id, &path, live, write.hold, settled_by).await,
+                Ok(Some(live)) => return self.stored(&desired.id, &path, live, write.pin, settled_by).await,
                 Err(error) if error.is_conflict() && conflicts < MOST_TRIES => {
                     pause_after(conflicts).await;
                     conflicts += 1;
@@ -211,7 +209,7 @@ impl Session<'_> {
         let client = self.applier();
         let mut object =
             write.payload.clone().unwrap_or_else(|| payload::labelled(payload::placed(desired), self.owner));
-        if let Some(Pin::Replicas(replicas)) = write.hold.filter(|_| write.payload.is_none()) {
+        if let Some(Pin::Replicas(replicas)) = write.pin.filter(|_| write.payload.is_none()) {
             object["spec"]["replicas"] = replicas.into();
         }
         let mut version = Value::from(CREATE_ONLY);
@@ -248,13 +246,13 @@ impl Session<'_> {
         id: &ObjectId,
         path: &str,
         mut live: Value,
-        hold: Option<Pin>,
+        pin: Option<Pin>,
         settled_by: Instant,
     ) -> Result<Written, Cause> {
-        let fingerprint = Pin::stamp(self.cluster.watches.note(id, &live), hold);
+        let fingerprint = Pin::stamp(self.cluster.watches.note(id, &live), pin);
         let uid = text(&live, "/metadata/uid").to_owned();
         if id.is_resource() {
-            self.neighbours.resource_written(&live);
+            self.neighbours.note_written(&live);
         }
         while id.is_crd()
             && matches!(health::judge(id, &live, &Expressions::default()), Health::InProgress(_))

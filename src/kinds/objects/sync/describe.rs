@@ -2,17 +2,18 @@
 
 use super::examine::Write;
 use super::planner::Step;
-use super::{Desired, Goal, Inventory, Rival, Session, Work};
+use super::{Desired, Goal, Inventory, Session, Work};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
 use crate::gate::guard;
-use crate::plan::{Action, Change, Guard, Masker, plural};
+use crate::ownership::{Loss, Owner};
+use crate::plan::{Action, Change, Guard, Masker, Timing, plural};
 
 impl Session<'_> {
     pub(super) fn describe(&self, goal: Goal, inventory: &mut Inventory, work: &mut Work) {
         work.steps.sort_by_cached_key(|step| match step {
             Step::Write(desired, write) => (write.action, desired.id.clone()),
-            Step::Delete(removal) => (Action::Delete, removal.id.clone()),
+            Step::Delete(removal) => (Action::Delete, removal.id().clone()),
         });
         let describe = |step: &mut Step| match step {
             Step::Write(desired, write) => self.describe_write(desired, write, inventory, &work.masker),
@@ -23,7 +24,7 @@ impl Session<'_> {
             for child in
                 work.changes.iter_mut().filter(|change| change.action.destroys() && change.object.is_resource())
             {
-                if let Some((guard, note)) = self.neighbours.objection(&child.object) {
+                if let Some((guard, note)) = self.objection(&child.object) {
                     (child.guard, child.note) = (Some(guard), Some(note));
                 }
             }
@@ -38,7 +39,10 @@ impl Session<'_> {
                 )
             });
             guard::mark(&mut work.changes, &owned.collect());
-            let in_mass = work.changes.iter().filter(|change| change.guard == Some(Guard::MassPrune));
+            let in_mass = work
+                .changes
+                .iter()
+                .filter(|change| change.guard == Some(Guard::MassPrune) && change.timing != Timing::InDoubt);
             in_mass.for_each(|change| inventory.hold(&change.object));
         }
         // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
@@ -47,14 +51,33 @@ impl Session<'_> {
         }
     }
 
+    /// Why `child` must not be deleted with no one asked, and a note for the plan.
+    fn objection(&self, child: &ObjectId) -> Option<(Guard, String)> {
+        if !self.cluster.is_home() {
+            return Some((Guard::HoldsData, "what its teardown deletes in that cluster is not known here".into()));
+        }
+        self.neighbours.follow(child);
+        let loss = self.neighbours.ownership().loss(child)?;
+        Some(match loss {
+            Loss::Data(object) => (Guard::HoldsData, format!("its teardown deletes {object}")),
+            Loss::Oversight(heir) => {
+                self.neighbours.follow(&heir);
+                (Guard::LoosensGate, format!("its objects go to {heir}, whose gate is looser"))
+            }
+        })
+    }
+
     /// The resource that has the object or is about to give it up, if its gate is stricter than ours.
     fn stricter_holder(&self, id: &ObjectId, write: &Write, inventory: &Inventory) -> Option<ObjectId> {
         let owner = write.live.as_ref().and_then(|live| live.owner.clone()).filter(|owner| owner != self.owner);
         let leaving = match self.prior_claimant(id, inventory) {
-            Some(Rival::Leaving(resource)) => Some(resource),
+            Some(Owner::Leaving(resource)) => Some(resource),
             _ => None,
         };
-        owner.into_iter().chain(leaving).find(|holder| self.neighbours.is_stricter(holder))
+        owner.into_iter().chain(leaving).find(|holder| {
+            self.neighbours.follow(holder);
+            self.neighbours.ownership().has_looser_gate(self.owner, holder)
+        })
     }
 
     fn describe_write(&self, desired: &Desired, write: &mut Write, inventory: &Inventory, masker: &Masker) -> Change {
@@ -93,6 +116,7 @@ impl Session<'_> {
             note: (!notes.is_empty()).then(|| notes.join("; ")),
             fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),
             digest,
+            timing: Timing::Now,
         }
     }
 }

@@ -9,10 +9,11 @@ use sha2::{Digest, Sha256};
 use super::flux_owners::flux_owners;
 use super::hand_edits::HandEdits;
 use super::inventory::{Entry, Standing};
-use super::{Cause, Desired, Pin, Rival, Session, payload, replicas};
+use super::{Cause, Desired, Pin, Session, payload, replicas};
 use crate::api::names::annotation;
 use crate::api::{ApprovalMode, GatePolicy, ObjectId};
 use crate::cluster::{ApiError, Route, marked, owner_of, text};
+use crate::ownership::Owner;
 use crate::plan::{Action, Difference, diff, secret_values};
 
 /// An object's status changes many times a second during a rollout, and each change is a conflict. With the pauses
@@ -39,7 +40,7 @@ pub enum Finding {
     /// A Job that was removed by its own time-to-live.
     Expired,
     Terminating,
-    Taken(Rival),
+    Taken(Owner),
     Write(Box<Write>),
 }
 
@@ -70,7 +71,7 @@ pub struct Write {
     pub unvalidated: bool,
     /// A replacement whose old object is deleted, and not yet gone.
     pub awaits_removal: bool,
-    pub hold: Option<Pin>,
+    pub pin: Option<Pin>,
 }
 
 impl Write {
@@ -88,7 +89,7 @@ impl Write {
             ends_observing: None,
             unvalidated,
             awaits_removal: false,
-            hold: None,
+            pin: None,
         }
     }
 
@@ -118,13 +119,12 @@ impl Session<'_> {
     pub(super) async fn examine(&self, subject: &Subject<'_>) -> Result<Finding, Cause> {
         let Subject { desired, entry, .. } = *subject;
         let object = payload::placed(desired);
-        if marked(&object, annotation::RECONCILE, "disabled") || self.neighbours.hold(&desired.id) == Some(Pin::Absent)
-        {
+        if marked(&object, annotation::RECONCILE, "disabled") || self.neighbours.pin(&desired.id) == Some(Pin::Absent) {
             return Ok(Finding::Skipped(None));
         }
-        let create = |unvalidated| match self.neighbours.hold(&desired.id) {
+        let create = |unvalidated| match self.neighbours.pin(&desired.id) {
             Some(Pin::Absent) => Ok(Finding::Skipped(None)),
-            hold => Ok(Finding::Write(Write { hold, ..Write::create(&object, entry, unvalidated) }.into())),
+            pin => Ok(Finding::Write(Write { pin, ..Write::create(&object, entry, unvalidated) }.into())),
         };
         let Some(route) = &subject.route else { return create(true) };
         let path = route.object(&desired.id.namespace, &desired.id.name);
@@ -167,17 +167,17 @@ impl Session<'_> {
     ) -> Result<Finding, ApiError> {
         let Subject { desired: Desired { id, .. }, entry, .. } = *subject;
         let (uid, version) = (text(live, "/metadata/uid").to_owned(), text(live, "/metadata/resourceVersion"));
-        let hold = self.neighbours.hold(id);
-        if hold == Some(Pin::Absent) {
+        let pin = self.neighbours.pin(id);
+        if pin == Some(Pin::Absent) {
             return Ok(Finding::Skipped(None));
         }
-        let fingerprint = Pin::stamp(self.cluster.watches.note(id, live), hold);
+        let fingerprint = Pin::stamp(self.cluster.watches.note(id, live), pin);
         let owner = owner_of(live);
         if marked(live, annotation::RECONCILE, "disabled") || marked(object, annotation::SSA, "IfNotPresent") {
             return Ok(Finding::Skipped((owner.as_ref() == Some(self.owner)).then_some((uid, fingerprint))));
         }
-        if let Some(rival @ (Rival::Claims(_) | Rival::Undecided(_))) =
-            owner.as_ref().filter(|o| *o != self.owner).and_then(|o| self.neighbours.rival(id, Some(o)))
+        if let Some(rival @ (Owner::Other(_) | Owner::Undecided(_))) =
+            owner.as_ref().filter(|o| *o != self.owner).and_then(|o| self.owner_of(id, Some(o)))
         {
             return Ok(Finding::Taken(rival));
         }
@@ -191,7 +191,7 @@ impl Session<'_> {
         let previous = previous.map(|entry| entry.manifest.value()).unwrap_or_default();
         let mut sent = object.clone();
         payload::defer_to_live(id, &mut sent, live, &previous, &ignored);
-        if hold.is_some() {
+        if pin.is_some() {
             replicas::leave_as_they_are(&mut sent, live);
         } else {
             self.settle_replicas(id, &mut sent, live, &previous).await?;
@@ -248,7 +248,7 @@ impl Session<'_> {
             ends_observing,
             unvalidated,
             awaits_removal: false,
-            hold,
+            pin,
         })))
     }
 

@@ -22,7 +22,7 @@ pub struct Past<S> {
     pub request: Option<String>,
 }
 
-pub struct Snapshot {
+pub struct HealthyRender {
     pub inputs: String,
     pub revision: String,
     pub objects: Vec<Desired>,
@@ -89,7 +89,7 @@ pub(super) struct Delta {
 }
 
 impl Delta {
-    pub fn between(snapshot: &Snapshot, entries: &BTreeMap<ObjectId, Entry>) -> Self {
+    pub fn between(snapshot: &HealthyRender, entries: &BTreeMap<ObjectId, Entry>) -> Self {
         let is_recorded = |desired: &&Desired| {
             entries.get(&desired.id).is_some_and(|entry| entry.manifest.digest == desired.manifest.digest)
         };
@@ -103,11 +103,11 @@ impl Delta {
         }
     }
 
-    pub fn snapshot(&self, entries: &BTreeMap<ObjectId, Entry>) -> Snapshot {
+    pub fn snapshot(&self, entries: &BTreeMap<ObjectId, Entry>) -> HealthyRender {
         let without: HashSet<_> = self.without.iter().collect();
         let same = entries.iter().filter(|(id, _)| !without.contains(id));
         let same = same.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() });
         let objects = same.chain(self.with.iter().map(Kept::desired)).collect();
-        Snapshot { inputs: self.inputs.clone(), revision: self.revision.clone(), objects }
+        HealthyRender { inputs: self.inputs.clone(), revision: self.revision.clone(), objects }
     }
 }

@@ -16,7 +16,7 @@ use crate::api::names::{annotation, manager};
 use crate::api::{GoDuration, ObjectId};
 use crate::cluster::{Client, Cluster, Patch, Route, is_spared, items, owner_of, text};
 use crate::gate::guard::contains_data;
-use crate::plan::{Action, Change, Guard, Masker};
+use crate::plan::{Action, Change, Guard, Masker, Timing};
 
 const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
 
@@ -126,7 +126,9 @@ impl Hook {
         masker: &Masker,
     ) -> Result<Change, Cause> {
         let Desired { id, manifest } = &self.desired;
-        let may_lose_data = contains_data(id) && self.is_deleted("before-hook-creation");
+        // What is live is adopted by this run, and so goes under any of the policies.
+        let policies = ["before-hook-creation", "hook-succeeded", "hook-failed"];
+        let may_lose_data = contains_data(id) && policies.into_iter().any(|policy| self.is_deleted(policy));
         let live = if may_lose_data { cluster.client.get(&self.path(cluster).await?).await? } else { None };
         let fields = payload::as_new(&payload::placed(&self.desired)).into_iter().map(|field| masker.field(id, field));
         Ok(Change {
@@ -137,6 +139,7 @@ impl Hook {
             note: Some(format!("{} hook, weight {}", self.occasion(event), self.weight)),
             fields: fields.collect(),
             digest: Sha256::digest(json!([id, event, run, manifest.digest]).to_string()).into(),
+            timing: Timing::Now,
         })
     }
 

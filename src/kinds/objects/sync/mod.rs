@@ -2,6 +2,7 @@
 //! of a plan that it is allowed to.
 
 mod apply;
+mod contents;
 mod describe;
 mod desired;
 mod error;
@@ -22,18 +23,20 @@ pub use apply::{Applied, Effects};
 pub use desired::{Desired, DesiredSet};
 pub use error::{Cause, Error, Fault};
 pub use flux_owners::counterpart;
-pub use history::{ActiveRollback, Kept, Past, Snapshot};
+pub use history::{ActiveRollback, HealthyRender, Kept, Past};
 pub use hook::{Hook, HookState};
 pub use ignore::IgnoreRules;
 pub use inventory::Inventory;
 pub use planner::{Goal, Work};
+pub use prune::{Shelter, is_foundation};
 use serde_json::Value;
 
 use crate::api::ObjectId;
 use crate::api::names::manager;
 use crate::api::workload::Pin;
 use crate::cluster::{Client, Cluster, Store};
-use crate::plan::Guard;
+use crate::ownership::{Owner, Snapshot};
+use parking_lot::RwLockReadGuard;
 
 pub struct Options {
     pub force: bool,
@@ -46,37 +49,20 @@ pub struct Options {
     pub detect_drift: bool,
     /// The objects are a chart's: Helm's fields are taken over, and other charts may bring the same definitions.
     pub is_release: bool,
+    /// See [`crate::ownership::Prune::awaits_own_children`].
+    pub awaits_own_children: bool,
     /// What hooks will have made by the time of the apply.
     pub prepared: Vec<Desired>,
 }
 
-/// Another resource that wants an object.
-#[derive(Clone, Debug)]
-pub enum Rival {
-    Claims(ObjectId),
-    /// It claims the object, but Git has dropped it. The object may be taken from it, though not deleted.
-    Leaving(ObjectId),
-    /// It may or may not: it has yet to render this revision.
-    Undecided(ObjectId),
-}
-
-/// What one resource must know of the others.
+/// What one resource must know of the others: the daemon's view, or one that a preview has put together.
 pub trait Neighbours: Sync {
-    /// `live_owner` is who the object's labels name, if it has been read.
-    fn rival(&self, object: &ObjectId, live_owner: Option<&ObjectId>) -> Option<Rival>;
-    fn claim_any(&self, matches: &dyn Fn(&ObjectId) -> bool) -> bool;
-    /// Whether another resource may want the object, in a file that it cannot read.
-    fn might_claim(&self, object: &ObjectId) -> bool;
-    /// Whether another resource has a stricter gate than this one.
-    fn is_stricter(&self, other: &ObjectId) -> bool;
-    /// Why `child` must not be deleted with no one asked, and a note for the plan.
-    fn objection(&self, child: &ObjectId) -> Option<(Guard, String)>;
-    /// A resource that might yet claim what is about to be pruned.
-    fn prune_blocker(&self) -> Option<ObjectId>;
-    /// A hold is published before it is acted on, so one that is asked for after a read explains all that was read.
-    fn hold(&self, object: &ObjectId) -> Option<Pin>;
+    fn ownership(&self) -> RwLockReadGuard<'_, Snapshot>;
+    /// To be called for each resource that an answer of [`Self::ownership`] rests on.
+    fn follow(&self, _other: &ObjectId) {}
+    fn pin(&self, object: &ObjectId) -> Option<Pin>;
     /// Hands over a moorline resource that was just written, ahead of its watch.
-    fn resource_written(&self, resource: &Value);
+    fn note_written(&self, _resource: &Value) {}
 }
 
 pub struct Session<'a> {
@@ -93,6 +79,13 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
+    /// `labelled` is who the object's labels name, if it has been read.
+    fn owner_of(&self, object: &ObjectId, labelled: Option<&ObjectId>) -> Option<Owner> {
+        let owner = self.neighbours.ownership().owner(self.owner, &self.cluster.place, object, labelled)?;
+        self.neighbours.follow(owner.id());
+        Some(owner)
+    }
+
     fn applier(&self) -> Client {
         self.cluster.client.managing_as(manager::APPLIER)
     }

@@ -7,12 +7,14 @@ use super::examine::{Finding, Subject, Write};
 use super::inventory::Standing;
 use super::order::{self, Stage};
 use super::payload::FLUX_DRIFT;
-use super::prune::Removal;
-use super::{Cause, Desired, DesiredSet, Error, Fault, Inventory, Pin, Rival, Session};
+use super::prune::{Removal, Shelter, Waits};
+use super::{Cause, Desired, DesiredSet, Error, Fault, Inventory, Pin, Session};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
 use crate::cluster::{ApiError, Right, Route, concurrently, marked, text};
+use crate::ownership::Owner;
 use crate::plan::{Action, Change, Masker, secret_values};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Goal {
@@ -25,7 +27,7 @@ pub enum Goal {
 
 pub(super) enum Step {
     Write(Desired, Box<Write>),
-    Delete(Removal),
+    Delete(Box<Removal>),
 }
 
 #[derive(Default)]
@@ -33,8 +35,11 @@ pub struct Work {
     pub changes: Vec<Change>,
     /// One for each change.
     pub(super) steps: Vec<Step>,
-    /// A resource that must render before this plan can be trusted.
-    pub undecided: Option<ObjectId>,
+    /// The resources that must render before some wanted objects can be planned.
+    pub undecided: BTreeSet<ObjectId>,
+    pub waits: Waits,
+    /// Those among `kept` that were to be deleted.
+    pub shelters: Vec<Shelter>,
     /// Objects that could not be planned because their API is down. They fail the apply once the rest is done.
     pub(super) unavailable: Vec<Fault>,
     /// Wanted objects that are going away, and can be created once they are gone.
@@ -153,7 +158,7 @@ impl Session<'_> {
             let is_common = self.options.is_release && desired.is_common_ground();
             match self.prior_claimant(&desired.id, inventory).filter(|_| !is_common && is_seen(desired)) {
                 _ if is_common && inventory.others.contains(&desired.id) => {}
-                None | Some(Rival::Leaving(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
+                None | Some(Owner::Leaving(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
                 Some(rival) => self.yield_to(rival, desired, &mut work, &mut failures),
             }
         }
@@ -195,7 +200,7 @@ impl Session<'_> {
             }
         }
         // Deletes follow a successful apply, so none is planned beside a failure.
-        if goal != Goal::Repair && failures.is_empty() && work.undecided.is_none() {
+        if goal != Goal::Repair && failures.is_empty() && work.undecided.is_empty() {
             self.plan_removals(goal, set, inventory, &mut work, &mut failures).await;
         }
         work.retires = goal != Goal::Repair && inventory.ids().any(|id| !set.ids.contains(id));
@@ -210,7 +215,7 @@ impl Session<'_> {
         failures.sort_by(|a, b| a.0.cmp(&b.0));
         let faults = failures.into_iter().map(|(id, place, cause)| Fault::new(&id, place, cause, &work.masker));
         let (unavailable, fatal): (_, Vec<_>) = faults.partition(|fault| matches!(fault.cause, Cause::Unavailable(_)));
-        if !fatal.is_empty() && work.undecided.is_none() {
+        if !fatal.is_empty() {
             return Err(Error::Planning(fatal));
         }
         work.unavailable = unavailable;
@@ -219,14 +224,14 @@ impl Session<'_> {
     }
 
     /// Whoever has an object keeps it, so only one that is new to us has a rival here.
-    pub(super) fn prior_claimant(&self, id: &ObjectId, inventory: &Inventory) -> Option<Rival> {
-        inventory.manifest(id).map_or_else(|| self.neighbours.rival(id, None), |_| None)
+    pub(super) fn prior_claimant(&self, id: &ObjectId, inventory: &Inventory) -> Option<Owner> {
+        inventory.manifest(id).map_or_else(|| self.owner_of(id, None), |_| None)
     }
 
-    fn yield_to(&self, rival: Rival, desired: &Desired, work: &mut Work, failures: &mut Failures) {
+    fn yield_to(&self, rival: Owner, desired: &Desired, work: &mut Work, failures: &mut Failures) {
         match rival {
-            Rival::Undecided(resource) => work.undecided = Some(resource),
-            Rival::Claims(resource) | Rival::Leaving(resource) => {
+            Owner::Undecided(resource) => drop(work.undecided.insert(resource)),
+            Owner::Other(resource) | Owner::Leaving(resource) => {
                 let cause = Cause::Contested(resource, self.owner.clone());
                 failures.push((desired.id.clone(), Some(desired.manifest.place()), cause));
             }
@@ -284,12 +289,12 @@ impl Session<'_> {
         inventory.unsaved |= entry.manifest.origin() != desired.manifest.origin();
         // After a restart these are two equal copies; one is enough.
         entry.manifest = desired.manifest.clone();
-        let hold = self.neighbours.hold(&desired.id);
-        let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Pin::stamp(fingerprint, hold));
+        let pin = self.neighbours.pin(&desired.id);
+        let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Pin::stamp(fingerprint, pin));
         let is_exempt = self.options.is_release
             && desired.manifest.mentions(FLUX_DRIFT)
             && marked(&desired.manifest.value(), FLUX_DRIFT, "disabled");
-        hold != Some(Pin::Absent)
+        pin != Some(Pin::Absent)
             && ((!self.options.detect_drift || is_exempt) && entry.standing == Standing::Applied
                 || !self.distrust_caches && entry.fingerprint.is_some() && entry.fingerprint == live)
     }

@@ -5,76 +5,116 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::contents::Contents;
 use super::flux_owners::{counterpart, flux_owners};
 use super::inventory::{Entry, Standing};
 use super::order::{Wave, wave};
 use super::payload::is_observe_only;
 use super::planner::{Failures, Step};
-use super::{Applied, Cause, DesiredSet, Effects, Error, Fault, Goal, Inventory, Rival, Session, Work, replicas};
+use super::{Applied, Cause, DesiredSet, Effects, Error, Fault, Goal, Inventory, Session, Work, replicas};
 use crate::api::names::{GROUP, HOME_NAMESPACE, annotation};
 use crate::api::{ObjectId, peers};
 use crate::cluster::{ApiError, concurrently, is_spared, owner_of, text};
 use crate::gate::guard;
-use crate::plan::{Action, Change};
+use crate::ownership::{Candidate, Doubt, Fate, Prune};
+use crate::plan::{Action, Change, FieldChange, Timing, list, plural};
+use std::collections::BTreeSet;
 
 pub struct Removal {
-    pub id: ObjectId,
+    pub candidate: Candidate,
     pub observe_only: bool,
     pub flux_owners: Vec<ObjectId>,
+    timing: Timing,
+    contents: Contents,
     path: String,
     uid: String,
-    /// For a CRD, the group and kind that go with it.
-    defines: Option<(String, String)>,
 }
 
 impl Removal {
-    pub fn change(&self) -> Change {
-        let digest = Sha256::digest(json!([self.id, Action::Delete, self.uid]).to_string()).into();
-        let object = self.id.clone();
-        Change { object, action: Action::Delete, drift: false, guard: None, note: None, fields: Vec::new(), digest }
+    pub fn id(&self) -> &ObjectId {
+        &self.candidate.id
     }
 
-    fn takes_along(&self, other: &ObjectId) -> bool {
-        self.id.is_namespace() && other.namespace == self.id.name
-            || self.defines.as_ref().is_some_and(|(group, kind)| other.is(group, kind))
+    pub fn change(&self) -> Change {
+        let Contents { objects, unlisted, .. } = &self.contents;
+        let mut hashed = vec![json!(self.id()), json!(Action::Delete), json!(self.uid)];
+        hashed.extend(objects.iter().map(|id| json!(id)));
+        let mut notes = Vec::new();
+        if !objects.is_empty() {
+            notes.push(format!("{} would go with it", plural(objects.len(), "other object")));
+        }
+        if !unlisted.is_empty() {
+            notes.push(format!("it may hold more of: {}", list(unlisted, ", ")));
+        }
+        let field =
+            |id: &ObjectId| FieldChange { path: "contents".into(), before: Some(id.to_string().into()), after: None };
+        Change {
+            object: self.id().clone(),
+            action: Action::Delete,
+            drift: false,
+            guard: None,
+            note: (!notes.is_empty()).then(|| notes.join("; ")),
+            fields: objects.iter().map(field).collect(),
+            digest: Sha256::digest(json!(hashed).to_string()).into(),
+            timing: self.timing,
+        }
     }
 }
 
-enum Fate {
+/// What the live state says of a retired object.
+enum Retired {
     /// Gone, or no longer ours.
     Forget,
     Keep,
-    /// Another resource wants it. It stays recorded until that one has taken it, so that it cannot be orphaned.
-    HandOver,
     Terminating,
-    Delete(Removal),
+    Deletable(Box<Removal>),
+}
+
+/// What other resources must do before all retired objects are dealt with.
+#[derive(Clone, Default)]
+pub struct Waits {
+    pub doubts: BTreeSet<Doubt>,
+    /// Each resource that must first empty a Namespace or CRD, with that object.
+    pub occupants: BTreeMap<ObjectId, ObjectId>,
+    /// Those that are to take an object over.
+    pub heirs: BTreeSet<ObjectId>,
+}
+
+impl Waits {
+    pub fn hold_up_deletes(&self) -> bool {
+        !self.doubts.is_empty() || !self.occupants.is_empty()
+    }
+}
+
+/// A retired object that is left in place, since deleting it would delete another.
+pub struct Shelter {
+    pub id: ObjectId,
+    pub of: ObjectId,
 }
 
 impl Inventory {
-    /// What a teardown would delete that holds data or contents, that the guard holds, or that may have more of those to tear down.
-    pub fn stakes(&self) -> impl Iterator<Item = &ObjectId> {
-        let weighty =
-            self.entries.iter().filter(|(id, entry)| guard::contains_data(id) || id.is_resource() || entry.held);
-        weighty
-            .filter(|(_, entry)| {
-                !["moorline.dev/", peers::KUSTOMIZE, annotation::HELM_RESOURCE_POLICY]
-                    .iter()
-                    .any(|key| entry.manifest.mentions(key))
-                    || !is_spared(&entry.manifest.value())
-            })
-            .map(|(id, _)| id)
+    /// Whether the object's manifest lets it be deleted.
+    pub fn is_deletable(&self, id: &ObjectId) -> bool {
+        let Some(manifest) = self.manifest(id) else { return false };
+        let marks = ["moorline.dev/", peers::KUSTOMIZE, annotation::HELM_RESOURCE_POLICY];
+        !marks.iter().any(|key| manifest.mentions(key)) || !is_spared(&manifest.value())
+    }
+
+    /// Whether the guard would hold its delete.
+    pub fn is_precious(&self, id: &ObjectId) -> bool {
+        guard::contains_data(id) || self.entries.get(id).is_some_and(|entry| entry.held)
     }
 }
 
-impl Session<'_> {
-    /// Without these, the resource could not finish its work or be repaired from Git.
-    fn is_foundation(&self, id: &ObjectId) -> bool {
-        let mut own = [self.owner].into_iter().chain(self.source);
-        own.any(|own| id == own || id.is_namespace() && id.name == own.namespace)
-            || id.is_namespace() && id.name == HOME_NAMESPACE
-            || id.is_crd() && id.name.split_once('.').is_some_and(|(_, group)| group == GROUP)
-    }
+/// Without these, a resource could not finish its work or be repaired from Git.
+pub fn is_foundation(id: &ObjectId, owner: &ObjectId, source: Option<&ObjectId>) -> bool {
+    let mut own = [owner].into_iter().chain(source);
+    own.any(|own| id == own || id.is_namespace() && id.name == own.namespace)
+        || id.is_namespace() && id.name == HOME_NAMESPACE
+        || id.is_crd() && id.name.split_once('.').is_some_and(|(_, group)| group == GROUP)
+}
 
+impl Session<'_> {
     pub(super) async fn plan_removals(
         &self,
         goal: Goal,
@@ -84,32 +124,82 @@ impl Session<'_> {
         failures: &mut Failures,
     ) {
         let retired = inventory.entries.iter().filter(|(id, _)| !set.ids.contains(id));
-        let fates = concurrently(&self.cluster.client, retired.collect::<Vec<_>>(), |(id, entry)| async move {
+        let known = &*inventory;
+        let findings = concurrently(&self.cluster.client, retired.collect::<Vec<_>>(), |(id, entry)| async move {
             // Deleted, Flux's HelmRelease would uninstall what its counterpart has taken over, and the other way round.
             let has_heir = counterpart(id).is_some_and(|heir| set.ids.contains(&heir));
-            let fate = if has_heir { Ok(Fate::Keep) } else { self.fate(goal, id, entry).await };
-            (id.clone(), fate.map_err(|error| self.api_failure(&entry.manifest.api_version, error)))
+            let found = if has_heir { Ok(Retired::Keep) } else { self.read_retired(goal, id, entry, known).await };
+            (id.clone(), found.map_err(|error| self.api_failure(&entry.manifest.api_version, error)))
         });
-        for (id, fate) in fates.await {
+        let mut removals = Vec::new();
+        for (id, found) in findings.await {
             inventory.set_standing(&id, Standing::Retired);
-            match fate {
-                Ok(Fate::Forget) => self.forget(inventory, &id),
-                Ok(Fate::Keep) => work.kept.push(id),
-                Ok(Fate::HandOver) => {}
-                Ok(Fate::Terminating) => work.terminating.push(id),
-                Ok(Fate::Delete(removal)) => work.steps.push(Step::Delete(removal)),
+            match found {
+                Ok(Retired::Forget) => self.forget(inventory, &id),
+                Ok(Retired::Keep) => work.kept.push(id),
+                Ok(Retired::Terminating) => work.terminating.push(id),
+                Ok(Retired::Deletable(removal)) => removals.push(*removal),
                 Err(cause) => failures.push((id, None, cause)),
             }
         }
+
+        let fates = self.fates(removals.iter(), &work.kept, self.options.awaits_own_children);
+        for (mut removal, fate) in removals.into_iter().zip(fates) {
+            let id = removal.id().clone();
+            removal.timing = match removal.contents.spared.clone().map_or(fate, Fate::Stay) {
+                Fate::Delete => Timing::Now,
+                Fate::DeleteAfter(occupant) => {
+                    work.waits.occupants.insert(occupant, id);
+                    Timing::Later
+                }
+                Fate::Wait(doubt) => {
+                    work.waits.doubts.insert(doubt);
+                    Timing::InDoubt
+                }
+                Fate::HandOver(heir) => {
+                    work.waits.heirs.insert(heir);
+                    continue;
+                }
+                Fate::Stay(of) => {
+                    work.kept.push(id.clone());
+                    work.shelters.push(Shelter { id, of });
+                    continue;
+                }
+            };
+            work.steps.push(Step::Delete(Box::new(removal)));
+        }
     }
 
-    async fn fate(&self, goal: Goal, id: &ObjectId, entry: &Entry) -> Result<Fate, ApiError> {
+    fn fates<'a>(
+        &self,
+        removals: impl Iterator<Item = &'a Removal>,
+        kept: &[ObjectId],
+        awaits_own_children: bool,
+    ) -> Vec<Fate> {
+        let candidates: Vec<_> = removals.map(|removal| removal.candidate.clone()).collect();
+        if candidates.is_empty() {
+            return Vec::new();
+        }
+        let prune =
+            Prune { owner: self.owner, place: &self.cluster.place, candidates: &candidates, kept, awaits_own_children };
+        self.neighbours.ownership().fates(&prune)
+    }
+
+    async fn read_retired(
+        &self,
+        goal: Goal,
+        id: &ObjectId,
+        entry: &Entry,
+        inventory: &Inventory,
+    ) -> Result<Retired, ApiError> {
         let deletes = goal == Goal::Teardown || self.options.prune;
-        if !deletes || self.is_foundation(id) || is_spared(&entry.manifest.value()) {
-            return Ok(Fate::Keep);
+        if !deletes || is_foundation(id, self.owner, self.source) || !inventory.is_deletable(id) {
+            return Ok(Retired::Keep);
         }
         let (discovery, api_version) = (&self.cluster.discovery, &entry.manifest.api_version);
-        let Some(route) = discovery.route_in_any_version(api_version, &id.kind).await? else { return Ok(Fate::Forget) };
+        let Some(route) = discovery.route_in_any_version(api_version, &id.kind).await? else {
+            return Ok(Retired::Forget);
+        };
         self.cluster.watches.ensure(&route).await;
         let path = route.object(&id.namespace, &id.name);
         let live = match self.cluster.client.get(&path).await {
@@ -120,33 +210,36 @@ impl Session<'_> {
             }
             live => live?,
         };
-        let Some(live) = live else { return Ok(Fate::Forget) };
+        let Some(live) = live else { return Ok(Retired::Forget) };
         let uid = text(&live, "/metadata/uid").to_owned();
         let has_become_hook = live["metadata"]["annotations"][annotation::HOOK_RUN].is_string();
         let ours =
             owner_of(&live).map_or(entry.uid.as_ref() == Some(&uid) && !has_become_hook, |owner| owner == *self.owner);
-        Ok(if !ours {
-            Fate::Forget
-        } else if is_spared(&live) {
-            Fate::Keep
-        } else if !live["metadata"]["deletionTimestamp"].is_null() {
-            Fate::Terminating
-        } else if matches!(self.neighbours.rival(id, None), Some(Rival::Claims(_) | Rival::Leaving(_)))
-            || self.neighbours.might_claim(id)
-        {
-            Fate::HandOver
+        if !ours {
+            return Ok(Retired::Forget);
+        }
+        if is_spared(&live) {
+            return Ok(Retired::Keep);
+        }
+        if !live["metadata"]["deletionTimestamp"].is_null() {
+            return Ok(Retired::Terminating);
+        }
+        let candidate =
+            Candidate { id: id.clone(), defines: id.is_crd().then(|| text(&live, "/spec/names/kind").into()) };
+        let contents = if candidate.is_container() {
+            self.contents(&candidate, &live, inventory).await
         } else {
-            let defines =
-                id.is_crd().then(|| (text(&live, "/spec/group").into(), text(&live, "/spec/names/kind").into()));
-            Fate::Delete(Removal {
-                id: id.clone(),
-                observe_only: is_observe_only(&live),
-                flux_owners: flux_owners(&live),
-                path,
-                uid,
-                defines,
-            })
-        })
+            Contents::default()
+        };
+        Ok(Retired::Deletable(Box::new(Removal {
+            candidate,
+            observe_only: is_observe_only(&live),
+            flux_owners: flux_owners(&live),
+            timing: Timing::Now,
+            contents,
+            path,
+            uid,
+        })))
     }
 
     pub(super) fn forget(&self, inventory: &mut Inventory, id: &ObjectId) {
@@ -155,6 +248,7 @@ impl Session<'_> {
         self.cluster.watches.forget(id);
     }
 
+    /// Deletes wave by wave, and stops at the first wave that is not gone at once.
     pub(super) async fn prune(
         &self,
         removals: Vec<&Removal>,
@@ -162,35 +256,29 @@ impl Session<'_> {
         inventory: &mut Inventory,
         effects: &mut Effects<'_>,
     ) -> Result<Applied, Error> {
-        if let Some(resource) = removals.first().and_then(|_| self.neighbours.prune_blocker()) {
-            return Ok(Applied::Waiting(format!("pruning waits for {resource}, which may claim the objects")));
-        }
-        let mut waves: BTreeMap<Wave, (Vec<&Removal>, Vec<ObjectId>)> = BTreeMap::new();
+        let mut waves: BTreeMap<Wave, Batch> = BTreeMap::new();
         for removal in removals {
-            waves.entry(wave(&removal.id)).or_default().0.push(removal);
+            waves.entry(wave(removal.id())).or_default().removals.push(removal);
         }
         for id in &work.terminating {
-            waves.entry(wave(id)).or_default().1.push(id.clone());
+            waves.entry(wave(id)).or_default().going.push(id.clone());
         }
-        for (mut removals, mut going) in waves.into_values() {
-            // A resource that this very plan declared may have claimed something since.
-            removals.retain(|removal| {
-                self.neighbours.rival(&removal.id, None).is_none() && !self.neighbours.might_claim(&removal.id)
-            });
-            for shelter in removals.extract_if(.., |removal| self.shelters(removal, work)) {
-                self.forget(inventory, &shelter.id);
-                effects.spared.push(shelter.id.clone());
+        for Batch { removals, mut going } in waves.into_values() {
+            // A child that this very plan applied, or a new revision, may have changed the answer.
+            let fates = self.fates(removals.iter().copied(), &work.kept, false);
+            if fates.iter().any(|fate| *fate != Fate::Delete) {
+                return Ok(Applied::Partly("another resource may now want what was to be deleted; planning again"));
             }
             let results = concurrently(&self.cluster.client, removals, |removal| async move {
-                (removal, self.applier().delete(&removal.path, json!({"uid": removal.uid})).await)
+                (removal.id(), self.applier().delete(&removal.path, json!({"uid": removal.uid})).await)
             });
             let mut faults = Vec::new();
-            for (removal, result) in results.await {
-                effects.made.extend(result.is_ok().then(|| removal.id.clone()));
+            for (id, result) in results.await {
+                effects.made.extend(result.is_ok().then(|| id.clone()));
                 match result {
-                    Ok(true) => self.forget(inventory, &removal.id),
-                    Ok(false) => going.push(removal.id.clone()),
-                    Err(error) => faults.push(Fault::new(&removal.id, None, Cause::Api(error), &work.masker)),
+                    Ok(true) => self.forget(inventory, id),
+                    Ok(false) => going.push(id.clone()),
+                    Err(error) => faults.push(Fault::new(id, None, Cause::Api(error), &work.masker)),
                 }
             }
             if !faults.is_empty() {
@@ -198,16 +286,17 @@ impl Session<'_> {
                 return Err(Error::Pruning(faults));
             }
             if !going.is_empty() {
-                return Ok(Applied::waiting_for_deletion(going));
+                return Ok(Applied::Deleting(going));
             }
         }
         Ok(Applied::Done)
     }
+}
 
-    /// Whether deleting a Namespace or CRD would take along an object that must stay.
-    fn shelters(&self, removal: &Removal, work: &Work) -> bool {
-        (removal.id.is_namespace() || removal.id.is_crd())
-            && (work.kept.iter().any(|id| removal.takes_along(id))
-                || self.neighbours.claim_any(&|id| removal.takes_along(id)))
-    }
+/// The objects of one wave.
+#[derive(Default)]
+struct Batch<'a> {
+    removals: Vec<&'a Removal>,
+    /// They were deleted, and are still there.
+    going: Vec<ObjectId>,
 }

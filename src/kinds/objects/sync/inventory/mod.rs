@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Desired, DesiredSet, Past, Snapshot};
+use super::{Desired, DesiredSet, HealthyRender, Past};
 use crate::api::ObjectId;
 use crate::cluster::{Slot, UNKNOWN};
 use crate::render::Manifest;
@@ -55,11 +55,13 @@ pub struct Inventory {
     pub(super) entries: BTreeMap<ObjectId, Entry>,
     /// Keyed digest of the desired state that was last applied in full.
     inputs: String,
+    /// The generation of the spec that was last applied in full, deletes included.
+    generation: i64,
     /// What, besides the manifests, the fingerprints were verified under.
     settings: String,
     /// Something has changed that is worth a write. A new fingerprint is not: losing it costs only a dry run.
     pub(super) unsaved: bool,
-    past: Past<Snapshot>,
+    past: Past<HealthyRender>,
     /// The cluster that the objects are in.
     place: String,
     /// The revision that is being applied.
@@ -97,11 +99,19 @@ impl Inventory {
         inputs.clone_into(&mut self.inputs);
     }
 
-    pub fn past(&self) -> &Past<Snapshot> {
+    pub fn generation(&self) -> i64 {
+        self.generation
+    }
+
+    pub fn set_generation(&mut self, generation: i64) {
+        self.unsaved |= std::mem::replace(&mut self.generation, generation) != generation;
+    }
+
+    pub fn past(&self) -> &Past<HealthyRender> {
         &self.past
     }
 
-    pub fn edit_past(&mut self) -> &mut Past<Snapshot> {
+    pub fn edit_past(&mut self) -> &mut Past<HealthyRender> {
         self.unsaved = true;
         &mut self.past
     }

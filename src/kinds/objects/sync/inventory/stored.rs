@@ -20,6 +20,8 @@ const DOCUMENT: &str = "inventory";
 #[derive(Default, Deserialize, Serialize)]
 struct Stored {
     inputs: String,
+    #[serde(default)]
+    generation: i64,
     settings: String,
     objects: Vec<StoredEntry>,
     #[serde(default)]
@@ -109,7 +111,8 @@ impl Inventory {
         let (slot, mut layers) = store.load_layers::<Stored>(is_new, DOCUMENT, owner_uid).await?;
         let mut document = layers.pop().unwrap_or_default();
         let whole = std::mem::take(&mut document.objects);
-        let Stored { inputs, settings, objects, past, place, superseded } = layers.pop().unwrap_or(document);
+        let Stored { inputs, generation, settings, objects, past, place, superseded } =
+            layers.pop().unwrap_or(document);
         let (entries, base, past) = blocking(move || {
             let (entries, base) = merge(whole, &superseded, objects);
             let past = past.map(|delta| delta.snapshot(&entries));
@@ -118,7 +121,7 @@ impl Inventory {
         .await;
         let base = if slot.is_amendable() { base } else { Vec::new() };
         let (revision, others) = ("".into(), HashSet::new());
-        Ok(Self { entries, inputs, settings, unsaved: false, past, place, revision, others, slot, base })
+        Ok(Self { entries, inputs, generation, settings, unsaved: false, past, place, revision, others, slot, base })
     }
 
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
@@ -153,6 +156,7 @@ impl Inventory {
     fn stored<'a>(&self, entries: impl Iterator<Item = (&'a ObjectId, &'a Entry)>, superseded: Vec<usize>) -> Stored {
         Stored {
             inputs: self.inputs.clone(),
+            generation: self.generation,
             settings: self.settings.clone(),
             objects: entries.map(StoredEntry::of).collect(),
             past: self.past.map(|snapshot| Delta::between(snapshot, &self.entries)),

@@ -1,0 +1,204 @@
+//! Which resources may want an object without having said so.
+//!
+//! One commit can move an object from one resource to another only if both are made from that commit. So a delete
+//! waits for the *related* resources alone: those that share an origin with the resource that deletes.
+
+use std::fmt;
+
+use super::claims::{Basis, Member, Unrendered};
+use super::snapshot::{Knowledge, Snapshot};
+use crate::api::ObjectId;
+
+/// Why it is not yet known whether an object is still declared.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    CannotRender(ObjectId),
+    /// It declares the object, and its account may not write that.
+    Forbidden(ObjectId),
+    /// A parent has yet to apply a child.
+    NewChild {
+        parent: ObjectId,
+        child: ObjectId,
+    },
+    NotRendered(ObjectId),
+}
+
+impl Doubt {
+    /// The resource that must act.
+    pub fn resource(&self) -> &ObjectId {
+        let (Self::CannotRender(id) | Self::Forbidden(id) | Self::NewChild { parent: id, .. } | Self::NotRendered(id)) =
+            self;
+        id
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CannotRender(id) => write!(f, "{id}, which cannot render and may want the objects"),
+            Self::Forbidden(id) => write!(f, "{id}, which wants the objects and may not write them"),
+            Self::NewChild { parent, child } => write!(f, "{parent} to apply {child}, which may want the objects"),
+            Self::NotRendered(id) => write!(f, "{id} to render, as it may want the objects"),
+        }
+    }
+}
+
+/// The resources that one resource's deletes must mind.
+pub(super) struct Doubts<'a> {
+    /// It applies to every object.
+    general: Option<Doubt>,
+    /// Related resources with unread files or wishes, which apply to the objects that they name.
+    particular: Vec<&'a Member>,
+}
+
+impl Snapshot {
+    /// `minds` says whether a resource's wants count at all. Only those in doubt are asked about.
+    pub(super) fn doubts<'a>(
+        &'a self,
+        owner: &Member,
+        place: &str,
+        awaits_own_children: bool,
+        minds: impl Fn(&Member) -> bool,
+    ) -> Doubts<'a> {
+        let origins = self.origins(owner);
+        let is_related = |other: &Member| self.origins(other).iter().any(|origin| origins.contains(origin));
+        let (mut general, mut particular) = (Vec::new(), Vec::new());
+        // Its neighbours may be at a later revision, which gives the object back.
+        if !owner.is_deleted && !self.is_current(owner) {
+            general.push(Doubt::NotRendered(owner.id.clone()));
+        }
+        for other in self.members().filter(|other| other.applies_objects && !other.is_deleted) {
+            if !owner.is_deleted && (other.id != owner.id || awaits_own_children) {
+                let child = self.pending_child(other, owner, &origins, || is_related(other));
+                general.extend(child.filter(|_| other.id == owner.id || minds(other)));
+            }
+            if other.id == owner.id || !self.may_be_at(other, place) {
+                continue;
+            }
+            let id = || other.id.clone();
+            let doubt = match self.knowledge(other) {
+                // After a restart, nothing is deleted until the shard's resources have said what they have.
+                Knowledge::Unknown if other.shard == owner.shard && !other.is_tenant => Doubt::NotRendered(id()),
+                Knowledge::Unknown | Knowledge::Stale if is_related(other) => Doubt::NotRendered(id()),
+                Knowledge::Unknown | Knowledge::Stale => continue,
+                Knowledge::Current(published) => {
+                    let claims = &published.claims;
+                    if claims.unrendered == Unrendered::Nothing && claims.wishes.is_empty() || !is_related(other) {
+                        continue;
+                    }
+                    if claims.unrendered != Unrendered::Anything {
+                        particular.extend(minds(other).then_some(other));
+                        continue;
+                    }
+                    Doubt::CannotRender(id())
+                }
+            };
+            general.extend(minds(other).then_some(doubt));
+        }
+        particular.sort_by_key(|member| &member.id);
+        Doubts { general: general.into_iter().min(), particular }
+    }
+
+    /// A child that `parent` has yet to apply, and that may then want what `owner` deletes.
+    fn pending_child(
+        &self,
+        parent: &Member,
+        owner: &Member,
+        origins: &[&ObjectId],
+        is_related: impl Fn() -> bool,
+    ) -> Option<Doubt> {
+        let mut pending = self.claims(&parent.id)?.pending.iter().filter(|child| {
+            // One that is being deleted is made anew only after that, which may in turn wait for this delete.
+            child.id != owner.id && self.member(&child.id).is_none_or(|child| !child.is_deleted)
+        });
+        let child = pending.find(|child| {
+            let source = child.source.as_ref().and_then(|source| self.admitting(source, &child.id));
+            source.is_some_and(|source| origins.contains(&&source.id)) || is_related()
+        })?;
+        Some(Doubt::NewChild { parent: parent.id.clone(), child: child.id.clone() })
+    }
+
+    /// The sources whose next revision may change what the resource wants: its own, and while its spec is new or
+    /// it is being deleted, also those that its parent makes that change from.
+    fn origins<'a>(&'a self, member: &'a Member) -> Vec<&'a ObjectId> {
+        let mut origins = Vec::new();
+        for member in [member].into_iter().chain(self.ancestors(&member.id)) {
+            let is_denied = self
+                .published(&member.id)
+                .is_some_and(|published| published.basis == Basis::Denied && published.generation == member.generation);
+            let own = member.source.as_ref().and_then(|source| self.admitting(source, &member.id));
+            let mut ahead = Vec::from_iter(own.filter(|_| !is_denied));
+            while let Some(source) = ahead.pop() {
+                if source.is_atomic && !origins.contains(&&source.id) {
+                    origins.push(&source.id);
+                    ahead.extend(source.upstreams.iter().filter_map(|id| self.admitting(id, &source.id)));
+                }
+            }
+            if !(member.is_deleted || self.has_new_spec(member)) || !self.is_applied_by_parent(member) {
+                break;
+            }
+        }
+        origins
+    }
+
+    /// The source, unless it is known not to admit the reader. Else a tenant could hold up prunes by naming it.
+    fn admitting(&self, source: &ObjectId, reader: &ObjectId) -> Option<&Member> {
+        self.member(source).filter(|source| source.is_shared || source.id.namespace == reader.namespace)
+    }
+
+    fn has_new_spec(&self, member: &Member) -> bool {
+        match self.published(&member.id) {
+            Some(published) => published.claims.is_new_spec || published.generation != member.generation,
+            None => !member.is_ready,
+        }
+    }
+
+    /// Anyone can set the labels that name a parent, so the parent must agree, or be unable to say.
+    fn is_applied_by_parent(&self, member: &Member) -> bool {
+        let Some(parent) = self.parent(member) else { return false };
+        self.has(&parent.id, &member.id) || self.claims(&parent.id).is_none() && !member.is_tenant
+    }
+
+    /// What may yet keep a resource that is leaving: the doubts that its parent's delete waits for.
+    pub(super) fn doubt_about_leaving(&self, member: &Member) -> Option<Doubt> {
+        let mut child = member;
+        for parent in self.ancestors(&member.id) {
+            if child.is_deleted {
+                break;
+            }
+            let doubts = self.doubts(parent, crate::cluster::HOME, true, |other| !self.is_leaving(other));
+            if let Some(doubt) = doubts.about(self, &child.id, &[&child.id.kind, &child.id.name]) {
+                return Some(doubt);
+            }
+            if self.claims(&parent.id).is_some_and(|claims| claims.drops.contains(&child.id)) {
+                break;
+            }
+            child = parent;
+        }
+        None
+    }
+
+    /// Whether it will go for certain, so that what it wants no longer counts.
+    pub(super) fn is_doomed(&self, member: &Member) -> bool {
+        self.is_leaving(member) && self.doubt_about_leaving(member).is_none()
+    }
+}
+
+impl Doubts<'_> {
+    /// `words` are those that a file would have if it declared the object.
+    pub fn about(&self, snapshot: &Snapshot, object: &ObjectId, words: &[&str]) -> Option<Doubt> {
+        if self.general.is_some() {
+            return self.general.clone();
+        }
+        for member in &self.particular {
+            let Some(claims) = snapshot.claims(&member.id) else { continue };
+            if claims.unrendered.mentions(words) {
+                return Some(Doubt::CannotRender(member.id.clone()));
+            }
+            if claims.wishes.contains(object) {
+                return Some(Doubt::Forbidden(member.id.clone()));
+            }
+        }
+        None
+    }
+}

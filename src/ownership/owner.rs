@@ -1,0 +1,69 @@
+//! Who owns an object that a resource wants.
+
+use super::snapshot::{Knowledge, Snapshot};
+use crate::api::ObjectId;
+
+/// What stands between a resource and an object that it wants.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    /// Another resource wants it too.
+    Other(ObjectId),
+    /// Another resource wanted it, and has yet to render its present revision.
+    Undecided(ObjectId),
+    /// Another resource wants it, but is leaving. The object may be taken.
+    Leaving(ObjectId),
+}
+
+impl Owner {
+    pub fn id(&self) -> &ObjectId {
+        let (Self::Other(id) | Self::Undecided(id) | Self::Leaving(id)) = self;
+        id
+    }
+}
+
+impl Snapshot {
+    /// `None` if `asker` is free to take the object. `labelled` is who the live object's labels name, if it was read.
+    pub fn owner(
+        &self,
+        asker: &ObjectId,
+        place: &str,
+        object: &ObjectId,
+        labelled: Option<&ObjectId>,
+    ) -> Option<Owner> {
+        let rivals: Vec<_> = match labelled {
+            Some(id) => self.member(id).filter(|member| !member.is_deleted).into_iter().collect(),
+            None => self.claimants(place, object).collect(),
+        };
+        let mut leaving = None;
+        for rival in rivals.into_iter().filter(|rival| rival.id != *asker) {
+            let Knowledge::Current(published) = self.knowledge(rival) else {
+                return Some(Owner::Undecided(rival.id.clone()));
+            };
+            if !published.claims.wants.contains(object) {
+                continue;
+            }
+            // Two that are both leaving would take it from each other for ever.
+            if !self.is_leaving(rival) || self.member(asker).is_some_and(|asker| self.is_leaving(asker)) {
+                return Some(Owner::Other(rival.id.clone()));
+            }
+            leaving = Some(Owner::Leaving(rival.id.clone()));
+        }
+        leaving
+    }
+
+    /// Whether a resource other than `asker` wants the object.
+    pub fn is_wanted(&self, asker: &ObjectId, place: &str, object: &ObjectId) -> bool {
+        self.claimants(place, object).any(|member| member.id != *asker)
+    }
+
+    /// Whether the resource wants the object, or has yet to let go of it.
+    pub fn has(&self, resource: &ObjectId, object: &ObjectId) -> bool {
+        self.claims(resource).is_some_and(|claims| claims.wants.contains(object) || claims.retired.contains(object))
+    }
+
+    /// Whether `asker` may write something with less oversight than `other`.
+    pub fn has_looser_gate(&self, asker: &ObjectId, other: &ObjectId) -> bool {
+        let (Some(asker), Some(other)) = (self.member(asker), self.member(other)) else { return false };
+        !other.is_deleted && asker.gate.is_looser_than(&other.gate)
+    }
+}
