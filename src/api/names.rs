@@ -40,8 +40,11 @@ pub mod annotation {
     /// Any new value asks for a rollback; one that begins with `CANCEL` ends it.
     pub const ROLLBACK: &str = "moorline.dev/rollback";
     pub const CANCEL: &str = "cancel";
+    /// On a resource: the UID that it had when its records last held all that it has applied.
+    pub const UID: &str = "moorline.dev/uid";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 11] = [
+    pub const CONTROLS: [&str; 12] = [
+        UID,
         APPROVE,
         REJECT,
         OVERRIDE_WINDOW,

@@ -98,6 +98,7 @@ pub enum Reason {
     AlwaysDiffers,
     LockReleased,
     StateRecovered,
+    RecordsAdopted,
     Deleted,
     FileSkipped,
     NotCarried,

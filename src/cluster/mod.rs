@@ -1,5 +1,6 @@
 //! Objects to cluster: talking to the API server, watching it, and keeping a set of objects applied.
 
+mod catalog;
 mod client;
 mod discovery;
 pub mod health;
@@ -18,6 +19,7 @@ mod watch;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use catalog::{Catalog, RecordSet};
 pub use client::{ApiError, Client, Patch};
 pub use discovery::{Discovery, is_built_in};
 use futures::StreamExt;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{ApiError, Client, Route, text};
 
-const PARTS_ANNOTATION: &str = "moorline.dev/parts";
+pub(super) const PARTS_ANNOTATION: &str = "moorline.dev/parts";
 /// All that a Secret holds.
 const PART_SIZE: usize = 1 << 20;
 

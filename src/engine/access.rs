@@ -8,6 +8,8 @@ use crate::api::crd::kind_info;
 use crate::api::names::HOME_NAMESPACE;
 use crate::api::{InputKind, KubeConfig, ObjectId, Reason};
 use crate::cluster::{ApiError, Client, Cluster, Right, Route, kubeconfig};
+use serde_json::Value;
+use std::sync::Arc;
 
 impl Engine {
     /// The account that a resource with this `serviceAccountName` acts as. `None` is the daemon itself.
@@ -36,10 +38,6 @@ impl Engine {
         self.account(resource.common.service_account.as_deref()).is_none()
             || namespace == HOME_NAMESPACE
             || self.settings.trusted_namespaces.contains(namespace)
-    }
-
-    pub fn allows_cross_namespace_refs(&self) -> bool {
-        self.settings.allow_cross_namespace_refs
     }
 
     /// Waiting for a resource shows how it stands, so in another namespace that takes the right to read it.
@@ -105,11 +103,44 @@ impl Context {
             common.kube_config.as_ref().map(|named| (Route::of_input(InputKind::Secret), &*named.secret_ref.name));
         for (route, name) in needs.chain(secret) {
             if let Ok(None) = client.get(&route.object(&id.namespace, name)).await {
-                let namespace = client.read(&Route::of::<Namespace>().object("", &id.namespace)).await;
-                return namespace.is_ok_and(|namespace| namespace["metadata"]["deletionTimestamp"].is_string());
+                return self.is_namespace_terminating().await.unwrap_or(false);
             }
         }
         false
+    }
+
+    /// See [`Engine::account`].
+    pub fn account<'a>(&'a self, named: Option<&'a str>) -> Option<&'a str> {
+        self.engine.account(named)
+    }
+
+    /// Whether `other` acts as the same account in the same cluster, and so may be given this resource's secrets.
+    pub fn acts_alike(&self, other: &Resource) -> bool {
+        let target = |one: &Resource| one.common.kube_config.clone().map(|named| (one.id.namespace.clone(), named));
+        self.engine.client_for(other).account() == self.home.client.account() && target(other) == target(&self.resource)
+    }
+
+    /// For reading the credentials of the source that it reads, as that source's account.
+    pub fn source_client(&self, source: &Resource) -> Client {
+        self.engine.client_for(source)
+    }
+
+    pub fn sees_all_namespaces(&self) -> bool {
+        self.engine.sees_all_namespaces(&self.resource)
+    }
+
+    pub fn allows_cross_namespace_refs(&self) -> bool {
+        self.engine.settings.allow_cross_namespace_refs
+    }
+
+    /// The peer's resource of the same namespace and name. Few tenants may read those, so it is read with the daemon's rights.
+    pub async fn read_namesake(&self, route: &Route) -> Result<Option<Value>, ApiError> {
+        self.engine.cluster.client.get(&route.object(&self.resource.id.namespace, &self.resource.id.name)).await
+    }
+
+    pub async fn is_namespace_terminating(&self) -> Result<bool, ApiError> {
+        let path = Route::of::<Namespace>().object("", &self.resource.id.namespace);
+        Ok(self.engine.cluster.client.read(&path).await?["metadata"]["deletionTimestamp"].is_string())
     }
 
     /// Whether its programs may have the variables and files that the operator lends them.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::Recall;
 use super::driver::Memory;
 use super::outcome::Outcome;
 use super::policy::Review;
@@ -14,8 +15,10 @@ use super::report::{Untold, headlines};
 use super::{Aim, Context, Driver, Failure, Planned, Progress};
 use crate::api::{ApprovalMode, DriftMode, GoDuration, Reason};
 use crate::cluster::Slot;
+use crate::gate::guard;
 use crate::gate::{self, Case, Decisions, Judgement, Keep, Treatment, Verdict, Windows};
 use crate::plan::{Change, Plan, PlanId, Purpose, summary};
+use std::borrow::Cow;
 
 pub const PLAN_DOCUMENT: &str = "plan";
 /// The inputs of a plan that only repairs drift while new desired state is held back.
@@ -34,10 +37,8 @@ impl<D: Driver> Kept<D> {
         if let Some(kept) = memory.take().and_then(|kept| kept.downcast().ok()) {
             return Ok(kept);
         }
-        let (state, plan) = tokio::join!(
-            driver.load(cx),
-            cx.engine.store.load_unless(cx.resource.is_untouched(), PLAN_DOCUMENT, &cx.resource.uid)
-        );
+        let (state, plan) =
+            tokio::join!(driver.load(cx), cx.records.load_unless(cx.is_new(), PLAN_DOCUMENT, &cx.resource.uid));
         let (slot, plan) = plan?;
         Ok(Box::new(Self { state: state?, plan, slot, untold: Untold::default() }))
     }
@@ -108,7 +109,15 @@ impl<D: Driver> Run<'_, D> {
                 return Ok(Enacted::Stopped(Blocker { reason, message, brief: true }.into_outcome(self.pass)));
             }
         };
-        let changes = D::changes(&work);
+        let mut changes = Cow::Borrowed(D::changes(&work));
+        let recall = D::recall(&self.kept.state, &work);
+        if recall == Recall::Lost || recall == Recall::Blank && resource.awaits_records() {
+            guard::mark_unrecorded(changes.to_mut());
+            if let Err(unwritten) = self.pass.set_records_awaited(true).await {
+                return Ok(Enacted::Stopped(unwritten.into_outcome()));
+            }
+        }
+        let changes = &*changes;
         if let Some(suspended) = self.pass.suspension(Timestamp::now()).filter(|_| !changes.is_empty()) {
             return Ok(Enacted::Stopped(suspended));
         }
@@ -124,7 +133,7 @@ impl<D: Driver> Run<'_, D> {
         };
         let closed = changes.first().and_then(|_| self.windows.closed(Timestamp::now()));
         let (Judgement { verdict, permit, keep, heeded }, difference) =
-            self.consult_gate(&work, aim, inputs, stored, &decisions, closed.is_some());
+            self.consult_gate((&work, changes), aim, inputs, stored, &decisions, closed.is_some());
         let permitted: Vec<_> = changes.iter().filter(|change| permit.allows(change)).collect();
 
         if !permitted.is_empty() && D::forget(&mut self.kept.state, &work) {
@@ -150,6 +159,11 @@ impl<D: Driver> Run<'_, D> {
                     self.pass.show_plan(self.kept.plan.as_ref(), verdict);
                 }
                 return Err(refusal);
+            }
+            if permitted.iter().any(|change| guard::has_effect(change))
+                && let Err(unwritten) = self.pass.set_records_awaited(false).await
+            {
+                return Ok(Enacted::Stopped(unwritten.into_outcome()));
             }
             self.pass.announce(&id, &permitted, verdict);
             if let Err(unwritten) = self.pass.fence().await {
@@ -201,7 +215,7 @@ impl<D: Driver> Run<'_, D> {
     /// Also returns a description of what is only reported.
     fn consult_gate(
         &self,
-        work: &D::Work,
+        (work, changes): (&D::Work, &[Change]),
         aim: Aim,
         inputs: &str,
         stored: Option<&Plan>,
@@ -209,7 +223,7 @@ impl<D: Driver> Run<'_, D> {
         window_closed: bool,
     ) -> (Judgement, Option<String>) {
         let cx = &self.pass.cx;
-        let (resource, changes) = (&cx.resource, D::changes(work));
+        let resource = &cx.resource;
         let treatment = |(index, change): (usize, &Change)| match cx.is_observing() {
             // Only on the operator's word: anyone who may edit a resource can mark it as observing.
             true if cx.engine.settings.observe && cx.cluster.is_home() && D::is_scaffolding(work, index) => {
@@ -277,7 +291,7 @@ impl<D: Driver> Run<'_, D> {
     }
 
     async fn store(&mut self, keep: Keep) -> Result<(), Failure> {
-        let (store, Kept { plan, slot, .. }) = (&self.pass.cx.engine.store, &mut *self.kept);
+        let (store, Kept { plan, slot, .. }) = (&self.pass.cx.records, &mut *self.kept);
         match keep {
             Keep::Stored => {}
             Keep::New(new) => {

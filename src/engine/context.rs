@@ -12,12 +12,14 @@ use super::events::Severity;
 use super::topics::{Site, Topic};
 use super::waits::Waits;
 use super::{Engine, Failure, Resource};
+use crate::api::HistoryEntry;
+use crate::api::crd::KindInfo;
 use crate::api::{InputKind, Lifecycle, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
 use crate::source::Cache;
 
 pub struct Context {
-    pub engine: Arc<Engine>,
+    pub(super) engine: Arc<Engine>,
     /// As it was when the pass began.
     pub resource: Arc<Resource>,
     /// The daemon's cluster, as the resource's account. Its inputs are read here.
@@ -32,6 +34,8 @@ pub struct Context {
     /// Why it may not depend on what it names.
     pub(super) overreach: Option<Failure>,
     pub(super) waits: Mutex<Waits>,
+    /// The history of the resource that this one replaces.
+    pub(super) inherited: Mutex<Vec<HistoryEntry>>,
     followed: Mutex<HashSet<Topic>>,
     next_work: Mutex<Option<Duration>>,
 }
@@ -46,13 +50,14 @@ impl Context {
                 .as_ref()
                 .map_or_else(|| home.clone(), |_| home.severed("its kubeconfig is of no use")),
             home,
-            records: engine.store.clone(),
+            records: engine.store.of(&resource.id),
             engine,
             resource,
             site: Site::default(),
             unconnected: None,
             overreach: None,
             waits: Mutex::default(),
+            inherited: Mutex::default(),
             followed: Mutex::default(),
             next_work: Mutex::default(),
         }
@@ -65,6 +70,24 @@ impl Context {
 
     pub fn artifacts(&self) -> &Cache {
         &self.engine.artifacts
+    }
+
+    /// Those of all shards. Unlike [`Self::lookup`], this does not follow them.
+    pub fn resources_of(&self, kind: &KindInfo) -> Vec<Arc<Resource>> {
+        self.engine.resources_of(kind)
+    }
+
+    /// Whether this daemon is its shard's leader.
+    pub fn leads(&self) -> bool {
+        self.engine.leads()
+    }
+
+    /// Has `status.history` go on from that of the resource that this one replaces.
+    pub fn inherit_history(&self, other: &Resource) {
+        let own = &self.resource.status.history;
+        if !other.status.history.last().is_some_and(|oldest| own.contains(oldest)) {
+            other.status.history.clone_into(&mut self.inherited.lock());
+        }
     }
 
     /// Whether a person asked for this pass, which then trusts no cache.

@@ -24,6 +24,8 @@ pub trait Driver: Send + Sync + 'static {
     const WORKERS: usize;
     /// The driver holds its steps to `spec.timeout` itself, because they must not be dropped half-way.
     const KEEPS_TIME: bool = false;
+    /// The documents of its records that are of use only together.
+    const DOCUMENTS: &[&str] = &[];
     type Spec: DeserializeOwned + Send + Sync;
     /// Kept between passes. The engine drops it whenever it may have fallen behind what is stored.
     type State: Send + Sync + 'static;
@@ -42,6 +44,11 @@ pub trait Driver: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Planned<Self::Work>, Failure>> + Send;
 
     fn changes(work: &Self::Work) -> &[Change];
+
+    /// Whether the plan was made with records of what the resource has applied.
+    fn recall(_state: &Self::State, _work: &Self::Work) -> Recall {
+        Recall::Recorded
+    }
 
     /// A driver whose plans are costly may answer with one that it remembers. If `work` is such a one, this makes the
     /// next plan a new one and returns true; a remembered plan is never applied.
@@ -128,6 +135,15 @@ pub trait SteppingDriver: Driver {
 
     /// Undoes what must not outlive the resource. Returns false if that has to wait until the daemon may write.
     fn let_go(&self, cx: &Context) -> impl Future<Output = Result<bool, Failure>> + Send;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Recall {
+    Recorded,
+    /// There are no records, as for a new resource.
+    Blank,
+    /// There are none, and live objects say that the resource has applied them.
+    Lost,
 }
 
 pub struct Intent {
@@ -238,6 +254,10 @@ pub type Memory = Option<Box<dyn Any + Send>>;
 pub trait Reconciler: Send + Sync {
     fn kind(&self) -> &'static KindInfo;
     fn workers(&self) -> usize;
+    /// See [`Driver::DOCUMENTS`].
+    fn documents(&self) -> &'static [&'static str] {
+        &[]
+    }
     fn converge<'a>(
         &'a self,
         pass: &'a mut Reconcile,

@@ -168,7 +168,7 @@ impl<D: RenderingDriver> Managed<D> {
 
     async fn dismantle(&self, pass: &mut Reconcile, kept: &mut Kept<D>) -> Result<Option<Outcome>, Failure> {
         let resource = pass.cx.resource.clone();
-        if resource.mode() == ApprovalMode::Disable || is_being_uninstalled(pass, D::KIND).await? {
+        if resource.mode() == ApprovalMode::Disable || pass.is_uninstall {
             return Ok(None);
         }
         if let Some(why) = self.0.reason_to_leave(&pass.cx).await? {
@@ -205,14 +205,6 @@ impl<D: RenderingDriver> Managed<D> {
     }
 }
 
-/// Deleting moorline's CRD deletes every resource of the kind. That asks for moorline to go, not the workloads.
-async fn is_being_uninstalled(pass: &Reconcile, kind: &KindInfo) -> Result<bool, Failure> {
-    let path = Route::of::<CustomResourceDefinition>().object("", &format!("{}.{GROUP}", kind.plural));
-    let crd = pass.cx.engine.cluster.client.read(&path).await;
-    let crd = crd.map_err(|error| Failure::at_once(Reason::PruneFailed, format!("could not read its CRD: {error}")))?;
-    Ok(!crd["metadata"]["deletionTimestamp"].is_null())
-}
-
 impl<D: RenderingDriver> Reconciler for Managed<D> {
     fn kind(&self) -> &'static KindInfo {
         D::KIND
@@ -220,6 +212,10 @@ impl<D: RenderingDriver> Reconciler for Managed<D> {
 
     fn workers(&self) -> usize {
         D::WORKERS
+    }
+
+    fn documents(&self) -> &'static [&'static str] {
+        D::DOCUMENTS
     }
 
     fn tidy<'a>(&'a self, gone: Gone<'a>) -> BoxFuture<'a, ()> {

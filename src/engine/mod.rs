@@ -21,6 +21,7 @@ mod pool;
 mod prerequisites;
 mod queue;
 mod reconcile;
+mod records;
 mod registry;
 mod report;
 mod resource;
@@ -38,7 +39,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use apply::PLAN_DOCUMENT;
 pub use context::Context;
 pub use driver::{
-    Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Reconciler, Rendered, RenderingDriver,
+    Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Recall, Reconciler, Rendered, RenderingDriver,
     SourceDriver, Stance, SteppingDriver,
 };
 pub use fetch::Fetching;
@@ -58,6 +59,7 @@ use tokio_util::task::TaskTracker;
 use self::events::Events;
 use self::pool::Pool;
 use self::queue::Queue;
+use self::records::Records;
 use self::registry::Registry;
 use self::shards::Exchange;
 use self::topics::{Topic, Topics};
@@ -81,12 +83,8 @@ pub struct Settings {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum LeadError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("could not list the resources: {0}")]
-    List(#[from] ApiError),
-}
+#[error("could not list the resources: {0}")]
+pub struct LeadError(#[from] ApiError);
 
 /// What the engine is built from.
 pub struct Parts {
@@ -109,6 +107,7 @@ pub struct Engine {
     registry: Registry,
     /// Locked after `registry`, if both are.
     ownership: RwLock<Snapshot>,
+    records: Records,
     exchange: Exchange,
     remotes: Remotes,
     term: Arc<Term>,
@@ -170,6 +169,7 @@ impl Engine {
             remotes: Remotes::new(client.concurrency(), term.clone(), notify.clone(), Arc::new(on_link)),
             term,
             leads: AtomicBool::new(false),
+            records: Records::default(),
             exchange: Exchange::default(),
             events: Events::new(client.clone()),
             cluster: Cluster::new(client, notify),
@@ -204,19 +204,14 @@ impl Engine {
 
     /// Begins to serve its shard's resources.
     pub async fn lead(self: &Arc<Self>) -> Result<(), LeadError> {
-        // Read first: whatever owns something stored then existed before the resources are listed.
-        let mut owners = self.store.owners().await?;
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(self.clone().follow_records()));
         if self.started.is_cancelled() {
             // The watches may lag, above all after the outage that ended the last leader.
             try_join_all(self.kinds.iter().map(|kind| self.refresh_kind(kind.reconciler.kind()))).await?;
         } else {
             self.learn().await;
         }
-        let resources = self.resources();
-        resources.iter().for_each(|resource| _ = owners.remove(&resource.uid));
-        for abandoned in owners.iter().filter(|owner| *owner != shards::OWNER) {
-            self.store.purge(abandoned).await?;
-        }
+        self.records.catalog.listed().await;
         self.leads.store(true, Ordering::SeqCst);
         self.resources().iter().for_each(|resource| self.wake(&resource.id));
         self.started.cancel();

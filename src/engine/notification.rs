@@ -12,7 +12,7 @@ const MOST_HEADLINES: usize = 20;
 
 /// Is told from inside a pass, and so must not wait for anything.
 pub trait Listener: Send + Sync {
-    fn hear(&self, engine: &Arc<Engine>, notification: Notification);
+    fn hear(&self, notification: Notification);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

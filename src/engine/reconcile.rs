@@ -16,11 +16,14 @@ use super::topics::Topic;
 use super::waits::Waits;
 use super::{Context, Failure, Reconciler, Resource};
 use crate::api::crd::STATUS_FORMAT;
+use crate::api::crd::{KindInfo, Role};
 use crate::api::names::{FINALIZER, condition};
+use crate::api::names::{GROUP, annotation};
 use crate::api::{Lifecycle, Reason, Status, Why};
 use crate::cluster::{ApiError, Patch, Route};
 use crate::gate::Decider;
 use crate::plan::list;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 const MOST_CONFLICTS: usize = 5;
 
@@ -34,8 +37,15 @@ pub struct Reconcile {
     pub plan: Option<String>,
     /// The plan that waits, for notifications.
     pub waiting: Outline,
+    /// It is deleted only because moorline's CRD is.
+    pub is_uninstall: bool,
     /// The resource as the server last gave it.
     stored: Arc<Resource>,
+}
+
+enum Part {
+    Status,
+    Metadata,
 }
 
 /// Why a write to the resource itself did not happen.
@@ -43,6 +53,12 @@ pub enum Unwritten {
     /// It is gone, or is no longer what this pass acted on.
     Superseded,
     Failed(Failure),
+}
+
+impl From<Failure> for Unwritten {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
 }
 
 impl Unwritten {
@@ -63,6 +79,7 @@ impl Reconcile {
             revision: None,
             plan: None,
             waiting: Outline::default(),
+            is_uninstall: false,
             stored,
             cx,
             clocks,
@@ -74,15 +91,49 @@ impl Reconcile {
         if self.cx.is_requested() {
             *memory = None;
         }
-        let result = if resource.deleted_at.is_some() {
-            self.delete(kind, memory).await
+        if let Err(unwritten) = self.prepare(kind, memory).await {
+            return unwritten.into_outcome();
+        }
+        if resource.deleted_at.is_some() {
+            self.delete(kind, memory).await.unwrap_or_else(Unwritten::into_outcome)
         } else {
-            match self.set_finalizer(true).await {
-                Ok(()) => Ok(kind.converge(self, memory).await.unwrap_or_else(Outcome::Failed)),
-                Err(unwritten) => Err(unwritten),
-            }
-        };
-        result.unwrap_or_else(Unwritten::into_outcome)
+            kind.converge(self, memory).await.unwrap_or_else(Outcome::Failed)
+        }
+    }
+
+    /// Sets the finalizer, and brings the resource's records under its present UID.
+    async fn prepare(&mut self, kind: &dyn Reconciler, memory: &mut Memory) -> Result<(), Unwritten> {
+        let resource = self.cx.resource.clone();
+        let has_records = kind.kind().role == Role::Gated;
+        if resource.deleted_at.is_none() {
+            let uid = resource.recorded_uid.as_ref().or(Some(&resource.uid)).filter(|_| has_records);
+            self.set_metadata(true, uid.map(String::as_str)).await?;
+        }
+        if !has_records || !self.stored.has_finalizer() {
+            return Ok(());
+        }
+        let mut remembered = memory.take();
+        if self.cx.open_records().await? {
+            remembered = None;
+        }
+        if let Some(earlier) = self.cx.adoptable(kind.documents()) {
+            // First, so that a copy which is cut short is made again.
+            self.set_records_awaited(true).await?;
+            self.cx.adopt(&earlier).await?;
+            // The rest of this reconcile would take the resource for one that has no records.
+            return Err(Unwritten::Superseded);
+        }
+        *memory = remembered;
+        Ok(())
+    }
+
+    /// See [`Resource::awaits_records`].
+    pub async fn set_records_awaited(&mut self, is_awaited: bool) -> Result<(), Unwritten> {
+        if self.stored.awaits_records() == is_awaited {
+            return Ok(());
+        }
+        let uid = if is_awaited { "unknown".to_owned() } else { self.stored.uid.clone() };
+        self.set_metadata(self.stored.has_finalizer(), Some(&uid)).await
     }
 
     async fn delete(&mut self, kind: &dyn Reconciler, memory: &mut Memory) -> Result<Outcome, Unwritten> {
@@ -111,6 +162,8 @@ impl Reconcile {
             let message = format!("teardown waits until its dependents are gone: {}", list(dependents, ", "));
             return Ok(Outcome::Blocked { reason: Reason::DeletionBlocked, message });
         }
+        let has_records = kind.kind().role == Role::Gated;
+        self.is_uninstall = has_records && is_being_uninstalled(&self.cx, kind.kind()).await?;
         match kind.tear_down(self, memory).await {
             Ok(None) => {}
             Ok(Some(outcome)) => return Ok(outcome),
@@ -119,7 +172,12 @@ impl Reconcile {
             }
             Err(failure) => return Err(Unwritten::Failed(Failure { retry: Retry::AtOnce, ..failure })),
         }
-        self.set_finalizer(false).await?;
+        if has_records && !self.is_uninstall {
+            self.fence().await?;
+            *memory = None;
+            self.cx.purge_records().await?;
+        }
+        self.set_metadata(false, None).await?;
         self.cx.event(Reason::Deleted, "teardown is complete");
         Ok(Outcome::Released)
     }
@@ -209,6 +267,7 @@ impl Reconcile {
             self.status = Status { lifecycle, history, conditions, ..self.status.clone() };
         }
         status::advance(&mut self.status, outcome, &occasion);
+        status::inherit(&mut self.status, std::mem::take(&mut self.cx.inherited.lock()));
         if self.status == self.stored.status { Ok(()) } else { self.write_status(&self.status.clone(), false).await }
     }
 
@@ -222,29 +281,40 @@ impl Reconcile {
         let before = self.stored.clone();
         let mut value = json!(status);
         value["format"] = STATUS_FORMAT.into();
-        self.patch("/status", "status", fence, |_| value.clone()).await?;
+        let patch = |current: &Resource| {
+            json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": current.version},
+                {"op": "add", "path": "/status", "value": value},
+            ])
+        };
+        self.patch(Part::Status, fence, patch).await?;
         self.tell(&before.status, status);
         Ok(())
     }
 
-    async fn set_finalizer(&mut self, present: bool) -> Result<(), Unwritten> {
-        if self.stored.has_finalizer() == present {
+    /// Sets or removes the finalizer, and sets `moorline.dev/uid` if a value is given.
+    async fn set_metadata(&mut self, has_finalizer: bool, uid: Option<&str>) -> Result<(), Unwritten> {
+        let has_uid = uid.is_none_or(|uid| self.stored.recorded_uid.as_deref() == Some(uid));
+        if self.stored.has_finalizer() == has_finalizer && has_uid {
             return Ok(());
         }
-        self.patch("", "metadata/finalizers", true, |current| {
+        let patch = |current: &Resource| {
             let others = current.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
-            others.chain(present.then_some(FINALIZER)).collect()
-        })
-        .await
+            let finalizers: Vec<_> = others.chain(has_finalizer.then_some(FINALIZER)).collect();
+            let mut metadata = json!({"resourceVersion": current.version, "finalizers": finalizers});
+            if let Some(uid) = uid {
+                metadata["annotations"] = json!({annotation::UID: uid});
+            }
+            json!({"metadata": metadata})
+        };
+        self.patch(Part::Metadata, true, patch).await
     }
 
-    async fn patch(
-        &mut self,
-        subresource: &str,
-        field: &str,
-        fence: bool,
-        value: impl Fn(&Resource) -> Value,
-    ) -> Result<(), Unwritten> {
+    async fn patch(&mut self, part: Part, fence: bool, patch: impl Fn(&Resource) -> Value) -> Result<(), Unwritten> {
+        let (subresource, kind, what) = match part {
+            Part::Status => ("/status", Patch::Json, "status"),
+            Part::Metadata => ("", Patch::Merge, "finalizers"),
+        };
         let (engine, began) = (self.cx.engine.clone(), self.cx.resource.clone());
         let path = Route::of_resource(&began.id).ok_or(Unwritten::Superseded)?;
         let failed = |error: ApiError| {
@@ -252,18 +322,13 @@ impl Reconcile {
                 engine.evict(&began.id, &began.uid);
                 return Unwritten::Superseded;
             }
-            let what = field.trim_start_matches("metadata/");
             Unwritten::Failed(Failure::at_once(Reason::UpdateFailed, format!("could not write its {what}: {error}")))
         };
         for _ in 0..MOST_CONFLICTS {
             if fence && !self.stored.has_same_inputs(&began) || self.stored.has_newer_status() {
                 break;
             }
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": self.stored.version},
-                {"op": "add", "path": format!("/{field}"), "value": value(&self.stored)},
-            ]);
-            match engine.cluster.client.patch(&format!("{path}{subresource}"), Patch::Json, &patch).await {
+            match engine.cluster.client.patch(&format!("{path}{subresource}"), kind, &patch(&self.stored)).await {
                 Ok(object) => {
                     self.stored = engine.admit(&object);
                     return Ok(());
@@ -287,9 +352,13 @@ impl Reconcile {
         let engine = &self.cx.engine;
         for (kind, repeats) in notification::between(old, new) {
             let notification = engine.notification(&self.cx.resource, new, kind, None, self.waiting.clone());
-            engine.listener.hear(engine, Notification { repeats, ..notification });
+            engine.listener.hear(Notification { repeats, ..notification });
         }
-        for entry in new.history.iter().rev().filter(|entry| entry.by.is_some() && !old.history.contains(entry)) {
+        // What it has inherited from a predecessor was told then.
+        let own =
+            new.history.iter().position(|entry| entry.lifecycle == Lifecycle::Pending).unwrap_or(new.history.len());
+        for entry in new.history[..own].iter().rev().filter(|entry| entry.by.is_some() && !old.history.contains(entry))
+        {
             // A rejection is the reason of `Ready`, and gets its event from that.
             match entry.reason() {
                 Reason::PlanApproved => send(Severity::Normal, Reason::PlanApproved, &entry.message),
@@ -311,4 +380,12 @@ impl Reconcile {
             why => send(Severity::Normal, why, new.message()),
         }
     }
+}
+
+/// Deleting moorline's CRD deletes every resource of the kind. That asks for moorline to go, not the workloads.
+async fn is_being_uninstalled(cx: &Context, kind: &KindInfo) -> Result<bool, Failure> {
+    let path = Route::of::<CustomResourceDefinition>().object("", &format!("{}.{GROUP}", kind.plural));
+    let crd = cx.engine.cluster.client.read(&path).await;
+    let crd = crd.map_err(|error| Failure::at_once(Reason::PruneFailed, format!("could not read its CRD: {error}")))?;
+    Ok(!crd["metadata"]["deletionTimestamp"].is_null())
 }

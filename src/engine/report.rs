@@ -132,7 +132,7 @@ impl Reconcile {
             Some(id.as_str()),
             Outline::of(changes.iter().copied()),
         );
-        engine.listener.hear(engine, Notification { reason: reason.to_owned(), message, ..notification });
+        engine.listener.hear(Notification { reason, message, ..notification });
     }
 
     /// Makes `status.plan` agree with the store.

@@ -21,6 +21,7 @@ use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
 use crate::gate::{self, Closed, Windows};
 use crate::ownership::Member;
 use crate::plan::{Change, Plan, Sheet};
+use sha2::{Digest, Sha256};
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -38,6 +39,8 @@ pub struct Resource {
     pub status: Status,
     pub(super) status_format: u64,
     pub(super) finalizers: Vec<String>,
+    /// The value of `moorline.dev/uid`.
+    pub(super) recorded_uid: Option<String>,
     /// Only moorline's own.
     annotations: BTreeMap<&'static str, Annotation>,
     spec: Box<RawValue>,
@@ -118,7 +121,8 @@ impl Common {
 impl Resource {
     pub fn read(object: &Value) -> Self {
         let (id, metadata) = (ObjectId::of(object), &object["metadata"]);
-        let known = annotation::CONTROLS.into_iter().chain([annotation::OBSERVE_ONLY]);
+        let known =
+            annotation::CONTROLS.into_iter().filter(|key| *key != annotation::UID).chain([annotation::OBSERVE_ONLY]);
         Self {
             uid: text(metadata, "/uid").to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
@@ -131,6 +135,7 @@ impl Resource {
             common: Common::read(&id, &object["spec"]),
             status: Status::deserialize(&object["status"]).unwrap_or_default(),
             finalizers: Vec::deserialize(&metadata["finalizers"]).unwrap_or_default(),
+            recorded_uid: metadata["annotations"][annotation::UID].as_str().map(str::to_owned),
             annotations: known.filter_map(|key| Some((key, read_annotation(metadata, key)?))).collect(),
             spec: serde_json::value::to_raw_value(&object["spec"]).unwrap_or_default(),
             id,
@@ -141,6 +146,11 @@ impl Resource {
         let spec: Value = serde_json::from_str(self.spec.get()).unwrap_or_default();
         serde_path_to_error::deserialize(spec)
             .map_err(|error| Failure::invalid_spec(format!("spec.{}: {}", error.path(), error.inner())))
+    }
+
+    /// Unlike the generation, it means the same after a restore.
+    pub fn spec_digest(&self) -> String {
+        hex::encode(Sha256::digest(self.spec.get()))
     }
 
     pub(super) fn windows(&self) -> Result<Windows, Failure> {
@@ -264,6 +274,11 @@ impl Resource {
     /// No pass has got as far as its finalizer, which comes before anything is stored.
     pub fn is_untouched(&self) -> bool {
         !self.has_finalizer() && self.status.history.is_empty()
+    }
+
+    /// Whether it was restored or has lost its records, and has changed nothing since. Earlier records then replace its own.
+    pub(super) fn awaits_records(&self) -> bool {
+        self.recorded_uid.as_ref().is_some_and(|uid| *uid != self.uid)
     }
 
     pub(super) fn has_finalizer(&self) -> bool {

@@ -178,16 +178,12 @@ impl Life {
         timer.map(|timer| deadline.filter(|left| !left.is_zero()).map_or(timer, |left| timer.min(left)))
     }
 
-    /// The resource is gone, perhaps because someone removed its finalizer.
+    /// The resource is gone. If someone removed its finalizer, its records stay, since it may be about to come back.
     async fn end(self, engine: &Engine, kind: &dyn Reconciler, id: &ObjectId) {
         self.followed.iter().for_each(|topic| engine.topics.unfollow(topic, id));
         METRICS.forget(id);
         engine.artifacts.remove(&self.uid).await;
         kind.tidy(Gone::One(&self.uid)).await;
-        if self.is_served
-            && let Err(error) = engine.store.purge(&self.uid).await
-        {
-            warn!(resource = %id, %error, "its stored state stays until the next start");
-        }
+        engine.records.forget(&self.uid);
     }
 }

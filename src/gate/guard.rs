@@ -45,6 +45,19 @@ pub fn mark(changes: &mut [Change], inventory: &HashMap<&ObjectId, Owned>) {
     }
 }
 
+/// Whether it does more than label an object as the resource's own.
+pub fn has_effect(change: &Change) -> bool {
+    change.action != Action::Update || !change.fields.is_empty() || change.object.is_address()
+}
+
+/// Without its records, a resource would replace generated passwords, run install hooks again and undo a rollback. So
+/// all waits for a person, or for the records to be restored.
+pub fn mark_unrecorded(changes: &mut [Change]) {
+    if changes.iter().any(has_effect) {
+        changes.iter_mut().for_each(|change| change.guard = Some(Guard::RecordsMissing));
+    }
+}
+
 #[cfg(test)]
 mod tests {
 

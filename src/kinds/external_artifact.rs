@@ -61,7 +61,7 @@ impl SourceDriver for ExternalArtifacts {
         };
         // With the key in it, the digest is no means to guess a file. Readers know a new revision by a new digest.
         let revision = followed.as_ref().map_or("", |followed| &followed.revision);
-        let origin = cx.engine.key.digest([resource.uid.as_bytes(), revision.as_bytes()]);
+        let origin = cx.key().digest([resource.uid.as_bytes(), revision.as_bytes()]);
         let (digest, size) = cache.write(&resource.uid, origin, members).await.map_err(|error| {
             Failure::transient(Reason::FetchFailed, format!("could not store the artifact: {error}"))
         })?;

@@ -10,14 +10,25 @@ use crate::cluster::{ApiError, Cluster, Route};
 use crate::engine::{Context, Failure};
 use crate::kinds::objects::sync::counterpart;
 
+/// Whose rights a peer's resource is read with.
+#[derive(Clone, Copy)]
+enum Reader {
+    Account,
+    /// Only for the resource's namesake.
+    Daemon,
+}
+
 /// Whether a peer's resource exists and writes. If it does, a change to it wakes this one.
-async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId) -> Result<bool, Failure> {
+async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId, reader: Reader) -> Result<bool, Failure> {
     let Some(api_version) = peer(&id.group, &id.kind).map(|peer| peer.api_version()) else { return Ok(false) };
     let look = async || -> Result<bool, ApiError> {
         let Some(route) = cluster.discovery.route_in_any_version(&api_version, &id.kind).await? else {
             return Ok(false);
         };
-        let live = cluster.client.get(&route.object(&id.namespace, &id.name)).await;
+        let live = match reader {
+            Reader::Account => cluster.client.get(&route.object(&id.namespace, &id.name)).await,
+            Reader::Daemon => cx.read_namesake(&route).await,
+        };
         // Its CRD may be gone since it was found.
         let live = live.inspect_err(|_| cluster.discovery.forget(&route.api_version))?;
         let rests =
@@ -44,8 +55,8 @@ async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId) -> Result<boo
 pub async fn active_among(cx: &Context, flux_owners: BTreeSet<ObjectId>) -> Result<Vec<ObjectId>, Failure> {
     let mut active = Vec::new();
     for flux_owner in flux_owners {
-        let is_here = !cx.cluster.is_home() && is_active(cx, &cx.home, &flux_owner).await?;
-        if is_here || is_active(cx, &cx.cluster, &flux_owner).await? {
+        let is_here = !cx.cluster.is_home() && is_active(cx, &cx.home, &flux_owner, Reader::Account).await?;
+        if is_here || is_active(cx, &cx.cluster, &flux_owner, Reader::Account).await? {
             active.push(flux_owner);
         }
     }
@@ -56,7 +67,7 @@ pub async fn active_among(cx: &Context, flux_owners: BTreeSet<ObjectId>) -> Resu
 /// read the peers' kinds, so it is read with the daemon's rights.
 pub async fn predecessor(cx: &Context) -> Result<Option<ObjectId>, Failure> {
     let Some(other) = counterpart(&cx.resource.id) else { return Ok(None) };
-    Ok(is_active(cx, &cx.engine.cluster, &other).await?.then_some(other))
+    Ok(is_active(cx, &cx.home, &other, Reader::Daemon).await?.then_some(other))
 }
 
 /// To be called before anything is written for a resource.
@@ -80,10 +91,9 @@ pub async fn reason_to_leave(cx: &Context) -> Result<Option<String>, Failure> {
         return Ok(None);
     }
     // `flux uninstall` deletes it, and means no harm to the workloads.
-    let namespace = cx.engine.cluster.client.read(&Route::of::<Namespace>().object("", FLUX_SYSTEM)).await;
-    let namespace = namespace
+    let is_terminating = cx
+        .is_namespace_terminating()
+        .await
         .map_err(|error| Failure::at_once(Reason::PruneFailed, format!("could not read its Namespace: {error}")))?;
-    Ok(namespace["metadata"]["deletionTimestamp"]
-        .is_string()
-        .then(|| format!("Namespace/{FLUX_SYSTEM} is being deleted")))
+    Ok(is_terminating.then(|| format!("Namespace/{FLUX_SYSTEM} is being deleted")))
 }

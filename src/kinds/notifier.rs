@@ -37,9 +37,7 @@ impl Notifiers {
             if subject.kind != "*" {
                 named_kind("resources", index, &subject.kind)?;
             }
-            if !cx.engine.sees_all_namespaces(&cx.resource)
-                && subject.namespace.as_ref().is_some_and(|namespace| namespace != own)
-            {
+            if !cx.sees_all_namespaces() && subject.namespace.as_ref().is_some_and(|namespace| namespace != own) {
                 return Err(Failure::access_denied(format!(
                     "spec.resources[{index}].namespace: only a Notifier in {HOME_NAMESPACE} may report on other namespaces, or under \
                      --allow-cross-namespace-refs one that acts as no account"
@@ -59,8 +57,8 @@ impl IntegrationDriver for Notifiers {
 
     async fn connect(&self, cx: &Context) -> Result<String, Failure> {
         let id = &cx.resource.id;
-        if !cx.engine.leads() {
-            return Ok("only a leader has news".into());
+        if !cx.leads() {
+            return Ok("only a leader sends".into());
         }
         self.open(cx).await.inspect_err(|_| self.0.hold(id))?;
         let message = if cx.is_observing() { "sends nothing while it only observes" } else { "ready to send" };

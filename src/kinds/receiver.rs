@@ -57,7 +57,7 @@ async fn token(cx: &Context) -> Result<Arc<str>, Failure> {
     let spec: ReceiverSpec = cx.resource.spec()?;
     for (index, target) in spec.resources.iter().enumerate() {
         let role = named_kind("resources", index, &target.kind)?.role;
-        let may_cross = spec.kind != ReceiverType::Approval && cx.engine.allows_cross_namespace_refs();
+        let may_cross = spec.kind != ReceiverType::Approval && cx.allows_cross_namespace_refs();
         if !may_cross && target.namespace.as_ref().is_some_and(|other| *other != cx.resource.id.namespace) {
             return Err(Failure::access_denied(format!(
                 "spec.resources[{index}].namespace: another needs --allow-cross-namespace-refs, and is not for approvals"

@@ -24,15 +24,26 @@ use crate::api::names::condition;
 use crate::api::{NotifierSpec, NotifierType, ObjectId, Reason, Subject};
 use crate::engine::{Context, Engine, Failure, Listener, Notification, NotificationKind, Resource};
 use crate::kinds::Courier;
+use std::sync::{OnceLock, Weak};
 
 /// Has an outbox for each Notifier, so that a dead endpoint holds up nothing but its own messages.
 #[derive(Default)]
 pub struct Post {
+    engine: OnceLock<Weak<Engine>>,
     outboxes: Mutex<HashMap<ObjectId, Arc<Outbox>>>,
     senders: TaskTracker,
 }
 
 impl Post {
+    /// To be called before the engine starts.
+    pub fn attach(&self, engine: &Arc<Engine>) {
+        self.engine.get_or_init(|| Arc::downgrade(engine));
+    }
+
+    fn engine(&self) -> Option<Arc<Engine>> {
+        self.engine.get()?.upgrade()
+    }
+
     fn outbox(&self, notifier: &Resource) -> Arc<Outbox> {
         let mut outboxes = self.outboxes.lock();
         match outboxes.get(&notifier.id).filter(|outbox| outbox.uid == notifier.uid) {
@@ -50,15 +61,15 @@ impl Post {
     /// Tells how things stand: once to a Notifier that is new, mended or resumed, and to Alertmanager again and again,
     /// as alerts expire.
     async fn catch_up(&self, cx: &Context, spec: &NotifierSpec, outbox: &Arc<Outbox>, has_new_endpoint: bool) {
-        let status = &cx.resource.status;
-        let has_missed_news = has_new_endpoint && status.reason() != Reason::Succeeded
+        let (Some(engine), status) = (self.engine(), &cx.resource.status) else { return };
+        let has_missed_some = has_new_endpoint && status.reason() != Reason::Succeeded
             || status.condition(condition::SUSPENDED).is_some();
         let renews = spec.kind == NotifierType::Alertmanager && outbox.begin_renewal(cx.resource.common.interval / 2);
-        if !renews && !has_missed_news {
+        if !renews && !has_missed_some {
             return;
         }
-        for resource in cx.engine.served().iter().filter(|other| covers(&cx.engine, &cx.resource, spec, &other.id)) {
-            if let Some(notification) = cx.engine.current_notification(&resource.id).await
+        for resource in engine.served().iter().filter(|other| covers(&engine, &cx.resource, spec, &other.id)) {
+            if let Some(notification) = engine.current_notification(&resource.id).await
                 && !(renews && notification.kind == NotificationKind::Synced)
                 && endpoint::wants(spec, &notification)
             {
@@ -88,7 +99,8 @@ fn is_silent(engine: &Engine, notifier: &Resource) -> bool {
 
 impl Listener for Post {
     /// Goes by the Notifiers that exist, not those that are open, so that nothing is lost before their first pass.
-    fn hear(&self, engine: &Arc<Engine>, notification: Notification) {
+    fn hear(&self, notification: Notification) {
+        let Some(engine) = &self.engine() else { return };
         let notification = Arc::new(notification);
         for notifier in engine.resources_of(&NOTIFIER).iter().filter(|notifier| !is_silent(engine, notifier)) {
             if let Ok(spec) = notifier.spec::<NotifierSpec>()
@@ -114,16 +126,17 @@ impl Courier for Post {
         keys: BTreeMap<String, String>,
     ) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
+            let Some(engine) = self.engine() else { return Ok(()) };
             let outbox = self.outbox(&cx.resource);
             let is_new = !outbox.endpoint().is_some_and(|current| current.is_made_from(&spec, &keys));
             if is_new {
                 outbox.set_endpoint(Some(Endpoint::new(spec.clone(), keys).await?));
             }
-            outbox.forget_all_but(|id| cx.engine.resource(id).is_some());
-            if !is_silent(&cx.engine, &cx.resource) {
+            outbox.forget_all_but(|id| engine.resource(id).is_some());
+            if !is_silent(&engine, &cx.resource) {
                 self.catch_up(cx, &spec, &outbox, is_new).await;
             }
-            outbox.start_sending(&cx.engine, &self.senders);
+            outbox.start_sending(&engine, &self.senders);
             Ok(())
         })
     }

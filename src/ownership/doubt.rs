@@ -6,8 +6,10 @@
 use std::fmt;
 
 use super::claims::{Basis, Member, Unrendered};
+use super::graph::reaches;
 use super::snapshot::{Knowledge, Snapshot};
 use crate::api::ObjectId;
+use crate::api::Why;
 
 /// Why it is not yet known whether an object is still declared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,9 +70,11 @@ impl Snapshot {
             general.push(Doubt::NotRendered(owner.id.clone()));
         }
         for other in self.members().filter(|other| other.applies_objects && !other.is_deleted) {
-            if !owner.is_deleted && (other.id != owner.id || awaits_own_children) {
+            if other.id != owner.id || awaits_own_children {
                 let child = self.pending_child(other, owner, &origins, || is_related(other));
-                general.extend(child.filter(|_| other.id == owner.id || minds(other)));
+                general.extend(
+                    child.filter(|_| other.id == owner.id || minds(other) && !self.waits_for_teardown(other, owner)),
+                );
             }
             if other.id == owner.id || !self.may_be_at(other, place) {
                 continue;
@@ -116,6 +120,18 @@ impl Snapshot {
             source.is_some_and(|source| origins.contains(&&source.id)) || is_related()
         })?;
         Some(Doubt::NewChild { parent: parent.id.clone(), child: child.id.clone() })
+    }
+
+    /// Whether `parent` can apply nothing until `owner` is gone, as when that is to be created again.
+    fn waits_for_teardown(&self, parent: &Member, owner: &Member) -> bool {
+        let edges = |id: &ObjectId| {
+            let waits = self.member(id).into_iter().flat_map(|member| &member.waiting_for);
+            let blocking =
+                waits.filter(|wait| matches!(wait.why, Why::Parent | Why::Dependency | Why::Health | Why::Recreate));
+            blocking.filter_map(|wait| self.member(&wait.id())).map(|member| &member.id).collect()
+        };
+        let mut going = [owner].into_iter().chain(self.ancestors(&owner.id)).take_while(|member| member.is_deleted);
+        going.any(|member| reaches(&parent.id, &member.id, edges))
     }
 
     /// The sources whose next revision may change what the resource wants: its own, and while its spec is new or

@@ -1,5 +1,7 @@
 //! Who owns an object that a resource wants.
 
+use std::collections::{BTreeSet, HashSet};
+
 use super::snapshot::{Knowledge, Snapshot};
 use crate::api::ObjectId;
 
@@ -51,9 +53,29 @@ impl Snapshot {
         leaving
     }
 
-    /// Whether a resource other than `asker` wants the object.
+    /// Whether a resource other than `asker` wants the object, and is not leaving.
     pub fn is_wanted(&self, asker: &ObjectId, place: &str, object: &ObjectId) -> bool {
-        self.claimants(place, object).any(|member| member.id != *asker)
+        self.claimants(place, object).any(|member| member.id != *asker && !self.is_leaving(member))
+    }
+
+    /// The resource of the same kind that `asker` replaces: each has or wants most of the other's objects.
+    pub fn predecessor(&self, asker: &ObjectId, place: &str, wants: &HashSet<ObjectId>) -> Option<ObjectId> {
+        let claimants = wants.iter().flat_map(|object| self.claimants(place, object));
+        let deleted = self.members().filter(|member| member.is_deleted);
+        let others: BTreeSet<_> = claimants.chain(deleted).map(|member| &member.id).collect();
+        let is_alike = |other: &&ObjectId| {
+            let Some(published) = self.published(other).filter(|published| &*published.place == place) else {
+                return false;
+            };
+            let shared = wants.iter().filter(|object| self.has(other, object)).count();
+            shared * 2 > wants.len() && shared * 2 >= published.claims.wants.len() + published.claims.retired.len()
+        };
+        others.into_iter().filter(|other| other.kind == asker.kind && *other != asker).find(is_alike).cloned()
+    }
+
+    /// Whether it is being deleted, or Git has dropped it.
+    pub fn is_replaced(&self, id: &ObjectId) -> bool {
+        self.member(id).is_some_and(|member| self.is_leaving(member))
     }
 
     /// Whether the resource wants the object, or has yet to let go of it.

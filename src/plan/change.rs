@@ -48,6 +48,8 @@ pub enum Guard {
     Related,
     /// A module's state may not hold all that exists.
     StateInDoubt,
+    /// The resource has applied before, and its records of that are gone.
+    RecordsMissing,
 }
 
 impl fmt::Display for Guard {
@@ -57,6 +59,7 @@ impl fmt::Display for Guard {
             Self::HoldsData => "takes its data or contents with it",
             Self::LoosensGate => "loosens a gate",
             Self::Related => "goes with a guarded change",
+            Self::RecordsMissing => "is planned without the records of what was applied before",
             Self::StateInDoubt => "rests on a state that may be behind",
         })
     }
@@ -122,6 +125,11 @@ pub struct DigestKey(Hmac<Sha256>);
 impl DigestKey {
     pub fn new(key: &[u8; 64]) -> Self {
         Self(Hmac::new(key.into()))
+    }
+
+    /// Names the key without giving it away.
+    pub fn fingerprint(&self) -> String {
+        self.digest([b"fingerprint".as_slice()])[..16].to_owned()
     }
 
     pub fn digest<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> String {

@@ -158,5 +158,11 @@ pub fn record(status: &mut Status, reason: Reason, message: &str, occasion: &Occ
     status.history.truncate(HISTORY_LENGTH);
 }
 
+/// Puts the history of a resource that this one replaces behind its own.
+pub fn inherit(status: &mut Status, history: Vec<HistoryEntry>) {
+    status.history.extend(history);
+    status.history.truncate(HISTORY_LENGTH);
+}
+
 #[cfg(test)]
 mod tests;

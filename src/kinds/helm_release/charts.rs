@@ -72,7 +72,7 @@ impl RenderContext<'_> {
 
     /// Its credentials are its own, and are read as its account.
     async fn repository(&self, source: &Resource) -> Result<Repository, Failure> {
-        let client = self.cx.map_or_else(|| self.home.clone(), |cx| cx.engine.client_for(source));
+        let client = self.cx.map_or_else(|| self.home.clone(), |cx| cx.source_client(source));
         chart_repository(&client, self.cx, &source.id.namespace, &source.spec()?).await
     }
 
@@ -102,7 +102,7 @@ impl RenderContext<'_> {
     async fn download(&self, want: &Want) -> Result<Vec<u8>, Failure> {
         let namespace = &self.resource.id.namespace;
         let all = match self.cx {
-            Some(cx) => cx.engine.resources_of(&HELM_REPOSITORY),
+            Some(cx) => cx.resources_of(&HELM_REPOSITORY),
             None => resources(self.home, &HELM_REPOSITORY, namespace).await.into_iter().map(Arc::new).collect(),
         };
         let has_url =

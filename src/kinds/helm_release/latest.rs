@@ -133,14 +133,14 @@ impl HelmReleases {
             return Ok(());
         }
 
-        let engine = &cx.engine;
+        let key = cx.key();
         let context = RenderContext {
             cx: Some(cx),
             client: &cx.cluster.client,
             home: &cx.home.client,
             discovery: &cx.cluster.discovery,
-            store: &engine.store,
-            key: &engine.key,
+            store: &cx.records,
+            key: &key,
             workshop: &self.0.trusting(cx.is_trusted()),
             resource: &cx.resource,
             spec,

@@ -8,7 +8,7 @@ use crate::cluster::{Slot, Store, StoreError};
 use crate::kinds::objects::sync::Kept;
 use crate::render::helm;
 
-const DOCUMENT: &str = "release";
+pub const DOCUMENT: &str = "release";
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -23,10 +23,12 @@ use self::steps::{Due, Work};
 use super::objects::{Checks, Objects, Rules, check_children};
 use crate::api::crd::{HELM_RELEASE, KindInfo};
 use crate::api::{HelmReleaseSpec, ObjectId, Reason, Status};
+use crate::engine::Recall;
 use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
 use crate::flux::Dialect;
 use crate::gate::Permit;
 use crate::kinds::handover;
+use crate::kinds::objects::sync::Inventory;
 use crate::kinds::objects::sync::{DesiredSet, Hook};
 use crate::ownership::Claims;
 use crate::plan::{Change, Masker};
@@ -99,19 +101,20 @@ impl State {
 impl Driver for HelmReleases {
     const KIND: &'static KindInfo = &HELM_RELEASE;
     const WORKERS: usize = 16;
+    const DOCUMENTS: &[&str] = &[Inventory::DOCUMENT, ledger::DOCUMENT, rendering::DOCUMENT];
     type Spec = HelmReleaseSpec;
     type State = State;
     type Work = Work;
 
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
         let (objects, ledger) = tokio::join!(Objects::load(cx), Ledger::load(&cx.records, &cx.resource.uid));
-        let mut ledger = ledger?;
-        succession::inherit(cx, &mut ledger).await?;
+        let (mut objects, mut ledger) = (objects?, ledger?);
+        succession::inherit(cx, &mut ledger, &mut objects).await?;
         // A person who asks for a pass gives a failed operation its tries back.
         if cx.is_requested() && ledger.entries.failures.is_some() {
             ledger.edit(&cx.records, |ledger| ledger.failures = None).await?;
         }
-        Ok(State { objects: objects?, ledger, latest: None, origin: None, asked_at: Instant::now() })
+        Ok(State { objects, ledger, latest: None, origin: None, asked_at: Instant::now() })
     }
 
     async fn plan(
@@ -153,6 +156,12 @@ impl Driver for HelmReleases {
             handover::check_predecessor(cx).await?;
         }
         Ok(Planned::Ready(Work { objects, due, changes, masker }))
+    }
+
+    fn recall(state: &State, work: &Work) -> Recall {
+        let ledger = &state.ledger.entries;
+        let has_begun = ledger.live().is_some() || ledger.run.is_some() || ledger.was_uninstalled;
+        if has_begun { Recall::Recorded } else { state.objects.recall(&work.objects) }
     }
 
     fn changes(work: &Work) -> &[Change] {

@@ -20,7 +20,10 @@ pub async fn preview(
 ) -> Result<Preview, Error> {
     let (spec, Cluster { client, discovery, .. }) = (&resource.spec::<HelmReleaseSpec>()?, cluster);
     let store = &Store::new(copy.home.clone());
-    let (key, ledger) = (&store.digest_key().await?, Ledger::load(store, &resource.uid).await?.entries);
+    let (key, ledger) = (
+        &store.key_of(super::rendering::DOCUMENT, &resource.uid).await?,
+        Ledger::load(store, &resource.uid).await?.entries,
+    );
     let (workshop, tree) = (&copy.workshop, copy.tree.clone());
     let context = RenderContext {
         cx: None,

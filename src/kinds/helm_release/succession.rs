@@ -8,6 +8,8 @@ use super::rendering::{DOCUMENT, Stored};
 use crate::api::crd::HELM_RELEASE;
 use crate::api::{KubeConfig, Why};
 use crate::engine::{Context, Failure, Resource};
+use crate::kinds::objects::Objects;
+use crate::kinds::objects::sync::Past;
 use crate::render::helm::Release;
 
 fn identity(resource: &Resource) -> Option<Release> {
@@ -15,48 +17,35 @@ fn identity(resource: &Resource) -> Option<Release> {
 }
 
 /// The other resources that name the release. One that is being deleted may have run its delete hooks, and does not count.
+/// A render holds values and lookups, so neither does one that acts as another account.
 fn namesakes(cx: &Context, release: &Release) -> Vec<Arc<Resource>> {
-    let mut others = cx.engine.resources_of(&HELM_RELEASE);
+    let mut others = cx.resources_of(&HELM_RELEASE);
     others.retain(|other| {
         other.uid != cx.resource.uid
             && other.deleted_at.is_none()
-            && target(other) == target(&cx.resource)
             && identity(other).as_ref() == Some(release)
+            && cx.acts_alike(other)
     });
     others
 }
 
-fn target(resource: &Resource) -> Option<(&str, &KubeConfig)> {
-    Some((&resource.id.namespace, resource.common.kube_config.as_ref()?))
-}
-
-/// A render holds the other's values and lookups, and what the other may not apply, so it goes only to the same account.
-fn may_inherit(cx: &Context, heir: &Resource, from: &Resource) -> bool {
-    let [heir, from] = [heir, from].map(|resource| cx.engine.client_for(resource).account().cloned());
-    heir == from
-}
-
 /// Borrows what another has released and rendered, unless this one has a past of its own.
-pub async fn inherit(cx: &Context, ledger: &mut Ledger) -> Result<(), Failure> {
+pub async fn inherit(cx: &Context, ledger: &mut Ledger, objects: &mut Objects) -> Result<(), Failure> {
     let Entries { is_borrowed, run, .. } = &ledger.entries;
     if !is_borrowed && (ledger.entries.live().is_some() || run.is_some()) {
         return Ok(());
     }
     let store = &cx.records;
     for other in identity(&cx.resource).map(|own| namesakes(cx, &own)).unwrap_or_default() {
-        if !may_inherit(cx, &cx.resource, &other) {
-            continue;
-        }
         let theirs = Ledger::load(store, &other.uid).await?.entries;
         if theirs.is_borrowed || theirs.live().is_none() {
             continue;
         }
+        objects.inherit(cx, &other).await?;
         if let (_, Some(renders)) = store.load::<Vec<Stored>>(DOCUMENT, &other.uid).await? {
             store.overwrite(DOCUMENT, &cx.resource.uid, renders).await?;
         }
-        return Ok(ledger
-            .edit(store, |own| *own = Entries { is_borrowed: true, earlier: Vec::new(), ..theirs })
-            .await?);
+        return Ok(ledger.edit(store, |own| *own = Entries { is_borrowed: true, ..theirs }).await?);
     }
     Ok(())
 }
@@ -67,6 +56,7 @@ impl State {
         let (store, entries) = (&cx.records, &self.ledger.entries);
         if !entries.is_borrowed {
         } else if entries.live().map(|live| &live.identity) != identity(&cx.resource).as_ref() {
+            *self.objects.inventory.edit_past() = Past::default();
             self.ledger.edit(store, |ledger| *ledger = Entries::default()).await?;
         } else if self.objects.inventory.ids().next().is_some() {
             self.ledger.edit(store, |ledger| ledger.is_borrowed = false).await?;
@@ -76,9 +66,7 @@ impl State {
 
     /// Another resource that names the release which is live.
     pub(super) fn heir(&self, cx: &Context) -> Option<Arc<Resource>> {
-        namesakes(cx, &self.ledger.entries.live()?.identity)
-            .into_iter()
-            .rfind(|other| may_inherit(cx, other, &cx.resource))
+        namesakes(cx, &self.ledger.entries.live()?.identity).pop()
     }
 
     /// Why the teardown must wait, if the heir has yet to say which objects it takes.

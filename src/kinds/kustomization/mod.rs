@@ -10,6 +10,7 @@ pub use self::preview::preview;
 use super::objects::{Build, Checks, Draft, Objects, Rules, Work};
 use crate::api::crd::{KUSTOMIZATION, KindInfo};
 use crate::api::{DeletionPolicy, KustomizationSpec, ObjectId, Reason, Status};
+use crate::engine::Recall;
 use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
 use crate::flux::Dialect;
 use crate::gate::Permit;
@@ -127,6 +128,10 @@ impl Driver for Kustomizations {
         state.objects.plan(cx, &rules(spec), aim).await
     }
 
+    fn recall(state: &State, work: &Work) -> Recall {
+        state.objects.recall(work)
+    }
+
     fn changes(work: &Work) -> &[Change] {
         work.changes()
     }
@@ -180,6 +185,7 @@ impl RenderingDriver for Kustomizations {
             state.objects.set_build(build);
             state.built_from = origin;
         }
+        state.objects.follow_rename(cx).await?;
         state.objects.conclude(cx).await
     }
 

@@ -12,6 +12,7 @@ use crate::cluster::health::Expressions;
 use crate::engine::{Context, Failure, Resource, Retry};
 use crate::kinds::objects::sync::DesiredSet;
 use crate::ownership::Unrendered;
+use crate::plan::DigestKey;
 use crate::plan::list;
 use crate::process::blocking;
 use crate::render::{self, Manifest, Problem, Rendered, Setback};
@@ -21,6 +22,7 @@ pub struct Build {
     /// If the build failed, only what the sound files gave.
     pub set: DesiredSet,
     pub inputs: String,
+    more_inputs: Vec<u8>,
     pub revision: String,
     pub failure: Option<Failure>,
     pub expressions: Expressions,
@@ -47,6 +49,10 @@ impl Build {
     /// For a build that was made without something that it needs, and so may have the wrong objects.
     pub fn fail(&mut self, failure: Failure) {
         (self.failure, self.unrendered) = (Some(failure), Unrendered::Anything);
+    }
+
+    pub(super) fn digest_with(&mut self, key: &DigestKey) {
+        self.inputs = key.digest([self.set.digest.as_slice(), &self.more_inputs]);
     }
 
     /// Whether making it again from the same could give anything else.
@@ -77,7 +83,8 @@ impl Build {
         let children =
             set.objects.iter().map(|desired| desired.id.clone()).filter(|id| checks.wait && id.is_resource());
         Self {
-            inputs: cx.engine.key.digest([set.digest.as_slice(), more_inputs]),
+            inputs: cx.key().digest([set.digest.as_slice(), more_inputs]),
+            more_inputs: more_inputs.to_vec(),
             awaits: named
                 .map(|check| checks.subject(cx, check))
                 .chain(children)

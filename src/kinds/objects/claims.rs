@@ -34,7 +34,7 @@ impl Objects {
                 .cloned()
                 .collect(),
             needs_no_guard: !writes.is_some_and(|rules| rules.mode == ApprovalMode::Auto && rules.prune_guard),
-            is_new_spec: inventory.generation() != own.generation,
+            is_new_spec: inventory.spec() != own.spec_digest(),
             ..Claims::default()
         };
         if own.deleted_at.is_some() {

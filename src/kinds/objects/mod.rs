@@ -6,6 +6,7 @@ mod claims;
 mod health;
 pub mod preview;
 mod reading;
+mod rename;
 mod rollback;
 pub mod sync;
 mod waits;
@@ -22,6 +23,7 @@ use self::sync::Shelter;
 use crate::api::crd::MANAGED_WORKLOAD;
 use crate::api::{ApprovalMode, DriftMode, IgnoreRule, ObjectId, Reason};
 use crate::cluster::Route;
+use crate::engine::Recall;
 use crate::engine::{Aim, Context, Failure, Planned, Progress};
 use crate::gate::Permit;
 use crate::kinds::handover;
@@ -81,6 +83,7 @@ pub struct Work {
     /// The digest of the desired state, if this plan leads to the latest.
     completes: Option<String>,
     is_healthy_once_applied: bool,
+    meets_own_objects: bool,
 }
 
 impl Work {
@@ -104,7 +107,7 @@ fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
 
 impl Objects {
     pub async fn load(cx: &Context) -> Result<Self, Failure> {
-        let mut inventory = Inventory::load_unless(cx.resource.is_untouched(), &cx.records, &cx.resource.uid).await?;
+        let mut inventory = Inventory::load_unless(cx.is_new(), &cx.records, &cx.resource.uid).await?;
         inventory.move_to(&cx.cluster.place);
         Ok(Self {
             inventory,
@@ -173,7 +176,18 @@ impl Objects {
             self.label_rollback(&mut planned.changes);
         }
         let is_healthy_once_applied = rules.is_healthy_once_applied;
-        Ok(Planned::Ready(Work { planned, options, completes, is_healthy_once_applied }))
+        let meets_own_objects = planned.meets_objects_of(&cx.resource.id);
+        Ok(Planned::Ready(Work { planned, options, completes, is_healthy_once_applied, meets_own_objects }))
+    }
+
+    pub fn recall(&self, work: &Work) -> Recall {
+        if !self.inventory.is_blank() {
+            Recall::Recorded
+        } else if work.meets_own_objects {
+            Recall::Lost
+        } else {
+            Recall::Blank
+        }
     }
 
     pub async fn apply(
@@ -195,7 +209,7 @@ impl Objects {
         {
             self.inventory.set_inputs(inputs);
             if effects.has_let_go && work.planned.waits.heirs.is_empty() {
-                self.inventory.set_generation(cx.resource.generation);
+                self.inventory.set_spec(cx.resource.spec_digest());
             }
             if work.is_healthy_once_applied {
                 self.note_healthy();

@@ -151,7 +151,9 @@ impl Objects {
     fn fallback_set(&self, cx: &Context) -> DesiredSet {
         let mut objects = self.stand_in().map(|snapshot| snapshot.objects.clone()).unwrap_or_default();
         let is_wanted = |id: &ObjectId| cx.ownership().is_wanted(&cx.resource.id, &cx.cluster.place, id);
-        objects.retain(|desired| self.inventory.is_applied(&desired.id) || !is_wanted(&desired.id));
+        // After a rename, all of them are still the old resource's.
+        let is_heir = self.inventory.is_blank();
+        objects.retain(|desired| is_heir || self.inventory.is_applied(&desired.id) || !is_wanted(&desired.id));
         let latest = self.build.iter().flat_map(|build| &build.set.objects);
         let latest: HashMap<_, _> = latest.map(|desired| (&desired.id, &*desired.manifest)).collect();
         for desired in &mut objects {

@@ -25,6 +25,7 @@ use self::record::Book;
 use crate::api::crd::{KindInfo, TERRAFORM};
 use crate::api::{ApprovalMode, Lifecycle, LockStatus, ObjectId, Status, TerraformSpec};
 use crate::cluster::{Client, Inputs};
+use crate::engine::Recall;
 use crate::engine::{Aim, Context, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource};
 use crate::gate::Permit;
 use crate::kinds::handover;
@@ -123,6 +124,7 @@ impl Driver for Modules {
     /// Most passes run nothing, and must not queue behind those that do. The runner bounds those.
     const WORKERS: usize = 4096;
     const KEEPS_TIME: bool = true;
+    const DOCUMENTS: &[&str] = &[record::RECORD_DOCUMENT];
     type Spec = TerraformSpec;
     type State = State;
     type Work = Work;
@@ -164,6 +166,14 @@ impl Driver for Modules {
             handover::check_predecessor(cx).await?;
         }
         Ok(planned)
+    }
+
+    fn recall(state: &State, _: &Self::Work) -> Recall {
+        if state.book.record.stored.is_some() || state.book.record.place.is_some() {
+            Recall::Recorded
+        } else {
+            Recall::Blank
+        }
     }
 
     fn changes(work: &Work) -> &[Change] {
@@ -228,8 +238,7 @@ impl RenderingDriver for Modules {
         let job = match last.filter(|_| state.made_from == origin) {
             Some(job) => job,
             None => {
-                let (spec, owner, tree, key) =
-                    (spec.clone(), cx.resource.id.clone(), artifact.clone(), cx.engine.key.clone());
+                let (spec, owner, tree, key) = (spec.clone(), cx.resource.id.clone(), artifact.clone(), cx.key());
                 match blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await {
                     Err(Error::Source(error)) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
                     other => Arc::new(other.map_err(failure)?),

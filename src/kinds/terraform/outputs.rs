@@ -62,7 +62,7 @@ impl Turn<'_> {
     }
 
     async fn remove_outputs(&mut self) -> Result<(), Failure> {
-        let (engine, own) = (&self.cx.engine, &self.cx.resource.id);
+        let own = &self.cx.resource.id;
         for name in &self.state.book.record.output_secrets {
             let (path, failed) =
                 (Route::of::<Secret>().object(&own.namespace, name), |error| self.outputs_failed(name, error));
@@ -72,6 +72,6 @@ impl Turn<'_> {
             }
         }
         self.state.book.record.output_secrets.clear();
-        Ok(self.state.book.save(&engine.store).await?)
+        Ok(self.state.book.save(&self.cx.records).await?)
     }
 }

@@ -142,11 +142,11 @@ impl Turn<'_> {
     }
 
     pub(super) async fn last_applied(&self) -> Result<Arc<Job>, Failure> {
-        let (engine, resource) = (&self.cx.engine, &self.cx.resource);
-        let (_, snapshot) = engine.store.load::<Snapshot>(SNAPSHOT_DOCUMENT, &resource.uid).await?;
+        let resource = &self.cx.resource;
+        let (_, snapshot) = self.cx.records.load::<Snapshot>(SNAPSHOT_DOCUMENT, &resource.uid).await?;
         let snapshot = snapshot.ok_or_else(|| StoreError::Damaged(format!("{SNAPSHOT_DOCUMENT}-{}", resource.uid)))?;
         let objects = self.cx.read_inputs(terraform::references(self.spec)).await?;
-        let (spec, owner, key) = (self.spec.clone(), resource.id.clone(), engine.key.clone());
+        let (spec, owner, key) = (self.spec.clone(), resource.id.clone(), self.cx.key());
         blocking(move || snapshot.restore(&spec, &owner.namespace, &objects, &key)).await.map(Arc::new).map_err(failure)
     }
 

@@ -10,7 +10,7 @@ use crate::cluster::{Slot, Store, StoreError};
 use crate::terraform::outputs::Outputs;
 use crate::terraform::{Digests, Error, Facts, Job, Place, Secrets};
 
-const RECORD_DOCUMENT: &str = "record";
+pub const RECORD_DOCUMENT: &str = "record";
 /// The module and its inputs, as they were last applied.
 pub const SNAPSHOT_DOCUMENT: &str = "module";
 pub const LOG_DOCUMENT: &str = "log";

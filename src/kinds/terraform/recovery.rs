@@ -18,7 +18,7 @@ impl Turn<'_> {
         if self.state.is_recovered {
             return Ok(true);
         }
-        let (engine, resource) = (&self.cx.engine, &self.cx.resource);
+        let resource = &self.cx.resource;
         if !self.runner.outwait(&resource.id, self.spec.timeout.into()).await {
             return Ok(false);
         }
@@ -36,7 +36,7 @@ impl Turn<'_> {
             };
             record.note_death(apply, why);
         }
-        self.state.book.save(&engine.store).await?;
+        self.state.book.save(&self.cx.records).await?;
         if let Some(file) = rescued {
             self.state.plan_cache.clear();
             self.push(&file).await?;
@@ -50,7 +50,7 @@ impl Turn<'_> {
             if let Some(lock) =
                 vault.holder().await.map_err(failure)?.filter(|lock| vault.is_own(lock) && !self.is_read_only())
             {
-                self.state.book.confirm(&engine.store).await?;
+                self.state.book.confirm(&self.cx.records).await?;
                 vault.unlock(&lock.id).await.map_err(failure)?;
                 self.tell_released(&lock, "an apply of its own had left it");
             }
@@ -61,12 +61,12 @@ impl Turn<'_> {
 
     /// The tofu of an earlier leader has a grace in which to end and save its state, and needs its lock for that.
     async fn outwait_other_daemon(&mut self) -> Result<(), Failure> {
-        let (engine, resource) = (&self.cx.engine, &self.cx.resource);
+        let resource = &self.cx.resource;
         let is_elsewhere = |record: &Record| record.applying.clone().filter(|apply| apply.daemon != self.runner.home);
         if is_elsewhere(&self.state.book.record).is_none() {
             return Ok(());
         }
-        self.state.book = Book::load(&engine.store, &resource.uid).await?;
+        self.state.book = Book::load(&self.cx.records, &resource.uid).await?;
         let (record, left) = (&self.state.book.record, self.runner.grace().saturating_sub(self.state.loaded.elapsed()));
         let Some(apply) = is_elsewhere(record).filter(|_| !left.is_zero()) else { return Ok(()) };
         if let Some(place) = &record.place {

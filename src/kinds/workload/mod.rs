@@ -80,8 +80,7 @@ fn tell(cx: &Context, happening: &Happening) {
 /// The other ManagedWorkloads of its namespace.
 fn siblings(cx: &Context) -> impl Iterator<Item = Arc<Resource>> {
     let own = &cx.resource.id;
-    cx.engine
-        .resources_of(&MANAGED_WORKLOAD)
+    cx.resources_of(&MANAGED_WORKLOAD)
         .into_iter()
         .filter(move |other| other.id.namespace == own.namespace && other.id != *own)
 }

@@ -111,3 +111,12 @@ impl Delta {
         HealthyRender { inputs: self.inputs.clone(), revision: self.revision.clone(), objects }
     }
 }
+
+impl Past<HealthyRender> {
+    /// Enough to tell two apart.
+    pub fn outline(&self) -> [Option<&str>; 3] {
+        let [healthy, before] =
+            [&self.healthy, &self.before].map(|render| render.as_ref().map(|render| &*render.inputs));
+        [healthy, before, self.retreat.as_ref().map(|rollback| &*rollback.from)]
+    }
+}

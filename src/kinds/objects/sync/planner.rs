@@ -61,6 +61,17 @@ impl Work {
         if self.unavailable.is_empty() { Ok(self.changes) } else { Err(Error::Planning(self.unavailable)) }
     }
 
+    /// Whether any object that it writes is live with this owner's labels.
+    pub fn meets_objects_of(&self, owner: &ObjectId) -> bool {
+        self.steps.iter().any(|step| match step {
+            // A resource that applies itself may have been created from an export of itself.
+            Step::Write(desired, write) => {
+                desired.id != *owner && write.live.as_ref().is_some_and(|live| live.owner.as_ref() == Some(owner))
+            }
+            Step::Delete(_) => false,
+        })
+    }
+
     /// The moorline resources that it changes, each with the account that it will then act as.
     pub fn changed_children(&self) -> impl Iterator<Item = (&Desired, Option<String>)> {
         self.steps.iter().filter_map(|step| match step {

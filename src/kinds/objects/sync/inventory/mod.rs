@@ -55,8 +55,8 @@ pub struct Inventory {
     pub(super) entries: BTreeMap<ObjectId, Entry>,
     /// Keyed digest of the desired state that was last applied in full.
     inputs: String,
-    /// The generation of the spec that was last applied in full, deletes included.
-    generation: i64,
+    /// Digest of the spec that was last applied in full, deletes included.
+    spec: String,
     /// What, besides the manifests, the fingerprints were verified under.
     settings: String,
     /// Something has changed that is worth a write. A new fingerprint is not: losing it costs only a dry run.
@@ -90,6 +90,15 @@ impl Inventory {
         self.entries.get(id).is_some_and(|entry| entry.uid.is_some())
     }
 
+    /// Whether nothing was ever applied.
+    pub fn is_blank(&self) -> bool {
+        self.entries.is_empty() && self.inputs.is_empty()
+    }
+
+    pub fn into_past(self) -> Past<HealthyRender> {
+        self.past
+    }
+
     pub fn inputs(&self) -> &str {
         &self.inputs
     }
@@ -99,12 +108,13 @@ impl Inventory {
         inputs.clone_into(&mut self.inputs);
     }
 
-    pub fn generation(&self) -> i64 {
-        self.generation
+    pub fn spec(&self) -> &str {
+        &self.spec
     }
 
-    pub fn set_generation(&mut self, generation: i64) {
-        self.unsaved |= std::mem::replace(&mut self.generation, generation) != generation;
+    pub fn set_spec(&mut self, digest: String) {
+        self.unsaved |= self.spec != digest;
+        self.spec = digest;
     }
 
     pub fn past(&self) -> &Past<HealthyRender> {

@@ -15,13 +15,11 @@ use crate::kinds::objects::sync::history::Delta;
 use crate::process::blocking;
 use crate::render::Manifest;
 
-const DOCUMENT: &str = "inventory";
-
 #[derive(Default, Deserialize, Serialize)]
 struct Stored {
     inputs: String,
     #[serde(default)]
-    generation: i64,
+    spec: String,
     settings: String,
     objects: Vec<StoredEntry>,
     #[serde(default)]
@@ -103,16 +101,17 @@ fn merge(
 }
 
 impl Inventory {
+    pub const DOCUMENT: &str = "inventory";
+
     pub async fn load(store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
         Self::load_unless(false, store, owner_uid).await
     }
 
     pub async fn load_unless(is_new: bool, store: &Store, owner_uid: &str) -> Result<Self, StoreError> {
-        let (slot, mut layers) = store.load_layers::<Stored>(is_new, DOCUMENT, owner_uid).await?;
+        let (slot, mut layers) = store.load_layers::<Stored>(is_new, Self::DOCUMENT, owner_uid).await?;
         let mut document = layers.pop().unwrap_or_default();
         let whole = std::mem::take(&mut document.objects);
-        let Stored { inputs, generation, settings, objects, past, place, superseded } =
-            layers.pop().unwrap_or(document);
+        let Stored { inputs, spec, settings, objects, past, place, superseded } = layers.pop().unwrap_or(document);
         let (entries, base, past) = blocking(move || {
             let (entries, base) = merge(whole, &superseded, objects);
             let past = past.map(|delta| delta.snapshot(&entries));
@@ -121,7 +120,7 @@ impl Inventory {
         .await;
         let base = if slot.is_amendable() { base } else { Vec::new() };
         let (revision, others) = ("".into(), HashSet::new());
-        Ok(Self { entries, inputs, generation, settings, unsaved: false, past, place, revision, others, slot, base })
+        Ok(Self { entries, inputs, spec, settings, unsaved: false, past, place, revision, others, slot, base })
     }
 
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
@@ -156,7 +155,7 @@ impl Inventory {
     fn stored<'a>(&self, entries: impl Iterator<Item = (&'a ObjectId, &'a Entry)>, superseded: Vec<usize>) -> Stored {
         Stored {
             inputs: self.inputs.clone(),
-            generation: self.generation,
+            spec: self.spec.clone(),
             settings: self.settings.clone(),
             objects: entries.map(StoredEntry::of).collect(),
             past: self.past.map(|snapshot| Delta::between(snapshot, &self.entries)),
