@@ -5,7 +5,6 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Extension;
 use axum::body::Body;
@@ -13,12 +12,12 @@ use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use cookie::time::Duration;
+use cookie::{Cookie, CookieJar, Key, SameSite};
 use jiff::Timestamp;
 use maud::html;
-use openssl::symm::{Cipher, decrypt_aead, encrypt_aead};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha512};
 use subtle::ConstantTimeEq;
 
 use super::frame::{self, Reply, Tab};
@@ -30,8 +29,7 @@ use crate::server::problem::Problem;
 use crate::server::{Server, body};
 
 const COOKIE: &str = "moorline-session";
-const FORMAT: &str = "v1";
-const LIFETIME: Duration = Duration::from_hours(12);
+const LIFETIME: Duration = Duration::hours(12);
 const LONGEST_COOKIE: usize = 4000;
 const PROXY_TOKEN: &str = "x-moorline-proxy-token";
 
@@ -55,29 +53,28 @@ fn is_same(given: &str, known: Option<&String>) -> bool {
     known.is_some_and(|known| given.as_bytes().ct_eq(known.as_bytes()).into())
 }
 
-fn cipher_key(key: &DigestKey) -> Vec<u8> {
-    hex::decode(key.digest([b"session".as_slice()])).unwrap_or_default()
+fn cookie_key(key: &DigestKey) -> Key {
+    Key::from(&Sha512::digest(key.digest([b"session".as_slice()])))
 }
 
-fn seal(key: &DigestKey, proof: Proof, until: Timestamp) -> Option<String> {
-    let (nonce, mut tag, plain) =
-        (rand::random::<[u8; 12]>(), [0; 16], serde_json::to_vec(&(proof, until.as_second())).ok()?);
-    let sealed =
-        encrypt_aead(Cipher::aes_256_gcm(), &cipher_key(key), Some(&nonce), FORMAT.as_bytes(), &plain, &mut tag)
-            .ok()?;
-    Some(format!("{FORMAT}.{}", BASE64_URL_SAFE_NO_PAD.encode([nonce.as_slice(), &tag, &sealed].concat())))
+/// The expiry is inside the encrypted value, as a client can ignore `Max-Age`.
+fn seal(key: &DigestKey, proof: Proof, now: Timestamp) -> Option<Cookie<'static>> {
+    let value = serde_json::to_string(&(proof, now.as_second() + LIFETIME.whole_seconds())).ok()?;
+    let mut jar = CookieJar::new();
+    jar.private_mut(&cookie_key(key)).add(Cookie::build((COOKIE, value)).max_age(LIFETIME));
+    jar.get(COOKIE).cloned()
 }
 
-fn open(key: &DigestKey, cookie: &str, now: Timestamp) -> Option<Proof> {
-    let bytes = BASE64_URL_SAFE_NO_PAD.decode(cookie.strip_prefix(FORMAT)?.strip_prefix('.')?).ok()?;
-    let (nonce, rest) = bytes.split_at_checked(12)?;
-    let (tag, sealed) = rest.split_at_checked(16)?;
-    let plain =
-        decrypt_aead(Cipher::aes_256_gcm(), &cipher_key(key), Some(nonce), FORMAT.as_bytes(), sealed, tag).ok()?;
-    serde_json::from_slice::<(Proof, i64)>(&plain)
-        .ok()
-        .filter(|(_, until)| now.as_second() < *until)
-        .map(|(proof, _)| proof)
+fn open(key: &DigestKey, cookie: Cookie, now: Timestamp) -> Option<Proof> {
+    let cookie = CookieJar::new().private(&cookie_key(key)).decrypt(cookie.into_owned())?;
+    let (proof, until): (Proof, i64) = serde_json::from_str(cookie.value()).ok()?;
+    (now.as_second() < until).then_some(proof)
+}
+
+fn proof_in(headers: &HeaderMap, key: &DigestKey) -> Option<Proof> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let mut ours = lines.flat_map(Cookie::split_parse).flatten().filter(|cookie| cookie.name() == COOKIE);
+    ours.find_map(|cookie| open(key, cookie, Timestamp::now()))
 }
 
 fn unauthorized(why: &str) -> Problem {
@@ -130,13 +127,7 @@ async fn by_proxy(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<
 }
 
 async fn identify(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Caller, Problem> {
-    let cookies =
-        headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
-    let (key, mut ours) = (
-        &server.backend()?.engine.key,
-        cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')),
-    );
-    let proof = ours.find_map(|cookie| open(key, cookie, Timestamp::now()));
+    let proof = proof_in(headers, &server.backend()?.engine.key);
     match (headers.get(header::AUTHORIZATION).filter(|value| caller::is_bearer(value)), proof) {
         _ if headers.contains_key(PROXY_TOKEN) => by_proxy(server, peer, headers).await,
         (Some(bearer), _) => caller::by_token(server, peer, Some(bearer.clone())).await,
@@ -177,15 +168,11 @@ fn form_after(problem: Problem, next: &str) -> Reply {
     Ok(frame::with_status(StatusCode::UNAUTHORIZED, frame::page(None, Tab::Neither, "Sign in", content)))
 }
 
-fn with_cookie(headers: &HeaderMap, value: &str, lifetime: Duration, next: &str) -> Response {
+fn with_cookie(headers: &HeaderMap, cookie: Cookie, next: &str) -> Response {
     let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
         || headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     // Not Strict, or a link in a chat message would lead to the form.
-    let cookie = format!(
-        "{COOKIE}={value}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{}",
-        lifetime.as_secs(),
-        if is_https { "; Secure" } else { "" }
-    );
+    let cookie = Cookie::build(cookie).path("/").http_only(true).same_site(SameSite::Lax).secure(is_https).to_string();
     let is_here = next.starts_with('/')
         && !next.starts_with("//")
         && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
@@ -198,10 +185,9 @@ async fn begin(server: &Server, peer: IpAddr, headers: &HeaderMap, proof: Proof,
     if let Err(problem) = by_proof(server, peer, &proof).await {
         return form_after(problem, next);
     }
-    match seal(&server.backend()?.engine.key, proof, Timestamp::now() + LIFETIME)
-        .filter(|cookie| cookie.len() <= LONGEST_COOKIE)
-    {
-        Some(cookie) => Ok(with_cookie(headers, &cookie, LIFETIME, next)),
+    let cookie = seal(&server.backend()?.engine.key, proof, Timestamp::now());
+    match cookie.filter(|cookie| cookie.value().len() <= LONGEST_COOKIE) {
+        Some(cookie) => Ok(with_cookie(headers, cookie, next)),
         None => form_after(
             unauthorized("This token is too long for a cookie. A proxy can send it with each request."),
             next,
@@ -238,7 +224,7 @@ pub async fn by_form(
 }
 
 pub async fn end(headers: HeaderMap) -> Response {
-    with_cookie(&headers, "", Duration::ZERO, "/")
+    with_cookie(&headers, Cookie::build(COOKIE).removal().build(), "/")
 }
 
 #[cfg(test)]
@@ -248,11 +234,12 @@ mod tests {
     #[test]
     fn a_cookie_opens_only_whole_in_time_and_under_its_key() {
         let (key, now) = (DigestKey::new(&[1; 64]), Timestamp::UNIX_EPOCH);
-        let cookie = seal(&key, Proof::Token("abc".into()), now + LIFETIME).unwrap();
-        assert!(matches!(open(&key, &cookie, now), Some(Proof::Token(token)) if token == "abc"));
-        assert!(
-            open(&key, &cookie, now + LIFETIME).is_none() && open(&DigestKey::new(&[2; 64]), &cookie, now).is_none()
-        );
-        assert!((0..cookie.len()).all(|length| open(&key, &cookie[..length], now).is_none()));
+        let cookie = seal(&key, Proof::Token("abc".into()), now).unwrap();
+        assert!(matches!(open(&key, cookie.clone(), now), Some(Proof::Token(token)) if token == "abc"));
+        assert!(open(&key, cookie.clone(), now + LIFETIME.unsigned_abs()).is_none());
+        assert!(open(&DigestKey::new(&[2; 64]), cookie.clone(), now).is_none());
+        for length in 0..cookie.value().len() {
+            assert!(open(&key, Cookie::new(COOKIE, &cookie.value()[..length]), now).is_none());
+        }
     }
 }
