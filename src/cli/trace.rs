@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use futures::future::join_all;
+use kube::api::ListParams;
 use serde_json::{Value, json};
 
 use super::Result;
@@ -47,10 +48,8 @@ async fn find_object(finder: &Finder, discovery: &Discovery, named: &str) -> Res
     let route = discovery.route(&version, &kind).await?.ok_or("the kind has just gone")?;
     let mut namespaces = finder.namespaces.clone();
     if route.namespaced && namespaces == [""] {
-        let selector =
-            url::form_urlencoded::byte_serialize(format!("metadata.name={name}").as_bytes()).collect::<String>();
-        let all =
-            finder.client.list(&format!("{}?fieldSelector={selector}", route.collection(""))).await.map_err(explain)?;
+        let by_name = ListParams::default().fields(&format!("metadata.name={name}"));
+        let all = finder.client.list_with(&route.collection(""), &by_name).await.map_err(explain)?;
         namespaces = all.iter().map(|object| text(object, "/metadata/namespace").to_owned()).collect();
         if namespaces.len() > 1 {
             return Err(format!("{kind}/{name} exists in {}; choose one with -n", list(namespaces, ", ")).into());

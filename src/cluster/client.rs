@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use http::{Method, StatusCode, header};
 use kube::client::Body;
-use kube::core::Status;
+use kube::core::params::ListParams;
+use kube::core::{Request, Status};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
@@ -215,10 +216,17 @@ impl Client {
     }
 
     pub async fn list(&self, path: &str) -> Result<Vec<Value>, ApiError> {
-        match self.read(path).await?.get_mut("items").map(Value::take) {
-            Some(Value::Array(items)) => Ok(items),
-            _ => Ok(Vec::new()),
-        }
+        self.read(path).await.map(into_items)
+    }
+
+    pub async fn list_with(&self, collection: &str, params: &ListParams) -> Result<Vec<Value>, ApiError> {
+        self.page(collection, params).await.map(into_items)
+    }
+
+    /// The list as the server sends it, with the token for the next page.
+    pub async fn page(&self, collection: &str, params: &ListParams) -> Result<Value, ApiError> {
+        let request = Request::new(collection).list(params).map_err(kube::Error::BuildRequest)?;
+        self.read(&request.uri().to_string()).await
     }
 
     /// Server-side apply. Also says whether it created the object.
@@ -342,6 +350,13 @@ impl Client {
 }
 
 type Reply = Result<(StatusCode, Value), ApiError>;
+
+fn into_items(mut list: Value) -> Vec<Value> {
+    match list.get_mut("items").map(Value::take) {
+        Some(Value::Array(items)) => items,
+        _ => Vec::new(),
+    }
+}
 
 fn unless_missing<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::ListParams;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
@@ -84,14 +85,15 @@ async fn install_kind(client: &Client, kind: &KindInfo, stamps: &Value) -> Resul
 }
 
 async fn until_served(client: &Client, kind: &KindInfo) -> Result<(), ApiError> {
-    let probe = format!("{}?limit=1", Route::moorline(kind).collection(HOME_NAMESPACE));
+    let collection = Route::moorline(kind).collection(HOME_NAMESPACE);
+    let one = ListParams::default().limit(1);
     for _ in 0..SERVED_POLLS {
-        match client.read(&probe).await {
+        match client.page(&collection, &one).await {
             Err(error) if error.code() == Some(404) => tokio::time::sleep(SERVED_POLL).await,
             other => return other.map(drop),
         }
     }
-    client.read(&probe).await.map(drop)
+    client.page(&collection, &one).await.map(drop)
 }
 
 impl Root {

@@ -8,6 +8,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service, ServiceAccount};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
+use kube::api::ListParams;
 use serde_json::{Value, json};
 
 use crate::api::names::HOME_NAMESPACE;
@@ -20,8 +21,8 @@ fn name_of(object: &Value) -> &str {
 }
 
 async fn labelled(client: &Client, route: &Route) -> Result<Vec<Value>> {
-    let mut found =
-        client.list(&format!("{}?labelSelector={APP_LABEL}%3D{NAME}", route.collection(HOME_NAMESPACE))).await?;
+    let ours = ListParams::default().labels(&format!("{APP_LABEL}={NAME}"));
+    let mut found = client.list_with(&route.collection(HOME_NAMESPACE), &ours).await?;
     found.retain(|object| object["metadata"]["labels"][INSTANCE_LABEL].as_str().is_some_and(is_instance));
     Ok(found)
 }

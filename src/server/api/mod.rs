@@ -13,6 +13,7 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
+use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -56,10 +57,8 @@ struct Page {
 
 async fn all(Extension(caller): Extension<Caller>, at: Address, page: Result<Query<Page>, QueryRejection>) -> Reply {
     let Query(Page { label_selector, limit, r#continue }) = page.map_err(Problem::bad_request)?;
-    let given = [("labelSelector", label_selector), ("limit", limit.map(|n| n.to_string())), ("continue", r#continue)];
-    let given = given.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-    let mut page = caller.client.read(&format!("{}?{query}", at.collection())).await?;
+    let params = ListParams { label_selector, limit, continue_token: r#continue, ..ListParams::default() };
+    let mut page = caller.client.page(&at.collection(), &params).await?;
     let items = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
     let next = Some(text(&page, "/metadata/continue")).filter(|token| !token.is_empty());
     Ok(problem::json(
