@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 
-use super::{ApiError, Client, Route, text};
+use super::{ApiError, Client, Route};
 use crate::api::group_of;
 
 pub struct Discovery {
@@ -42,9 +43,10 @@ impl Discovery {
         if group.is_empty() {
             return Ok(None);
         }
-        let listing = self.read(Route::base(&format!("{group}/")).trim_end_matches('/')).await?.unwrap_or_default();
-        for version in listing["versions"].as_array().into_iter().flatten() {
-            if let Some(route) = self.route(text(version, "/groupVersion"), kind).await? {
+        let path = Route::base(&format!("{group}/"));
+        let Some(group) = self.read::<APIGroup>(path.trim_end_matches('/')).await? else { return Ok(None) };
+        for version in &group.versions {
+            if let Some(route) = self.route(&version.group_version, kind).await? {
                 return Ok(Some(route));
             }
         }
@@ -56,27 +58,26 @@ impl Discovery {
         self.routes.lock().remove(api_version);
     }
 
-    async fn read(&self, path: &str) -> Result<Option<Value>, ApiError> {
+    async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
+        let unreadable = |error| ApiError::Unreachable(format!("the reply from {path} is malformed: {error}"));
         match self.client.read(path).await {
             Err(error) if error.code() == Some(404) => Ok(None),
-            other => other.map(Some),
+            reply => serde_json::from_value(reply?).map(Some).map_err(unreadable),
         }
     }
 }
 
-fn routes_in(api_version: &str, list: &Value) -> Vec<Arc<Route>> {
-    let resources = || list["resources"].as_array().into_iter().flatten();
-    let route = |resource: &Value| {
-        let plural = text(resource, "/name");
+fn routes_in(api_version: &str, list: &APIResourceList) -> Vec<Arc<Route>> {
+    let route = |resource: &APIResource| {
         Arc::new(Route {
             api_version: api_version.to_owned(),
-            kind: text(resource, "/kind").to_owned(),
-            plural: plural.to_owned(),
-            namespaced: resource["namespaced"] == true,
-            has_status: resources().any(|other| text(other, "/name").strip_suffix("/status") == Some(plural)),
+            kind: resource.kind.clone(),
+            plural: resource.name.clone(),
+            namespaced: resource.namespaced,
+            has_status: list.resources.iter().any(|other| other.name.strip_suffix("/status") == Some(&resource.name)),
         })
     };
-    resources().filter(|resource| !text(resource, "/name").contains('/')).map(route).collect()
+    list.resources.iter().filter(|resource| !resource.name.contains('/')).map(route).collect()
 }
 
 /// Whether kube-apiserver itself serves the group. Some CRDs, such as the Gateway API's, end in `k8s.io` too.
