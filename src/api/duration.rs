@@ -37,33 +37,18 @@ impl FromStr for GoDuration {
     type Err = InvalidDuration;
 
     fn from_str(text: &str) -> Result<Self, InvalidDuration> {
-        total_seconds(text)
-            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        parse_unsigned(text)
             .filter(|total| (SHORTEST..=LONGEST).contains(total))
             .map(Self)
             .ok_or_else(|| InvalidDuration(text.to_owned()))
     }
 }
 
-fn total_seconds(mut rest: &str) -> Option<f64> {
-    let mut total = 0.0;
-    while !rest.is_empty() {
-        let (number, tail) = rest.split_at(rest.find(|c: char| c.is_ascii_alphabetic())?);
-        let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(tail.len()));
-        let scale = match unit {
-            "ms" => 0.001,
-            "s" => 1.0,
-            "m" => 60.0,
-            "h" => 3600.0,
-            _ => return None,
-        };
-        if !number.starts_with(|c: char| c.is_ascii_digit()) {
-            return None;
-        }
-        total += number.parse::<f64>().ok()? * scale;
-        rest = tail;
+fn parse_unsigned(text: &str) -> Option<Duration> {
+    if !text.starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
     }
-    Some(total)
+    text.parse::<kube::core::Duration>().ok().map(Duration::from)
 }
 
 impl fmt::Display for GoDuration {
@@ -116,7 +101,7 @@ impl TryFrom<String> for Delay {
     type Error = InvalidDuration;
 
     fn try_from(text: String) -> Result<Self, InvalidDuration> {
-        let is_zero = !text.is_empty() && total_seconds(&text) == Some(0.0);
+        let is_zero = parse_unsigned(&text) == Some(Duration::ZERO);
         if is_zero { Ok(Self::default()) } else { text.parse().map(|GoDuration(duration)| Self(duration)) }
     }
 }
@@ -139,7 +124,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_other_units_signs_zero_and_overflow() {
+    fn refuses_days_signs_zero_and_overflow() {
         for text in ["", "5", "1d", "-1s", "1h-5m", "0s", "s", "1 s", "1e3s", "99999999999999999999999h"] {
             assert!(text.parse::<GoDuration>().is_err(), "{text}");
         }
