@@ -72,7 +72,8 @@ pub async fn follow<K>(
             return;
         }
         pause = if started.elapsed() > LONGEST_PAUSE { SHORTEST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
-        tokio::time::sleep(pause).await;
+        // Watches break together when the server restarts, and must not all list again at once.
+        tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..=1.0))).await;
     }
 }
 
