@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::plan::{Masker, SHORTEST_INSIDE_TEXT, secret_values, truncate};
+
+/// As by `url.QueryEscape`, which a template's `urlquery` calls.
+const ESCAPED_BY_GO: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// The strings and numbers at or below `value`.
 pub fn leaves(value: &Value, into: &mut Vec<String>) {
@@ -28,17 +32,12 @@ pub fn of_secret(object: &Value, into: &mut Vec<String>) {
 
 /// `secrets`, and what a template's usual functions make of them: `nindent`, `toYaml`, `urlquery`, and printing a number.
 pub fn as_templated(secrets: &[String]) -> Vec<String> {
-    let escape = |byte: u8| match byte {
-        b' ' => "+".to_owned(),
-        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
     let mut all = BTreeSet::from_iter(secrets.iter().cloned());
     for secret in secrets {
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_INSIDE_TEXT);
         all.extend(lines.flat_map(|line| [line.to_owned(), line.replace('\'', "''")]));
-        let in_query: String = secret.bytes().map(escape).collect();
-        all.extend([in_query.replace('+', "%20"), in_query]);
+        let escaped = utf8_percent_encode(secret, ESCAPED_BY_GO).to_string();
+        all.extend([escaped.replace("%20", "+"), escaped]);
         let number = secret.parse::<f64>().map(|number| format!("{number:e}")).unwrap_or_default();
         all.extend(number.split_once('e').map(|(digits, power)| format!("{digits}e+{power:0>2}")));
     }
