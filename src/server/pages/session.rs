@@ -9,7 +9,7 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Query, Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use cookie::time::Duration;
@@ -145,7 +145,15 @@ pub async fn require(State(server): State<Arc<Server>>, mut request: Request, ne
             response.extensions_mut().insert(caller);
             Ok(response)
         }
-        Err(problem) => form_after(problem, &request.uri().to_string().replace("/reconcile", "")),
+        Err(problem) => form_after(problem, &page_after_sign_in(request.method(), request.uri())),
+    }
+}
+
+/// Signing in ends in a GET, and the Reconcile button posts to a path that has no page.
+fn page_after_sign_in(method: &Method, uri: &Uri) -> String {
+    match uri.path().strip_suffix("/reconcile") {
+        Some(resource) if method == Method::POST => resource.to_owned(),
+        _ => uri.to_string(),
     }
 }
 
@@ -230,6 +238,17 @@ pub async fn end(headers: HeaderMap) -> Response {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn signing_in_leads_back_to_a_resource_of_any_name() {
+        let after = |method, uri| page_after_sign_in(&method, &Uri::from_static(uri));
+        for page in ["/resources/a/b/reconciler", "/resources/a/b/reconcile", "/resources/reconcile/b/c/plan?change=1"]
+        {
+            assert_eq!(after(Method::GET, page), page);
+        }
+        assert_eq!(after(Method::POST, "/resources/a/b/reconcile/reconcile"), "/resources/a/b/reconcile");
+        assert_eq!(after(Method::POST, "/resources/a/b/reconcile/plan"), "/resources/a/b/reconcile/plan");
+    }
 
     #[test]
     fn a_cookie_opens_only_whole_in_time_and_under_its_key() {
