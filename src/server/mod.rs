@@ -44,6 +44,7 @@ pub struct Server {
     stopping: CancellationToken,
     hooks: hooks::Hooks,
     callers: caller::Callers,
+    proxy_guesses: pages::Guesses,
     sights: pages::PlanCache,
 }
 
@@ -54,6 +55,7 @@ impl Server {
             stopping,
             hooks: Default::default(),
             callers: Default::default(),
+            proxy_guesses: Default::default(),
             sights: Default::default(),
         })
     }

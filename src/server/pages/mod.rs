@@ -19,7 +19,7 @@ use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{get, post};
 
-pub use self::session::SignIn;
+pub use self::session::{Guesses, SignIn};
 pub use self::sight::PlanCache;
 use super::problem::reply;
 use super::{Server, origin};

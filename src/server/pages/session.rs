@@ -26,6 +26,7 @@ use crate::plan::DigestKey;
 use crate::server::caller::{self, Caller};
 use crate::server::listen::Peer;
 use crate::server::problem::Problem;
+use crate::server::rate::Limiter;
 use crate::server::{Server, body};
 
 const COOKIE: &str = "moorline-session";
@@ -41,6 +42,9 @@ pub struct SignIn {
     /// Whoever sends it is believed about who the user is.
     pub proxy_token: Option<String>,
 }
+
+/// Wrong proxy tokens, counted apart from other refusals: the proxy's users share its address, and must not lock it out.
+pub type Guesses = Limiter<IpAddr, 5, 100>;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -103,20 +107,23 @@ async fn by_proof(server: &Server, peer: IpAddr, proof: &Proof) -> Result<Caller
     }
 }
 
-async fn by_proxy(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Caller, Problem> {
-    let (backend, text) =
-        (server.backend()?, |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default());
-    if !is_same(text(PROXY_TOKEN), backend.sign_in.proxy_token.as_ref()) {
-        return Err(caller::refusal(
-            server,
-            peer,
-            unauthorized("The proxy's token is not the one in --proxy-token-file."),
-        ));
+/// The limit is asked before the token is compared, or a right guess would pass however many wrong ones came before it.
+fn check_proxy_token(guesses: &Guesses, peer: IpAddr, given: &str, known: Option<&String>) -> Result<(), Problem> {
+    const WHAT: &str = "requests with a wrong proxy token";
+    guesses.check(&peer, WHAT)?;
+    if is_same(given, known) {
+        return Ok(());
     }
-    let (user, groups) = (
-        text("x-forwarded-user"),
-        Vec::from_iter(text("x-forwarded-groups").split(',').map(str::trim).filter(|group| !group.is_empty())),
-    );
+    guesses.spend(peer, WHAT)?;
+    Err(unauthorized("The proxy's token is not the one in --proxy-token-file."))
+}
+
+async fn by_proxy(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Caller, Problem> {
+    let backend = server.backend()?;
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    check_proxy_token(&server.proxy_guesses, peer, text(PROXY_TOKEN), backend.sign_in.proxy_token.as_ref())?;
+    let user = text("x-forwarded-user");
+    let groups = Vec::from_iter(text("x-forwarded-groups").split(',').map(str::trim).filter(|group| !group.is_empty()));
     let is_plain = |name: &&str| !name.is_empty() && !name.starts_with("system:");
     let client = backend.own.managing_as(manager::API).impersonating(user, &groups);
     let client = client.filter(|_| [user].iter().chain(&groups).all(is_plain));
@@ -238,6 +245,21 @@ pub async fn end(headers: HeaderMap) -> Response {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn after_many_wrong_proxy_tokens_the_right_one_waits_too() {
+        let guesses = Guesses::default();
+        let known = "right".to_owned();
+        let refusal = |host, token| {
+            let result = check_proxy_token(&guesses, IpAddr::from([127, 0, 0, host]), token, Some(&known));
+            result.err().map(|problem| problem.status.as_u16())
+        };
+        assert!((0..200).all(|_| refusal(1, "right").is_none()));
+        assert!((0..100).all(|_| refusal(1, "wrong") == Some(401)));
+        assert_eq!([refusal(1, "wrong"), refusal(1, "right"), refusal(2, "right")], [Some(429), Some(429), None]);
+        tokio::time::advance(std::time::Duration::from_secs(1)).await;
+        assert_eq!(refusal(1, "right"), None);
+    }
 
     #[test]
     fn signing_in_leads_back_to_a_resource_of_any_name() {
