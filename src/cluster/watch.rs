@@ -1,6 +1,6 @@
 //! Watches the metadata of managed objects, to know without asking that one is unchanged.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
@@ -26,6 +27,8 @@ use crate::api::{ObjectId, group_of};
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Far longer than a reply can take.
+const TOMBSTONE_LIFETIME: Duration = Duration::from_mins(10);
 
 pub type Metadata = PartialObjectMeta<DynamicObject>;
 
@@ -55,7 +58,7 @@ pub async fn follow<K>(
     };
     let mut pause = SHORTEST_PAUSE;
     loop {
-        let started = tokio::time::Instant::now();
+        let started = Instant::now();
         let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
         let error = loop {
             match events.next().await {
@@ -91,7 +94,7 @@ fn fingerprint(meta: &ObjectMeta) -> u64 {
 
 struct Seen {
     version: String,
-    /// `None` once it is deleted. The entry stays, so that a late reply cannot bring the object back.
+    /// `None` once it is deleted. The entry stays a while as a tombstone, so that a late reply cannot bring the object back.
     fingerprint: Option<u64>,
     owner: Option<ObjectId>,
 }
@@ -106,6 +109,27 @@ enum Link {
 struct KindWatch {
     link: watch::Sender<Link>,
     objects: HashMap<ObjectId, Seen>,
+    /// When each delete was seen, oldest first, with the object's last version.
+    tombstones: VecDeque<(Instant, ObjectId, String)>,
+}
+
+impl KindWatch {
+    fn new() -> Self {
+        Self { link: watch::Sender::new(Link::Starting), objects: HashMap::new(), tombstones: VecDeque::new() }
+    }
+
+    /// Returns the entry that `seen` replaces, and drops the tombstones that have expired.
+    fn insert(&mut self, id: &ObjectId, seen: Seen) -> Option<Seen> {
+        while let Some((_, id, version)) = self.tombstones.pop_front_if(|(at, ..)| at.elapsed() > TOMBSTONE_LIFETIME) {
+            if self.objects.get(&id).is_some_and(|seen| seen.fingerprint.is_none() && seen.version == version) {
+                self.objects.remove(&id);
+            }
+        }
+        if seen.fingerprint.is_none() {
+            self.tombstones.push_back((Instant::now(), id.clone(), seen.version.clone()));
+        }
+        self.objects.insert(id.clone(), seen)
+    }
 }
 
 /// By group, then kind.
@@ -141,7 +165,7 @@ impl Watches {
                 tokio::spawn(
                     self.closed.clone().run_until_cancelled_owned(self.clone().track(client.clone(), route.clone())),
                 );
-                KindWatch { link: watch::Sender::new(Link::Starting), objects: HashMap::new() }
+                KindWatch::new()
             });
             watch.link.subscribe()
         };
@@ -193,7 +217,7 @@ impl Watches {
         let replaced = self.with_kind(&id.group, &id.kind, |watch| match watch.objects.get(id) {
             Some(old) if is_older(&new.version, &old.version) => None,
             Some(old) if old.version == new.version && old.fingerprint == new.fingerprint => None,
-            _ => Some(watch.objects.insert(id.clone(), new)),
+            _ => Some(watch.insert(id, new)),
         });
         let Some(Some(old)) = replaced else { return };
         let edited = old.as_ref().is_none_or(|old| old.fingerprint != fingerprint);
@@ -251,5 +275,35 @@ fn seen(meta: &ObjectMeta, deleted: bool) -> Seen {
         version: meta.resource_version.clone().unwrap_or_default(),
         fingerprint: (!deleted).then(|| fingerprint(meta)),
         owner: meta.labels.as_ref().and_then(owner_in),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_tombstone_stops_late_replies_and_then_expires() {
+        let watches = Watches::none();
+        watches.kinds.lock().entry(String::new()).or_default().insert("ConfigMap".into(), KindWatch::new());
+        let record = |name, version: &str, fingerprint| {
+            let seen = Seen { version: version.into(), fingerprint, owner: None };
+            watches.record(&ObjectId::new("", "ConfigMap", "a", name), seen, true);
+        };
+        let entries = || {
+            let read = |watch: &mut KindWatch| Vec::from_iter(watch.objects.values().map(|seen| seen.fingerprint));
+            let mut entries = watches.with_kind("", "ConfigMap", read).unwrap();
+            entries.sort();
+            entries
+        };
+        record("gone", "2", None);
+        record("gone", "1", Some(1));
+        record("back", "3", None);
+        record("back", "4", Some(4));
+        assert_eq!(entries(), [None, Some(4)]);
+
+        tokio::time::advance(TOMBSTONE_LIFETIME * 2).await;
+        record("other", "5", Some(5));
+        assert_eq!(entries(), [Some(4), Some(5)]);
     }
 }
