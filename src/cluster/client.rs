@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::client::Body;
 use kube::core::params::ListParams;
 use kube::core::{Request, Status};
@@ -20,6 +21,8 @@ use crate::term::Term;
 /// A little above the API server's own limit on a request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MOST_THROTTLED_TRIES: usize = 8;
+/// A tenant's kubeconfig can name any server, and all tenants share the daemon's memory.
+const LONGEST_REPLY: usize = 128 << 20;
 const JSON: &str = "application/json";
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -30,6 +33,8 @@ pub enum ApiError {
     Unreachable(String),
     #[error("not written, because this daemon's Lease has lapsed")]
     Lapsed,
+    #[error("the API server's reply is larger than the limit of {} MiB", LONGEST_REPLY >> 20)]
+    TooLarge,
 }
 
 impl ApiError {
@@ -40,7 +45,7 @@ impl ApiError {
     pub fn status(&self) -> Option<&Status> {
         match self {
             Self::Refused(status) => Some(status),
-            Self::Unreachable(_) | Self::Lapsed => None,
+            Self::Unreachable(_) | Self::Lapsed | Self::TooLarge => None,
         }
     }
 
@@ -315,7 +320,7 @@ impl Client {
             let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
             let exchange = async {
                 let (head, body) = self.inner.send(request).await?.into_parts();
-                Ok::<_, ApiError>((head, body.collect_bytes().await?))
+                Ok::<_, ApiError>((head, read_body(body).await?))
             };
             let exchange = async {
                 match self.term.as_ref().filter(|_| method != Method::GET && !self.dry_run) {
@@ -341,7 +346,7 @@ impl Client {
             let (head, bytes) = reply?;
             tries += 1;
             if head.status != StatusCode::TOO_MANY_REQUESTS || tries == MOST_THROTTLED_TRIES {
-                return Ok((head, bytes.into()));
+                return Ok((head, bytes));
             }
             let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             tokio::time::sleep(Duration::from_secs(asked.unwrap_or(1).min(30))).await;
@@ -350,6 +355,14 @@ impl Client {
 }
 
 type Reply = Result<(StatusCode, Value), ApiError>;
+
+async fn read_body(body: Body) -> Result<Vec<u8>, ApiError> {
+    match Limited::new(body, LONGEST_REPLY).collect().await {
+        Ok(body) => Ok(body.to_bytes().into()),
+        Err(error) if error.is::<LengthLimitError>() => Err(ApiError::TooLarge),
+        Err(error) => Err(kube::Error::Service(error).into()),
+    }
+}
 
 fn into_items(mut list: Value) -> Vec<Value> {
     match list.get_mut("items").map(Value::take) {
@@ -362,5 +375,29 @@ fn unless_missing<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError>
     match result {
         Err(error) if error.is_missing_object() => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reply_without_end_is_cut_off() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            let mut buffer = vec![0; 1 << 20];
+            assert!(stream.read(&mut buffer).await.unwrap() > 0);
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+            while stream.write_all(&buffer).await.is_ok() {}
+        });
+        let client = Client::new(kube::Config::new(url.parse().unwrap()), "test", 1).unwrap();
+        let error = client.read("/version").await.unwrap_err();
+        assert_eq!(error.to_string(), "the API server's reply is larger than the limit of 128 MiB");
     }
 }
