@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::common::{APPROVE_PLAN_PATTERN, NAMESPACE_PATTERN, auto, seconds, yes};
 use super::{
     BuildMetadata, CommonMetadata, Decryption, Dependency, DriftDetection, GoDuration, Image, InputKind, Patch,
-    Rollback, SourceRef, Status, Window,
+    Rollback, Selector, SourceRef, Status, Window,
 };
 
 /// Which manifests to apply, and under what gate.
@@ -238,32 +238,4 @@ pub struct IgnoreRule {
     /// The objects that the rule covers; by default all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<Selector>,
-}
-
-/// Selects objects. Everything that is set must match.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Selector {
-    /// A regular expression for the whole API group.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<String>,
-    /// A regular expression for the whole API version.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
-    /// A regular expression for the whole kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
-    /// A regular expression for the whole name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// A regular expression for the whole namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
-    /// A label selector, as kubectl's `-l` takes it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub label_selector: Option<String>,
-    /// The same, over annotations.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub annotation_selector: Option<String>,
 }

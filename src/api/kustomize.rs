@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LocalRef, Selector};
+use super::LocalRef;
 
 /// A change to rendered objects, made by kustomize.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -81,4 +81,32 @@ pub struct Rollback {
     /// When new desired state fails its health checks. The way back is a plan, and holds until the inputs change.
     #[serde(default)]
     pub on_failure: bool,
+}
+
+/// Selects objects. Everything that is set must match.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Selector {
+    /// A regular expression for the whole API group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// A regular expression for the whole API version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// A regular expression for the whole kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// A regular expression for the whole name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// A regular expression for the whole namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// A label selector, as kubectl's `-l` takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_selector: Option<String>,
+    /// The same, over annotations.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotation_selector: Option<String>,
 }

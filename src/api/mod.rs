@@ -7,6 +7,7 @@ mod external_artifact;
 mod gate;
 mod git_repository;
 mod helm_release;
+mod kind_status;
 mod kustomization;
 mod kustomize;
 pub(crate) mod names;
@@ -32,15 +33,17 @@ pub use git_repository::{
     VerificationMode,
 };
 pub use helm_release::{
-    ActionStrategy, ActionStrategyName, ChartRef, ChartSource, ChartSpec, ChartStatus, ChartTemplate, CrdPolicy,
-    HelmAction, HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, HelmTest, Install,
+    ActionStrategy, ActionStrategyName, ChartRef, ChartSource, ChartSpec, ChartTemplate, CrdPolicy, HelmAction,
+    HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, HelmTest, Install,
     KustomizeChanges, PostRenderer, ReconcileStrategy, Remedy, Uninstall, Upgrade, ValuesFrom,
 };
+pub use kind_status::helm_release::ChartStatus;
+pub use kind_status::terraform::{Inventory, InventoryEntry, LockStatus};
 pub use kustomization::{
-    DeletionPolicy, HealthCheck, HealthCheckExpr, IgnoreRule, Kustomization, KustomizationSpec, PostBuild, Selector,
+    DeletionPolicy, HealthCheck, HealthCheckExpr, IgnoreRule, Kustomization, KustomizationSpec, PostBuild,
     SubstituteFrom, SubstituteStrategy,
 };
-pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback};
+pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback, Selector};
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
 pub(crate) use object_id::{ObjectId, group_of};
 pub(crate) use reason::Reason;
@@ -55,8 +58,7 @@ pub use status::{
 };
 pub(crate) use terraform::state_secret;
 pub use terraform::{
-    BackendConfig, EnvFrom, EnvVar, FileLocation, FileMapping, ForceUnlock, Inventory, InventoryEntry, KeyRef,
-    KeysFrom, LockStatus, NamedInput, OptionalRef, OutputsSecret, Probe, ProbeType, Remediation, RetryStrategy,
-    RunnerPodSpec, RunnerPodTemplate, SecretKey, SecretRef, StateLocking, Terraform, TerraformSpec, ValueFrom,
-    Variable, VarsFrom,
+    BackendConfig, EnvFrom, EnvVar, FileLocation, FileMapping, ForceUnlock, KeyRef, KeysFrom, NamedInput, OptionalRef,
+    OutputsSecret, Probe, ProbeType, Remediation, RetryStrategy, RunnerPodSpec, RunnerPodTemplate, SecretKey,
+    SecretRef, StateLocking, Terraform, TerraformSpec, ValueFrom, Variable, VarsFrom,
 };

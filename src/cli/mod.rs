@@ -15,6 +15,8 @@ mod progress;
 mod render;
 mod run;
 mod settings;
+mod sites;
+mod spec;
 mod steer;
 mod tofu_settings;
 mod trace;

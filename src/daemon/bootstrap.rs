@@ -9,7 +9,7 @@ use kube::api::ListParams;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::{Error, Import};
+use super::Error;
 use crate::api::ObjectId;
 use crate::api::crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo, STATUS_FORMAT};
 use crate::api::names::{API_VERSION, GROUP, HOME_NAMESPACE, ROOT, annotation, label, manager};
@@ -110,18 +110,8 @@ impl Root {
     }
 }
 
-pub async fn seed(
-    client: &Client,
-    root: Option<&Root>,
-    import: Option<&Import>,
-    shard: Option<&str>,
-) -> Result<(), Error> {
-    let seeder = Seeder { client: client.managing_as(manager::BOOTSTRAP), shard };
-    let mut source = match import {
-        Some(import) => import.run(&seeder, root).await?,
-        None => json!({}),
-    };
-    let Some(root) = root else { return Ok(()) };
+/// Sets up the two resources named `root`. `source` has the fields that the GitRepository takes over from Flux's.
+pub(super) async fn seed(seeder: &Seeder<'_>, root: &Root, mut source: Value) -> Result<(), Error> {
     merge(&mut source, root.source());
     let mut sync = json!({"sourceRef": {"kind": GIT_REPOSITORY.kind, "name": ROOT}});
     if let Some(path) = &root.path {
@@ -144,7 +134,11 @@ pub(super) struct Seeder<'a> {
     shard: Option<&'a str>,
 }
 
-impl Seeder<'_> {
+impl<'a> Seeder<'a> {
+    pub fn new(client: &Client, shard: Option<&'a str>) -> Self {
+        Self { client: client.managing_as(manager::BOOTSTRAP), shard }
+    }
+
     pub async fn exists(&self, id: &ObjectId) -> Result<bool, Error> {
         let live = self.client.get(&Route::of_resource(id).unwrap_or_default()).await;
         Ok(live.map_err(failed(format!("read {id}")))?.is_some())

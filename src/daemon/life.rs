@@ -4,11 +4,13 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Election, Error, Root, bootstrap};
+use super::bootstrap::{self, Seeder};
+use super::{Election, Error, Root};
 use crate::engine::{Engine, Resource};
 use crate::notify::Post;
 use crate::term::Term;
@@ -84,7 +86,14 @@ impl Daemon {
     async fn lead(&self) -> Result<(), Error> {
         // A shard reads Flux's resources too, and leaves the import to the daemon that has `root`, or has no shard.
         let import = self.import.as_ref().filter(|_| self.root.is_some() || self.engine.shard().is_none());
-        bootstrap::seed(&self.engine.cluster.client, self.root.as_ref(), import, self.engine.shard()).await?;
+        let seeder = Seeder::new(&self.engine.cluster.client, self.engine.shard());
+        let source = match import {
+            Some(import) => import.run(&seeder, self.root.as_ref()).await?,
+            None => json!({}),
+        };
+        if let Some(root) = &self.root {
+            bootstrap::seed(&seeder, root, source).await?;
+        }
         Ok(self.engine.lead().await?)
     }
 

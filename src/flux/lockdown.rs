@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::translate::Remark;
+use super::Remark;
 use crate::api::peers::APPLIERS;
 use crate::cluster::items;
 

@@ -10,6 +10,7 @@ mod reshape;
 mod rules;
 pub mod start;
 mod translate;
+mod translation;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -19,7 +20,8 @@ use serde_json::Value;
 
 pub use self::notifications::{RENAMED, provider_of};
 pub use self::references::{AUTOMATION, may_need_sources, needed_by_flux, source_of};
-pub use self::translate::{Remark, Translation, concerns, is_kept, translate};
+pub use self::translate::{concerns, is_kept, translate};
+pub use self::translation::{Remark, Translation};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
 use crate::api::peers::{NOTIFICATION, PROVIDER};

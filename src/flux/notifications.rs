@@ -1,18 +1,16 @@
 //! Receivers, and Alerts with their Providers.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::reshape::take;
-use super::translate::{Translation, translate, translate_part};
+use super::translation::Translation;
 use crate::api::ObjectId;
-use crate::api::crd::{NOTIFIER, kind_info};
-use crate::api::peers::{ALERT, NOTIFICATION, PROVIDER};
+use crate::api::crd::kind_info;
+use crate::api::peers::{ALERT, NOTIFICATION};
 use crate::cluster::{items, text};
 
 /// An Alert's fields, and what a Notifier calls them.
 pub const RENAMED: [(&str, &str); 2] = [("eventSources", "resources"), ("eventSeverity", "severity")];
-/// What a Notifier has from the Provider.
-const ENDPOINT: [&str; 5] = ["type", "address", "channel", "secretRef", "timeout"];
 
 fn is_ours(subject: &Value) -> bool {
     let kind = text(subject, "/kind");
@@ -92,27 +90,5 @@ pub fn fields(kind: &str, spec: &mut Value, translation: &mut Translation) {
 pub fn rename_alert(spec: &mut Value) {
     for (theirs, own) in RENAMED {
         take(spec, theirs).into_iter().for_each(|value| spec[own] = value);
-    }
-}
-
-/// Gives the Notifier that `alert` has become its Provider's endpoint.
-pub fn join(notifier: &mut Value, alert: &Value, provider: Option<&Value>, translation: &mut Translation) {
-    let name = provider_of(alert).unwrap_or_default();
-    take(&mut notifier["spec"], "providerRef");
-    let Some(provider) = provider else {
-        return translation.refuse(
-            "spec.providerRef",
-            format!("have the same Kustomization apply Provider {name}; the two become one {}", NOTIFIER.kind),
-        );
-    };
-    let endpoint = translate_part(&PROVIDER, provider).filter(|_| translate(provider, None).gaps.is_empty());
-    let (Some(mut endpoint), true) = (endpoint, notifier["spec"].is_object()) else {
-        return translation.refuse("spec.providerRef", format!("see to Provider {name}, which is not carried"));
-    };
-    for field in ENDPOINT {
-        take(&mut endpoint["spec"], field).into_iter().for_each(|value| notifier["spec"][field] = value);
-    }
-    if provider["spec"]["suspend"] == true {
-        notifier["spec"]["suspend"] = json!(true);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::translate::Translation;
+use super::translation::Translation;
 use crate::api::names::API_VERSION;
 use crate::api::peers::{NOTIFICATION, peer};
 use crate::api::{GoDuration, group_of};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::translate::Translation;
+use super::translation::Translation;
 
 enum Fate {
     /// It says nothing that the rest does not.

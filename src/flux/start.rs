@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::translate::{Remark, translate};
+use super::Remark;
+use super::translate::translate;
 use crate::api::crd::KUSTOMIZATION;
 use crate::api::peers::FLUX_SYSTEM;
 use crate::api::{ApprovalMode, ObjectId};

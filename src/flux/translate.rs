@@ -2,39 +2,16 @@
 
 use serde_json::{Value, json};
 
+use super::translation::{Remark, Translation};
 use super::{notifications, reshape, rules};
 use crate::api::ObjectId;
-use crate::api::crd::EXTERNAL_ARTIFACT;
+use crate::api::crd::{EXTERNAL_ARTIFACT, NOTIFIER};
 use crate::api::names::{API_VERSION, annotation};
 use crate::api::peers::{ALERT, GENERATOR, PROVIDER, Peer, SOURCE, peer};
 use crate::cluster::{items, marked, schema};
 
-/// Something about a field.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Remark {
-    pub field: String,
-    pub text: String,
-}
-
-#[derive(Default)]
-pub struct Translation {
-    /// With any gap they only show what was meant, and must not be applied.
-    pub objects: Vec<Value>,
-    /// Why it is not carried, and what to do.
-    pub gaps: Vec<Remark>,
-    /// What it does differently.
-    pub notes: Vec<Remark>,
-}
-
-impl Translation {
-    pub fn refuse(&mut self, field: impl Into<String>, advice: impl Into<String>) {
-        self.gaps.push(Remark { field: field.into(), text: advice.into() });
-    }
-
-    pub fn note(&mut self, field: impl Into<String>, difference: impl Into<String>) {
-        self.notes.push(Remark { field: field.into(), text: difference.into() });
-    }
-}
+/// What a Notifier has from the Provider.
+const ENDPOINT: [&str; 5] = ["type", "address", "channel", "secretRef", "timeout"];
 
 /// Whether objects of this kind are translated, or refused for want of a counterpart.
 pub fn concerns(id: &ObjectId) -> bool {
@@ -64,7 +41,7 @@ pub fn translate(object: &Value, provider: Option<&Value>) -> Translation {
     rename(peer, &mut own, &mut translation);
     reshape::defaults(peer.kind, &mut own["spec"], &mut translation);
     if peer.kind == ALERT.kind {
-        notifications::join(&mut own, object, provider, &mut translation);
+        join_provider(&mut own, object, provider, &mut translation);
     }
     translation.objects = if peer.kind == GENERATOR.kind { artifacts(own) } else { vec![own] };
 
@@ -110,6 +87,30 @@ fn rename(peer: &Peer, object: &mut Value, translation: &mut Translation) {
         if peer.kind == ALERT.kind {
             notifications::rename_alert(spec);
         }
+    }
+}
+
+/// Gives the Notifier that `alert` has become its Provider's endpoint.
+fn join_provider(notifier: &mut Value, alert: &Value, provider: Option<&Value>, translation: &mut Translation) {
+    let name = notifications::provider_of(alert).unwrap_or_default();
+    reshape::take(&mut notifier["spec"], "providerRef");
+    let Some(provider) = provider else {
+        return translation.refuse(
+            "spec.providerRef",
+            format!("have the same Kustomization apply Provider {name}; the two become one {}", NOTIFIER.kind),
+        );
+    };
+    let endpoint = translate_part(&PROVIDER, provider).filter(|_| translate(provider, None).gaps.is_empty());
+    let (Some(mut endpoint), true) = (endpoint, notifier["spec"].is_object()) else {
+        return translation.refuse("spec.providerRef", format!("see to Provider {name}, which is not carried"));
+    };
+    for field in ENDPOINT {
+        if let Some(value) = reshape::take(&mut endpoint["spec"], field) {
+            notifier["spec"][field] = value;
+        }
+    }
+    if provider["spec"]["suspend"] == true {
+        notifier["spec"]["suspend"] = json!(true);
     }
 }
 

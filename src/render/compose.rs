@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde_json::json;
 
 use super::helm::merge;
-use super::survey::{join, split};
+use super::paths::{join, split};
 use super::yaml;
 use crate::api::{CopyOperation, CopyStrategy};
 use crate::source::paths::{find, in_directory};

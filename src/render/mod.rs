@@ -18,15 +18,18 @@ mod yaml;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use compose::{ComposeError, Composition, compose};
 pub use manifest::Manifest;
+pub use paths::is_kustomization;
 pub use renderer::{Recipe, Renderer};
 pub use sops::Keys;
 pub use substitute::Variables;
-pub use survey::{is_kustomization, units};
+pub use survey::units;
 
-use crate::process;
+use crate::process::{self, Workshop};
+use crate::source::Tree;
 
 const LARGEST_FILE: u64 = 64 << 20;
 const TOO_LARGE: &str = "the file is above the limit of 64 MiB";
@@ -106,6 +109,15 @@ impl Rendered {
         self.problems.push(Problem::in_file(file, cause));
         self.blame = self.blame.max(blame);
     }
+}
+
+/// What the parts of one render share.
+struct Job<'a> {
+    tree: &'a dyn Tree,
+    workshop: &'a Workshop,
+    deadline: Duration,
+    variables: Option<&'a Variables>,
+    keys: &'a Keys,
 }
 
 /// Why a program gave no result.

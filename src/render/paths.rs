@@ -6,6 +6,24 @@ use super::Problem;
 use crate::source::paths::{find, in_directory, resolve};
 use crate::source::{File, Tree};
 
+const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+pub fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+pub fn join(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
+}
+
+pub fn is_kustomization(path: &str) -> bool {
+    KUSTOMIZATION_FILES.contains(&split(path).1)
+}
+
+pub fn kustomizations_in<'a>(tree: &'a dyn Tree, directory: &str) -> impl Iterator<Item = &'a File> {
+    KUSTOMIZATION_FILES.iter().filter_map(move |name| find(tree, &join(directory, name)))
+}
+
 /// The files at or below `path`.
 pub fn below<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Result<&'a [File], Problem>> {
     let Some(resolved) = resolve(tree, path)? else {

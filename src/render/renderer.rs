@@ -10,7 +10,7 @@ use super::manifest::{self, Filling};
 use super::sops::Sealed;
 use super::survey::{Survey, survey};
 use super::yaml::{self, Document};
-use super::{Blame, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
+use super::{Blame, Job, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
 use crate::api::{CommonMetadata, KustomizationSpec};
 use crate::process::Workshop;
 use crate::source::{File, Tree};
@@ -57,15 +57,6 @@ pub struct Renderer {
     by_directory: HashMap<String, Built>,
     variables: Option<Variables>,
     keys: Keys,
-}
-
-/// What the parts of one render share.
-pub(super) struct Job<'a> {
-    pub tree: &'a dyn Tree,
-    pub workshop: &'a Workshop,
-    pub deadline: Duration,
-    pub variables: Option<&'a Variables>,
-    pub keys: &'a Keys,
 }
 
 impl Renderer {

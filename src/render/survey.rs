@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::io;
 
 use super::kustomize::files_read;
-use super::{Problem, Rendered, paths, read_document};
+use super::paths::{self, is_kustomization, join, kustomizations_in, split};
+use super::{Problem, Rendered, read_document};
 use crate::source::paths::{find, in_directory, resolve};
 use crate::source::{File, Tree};
-
-const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -22,22 +21,6 @@ pub struct Survey<'a> {
     pub kustomized: Vec<&'a str>,
     /// What is wrong or is skipped.
     pub findings: Rendered,
-}
-
-pub fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
-}
-
-pub fn join(directory: &str, name: &str) -> String {
-    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
-}
-
-pub fn is_kustomization(path: &str) -> bool {
-    KUSTOMIZATION_FILES.contains(&split(path).1)
-}
-
-pub fn kustomizations_in<'a>(tree: &'a dyn Tree, directory: &str) -> impl Iterator<Item = &'a File> {
-    KUSTOMIZATION_FILES.iter().filter_map(move |name| find(tree, &join(directory, name)))
 }
 
 fn is_chart(tree: &dyn Tree, directory: &str) -> bool {

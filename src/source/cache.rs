@@ -8,10 +8,12 @@ use std::{fs, io};
 use git2::FileMode;
 use tokio::sync::Mutex;
 
-use super::git::CLONES;
 use super::tarball::Member;
 use super::{Artifact, artifact};
 use crate::process::blocking;
+
+/// The directory, within a source's own, that holds its bare clones.
+pub(super) const CLONES: &str = "git";
 
 pub struct Cache {
     root: PathBuf,

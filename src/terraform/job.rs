@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::hcl::strings_in;
 use super::inputs::Given;
-use super::layout::workspace_in_json;
 use super::module::Module;
 use super::{Error, Place, Secrets};
 use crate::api::{ObjectId, TerraformSpec};
@@ -103,6 +102,10 @@ impl Backend {
 fn collect(tree: Arc<dyn Tree>, path: &str, var_files: &[String], given: &Given) -> Result<Module, Error> {
     let values = given.variables.values().flat_map(strings_in).chain(given.environment.values().map(String::as_str));
     Module::collect(tree, path, var_files, &values.collect::<Vec<_>>())
+}
+
+pub fn workspace_in_json(file: &str) -> String {
+    format!("{file}: with the state in the cluster, only a .tf file can refer to a workspace other than default")
 }
 
 impl Job {

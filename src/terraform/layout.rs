@@ -38,10 +38,6 @@ pub fn with_workspace(content: Vec<u8>, workspace: &str) -> Vec<u8> {
     String::from_utf8(content).map_or_else(|not| not.into_bytes(), |text| hcl::with_workspace(&text, workspace).into())
 }
 
-pub fn workspace_in_json(file: &str) -> String {
-    format!("{file}: with the state in the cluster, only a .tf file can refer to a workspace other than default")
-}
-
 impl Layout {
     /// Blocks.
     pub fn of(job: &Job) -> io::Result<Self> {

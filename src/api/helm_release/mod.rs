@@ -274,17 +274,3 @@ pub struct HelmDriftDetection {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<IgnoreRule>,
 }
-
-/// A chart, as its `Chart.yaml` describes it.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ChartStatus {
-    /// Its name.
-    pub name: String,
-    /// Its version.
-    pub version: String,
-    /// The version of the application in it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub app_version: Option<String>,
-}

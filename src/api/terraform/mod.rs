@@ -1,7 +1,6 @@
 //! The `Terraform` kind.
 
 mod inputs;
-mod status;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +12,6 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use status::{Inventory, InventoryEntry, LockStatus};
 
 use super::common::{APPROVE_PLAN_PATTERN, LABEL_VALUE_PATTERN, NAME_PATTERN, any_value, seconds};
 use super::{Delay, Dependency, DriftDetection, GoDuration, SourceRef, Status, Window};

@@ -2,7 +2,6 @@
 
 mod pin;
 mod policy;
-mod status;
 
 use kube::CustomResource;
 pub(crate) use pin::Pin;
@@ -11,12 +10,12 @@ pub use policy::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use status::{
+
+use super::common::{APPROVE_PLAN_PATTERN, auto, seconds, utc};
+pub use super::kind_status::workload::{
     Claim, CostStatus, DestroyStatus, ForecastPhase, Hold, PauseReason, PauseStatus, Phase, PredictionStatus,
     Resources, ScaleStatus, WorkloadStatus,
 };
-
-use super::common::{APPROVE_PLAN_PATTERN, auto, seconds, utc};
 use super::{Delay, Dependency, GoDuration, Status, Window};
 
 /// Which workload to pause, scale or destroy, and when.

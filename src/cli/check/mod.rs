@@ -2,7 +2,6 @@
 
 mod relations;
 mod schema;
-pub mod sites;
 
 use std::collections::HashSet;
 use std::io;
@@ -11,12 +10,13 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use self::schema::{Fault, spec_of};
-use self::sites::{Object, Surveyor};
+use self::schema::Fault;
 use super::Result;
 use super::local_files::{self, BuildFlags};
 use super::migrate::Stock;
 use super::output::say;
+use super::sites::{Object, Surveyor};
+use super::spec::spec_of;
 use crate::api::crd::{HELM_RELEASE, KUSTOMIZATION, TERRAFORM};
 use crate::api::names::{API_VERSION, GROUP};
 use crate::api::{HelmReleaseSpec, ObjectId};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::schema::Fault;
-use super::sites::{self, Object, Site};
 use crate::api::ObjectId;
 use crate::api::crd::{KINDS, kind_info};
+use crate::cli::sites::{self, Object, Site};
 use crate::cluster::items;
 use crate::engine::{Common, cycle};
 use crate::render::Problem;

@@ -1,11 +1,11 @@
 //! Holds a moorline resource to its schema, as the API server would, and to what the daemon checks after that.
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::crd::{self, KINDS, KindInfo, kind_info};
 use crate::api::names::API_VERSION;
 use crate::api::{self, HealthCheckExpr, IgnoreRule, Window};
+use crate::cli::spec::typed;
 use crate::cluster::health::Expressions;
 use crate::cluster::{schema, text};
 use crate::gate::Windows;
@@ -34,24 +34,6 @@ pub fn faults(object: &Value) -> Vec<Fault> {
         }));
     }
     found
-}
-
-fn typed<T: DeserializeOwned>(spec: &Value) -> Result<T, String> {
-    let mut spec = spec.clone();
-    drop_nulls(&mut spec);
-    serde_path_to_error::deserialize(spec).map_err(|error| format!("spec.{}: {}", error.path(), error.inner()))
-}
-
-/// As the API server does.
-fn drop_nulls(value: &mut Value) {
-    if let Some(fields) = value.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-        fields.iter_mut().filter(|(name, _)| *name != "values").for_each(|(_, value)| drop_nulls(value));
-    }
-}
-
-pub fn spec_of<T: DeserializeOwned>(object: &Value) -> Option<T> {
-    typed(&object["spec"]).ok()
 }
 
 fn applying(windows: &[Window], health: &[HealthCheckExpr], ignore: &[IgnoreRule]) -> Result<(), String> {

@@ -14,8 +14,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 pub use self::stock::Stock;
-use super::check::sites::Surveyor;
 use super::output::{Format, say, structured};
+use super::sites::Surveyor;
 use super::{Result, local_files};
 use crate::flux::{Dialect, Finding};
 use crate::plan::{plural, printable};

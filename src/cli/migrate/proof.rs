@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::ObjectId;
 use crate::api::crd::{HELM_REPOSITORY, KUSTOMIZATION};
-use crate::cli::check::sites::{Object, Site};
+use crate::cli::sites::{Object, Site};
 use crate::flux::{Finding, Remark};
 use crate::plan::diff;
 use crate::source::{File, Tree};

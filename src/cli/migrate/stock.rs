@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::api::ObjectId;
 use crate::api::peers::{PROVIDER, Peer};
-use crate::cli::check::sites::{Site, nearness};
+use crate::cli::sites::{Site, nearness};
 use crate::cluster::items;
 use crate::flux::{self, Finding, Findings, Remark, Translation, patches};
 use crate::render::{self, Problem, edit};

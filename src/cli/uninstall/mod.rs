@@ -145,7 +145,7 @@ fn naming(things: Vec<String>, what: &str) -> Option<String> {
 async fn wait(limit: GoDuration, mut step: impl AsyncFnMut() -> Result<Option<String>>) -> Result<()> {
     let (began, mut progress) = (Instant::now(), Progress::start());
     while let Some(what) = step().await? {
-        if began.elapsed() > limit.into() {
+        if began.elapsed() > limit.0 {
             return Err(format!("waited {limit} for {what}").into());
         }
         progress.show(&format!("waiting for {what}"));

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::values::merge;
 use crate::api::{ChartSpec, ChartStatus};
-use crate::render::survey::join;
+use crate::render::paths::join;
 use crate::render::{paths, yaml};
 use crate::source::paths::{find, resolve};
 use crate::source::{Range, Tree, tarball};

@@ -9,10 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::closure::Use;
 use crate::render::manifest::list_items;
-use crate::render::renderer::Job;
 use crate::render::sops::{Opened, Sealed};
 use crate::render::yaml::{self, Document};
-use crate::render::{Problem, Rendered, Unread, secrets};
+use crate::render::{Job, Problem, Rendered, Unread, secrets};
 use crate::source::File;
 
 /// Where objects are written, to tell where a built one came from.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::survey::split;
+use super::paths::split;
 use super::{Blame, Setback, secrets, yaml};
 use crate::api::names::annotation;
 use crate::plan::{secret_values, truncate};

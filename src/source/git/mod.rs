@@ -22,11 +22,10 @@ use signature::Evidence;
 pub use signature::Verification;
 
 use super::Cache;
+use super::cache::CLONES;
 use crate::api::{Commit, GitRef};
 use crate::process;
 
-/// The directory, within a source's own, that holds its bare clones.
-pub(super) const CLONES: &str = "git";
 /// The arguments that make this binary call [`serve`].
 const HELPER_ARGS: [&str; 2] = ["internal", "fetch"];
 const NETWORK_VARIABLES: &[&str] = &[

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use super::{Ran, Session};
 use crate::cluster::text;
 use crate::process::blocking;
-use crate::terraform::layout::workspace_in_json;
+use crate::terraform::job::workspace_in_json;
 use crate::terraform::module::join;
 use crate::terraform::proposal::Draft;
 use crate::terraform::{Backend, Error, Facts, Proposal, Secrets, Step, Vault};

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::schema::spec_of;
+use super::spec::spec_of;
 use crate::api::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, KUSTOMIZATION, OCI_REPOSITORY};
 use crate::api::names::{GROUP, HOME_NAMESPACE, ROOT};
 use crate::api::peers::{FLUX_SYSTEM, KUSTOMIZE};
