@@ -60,11 +60,11 @@ pub async fn stored_plan(client: &Client, resource: &Resource) -> Result<Option<
 pub async fn diff(named: &Named) -> Result {
     let (client, resource) = named.find().await?;
     let plan = stored_plan(&client, &resource).await?;
-    let sheet = resource.sheet(plan.as_ref());
+    let plan_view = resource.plan_view(plan.as_ref());
     match named.scope.output {
-        Some(format) => structured(format, &sheet.json())?,
-        None if plan.is_none() => say(format!("{}: {}", sheet.heading, printable(resource.status.message()))),
-        None => show(&sheet, Colour::Auto),
+        Some(format) => structured(format, &plan_view.json())?,
+        None if plan.is_none() => say(format!("{}: {}", plan_view.heading, printable(resource.status.message()))),
+        None => show(&plan_view, Colour::Auto),
     }
     Ok(ExitCode::SUCCESS)
 }

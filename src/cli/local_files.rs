@@ -12,7 +12,7 @@ use super::Result;
 use crate::cluster::items;
 use crate::flux::Dialect;
 use crate::plan::{plural, printable};
-use crate::process::Workshop;
+use crate::process::Sandbox;
 use crate::render::{Problem, is_kustomization, read_document};
 use crate::source::Directory;
 
@@ -29,8 +29,8 @@ pub struct BuildFlags {
 }
 
 impl BuildFlags {
-    pub fn workshop(&self) -> Arc<Workshop> {
-        Arc::new(Workshop::new(env::temp_dir(), self.allow_remote_bases.or(self.flux).unwrap_or(false)))
+    pub fn sandbox(&self) -> Arc<Sandbox> {
+        Arc::new(Sandbox::new(env::temp_dir(), self.allow_remote_bases.or(self.flux).unwrap_or(false)))
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Result;
 use crate::engine::Resource;
 use crate::insight::{Standing, word_for};
-use crate::plan::{Change, Sheet, printable, short_revision};
+use crate::plan::{Change, PlanView, printable, short_revision};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -44,7 +44,7 @@ fn paint(text: &str, standing: Standing) -> String {
     format!("\x1b[{hue}m{text}\x1b[0m")
 }
 
-pub fn show(sheet: &Sheet, colour: Colour) {
+pub fn show(plan_view: &PlanView, colour: Colour) {
     let coloured = colour == Colour::Always || colour == Colour::Auto && suits_colour();
     let paint = |line: &str| {
         let Some((column, sign)) = Change::sign_of(line).filter(|_| coloured) else { return line.to_owned() };
@@ -55,7 +55,7 @@ pub fn show(sheet: &Sheet, colour: Colour) {
         };
         format!("\x1b[{}{hue}m{line}\x1b[0m", if column == 0 { "1;" } else { "" })
     };
-    say(sheet.text().lines().map(paint).collect::<Vec<_>>().join("\n"));
+    say(plan_view.text().lines().map(paint).collect::<Vec<_>>().join("\n"));
 }
 
 /// A reader that has gone away, as `head` does, is no error.

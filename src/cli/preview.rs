@@ -16,7 +16,7 @@ use crate::api::ApprovalMode;
 use crate::daemon::{self, Target};
 use crate::engine::Resource;
 use crate::kinds;
-use crate::plan::{Change, Sheet};
+use crate::plan::{Change, PlanView};
 use crate::terraform::Runner;
 
 #[derive(Args)]
@@ -61,18 +61,18 @@ pub async fn preview(Flags { resource, from, output, color, place, build, terraf
         runner.stop().await;
     };
     let preview = tokio::select! {
-        preview = kinds::preview(&finder.client, &resource, &from, &runner, build.workshop(), build.dialect()) => preview?,
+        preview = kinds::preview(&finder.client, &resource, &from, &runner, build.sandbox(), build.dialect()) => preview?,
         () = interrupted => return Err("interrupted".into()),
     };
     tell_skipped(&preview.skipped);
     let changes = &preview.changes;
     let closing = (!changes.is_empty()).then(|| fate(&resource, changes));
-    let sheet = Sheet { heading: format!("Preview of {}", resource.id), id: None, changes, closing };
-    let mut document = sheet.json();
+    let plan_view = PlanView { heading: format!("Preview of {}", resource.id), id: None, changes, closing };
+    let mut document = plan_view.json();
     document["needsApproval"] = resource.needs_approval_for(changes).into();
     match output {
-        Output::Text => show(&sheet, color),
-        Output::Markdown => say(sheet.markdown().trim_end()),
+        Output::Text => show(&plan_view, color),
+        Output::Markdown => say(plan_view.markdown().trim_end()),
         Output::Json => structured(Format::Json, &document)?,
         Output::Yaml => structured(Format::Yaml, &document)?,
     }

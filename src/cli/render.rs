@@ -26,7 +26,7 @@ pub struct Flags {
 /// Blocks, and needs a runtime.
 pub fn render(Flags { path, output, build }: &Flags) -> Result {
     let (tree, inside) = local_files::open(path)?;
-    let rendered = Renderer::default().render(&tree, &Recipe::plain(&inside), &build.workshop());
+    let rendered = Renderer::default().render(&tree, &Recipe::plain(&inside), &build.sandbox());
     let Rendered { mut manifests, mut problems, skipped, .. } =
         rendered.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     if build.dialect() == Dialect::Flux {

@@ -16,7 +16,7 @@ use crate::daemon::{self, Import, Root};
 use crate::engine;
 use crate::notify::PolicySettings;
 use crate::outbound;
-use crate::process::Loan;
+use crate::process::Passthrough;
 use crate::server::SignIn;
 use crate::source::git::Address;
 use crate::workload::prometheus;
@@ -290,9 +290,9 @@ impl Flags {
             proxy_token: self.proxy_token_file.map(|file| read_token("proxy", &file)).transpose()?,
         };
         Ok(daemon::Settings {
-            loans: vec![
-                loan("sops", self.sops_allow_env, self.sops_allow_read)?,
-                loan("helm", self.helm_allow_env, self.helm_allow_read)?,
+            passthroughs: vec![
+                passthrough("sops", self.sops_allow_env, self.sops_allow_read)?,
+                passthrough("helm", self.helm_allow_env, self.helm_allow_read)?,
             ],
             sign_in,
             root,
@@ -321,13 +321,13 @@ impl Flags {
     }
 }
 
-fn loan(
+fn passthrough(
     program: &'static str,
     variables: Option<Vec<String>>,
     files: Option<Vec<PathBuf>>,
-) -> Result<(&'static str, Loan)> {
+) -> Result<(&'static str, Passthrough)> {
     let files = allowed_paths(&format!("{program}-allow-read"), files)?;
-    Ok((program, Loan { variables: variables.unwrap_or_default(), files }))
+    Ok((program, Passthrough { variables: variables.unwrap_or_default(), files }))
 }
 
 fn check_name(flag: &str, name: Option<&str>) -> Result<()> {

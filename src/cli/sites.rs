@@ -19,7 +19,7 @@ use crate::cluster::text;
 use crate::engine::Common;
 use crate::flux::{self, Dialect, Findings};
 use crate::kinds::objects::sync::DesiredSet;
-use crate::process::{Workshop, in_parallel};
+use crate::process::{Sandbox, in_parallel};
 use crate::render::{
     self, ComposeError, Composition, Keys, Manifest, Problem, Recipe, Rendered, Renderer, Variables, compose,
 };
@@ -75,14 +75,14 @@ pub struct Built {
 impl Built {
     fn of(
         tree: &dyn Tree,
-        workshop: &Workshop,
+        sandbox: &Sandbox,
         recipe: &Recipe,
         variables: Option<Variables>,
         keys: Keys,
     ) -> io::Result<Self> {
         let mut renderer = Renderer::default();
         renderer.supply(variables, keys);
-        let rendered = renderer.render(tree, recipe, workshop)?;
+        let rendered = renderer.render(tree, recipe, sandbox)?;
         Ok(Self { rendered, findings: Findings::default(), files: renderer.files().map(str::to_owned).collect() })
     }
 
@@ -100,7 +100,7 @@ type Digest = [u8; 32];
 
 pub struct Surveyor<'a> {
     pub tree: &'a dyn Tree,
-    pub workshop: &'a Workshop,
+    pub sandbox: &'a Sandbox,
     dialect: Dialect,
     /// The URLs of the checkout's own remotes.
     remotes: Vec<String>,
@@ -138,8 +138,8 @@ fn name_of(url: &str) -> &str {
 }
 
 impl<'a> Surveyor<'a> {
-    pub fn new(tree: &'a dyn Tree, remotes: Vec<String>, workshop: &'a Workshop, dialect: Dialect) -> Self {
-        Self { tree, workshop, dialect, remotes, builds: HashMap::new(), artifacts: Vec::new(), urls: BTreeMap::new() }
+    pub fn new(tree: &'a dyn Tree, remotes: Vec<String>, sandbox: &'a Sandbox, dialect: Dialect) -> Self {
+        Self { tree, sandbox, dialect, remotes, builds: HashMap::new(), artifacts: Vec::new(), urls: BTreeMap::new() }
     }
 
     fn adapt(&self, built: &mut Built, owner: Option<&ObjectId>, target: Option<&str>) {
@@ -149,7 +149,7 @@ impl<'a> Surveyor<'a> {
 
     /// A file or a kustomization by itself, with no word on what its variables and keys will be.
     pub fn unit(&self, path: &str) -> io::Result<Built> {
-        Ok(self.as_unit(Built::of(self.tree, self.workshop, &Recipe::plain(path), None, Keys::Elsewhere)?))
+        Ok(self.as_unit(Built::of(self.tree, self.sandbox, &Recipe::plain(path), None, Keys::Elsewhere)?))
     }
 
     fn as_unit(&self, mut built: Built) -> Built {
@@ -225,12 +225,12 @@ impl<'a> Surveyor<'a> {
             (!variables.is_empty() || post.substitute_strategy == SubstituteStrategy::Always).then_some(variables)
         });
         let (recipe, keys) = (Recipe::of(spec), if spec.decryption.is_some() { Keys::Elsewhere } else { Keys::None });
-        let Some(artifact) = artifact else { return Built::of(self.tree, self.workshop, &recipe, variables, keys) };
+        let Some(artifact) = artifact else { return Built::of(self.tree, self.sandbox, &recipe, variables, keys) };
 
         let operations = spec_of::<ExternalArtifactSpec>(&artifact.manifest.value()).map(|spec| spec.copy);
         match compose(&operations.unwrap_or_default(), |_| Some(self.tree)) {
             Ok(Composition { members, origins, .. }) => {
-                Ok(Built::of(&Memory::from(members), self.workshop, &recipe, variables, keys)?.traced_to(&origins))
+                Ok(Built::of(&Memory::from(members), self.sandbox, &recipe, variables, keys)?.traced_to(&origins))
             }
             Err(ComposeError::Tree(error)) => Err(error),
             Err(error) => {
@@ -304,9 +304,9 @@ impl<'a> Surveyor<'a> {
     pub fn sites(&mut self, inside: &str) -> io::Result<Vec<Site>> {
         let (mut units, mut findings_in) = (Vec::new(), HashMap::new());
         let paths = render::units(self.tree, inside)?;
-        let (tree, workshop) = (self.tree, self.workshop);
+        let (tree, sandbox) = (self.tree, self.sandbox);
         let built =
-            in_parallel(&paths, |(path, _)| Built::of(tree, workshop, &Recipe::plain(path), None, Keys::Elsewhere));
+            in_parallel(&paths, |(path, _)| Built::of(tree, sandbox, &Recipe::plain(path), None, Keys::Elsewhere));
         for ((path, is_left_out), built) in paths.into_iter().zip(built) {
             let Built { rendered, findings, .. } = self.as_unit(built?);
             self.note_sources(&rendered, None, None);

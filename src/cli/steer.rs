@@ -20,7 +20,7 @@ use crate::cluster::{Client, Patch};
 use crate::engine::decisions::{self, RecordError};
 use crate::engine::{Resource, request_reconcile};
 use crate::gate::{Decider, Decision, Verb};
-use crate::plan::{Sheet, printable, summary};
+use crate::plan::{PlanView, printable, summary};
 use crate::process::blocking;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -92,7 +92,7 @@ async fn ask(verb: Verb, client: &Client, resource: &Resource) -> Result<String>
     let plan =
         stored_plan(client, resource).await?.filter(|plan| resource.status.pending_plan() == Some(plan.id.as_str()));
     let plan = plan.ok_or_else(|| RecordError::NothingPending(resource.id.clone()))?;
-    show(&Sheet { closing: None, ..resource.sheet(Some(&plan)) }, Colour::Auto);
+    show(&PlanView { closing: None, ..resource.plan_view(Some(&plan)) }, Colour::Auto);
     eprint!("\nDo you {word} {} ({})? [y/N] ", plan.id, summary(&plan.changes));
     let answer = blocking(|| std::io::stdin().lines().next().transpose()).await?;
     match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {

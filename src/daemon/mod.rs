@@ -33,7 +33,7 @@ use crate::flux::start::flux_system;
 use crate::kinds::{self, Modules, Tokens, Trust, Workloads};
 use crate::local::{self, ControlPlane};
 use crate::notify::{PolicyHook, PolicySettings, Post};
-use crate::process::{Loan, Workshop};
+use crate::process::{Passthrough, Sandbox};
 use crate::server::{Backend, Server, SignIn};
 use crate::source::Cache;
 use crate::term::Term;
@@ -53,7 +53,7 @@ pub struct Settings {
     pub lease_duration: Duration,
     pub allow_local_repos: bool,
     pub allow_remote_bases: bool,
-    pub loans: Vec<(&'static str, Loan)>,
+    pub passthroughs: Vec<(&'static str, Passthrough)>,
     pub policy: Option<PolicySettings>,
     pub sign_in: SignIn,
     pub engine: engine::Settings,
@@ -198,7 +198,8 @@ async fn assemble(
     let credentials = [settings.credentials, Target::credential_files()].concat();
     let runner = Runner::new(settings.terraform, data.path(), credentials, stop.child_token())?;
     let runner = Arc::new(runner.within(term.clone()));
-    let workshop = Arc::new(Workshop::new(data.scratch(), settings.allow_remote_bases).lending(settings.loans));
+    let sandbox =
+        Arc::new(Sandbox::new(data.scratch(), settings.allow_remote_bases).with_passthroughs(settings.passthroughs));
     let policy = match settings.policy {
         Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
         None => None,
@@ -218,7 +219,7 @@ async fn assemble(
     let stand_in = settings.import.as_ref().map(|_| flux_system(GIT_REPOSITORY.kind));
     let reconcilers = kinds::all(
         Trust { repo, allow_local_repos: settings.allow_local_repos, stand_in },
-        workshop,
+        sandbox,
         Dialect::of(Some(settings.import.is_some())),
         Modules::new(runner.clone(), settings.once),
         workloads,

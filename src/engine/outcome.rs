@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::resource::Common;
 use crate::api::{Reason, Requeue};
 use crate::cluster::{InputError, StoreError};
-use crate::render::{Blame, Setback};
+use crate::render::{ErrorKind, RenderError};
 use crate::source::FetchError;
 
 const SHORTEST_BACK_OFF: Duration = Duration::from_millis(10);
@@ -84,13 +84,13 @@ impl From<FetchError> for Failure {
     }
 }
 
-impl From<Setback> for Failure {
-    fn from(Setback { blame, cause }: Setback) -> Self {
-        match blame {
-            Blame::Files => Self::permanent(Reason::BuildFailed, cause),
-            Blame::Circumstances => Self::transient(Reason::BuildFailed, cause),
-            Blame::Keys => Self::transient(Reason::DecryptionFailed, cause),
-            Blame::Program => Self::at_once(Reason::HelperFailed, cause),
+impl From<RenderError> for Failure {
+    fn from(RenderError { error_kind, cause }: RenderError) -> Self {
+        match error_kind {
+            ErrorKind::Files => Self::permanent(Reason::BuildFailed, cause),
+            ErrorKind::Circumstances => Self::transient(Reason::BuildFailed, cause),
+            ErrorKind::Keys => Self::transient(Reason::DecryptionFailed, cause),
+            ErrorKind::Program => Self::at_once(Reason::HelperFailed, cause),
         }
     }
 }

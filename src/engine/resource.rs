@@ -19,7 +19,7 @@ use crate::api::{
 };
 use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
 use crate::gate::{self, Closed, Windows};
-use crate::plan::{Change, Plan, Sheet};
+use crate::plan::{Change, Plan, PlanView};
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -167,13 +167,13 @@ impl Resource {
     }
 
     /// Its stored plan, for people to read.
-    pub fn sheet<'a>(&self, plan: Option<&'a Plan>) -> Sheet<'a> {
-        let mut sheet = Sheet::stored(&self.id, plan);
+    pub fn plan_view<'a>(&self, plan: Option<&'a Plan>) -> PlanView<'a> {
+        let mut plan_view = PlanView::stored(&self.id, plan);
         // An approval would not move it.
         if [Reason::WindowClosed, Reason::PolicyRefused, Reason::PolicyCheckFailed].contains(&self.status.reason()) {
-            sheet.closing = Some(self.status.message().to_owned());
+            plan_view.closing = Some(self.status.message().to_owned());
         }
-        sheet
+        plan_view
     }
 
     pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {

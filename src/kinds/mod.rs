@@ -26,11 +26,11 @@ pub use workload::{FORECAST_DOCUMENT, Workloads};
 
 use crate::engine::{Fetching, Integrating, Managed, Reconciler, Stepped};
 use crate::flux::Dialect;
-use crate::process::Workshop;
+use crate::process::Sandbox;
 
 pub fn all(
     trust: Trust,
-    workshop: Arc<Workshop>,
+    sandbox: Arc<Sandbox>,
     dialect: Dialect,
     modules: Modules,
     workloads: Workloads,
@@ -42,8 +42,8 @@ pub fn all(
         Box::new(Fetching(registries::OciRepositories)),
         Box::new(Fetching(registries::HelmRepositories)),
         Box::new(Fetching(external_artifact::ExternalArtifacts)),
-        Box::new(Managed(kustomization::Kustomizations(workshop.clone(), dialect))),
-        Box::new(Managed(helm_release::HelmReleases(workshop, dialect))),
+        Box::new(Managed(kustomization::Kustomizations(sandbox.clone(), dialect))),
+        Box::new(Managed(helm_release::HelmReleases(sandbox, dialect))),
         Box::new(Managed(modules)),
         Box::new(Stepped(workloads)),
         Box::new(Integrating(receiver::Receivers(tokens))),

@@ -13,7 +13,7 @@ use crate::engine::{Failure, Resource};
 use crate::flux::Dialect;
 use crate::kinds::objects::{Reading, sync};
 use crate::plan::Change;
-use crate::process::{Workshop, blocking};
+use crate::process::{Sandbox, blocking};
 use crate::render::{ComposeError, Problem, Rendered, compose};
 use crate::source::{Directory, Memory, Tree};
 use crate::terraform::{self, Runner};
@@ -54,7 +54,7 @@ pub struct WorkingCopy {
     pub top: PathBuf,
     /// As its source would hold it.
     pub tree: Arc<dyn Tree>,
-    pub workshop: Arc<Workshop>,
+    pub sandbox: Arc<Sandbox>,
     /// For the cluster that the resource is in, which may not be where its objects go.
     pub home: Client,
     dialect: Dialect,
@@ -79,7 +79,7 @@ pub async fn preview(
     resource: &Resource,
     from: &Path,
     runner: &Arc<Runner>,
-    workshop: Arc<Workshop>,
+    sandbox: Arc<Sandbox>,
     dialect: Dialect,
 ) -> Result<Preview, Error> {
     let source = resource.common.source.as_ref().ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
@@ -96,7 +96,7 @@ pub async fn preview(
         return Ok(Preview { changes, skipped: Vec::new() });
     }
     let cluster = target(client, resource).await?;
-    let copy = WorkingCopy { top, tree, workshop, dialect, home: client.dry_run() };
+    let copy = WorkingCopy { top, tree, sandbox, dialect, home: client.dry_run() };
     if resource.id.kind == KUSTOMIZATION.kind {
         super::kustomization::preview(&cluster, resource, &copy).await
     } else {

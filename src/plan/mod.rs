@@ -4,12 +4,12 @@ mod change;
 mod diff;
 mod mask;
 mod record;
-mod sheet;
 mod text;
+mod view;
 
 pub use change::{Action, Change, DigestKey, FieldChange, Guard, UNKNOWN};
 pub use diff::{Difference, child_path, diff};
 pub use mask::{MASK, Masker, SHORTEST_INSIDE_TEXT, secret_values};
 pub use record::{Plan, PlanId, Purpose};
-pub use sheet::Sheet;
 pub use text::{list, plural, printable, short_revision, summary, truncate};
+pub use view::PlanView;

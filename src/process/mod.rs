@@ -2,8 +2,8 @@
 
 mod confine;
 pub mod identity;
+mod sandbox;
 mod supervise;
-mod workshop;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
@@ -18,7 +18,7 @@ pub use supervise::{Ending, Limits, Orphan, Trace, supervise};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-pub use self::workshop::{Bench, Loan, Program, Reach, Workshop};
+pub use self::sandbox::{Network, Passthrough, Program, Sandbox, SandboxDir};
 use crate::api::GoDuration;
 
 /// Bytes kept of each output stream.

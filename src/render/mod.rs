@@ -28,7 +28,7 @@ pub use sops::Keys;
 pub use substitute::Variables;
 pub use survey::units;
 
-use crate::process::{self, Workshop};
+use crate::process::{self, Sandbox};
 use crate::source::Tree;
 
 const LARGEST_FILE: u64 = 64 << 20;
@@ -63,7 +63,7 @@ impl fmt::Display for Problem {
 
 /// What the problems come from, and so whether trying again may help.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blame {
+pub enum ErrorKind {
     #[default]
     Files,
     /// A slow machine, or a server.
@@ -90,7 +90,7 @@ pub enum Unread {
 pub struct Rendered {
     pub manifests: Vec<Arc<Manifest>>,
     pub problems: Vec<Problem>,
-    pub blame: Blame,
+    pub error_kind: ErrorKind,
     /// Files that are not manifests.
     pub skipped: Vec<Problem>,
     pub unread: Vec<Unread>,
@@ -102,19 +102,19 @@ impl Rendered {
         self.problems.extend_from_slice(&other.problems);
         self.skipped.extend_from_slice(&other.skipped);
         self.unread.extend_from_slice(&other.unread);
-        self.blame = self.blame.max(other.blame);
+        self.error_kind = self.error_kind.max(other.error_kind);
     }
 
-    fn fail(&mut self, file: &str, Setback { blame, cause }: Setback) {
+    fn fail(&mut self, file: &str, RenderError { error_kind, cause }: RenderError) {
         self.problems.push(Problem::in_file(file, cause));
-        self.blame = self.blame.max(blame);
+        self.error_kind = self.error_kind.max(error_kind);
     }
 }
 
 /// What the parts of one render share.
 struct Job<'a> {
     tree: &'a dyn Tree,
-    workshop: &'a Workshop,
+    sandbox: &'a Sandbox,
     deadline: Duration,
     variables: Option<&'a Variables>,
     keys: &'a Keys,
@@ -122,25 +122,25 @@ struct Job<'a> {
 
 /// Why a program gave no result.
 #[derive(Clone, Debug)]
-pub struct Setback {
-    pub blame: Blame,
+pub struct RenderError {
+    pub error_kind: ErrorKind,
     pub cause: String,
 }
 
-impl Setback {
+impl RenderError {
     fn in_files(cause: impl Into<String>) -> Self {
-        Self { blame: Blame::Files, cause: cause.into() }
+        Self { error_kind: ErrorKind::Files, cause: cause.into() }
     }
 }
 
-impl From<process::Error> for Setback {
+impl From<process::Error> for RenderError {
     fn from(error: process::Error) -> Self {
         match error {
             process::Error::Limit(..) => Self::in_files(error.to_string()),
             process::Error::Deadline(_) => {
-                Self { blame: Blame::Circumstances, cause: format!("{error}, which is spec.timeout") }
+                Self { error_kind: ErrorKind::Circumstances, cause: format!("{error}, which is spec.timeout") }
             }
-            _ => Self { blame: Blame::Program, cause: error.to_string() },
+            _ => Self { error_kind: ErrorKind::Program, cause: error.to_string() },
         }
     }
 }

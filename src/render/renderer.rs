@@ -10,9 +10,9 @@ use super::manifest::{self, Filling};
 use super::sops::Sealed;
 use super::survey::{Survey, survey};
 use super::yaml::{self, Document};
-use super::{Blame, Job, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
+use super::{ErrorKind, Job, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
 use crate::api::{CommonMetadata, KustomizationSpec};
-use crate::process::Workshop;
+use crate::process::Sandbox;
 use crate::source::{File, Tree};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_mins(5);
@@ -78,9 +78,9 @@ impl Renderer {
     }
 
     /// Blocks. Fails only if the tree itself cannot be read.
-    pub fn render(&mut self, tree: &dyn Tree, recipe: &Recipe, workshop: &Workshop) -> io::Result<Rendered> {
+    pub fn render(&mut self, tree: &dyn Tree, recipe: &Recipe, sandbox: &Sandbox) -> io::Result<Rendered> {
         let job =
-            Job { tree, workshop, deadline: recipe.deadline, variables: self.variables.as_ref(), keys: &self.keys };
+            Job { tree, sandbox, deadline: recipe.deadline, variables: self.variables.as_ref(), keys: &self.keys };
         let (mut old_files, mut old_builds) =
             (std::mem::take(&mut self.by_file), std::mem::take(&mut self.by_directory));
         let Survey { top, is_kustomized, files, kustomized, findings: mut all } = survey(tree, &recipe.path)?;
@@ -110,7 +110,7 @@ impl Renderer {
             }
             for (path, content) in files {
                 let one = match old_files.remove(path) {
-                    Some((hash, one)) if hash == content.hash && one.blame == Blame::Files => one,
+                    Some((hash, one)) if hash == content.hash && one.error_kind == ErrorKind::Files => one,
                     _ => read_file(&job, path, content)?,
                 };
                 all.add(&one);
@@ -155,7 +155,7 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
     let (mut documents, mut secrets) = (yaml::load(&bytes), Vec::new());
     let is_sealed = |sealed: &Sealed| sealed.hides_its_shape() || !is_something_else(&sealed.documents);
     if let Some(sealed) = Sealed::recognise(path, &bytes).filter(is_sealed) {
-        documents = match sealed.open(job.keys, job.workshop, job.deadline) {
+        documents = match sealed.open(job.keys, job.sandbox, job.deadline) {
             Ok(opened) => {
                 secrets = opened.secrets;
                 // Lines are those of the file in Git.
@@ -163,8 +163,8 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
                 let placed = |(index, document): (usize, Document)| Document::at(line(index), document.value);
                 yaml::load(&opened.bytes).map(|all| all.into_iter().enumerate().map(placed).collect())
             }
-            Err(setback) => {
-                one.fail(path, setback);
+            Err(error) => {
+                one.fail(path, error);
                 Ok(Vec::new())
             }
         };

@@ -11,9 +11,9 @@ const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n";
 
 fn render_in(directory: &std::path::Path, path: &str, namespace: Option<&str>) -> Rendered {
     let spec = json!({"sourceRef": {"kind": "GitRepository", "name": "a"}, "path": path, "targetNamespace": namespace});
-    let (recipe, workshop) =
-        (Recipe::of(&serde_json::from_value(spec).unwrap()), process::Workshop::new(directory.into(), false));
-    Renderer::default().render(&Directory::open(directory, &[]).unwrap().0, &recipe, &workshop).unwrap()
+    let (recipe, sandbox) =
+        (Recipe::of(&serde_json::from_value(spec).unwrap()), process::Sandbox::new(directory.into(), false));
+    Renderer::default().render(&Directory::open(directory, &[]).unwrap().0, &recipe, &sandbox).unwrap()
 }
 
 fn render_as(content: impl AsRef<[u8]>, namespace: Option<&str>) -> Rendered {

@@ -45,7 +45,7 @@ pub struct Server {
     hooks: hooks::Hooks,
     callers: caller::Callers,
     proxy_guesses: pages::Guesses,
-    sights: pages::PlanCache,
+    rights: pages::RightsCache,
 }
 
 impl Server {
@@ -56,7 +56,7 @@ impl Server {
             hooks: Default::default(),
             callers: Default::default(),
             proxy_guesses: Default::default(),
-            sights: Default::default(),
+            rights: Default::default(),
         })
     }
 

@@ -24,7 +24,7 @@ pub use proposal::Proposal;
 pub use runner::{Runner, Settings};
 pub use secrets::Secrets;
 pub use session::{Session, Site};
-pub use state::{Facts, Lock, Place, Vault};
+pub use state::{Facts, Lock, Place, StateStore};
 
 use crate::api::GoDuration;
 use crate::cluster::InputError;

@@ -25,7 +25,7 @@ use crate::flux::{Dialect, Finding};
 use crate::kinds::read_chart;
 use crate::plan::plural;
 use crate::render::helm::{Shaping, Template, Values};
-use crate::render::{self, Blame, Problem};
+use crate::render::{self, ErrorKind, Problem};
 use crate::source::Tree;
 use crate::source::paths::find;
 
@@ -47,10 +47,10 @@ struct Report {
 
 /// Blocks, and needs a runtime.
 pub fn check(Flags { paths, build }: &Flags) -> Result {
-    let (mut report, workshop) = (Report::default(), build.workshop());
+    let (mut report, sandbox) = (Report::default(), build.sandbox());
     for path in paths {
         let (tree, inside) = local_files::open(path)?;
-        let surveyor = Surveyor::new(&tree, tree.remotes(), &workshop, build.dialect());
+        let surveyor = Surveyor::new(&tree, tree.remotes(), &sandbox, build.dialect());
         let examined = examine(surveyor, &inside, build.dialect(), &mut report);
         examined.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     }
@@ -183,15 +183,15 @@ fn render_chart(
         server: None,
         deadline: spec.timeout.into(),
     };
-    match template.render(surveyor.workshop, Vec::new).and_then(|render| shaping.objects(&render, surveyor.workshop)) {
+    match template.render(surveyor.sandbox, Vec::new).and_then(|render| shaping.objects(&render, surveyor.sandbox)) {
         Ok(objects) => Ok(Ok(objects.rendered.problems)),
-        Err(setback)
-            if setback.blame == Blame::Files
+        Err(error)
+            if error.error_kind == ErrorKind::Files
                 && !spec.values_from.is_empty()
-                && !setback.cause.contains("parse error") =>
+                && !error.cause.contains("parse error") =>
         {
             Ok(Err("it does not render without the values that are in the cluster"))
         }
-        Err(setback) => Err(setback.cause.into()),
+        Err(error) => Err(error.cause.into()),
     }
 }

@@ -19,7 +19,7 @@ use super::sites::Surveyor;
 use super::{Result, local_files};
 use crate::flux::{Dialect, Finding};
 use crate::plan::{plural, printable};
-use crate::process::Workshop;
+use crate::process::Sandbox;
 use crate::render::Problem;
 use crate::source::{Directory, Tree};
 
@@ -56,7 +56,7 @@ struct Report {
 /// Blocks, and needs a runtime.
 pub fn migrate(flags: &Flags) -> Result {
     let (tree, inside) = local_files::open(&flags.path)?;
-    let report = Report::make(&tree, &inside, &Workshop::new(env::temp_dir(), flags.allow_remote_bases));
+    let report = Report::make(&tree, &inside, &Sandbox::new(env::temp_dir(), flags.allow_remote_bases));
     let report = report.map_err(|error| format!("could not read {}: {error}", flags.path.display()))?;
     if !flags.dry_run && report.is_proven {
         write(tree.root(), &report.files).map_err(|error| format!("could not write: {error}"))?;
@@ -90,9 +90,9 @@ fn write(top: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
 }
 
 impl Report {
-    fn make(tree: &Directory, inside: &str, workshop: &Workshop) -> io::Result<Self> {
+    fn make(tree: &Directory, inside: &str, sandbox: &Sandbox) -> io::Result<Self> {
         // All of the checkout, as what is outside the path may patch what is inside.
-        let survey = |files: &dyn Tree| Surveyor::new(files, tree.remotes(), workshop, Dialect::Flux).sites("");
+        let survey = |files: &dyn Tree| Surveyor::new(files, tree.remotes(), sandbox, Dialect::Flux).sites("");
         let mut before = survey(tree)?;
         before.iter_mut().for_each(|site| site.findings.retain(|finding| Path::new(&finding.file).starts_with(inside)));
         let mut stock = Stock::take(tree, inside, &before)?;
@@ -106,8 +106,8 @@ impl Report {
 
         let changed: HashSet<_> = changes.iter().map(|finding| (&finding.file, finding.line)).collect();
         let carried = stock.items.iter().filter(|item| {
-            let sheet = &stock.sheets[item.sheet];
-            stock.is_carried(item) && !changed.contains(&(&sheet.path, sheet.documents[item.document].0))
+            let yaml_file = &stock.yaml_files[item.yaml_file];
+            stock.is_carried(item) && !changed.contains(&(&yaml_file.path, yaml_file.documents[item.document].0))
         });
         let unbuilt = before.iter().flat_map(|site| &site.problems);
         let unbuilt =

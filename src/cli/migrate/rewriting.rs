@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::stock::{Sheet, Stock, Use};
+use super::stock::{Stock, Use, YamlFile};
 use crate::api::ObjectId;
 use crate::api::peers::{HELM_RELEASE, PEERS, PROVIDER, Peer, peer};
 use crate::cluster::text;
@@ -63,18 +63,20 @@ fn attempt(stock: &Stock, foreign: &HashSet<&str>) -> Result<BTreeMap<String, St
         ..Rewriter::default()
     };
     let items: HashMap<_, _> =
-        stock.items.iter().enumerate().map(|(index, item)| ((item.sheet, item.document), index)).collect();
+        stock.items.iter().enumerate().map(|(index, item)| ((item.yaml_file, item.document), index)).collect();
 
     let mut files = BTreeMap::new();
-    for (number, sheet) in stock.sheets.iter().enumerate().filter(|(_, sheet)| sheet.is_inside && !sheet.is_theirs) {
-        let mut now = sheet.text.clone();
+    for (number, yaml_file) in
+        stock.yaml_files.iter().enumerate().filter(|(_, yaml_file)| yaml_file.is_inside && !yaml_file.is_theirs)
+    {
+        let mut now = yaml_file.text.clone();
         // From the end, so that documents which come and go do not move the others.
-        for (document, (_, object)) in sheet.documents.iter().enumerate().rev() {
+        for (document, (_, object)) in yaml_file.documents.iter().enumerate().rev() {
             let index = items.get(&(number, document)).copied();
             let mut wanted = index.map_or_else(|| vec![object.clone()], |index| successors(stock, index, object));
             let rewriter = if foreign.contains(text(object, "/metadata/name")) { &for_foreign } else { &rewriter };
-            wanted.iter_mut().for_each(|value| rewriter.document(sheet, value));
-            if matches!(sheet.used_for, Use::Patch(None))
+            wanted.iter_mut().for_each(|value| rewriter.document(yaml_file, value));
+            if matches!(yaml_file.used_for, Use::Patch(None))
                 && rewriter.doubled.contains(&ObjectId::of(object).in_namespace(""))
             {
                 wanted.insert(0, object.clone());
@@ -83,8 +85,8 @@ fn attempt(stock: &Stock, foreign: &HashSet<&str>) -> Result<BTreeMap<String, St
                 continue;
             }
             let obstacle = match () {
-                () if !sheet.is_utf8 => Err("save the file as UTF-8"),
-                () if sheet.documents.iter().any(|(_, one)| one["sops"].is_object()) => {
+                () if !yaml_file.is_utf8 => Err("save the file as UTF-8"),
+                () if yaml_file.documents.iter().any(|(_, one)| one["sops"].is_object()) => {
                     Err("the file is encrypted; decrypt it, migrate it, and encrypt it again")
                 }
                 () => edit::rewrite(&now, document, &wanted, &RENAMED)
@@ -97,7 +99,7 @@ fn attempt(stock: &Stock, foreign: &HashSet<&str>) -> Result<BTreeMap<String, St
                 (Err(_), None) => {}
             }
         }
-        files.extend((now != sheet.text).then(|| (sheet.path.clone(), now)));
+        files.extend((now != yaml_file.text).then(|| (yaml_file.path.clone(), now)));
     }
     Ok(files)
 }
@@ -113,8 +115,8 @@ fn successors(stock: &Stock, index: usize, object: &Value) -> Vec<Value> {
 }
 
 impl Rewriter {
-    fn document(&self, sheet: &Sheet, value: &mut Value) {
-        match sheet.used_for {
+    fn document(&self, yaml_file: &YamlFile, value: &mut Value) {
+        match yaml_file.used_for {
             Use::Settings => self.settings(value),
             Use::Patch(target) => *value = self.patch(value, target),
             Use::Objects if value["kind"] == "Kustomization" && !flux::is_kept(value) => {

@@ -25,7 +25,7 @@ pub enum Use {
     Settings,
 }
 
-pub struct Sheet {
+pub struct YamlFile {
     pub path: String,
     pub text: String,
     /// Each with its line.
@@ -40,7 +40,7 @@ pub struct Sheet {
 
 /// One of the peers' resources, as a file has it.
 pub struct Item {
-    pub sheet: usize,
+    pub yaml_file: usize,
     pub document: usize,
     pub id: ObjectId,
     pub translation: Translation,
@@ -55,7 +55,7 @@ pub struct Item {
 
 #[derive(Default)]
 pub struct Stock {
-    pub sheets: Vec<Sheet>,
+    pub yaml_files: Vec<YamlFile>,
     pub items: Vec<Item>,
     /// Files that mention the peers and cannot be read.
     pub skipped: Vec<Problem>,
@@ -97,7 +97,7 @@ impl Stock {
                 Ok(documents) => {
                     let used_for = if render::is_kustomization(&file.path) { Use::Settings } else { Use::Objects };
                     let is_utf8 = text.as_bytes() == bytes;
-                    self.sheets.push(Sheet {
+                    self.yaml_files.push(YamlFile {
                         path: file.path.clone(),
                         text,
                         documents,
@@ -118,11 +118,11 @@ impl Stock {
 
     fn find_uses(&mut self, tree: &dyn Tree) -> io::Result<()> {
         let mut uses = HashMap::new();
-        for sheet in &self.sheets {
-            let directory = sheet.path.rsplit_once('/').unwrap_or_default().0;
-            for (_, document) in &sheet.documents {
+        for yaml_file in &self.yaml_files {
+            let directory = yaml_file.path.rsplit_once('/').unwrap_or_default().0;
+            for (_, document) in &yaml_file.documents {
                 let is_builtin = document["apiVersion"] == "builtin";
-                if !is_builtin && !render::is_kustomization(&sheet.path) {
+                if !is_builtin && !render::is_kustomization(&yaml_file.path) {
                     continue;
                 }
                 let listed = |lists: &'static [&str]| lists.iter().flat_map(|list| items(&document[list]));
@@ -135,76 +135,83 @@ impl Stock {
                     let Some(path) = entry.as_str().or(entry["path"].as_str()) else { continue };
                     uses.extend(resolve(tree, &format!("{directory}/{path}"))?.map(|path| (path, used_for)));
                 }
-                uses.extend(is_builtin.then(|| (sheet.path.clone(), Use::Settings)));
+                uses.extend(is_builtin.then(|| (yaml_file.path.clone(), Use::Settings)));
             }
         }
-        for sheet in &mut self.sheets {
+        for yaml_file in &mut self.yaml_files {
             // A Flux Kustomization may be in a file of that name.
-            let is_theirs = sheet.documents.iter().any(|(_, document)| flux::concerns(&ObjectId::of(document)));
-            let is_patch = sheet.documents.iter().any(|(_, document)| document["$patch"].is_string());
+            let is_theirs = yaml_file.documents.iter().any(|(_, document)| flux::concerns(&ObjectId::of(document)));
+            let is_patch = yaml_file.documents.iter().any(|(_, document)| document["$patch"].is_string());
             let by_itself = if is_patch {
                 Use::Patch(None)
             } else if is_theirs {
                 Use::Objects
             } else {
-                sheet.used_for
+                yaml_file.used_for
             };
-            sheet.used_for = uses.get(&sheet.path).copied().unwrap_or(by_itself);
+            yaml_file.used_for = uses.get(&yaml_file.path).copied().unwrap_or(by_itself);
         }
         Ok(())
     }
 
     /// Rewritten, a resource that Flux applies would be pruned by it.
     fn set_aside(&mut self, files_of_flux: &HashSet<&String>) {
-        for sheet in &mut self.sheets {
-            sheet.is_theirs = files_of_flux.contains(&sheet.path);
+        for yaml_file in &mut self.yaml_files {
+            yaml_file.is_theirs = files_of_flux.contains(&yaml_file.path);
             let is_concerned = |object: &Value| flux::concerns(&ObjectId::of(object));
-            let mut documents = sheet.documents.iter().map(|(_, document)| document).filter(|_| sheet.is_inside);
-            if sheet.is_theirs && documents.clone().any(is_concerned) {
-                self.skipped.push(Problem::in_file(&sheet.path, "Flux applies it, or it goes to another cluster"));
+            let mut documents =
+                yaml_file.documents.iter().map(|(_, document)| document).filter(|_| yaml_file.is_inside);
+            if yaml_file.is_theirs && documents.clone().any(is_concerned) {
+                self.skipped.push(Problem::in_file(&yaml_file.path, "Flux applies it, or it goes to another cluster"));
             } else if documents.any(|list| items(&list["items"]).any(is_concerned)) {
-                self.skipped
-                    .push(Problem::in_file(&sheet.path, "the items of a List are not rewritten; make each a document"));
+                self.skipped.push(Problem::in_file(
+                    &yaml_file.path,
+                    "the items of a List are not rewritten; make each a document",
+                ));
             }
         }
     }
 
     fn translate(&mut self) {
-        let sheets = self.sheets.iter().enumerate().filter(|(_, sheet)| matches!(sheet.used_for, Use::Objects));
-        let all = sheets.flat_map(|(sheet, it)| {
+        let yaml_files =
+            self.yaml_files.iter().enumerate().filter(|(_, yaml_file)| matches!(yaml_file.used_for, Use::Objects));
+        let all = yaml_files.flat_map(|(yaml_file, it)| {
             it.documents
                 .iter()
                 .enumerate()
-                .map(move |(document, (_, object))| (sheet, document, ObjectId::of(object), object))
+                .map(move |(document, (_, object))| (yaml_file, document, ObjectId::of(object), object))
         });
         let needed: Vec<_> =
             all.clone().flat_map(|(_, _, id, object)| flux::needed_by_flux(object, &id.namespace)).collect();
         let theirs: Vec<_> = all.filter(|(_, _, id, _)| flux::concerns(id)).collect();
-        let provider_for = |(sheet, _, id, object): &(usize, usize, ObjectId, &Value)| {
+        let provider_for = |(yaml_file, _, id, object): &(usize, usize, ObjectId, &Value)| {
             let wanted = ObjectId::new(PROVIDER.group, PROVIDER.kind, &id.namespace, flux::provider_of(object)?);
             let named = theirs.iter().enumerate().filter(|(_, (_, _, id, _))| may_be(id, &wanted));
             named
-                .max_by_key(|(_, (other, ..))| nearness(&self.sheets[*other].path, &self.sheets[*sheet].path))
+                .max_by_key(|(_, (other, ..))| {
+                    nearness(&self.yaml_files[*other].path, &self.yaml_files[*yaml_file].path)
+                })
                 .map(|(index, _)| index)
         };
 
         let providers: Vec<_> = theirs.iter().map(provider_for).collect();
-        let item = |((sheet, document, id, object), provider): (&(usize, usize, ObjectId, &Value), &Option<usize>)| {
-            let is_translated = !flux::is_kept(object) && !self.sheets[*sheet].is_theirs;
-            let is_needed = needed.iter().any(|source| may_be(source, id));
-            let translation = is_translated.then(|| flux::translate(object, provider.map(|index| theirs[index].3)));
-            let (translation, stays) = (translation.unwrap_or_default(), !is_translated || is_needed);
-            Item {
-                sheet: *sheet,
-                document: *document,
-                id: id.clone(),
-                translation,
-                stays,
-                is_translated,
-                provider: *provider,
-                is_shown: false,
-            }
-        };
+        let item =
+            |((yaml_file, document, id, object), provider): (&(usize, usize, ObjectId, &Value), &Option<usize>)| {
+                let is_translated = !flux::is_kept(object) && !self.yaml_files[*yaml_file].is_theirs;
+                let is_needed = needed.iter().any(|source| may_be(source, id));
+                let translation = is_translated.then(|| flux::translate(object, provider.map(|index| theirs[index].3)));
+                let (translation, stays) = (translation.unwrap_or_default(), !is_translated || is_needed);
+                Item {
+                    yaml_file: *yaml_file,
+                    document: *document,
+                    id: id.clone(),
+                    translation,
+                    stays,
+                    is_translated,
+                    provider: *provider,
+                    is_shown: false,
+                }
+            };
         let mut items: Vec<_> = theirs.iter().zip(&providers).map(item).collect();
         for (alert, provider) in
             providers.iter().enumerate().filter_map(|(alert, provider)| Some((alert, (*provider)?)))
@@ -220,8 +227,8 @@ impl Stock {
     /// The items that a rendered object may have come from.
     fn origins(&self, finding: &Finding) -> Vec<usize> {
         let is_origin = |item: &Item| {
-            let sheet = &self.sheets[item.sheet];
-            (&sheet.path, sheet.documents[item.document].0) == (&finding.file, finding.line)
+            let yaml_file = &self.yaml_files[item.yaml_file];
+            (&yaml_file.path, yaml_file.documents[item.document].0) == (&finding.file, finding.line)
         };
         let meant: Vec<_> = (0..self.items.len()).filter(|index| is_origin(&self.items[*index])).collect();
         if !meant.is_empty() {
@@ -242,9 +249,11 @@ impl Stock {
         self.items.iter().for_each(|item| by_name.entry(item.id.in_namespace("")).or_default().push(item));
         let stranded = |(index, item): (usize, &Item)| {
             let (field, source) =
-                flux::source_of(&self.sheets[item.sheet].documents[item.document].1, &item.id.namespace)?;
+                flux::source_of(&self.yaml_files[item.yaml_file].documents[item.document].1, &item.id.namespace)?;
             let named = by_name.get(&source.in_namespace(""))?.iter().filter(|other| may_be(&other.id, &source));
-            let near = |other: &&&Item| nearness(&self.sheets[other.sheet].path, &self.sheets[item.sheet].path);
+            let near = |other: &&&Item| {
+                nearness(&self.yaml_files[other.yaml_file].path, &self.yaml_files[item.yaml_file].path)
+            };
             let nearest = named.max_by_key(near)?;
             (!nearest.translation.gaps.is_empty()).then_some((index, field))
         };
@@ -268,11 +277,11 @@ impl Stock {
     }
 
     fn findings(&self, remarks: impl Fn(&Item) -> &[Remark]) -> BTreeSet<Finding> {
-        let shown = self.items.iter().filter(|item| item.is_shown || self.sheets[item.sheet].is_inside);
+        let shown = self.items.iter().filter(|item| item.is_shown || self.yaml_files[item.yaml_file].is_inside);
         let about = |item: &Item, remark: &Remark| {
-            let sheet = &self.sheets[item.sheet];
-            let line = sheet.documents[item.document].0;
-            Finding { file: sheet.path.clone(), line, resource: item.id.clone(), remark: remark.clone() }
+            let yaml_file = &self.yaml_files[item.yaml_file];
+            let line = yaml_file.documents[item.document].0;
+            Finding { file: yaml_file.path.clone(), line, resource: item.id.clone(), remark: remark.clone() }
         };
         shown.flat_map(|item| remarks(item).iter().map(move |remark| about(item, remark))).collect()
     }
@@ -288,7 +297,7 @@ impl Stock {
     }
 
     pub fn is_carried(&self, item: &Item) -> bool {
-        item.is_translated && item.translation.gaps.is_empty() && self.sheets[item.sheet].is_inside
+        item.is_translated && item.translation.gaps.is_empty() && self.yaml_files[item.yaml_file].is_inside
     }
 
     /// Whether Flux's own document must remain: it is not carried, or is a Provider that such an Alert needs.

@@ -141,7 +141,7 @@ impl HelmReleases {
             discovery: &cx.cluster.discovery,
             store: &engine.store,
             key: &engine.key,
-            workshop: &self.0.trusting(cx.is_trusted()),
+            sandbox: &self.0.trusting(cx.is_trusted()),
             resource: &cx.resource,
             spec,
             source: &source,

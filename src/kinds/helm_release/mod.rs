@@ -28,10 +28,10 @@ use crate::flux::Dialect;
 use crate::kinds::handover;
 use crate::kinds::objects::sync::{DesiredSet, Hook};
 use crate::plan::{Change, Masker};
-use crate::process::Workshop;
+use crate::process::Sandbox;
 use crate::source::Artifact;
 
-pub struct HelmReleases(pub Arc<Workshop>, pub Dialect);
+pub struct HelmReleases(pub Arc<Sandbox>, pub Dialect);
 
 pub struct State {
     objects: Objects,

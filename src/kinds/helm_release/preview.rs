@@ -21,7 +21,7 @@ pub async fn preview(
     let (spec, Cluster { client, discovery, .. }) = (&resource.spec::<HelmReleaseSpec>()?, cluster);
     let store = &Store::new(copy.home.clone());
     let (key, ledger) = (&store.digest_key().await?, Ledger::load(store, &resource.uid).await?.entries);
-    let (workshop, tree) = (&copy.workshop, copy.tree.clone());
+    let (sandbox, tree) = (&copy.sandbox, copy.tree.clone());
     let context = RenderContext {
         cx: None,
         client,
@@ -29,7 +29,7 @@ pub async fn preview(
         discovery,
         store,
         key,
-        workshop,
+        sandbox,
         resource,
         spec,
         source,

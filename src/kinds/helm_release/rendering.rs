@@ -13,9 +13,9 @@ use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
 use crate::cluster::{Client, Discovery, Inputs, Relay, Route, Store};
 use crate::engine::{Context, Failure, Resource, Retry};
 use crate::plan::{DigestKey, list};
-use crate::process::{Workshop, blocking};
+use crate::process::{Sandbox, blocking};
 use crate::render::helm::{Objects, Release, Render, Shaping, Template, Values};
-use crate::render::{Blame, Setback};
+use crate::render::{ErrorKind, RenderError};
 use crate::source::Tree;
 
 pub const DOCUMENT: &str = "render";
@@ -31,7 +31,7 @@ pub struct RenderContext<'a> {
     pub discovery: &'a Discovery,
     pub store: &'a Store,
     pub key: &'a DigestKey,
-    pub workshop: &'a Arc<Workshop>,
+    pub sandbox: &'a Arc<Sandbox>,
     pub resource: &'a Resource,
     pub spec: &'a HelmReleaseSpec,
     pub source: &'a Resource,
@@ -169,15 +169,15 @@ impl RenderContext<'_> {
             (None, false) => Operation::Install,
         };
         // Helm's record is of after its post-renderer, so it serves only if running that again changes nothing.
-        let (shaping, workshop) = (Shaping::of(&self.resource.id, self.spec), self.workshop.clone());
-        let render = match blocking(move || as_it_was.filter(|render| shaping.is_baked_into(render, &workshop))).await {
+        let (shaping, sandbox) = (Shaping::of(&self.resource.id, self.spec), self.sandbox.clone());
+        let render = match blocking(move || as_it_was.filter(|render| shaping.is_baked_into(render, &sandbox))).await {
             Some(render) => render,
             None => {
                 let relay = Relay::start(self.client.clone()).await;
                 let relay = relay.map_err(|error| {
                     Failure::at_once(Reason::HelperFailed, format!("could not listen for helm: {error}"))
                 })?;
-                let (workshop, values, deadline) = (self.workshop.clone(), values.clone(), self.spec.timeout.into());
+                let (sandbox, values, deadline) = (self.sandbox.clone(), values.clone(), self.spec.timeout.into());
                 let (is_upgrade, skips_schema) =
                     (is_live || operation != Operation::Install, operation.action(self.spec).disable_schema_validation);
                 let run = move || {
@@ -191,9 +191,12 @@ impl RenderContext<'_> {
                         server,
                         deadline,
                     };
-                    let rendered = template.render(&workshop, || relay.relayed().secrets);
-                    let floor = if relay.relayed().may_differ_later { Blame::Circumstances } else { Blame::Files };
-                    rendered.map_err(|setback| Failure::from(Setback { blame: setback.blame.max(floor), ..setback }))
+                    let rendered = template.render(&sandbox, || relay.relayed().secrets);
+                    let floor =
+                        if relay.relayed().may_differ_later { ErrorKind::Circumstances } else { ErrorKind::Files };
+                    rendered.map_err(|error| {
+                        Failure::from(RenderError { error_kind: error.error_kind.max(floor), ..error })
+                    })
                 };
                 blocking(run).await.inspect_err(|failure| self.await_new_kinds(failure))?
             }
@@ -221,7 +224,7 @@ impl RenderContext<'_> {
     }
 
     pub async fn objects(&self, render: Render) -> Result<Objects, Failure> {
-        let (shaping, workshop) = (Shaping::of(&self.resource.id, self.spec), self.workshop.clone());
-        Ok(blocking(move || shaping.objects(&render, &workshop)).await?)
+        let (shaping, sandbox) = (Shaping::of(&self.resource.id, self.spec), self.sandbox.clone());
+        Ok(blocking(move || shaping.objects(&render, &sandbox)).await?)
     }
 }

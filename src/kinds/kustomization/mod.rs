@@ -15,11 +15,11 @@ use crate::flux::Dialect;
 use crate::kinds::handover;
 use crate::kinds::objects::Reading;
 use crate::plan::{Change, list};
-use crate::process::{Workshop, blocking};
+use crate::process::{Sandbox, blocking};
 use crate::render::{Keys, Problem, Recipe, Renderer, Variables};
 use crate::source::Artifact;
 
-pub struct Kustomizations(pub Arc<Workshop>, pub Dialect);
+pub struct Kustomizations(pub Arc<Sandbox>, pub Dialect);
 
 pub struct State {
     objects: Objects,
@@ -68,9 +68,9 @@ impl Kustomizations {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> Result<Build, Failure> {
-        let (mut renderer, tree, recipe, workshop) =
+        let (mut renderer, tree, recipe, sandbox) =
             (std::mem::take(&mut state.renderer), artifact.clone(), Recipe::of(spec), self.0.trusting(cx.is_trusted()));
-        let (rendered, renderer) = blocking(move || (renderer.render(&*tree, &recipe, &workshop), renderer)).await;
+        let (rendered, renderer) = blocking(move || (renderer.render(&*tree, &recipe, &sandbox), renderer)).await;
         state.renderer = renderer;
         let mut rendered = match rendered {
             Ok(rendered) => rendered,

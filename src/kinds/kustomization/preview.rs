@@ -20,10 +20,10 @@ async fn build(
     let spec: KustomizationSpec = resource.spec()?;
     let objects = Inputs::read(&copy.home, &resource.id.namespace, inputs::references(&spec)).await;
     let (variables, keys) = objects.and_then(|objects| inputs::resolve(&spec, &objects)).map_err(Failure::from)?;
-    let (mut renderer, recipe, WorkingCopy { tree, workshop, .. }) =
+    let (mut renderer, recipe, WorkingCopy { tree, sandbox, .. }) =
         (Renderer::default(), Recipe::of(&spec), copy.clone());
     renderer.supply(variables, keys);
-    let rendered = blocking(move || renderer.render(&*tree, &recipe, &workshop)).await;
+    let rendered = blocking(move || renderer.render(&*tree, &recipe, &sandbox)).await;
     let mut rendered = rendered.map_err(|error| Error::Files(copy.top.clone(), error))?;
     let not_carried = copy.read(resource, spec.target_namespace.as_deref(), &mut rendered).await;
     let Rendered { manifests, mut problems, mut skipped, .. } = rendered;

@@ -15,7 +15,7 @@ use crate::engine::{Common, Context, Declaration, Failure, Resource, Retry};
 use crate::kinds::objects::sync::{Desired, DesiredSet, Inventory};
 use crate::plan::list;
 use crate::process::blocking;
-use crate::render::{self, Manifest, Problem, Rendered, Setback, Unread};
+use crate::render::{self, Manifest, Problem, RenderError, Rendered, Unread};
 
 /// Fields of a child that have no bearing on which objects it claims.
 const BESIDE_CLAIMS: [&str; 8] =
@@ -54,7 +54,7 @@ impl Build {
     }
 
     pub async fn new(cx: &Context, Draft { rendered, revision, checks, expressions, more_inputs }: Draft<'_>) -> Self {
-        let Rendered { manifests, mut problems, blame, mut unread, .. } = rendered;
+        let Rendered { manifests, mut problems, error_kind, mut unread, .. } = rendered;
         let (discovery, owner, rules) = (&cx.cluster.discovery, &cx.resource.id, expressions.to_vec());
         let set =
             resolve(discovery, &cx.resource, checks.target_namespace, cx.is_observing(), manifests, &mut problems)
@@ -66,7 +66,7 @@ impl Build {
         unread.extend(unplaced.map(|id| Unread::Stem { kind: id.kind.clone(), name: id.name.clone() }));
         let (expressions, failure) = match blocking(move || Expressions::compile(&rules)).await {
             Ok(expressions) if problems.is_empty() => (expressions, None),
-            Ok(expressions) => (expressions, Some(Setback { blame, cause: list(problems, "; ") }.into())),
+            Ok(expressions) => (expressions, Some(RenderError { error_kind, cause: list(problems, "; ") }.into())),
             Err(message) => (Expressions::default(), Some(Failure::invalid_spec(message))),
         };
         let named = checks.named.iter().filter(|check| group_of(&check.api_version) == GROUP);

@@ -12,7 +12,7 @@ use crate::cluster::{ApiError, Cluster, Route, text};
 use crate::engine::{Context, Failure, Resource};
 use crate::flux::{self, Dialect, Finding, start};
 use crate::kinds::objects::sync::{DesiredSet, counterpart};
-use crate::render::{Blame, Manifest, Problem, Rendered};
+use crate::render::{ErrorKind, Manifest, Problem, Rendered};
 
 /// What that depends on, beside the files.
 #[derive(Clone, Default, PartialEq)]
@@ -101,7 +101,7 @@ impl Reading {
             // The rest may need keys or variables that only the other has, and is for that to judge.
             findings
                 .retain(|finding| manifests.iter().any(|one| Some(&one.id) == counterpart(&finding.resource).as_ref()));
-            *rendered = Rendered { manifests, blame: Blame::Files, ..Rendered::default() };
+            *rendered = Rendered { manifests, error_kind: ErrorKind::Files, ..Rendered::default() };
         }
         rendered.problems.extend(findings.extract_if(.., |finding| finding.stops_the_rest()).map(|it| it.as_problem()));
         findings.iter().map(Finding::as_problem).collect()

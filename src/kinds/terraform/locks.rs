@@ -66,16 +66,18 @@ impl Turn<'_> {
 
     /// Fails while someone else holds the lock of a state in the cluster. That costs no run of tofu, so it has no back-off.
     pub(super) async fn clear_way(&mut self, job: &Job) -> Result<(), Failure> {
-        let (Some(vault), Some(place)) = (self.site().vault(&job.options.backend), job.options.backend.place()) else {
+        let (Some(state_store), Some(place)) =
+            (self.site().state_store(&job.options.backend), job.options.backend.place())
+        else {
             return Ok(());
         };
         self.state.book.record.blocking_lock = None;
-        let Some(lock) = vault.holder().await.map_err(failure)? else { return Ok(()) };
-        let own = (vault.is_own(&lock) && !self.is_read_only()).then_some("an apply of its own had left it");
+        let Some(lock) = state_store.holder().await.map_err(failure)? else { return Ok(()) };
+        let own = (state_store.is_own(&lock) && !self.is_read_only()).then_some("an apply of its own had left it");
         if let Some(why) = own.or_else(|| self.why_release(&lock)) {
             // The daemon of a shard that the resource has just left may have begun an apply since.
             self.state.book.confirm(&self.cx.records).await?;
-            vault.unlock(&lock.id).await.map_err(failure)?;
+            state_store.unlock(&lock.id).await.map_err(failure)?;
             self.tell_released(&lock, why);
             return Ok(());
         }

@@ -10,7 +10,7 @@ use super::record::{Book, Record};
 use crate::api::{GoDuration, Reason};
 use crate::cluster::Route;
 use crate::engine::{Failure, Retry};
-use crate::terraform::{Session, Vault};
+use crate::terraform::{Session, StateStore};
 
 impl Turn<'_> {
     /// Returns false if the daemon is stopping.
@@ -46,12 +46,16 @@ impl Turn<'_> {
         if let Some(place) =
             record.place.as_ref().filter(|_| record.settled.is_none() || record.dead.is_some() || !resource.is_ready())
         {
-            let vault = Vault::new(&self.cx.home.client, &resource.id, &resource.uid, place, Default::default());
-            if let Some(lock) =
-                vault.holder().await.map_err(failure)?.filter(|lock| vault.is_own(lock) && !self.is_read_only())
+            let state_store =
+                StateStore::new(&self.cx.home.client, &resource.id, &resource.uid, place, Default::default());
+            if let Some(lock) = state_store
+                .holder()
+                .await
+                .map_err(failure)?
+                .filter(|lock| state_store.is_own(lock) && !self.is_read_only())
             {
                 self.state.book.confirm(&engine.store).await?;
-                vault.unlock(&lock.id).await.map_err(failure)?;
+                state_store.unlock(&lock.id).await.map_err(failure)?;
                 self.tell_released(&lock, "an apply of its own had left it");
             }
         }
@@ -70,9 +74,10 @@ impl Turn<'_> {
         let (record, left) = (&self.state.book.record, self.runner.grace().saturating_sub(self.state.loaded.elapsed()));
         let Some(apply) = is_elsewhere(record).filter(|_| !left.is_zero()) else { return Ok(()) };
         if let Some(place) = &record.place {
-            let vault = Vault::new(&self.cx.home.client, &resource.id, &resource.uid, place, Default::default());
+            let state_store =
+                StateStore::new(&self.cx.home.client, &resource.id, &resource.uid, place, Default::default());
             self.cx.follow_objects(&Route::of::<Lease>(), &resource.id.namespace, Some(&place.lease()));
-            match vault.holder().await.map_err(failure)? {
+            match state_store.holder().await.map_err(failure)? {
                 Some(lock) if resource.lock_to_release() != Some(&lock.id) => {
                     self.state.book.record.blocking_lock = Some(lock.id)
                 }

@@ -16,9 +16,9 @@ pub use self::chart::{Chart, Error as ChartError, Want};
 pub use self::objects::{Objects, Shaping};
 pub use self::record::Record;
 pub use self::values::{Values, merge};
-use super::{Setback, secrets};
+use super::{RenderError, secrets};
 use crate::api::{ChartStatus, HelmReleaseSpec, ObjectId};
-use crate::process::{Program, Reach, Workshop};
+use crate::process::{Network, Program, Sandbox};
 
 const HELM: Program = Program { name: "helm", package: "kubernetes-helm" };
 const LONGEST_NAME: usize = 53;
@@ -79,11 +79,11 @@ pub struct Template<'a> {
 
 impl Template<'_> {
     /// Blocks. `looked_up` gives the values of the Secrets that the chart has read.
-    pub fn render(&self, workshop: &Workshop, looked_up: impl FnOnce() -> Vec<String>) -> Result<Render, Setback> {
-        let chart = self.chart.about().map_err(Setback::in_files)?;
-        let bench = workshop.bench(self.deadline)?;
-        self.chart.files.iter().try_for_each(|(path, content)| bench.put(&format!("chart/{path}"), content))?;
-        bench.put("values.json", self.values.merged.to_string())?;
+    pub fn render(&self, sandbox: &Sandbox, looked_up: impl FnOnce() -> Vec<String>) -> Result<Render, RenderError> {
+        let chart = self.chart.about().map_err(RenderError::in_files)?;
+        let dir = sandbox.directory(self.deadline)?;
+        self.chart.files.iter().try_for_each(|(path, content)| dir.put(&format!("chart/{path}"), content))?;
+        dir.put("values.json", self.values.merged.to_string())?;
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -91,9 +91,9 @@ impl Template<'_> {
             "contexts": [{"name": "relay", "context": {"cluster": "relay"}}],
             "current-context": "relay",
         });
-        bench.put("kubeconfig", kubeconfig.to_string())?;
+        dir.put("kubeconfig", kubeconfig.to_string())?;
         // A chart's schema may refer to others by URL.
-        let output = bench.run(HELM, Reach::Network, b"", |command| {
+        let output = dir.run(HELM, Network::Allowed, b"", |command| {
             // What it prints it first tries against the cluster, and fails on a kind whose CRD is in the same chart.
             command.args(["template", "--output-dir=output", "--include-crds", "--values=values.json"]);
             command.arg(format!("--namespace={}", self.release.namespace));
@@ -107,8 +107,8 @@ impl Template<'_> {
         })?;
         let mut secrets = secrets::as_templated(&[self.values.secrets.clone(), looked_up()].concat());
         if output.status.success() {
-            let text = String::from_utf8(bench.gather(HELM, "output")?)
-                .map_err(|_| Setback::in_files("what the chart renders is not UTF-8"))?;
+            let text = String::from_utf8(dir.gather(HELM, "output")?)
+                .map_err(|_| RenderError::in_files("what the chart renders is not UTF-8"))?;
             // In YAML a secret may be folded or indented, so it is looked for in the values.
             let mut leaves = Vec::new();
             objects::documents(&text)?.iter().for_each(|(_, object)| secrets::leaves(object, &mut leaves));
@@ -116,11 +116,11 @@ impl Template<'_> {
             return Ok(Render { chart, is_upgrade: self.is_upgrade, text, secrets });
         }
         secrets.extend(self.server.map(str::to_owned));
-        let said = format!("\n{}", bench.relative(&output.stderr, "chart"));
+        let said = format!("\n{}", dir.relative(&output.stderr, "chart"));
         let complaint = said.split_once("\nError: ").and_then(|(_, rest)| rest.split("\nUse --debug").next());
         match secrets::scrubbed(complaint.unwrap_or_default(), &secrets) {
-            nothing if nothing.is_empty() => Err(Setback::in_files(format!("helm ended with {}", output.status))),
-            complaint => Err(Setback::in_files(format!("helm: {complaint}"))),
+            nothing if nothing.is_empty() => Err(RenderError::in_files(format!("helm ended with {}", output.status))),
+            complaint => Err(RenderError::in_files(format!("helm: {complaint}"))),
         }
     }
 }

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::{Release, Render};
 use crate::api::names::annotation;
 use crate::api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, ObjectId, PostRenderer, peers};
-use crate::process::Workshop;
+use crate::process::Sandbox;
 use crate::render::kustomize::{self, Overlay};
 use crate::render::manifest::{self, Filling};
 use crate::render::yaml::{self, Document};
-use crate::render::{Manifest, Rendered, Setback, secrets};
+use crate::render::{Manifest, RenderError, Rendered, secrets};
 
 /// All of a spec that bears on the objects and not on what Helm prints.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub struct Objects {
 }
 
 /// Each with the template that it came from.
-pub(super) fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, Setback> {
+pub(super) fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
     let pairs = text.lines().zip(text.lines().skip(1)).zip(2..);
     let sources = pairs.filter_map(|((before, line), number)| {
         Some((number, Arc::from(line.strip_prefix("# Source: ").filter(|_| before == "---")?)))
@@ -47,7 +47,7 @@ pub(super) fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, Setback> {
             .map_or_else(|| "the chart".into(), |(_, name)| name.clone())
     };
     let all = yaml::load_leniently(text.as_bytes());
-    let all = all.map_err(|error| Setback::in_files(format!("{}: {}", source_of(error.line), error.cause)))?;
+    let all = all.map_err(|error| RenderError::in_files(format!("{}: {}", source_of(error.line), error.cause)))?;
     Ok(all.into_iter().map(|document| (source_of(document.line), document.value)).collect())
 }
 
@@ -79,7 +79,7 @@ impl Shaping {
     }
 
     /// Blocks.
-    pub fn objects(&self, render: &Render, workshop: &Workshop) -> Result<Objects, Setback> {
+    pub fn objects(&self, render: &Render, sandbox: &Sandbox) -> Result<Objects, RenderError> {
         let (crds, mut templates): (Vec<_>, Vec<_>) =
             documents(&render.text)?.into_iter().partition(|(path, _)| is_in_crds(path));
         let is_test = |object: &Value| {
@@ -89,7 +89,7 @@ impl Shaping {
         templates.retain(|(_, object)| self.runs_tests || !is_test(object));
         for renderer in &self.post_renderers {
             let overlay = Overlay::of_changes(&renderer.kustomize);
-            templates = kustomize::transform(workshop, self.deadline, templates, &overlay, &render.secrets)?;
+            templates = kustomize::transform(sandbox, self.deadline, templates, &overlay, &render.secrets)?;
         }
         let mut secrets = render.secrets.clone();
         if !secrets.is_empty() || templates.iter().any(|(_, object)| object["kind"] == "Secret") {
@@ -141,9 +141,9 @@ impl Shaping {
     }
 
     /// Blocks. Whether the post-renderers would leave these objects as they are.
-    pub fn is_baked_into(&self, render: &Render, workshop: &Workshop) -> bool {
+    pub fn is_baked_into(&self, render: &Render, sandbox: &Sandbox) -> bool {
         let digests = |shaping: &Self| {
-            let manifests = shaping.objects(render, workshop).ok()?.rendered.manifests;
+            let manifests = shaping.objects(render, sandbox).ok()?.rendered.manifests;
             Some(BTreeSet::from_iter(manifests.iter().map(|manifest| manifest.digest)))
         };
         self.post_renderers.is_empty() || digests(self) == digests(&Self { post_renderers: Vec::new(), ..self.clone() })

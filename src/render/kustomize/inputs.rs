@@ -65,7 +65,7 @@ impl Inputs {
         let mut lines = None;
         if let Some(sealed) = Sealed::recognise(path, &bytes) {
             let hash = Sha256::digest(&bytes).into();
-            match known.remove(&hash).map_or_else(|| sealed.open(job.keys, job.workshop, job.deadline), Ok) {
+            match known.remove(&hash).map_or_else(|| sealed.open(job.keys, job.sandbox, job.deadline), Ok) {
                 Ok(opened) => {
                     bytes.clone_from(&opened.bytes);
                     self.decrypted.extend_from_slice(&opened.secrets);
@@ -73,7 +73,7 @@ impl Inputs {
                     self.opened.insert(hash, opened);
                     lines = Some(Vec::from_iter(sealed.documents.iter().map(|document| document.line)));
                 }
-                Err(setback) => self.findings.fail(path, setback),
+                Err(error) => self.findings.fail(path, error),
             }
         }
         if uses.contains(&Use::SecretData) {

@@ -18,13 +18,13 @@ pub use self::overlay::Overlay;
 use super::manifest::{self, Filling};
 use super::paths::join;
 use super::yaml::{self, Document};
-use super::{Blame, Job, Problem, Rendered, Setback, Unread, secrets};
-use crate::process::{Bench, Confinement, Program, Reach, Workshop};
+use super::{ErrorKind, Job, Problem, RenderError, Rendered, Unread, secrets};
+use crate::process::{Confinement, Network, Program, Sandbox, SandboxDir};
 use crate::source::paths::{in_directory, resolve};
 use crate::source::{File, Tree};
 
 const KUSTOMIZE: Program = Program { name: "kustomize", package: "kustomize" };
-/// The checkout's place on the bench.
+/// The checkout's place in the sandbox.
 const TOP: &str = "source";
 const FILE: &str = "kustomization.yaml";
 
@@ -131,11 +131,11 @@ pub fn build(job: &Job, root: &Root, previous: Option<Built>) -> io::Result<Buil
 
     let mut output = None;
     if rendered.problems.is_empty() {
-        let reach = if closure.is_remote { Reach::Network } else { Reach::Nothing };
-        let built = job.workshop.bench(job.deadline).map_err(Setback::from).and_then(|bench| {
-            contents.iter().try_for_each(|(path, content)| bench.put(&join(TOP, path), content))?;
-            bench.link(&links)?;
-            run(&bench, root.directory, reach, &[secrets.as_slice(), &decrypted].concat())
+        let network = if closure.is_remote { Network::Allowed } else { Network::Denied };
+        let built = job.sandbox.directory(job.deadline).map_err(RenderError::from).and_then(|dir| {
+            contents.iter().try_for_each(|(path, content)| dir.put(&join(TOP, path), content))?;
+            dir.link(&links)?;
+            run(&dir, root.directory, network, &[secrets.as_slice(), &decrypted].concat())
         });
         match built {
             Ok(text) => {
@@ -143,14 +143,14 @@ pub fn build(job: &Job, root: &Root, previous: Option<Built>) -> io::Result<Buil
                     .insert(Output { text, file: file.into(), origins, decrypted, stems: stems.clone() })
                     .fill(job)
             }
-            Err(setback) => rendered.fail(&file, setback),
+            Err(error) => rendered.fail(&file, error),
         }
     }
     if output.is_none() {
         rendered.unread.extend(stems);
     }
     let (digest, output) =
-        (digest.filter(|_| rendered.blame == Blame::Files), output.filter(|_| job.variables.is_some()));
+        (digest.filter(|_| rendered.error_kind == ErrorKind::Files), output.filter(|_| job.variables.is_some()));
     Ok(Built { digest, files, opened, output, rendered: Some(rendered) })
 }
 
@@ -165,7 +165,7 @@ pub fn files_read(tree: &dyn Tree, directory: &str) -> io::Result<Vec<String>> {
 
 /// Also returns the path of the root's file, and its text unless that is as in the tree.
 fn explore<'a>(job: &Job<'a>, root: &Root) -> io::Result<(Closure<'a>, String, Option<String>)> {
-    let mut walk = Walk::new(job.tree, job.workshop.allows_remote_bases);
+    let mut walk = Walk::new(job.tree, job.sandbox.allows_remote_bases);
     let (file, mut document) = match root.resources {
         Some(resources) => {
             let relative = |path: &&str| format!("./{}", path[root.directory.len()..].trim_start_matches('/'));
@@ -191,9 +191,9 @@ fn explore<'a>(job: &Job<'a>, root: &Root) -> io::Result<(Closure<'a>, String, O
     Ok((walk.closure, file, is_edited.then(|| document.value.to_string())))
 }
 
-fn run(bench: &Bench, directory: &str, reach: Reach, secrets: &[String]) -> Result<Vec<u8>, Setback> {
-    let output = bench.run(KUSTOMIZE, reach, b"", |command| {
-        command.arg("build").arg(bench.path(TOP).join(directory));
+fn run(dir: &SandboxDir, directory: &str, network: Network, secrets: &[String]) -> Result<Vec<u8>, RenderError> {
+    let output = dir.run(KUSTOMIZE, network, b"", |command| {
+        command.arg("build").arg(dir.path(TOP).join(directory));
         command.env("GIT_ALLOW_PROTOCOL", "http:https").env("GIT_TERMINAL_PROMPT", "0");
         // A transformer's settings can be built, so the walk may not see every path. Then the kernel keeps it in, or it itself.
         if Confinement::is_possible() {
@@ -203,21 +203,21 @@ fn run(bench: &Bench, directory: &str, reach: Reach, secrets: &[String]) -> Resu
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let complaint = bench.relative(&output.stderr, TOP);
+    let complaint = dir.relative(&output.stderr, TOP);
     let complaint = complaint.split_once("Error: ").map_or(complaint.as_str(), |(_, rest)| rest);
     let complaint = QUOTATIONS.as_ref().map(|quotations| quotations.replace_all(complaint, "")).unwrap_or_default();
-    let blame = if reach == Reach::Network { Blame::Circumstances } else { Blame::Files };
-    Err(Setback { blame, cause: format!("kustomize: {}", secrets::scrubbed(&complaint, secrets)) })
+    let error_kind = if network == Network::Allowed { ErrorKind::Circumstances } else { ErrorKind::Files };
+    Err(RenderError { error_kind, cause: format!("kustomize: {}", secrets::scrubbed(&complaint, secrets)) })
 }
 
 /// Patches objects that are at hand. Each comes with the file that it is from.
 pub fn transform(
-    workshop: &Workshop,
+    sandbox: &Sandbox,
     deadline: Duration,
     objects: Vec<(Arc<str>, Value)>,
     overlay: &Overlay,
     secrets: &[String],
-) -> Result<Vec<(Arc<str>, Value)>, Setback> {
+) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
     if objects.is_empty() || overlay.is_empty() {
         return Ok(objects);
     }
@@ -229,11 +229,11 @@ pub fn transform(
     }
     let mut fields = Map::from_iter([("resources".to_owned(), json!(["objects.yaml"]))]);
     overlay.edit(&mut fields, None, |_| true);
-    let bench = workshop.bench(deadline)?;
-    bench.put(&join(TOP, "objects.yaml"), text)?;
-    bench.put(&join(TOP, FILE), Value::Object(fields).to_string())?;
+    let dir = sandbox.directory(deadline)?;
+    dir.put(&join(TOP, "objects.yaml"), text)?;
+    dir.put(&join(TOP, FILE), Value::Object(fields).to_string())?;
     let documents =
-        yaml::load(&run(&bench, "", Reach::Nothing, &secrets)?).map_err(|error| Setback::in_files(error.cause))?;
+        yaml::load(&run(&dir, "", Network::Denied, &secrets)?).map_err(|error| RenderError::in_files(error.cause))?;
     let placed = |Document { value, .. }| {
         (origins.of(&value).map_or_else(|| "spec.postRenderers".into(), |(file, _)| file), value)
     };

@@ -7,9 +7,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use crate::process::{Bench, Reach};
+use crate::process::{Network, SandboxDir};
 use crate::render::secrets::leaves;
-use crate::render::{Blame, Setback, read_document};
+use crate::render::{ErrorKind, RenderError, read_document};
 use crate::text;
 
 const AWS: [(&str, &str); 3] = [
@@ -34,12 +34,14 @@ type Variables = Vec<(&'static str, OsString)>;
 pub fn lay_out(
     keys: &BTreeMap<String, Vec<u8>>,
     lent: &[(OsString, OsString)],
-    bench: &Bench,
-) -> Result<(Variables, Reach), Setback> {
+    dir: &SandboxDir,
+) -> Result<(Variables, Network), RenderError> {
     let (mut variables, mut age, mut pgp) = (Variables::new(), String::new(), Vec::new());
     for (name, content) in keys {
-        let unusable =
-            |why: &str| Setback { blame: Blame::Keys, cause: format!("the key {name} of spec.decryption {why}") };
+        let unusable = |why: &str| RenderError {
+            error_kind: ErrorKind::Keys,
+            cause: format!("the key {name} of spec.decryption {why}"),
+        };
         // Decoded on use, as a key with another name may hold anything.
         let as_text = || text::decode(content).map_err(|error| unusable(&error.to_string()));
         let mut take = |names: &[(&str, &'static str)]| {
@@ -70,18 +72,18 @@ pub fn lay_out(
             _ => {}
         }
     }
-    let reach = if variables.is_empty() && lent.is_empty() { Reach::Nothing } else { Reach::Network };
-    if reach == Reach::Nothing && age.is_empty() && pgp.is_empty() {
+    let network = if variables.is_empty() && lent.is_empty() { Network::Denied } else { Network::Allowed };
+    if network == Network::Denied && age.is_empty() && pgp.is_empty() {
         let cause = "spec.decryption has no Secret with a key named *.agekey, *.asc or sops.*, and the daemon lends it no variable (--sops-allow-env)".into();
-        return Err(Setback { blame: Blame::Keys, cause });
+        return Err(RenderError { error_kind: ErrorKind::Keys, cause });
     }
     // sops reads this ring by itself, so no gpg, and no agent that would outlive the run, is needed.
-    bench.put("gnupg/secring.gpg", pgp)?;
-    variables.extend([("GNUPGHOME", bench.path("gnupg").into()), ("SOPS_GPG_EXEC", bench.path("no-gpg").into())]);
+    dir.put("gnupg/secring.gpg", pgp)?;
+    variables.extend([("GNUPGHOME", dir.path("gnupg").into()), ("SOPS_GPG_EXEC", dir.path("no-gpg").into())]);
     let is_lent = |name: &str| lent.iter().any(|(lent, _)| lent == name);
     if !age.is_empty() || !is_lent("SOPS_AGE_KEY_FILE") {
-        bench.put("age.txt", age)?;
-        variables.push(("SOPS_AGE_KEY_FILE", bench.path("age.txt").into()));
+        dir.put("age.txt", age)?;
+        variables.push(("SOPS_AGE_KEY_FILE", dir.path("age.txt").into()));
     }
     let azure = if is_lent("AZURE_FEDERATED_TOKEN_FILE") && !keys.contains_key("sops.azure-kv") {
         "WorkloadIdentityCredential"
@@ -91,10 +93,10 @@ pub fn lay_out(
     let bars: [(_, OsString); 3] = [
         ("AWS_EC2_METADATA_DISABLED", "true".into()),
         ("AZURE_TOKEN_CREDENTIALS", azure.into()),
-        ("GOOGLE_APPLICATION_CREDENTIALS", bench.path("no-identity").into()),
+        ("GOOGLE_APPLICATION_CREDENTIALS", dir.path("no-identity").into()),
     ];
     variables.extend(bars.into_iter().filter(|(name, _)| !is_lent(name)));
-    Ok((variables, reach))
+    Ok((variables, network))
 }
 
 pub fn secrets_in(keys: &BTreeMap<String, Vec<u8>>) -> Vec<String> {

@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::paths::split;
-use super::{Blame, Setback, secrets, yaml};
+use super::{ErrorKind, RenderError, secrets, yaml};
 use crate::api::names::annotation;
 use crate::plan::{secret_values, truncate};
-use crate::process::{Program, Workshop};
+use crate::process::{Program, Sandbox};
 use crate::text;
 
 const SOPS: Program = Program { name: "sops", package: "go-sops" };
@@ -105,18 +105,18 @@ impl Sealed {
         self.format == Format::Binary
     }
 
-    pub fn open(&self, keys: &Keys, workshop: &Workshop, deadline: Duration) -> Result<Opened, Setback> {
+    pub fn open(&self, keys: &Keys, sandbox: &Sandbox, deadline: Duration) -> Result<Opened, RenderError> {
         let keys = match keys {
             Keys::None => {
-                return Err(Setback::in_files(
+                return Err(RenderError::in_files(
                     "the file is encrypted with SOPS, and there is no spec.decryption with a key",
                 ));
             }
             Keys::Elsewhere => return Ok(Opened { bytes: self.outline().into(), secrets: Vec::new() }),
             Keys::Secret(keys) => keys,
         };
-        let bench = workshop.bench(deadline)?;
-        let (variables, reach) = keyring::lay_out(keys, &workshop.lent_variables(SOPS), &bench)?;
+        let dir = sandbox.directory(deadline)?;
+        let (variables, network) = keyring::lay_out(keys, &sandbox.passed_variables(SOPS), &dir)?;
         let format = match self.format {
             Format::Yaml => "yaml",
             Format::Json => "json",
@@ -124,9 +124,9 @@ impl Sealed {
             Format::Ini => "ini",
             Format::Binary => "binary",
         };
-        bench.put("sealed", &self.text)?;
-        bench.put("settings.yaml", "{}")?;
-        let output = bench.run(SOPS, reach, b"", |command| {
+        dir.put("sealed", &self.text)?;
+        dir.put("settings.yaml", "{}")?;
+        let output = dir.run(SOPS, network, b"", |command| {
             command.args([
                 "--config",
                 "settings.yaml",
@@ -141,12 +141,12 @@ impl Sealed {
         })?;
         match output.status.code() {
             Some(0) => Ok(Opened { secrets: self.secrets_in(&output.stdout), bytes: output.stdout }),
-            Some(128) => Err(Setback { blame: Blame::Keys, cause: self.lacks_key(&output.stderr, keys) }),
+            Some(128) => Err(RenderError { error_kind: ErrorKind::Keys, cause: self.lacks_key(&output.stderr, keys) }),
             // Its own words have a hash of the plain text, or a line of the file.
-            Some(51) => {
-                Err(Setback::in_files("the file was changed after it was encrypted; make the change with `sops edit`"))
-            }
-            code => Err(Setback::in_files(format!(
+            Some(51) => Err(RenderError::in_files(
+                "the file was changed after it was encrypted; make the change with `sops edit`",
+            )),
+            code => Err(RenderError::in_files(format!(
                 "sops cannot open the file (exit code {}); was it edited or merged without sops?",
                 code.unwrap_or(-1)
             ))),

@@ -119,12 +119,12 @@ async fn plan(
     let resource = Resource::read(&caller.client.read(&at.path()).await?);
     let stored = server.backend()?.engine.store.load::<Plan>(PLAN_DOCUMENT, &resource.uid).await;
     let (_, plan) = stored.map_err(|error| Problem::new(StatusCode::BAD_GATEWAY, error))?;
-    let sheet = resource.sheet(plan.as_ref());
+    let plan_view = resource.plan_view(plan.as_ref());
     Ok(match headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()) {
         Some(accept) if accept.starts_with("text/plain") => {
-            problem::reply(StatusCode::OK, "text/plain; charset=utf-8", sheet.text())
+            problem::reply(StatusCode::OK, "text/plain; charset=utf-8", plan_view.text())
         }
-        _ => problem::json(StatusCode::OK, &sheet.json()),
+        _ => problem::json(StatusCode::OK, &plan_view.json()),
     })
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::frame::{self, Reply, Tab, named, path_of, state_words, text};
 use super::layout::{Drawing, NODE_HEIGHT, NODE_WIDTH, Point, lay_out};
-use super::sight::Sight;
+use super::visibility::Visibility;
 use crate::api::{ObjectId, Reason};
 use crate::engine::Resource;
 use crate::insight::{Standing, awaited, message_of, names};
@@ -90,10 +90,10 @@ pub async fn page(
     Extension(caller): Extension<Caller>,
     Query(view): Query<View>,
 ) -> Reply {
-    let sight = Sight::of(&server, &caller).await?;
-    let known: Known = sight.resources.iter().map(|resource| (&resource.id, &**resource)).collect();
+    let visibility = Visibility::of(&server, &caller).await?;
+    let known: Known = visibility.resources.iter().map(|resource| (&resource.id, &**resource)).collect();
     let mut ties = Ties::new();
-    for resource in &sight.resources {
+    for resource in &visibility.resources {
         for (from, tie) in ties_of(resource, &known) {
             let strongest = ties.entry((from, resource.id.clone())).or_insert(tie);
             *strongest = tie.min(*strongest);
@@ -103,7 +103,7 @@ pub async fn page(
         .focus
         .and_then(|path| known.keys().copied().find(|id| path_of(id).strip_prefix("/resources/") == Some(&path)));
     let mut by_need: Vec<_> =
-        sight.resources.iter().map(|resource| (Standing::of(resource), resource.id.clone())).collect();
+        visibility.resources.iter().map(|resource| (Standing::of(resource), resource.id.clone())).collect();
     by_need.sort();
     let chosen = choose(
         focus.map_or_else(|| by_need.into_iter().map(|(_, id)| id).collect(), |id| downstream(id, &ties)),
@@ -136,7 +136,7 @@ pub async fn page(
                 div #canvas.card.scrolls {
                     svg.graph width=(drawing.size.0) height=(drawing.size.1) role="group" aria-label="Resources, each to the right of what it needs" {
                         @for (index, (tie, is_awaited)) in kinds.iter().enumerate() { (edge(&drawing, index, edges[index], *tie, *is_awaited)) }
-                        @for (id, at) in nodes.iter().zip(&drawing.nodes) { (node(id, known.get(id).copied(), sight.covers(id), *at, focus == Some(id))) }
+                        @for (id, at) in nodes.iter().zip(&drawing.nodes) { (node(id, known.get(id).copied(), visibility.covers(id), *at, focus == Some(id))) }
                     }
                 }
             }

@@ -10,7 +10,7 @@ mod overview;
 mod plan;
 mod resource;
 mod session;
-mod sight;
+mod visibility;
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{get, post};
 
 pub use self::session::{Guesses, SignIn};
-pub use self::sight::PlanCache;
+pub use self::visibility::RightsCache;
 use super::problem::reply;
 use super::{Server, origin};
 

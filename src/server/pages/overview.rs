@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::{self, Reply, Tab, label, path_of, text};
-use super::sight::Sight;
+use super::visibility::Visibility;
 use crate::engine::Resource;
 use crate::insight::{Standing, message_of};
 use crate::plan::{plural, truncate};
@@ -63,7 +63,7 @@ pub async fn page(
     Extension(caller): Extension<Caller>,
     Query(filter): Query<Filter>,
 ) -> Reply {
-    let Sight { resources, .. } = Sight::of(&server, &caller).await?;
+    let Visibility { resources, .. } = Visibility::of(&server, &caller).await?;
     let mut found: Vec<_> = resources
         .iter()
         .filter(|resource| filter.finds(resource))

@@ -12,7 +12,7 @@ use crate::process::blocking;
 use crate::terraform::job::workspace_in_json;
 use crate::terraform::module::join;
 use crate::terraform::proposal::Draft;
-use crate::terraform::{Backend, Error, Facts, Proposal, Secrets, Step, Vault};
+use crate::terraform::{Backend, Error, Facts, Proposal, Secrets, StateStore, Step};
 
 const LOCK_POLL: Duration = Duration::from_millis(500);
 
@@ -147,18 +147,19 @@ impl Session {
     /// tofu-controller displaces a module's backend, so the state that counts may be in the cluster.
     async fn check_for_rival(&self) -> Result<(), Error> {
         if let Some(server) = &self.server {
-            return server.vault().read().await.map(drop);
+            return server.state_store().read().await.map(drop);
         }
         let Backend::Module { rival: Some(place) } = &self.job.options.backend else { return Ok(()) };
-        let vault = Vault::new(&self.site.client, &self.site.owner, &self.site.uid, place, Default::default());
-        let Some(state) = vault.read().await? else { return Ok(()) };
+        let state_store =
+            StateStore::new(&self.site.client, &self.site.owner, &self.site.uid, place, Default::default());
+        let Some(state) = state_store.read().await? else { return Ok(()) };
         if blocking(move || Facts::read(&state).is_some_and(|facts| facts.inventory.total == 0)).await {
             return Ok(());
         }
         Err(Error::Spec(format!(
             "the module has a backend, and there is also a state in {}. Set spec.backendConfig.inClusterConfig to use \
              that state, or spec.backendConfig.disable to use the backend",
-            vault.id()
+            state_store.id()
         )))
     }
 
@@ -166,7 +167,7 @@ impl Session {
     async fn facts(&mut self) -> Result<Facts, Error> {
         let read = async |state: Vec<u8>| blocking(move || Facts::read(&state).map(|facts| (facts, state))).await;
         let mut found = match &self.server {
-            Some(server) => match server.vault().read().await? {
+            Some(server) => match server.state_store().read().await? {
                 Some(state) => read(state).await,
                 None => return Ok(Facts::default()),
             },
@@ -234,7 +235,7 @@ impl Session {
             let (deadline, stop) =
                 (Instant::now() + self.site.lock_timeout, self.runner.limits(&self.site.uid, Duration::ZERO).stop);
             let lock = loop {
-                match server.vault().lock().await {
+                match server.state_store().lock().await {
                     Err(Error::Locked(_)) if Instant::now() < deadline && !stop.is_cancelled() => {
                         sleep(LOCK_POLL).await
                     }
@@ -249,15 +250,15 @@ impl Session {
     /// Gives up the lock in the cluster, if it holds one. While a state is unsaved, that lock keeps others from building
     /// on the old one.
     pub async fn release(&self) -> Result<(), Error> {
-        match self.server.as_ref().and_then(|server| Some((server.vault(), server.write_under(None)?))) {
-            Some((vault, lock)) => vault.unlock(&lock).await,
+        match self.server.as_ref().and_then(|server| Some((server.state_store(), server.write_under(None)?))) {
+            Some((state_store, lock)) => state_store.unlock(&lock).await,
             None => Ok(()),
         }
     }
 
     pub async fn force_unlock(&mut self, id: &str) -> Result<(), Error> {
         if let Some(server) = &self.server {
-            return server.vault().unlock(id).await;
+            return server.state_store().unlock(id).await;
         }
         let args = [words("force-unlock -no-color -force --"), vec![id.into()]].concat();
         self.demand(Step::State, args, false).await.map(drop)

@@ -18,7 +18,7 @@ use super::secrets::sounds_secret;
 use super::state::Server;
 use super::transcript::Transcript;
 use super::workdir::{Workdir, make_private};
-use super::{Backend, Error, Job, Lock, Runner, Secrets, Step, Vault};
+use super::{Backend, Error, Job, Lock, Runner, Secrets, StateStore, Step};
 use crate::api::{GoDuration, ObjectId};
 use crate::cluster::Client;
 use crate::plan::{Masker, list, truncate};
@@ -74,9 +74,9 @@ impl Ran {
 }
 
 impl Site {
-    pub fn vault(&self, backend: &Backend) -> Option<Vault> {
+    pub fn state_store(&self, backend: &Backend) -> Option<StateStore> {
         let Backend::Cluster { place, labels } = backend else { return None };
-        Some(Vault::new(&self.client, &self.owner, &self.uid, place, labels.clone()))
+        Some(StateStore::new(&self.client, &self.owner, &self.uid, place, labels.clone()))
     }
 }
 
@@ -105,9 +105,9 @@ impl Session {
 
         let mut secrets = job.secrets().clone();
         secrets.absorb(&site.earlier_secrets);
-        let server = match site.vault(&job.options.backend) {
-            Some(vault) => Some(
-                Server::start(vault)
+        let server = match site.state_store(&job.options.backend) {
+            Some(state_store) => Some(
+                Server::start(state_store)
                     .await
                     .map_err(|error| Error::State(format!("could not serve the state: {error}")))?,
             ),

@@ -3,13 +3,13 @@
 mod facts;
 mod lock;
 mod server;
-mod vault;
+mod store;
 
 pub use facts::Facts;
 pub use lock::Lock;
 use serde::{Deserialize, Serialize};
 pub use server::Server;
-pub use vault::Vault;
+pub use store::StateStore;
 
 use crate::api::{ObjectId, TerraformSpec};
 

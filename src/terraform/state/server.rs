@@ -16,12 +16,12 @@ use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Vault;
-use super::vault::LARGEST_STATE;
+use super::StateStore;
+use super::store::LARGEST_STATE;
 use crate::terraform::Error;
 
 struct Shared {
-    vault: Vault,
+    state_store: StateStore,
     path: String,
     lock: Mutex<Option<String>>,
     /// tofu reports only a status code.
@@ -36,12 +36,17 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(vault: Vault) -> io::Result<Self> {
+    pub async fn start(state_store: StateStore) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (path, closed) = (format!("/{}", hex::encode(rand::random::<[u8; 24]>())), CancellationToken::new());
         let address = format!("http://{}{path}", listener.local_addr()?);
-        let shared =
-            Arc::new(Shared { vault, path, lock: Mutex::default(), trouble: Mutex::default(), closed: closed.clone() });
+        let shared = Arc::new(Shared {
+            state_store,
+            path,
+            lock: Mutex::default(),
+            trouble: Mutex::default(),
+            closed: closed.clone(),
+        });
         let routes = Router::new().fallback(answer).with_state(shared.clone());
         tokio::spawn(
             axum::serve(listener, routes).with_graceful_shutdown(closed.clone().cancelled_owned()).into_future(),
@@ -49,8 +54,8 @@ impl Server {
         Ok(Self { address, shared, _closer: closed.drop_guard() })
     }
 
-    pub fn vault(&self) -> &Vault {
-        &self.shared.vault
+    pub fn state_store(&self) -> &StateStore {
+        &self.shared.state_store
     }
 
     /// Writes are accepted under this lock; with none, not at all. Returns the one before.
@@ -72,9 +77,9 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> (StatusC
     }
     let lock = shared.lock.lock().clone();
     let result = match (request.method().clone(), lock) {
-        (Method::GET, _) => shared.vault.read().await,
+        (Method::GET, _) => shared.state_store.read().await,
         (Method::POST, Some(lock)) => match to_bytes(request.into_body(), LARGEST_STATE - 1).await {
-            Ok(state) => shared.vault.write(&lock, state.into()).await.map(|()| Some(Vec::new())),
+            Ok(state) => shared.state_store.write(&lock, state.into()).await.map(|()| Some(Vec::new())),
             Err(_) => Err(Error::State("the state was cut off, or is above 512 MiB".into())),
         },
         _ => return refused,

@@ -34,38 +34,37 @@ pub struct Program {
     pub package: &'static str,
 }
 
-/// What a run may use beyond its directory.
+/// Whether a run may use the network, and with it the system's programs and certificates.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    Nothing,
-    /// The network, and the system's programs and certificates.
-    Network,
+pub enum Network {
+    Denied,
+    Allowed,
 }
 
 /// What the operator lends to one program, such as a cloud identity.
 #[derive(Default)]
-pub struct Loan {
+pub struct Passthrough {
     /// Names, or their beginnings with a closing `*`.
     pub variables: Vec<String>,
     pub files: Vec<PathBuf>,
 }
 
-pub struct Workshop {
+pub struct Sandbox {
     scratch: PathBuf,
     turns: Arc<Semaphore>,
     /// By the program's name.
-    loans: Vec<(&'static str, Loan)>,
+    passthroughs: Vec<(&'static str, Passthrough)>,
     /// Whether a kustomization may name bases by URL.
     pub allows_remote_bases: bool,
 }
 
-impl Workshop {
+impl Sandbox {
     pub fn new(scratch: PathBuf, allows_remote_bases: bool) -> Self {
-        Self { scratch, turns: Semaphore::new(AT_ONCE).into(), loans: Vec::new(), allows_remote_bases }
+        Self { scratch, turns: Semaphore::new(AT_ONCE).into(), passthroughs: Vec::new(), allows_remote_bases }
     }
 
-    pub fn lending(self, loans: Vec<(&'static str, Loan)>) -> Self {
-        Self { loans, ..self }
+    pub fn with_passthroughs(self, passthroughs: Vec<(&'static str, Passthrough)>) -> Self {
+        Self { passthroughs, ..self }
     }
 
     /// The same, but it lends nothing unless `is_trusted`.
@@ -74,35 +73,35 @@ impl Workshop {
         if is_trusted { self.clone() } else { bare().into() }
     }
 
-    fn loans_to(&self, program: Program) -> impl Iterator<Item = &Loan> {
-        self.loans.iter().filter(move |(name, _)| *name == program.name).map(|(_, loan)| loan)
+    fn passthroughs_for(&self, program: Program) -> impl Iterator<Item = &Passthrough> {
+        self.passthroughs.iter().filter(move |(name, _)| *name == program.name).map(|(_, passthrough)| passthrough)
     }
 
-    pub fn lent_variables(&self, program: Program) -> Vec<(OsString, OsString)> {
-        self.loans_to(program).flat_map(|loan| variables_matching(&loan.variables)).collect()
+    pub fn passed_variables(&self, program: Program) -> Vec<(OsString, OsString)> {
+        self.passthroughs_for(program).flat_map(|passthrough| variables_matching(&passthrough.variables)).collect()
     }
 
-    /// Blocks, as all that a bench does.
-    pub fn bench(&self, deadline: Duration) -> Result<Bench<'_>, Error> {
+    /// Blocks, as do all methods of the directory.
+    pub fn directory(&self, deadline: Duration) -> Result<SandboxDir<'_>, Error> {
         let make = || {
             fs::create_dir_all(&self.scratch)?;
             // It may come to hold decrypted files.
             let private = fs::Permissions::from_mode(0o700);
             tempfile::Builder::new().prefix("moorline-").permissions(private).tempdir_in(self.scratch.canonicalize()?)
         };
-        Ok(Bench { workshop: self, directory: make().map_err(Error::Files)?, deadline, given: Mutex::default() })
+        Ok(SandboxDir { sandbox: self, directory: make().map_err(Error::Files)?, deadline, given: Mutex::default() })
     }
 }
 
 /// A directory that is removed when this is dropped.
-pub struct Bench<'a> {
-    workshop: &'a Workshop,
+pub struct SandboxDir<'a> {
+    sandbox: &'a Sandbox,
     directory: TempDir,
     deadline: Duration,
     given: Mutex<Vec<PathBuf>>,
 }
 
-impl Bench<'_> {
+impl SandboxDir<'_> {
     pub fn path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
@@ -138,7 +137,7 @@ impl Bench<'_> {
     pub fn run(
         &self,
         program: Program,
-        reach: Reach,
+        network: Network,
         input: &[u8],
         prepare: impl FnOnce(&mut Command),
     ) -> Result<Output, Error> {
@@ -150,26 +149,26 @@ impl Bench<'_> {
             .env("TMPDIR", home)
             .env("GOMEMLIMIT", (MOST_MEMORY / 4 * 3).to_string());
         let mut read: Vec<_> = LIBRARIES.split(' ').map(PathBuf::from).chain([path]).collect();
-        if reach == Reach::Network {
+        if network == Network::Allowed {
             pass_variables(&mut command, &[PROXY.as_slice(), &TRUST].concat());
             command.env("PATH", "/usr/local/bin:/usr/bin:/bin");
             read.extend(SYSTEM.split_whitespace().map(PathBuf::from));
             read.extend(TRUST.iter().filter_map(env::var_os).map(PathBuf::from));
         }
-        command.envs(self.workshop.lent_variables(program));
-        read.extend(self.workshop.loans_to(program).flat_map(|loan| loan.files.clone()));
+        command.envs(self.sandbox.passed_variables(program));
+        read.extend(self.sandbox.passthroughs_for(program).flat_map(|passthrough| passthrough.files.clone()));
         prepare(&mut command);
         limit_memory(&mut command);
         if Confinement::is_possible() {
             let write = vec![home.to_owned(), "/dev/null".into()];
-            Confinement { read, write, offline: reach == Reach::Nothing }
+            Confinement { read, write, offline: network == Network::Denied }
                 .apply_to(&mut command)
                 .map_err(Error::Files)?;
         }
         debug!(program = program.name, "running");
         // This thread outlives the child, so the signal at our death does not come early.
         let output = Handle::current().block_on(async {
-            let _turn = self.workshop.turns.acquire().await;
+            let _turn = self.sandbox.turns.acquire().await;
             run_capped(command, input, self.deadline, MOST_OUTPUT).await
         })?;
         self.check_is_whole()?;

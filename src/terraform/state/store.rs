@@ -18,7 +18,7 @@ pub(super) const LARGEST_STATE: usize = 512 << 20;
 const LOCK_ANNOTATION: &str = "app.terraform.io/lock-info";
 
 #[derive(Clone)]
-pub struct Vault {
+pub struct StateStore {
     /// Its client outlasts the daemon's term, so that an interrupted run still saves its state and lets go.
     shelf: Chunks,
     /// This one does not.
@@ -36,7 +36,7 @@ impl From<parts::Error> for Error {
     }
 }
 
-impl Vault {
+impl StateStore {
     pub fn new(client: &Client, owner: &ObjectId, uid: &str, place: &Place, labels: BTreeMap<String, String>) -> Self {
         let shelf = Chunks { client: client.within(None), namespace: owner.namespace.clone(), key: "tfstate" };
         Self {

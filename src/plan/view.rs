@@ -11,7 +11,7 @@ use crate::api::ObjectId;
 const LONGEST_MARKDOWN: usize = 60_000;
 const LONGEST_CHANGE: usize = 10_000;
 
-pub struct Sheet<'a> {
+pub struct PlanView<'a> {
     /// For Markdown it must hold only Kubernetes names and our own words, as must `closing`.
     pub heading: String,
     pub id: Option<&'a PlanId>,
@@ -19,7 +19,7 @@ pub struct Sheet<'a> {
     pub closing: Option<String>,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> PlanView<'a> {
     pub fn stored(resource: &ObjectId, plan: Option<&'a Plan>) -> Self {
         let Some(plan) = plan else {
             return Self { heading: format!("No plan waits for {resource}"), id: None, changes: &[], closing: None };
@@ -100,7 +100,7 @@ mod tests {
         let object = ObjectId::new("", "ConfigMap", "web", "app");
         let change =
             Change { object, action: Action::Update, drift: false, guard: None, note: None, fields, digest: [0; 32] };
-        Sheet { heading: "Preview".into(), id: None, changes: &vec![change; count], closing: None }.markdown()
+        PlanView { heading: "Preview".into(), id: None, changes: &vec![change; count], closing: None }.markdown()
     }
 
     #[test]

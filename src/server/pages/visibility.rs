@@ -22,15 +22,15 @@ const MEMORY: Duration = Duration::from_secs(10);
 type Rights = HashMap<(String, String), bool>;
 
 #[derive(Default)]
-pub struct PlanCache(Mutex<HashMap<[u8; 32], (Instant, Rights)>>);
+pub struct RightsCache(Mutex<HashMap<[u8; 32], (Instant, Rights)>>);
 
-pub struct Sight {
+pub struct Visibility {
     /// By id.
     pub resources: Vec<Arc<Resource>>,
     rights: Rights,
 }
 
-impl Sight {
+impl Visibility {
     /// Whether the resource would be among them if it existed.
     pub fn covers(&self, id: &ObjectId) -> bool {
         ["", &id.namespace]
@@ -41,20 +41,20 @@ impl Sight {
     pub async fn of(server: &Server, caller: &Caller) -> Result<Self, Problem> {
         let mut all = server.backend()?.engine.resources();
         let (since, rights) = {
-            let mut known = server.sights.0.lock();
+            let mut known = server.rights.0.lock();
             known.retain(|_, (since, _)| since.elapsed() < MEMORY);
             known.get(&caller.key).cloned().unwrap_or((Instant::now(), Rights::new()))
         };
-        let mut sight = Self { resources: Vec::new(), rights };
+        let mut visibility = Self { resources: Vec::new(), rights };
         let named =
             || all.iter().flat_map(|one| [&one.id].into_iter().chain(&one.common.depends_on).chain(&one.common.source));
         for is_cluster_wide in [true, false] {
             let place =
                 |id: &ObjectId| (id.kind.clone(), if is_cluster_wide { String::new() } else { id.namespace.clone() });
             let unknown: BTreeSet<_> = named()
-                .filter(|id| !sight.covers(id))
+                .filter(|id| !visibility.covers(id))
                 .map(place)
-                .filter(|place| !sight.rights.contains_key(place))
+                .filter(|place| !visibility.rights.contains_key(place))
                 .collect();
             let answers = concurrently(&caller.client, unknown, |(kind, namespace)| async move {
                 let may = match kind_info(&kind) {
@@ -63,11 +63,11 @@ impl Sight {
                 };
                 may.map(|may| ((kind, namespace), may))
             });
-            sight.rights.extend(answers.await.into_iter().collect::<Result<Vec<_>, _>>()?);
+            visibility.rights.extend(answers.await.into_iter().collect::<Result<Vec<_>, _>>()?);
         }
-        server.sights.0.lock().insert(caller.key, (since, sight.rights.clone()));
-        all.retain(|resource| sight.covers(&resource.id));
+        server.rights.0.lock().insert(caller.key, (since, visibility.rights.clone()));
+        all.retain(|resource| visibility.covers(&resource.id));
         all.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(Self { resources: all, ..sight })
+        Ok(Self { resources: all, ..visibility })
     }
 }
