@@ -333,9 +333,10 @@ fn passthrough(
 fn check_name(flag: &str, name: Option<&str>) -> Result<()> {
     let is_inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_word = |word: &str| !word.is_empty() && word.chars().all(is_inner) && word.trim_matches('-') == word;
-    match name.is_none_or(|name| name.len() <= 63 && name.split('.').all(is_word)) {
-        true => Ok(()),
-        false => Err(format!("--{flag} must be a name of up to 63 lower-case letters, digits, dashes and dots").into()),
+    if name.is_none_or(|name| name.len() <= 63 && name.split('.').all(is_word)) {
+        Ok(())
+    } else {
+        Err(format!("--{flag} must be a name of up to 63 lower-case letters, digits, dashes and dots").into())
     }
 }
 

@@ -289,7 +289,9 @@ impl<'a> Surveyor<'a> {
         for Object { id, manifest, .. } in objects.filter(|one| one.id.is(KUSTOMIZE, KUSTOMIZATION.kind)) {
             if self.dialect == Dialect::Flux && done.insert(id.clone()) {
                 let mut own = flux::translate(&manifest.value(), None).objects;
-                own.iter_mut().for_each(|own| own["metadata"]["namespace"] = id.namespace.as_str().into());
+                for own in &mut own {
+                    own["metadata"]["namespace"] = id.namespace.as_str().into();
+                }
                 let manifests = own.iter().map(|own| manifest.replaced(own, None)).collect();
                 let (mut theirs, mut seen) =
                     (Site::default(), done.iter().filter(|id| !id.is_resource()).cloned().collect());

@@ -148,10 +148,12 @@ pub async fn wake(Wake { name, duration, scope }: Wake) -> Result {
     }
     let until = (Timestamp::now() + Duration::from(duration)).round(jiff::Unit::Second)?;
     let object = patch(&client, &resource, json!({annotation::WAKE_UNTIL: until}), json!({})).await?;
-    let caveat = match resource.is_suspended(Timestamp::now()) {
-        true => ", once it is no longer suspended",
-        false if spec.dry_run => ", were it not a dry run",
-        false => "",
+    let caveat = if resource.is_suspended(Timestamp::now()) {
+        ", once it is no longer suspended"
+    } else if spec.dry_run {
+        ", were it not a dry run"
+    } else {
+        ""
     };
     confirm(&named, &object, &format!("{id} keeps its target running until {until}{caveat}."))
 }

@@ -42,9 +42,10 @@ pub async fn install(client: &Client) -> Result<(), Error> {
         let live = client.get(&path_of(kind)).await.map_err(failed(kind))?.unwrap_or_default();
         let stamps = live["metadata"]["annotations"].clone();
         let format = stamps[annotation::FORMAT].as_str().map(str::parse::<u32>);
-        match format.is_none_or(|format| format.is_ok_and(|format| format <= STATUS_FORMAT)) {
-            true => Ok((kind, stamps)),
-            false => Err(Error::Newer(kind.kind)),
+        if format.is_none_or(|format| format.is_ok_and(|format| format <= STATUS_FORMAT)) {
+            Ok((kind, stamps))
+        } else {
+            Err(Error::Newer(kind.kind))
         }
     });
     let installs = try_join_all(read).await?.into_iter();

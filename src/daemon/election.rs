@@ -115,10 +115,11 @@ impl Election {
                 "leaseTransitions": lease["spec"]["leaseTransitions"].as_u64().map_or(0, |count| count + 1),
             },
         });
-        match lease.is_null() {
-            true => self.in_time(self.client.create(&Route::of::<Lease>().collection(HOME_NAMESPACE), &taken)).await?,
-            false => self.in_time(self.client.patch(&self.path(), Patch::Merge, &taken)).await?,
-        };
+        if lease.is_null() {
+            self.in_time(self.client.create(&Route::of::<Lease>().collection(HOME_NAMESPACE), &taken)).await?;
+        } else {
+            self.in_time(self.client.patch(&self.path(), Patch::Merge, &taken)).await?;
+        }
         self.extend_from(sent);
         Ok(())
     }

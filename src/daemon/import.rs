@@ -101,18 +101,19 @@ impl Import {
 
     async fn import_kustomization(&self, seeder: &Seeder<'_>) -> Result<(), Error> {
         let id = flux_system(crd::KUSTOMIZATION.kind);
-        let mut spec = match seeder.exists(&id).await? {
-            true => json!({}),
-            false => {
-                let Some(spec) = live(&seeder.client, &peers::KUSTOMIZATION).await? else {
-                    warn!("Flux has no {id} to import; pass --repo, or create a Kustomization");
-                    return Ok(());
-                };
-                info!("importing Flux's {id}");
-                spec
-            }
+        let mut spec = if seeder.exists(&id).await? {
+            json!({})
+        } else {
+            let Some(spec) = live(&seeder.client, &peers::KUSTOMIZATION).await? else {
+                warn!("Flux has no {id} to import; pass --repo, or create a Kustomization");
+                return Ok(());
+            };
+            info!("importing Flux's {id}");
+            spec
         };
-        self.approve.iter().for_each(|mode| spec["approvePlan"] = mode.as_str().into());
+        if let Some(mode) = &self.approve {
+            spec["approvePlan"] = mode.as_str().into();
+        }
         seeder.set(&id, spec).await
     }
 
@@ -129,9 +130,10 @@ impl Import {
             }
             Ok(true)
         };
-        match prepare.await.map_err(failed(format!("prepare Namespace/{FLUX_SYSTEM}")))? {
-            true => seeder.set(&id, root.source()).await,
-            false => Ok(()),
+        if prepare.await.map_err(failed(format!("prepare Namespace/{FLUX_SYSTEM}")))? {
+            seeder.set(&id, root.source()).await
+        } else {
+            Ok(())
         }
     }
 }

@@ -53,10 +53,11 @@ pub fn is_part_of_flux(manifest: &Manifest) -> bool {
 /// What stands in the set for a part of Flux. Left out, an object that was applied before would be pruned.
 pub fn stand_in(manifest: &Manifest) -> Arc<Manifest> {
     let id = &manifest.id;
-    let marks = match id.is_namespace() {
+    let marks = if id.is_namespace() {
         // moorline's resources live in it too.
-        true => json!({annotation::SSA: "IfNotPresent", annotation::PRUNE: "disabled"}),
-        false => json!({annotation::RECONCILE: "disabled"}),
+        json!({annotation::SSA: "IfNotPresent", annotation::PRUNE: "disabled"})
+    } else {
+        json!({annotation::RECONCILE: "disabled"})
     };
     manifest.edited(|object| {
         let metadata = json!({"name": id.name, "namespace": id.namespace, "annotations": marks});

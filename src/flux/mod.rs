@@ -65,9 +65,10 @@ impl Finding {
     }
 
     pub fn as_problem(&self) -> Problem {
-        match self.resource.name.is_empty() {
-            true => self.placed(self.remark.to_string()),
-            false => self.placed(format!("{} is not carried: {}", self.resource, self.remark)),
+        if self.resource.name.is_empty() {
+            self.placed(self.remark.to_string())
+        } else {
+            self.placed(format!("{} is not carried: {}", self.resource, self.remark))
         }
     }
 

@@ -89,6 +89,8 @@ pub fn fields(kind: &str, spec: &mut Value, translation: &mut Translation) {
 /// After the rules, which name the fields as they were written.
 pub fn rename_alert(spec: &mut Value) {
     for (theirs, own) in RENAMED {
-        take(spec, theirs).into_iter().for_each(|value| spec[own] = value);
+        if let Some(value) = take(spec, theirs) {
+            spec[own] = value;
+        }
     }
 }

@@ -36,9 +36,8 @@ pub fn retarget(selector: &mut Value, mixed: &Mixed) {
     if mixed.contains(peer.kind) && selector["path"].is_string() {
         return ["group", "version"].iter().for_each(|field| drop(super::reshape::take(selector, field)));
     }
-    let either = |own: &str, theirs: &str| match mixed.contains(peer.kind) && own != theirs {
-        true => format!("({own}|{theirs})"),
-        false => own.to_owned(),
+    let either = |own: &str, theirs: &str| {
+        if mixed.contains(peer.kind) && own != theirs { format!("({own}|{theirs})") } else { own.to_owned() }
     };
     for (field, own) in [("group", GROUP), ("version", "v1"), ("kind", peer.counterpart.kind)] {
         if let Some(Value::String(theirs)) = selector.get_mut(field) {
@@ -82,7 +81,9 @@ fn operation(peer: &Peer, operation: &Value) -> Option<Vec<Value>> {
     let mut operations = Vec::from_iter(place.map(|value| {
         let mut own = operation.clone();
         own["path"] = format!("/{}", steps.join("/")).into();
-        own.get_mut("value").into_iter().for_each(|old| *old = value.clone());
+        if let Some(old) = own.get_mut("value") {
+            *old = value.clone();
+        }
         own
     }));
     // Such as spec.patches, for one of the older lists.

@@ -28,7 +28,11 @@ fn default(map: &mut Value, path: &str, value: impl Into<Value>) {
     let place = path
         .split('.')
         .try_fold(map, |parent, name| (parent.is_object() || parent.is_null()).then(|| &mut parent[name]));
-    place.filter(|place| place.is_null()).into_iter().zip([value.into()]).for_each(|(place, value)| *place = value);
+    if let Some(place) = place
+        && place.is_null()
+    {
+        *place = value.into();
+    }
 }
 
 fn duration(value: &Value) -> Option<Duration> {

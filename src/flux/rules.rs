@@ -181,7 +181,9 @@ fn visit(parent: &mut Value, field: &str, at: &str, fate: &Fate, translation: &m
         Dropped(difference) => translation.note(at, *difference),
         Refused(advice) | Only(_, advice) => translation.refuse(at, *advice),
     }
-    parent.as_object_mut().into_iter().for_each(|fields| drop(fields.remove(name)));
+    if let Some(fields) = parent.as_object_mut() {
+        fields.remove(name);
+    }
 }
 
 #[cfg(test)]

@@ -52,12 +52,17 @@ pub fn roots_share(manifests: &mut Vec<Arc<Manifest>>, root: &Value) -> Option<V
         ("approvePlan", json!(ApprovalMode::of(KUSTOMIZATION.kind, root).to_string())),
         ("windows", root["windows"].clone()),
     ];
-    let gated = |manifest: Arc<Manifest>| match manifest.id == id {
-        false => manifest,
-        true => manifest.edited(|object| {
-            let inherited = gate.iter().filter(|(field, value)| spec[field].is_null() && !value.is_null());
-            inherited.for_each(|(field, value)| object["spec"][field] = value.clone());
-        }),
+    let gated = |manifest: Arc<Manifest>| {
+        if manifest.id != id {
+            return manifest;
+        }
+        manifest.edited(|object| {
+            for (field, value) in &gate {
+                if spec[field].is_null() && !value.is_null() {
+                    object["spec"][field] = value.clone();
+                }
+            }
+        })
     };
     Some(manifests.extract_if(.., |manifest| is_roots(&manifest.id)).map(gated).collect())
 }

@@ -71,9 +71,13 @@ pub fn translate_part(peer: &Peer, part: &Value) -> Option<Value> {
 /// All that depends only on the fields that are there.
 fn rename(peer: &Peer, object: &mut Value, translation: &mut Translation) {
     for (field, value) in [("apiVersion", API_VERSION), ("kind", peer.counterpart.kind)] {
-        object.get_mut(field).into_iter().for_each(|old| *old = value.into());
+        if let Some(old) = object.get_mut(field) {
+            *old = value.into();
+        }
     }
-    object.as_object_mut().into_iter().for_each(|fields| drop(fields.remove("status")));
+    if let Some(fields) = object.as_object_mut() {
+        fields.remove("status");
+    }
     // No one would take the peer's own off again.
     if let Some(Value::Array(finalizers)) = object.pointer_mut("/metadata/finalizers") {
         finalizers.retain(|name| {

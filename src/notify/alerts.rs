@@ -41,7 +41,9 @@ pub fn body(notification: &Notification, message: &Message, spec: &NotifierSpec,
         let mut labels = json!({
             "alertname": name, "severity": level, "kind": resource.kind, "namespace": resource.namespace, "name": resource.name,
         });
-        spec.cluster.iter().for_each(|cluster| labels["cluster"] = cluster.as_str().into());
+        if let Some(cluster) = &spec.cluster {
+            labels["cluster"] = cluster.as_str().into();
+        }
         let fires = *kind == notification.kind && severity(*kind) >= spec.severity;
         // Alertmanager's templates put annotations into chat messages as they are, so these hold no one else's text.
         let annotations = json!({"summary": message.title, "description": description(notification, message)});

@@ -123,7 +123,9 @@ impl Endpoint {
         Some(match self.spec.kind {
             NotifierType::Slack => {
                 let mut body = chat::slack(&message);
-                self.spec.channel.iter().for_each(|channel| body["channel"] = channel.as_str().into());
+                if let Some(channel) = &self.spec.channel {
+                    body["channel"] = channel.as_str().into();
+                }
                 token.into_iter().fold(post(body, None), RequestBuilder::bearer_auth)
             }
             NotifierType::Teams => post(chat::teams(&message), None),

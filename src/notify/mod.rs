@@ -129,11 +129,15 @@ impl Courier for Post {
     }
 
     fn hold(&self, notifier: &ObjectId) {
-        self.outboxes.lock().get(notifier).into_iter().for_each(|outbox| outbox.set_endpoint(None));
+        if let Some(outbox) = self.outboxes.lock().get(notifier) {
+            outbox.set_endpoint(None);
+        }
     }
 
     fn close(&self, notifier: &ObjectId) {
-        self.outboxes.lock().remove(notifier).into_iter().for_each(|outbox| outbox.set_endpoint(None));
+        if let Some(outbox) = self.outboxes.lock().remove(notifier) {
+            outbox.set_endpoint(None);
+        }
     }
 
     fn trouble(&self, notifier: &ObjectId) -> Option<Failure> {

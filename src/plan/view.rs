@@ -30,9 +30,12 @@ impl<'a> PlanView<'a> {
             Purpose::Report => format!("{resource} differs from Git, and is left as it is"),
         };
         let id = (plan.purpose != Purpose::Report).then_some(&plan.id);
-        let closing = id.map(|id| match plan.started {
-            true => "It is approved; this is what remained at the last try.".to_owned(),
-            false => format!("To apply it: moorline approve {} {id}", resource.cli_args()),
+        let closing = id.map(|id| {
+            if plan.started {
+                "It is approved; this is what remained at the last try.".to_owned()
+            } else {
+                format!("To apply it: moorline approve {} {id}", resource.cli_args())
+            }
         });
         Self { heading, id, changes: &plan.changes, closing }
     }
@@ -51,7 +54,9 @@ impl<'a> PlanView<'a> {
     /// Whatever comes from the files or the cluster is inside one code block.
     pub fn markdown(&self) -> String {
         let mut page = format!("**{}: {}**\n", self.heading, summary(self.changes));
-        self.closing.iter().for_each(|closing| page.extend(["\n", closing, "\n"]));
+        if let Some(closing) = &self.closing {
+            page.extend(["\n", closing, "\n"]);
+        }
         let (mut block, mut shown) = (String::new(), 0);
         for change in self.changes.iter().map(as_diff) {
             if block.len() + change.len() > LONGEST_MARKDOWN {

@@ -111,10 +111,12 @@ impl Composition {
             return Err(format!("{} matches no file", operation.from));
         }
         let names_a_file = !operation.to.ends_with('/') && !to.is_empty() && !self.is_directory(&to);
-        let place = |file: &File| match operation.strategy == CopyStrategy::Extract || names_a_file && file.path == from
-        {
-            true => to.clone(),
-            false => join(&to, below(top, &file.path)),
+        let place = |file: &File| {
+            if operation.strategy == CopyStrategy::Extract || (names_a_file && file.path == from) {
+                to.clone()
+            } else {
+                join(&to, below(top, &file.path))
+            }
         };
         Ok(files.into_iter().map(|file| (file, place(file))).collect())
     }

@@ -98,9 +98,10 @@ impl Renderer {
         } else if !recipe.overlay.is_empty() && all.problems.is_empty() {
             let mut resources = kustomized;
             for (path, content) in files {
-                match is_manifest(tree, path, content)? {
-                    true => resources.push(path),
-                    false => all.skipped.push(not_a_manifest(path)),
+                if is_manifest(tree, path, content)? {
+                    resources.push(path);
+                } else {
+                    all.skipped.push(not_a_manifest(path));
                 }
             }
             build(Root { resources: Some(&resources), ..root }, &mut all)?;

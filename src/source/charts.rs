@@ -81,9 +81,10 @@ impl Repository {
                 listed(blocking(move || parse_index(&file)).await?.remove(name).flatten())
             }
         };
-        let missing = match listings.is_empty() {
-            true => format!("the repository has no chart {name:?}"),
-            false => format!("the repository has no version of {name} in the range {range:?}"),
+        let missing = if listings.is_empty() {
+            format!("the repository has no chart {name:?}")
+        } else {
+            format!("the repository has no version of {name} in the range {range:?}")
         };
         let best = parsed.highest(listings, |listing| listing.version.as_deref().unwrap_or_default());
         let Listing { version, urls, digest } = best.ok_or(FetchError::NotFound(missing))?;

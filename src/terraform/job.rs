@@ -127,8 +127,12 @@ impl Job {
         }
         module.secret_literals.iter().for_each(|text| given.secrets.add(text));
         for name in &module.sensitive_variables {
-            given.variables.get(name).into_iter().for_each(|value| given.secrets.add_value(value));
-            given.environment.get(&format!("TF_VAR_{name}")).into_iter().for_each(|text| given.secrets.add(text));
+            if let Some(value) = given.variables.get(name) {
+                given.secrets.add_value(value);
+            }
+            if let Some(text) = given.environment.get(&format!("TF_VAR_{name}")) {
+                given.secrets.add(text);
+            }
         }
         let backend = Backend::choose(spec, owner, &module)?;
         let options = Options {

@@ -156,10 +156,11 @@ impl Workdir {
                         ahead.push(path);
                     } else if kind.is_file() && is_configuration(&name) {
                         let content = fs::read(&path)?;
-                        match Outline::of(&name, &content).names_workspace {
-                            true if name.ends_with(".json") => return Ok(Some(path)),
-                            true => put(&path, &with_workspace(content, &workspace), PLAIN)?,
-                            false => {}
+                        if Outline::of(&name, &content).names_workspace {
+                            if name.ends_with(".json") {
+                                return Ok(Some(path));
+                            }
+                            put(&path, &with_workspace(content, &workspace), PLAIN)?;
                         }
                     }
                 }

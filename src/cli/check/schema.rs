@@ -68,9 +68,10 @@ fn meaning(info: &KindInfo, spec: &Value) -> Result<(), String> {
         range("ref.semver", spec.reference.and_then(|reference| reference.semver).as_deref())
     } else if is(&crd::HELM_REPOSITORY) {
         let spec: api::HelmRepositorySpec = typed(spec)?;
-        match spec.url.starts_with("oci://") {
-            true => oci::split_url(&spec.url).map(drop).map_err(|error| url(&error)),
-            false => outbound::parse_url(&spec.url).map(drop).map_err(|error| url(&error)),
+        if spec.url.starts_with("oci://") {
+            oci::split_url(&spec.url).map(drop).map_err(|error| url(&error))
+        } else {
+            outbound::parse_url(&spec.url).map(drop).map_err(|error| url(&error))
         }
     } else if is(&crd::EXTERNAL_ARTIFACT) {
         typed::<api::ExternalArtifactSpec>(spec).map(drop)

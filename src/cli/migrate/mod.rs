@@ -99,9 +99,10 @@ impl Report {
         let foreign: HashSet<_> =
             before.iter().flat_map(|site| &site.foreign).map(|applier| applier.id.name.as_str()).collect();
         let files = rewriting::rewrite(&mut stock, &foreign);
-        let changes = match files.is_empty() {
-            true => BTreeSet::new(),
-            false => proof::differences(&before, &survey(&proof::Rewritten(tree, &files))?),
+        let changes = if files.is_empty() {
+            BTreeSet::new()
+        } else {
+            proof::differences(&before, &survey(&proof::Rewritten(tree, &files))?)
         };
 
         let changed: HashSet<_> = changes.iter().map(|finding| (&finding.file, finding.line)).collect();

@@ -36,7 +36,9 @@ fn essence(object: &Object) -> Value {
     {
         let parent =
             value.pointer_mut(parent).and_then(Value::as_object_mut).filter(|_| is_idle && object.id.is_resource());
-        parent.into_iter().for_each(|fields| drop(fields.remove(field)));
+        if let Some(fields) = parent {
+            fields.remove(field);
+        }
     }
     if let Some(spec) = value.get_mut("spec").and_then(Value::as_object_mut).filter(|_| object.id.is_resource()) {
         let is_ignored = spec.get("wait") == Some(&Value::Bool(true));

@@ -120,7 +120,9 @@ impl Rewriter {
             Use::Settings => self.settings(value),
             Use::Patch(target) => *value = self.patch(value, target),
             Use::Objects if value["kind"] == "Kustomization" && !flux::is_kept(value) => {
-                value.pointer_mut("/spec/patches").into_iter().for_each(|patches| self.settings(patches));
+                if let Some(patches) = value.pointer_mut("/spec/patches") {
+                    self.settings(patches);
+                }
             }
             Use::Objects => {}
         }

@@ -91,10 +91,12 @@ impl Sealed {
             let fields = sealed.filter(|object| !stays_sealed(object))?.as_object()?;
             let is_named_json = split(path).1.split('.').skip(1).any(|extension| extension == "json");
             let is_wrapped = fields.len() == 2 && fields.get("data").is_some_and(Value::is_string) && !is_named_json;
-            format = match text.trim_start().starts_with('{') {
-                true if is_wrapped => Format::Binary,
-                true => Format::Json,
-                false => Format::Yaml,
+            format = if !text.trim_start().starts_with('{') {
+                Format::Yaml
+            } else if is_wrapped {
+                Format::Binary
+            } else {
+                Format::Json
             };
         }
         Some(Self { format, text, documents })

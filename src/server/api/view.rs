@@ -83,7 +83,9 @@ impl Wanted {
             let merged = given.iter().filter(|(key, _)| !is_own(key)).chain(own);
             metadata[field] = merged.map(|(key, value)| (key.clone(), value.clone())).collect();
         }
-        self.metadata.resource_version.iter().for_each(|version| metadata["resourceVersion"] = version.as_str().into());
+        if let Some(version) = &self.metadata.resource_version {
+            metadata["resourceVersion"] = version.as_str().into();
+        }
         object
     }
 }

@@ -91,7 +91,9 @@ impl Proof {
     }
 
     pub fn take(&mut self, piece: &[u8]) {
-        self.mac.iter_mut().for_each(|mac| mac.update(piece));
+        if let Some(mac) = &mut self.mac {
+            mac.update(piece);
+        }
     }
 
     pub fn holds(self) -> bool {

@@ -97,10 +97,8 @@ impl Field {
         let show = |value: Value| {
             (!value.is_null()).then(|| if self.is_sensitive { MASK.into() } else { masker.value(value) })
         };
-        let (before, after) = match self.is_unknown {
-            true => (None, Some(UNKNOWN.into())),
-            false => (show(self.before), show(self.after)),
-        };
+        let (before, after) =
+            if self.is_unknown { (None, Some(UNKNOWN.into())) } else { (show(self.before), show(self.after)) };
         let below = self.path.strip_prefix(&self.attribute);
         let path = below
             .map_or_else(|| masker.scrub(&self.path), |below| format!("{}{}", self.attribute, masker.scrub(below)));

@@ -84,9 +84,10 @@ impl Session {
     }
 
     fn lock_flag(&self, locking: bool) -> OsString {
-        match locking && self.server.is_none() {
-            true => format!("-lock-timeout={}ms", self.site.lock_timeout.as_millis()).into(),
-            false => "-lock=false".into(),
+        if locking && self.server.is_none() {
+            format!("-lock-timeout={}ms", self.site.lock_timeout.as_millis()).into()
+        } else {
+            "-lock=false".into()
         }
     }
 

@@ -24,7 +24,9 @@ pub fn begin_destroying(
         claims: target.claims.clone(),
         ..DestroyStatus::default()
     });
-    status.pause.iter_mut().for_each(|pause| pause.restored = false);
+    if let Some(pause) = &mut status.pause {
+        pause.restored = false;
+    }
     (status.phase, status.last_transition_time, status.last_acted_at) = (Some(Phase::Destroying), Some(now), Some(now));
     (status.idle_since, status.outside_replicas, status.scale) = (None, None, None);
     publish_holds(status, rules);
@@ -127,7 +129,9 @@ impl Decision<'_> {
             settings.and_then(|settings| settings.pvc_retention_warning).map(|notice| notice.0.min(retention.0));
         match warned {
             None if notice.is_none_or(|notice| self.is_due(expires - notice)) => {
-                self.verdict.status.destroy.iter_mut().for_each(|destroy| destroy.warned_at = Some(self.now));
+                if let Some(destroy) = &mut self.verdict.status.destroy {
+                    destroy.warned_at = Some(self.now);
+                }
                 let at = expires.max(self.now + notice.unwrap_or_default());
                 self.warn(
                     Reason::PvcRetentionExpiring,

@@ -159,7 +159,9 @@ impl Decision<'_> {
             }
         } else if target.is_settled && !target.is_terminating {
             (status.pause, status.destroy) = (None, None);
-            status.scale.iter_mut().for_each(|scale| scale.current_replicas = target.replicas);
+            if let Some(scale) = &mut status.scale {
+                scale.current_replicas = target.replicas;
+            }
             self.enter(
                 Phase::Running,
                 Reason::Resumed,

@@ -143,9 +143,10 @@ impl Decision<'_> {
             return;
         }
         let (is_up, mut last) = (wanted > current, last.unwrap_or_default());
-        let (limits, guard, last_step) = match is_up {
-            true => (&policy.up, &self.seen.up_guard, &mut last.last_up_at),
-            false => (&policy.down, &self.seen.down_guard, &mut last.last_down_at),
+        let (limits, guard, last_step) = if is_up {
+            (&policy.up, &self.seen.up_guard, &mut last.last_up_at)
+        } else {
+            (&policy.down, &self.seen.down_guard, &mut last.last_down_at)
         };
         let is_guarded =
             policy.override_replicas.is_none() && wanted != current && self.objection(guard.iter()).is_some();
