@@ -155,7 +155,7 @@ fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
 }
 
 async fn attempt(cx: &Context, spec: &GitRepositorySpec, request: Request) -> Result<Fetched, git::Error> {
-    git::fetch(&cx.artifacts(), &cx.resource.uid, request, spec.timeout.into()).await
+    git::fetch(cx.artifacts(), &cx.resource.uid, request, spec.timeout.into()).await
 }
 
 async fn fetch_as_app(

@@ -111,7 +111,7 @@ pub mod tests {
             resource: ObjectId::resource("Kustomization", &"n".repeat(63), &"a".repeat(63)),
             kind,
             repeats: false,
-            reason: Reason::WindowClosed.into(),
+            reason: Reason::WindowClosed,
             message: text.into(),
             revision: Some(format!("{text}@sha1:{}", "1".repeat(40))),
             commit: Some(Commit { author: text.into(), subject: text.into(), time: None }),

@@ -213,9 +213,10 @@ mod tests {
     const LONG: Duration = Duration::from_secs(30);
 
     #[tokio::test]
-    async fn the_child_sees_no_variables() {
+    async fn the_child_inherits_no_variables() {
         let output = run(command("/usr/bin/env"), b"", LONG).await.unwrap();
-        assert!(output.status.success() && output.stdout.is_empty());
+        assert!(output.status.success());
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "GIT_ATTR_NOSYSTEM=1\nGIT_CONFIG_NOSYSTEM=1\n");
     }
 
     #[tokio::test]

@@ -71,8 +71,7 @@ proptest! {
 
 #[test]
 fn a_value_that_is_not_text_fails_only_where_it_is_used() {
-    let mut variables = Variables::default();
-    variables.is_partial = true;
+    let mut variables = Variables { is_partial: true, ..Variables::default() };
     variables.set_bytes("key", b"hunter2\xff", true);
     assert!(variables.fill(&mut json!({"a": "${elsewhere}"})).is_ok());
     assert_eq!(variables.fill(&mut json!({"a": "${key:=b}"})).unwrap_err(), "a: the variable key is not valid UTF-8");
