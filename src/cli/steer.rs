@@ -20,7 +20,7 @@ use crate::cluster::{Client, Patch};
 use crate::engine::decisions::{self, RecordError};
 use crate::engine::{Resource, request_reconcile};
 use crate::gate::{Decider, Decision, Verb};
-use crate::plan::{Sheet, printable, summary};
+use crate::plan::{PlanView, printable, summary};
 use crate::process::blocking;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -92,7 +92,7 @@ async fn ask(verb: Verb, client: &Client, resource: &Resource) -> Result<String>
     let plan =
         stored_plan(client, resource).await?.filter(|plan| resource.status.pending_plan() == Some(plan.id.as_str()));
     let plan = plan.ok_or_else(|| RecordError::NothingPending(resource.id.clone()))?;
-    show(&Sheet { closing: None, ..resource.sheet(Some(&plan)) }, Colour::Auto);
+    show(&PlanView { closing: None, ..resource.plan_view(Some(&plan)) }, Colour::Auto);
     eprint!("\nDo you {word} {} ({})? [y/N] ", plan.id, summary(&plan.changes));
     let answer = blocking(|| std::io::stdin().lines().next().transpose()).await?;
     match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
@@ -148,10 +148,12 @@ pub async fn wake(Wake { name, duration, scope }: Wake) -> Result {
     }
     let until = (Timestamp::now() + Duration::from(duration)).round(jiff::Unit::Second)?;
     let object = patch(&client, &resource, json!({annotation::WAKE_UNTIL: until}), json!({})).await?;
-    let caveat = match resource.is_suspended(Timestamp::now()) {
-        true => ", once it is no longer suspended",
-        false if spec.dry_run => ", were it not a dry run",
-        false => "",
+    let caveat = if resource.is_suspended(Timestamp::now()) {
+        ", once it is no longer suspended"
+    } else if spec.dry_run {
+        ", were it not a dry run"
+    } else {
+        ""
     };
     confirm(&named, &object, &format!("{id} keeps its target running until {until}{caveat}."))
 }

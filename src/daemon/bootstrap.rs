@@ -5,10 +5,11 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::ListParams;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::{Error, Import};
+use super::Error;
 use crate::api::ObjectId;
 use crate::api::crd::{GIT_REPOSITORY, KINDS, KUSTOMIZATION, KindInfo, STATUS_FORMAT};
 use crate::api::names::{API_VERSION, GROUP, HOME_NAMESPACE, ROOT, annotation, label, manager};
@@ -41,9 +42,10 @@ pub async fn install(client: &Client) -> Result<(), Error> {
         let live = client.get(&path_of(kind)).await.map_err(failed(kind))?.unwrap_or_default();
         let stamps = live["metadata"]["annotations"].clone();
         let format = stamps[annotation::FORMAT].as_str().map(str::parse::<u32>);
-        match format.is_none_or(|format| format.is_ok_and(|format| format <= STATUS_FORMAT)) {
-            true => Ok((kind, stamps)),
-            false => Err(Error::Newer(kind.kind)),
+        if format.is_none_or(|format| format.is_ok_and(|format| format <= STATUS_FORMAT)) {
+            Ok((kind, stamps))
+        } else {
+            Err(Error::Newer(kind.kind))
         }
     });
     let installs = try_join_all(read).await?.into_iter();
@@ -84,14 +86,15 @@ async fn install_kind(client: &Client, kind: &KindInfo, stamps: &Value) -> Resul
 }
 
 async fn until_served(client: &Client, kind: &KindInfo) -> Result<(), ApiError> {
-    let probe = format!("{}?limit=1", Route::moorline(kind).collection(HOME_NAMESPACE));
+    let collection = Route::moorline(kind).collection(HOME_NAMESPACE);
+    let one = ListParams::default().limit(1);
     for _ in 0..SERVED_POLLS {
-        match client.read(&probe).await {
+        match client.page(&collection, &one).await {
             Err(error) if error.code() == Some(404) => tokio::time::sleep(SERVED_POLL).await,
             other => return other.map(drop),
         }
     }
-    client.read(&probe).await.map(drop)
+    client.page(&collection, &one).await.map(drop)
 }
 
 impl Root {
@@ -108,18 +111,8 @@ impl Root {
     }
 }
 
-pub async fn seed(
-    client: &Client,
-    root: Option<&Root>,
-    import: Option<&Import>,
-    shard: Option<&str>,
-) -> Result<(), Error> {
-    let seeder = Seeder { client: client.managing_as(manager::BOOTSTRAP), shard };
-    let mut source = match import {
-        Some(import) => import.run(&seeder, root).await?,
-        None => json!({}),
-    };
-    let Some(root) = root else { return Ok(()) };
+/// Sets up the two resources named `root`. `source` has the fields that the GitRepository takes over from Flux's.
+pub(super) async fn seed(seeder: &Seeder<'_>, root: &Root, mut source: Value) -> Result<(), Error> {
     merge(&mut source, root.source());
     let mut sync = json!({"sourceRef": {"kind": GIT_REPOSITORY.kind, "name": ROOT}});
     if let Some(path) = &root.path {
@@ -142,7 +135,11 @@ pub(super) struct Seeder<'a> {
     shard: Option<&'a str>,
 }
 
-impl Seeder<'_> {
+impl<'a> Seeder<'a> {
+    pub fn new(client: &Client, shard: Option<&'a str>) -> Self {
+        Self { client: client.managing_as(manager::BOOTSTRAP), shard }
+    }
+
     pub async fn exists(&self, id: &ObjectId) -> Result<bool, Error> {
         let live = self.client.get(&Route::of_resource(id).unwrap_or_default()).await;
         Ok(live.map_err(failed(format!("read {id}")))?.is_some())

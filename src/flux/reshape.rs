@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::translate::Translation;
+use super::translation::Translation;
 use crate::api::names::API_VERSION;
 use crate::api::peers::{NOTIFICATION, peer};
 use crate::api::{GoDuration, group_of};
@@ -28,7 +28,11 @@ fn default(map: &mut Value, path: &str, value: impl Into<Value>) {
     let place = path
         .split('.')
         .try_fold(map, |parent, name| (parent.is_object() || parent.is_null()).then(|| &mut parent[name]));
-    place.filter(|place| place.is_null()).into_iter().zip([value.into()]).for_each(|(place, value)| *place = value);
+    if let Some(place) = place
+        && place.is_null()
+    {
+        *place = value.into();
+    }
 }
 
 fn duration(value: &Value) -> Option<Duration> {

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde_json::json;
 
 use super::helm::merge;
-use super::survey::{join, split};
+use super::paths::{join, split};
 use super::yaml;
 use crate::api::{CopyOperation, CopyStrategy};
 use crate::source::paths::{find, in_directory};
@@ -111,10 +111,12 @@ impl Composition {
             return Err(format!("{} matches no file", operation.from));
         }
         let names_a_file = !operation.to.ends_with('/') && !to.is_empty() && !self.is_directory(&to);
-        let place = |file: &File| match operation.strategy == CopyStrategy::Extract || names_a_file && file.path == from
-        {
-            true => to.clone(),
-            false => join(&to, below(top, &file.path)),
+        let place = |file: &File| {
+            if operation.strategy == CopyStrategy::Extract || (names_a_file && file.path == from) {
+                to.clone()
+            } else {
+                join(&to, below(top, &file.path))
+            }
         };
         Ok(files.into_iter().map(|file| (file, place(file))).collect())
     }

@@ -10,9 +10,9 @@ use super::manifest::{self, Filling};
 use super::sops::Sealed;
 use super::survey::{Survey, survey};
 use super::yaml::{self, Document};
-use super::{Blame, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
+use super::{ErrorKind, Job, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
 use crate::api::{CommonMetadata, KustomizationSpec};
-use crate::process::Workshop;
+use crate::process::Sandbox;
 use crate::source::{File, Tree};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_mins(5);
@@ -59,15 +59,6 @@ pub struct Renderer {
     keys: Keys,
 }
 
-/// What the parts of one render share.
-pub(super) struct Job<'a> {
-    pub tree: &'a dyn Tree,
-    pub workshop: &'a Workshop,
-    pub deadline: Duration,
-    pub variables: Option<&'a Variables>,
-    pub keys: &'a Keys,
-}
-
 impl Renderer {
     /// With no variables, nothing is substituted. Returns whether anything differs from before.
     pub fn supply(&mut self, variables: Option<Variables>, keys: Keys) -> bool {
@@ -87,9 +78,9 @@ impl Renderer {
     }
 
     /// Blocks. Fails only if the tree itself cannot be read.
-    pub fn render(&mut self, tree: &dyn Tree, recipe: &Recipe, workshop: &Workshop) -> io::Result<Rendered> {
+    pub fn render(&mut self, tree: &dyn Tree, recipe: &Recipe, sandbox: &Sandbox) -> io::Result<Rendered> {
         let job =
-            Job { tree, workshop, deadline: recipe.deadline, variables: self.variables.as_ref(), keys: &self.keys };
+            Job { tree, sandbox, deadline: recipe.deadline, variables: self.variables.as_ref(), keys: &self.keys };
         let (mut old_files, mut old_builds) =
             (std::mem::take(&mut self.by_file), std::mem::take(&mut self.by_directory));
         let Survey { top, is_kustomized, files, kustomized, findings: mut all } = survey(tree, &recipe.path)?;
@@ -107,9 +98,10 @@ impl Renderer {
         } else if !recipe.overlay.is_empty() && all.problems.is_empty() {
             let mut resources = kustomized;
             for (path, content) in files {
-                match is_manifest(tree, path, content)? {
-                    true => resources.push(path),
-                    false => all.skipped.push(not_a_manifest(path)),
+                if is_manifest(tree, path, content)? {
+                    resources.push(path);
+                } else {
+                    all.skipped.push(not_a_manifest(path));
                 }
             }
             build(Root { resources: Some(&resources), ..root }, &mut all)?;
@@ -119,7 +111,7 @@ impl Renderer {
             }
             for (path, content) in files {
                 let one = match old_files.remove(path) {
-                    Some((hash, one)) if hash == content.hash && one.blame == Blame::Files => one,
+                    Some((hash, one)) if hash == content.hash && one.error_kind == ErrorKind::Files => one,
                     _ => read_file(&job, path, content)?,
                 };
                 all.add(&one);
@@ -164,7 +156,7 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
     let (mut documents, mut secrets) = (yaml::load(&bytes), Vec::new());
     let is_sealed = |sealed: &Sealed| sealed.hides_its_shape() || !is_something_else(&sealed.documents);
     if let Some(sealed) = Sealed::recognise(path, &bytes).filter(is_sealed) {
-        documents = match sealed.open(job.keys, job.workshop, job.deadline) {
+        documents = match sealed.open(job.keys, job.sandbox, job.deadline) {
             Ok(opened) => {
                 secrets = opened.secrets;
                 // Lines are those of the file in Git.
@@ -172,8 +164,8 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
                 let placed = |(index, document): (usize, Document)| Document::at(line(index), document.value);
                 yaml::load(&opened.bytes).map(|all| all.into_iter().enumerate().map(placed).collect())
             }
-            Err(setback) => {
-                one.fail(path, setback);
+            Err(error) => {
+                one.fail(path, error);
                 Ok(Vec::new())
             }
         };
@@ -189,7 +181,7 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
     if !one.problems.is_empty() {
         let text = crate::text::searchable(&bytes);
         let hides_names =
-            one.blame != Blame::Files || !secrets.is_empty() || job.variables.is_some() && text.contains("${");
+            one.error_kind != ErrorKind::Files || !secrets.is_empty() || job.variables.is_some() && text.contains("${");
         if !hides_names {
             one.unread.push(Unread { file: path.to_owned(), text: text.into() });
         }

@@ -44,7 +44,8 @@ pub struct Server {
     stopping: CancellationToken,
     hooks: hooks::Hooks,
     callers: caller::Callers,
-    sights: pages::PlanCache,
+    proxy_guesses: pages::Guesses,
+    rights: pages::RightsCache,
 }
 
 impl Server {
@@ -54,7 +55,8 @@ impl Server {
             stopping,
             hooks: Default::default(),
             callers: Default::default(),
-            sights: Default::default(),
+            proxy_guesses: Default::default(),
+            rights: Default::default(),
         })
     }
 

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::hcl::strings_in;
 use super::inputs::Given;
-use super::layout::workspace_in_json;
 use super::module::Module;
 use super::{Error, Place, Secrets};
 use crate::api::{ObjectId, TerraformSpec};
@@ -105,6 +104,10 @@ fn collect(tree: Arc<dyn Tree>, path: &str, var_files: &[String], given: &Given)
     Module::collect(tree, path, var_files, &values.collect::<Vec<_>>())
 }
 
+pub fn workspace_in_json(file: &str) -> String {
+    format!("{file}: with the state in the cluster, only a .tf file can refer to a workspace other than default")
+}
+
 impl Job {
     /// Reads files, so it blocks.
     pub fn new(
@@ -124,8 +127,12 @@ impl Job {
         }
         module.secret_literals.iter().for_each(|text| given.secrets.add(text));
         for name in &module.sensitive_variables {
-            given.variables.get(name).into_iter().for_each(|value| given.secrets.add_value(value));
-            given.environment.get(&format!("TF_VAR_{name}")).into_iter().for_each(|text| given.secrets.add(text));
+            if let Some(value) = given.variables.get(name) {
+                given.secrets.add_value(value);
+            }
+            if let Some(text) = given.environment.get(&format!("TF_VAR_{name}")) {
+                given.secrets.add(text);
+            }
         }
         let backend = Backend::choose(spec, owner, &module)?;
         let options = Options {

@@ -1,11 +1,11 @@
 //! Holds a moorline resource to its schema, as the API server would, and to what the daemon checks after that.
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::crd::{self, KINDS, KindInfo, kind_info};
 use crate::api::names::API_VERSION;
 use crate::api::{self, HealthCheckExpr, IgnoreRule, Window};
+use crate::cli::spec::typed;
 use crate::cluster::health::Expressions;
 use crate::cluster::{schema, text};
 use crate::gate::Windows;
@@ -34,24 +34,6 @@ pub fn faults(object: &Value) -> Vec<Fault> {
         }));
     }
     found
-}
-
-fn typed<T: DeserializeOwned>(spec: &Value) -> Result<T, String> {
-    let mut spec = spec.clone();
-    drop_nulls(&mut spec);
-    serde_path_to_error::deserialize(spec).map_err(|error| format!("spec.{}: {}", error.path(), error.inner()))
-}
-
-/// As the API server does.
-fn drop_nulls(value: &mut Value) {
-    if let Some(fields) = value.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-        fields.iter_mut().filter(|(name, _)| *name != "values").for_each(|(_, value)| drop_nulls(value));
-    }
-}
-
-pub fn spec_of<T: DeserializeOwned>(object: &Value) -> Option<T> {
-    typed(&object["spec"]).ok()
 }
 
 fn applying(windows: &[Window], health: &[HealthCheckExpr], ignore: &[IgnoreRule]) -> Result<(), String> {
@@ -86,9 +68,10 @@ fn meaning(info: &KindInfo, spec: &Value) -> Result<(), String> {
         range("ref.semver", spec.reference.and_then(|reference| reference.semver).as_deref())
     } else if is(&crd::HELM_REPOSITORY) {
         let spec: api::HelmRepositorySpec = typed(spec)?;
-        match spec.url.starts_with("oci://") {
-            true => oci::split_url(&spec.url).map(drop).map_err(|error| url(&error)),
-            false => outbound::parse_url(&spec.url).map(drop).map_err(|error| url(&error)),
+        if spec.url.starts_with("oci://") {
+            oci::split_url(&spec.url).map(drop).map_err(|error| url(&error))
+        } else {
+            outbound::parse_url(&spec.url).map(drop).map_err(|error| url(&error))
         }
     } else if is(&crd::EXTERNAL_ARTIFACT) {
         typed::<api::ExternalArtifactSpec>(spec).map(drop)

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::ObjectId;
 use crate::api::crd::{HELM_REPOSITORY, KUSTOMIZATION};
-use crate::cli::check::sites::{Object, Site};
+use crate::cli::sites::{Object, Site};
 use crate::flux::{Finding, Remark};
 use crate::plan::diff;
 use crate::source::{File, Tree};
@@ -36,7 +36,9 @@ fn essence(object: &Object) -> Value {
     {
         let parent =
             value.pointer_mut(parent).and_then(Value::as_object_mut).filter(|_| is_idle && object.id.is_resource());
-        parent.into_iter().for_each(|fields| drop(fields.remove(field)));
+        if let Some(fields) = parent {
+            fields.remove(field);
+        }
     }
     if let Some(spec) = value.get_mut("spec").and_then(Value::as_object_mut).filter(|_| object.id.is_resource()) {
         let is_ignored = spec.get("wait") == Some(&Value::Bool(true));

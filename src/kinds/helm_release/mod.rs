@@ -32,10 +32,10 @@ use crate::kinds::objects::sync::Inventory;
 use crate::kinds::objects::sync::{DesiredSet, Hook};
 use crate::ownership::Claims;
 use crate::plan::{Change, Masker};
-use crate::process::Workshop;
+use crate::process::Sandbox;
 use crate::source::Artifact;
 
-pub struct HelmReleases(pub Arc<Workshop>, pub Dialect);
+pub struct HelmReleases(pub Arc<Sandbox>, pub Dialect);
 
 pub struct State {
     objects: Objects,

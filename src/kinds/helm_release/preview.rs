@@ -24,7 +24,7 @@ pub async fn preview(
         &store.key_of(super::rendering::DOCUMENT, &resource.uid).await?,
         Ledger::load(store, &resource.uid).await?.entries,
     );
-    let (workshop, tree) = (&copy.workshop, copy.tree.clone());
+    let (sandbox, tree) = (&copy.sandbox, copy.tree.clone());
     let context = RenderContext {
         cx: None,
         client,
@@ -32,7 +32,7 @@ pub async fn preview(
         discovery,
         store,
         key,
-        workshop,
+        sandbox,
         resource,
         spec,
         source,

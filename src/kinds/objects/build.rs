@@ -15,7 +15,7 @@ use crate::ownership::Unrendered;
 use crate::plan::DigestKey;
 use crate::plan::list;
 use crate::process::blocking;
-use crate::render::{self, Manifest, Problem, Rendered, Setback};
+use crate::render::{self, Manifest, Problem, Rendered, RenderError};
 
 #[derive(Default)]
 pub struct Build {
@@ -62,7 +62,7 @@ impl Build {
 
     pub async fn new(cx: &Context, Draft { rendered, revision, checks, expressions, more_inputs }: Draft<'_>) -> Self {
         let mut unread = rendered.unread_texts();
-        let Rendered { manifests, mut problems, blame, .. } = rendered;
+        let Rendered { manifests, mut problems, error_kind, .. } = rendered;
         let (discovery, owner, rules) = (&cx.cluster.discovery, &cx.resource.id, expressions.to_vec());
         let set =
             resolve(discovery, &cx.resource, checks.target_namespace, cx.is_observing(), manifests, &mut problems)
@@ -76,7 +76,7 @@ impl Build {
         }
         let (expressions, failure) = match blocking(move || Expressions::compile(&rules)).await {
             Ok(expressions) if problems.is_empty() => (expressions, None),
-            Ok(expressions) => (expressions, Some(Setback { blame, cause: list(problems, "; ") }.into())),
+            Ok(expressions) => (expressions, Some(RenderError { error_kind, cause: list(problems, "; ") }.into())),
             Err(message) => (Expressions::default(), Some(Failure::invalid_spec(message))),
         };
         let named = checks.named.iter().filter(|check| group_of(&check.api_version) == GROUP);

@@ -9,10 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::closure::Use;
 use crate::render::manifest::list_items;
-use crate::render::renderer::Job;
 use crate::render::sops::{Opened, Sealed};
 use crate::render::yaml::{self, Document};
-use crate::render::{Problem, Rendered, secrets};
+use crate::render::{Job, Problem, Rendered, secrets};
 use crate::source::File;
 
 /// Where objects are written, to tell where a built one came from.
@@ -59,7 +58,7 @@ impl Inputs {
         let mut lines = None;
         if let Some(sealed) = Sealed::recognise(path, &bytes) {
             let hash = Sha256::digest(&bytes).into();
-            match known.remove(&hash).map_or_else(|| sealed.open(job.keys, job.workshop, job.deadline), Ok) {
+            match known.remove(&hash).map_or_else(|| sealed.open(job.keys, job.sandbox, job.deadline), Ok) {
                 Ok(opened) => {
                     bytes.clone_from(&opened.bytes);
                     self.decrypted.extend_from_slice(&opened.secrets);
@@ -67,7 +66,7 @@ impl Inputs {
                     self.opened.insert(hash, opened);
                     lines = Some(Vec::from_iter(sealed.documents.iter().map(|document| document.line)));
                 }
-                Err(setback) => self.findings.fail(path, setback),
+                Err(error) => self.findings.fail(path, error),
             }
         }
         if uses.contains(&Use::SecretData) {

@@ -13,6 +13,7 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
+use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -56,10 +57,8 @@ struct Page {
 
 async fn all(Extension(caller): Extension<Caller>, at: Address, page: Result<Query<Page>, QueryRejection>) -> Reply {
     let Query(Page { label_selector, limit, r#continue }) = page.map_err(Problem::bad_request)?;
-    let given = [("labelSelector", label_selector), ("limit", limit.map(|n| n.to_string())), ("continue", r#continue)];
-    let given = given.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-    let mut page = caller.client.read(&format!("{}?{query}", at.collection())).await?;
+    let params = ListParams { label_selector, limit, continue_token: r#continue, ..ListParams::default() };
+    let mut page = caller.client.page(&at.collection(), &params).await?;
     let items = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
     let next = Some(text(&page, "/metadata/continue")).filter(|token| !token.is_empty());
     Ok(problem::json(
@@ -120,12 +119,12 @@ async fn plan(
     let resource = Resource::read(&caller.client.read(&at.path()).await?);
     let stored = server.backend()?.engine.store.load::<Plan>(PLAN_DOCUMENT, &resource.uid).await;
     let (_, plan) = stored.map_err(|error| Problem::new(StatusCode::BAD_GATEWAY, error))?;
-    let sheet = resource.sheet(plan.as_ref());
+    let plan_view = resource.plan_view(plan.as_ref());
     Ok(match headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()) {
         Some(accept) if accept.starts_with("text/plain") => {
-            problem::reply(StatusCode::OK, "text/plain; charset=utf-8", sheet.text())
+            problem::reply(StatusCode::OK, "text/plain; charset=utf-8", plan_view.text())
         }
-        _ => problem::json(StatusCode::OK, &sheet.json()),
+        _ => problem::json(StatusCode::OK, &plan_view.json()),
     })
 }
 

@@ -11,7 +11,7 @@ use crate::api::ObjectId;
 const LONGEST_MARKDOWN: usize = 60_000;
 const LONGEST_CHANGE: usize = 10_000;
 
-pub struct Sheet<'a> {
+pub struct PlanView<'a> {
     /// For Markdown it must hold only Kubernetes names and our own words, as must `closing`.
     pub heading: String,
     pub id: Option<&'a PlanId>,
@@ -19,7 +19,7 @@ pub struct Sheet<'a> {
     pub closing: Option<String>,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> PlanView<'a> {
     pub fn stored(resource: &ObjectId, plan: Option<&'a Plan>) -> Self {
         let Some(plan) = plan else {
             return Self { heading: format!("No plan waits for {resource}"), id: None, changes: &[], closing: None };
@@ -30,9 +30,12 @@ impl<'a> Sheet<'a> {
             Purpose::Report => format!("{resource} differs from Git, and is left as it is"),
         };
         let id = (plan.purpose != Purpose::Report).then_some(&plan.id);
-        let closing = id.map(|id| match plan.started {
-            true => "It is approved; this is what remained at the last try.".to_owned(),
-            false => format!("To apply it: moorline approve {} {id}", resource.cli_args()),
+        let closing = id.map(|id| {
+            if plan.started {
+                "It is approved; this is what remained at the last try.".to_owned()
+            } else {
+                format!("To apply it: moorline approve {} {id}", resource.cli_args())
+            }
         });
         Self { heading, id, changes: &plan.changes, closing }
     }
@@ -51,7 +54,9 @@ impl<'a> Sheet<'a> {
     /// Whatever comes from the files or the cluster is inside one code block.
     pub fn markdown(&self) -> String {
         let mut page = format!("**{}: {}**\n", self.heading, summary(self.changes));
-        self.closing.iter().for_each(|closing| page.extend(["\n", closing, "\n"]));
+        if let Some(closing) = &self.closing {
+            page.extend(["\n", closing, "\n"]);
+        }
         let (mut block, mut shown) = (String::new(), 0);
         for change in self.changes.iter().map(as_diff) {
             if block.len() + change.len() > LONGEST_MARKDOWN {
@@ -108,7 +113,7 @@ mod tests {
             digest: [0; 32],
             timing: crate::plan::Timing::Now,
         };
-        Sheet { heading: "Preview".into(), id: None, changes: &vec![change; count], closing: None }.markdown()
+        PlanView { heading: "Preview".into(), id: None, changes: &vec![change; count], closing: None }.markdown()
     }
 
     #[test]
