@@ -9,7 +9,6 @@ use crate::api::names::HOME_NAMESPACE;
 use crate::api::{InputKind, KubeConfig, ObjectId, Reason};
 use crate::cluster::{ApiError, Client, Cluster, Right, Route, kubeconfig};
 use serde_json::Value;
-use std::sync::Arc;
 
 impl Engine {
     /// The account that a resource with this `serviceAccountName` acts as. `None` is the daemon itself.

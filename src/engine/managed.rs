@@ -2,7 +2,6 @@
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use super::apply::{Enacted, Kept, Run, within};
 use super::driver::Memory;
@@ -12,9 +11,7 @@ use super::reconcile::Reconcile;
 use super::topics::Topic;
 use super::{Aim, Context, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry};
 use crate::api::crd::KindInfo;
-use crate::api::names::GROUP;
 use crate::api::{ApprovalMode, Reason};
-use crate::cluster::Route;
 use crate::ownership::{Basis, Unrendered};
 
 pub struct Managed<D>(pub D);

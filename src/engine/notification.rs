@@ -1,6 +1,5 @@
 //! What is worth telling people outside the cluster. It follows from the stored status, so a restart alone tells nothing.
 
-use std::sync::Arc;
 
 use jiff::Timestamp;
 

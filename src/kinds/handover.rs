@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::Namespace;
 
 use crate::api::peers::{FLUX_SYSTEM, peer};
 use crate::api::{ApprovalMode, ObjectId, Reason};
-use crate::cluster::{ApiError, Cluster, Route};
+use crate::cluster::{ApiError, Cluster};
 use crate::engine::{Context, Failure};
 use crate::kinds::objects::sync::counterpart;
 

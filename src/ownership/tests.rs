@@ -227,12 +227,14 @@ fn a_namespace_goes_only_when_no_resource_has_or_wants_anything_in_it() {
         ("a stale tenant", b().stale().tenant(), Fate::Delete),
         ("an unknown tenant", tenant(), not_rendered("b")),
         ("a tenant that never ran", tenant().with(|member| member.has_finalizer = false), Fate::Delete),
-        ("its parent, which waits for it", b().has("n/v a").deleted(), Fate::Stay(id("b"))),
     ];
     for (neighbour, spec, expected) in cases {
-        let owner = resource("a").under("b").has("ns:n").deleted();
+        let owner = resource("a").has("ns:n").deleted();
         assert_eq!(fate(&estate([owner, spec]), "a", "ns:n"), expected, "{neighbour}");
     }
+    // The parent removes its volume only once the child is gone.
+    let family = estate([resource("a").under("b").has("ns:n").deleted(), b().has("n/v a").deleted()]);
+    assert_eq!(fate(&family, "a", "ns:n"), Fate::Stay(id("b")));
     assert_eq!(fate(&estate([resource("a").has("ns:n n/v").drops("ns:n")]), "a", "ns:n"), Fate::Stay(id("n/v")));
 }
 

@@ -198,7 +198,7 @@ fn an_object_that_moves_into_a_broken_build_is_not_pruned() {
     w.repo.write("new/kustomization.yaml", "resources: [a.yaml, c.yaml, typo.yaml]\nnamePrefix: shop-");
     let revision = w.push();
     assert!(w.attempted("ks/new", &revision, "BuildFailed").is_stalled());
-    w.applied("ks/old", &revision);
+    w.attempted("ks/old", &revision, "PruneWaiting");
     w.repo.write("new/typo.yaml", "");
     w.applied("ks/new", &w.push());
     assert_eq!((w.get("cm/shop-a").uid(), w.value("shop-a")), (uid, "2".into()));

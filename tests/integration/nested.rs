@@ -197,7 +197,7 @@ fn a_child_is_not_pruned_unasked_if_its_teardown_would_delete_data() {
     assert!(!w.applied("ks/parent", &revision).to_string().contains("AwaitingApproval") && !w.exists("ks/child"));
     assert!(!w.log().contains("OwnershipConflict"));
 
-    w.repo.write("parent/child.yaml", kustomization("typo", json!({"path": "chlid"})));
+    w.repo.write("parent/child.yaml", kustomization("other", json!({}))).write("other/o.yaml", config_map("o", "1"));
     assert_has(w.attempted("ks/parent", &w.push(), "AwaitingApproval").message(), "takes its data");
     w.start(&[]);
     assert_eq!(w.reconcile("ks/parent").reason(), "AwaitingApproval");

@@ -286,7 +286,7 @@ fn a_move_into_a_file_that_does_not_parse_deletes_nothing_that_the_file_names() 
         .remove("a/moved.yaml")
         .remove("a/dropped.yaml")
         .write("b/moved.yaml", format!("{} }}", config_map("moved", "1")));
-    w.applied("ks/a", &w.push());
+    w.attempted("ks/a", &w.push(), "PruneWaiting");
     assert!(!w.exists("cm/dropped"));
     w.repo.write("b/moved.yaml", config_map("moved", "2"));
     w.applied("ks/b", &w.push());

@@ -6,7 +6,7 @@ use super::State;
 use super::ledger::{Entries, Ledger};
 use super::rendering::{DOCUMENT, Stored};
 use crate::api::crd::HELM_RELEASE;
-use crate::api::{KubeConfig, Why};
+use crate::api::Why;
 use crate::engine::{Context, Failure, Resource};
 use crate::kinds::objects::Objects;
 use crate::kinds::objects::sync::Past;

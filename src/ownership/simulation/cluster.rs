@@ -94,6 +94,16 @@ impl Cluster {
         if resource.has_finalizer { self.admit(id) } else { self.release(id) }
     }
 
+    /// No commit can mend the shard label of a resource that Git has dropped, so a person does.
+    pub fn serve_the_dropped(&mut self) {
+        for id in self.ids() {
+            if !self.meant.contains_key(&id) {
+                self.resource(&id).spec.is_unserved = false;
+                self.admit(&id);
+            }
+        }
+    }
+
     pub fn restart(&mut self) {
         (self.snapshot, self.renders) = Default::default();
         for index in 0..SOURCES {
@@ -118,6 +128,26 @@ impl Cluster {
 
     pub fn is_wanted_by_another(&self, id: &ObjectId, object: &ObjectId) -> bool {
         self.snapshot.owner(id, HOME, object, None).is_some_and(|owner| !matches!(owner, Owner::Leaving(_)))
+    }
+
+    /// For a person who must find out why a history failed.
+    pub fn describe(&self) -> String {
+        let names = |ids: Vec<&ObjectId>| ids.iter().map(|id| &*id.name).collect::<Vec<_>>().join(" ");
+        let line = |(id, resource): (&ObjectId, &Resource)| {
+            let manifests = self.manifests(id).filter(|_| !resource.is_deleted).unwrap_or_default();
+            format!(
+                "{} under [{}] after [{}] has [{}] wants [{}] deleted: {} ready: {} fates: {:?}\n",
+                id.name,
+                names(self.live[id].iter().collect()),
+                names(resource.spec.depends_on.iter().collect()),
+                names(resource.inventory.keys().collect()),
+                names(manifests.keys().collect()),
+                resource.is_deleted,
+                resource.status.is_ready,
+                self.fates(id, &self.retired(id, &manifests)),
+            )
+        };
+        self.resources.iter().map(line).collect()
     }
 
     pub fn ids(&self) -> Vec<ObjectId> {

@@ -54,6 +54,7 @@ impl History {
         history.check_that_roots_create()?;
         history.git.mend();
         history.commit(0);
+        history.cluster.serve_the_dropped();
         history.settle()?;
         history.check_equal_to_git()
     }
@@ -134,8 +135,8 @@ impl History {
 
     fn check_equal_to_git(&self) -> Outcome {
         let Cluster { live, meant, resources, sheltering, .. } = &self.cluster;
-        if let Some((id, resource)) = resources.iter().find(|(_, resource)| !resource.status.is_ready) {
-            return Err(format!("{id} is stuck: {resource:?}"));
+        if let Some((id, _)) = resources.iter().find(|(_, resource)| !resource.status.is_ready) {
+            return Err(format!("{id} is stuck among:\n{}", self.cluster.describe()));
         }
         if let Some((id, owner)) = meant.iter().find(|(id, owner)| live.get(id) != Some(owner)) {
             return Err(format!("{id} should belong to {owner:?}, and is {:?}", live.get(id)));

@@ -1,11 +1,13 @@
 //! A repository that changes at random, what the cluster may hold because of it, and the checks of that.
 //!
 //! `root` applies the Kustomizations `left` (plain files), `right` (built by kustomize), `gated` (manual approval) and,
-//! now and then, `passing`. They apply ConfigMaps.
+//! now and then, `passing`. They apply ConfigMaps, and `right` depends on `left`. `guest` reads a second source, and has a
+//! ConfigMap in a Namespace that `passing` owns.
 
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -28,9 +30,11 @@ pub enum Work {
     Proposal,
     /// `passing` is removed, and one of its objects moves on.
     Teardown,
+    /// An object moves into `right` while that does not build, which a later commit mends.
+    Mistake,
 }
 
-pub const WORKS: [Work; 5] = [Work::Apply, Work::Prune, Work::Approval, Work::Proposal, Work::Teardown];
+pub const WORKS: [Work; 6] = [Work::Apply, Work::Prune, Work::Approval, Work::Proposal, Work::Teardown, Work::Mistake];
 
 /// By name: the Kustomization that applies it, and its value.
 type Objects = BTreeMap<String, (String, String)>;
@@ -78,12 +82,19 @@ impl Estate {
         let w = &estate.w;
         w.create(git_repository("repo", &format!("{}/repo", estate.remote.base), json!({"retryInterval": "300ms"})));
         w.repo.write("root/left.yaml", quick("left", json!({})));
-        w.repo.write("root/right.yaml", quick("right", json!({"images": [{"name": "app", "newTag": "1"}]})));
+        w.repo.write("root/right.yaml", quick("right", json!({"images": [{"name": "app", "newTag": "1"}], "dependsOn": [{"name": "left"}]})));
         w.repo.write("root/gated.yaml", quick("gated", json!({"approvePlan": "manual"})));
         w.repo.write("gated/README.md", "").write("passing/README.md", "");
         // These stay, or the prune guard would hold the last delete.
         AUTO.iter().for_each(|owner| estate.put(&format!("{owner}-anchor"), owner));
+        let w = &estate.w;
+        let shared = format!("{}-shared", w.ns);
+        w.create(namespace(&shared));
+        w.repo.write("guest/g.yaml", placed(config_map("guest", "1"), &shared));
+        w.repo.write("passing/shared.yaml", namespace(&shared));
+        w.repo.write("root/guest.yaml", quick("guest", json!({"sourceRef": {"name": "second"}})));
         estate.push();
+        estate.w.create(git_repository("second", estate.w.repo.url(), json!({"retryInterval": "300ms"})));
         estate.w.create(quick("root", json!({})));
         estate.settle();
         estate
@@ -139,8 +150,9 @@ impl Estate {
                 self.waiting = Some(self.w.attempted("ks/gated", &self.revision, "AwaitingApproval").pending());
                 return self.settle();
             }
+            Work::Mistake => self.put(FREE[0], "left"),
             Work::Teardown => {
-                self.w.repo.write("root/passing.yaml", quick("passing", json!({})));
+                self.w.repo.write("root/passing.yaml", quick("passing", json!({"pruneGuard": false})));
                 FREE[3..].iter().for_each(|name| self.put(name, "passing"));
             }
         }
@@ -168,6 +180,15 @@ impl Estate {
             Work::Approval => {
                 self.allow(true);
                 return drop(self.w.annotate("ks/gated", "approve", &self.waiting.take().unwrap()));
+            }
+            Work::Mistake => {
+                self.put(FREE[0], "right");
+                self.w.repo.write("right/typo.yaml", "{ broken");
+                self.push();
+                // The fault may have stopped the daemon, so this is all the time that it gets to do harm.
+                let deadline = Instant::now() + Duration::from_secs(2);
+                eventually(|| self.w.get("ks/left").reason() == "PruneWaiting" || Instant::now() > deadline);
+                self.w.repo.remove("right/typo.yaml");
             }
             Work::Teardown => {
                 self.w.repo.remove("root/passing.yaml");
@@ -211,14 +232,14 @@ impl Estate {
     /// What keeps the cluster from being equal to Git, with no orphan and every approval applied.
     pub fn unsettled(&self) -> Option<String> {
         let resources = self.w.api.list(&self.w.path("ks"));
-        if resources.len() != 4 + usize::from(self.w.repo.0.join("root/passing.yaml").exists()) {
+        if resources.len() != 5 + usize::from(self.w.repo.0.join("root/passing.yaml").exists()) {
             return Some(format!("there are {} Kustomizations", resources.len()));
         }
         for resource in &resources {
             let waiting = self.waiting.as_ref().filter(|_| resource["metadata"]["name"] == "gated");
             let wanted = waiting.map_or(("Succeeded", String::new()), |plan| ("AwaitingApproval", plan.clone()));
             if (resource.reason(), resource.pending()) != wanted
-                || resource["status"]["lastAttemptedRevision"] != self.revision
+                || resource["status"]["lastAttemptedRevision"] != self.revision && resource["metadata"]["name"] != "guest"
             {
                 return Some(format!("{} is not {wanted:?}: {}", resource["metadata"]["name"], resource["status"]));
             }
@@ -234,7 +255,7 @@ impl Estate {
         }
         let mut orphans = &self.owners_of_records() - &self.strangers;
         resources.iter().for_each(|resource| _ = orphans.remove(&resource.uid()));
-        orphans.retain(|owner| owner != "shards");
+        orphans.retain(|owner| owner != "shards" && owner != "keys");
         (!orphans.is_empty()).then(|| format!("there are records of resources that are gone: {orphans:?}"))
     }
 
@@ -247,7 +268,10 @@ impl Estate {
 
     fn check_writes(&mut self) {
         for call in std::mem::take(&mut *self.proxy.accepted.lock()) {
-            let Some((_, name)) = call.uri.split('?').next().unwrap().split_once("/configmaps/") else { continue };
+            let path = call.uri.split('?').next().unwrap();
+            let is_shared = path.contains(&format!("/namespaces/{}-shared", self.w.ns));
+            assert!(!is_shared || call.method != "DELETE", "a wrongful delete: {call:?}");
+            let Some((_, name)) = path.split_once("/configmaps/").filter(|_| !is_shared) else { continue };
             match (&*call.method, call.body["data"]["value"].as_str()) {
                 ("DELETE", _) => assert!(!self.allowed.contains_key(name), "a wrongful delete: {call:?}"),
                 (_, Some(value)) => {

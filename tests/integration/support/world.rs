@@ -327,6 +327,8 @@ fn check_history(resource: &Value) {
     for pair in history.windows(2) {
         let [to, from] = [0, 1].map(|index| pair[index]["lifecycle"].as_str().unwrap());
         let allowed = match (from, to) {
+            // A renamed resource begins here.
+            (_, "Pending") if from != to => true,
             _ if from == to => pair[0]["by"].is_string(),
             ("Pending", "Creating") | ("Active", "Updating") | (_, "Deleting") => true,
             ("Creating" | "Updating", "Active" | "Error") | ("Error", "Creating" | "Updating") => true,
