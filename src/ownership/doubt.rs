@@ -6,10 +6,8 @@
 use std::fmt;
 
 use super::claims::{Basis, Member, Unrendered};
-use super::graph::reaches;
 use super::snapshot::{Knowledge, Snapshot};
 use crate::api::ObjectId;
-use crate::api::Why;
 
 /// Why it is not yet known whether an object is still declared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,7 +71,7 @@ impl Snapshot {
             if other.id != owner.id || awaits_own_children {
                 let child = self.pending_child(other, owner, &origins, || is_related(other));
                 general.extend(
-                    child.filter(|_| other.id == owner.id || minds(other) && !self.waits_for_teardown(other, owner)),
+                    child.filter(|_| minds(other) && !self.waits_for_teardown(other, owner)),
                 );
             }
             if other.id == owner.id || !self.may_be_at(other, place) {
@@ -124,14 +122,8 @@ impl Snapshot {
 
     /// Whether `parent` can apply nothing until `owner` is gone, as when that is to be created again.
     fn waits_for_teardown(&self, parent: &Member, owner: &Member) -> bool {
-        let edges = |id: &ObjectId| {
-            let waits = self.member(id).into_iter().flat_map(|member| &member.waiting_for);
-            let blocking =
-                waits.filter(|wait| matches!(wait.why, Why::Parent | Why::Dependency | Why::Health | Why::Recreate));
-            blocking.filter_map(|wait| self.member(&wait.id())).map(|member| &member.id).collect()
-        };
         let mut going = [owner].into_iter().chain(self.ancestors(&owner.id)).take_while(|member| member.is_deleted);
-        going.any(|member| reaches(&parent.id, &member.id, edges))
+        going.any(|member| self.waits_for(&parent.id, &member.id))
     }
 
     /// The sources whose next revision may change what the resource wants: its own, and while its spec is new or

@@ -42,6 +42,16 @@ impl Snapshot {
         depends_on.chain(self.claims(id).into_iter().flat_map(|claims| &claims.awaits)).cloned().collect()
     }
 
+    /// Whether, by the statuses, `id` is `other` or cannot go on before that has.
+    pub(super) fn waits_for(&self, id: &ObjectId, other: &ObjectId) -> bool {
+        let edges = |id: &ObjectId| {
+            let waits = self.member(id).into_iter().flat_map(|member| &member.waiting_for);
+            let blocking = waits.filter(|wait| matches!(wait.why, Why::Parent | Why::Dependency | Why::Health | Why::Recreate));
+            blocking.filter_map(|wait| self.member(&wait.id())).map(|member| &member.id).collect()
+        };
+        reaches(id, other, edges)
+    }
+
     /// The resources that, by its status, keep this one from applying, or with `health` also from being ready.
     pub fn waiting_edges(&self, id: &ObjectId, health: bool) -> Vec<ObjectId> {
         let waits = self.member(id).into_iter().flat_map(|member| &member.waiting_for);

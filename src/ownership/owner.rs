@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::claims::Member;
+use crate::cluster::HOME;
 use super::snapshot::{Knowledge, Snapshot};
 use crate::api::ObjectId;
 
@@ -12,13 +14,14 @@ pub enum Owner {
     Other(ObjectId),
     /// Another resource wanted it, and has yet to render its present revision.
     Undecided(ObjectId),
-    /// Another resource wants it, but is leaving. The object may be taken.
-    Leaving(ObjectId),
+    /// Another resource wants it, but is leaving, or cannot get its new spec before this one is ready. The object may
+    /// be taken.
+    Yields(ObjectId),
 }
 
 impl Owner {
     pub fn id(&self) -> &ObjectId {
-        let (Self::Other(id) | Self::Undecided(id) | Self::Leaving(id)) = self;
+        let (Self::Other(id) | Self::Undecided(id) | Self::Yields(id)) = self;
         id
     }
 }
@@ -36,7 +39,7 @@ impl Snapshot {
             Some(id) => self.member(id).filter(|member| !member.is_deleted).into_iter().collect(),
             None => self.claimants(place, object).collect(),
         };
-        let mut leaving = None;
+        let mut yielding = None;
         for rival in rivals.into_iter().filter(|rival| rival.id != *asker) {
             let Knowledge::Current(published) = self.knowledge(rival) else {
                 return Some(Owner::Undecided(rival.id.clone()));
@@ -44,13 +47,23 @@ impl Snapshot {
             if !published.claims.wants.contains(object) {
                 continue;
             }
-            // Two that are both leaving would take it from each other for ever.
-            if !self.is_leaving(rival) || self.member(asker).is_some_and(|asker| self.is_leaving(asker)) {
+            // Two that both yield would take it from each other for ever.
+            if !self.yields(rival, asker) || self.member(asker).is_some_and(|asker| self.yields(asker, &rival.id)) {
                 return Some(Owner::Other(rival.id.clone()));
             }
-            leaving = Some(Owner::Leaving(rival.id.clone()));
+            yielding = Some(Owner::Yields(rival.id.clone()));
         }
-        leaving
+        yielding
+    }
+
+    fn yields(&self, member: &Member, to: &ObjectId) -> bool {
+        let change_waits = |child: &Member| {
+            self.claimants(HOME, &child.id).any(|parent| {
+                self.claims(&parent.id).is_some_and(|claims| claims.pending.iter().any(|pending| pending.id == child.id))
+                    && self.waits_for(&parent.id, to)
+            })
+        };
+        self.is_leaving(member) || [member].into_iter().chain(self.ancestors(&member.id)).any(change_waits)
     }
 
     /// Whether a resource other than `asker` wants the object, and is not leaving.

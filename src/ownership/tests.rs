@@ -207,7 +207,7 @@ fn a_dropped_child_counts_only_while_it_may_be_moving_to_another_parent() {
     let in_doubt = estate(family().into_iter().chain([resource("new").broken()]));
     assert_eq!(fate(&in_doubt, "top", "old"), cannot_render("new"));
     assert_eq!(fate(&in_doubt, "a", "n/v"), cannot_render("new"));
-    assert_eq!(in_doubt.owner(&id("a"), HOME, &id("n/v"), None), Some(Owner::Leaving(id("old"))));
+    assert_eq!(in_doubt.owner(&id("a"), HOME, &id("n/v"), None), Some(Owner::Yields(id("old"))));
     let moved = estate(family().into_iter().chain([resource("new").has("old")]));
     assert_eq!(moved.owner(&id("a"), HOME, &id("n/v"), None), Some(Owner::Other(id("old"))));
 }
@@ -289,6 +289,16 @@ fn a_teardown_does_not_wait_for_a_parent_that_waits_for_it() {
     };
     assert!(matches!(fate(&estate(resource("top")), "a", "n/v"), Fate::Wait(Doubt::NewChild { .. })));
     assert_eq!(fate(&estate(waiting(resource("top"), Why::Recreate, "a")), "a", "n/v"), Fate::Delete);
+}
+
+#[test]
+fn an_owner_yields_if_the_change_to_its_spec_waits_for_the_resource_that_wants_the_object() {
+    let owner = |waits: Vec<WaitingFor>| {
+        let apps = resource("apps").has("chart").adding("chart").with(|member| member.waiting_for = waits);
+        estate([resource("infra"), apps, resource("chart").under("apps").has("n/v")]).owner(&id("infra"), HOME, &id("n/v"), None)
+    };
+    assert_eq!(owner(Vec::new()), Some(Owner::Other(id("chart"))));
+    assert_eq!(owner(vec![WaitingFor::new(Why::Dependency, &id("infra"))]), Some(Owner::Yields(id("chart"))));
 }
 
 #[test]

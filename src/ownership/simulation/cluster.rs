@@ -127,7 +127,7 @@ impl Cluster {
     }
 
     pub fn is_wanted_by_another(&self, id: &ObjectId, object: &ObjectId) -> bool {
-        self.snapshot.owner(id, HOME, object, None).is_some_and(|owner| !matches!(owner, Owner::Leaving(_)))
+        self.snapshot.owner(id, HOME, object, None).is_some_and(|owner| !matches!(owner, Owner::Yields(_)))
     }
 
     /// For a person who must find out why a history failed.
@@ -136,7 +136,7 @@ impl Cluster {
         let line = |(id, resource): (&ObjectId, &Resource)| {
             let manifests = self.manifests(id).filter(|_| !resource.is_deleted).unwrap_or_default();
             format!(
-                "{} under [{}] after [{}] has [{}] wants [{}] deleted: {} ready: {} fates: {:?}\n",
+                "{} under [{}] after [{}] has [{}] wants [{}] deleted: {} ready: {} current: {} fates: {:?}\n",
                 id.name,
                 names(self.live[id].iter().collect()),
                 names(resource.spec.depends_on.iter().collect()),
@@ -144,6 +144,7 @@ impl Cluster {
                 names(manifests.keys().collect()),
                 resource.is_deleted,
                 resource.status.is_ready,
+                !self.snapshot.is_silent(id),
                 self.fates(id, &self.retired(id, &manifests)),
             )
         };
@@ -264,7 +265,7 @@ impl Cluster {
                 self.release(id);
                 return Ok(());
             }
-        } else if let Some(manifests) = render.manifests.as_ref().filter(|_| self.may_apply(id, &render))
+        } else if let Some(manifests) = render.manifests.as_ref().filter(|_| self.may_apply(id, &render, &mut status))
             && self.write(id, manifests, writes)
         {
             status.applied = Some(render.revision);
@@ -280,15 +281,22 @@ impl Cluster {
         Ok(())
     }
 
-    fn may_apply(&self, id: &ObjectId, render: &Render) -> bool {
+    fn may_apply(&self, id: &ObjectId, render: &Render, status: &mut Status) -> bool {
         let is_met = |dependency: &ObjectId| {
             let Some(Resource { status, .. }) = self.resources.get(dependency) else { return false };
             let is_apart = self.source_of(id).is_none() || self.source_of(id) != self.source_of(dependency);
             status.applied.is_some_and(|applied| is_apart || applied == render.revision)
                 && (status.is_ready || self.fault != Some(Fault::PruneHoldsUpDependents))
         };
-        self.snapshot.parent_wait(id, &Basis::Artifact(render.revision.to_string())).is_none()
-            && self.resources[id].spec.depends_on.iter().all(is_met)
+        let basis = Basis::Artifact(render.revision.to_string());
+        status.waiting_for = match self.snapshot.parent_wait(id, &basis) {
+            Some(ParentWait::NotRendered(parent) | ParentWait::Unapplied { parent, .. }) => vec![WaitingFor::new(Why::Parent, &parent)],
+            None => {
+                let unmet = self.resources[id].spec.depends_on.iter().filter(|dependency| !is_met(dependency));
+                unmet.map(|dependency| WaitingFor::new(Why::Dependency, dependency)).collect()
+            }
+        };
+        status.waiting_for.is_empty()
     }
 
     /// Returns whether all is written.
@@ -305,7 +313,7 @@ impl Cluster {
             let labelled = self.live.get(object).cloned().flatten();
             let claimant = self.snapshot.owner(id, HOME, object, None).filter(|_| !inventory.contains_key(object));
             let owner = labelled.as_ref().and_then(|labelled| self.snapshot.owner(id, HOME, object, Some(labelled)));
-            let is_taken = [claimant, owner].into_iter().flatten().any(|owner| !matches!(owner, Owner::Leaving(_)));
+            let is_taken = [claimant, owner].into_iter().flatten().any(|owner| !matches!(owner, Owner::Yields(_)));
             let is_going = self.resources.get(object).is_some_and(|child| child.is_deleted);
             if labelled.as_ref() == Some(id) && inventory.get(object) == Some(spec) && !is_going {
                 continue;
@@ -398,7 +406,7 @@ impl Cluster {
         let going: Vec<_> =
             self.live.keys().filter(|id| **id == candidate.id || candidate.contains(id)).cloned().collect();
         if let Some(lost) = going.iter().find(|id| self.meant.contains_key(id)) {
-            return Err(format!("{by} deleted {}, and so {lost}, which Git declares", candidate.id));
+            return Err(format!("{by} deleted {}, and so {lost}, which Git declares:\n{}", candidate.id, self.describe()));
         }
         if candidate.id.is_resource() {
             self.delete_resource(&candidate.id);
@@ -420,7 +428,7 @@ impl Cluster {
         let mut volumes = self.live.iter().filter(|(id, owner)| contains_data(id) && owner.as_ref() == Some(child));
         let is_lost = |id: &ObjectId| !commit.declared.contains(id) && !self.sheltering.contains(id);
         match volumes.find(|(id, _)| loss.is_none() && is_lost(id)) {
-            Some((volume, _)) => Err(format!("{parent} deleted {child}, and so {volume}, past the guard")),
+            Some((volume, _)) => Err(format!("{parent} deleted {child}, and so {volume}, past the guard:\n{}", self.describe())),
             None => Ok(()),
         }
     }

@@ -83,6 +83,8 @@ impl History {
             44 => {
                 if let Some(root) = self.git.remove_root(&mut self.rng) {
                     self.commit(0);
+                    // The daemon cannot mind a commit that it has not fetched.
+                    self.fetch_all();
                     self.cluster.delete_resource(&root);
                 }
             }
@@ -97,11 +99,15 @@ impl History {
         Ok(())
     }
 
-    /// Reconciles every resource, round after round, until nothing changes any more.
-    fn settle(&mut self) -> Outcome {
+    fn fetch_all(&mut self) {
         for (source, commit) in self.pushed.iter().enumerate() {
             self.cluster.fetch(source, commit.clone());
         }
+    }
+
+    /// Reconciles every resource, round after round, until nothing changes any more.
+    fn settle(&mut self) -> Outcome {
+        self.fetch_all();
         let mut quiet = 0;
         for _ in 0..MOST_ROUNDS {
             let before = (self.cluster.resources.clone(), self.cluster.live.clone());

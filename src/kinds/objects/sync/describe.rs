@@ -71,7 +71,7 @@ impl Session<'_> {
     fn stricter_holder(&self, id: &ObjectId, write: &Write, inventory: &Inventory) -> Option<ObjectId> {
         let owner = write.live.as_ref().and_then(|live| live.owner.clone()).filter(|owner| owner != self.owner);
         let leaving = match self.prior_claimant(id, inventory) {
-            Some(Owner::Leaving(resource)) => Some(resource),
+            Some(Owner::Yields(resource)) => Some(resource),
             _ => None,
         };
         owner.into_iter().chain(leaving).find(|holder| {

@@ -169,7 +169,7 @@ impl Session<'_> {
             let is_common = self.options.is_release && desired.is_common_ground();
             match self.prior_claimant(&desired.id, inventory).filter(|_| !is_common && is_seen(desired)) {
                 _ if is_common && inventory.others.contains(&desired.id) => {}
-                None | Some(Owner::Leaving(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
+                None | Some(Owner::Yields(_)) => stages.entry(order::stage(&desired.id)).or_default().push(desired),
                 Some(rival) => self.yield_to(rival, desired, &mut work, &mut failures),
             }
         }
@@ -242,7 +242,7 @@ impl Session<'_> {
     fn yield_to(&self, rival: Owner, desired: &Desired, work: &mut Work, failures: &mut Failures) {
         match rival {
             Owner::Undecided(resource) => drop(work.undecided.insert(resource)),
-            Owner::Other(resource) | Owner::Leaving(resource) => {
+            Owner::Other(resource) | Owner::Yields(resource) => {
                 let cause = Cause::Contested(resource, self.owner.clone());
                 failures.push((desired.id.clone(), Some(desired.manifest.place()), cause));
             }
