@@ -6268,7 +6268,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: e0a70983f4d66e2884550c0a841c6856002ed6487dc5fa4c6df17ce6eb76cb6e
+    moorline.dev/schema-digest: 0a28cce8da87dfe0b7532102cb105927ac52ecdc8386290ebe0e88f37267e6a3
     moorline.dev/version: "0.1.0"
   name: notifiers.moorline.dev
 spec:
@@ -6361,7 +6361,7 @@ spec:
                 - (not supported by this version of moorline)
                 x-kubernetes-preserve-unknown-fields: true
               exclusionList:
-                description: Regular expressions. News whose message matches one is not sent.
+                description: Regular expressions. A notification whose message matches one is not sent.
                 items:
                   maxLength: 1024
                   type: string

@@ -34,7 +34,7 @@ pub struct NotifierSpec {
     /// also applied and rejected plans.
     #[serde(default)]
     pub severity: Severity,
-    /// Regular expressions. Notification whose message matches one is not sent.
+    /// Regular expressions. A notification whose message matches one is not sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100), inner(length(max = 1024)))]
     pub exclusion_list: Vec<String>,
