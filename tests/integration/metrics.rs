@@ -73,7 +73,7 @@ fn eventful() -> World {
 #[test]
 fn each_alert_fires_when_it_should_and_not_in_a_near_miss() {
     if !has_promtool() {
-        return skip("promtool is not installed");
+        return missing("promtool");
     }
     run(command("promtool").args(["check", "rules"]).arg(monitoring("alerts.yaml"))).ok();
     run(command("promtool").args(["test", "rules"]).arg(monitoring("alerts.test.yaml"))).ok();
@@ -131,7 +131,7 @@ fn metrics_say_what_happened_and_go_with_their_resource() {
         fs::write(w.file("metrics"), text).unwrap();
         run(command("promtool").args(["check", "metrics"]).stdin(fs::File::open(w.file("metrics")).unwrap())).ok();
     } else {
-        skip("promtool is not installed, so the names are not linted");
+        missing("promtool");
     }
 
     w.approve("ks/gated");
@@ -151,7 +151,7 @@ fn a_real_prometheus_answers_every_query_of_the_dashboard_and_the_alerts() {
     let w = eventful();
     let rules = monitoring("alerts.yaml");
     let Some(prometheus) = Service::scraping_prometheus(w.directory.path(), &w.address(), &rules) else {
-        return skip("prometheus is not installed");
+        return missing("prometheus");
     };
     let get = |path: &str| -> Value {
         request(&prometheus.address, &format!("GET /api/v1/{path}"), &[], "").unwrap().json(200)["data"].take()

@@ -226,7 +226,7 @@ fn github_and_gitlab_get_a_status_for_each_commit() {
 #[test]
 fn a_real_alertmanager_fires_and_resolves() {
     let w = World::gated();
-    let Some(manager) = Service::alertmanager(w.directory.path()) else { return skip("Alertmanager is not installed") };
+    let Some(manager) = Service::alertmanager(w.directory.path()) else { return missing("Alertmanager") };
     let alerts = || request(&manager.address, "GET /api/v2/alerts", &[], "").unwrap().json(200);
     let firing = |names: &[&str]| {
         let read = || {

@@ -10,7 +10,7 @@ use crate::support::{
 #[test]
 fn an_artifact_is_followed_by_tag_range_and_digest_and_read_by_any_kind() {
     let w = World::new();
-    let Some(registry) = Registry::start(&w) else { return skip("docker-registry is not installed") };
+    let Some(registry) = Registry::start(&w) else { return missing("docker-registry") };
     w.repo
         .write("bundle/app/draft.yaml", "broken: [")
         .write("bundle/.sourceignore", "draft.yaml")
@@ -49,7 +49,7 @@ fn an_artifact_is_followed_by_tag_range_and_digest_and_read_by_any_kind() {
 #[test]
 fn a_pull_that_fails_says_why() {
     let w = World::new();
-    let Some(registry) = Registry::start(&w) else { return skip("docker-registry is not installed") };
+    let Some(registry) = Registry::start(&w) else { return missing("docker-registry") };
     registry.push_directory("team/app:latest", &w.repo.write("bundle/a.yaml", config_map("a", "1")).0.join("bundle"));
     w.create(secret("wrong", json!({"username": "team", "password": "not-the-password"})));
     w.create(secret("plain", json!({"username": "team", "password": format!("{PASSWORD}\n")})));

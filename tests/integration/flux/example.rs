@@ -48,7 +48,7 @@ fn serve_files(directory: PathBuf) -> String {
 fn it_carries_over_whole_and_its_staging_cluster_converges_before_and_after_it_is_rewritten() {
     let Some(corpus) = std::env::var_os("MOORLINE_CORPUS") else { return skip("MOORLINE_CORPUS is not set") };
     let w = World::pristine();
-    let Some(registry) = Registry::open_to_all(&w) else { return skip("docker-registry is not installed") };
+    let Some(registry) = Registry::open_to_all(&w) else { return missing("docker-registry") };
     w.repo.copy_in(&Path::new(&corpus).join("flux-example"));
     let report: Value = serde_json::from_str(&w.repo.moorline("migrate . --dry-run -o json").ok()).unwrap();
     assert_eq!([&report["carried"], &report["notCarried"]], [&json!(14), &json!([])]);

@@ -73,7 +73,7 @@ fn a_range_follows_a_chart_server_whose_credentials_also_serve_dependencies() {
 #[test]
 fn charts_come_from_a_registry_and_drift_is_repaired_while_it_is_down() {
     let w = World::new();
-    let Some(registry) = Registry::start(&w) else { return skip("docker-registry is not installed") };
+    let Some(registry) = Registry::start(&w) else { return missing("docker-registry") };
     ["1.0.0", "1.1.0+build.7", "2.0.0"].iter().for_each(|version| registry.push_chart(&w, &w.package(version)));
     w.create(repository("charts", with(registry.spec("charts"), json!({"type": "oci"}))));
     w.create(release("app", with(published("1.x"), json!({"chart": {"spec": {"interval": "1s"}}}))));

@@ -5,10 +5,9 @@ use crate::support::{
     browser::{Browser, ENTER, TAB},
     json,
     manifests::config_map,
-    skip, until,
+    missing, until,
 };
 
-const NO_BROWSER: &str = "chromedriver is not installed";
 const VERBS: &str = "get,list,patch";
 
 fn page_of_app(w: &World) -> String {
@@ -18,7 +17,7 @@ fn page_of_app(w: &World) -> String {
 #[test]
 fn a_waiting_plan_is_found_read_and_approved() {
     let w = World::gated();
-    let Some(browser) = Browser::start(&w) else { return skip(NO_BROWSER) };
+    let Some(browser) = Browser::start(&w) else { return missing("chromedriver") };
     w.repo.write("alpha/b.yaml", config_map("b", "1"));
     w.synced("alpha", json!({}));
     let approver = w.account("approver", VERBS);
@@ -57,7 +56,7 @@ fn a_waiting_plan_is_found_read_and_approved() {
 #[test]
 fn a_changed_plan_is_not_approved_and_the_keyboard_rejects_the_new_one() {
     let w = World::gated();
-    let Some(browser) = Browser::start(&w) else { return skip(NO_BROWSER) };
+    let Some(browser) = Browser::start(&w) else { return missing("chromedriver") };
     let old = w.propose("2");
     browser.sign_in(&w.account("approver", VERBS), &format!("{}/plan", page_of_app(&w)));
     assert_eq!(browser.text("#stale"), "");
@@ -85,7 +84,7 @@ fn a_changed_plan_is_not_approved_and_the_keyboard_rejects_the_new_one() {
 #[test]
 fn markup_stays_text_and_every_page_fits_a_phone() {
     let w = World::gated();
-    let Some(browser) = Browser::start(&w) else { return skip(NO_BROWSER) };
+    let Some(browser) = Browser::start(&w) else { return missing("chromedriver") };
     let markup = format!("<img/src=x><script>alert(1)</script>{}", "w".repeat(60));
     w.repo.write("app/a.yaml", config_map("a", &markup));
     w.repo.git(&format!("commit --quiet --all --message={markup}"));

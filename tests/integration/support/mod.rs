@@ -105,6 +105,14 @@ pub fn skip(why: &str) {
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
+/// Skips for want of a program, unless the caller has promised that all are there.
+#[track_caller]
+pub fn missing(program: &str) {
+    let why = format!("{program} is not installed");
+    assert!(std::env::var_os("MOORLINE_TEST_NEEDS_PROGRAMS").is_none(), "{why}");
+    skip(&why);
+}
+
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in: {}", text.as_ref());

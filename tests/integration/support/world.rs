@@ -294,9 +294,10 @@ impl World {
     }
 
     /// All that a person without access to Secrets can read about a resource.
+    #[track_caller]
     pub fn all_that_is_told(&self, what: &str) -> String {
         let events = Value::from(self.api.list(&self.path("events")));
-        [self.get(what).to_string(), events.to_string(), self.moorline(&format!("diff {what}")).stdout, self.log()]
+        [self.get(what).to_string(), events.to_string(), self.moorline(&format!("diff {what}")).ok(), self.log()]
             .concat()
     }
 

@@ -15,7 +15,7 @@ fn a_forecast_from_prometheus_history_scales_resumes_and_survives_a_restart() {
     };
     let samples: String = (0..=28 * 96).map(sample).collect();
     let Some(prometheus) = services::Service::prometheus(world.directory.path(), &samples) else {
-        return skip("prometheus is not installed");
+        return missing("prometheus");
     };
     world.start(&["--prometheus-url", &format!("http://{}", prometheus.address)]);
     world.create(web("app:1", 3));

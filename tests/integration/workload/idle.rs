@@ -49,7 +49,7 @@ fn queries_of_a_real_prometheus_decide_and_wake() {
     let now = jiff::Timestamp::now().as_second();
     let samples = format!("requests{{app=\"quiet\"}} 0 {now}\nrequests{{app=\"busy\"}} 7 {now}\n");
     let Some(prometheus) = services::Service::prometheus(world.directory.path(), &samples) else {
-        return skip("prometheus is not installed");
+        return missing("prometheus");
     };
     world.start(&["--prometheus-url", &format!("http://{}", prometheus.address)]);
     world.create(web("app:1", 3));
