@@ -15,8 +15,8 @@ struct Far {
 impl Far {
     /// It has the test's namespace, and the Secret `far` leads to it.
     fn start(w: &World) -> Self {
-        let (said, mut start) = (w.file("far.out"), command(MOORLINE));
-        start.args(["internal", "control-plane"]).arg(w.file("far")).stdout(fs::File::create(&said).unwrap());
+        let (said, mut start) = (w.file("far.out"), control_plane(&w.file("far")));
+        start.stdout(fs::File::create(&said).unwrap());
         let process = Daemon::of(&mut start, &said);
         process.wait_log("\n");
         let kubeconfig = PathBuf::from(process.log().trim());

@@ -29,6 +29,7 @@ use std::{
 pub use api::Api;
 pub use callers::{Account, TOKEN};
 pub use daemon::Daemon;
+pub use plane::control_plane;
 pub use repo::Repo;
 pub use serde_json::{Value, json};
 pub use world::World;
@@ -62,6 +63,8 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
     command.env("HOME", env!("CARGO_TARGET_TMPDIR")).env("GIT_CONFIG_NOSYSTEM", "1");
+    // No test needs the system's authorities, and OpenSSL parses them all for each client that is made.
+    command.env("SSL_CERT_FILE", "/dev/null");
     #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
     // SAFETY: one async-signal-safe system call.
     unsafe {

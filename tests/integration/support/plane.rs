@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
     sync::{
         Condvar, LazyLock, Mutex,
         atomic::{AtomicUsize, Ordering},
@@ -15,6 +15,8 @@ use std::{
 use super::{Api, MOORLINE, Value, command, eventually, json};
 
 const MOST_AT_ONCE: usize = 4;
+/// What tests leave behind slows each later daemon, and deleting it costs more than a new plane does.
+const MOST_USES: usize = 40;
 const KINDS: [(&str, &str); 10] = [
     ("ExternalArtifact", "externalartifacts"),
     ("HelmRelease", "helmreleases"),
@@ -47,11 +49,20 @@ static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
     all.join(std::process::id().to_string())
 });
 
+/// Runs a control plane in `directory`, through the wrappers in `tests/tuned`.
+pub fn control_plane(directory: &Path) -> Command {
+    let mut start = command(MOORLINE);
+    start.env("PATH", format!("{}/tests/tuned:{}", env!("CARGO_MANIFEST_DIR"), std::env::var("PATH").unwrap()));
+    start.args(["internal", "control-plane"]).arg(directory);
+    start
+}
+
 pub struct Plane {
     pub api: Api,
     pub kubeconfig: PathBuf,
     pub audit_log: PathBuf,
     process: Child,
+    uses: usize,
 }
 
 impl Plane {
@@ -68,7 +79,11 @@ impl Plane {
         })
     }
 
-    pub fn give_back(plane: Option<Self>) {
+    pub fn give_back(mut plane: Option<Self>) {
+        if let Some(plane) = &mut plane {
+            plane.uses += 1;
+        }
+        let plane = plane.filter(|plane| plane.uses < MOST_USES);
         let mut pool = POOL.lock().unwrap();
         pool.lent -= 1;
         pool.idle.extend(plane);
@@ -96,8 +111,8 @@ impl Plane {
         fs::write(&policy, json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string())
             .unwrap();
 
-        let mut start = command(MOORLINE);
-        start.args(["internal", "control-plane"]).arg(&directory).arg("--").stdout(Stdio::piped());
+        let mut start = control_plane(&directory);
+        start.arg("--").stdout(Stdio::piped());
         start.arg(format!("--audit-policy-file={}", policy.display())).arg("--audit-log-maxsize=100000");
         start.arg(format!("--audit-log-path={}", audit_log.display()));
         // The plane dies with the thread that starts it, so that thread must outlive this test.
@@ -111,7 +126,7 @@ impl Plane {
         let mut process = receiver.recv().unwrap().unwrap();
         let ready = BufReader::new(process.stdout.take().unwrap()).lines().next();
         let kubeconfig = PathBuf::from(ready.expect("the control plane did not start; use scripts/test").unwrap());
-        Self { api: Api::new(&kubeconfig), kubeconfig, audit_log, process }
+        Self { api: Api::new(&kubeconfig), kubeconfig, audit_log, process, uses: 0 }
     }
 
     pub fn resources(&self) -> Vec<Value> {
