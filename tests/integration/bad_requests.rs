@@ -72,7 +72,12 @@ fn a_flood_gets_429_and_a_stranger_s_locks_no_one_out() {
     assert_has(flood(&api, ("Authorization", "Bearer wrong"), 401).1, "without a valid token");
     w.signed_hook("push", "{}").json(202);
     account.call("GET gitrepositories/repo", Value::Null).json(200);
-    assert_has(flood(&hook, ("X-Signature", &signature(TOKEN, "")), 202).1, "500 at once and 50 a second");
+
+    // This one has nothing to write. Waiting for the API server, a busy machine would not get above the rate.
+    w.receiver("idle", json!({"type": "generic-hmac", "resources": [{"kind": "GitRepository", "name": "absent"}]}));
+    let (count, why) = flood(&format!("POST /hooks/{}/idle", w.ns), ("X-Signature", &signature(TOKEN, "")), 202);
+    assert!(count >= 500, "{count}");
+    assert_has(why, "500 at once and 50 a second");
 }
 
 #[test]
