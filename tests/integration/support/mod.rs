@@ -41,7 +41,7 @@ const DEADLINE: Duration = Duration::from_secs(90);
 /// Polls `read` until `holds`, and returns what was read.
 #[track_caller]
 pub fn until<T: Debug>(mut read: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
-    let (deadline, mut pause) = (Instant::now() + DEADLINE, Duration::from_millis(5));
+    let (deadline, mut pause) = (Instant::now() + DEADLINE, Duration::from_millis(10));
     loop {
         let value = read();
         if holds(&value) {
@@ -49,7 +49,7 @@ pub fn until<T: Debug>(mut read: impl FnMut() -> T, holds: impl Fn(&T) -> bool) 
         }
         assert!(Instant::now() < deadline, "timed out; last saw {value:#?}");
         std::thread::sleep(pause);
-        pause = (pause * 3 / 2).min(Duration::from_millis(100));
+        pause = (pause * 3 / 2).min(Duration::from_millis(200));
     }
 }
 
