@@ -29,6 +29,7 @@ use std::{
 pub use api::Api;
 pub use callers::{Account, TOKEN};
 pub use daemon::Daemon;
+pub use plane::control_plane;
 pub use repo::Repo;
 pub use serde_json::{Value, json};
 pub use world::World;
@@ -40,7 +41,7 @@ const DEADLINE: Duration = Duration::from_secs(90);
 /// Polls `read` until `holds`, and returns what was read.
 #[track_caller]
 pub fn until<T: Debug>(mut read: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
-    let (deadline, mut pause) = (Instant::now() + DEADLINE, Duration::from_millis(5));
+    let (deadline, mut pause) = (Instant::now() + DEADLINE, Duration::from_millis(10));
     loop {
         let value = read();
         if holds(&value) {
@@ -48,7 +49,7 @@ pub fn until<T: Debug>(mut read: impl FnMut() -> T, holds: impl Fn(&T) -> bool) 
         }
         assert!(Instant::now() < deadline, "timed out; last saw {value:#?}");
         std::thread::sleep(pause);
-        pause = (pause * 3 / 2).min(Duration::from_millis(100));
+        pause = (pause * 3 / 2).min(Duration::from_millis(200));
     }
 }
 
@@ -62,6 +63,8 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
     command.env("HOME", env!("CARGO_TARGET_TMPDIR")).env("GIT_CONFIG_NOSYSTEM", "1");
+    // No test needs the system's authorities, and OpenSSL parses them all for each client that is made.
+    command.env("SSL_CERT_FILE", "/dev/null");
     #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
     // SAFETY: one async-signal-safe system call.
     unsafe {
@@ -103,6 +106,14 @@ pub fn skip(why: &str) {
     use std::io::Write;
     let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap());
     std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// Skips for want of a program, unless the caller has promised that all are there.
+#[track_caller]
+pub fn missing(program: &str) {
+    let why = format!("{program} is not installed");
+    assert!(std::env::var_os("MOORLINE_TEST_NEEDS_PROGRAMS").is_none(), "{why}");
+    skip(&why);
 }
 
 #[track_caller]
