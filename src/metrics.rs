@@ -56,7 +56,7 @@ impl Metrics {
 
     pub fn register(&self, registry: &mut Registry) {
         registry.register("reconciles", "Passes over a resource, by how they ended", self.passes.clone());
-        registry.register("reconcile_duration_seconds", "How long a pass took", self.pass_times.clone());
+        registry.register("reconcile_duration_seconds", "How long a reconcile took", self.pass_times.clone());
         registry.register("fetch_duration_seconds", "How long a source took to fetch", self.fetch_times.clone());
         registry.register(
             "commit_to_applied_seconds",

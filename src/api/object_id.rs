@@ -16,7 +16,7 @@ const TERRAFORM: &str = "(terraform)";
 
 /// Group, kind, namespace and name. The API version is no part of an object's identity.
 ///
-/// A pass looks up each of its objects several times, so an id carries its hash.
+/// A reconcile looks up each of its objects several times, so an id carries its hash.
 #[derive(Clone, Deserialize)]
 #[serde(from = "Parts")]
 pub struct ObjectId(Arc<(Parts, u64)>);

@@ -1,5 +1,8 @@
 //! The kinds of Flux, tofu-controller and Hybernate that have a counterpart here, and the names that they write.
 
+use serde_json::Value;
+
+use super::ObjectId;
 use super::crd::{self, KindInfo};
 
 pub const SOURCE: &str = "source.toolkit.fluxcd.io";
@@ -54,6 +57,24 @@ pub fn peer(group: &str, kind: &str) -> Option<&'static Peer> {
 /// The one that is named like this kind, here or there.
 pub fn peer_named(kind: &str) -> Option<&'static Peer> {
     PEERS.into_iter().find(|peer| peer.kind == kind)
+}
+
+/// The Flux resources that a live object's labels name.
+pub fn flux_owners(live: &Value) -> Vec<ObjectId> {
+    let named = |kind: &Peer| {
+        let [namespace, name] = kind.owner_labels().map(|label| live["metadata"]["labels"][label].as_str());
+        Some(ObjectId::new(kind.group, kind.kind, namespace?, name?))
+    };
+    [&KUSTOMIZATION, &HELM_RELEASE].into_iter().filter_map(named).collect()
+}
+
+/// The moorline resource that takes the place of a peer's, or the other way round.
+pub fn counterpart(id: &ObjectId) -> Option<ObjectId> {
+    if id.is_resource() {
+        Some(ObjectId::new(peer_named(&id.kind)?.group, &id.kind, &id.namespace, &id.name))
+    } else {
+        Some(ObjectId::resource(peer(&id.group, &id.kind)?.counterpart.kind, &id.namespace, &id.name))
+    }
 }
 
 impl Peer {

@@ -259,7 +259,7 @@ fn block_on(command: impl Future<Output = Result>) -> Result {
     // The daemon mostly waits for the API server, so more threads would only cost memory.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    // A pass is a deep future, whose frames are large in a debug build. Stack that is not touched costs nothing.
+    // A reconcile is a deep future, whose frames are large in a debug build. Stack that is not touched costs nothing.
     let runtime = runtime.worker_threads(threads).thread_stack_size(8 << 20).enable_all().build()?;
     let result = runtime.block_on(command);
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));

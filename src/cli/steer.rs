@@ -261,7 +261,7 @@ async fn request(client: &Client, resource: &Resource, no_wait: bool) -> Result<
             return Ok(object);
         }
         let doing =
-            if now.status.reason() == Reason::Progressing { now.status.message() } else { "waiting for its pass" };
+            if now.status.reason() == Reason::Progressing { now.status.message() } else { "waiting for its reconcile" };
         progress.show(&format!("{}: {doing}", now.id.name));
         tokio::time::sleep(POLL).await;
         object = client.read(&path_of(&resource.id)?).await?;

@@ -17,9 +17,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Patch;
 use super::parts::{self, Chunks, Head, gunzip};
-use super::{Client, Metadata, Route, follow};
+use super::{Client, Metadata, Patch, Route, follow};
 use crate::api::ObjectId;
 use crate::api::names::{HOME_NAMESPACE, annotation};
 use crate::plan::DigestKey;

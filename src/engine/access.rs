@@ -54,7 +54,7 @@ impl Engine {
 }
 
 impl Context {
-    /// Settles where the pass acts. What fails here is reported later, once the resource has declared its claims.
+    /// Settles where the reconcile acts. What fails here is reported later, once the resource has declared its claims.
     pub(super) async fn connect(&mut self) {
         let resource = self.resource.clone();
         if let Some(named) = &resource.common.kube_config {

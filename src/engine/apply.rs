@@ -5,42 +5,38 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Recall;
-use super::driver::Memory;
 use super::outcome::Outcome;
 use super::policy::Review;
 use super::prerequisites::Blocker;
-use super::reconcile::Reconcile;
-use super::report::{Untold, headlines};
-use super::{Aim, Context, Driver, Failure, Planned, Progress};
+use super::reconcile::{Memory, Reconcile};
+use super::report::{Unreported, headlines};
+use super::{Aim, Context, Driver, Failure, PLAN_DOCUMENT, Planned, Progress, Recall};
 use crate::api::{ApprovalMode, DriftMode, GoDuration, Reason};
 use crate::cluster::Slot;
-use crate::gate::guard;
-use crate::gate::{self, Case, Decisions, Judgement, Keep, Treatment, Verdict, Windows};
+use crate::gate::{self, Case, Decisions, Judgement, Keep, Treatment, Verdict, Windows, guard};
 use crate::plan::{Change, Plan, PlanId, Purpose, summary};
 use std::borrow::Cow;
 
-pub const PLAN_DOCUMENT: &str = "plan";
 /// The inputs of a plan that only repairs drift while new desired state is held back.
 const LAST_APPLIED: &str = "last-applied";
 
-/// What is kept in memory between passes. All of it can be loaded again.
-pub struct Kept<D: Driver> {
+/// What is kept in memory between reconciles. All of it can be loaded again.
+pub struct Cached<D: Driver> {
     pub state: D::State,
     plan: Option<Plan>,
     slot: Slot,
-    untold: Untold,
+    unreported: Unreported,
 }
 
-impl<D: Driver> Kept<D> {
+impl<D: Driver> Cached<D> {
     pub async fn recall(driver: &D, cx: &Context, memory: &mut Memory) -> Result<Box<Self>, Failure> {
-        if let Some(kept) = memory.take().and_then(|kept| kept.downcast().ok()) {
-            return Ok(kept);
+        if let Some(cached) = memory.take().and_then(|cached| cached.downcast().ok()) {
+            return Ok(cached);
         }
         let (state, plan) =
             tokio::join!(driver.load(cx), cx.records.load_unless(cx.is_new(), PLAN_DOCUMENT, &cx.resource.uid));
         let (slot, plan) = plan?;
-        Ok(Box::new(Self { state: state?, plan, slot, untold: Untold::default() }))
+        Ok(Box::new(Self { state: state?, plan, slot, unreported: Unreported::default() }))
     }
 
     /// After a write that failed or was cut short, only the store knows what it holds.
@@ -53,7 +49,7 @@ impl<D: Driver> Kept<D> {
     }
 }
 
-pub enum Enacted {
+pub enum Applied {
     InSync,
     /// All that may be written is, and a difference remains. The text describes it.
     Differs(String),
@@ -63,10 +59,10 @@ pub enum Enacted {
 
 pub struct Run<'a, D: Driver> {
     pub driver: &'a D,
-    pub pass: &'a mut Reconcile,
+    pub reconcile: &'a mut Reconcile,
     pub spec: &'a D::Spec,
     pub windows: Windows,
-    pub kept: &'a mut Kept<D>,
+    pub cached: &'a mut Cached<D>,
 }
 
 pub async fn within<D: Driver, T>(
@@ -84,51 +80,51 @@ pub async fn within<D: Driver, T>(
 
 impl<D: Driver> Run<'_, D> {
     /// Undoes drift while new desired state is held back. `latest` is the digest of that state, if it is known.
-    pub async fn repair(&mut self, latest: Option<&str>) -> Result<Enacted, Failure> {
+    pub async fn repair(&mut self, latest: Option<&str>) -> Result<Applied, Failure> {
         // A plan for the held state must outlast the hold, or every unrelated commit could change its id.
         // What the guard holds under `auto` is a plan apart, which most changes to that state leave as it is.
-        let is_auto = self.pass.cx.resource.mode() == ApprovalMode::Auto;
+        let is_auto = self.reconcile.cx.resource.mode() == ApprovalMode::Auto;
         let is_apart = |plan: &Plan| is_auto && !plan.started && plan.changes.iter().all(|c| c.guard.is_some());
         let stands = |plan: &Plan| {
             plan.inputs != LAST_APPLIED && (latest.is_none_or(|latest| plan.is_about(latest)) || is_apart(plan))
         };
-        self.step(Aim::LastApplied, LAST_APPLIED, self.kept.plan.as_ref().is_some_and(stands)).await
+        self.step(Aim::LastApplied, LAST_APPLIED, self.cached.plan.as_ref().is_some_and(stands)).await
     }
 
-    pub async fn enact(&mut self, aim: Aim, inputs: &str) -> Result<Enacted, Failure> {
+    pub async fn apply(&mut self, aim: Aim, inputs: &str) -> Result<Applied, Failure> {
         self.step(aim, inputs, false).await
     }
 
-    async fn step(&mut self, aim: Aim, inputs: &str, leave_stored_plan: bool) -> Result<Enacted, Failure> {
-        let resource = self.pass.cx.resource.clone();
-        let planning = self.driver.plan(&self.pass.cx, self.spec, &mut self.kept.state, aim);
+    async fn step(&mut self, aim: Aim, inputs: &str, leave_stored_plan: bool) -> Result<Applied, Failure> {
+        let resource = self.reconcile.cx.resource.clone();
+        let planning = self.driver.plan(&self.reconcile.cx, self.spec, &mut self.cached.state, aim);
         let work = match within::<D, _>(resource.common.timeout, Reason::TimedOut, "planning", planning).await? {
             Planned::Ready(work) => work,
             Planned::NotYet(message) => {
                 let reason = if aim == Aim::Teardown { Reason::DeletionBlocked } else { Reason::DependencyNotReady };
-                return Ok(Enacted::Stopped(Blocker { reason, message, brief: true }.into_outcome(self.pass)));
+                return Ok(Applied::Stopped(Blocker { reason, message, brief: true }.into_outcome(self.reconcile)));
             }
         };
         let mut changes = Cow::Borrowed(D::changes(&work));
-        let recall = D::recall(&self.kept.state, &work);
+        let recall = D::recall(&self.cached.state, &work);
         if recall == Recall::Lost || recall == Recall::Blank && resource.awaits_records() {
             guard::mark_unrecorded(changes.to_mut());
-            if let Err(unwritten) = self.pass.set_records_awaited(true).await {
-                return Ok(Enacted::Stopped(unwritten.into_outcome()));
+            if let Err(unwritten) = self.reconcile.set_records_awaited(true).await {
+                return Ok(Applied::Stopped(unwritten.into_outcome()));
             }
         }
         let changes = &*changes;
-        if let Some(suspended) = self.pass.suspension(Timestamp::now()).filter(|_| !changes.is_empty()) {
-            return Ok(Enacted::Stopped(suspended));
+        if let Some(suspended) = self.reconcile.suspension(Timestamp::now()).filter(|_| !changes.is_empty()) {
+            return Ok(Applied::Stopped(suspended));
         }
         // The same changes to another cluster are not what was approved.
-        if self.kept.plan.as_ref().is_some_and(|plan| *plan.place != *self.pass.cx.cluster.place) {
+        if self.cached.plan.as_ref().is_some_and(|plan| *plan.place != *self.reconcile.cx.cluster.place) {
             self.store(Keep::Nothing).await?;
-            self.pass.show_plan(None, Verdict::Clear);
+            self.reconcile.show_plan(None, Verdict::Clear);
         }
-        let stored = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);
+        let stored = self.cached.plan.as_ref().filter(|_| !leave_stored_plan);
         let decisions = match stored {
-            Some(plan) => super::decisions::read(&self.pass.cx, plan.id.as_str()).await,
+            Some(plan) => super::decisions::read(&self.reconcile.cx, plan.id.as_str()).await,
             None => Decisions::default(),
         };
         let closed = changes.first().and_then(|_| self.windows.closed(Timestamp::now()));
@@ -136,7 +132,7 @@ impl<D: Driver> Run<'_, D> {
             self.consult_gate((&work, changes), aim, inputs, stored, &decisions, closed.is_some());
         let permitted: Vec<_> = changes.iter().filter(|change| permit.allows(change)).collect();
 
-        if !permitted.is_empty() && D::forget(&mut self.kept.state, &work) {
+        if !permitted.is_empty() && D::forget(&mut self.cached.state, &work) {
             return Box::pin(self.step(aim, inputs, leave_stored_plan)).await;
         }
 
@@ -146,57 +142,57 @@ impl<D: Driver> Run<'_, D> {
             |plan: &Plan| plan.purpose == Purpose::Report && plan.digest == self.report_digest(&permitted);
         let id =
             stored.filter(|plan| approved || is_asked_again(plan)).map_or_else(PlanId::random, |plan| plan.id.clone());
-        heeded.iter().for_each(|decision| self.pass.record_decision_once(decision));
+        heeded.iter().for_each(|decision| self.reconcile.record_decision_once(decision));
         if let Some(plan) =
             stored.filter(|plan| verdict == Verdict::Awaiting && !matches!(&keep, Keep::New(new) if new.id != plan.id))
         {
-            self.pass.record_withdrawal(plan.id.as_str());
+            self.reconcile.record_withdrawal(plan.id.as_str());
         }
         if !permitted.is_empty() {
             if let Err(refusal) = self.consult_policy(&id, aim, &permitted).await {
                 if !leave_stored_plan {
                     self.store(self.shelved(id, verdict, keep, inputs, &permitted)).await?;
-                    self.pass.show_plan(self.kept.plan.as_ref(), verdict);
+                    self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
                 }
                 return Err(refusal);
             }
             if permitted.iter().any(|change| guard::has_effect(change))
-                && let Err(unwritten) = self.pass.set_records_awaited(false).await
+                && let Err(unwritten) = self.reconcile.set_records_awaited(false).await
             {
-                return Ok(Enacted::Stopped(unwritten.into_outcome()));
+                return Ok(Applied::Stopped(unwritten.into_outcome()));
             }
-            self.pass.announce(&id, &permitted, verdict);
-            if let Err(unwritten) = self.pass.fence().await {
-                return Ok(Enacted::Stopped(unwritten.into_outcome()));
+            self.reconcile.announce(&id, &permitted, verdict);
+            if let Err(unwritten) = self.reconcile.fence().await {
+                return Ok(Applied::Stopped(unwritten.into_outcome()));
             }
         }
         if !leave_stored_plan {
             self.store(keep).await?;
-            self.pass.show_plan(self.kept.plan.as_ref(), verdict);
+            self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
         }
 
         let mut made = HashSet::new();
-        let applying = self.driver.apply(&self.pass.cx, &mut self.kept.state, &work, &permit, &mut made);
+        let applying = self.driver.apply(&self.reconcile.cx, &mut self.cached.state, &work, &permit, &mut made);
         let progress = within::<D, _>(resource.common.timeout, Reason::TimedOut, "applying", applying).await;
-        self.kept.untold.add(&id, permitted.iter().copied().filter(|change| made.contains(&change.object)));
+        self.cached.unreported.add(&id, permitted.iter().copied().filter(|change| made.contains(&change.object)));
         let progress = progress?;
         let void = matches!(progress, Progress::Outdated(_));
         if !permitted.is_empty() && !void {
-            self.pass.show_applied(&id, &permitted);
+            self.reconcile.show_applied(&id, &permitted);
         }
         if progress == Progress::Done {
-            self.pass.celebrate(std::mem::take(&mut self.kept.untold));
+            self.reconcile.report_applied(std::mem::take(&mut self.cached.unreported));
         }
         // The approval still covers the deletes that wait.
-        let is_complete = progress == Progress::Done && self.pass.cx.waits.lock().of_deletes().is_none();
+        let is_complete = progress == Progress::Done && self.reconcile.cx.waits.lock().of_deletes().is_none();
         if approved && (void || is_complete) {
             self.store(Keep::Nothing).await?;
         }
-        let held = self.kept.plan.as_ref().filter(|_| !leave_stored_plan);
-        let gated = held.and_then(|plan| self.pass.gated(plan, verdict, &heeded, closed));
+        let held = self.cached.plan.as_ref().filter(|_| !leave_stored_plan);
+        let gated = held.and_then(|plan| self.reconcile.gated(plan, verdict, &heeded, closed));
         let again = |message: String| {
-            self.pass.cx.run_again();
-            Ok(Enacted::Stopped(Outcome::progressing(message)))
+            self.reconcile.cx.run_again();
+            Ok(Applied::Stopped(Outcome::progressing(message)))
         };
 
         match (progress, gated) {
@@ -204,11 +200,11 @@ impl<D: Driver> Run<'_, D> {
             (Progress::Outdated(what), _) => {
                 again(format!("{what} changed while the plan was applied; planning again"))
             }
-            (_, Some(outcome)) if verdict == Verdict::Rejected => Ok(Enacted::Rejected(outcome)),
-            (_, Some(outcome)) => Ok(Enacted::Stopped(outcome)),
-            (Progress::Waiting(reason, what), None) => self.wait(reason, inputs, what).map(Enacted::Stopped),
-            (Progress::Running(what), None) => Ok(Enacted::Stopped(Outcome::progressing(what))),
-            (Progress::Done, None) => Ok(difference.map_or(Enacted::InSync, Enacted::Differs)),
+            (_, Some(outcome)) if verdict == Verdict::Rejected => Ok(Applied::Rejected(outcome)),
+            (_, Some(outcome)) => Ok(Applied::Stopped(outcome)),
+            (Progress::Waiting(reason, what), None) => self.wait(reason, inputs, what).map(Applied::Stopped),
+            (Progress::Running(what), None) => Ok(Applied::Stopped(Outcome::progressing(what))),
+            (Progress::Done, None) => Ok(difference.map_or(Applied::InSync, Applied::Differs)),
         }
     }
 
@@ -222,7 +218,7 @@ impl<D: Driver> Run<'_, D> {
         decisions: &Decisions,
         window_closed: bool,
     ) -> (Judgement, Option<String>) {
-        let cx = &self.pass.cx;
+        let cx = &self.reconcile.cx;
         let resource = &cx.resource;
         let treatment = |(index, change): (usize, &Change)| match cx.is_observing() {
             // Only on the operator's word: anyone who may edit a resource can mark it as observing.
@@ -260,7 +256,7 @@ impl<D: Driver> Run<'_, D> {
 
     /// Fails unless the operator's policy, if there is one, allows these writes.
     async fn consult_policy(&self, id: &PlanId, aim: Aim, changes: &[&Change]) -> Result<(), Failure> {
-        let Reconcile { cx, status, revision, .. } = &*self.pass;
+        let Reconcile { cx, status, revision, .. } = &*self.reconcile;
         let Some(policy) = cx.engine.policy.as_ref().filter(|_| !cx.is_observing()) else { return Ok(()) };
         let review = Review {
             resource: &cx.resource.id,
@@ -279,23 +275,23 @@ impl<D: Driver> Run<'_, D> {
         let digest = self.report_digest(refused);
         match verdict {
             Verdict::Approved | Verdict::Resumed => Keep::Stored,
-            Verdict::Clear if self.kept.plan.as_ref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
+            Verdict::Clear if self.cached.plan.as_ref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
             Verdict::Clear => Keep::New(Plan::new(id, Purpose::Report, digest, inputs, refused)),
             Verdict::Awaiting | Verdict::WindowClosed | Verdict::Rejected => keep,
         }
     }
 
     fn report_digest(&self, changes: &[&Change]) -> String {
-        let cx = &self.pass.cx;
+        let cx = &self.reconcile.cx;
         Plan::digest_of(&cx.engine.key, &cx.resource.uid, Purpose::Report, changes)
     }
 
     async fn store(&mut self, keep: Keep) -> Result<(), Failure> {
-        let (store, Kept { plan, slot, .. }) = (&self.pass.cx.records, &mut *self.kept);
+        let (store, Cached { plan, slot, .. }) = (&self.reconcile.cx.records, &mut *self.cached);
         match keep {
             Keep::Stored => {}
             Keep::New(new) => {
-                let place = self.pass.cx.cluster.place.to_string();
+                let place = self.reconcile.cx.cluster.place.to_string();
                 store.save(slot, plan.insert(Plan { place, ..new }).clone()).await?;
             }
             Keep::Nothing => {
@@ -308,9 +304,9 @@ impl<D: Driver> Run<'_, D> {
 
     /// Waits for `what`, without a worker, for up to `spec.timeout`.
     pub fn wait(&mut self, reason: Reason, inputs: &str, what: String) -> Result<Outcome, Failure> {
-        let resource = &self.pass.cx.resource;
+        let resource = &self.reconcile.cx.resource;
         let timeout = resource.common.timeout;
-        if self.pass.clocks.has_run_out(format!("{reason} {inputs} {}", resource.generation), timeout) {
+        if self.reconcile.clocks.has_run_out(format!("{reason} {inputs} {}", resource.generation), timeout) {
             return Err(Failure::transient(reason, format!("after {}, still {what}", GoDuration(timeout))));
         }
         Ok(Outcome::progressing(what))

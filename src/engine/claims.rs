@@ -37,7 +37,7 @@ impl Context {
         let is_new = self.engine.ownership.write().publish(id, Arc::new(published));
         if is_new {
             self.engine.topics.fire(&Topic::Published(id.clone()));
-            self.engine.exchange.touch();
+            self.engine.shards.touch();
         }
     }
 

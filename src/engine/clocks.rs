@@ -45,7 +45,7 @@ impl Clocks {
         self.repairs.front().is_some_and(|last| last.elapsed() < span)
     }
 
-    /// No pass should start before this, or a fight would run as fast as the API server can answer.
+    /// No reconcile should start before this, or a fight would run as fast as the API server can answer.
     pub fn calm_until(&self) -> Option<Instant> {
         let fighting = self.repairs.get(FIGHT_REPAIRS - 1).is_some_and(|first| first.elapsed() < FIGHT_WINDOW);
         self.repairs.front().filter(|_| fighting).map(|last| *last + FIGHT_PAUSE)

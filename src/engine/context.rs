@@ -1,4 +1,4 @@
-//! A pass's view of the world. Whatever is read through it wakes the resource when it changes.
+//! A reconcile's view of the world. Whatever is read through it wakes the resource when it changes.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
@@ -12,15 +12,14 @@ use super::events::Severity;
 use super::topics::{Site, Topic};
 use super::waits::Waits;
 use super::{Engine, Failure, Resource};
-use crate::api::HistoryEntry;
 use crate::api::crd::KindInfo;
-use crate::api::{InputKind, Lifecycle, ObjectId, Reason};
+use crate::api::{HistoryEntry, InputKind, Lifecycle, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
 use crate::source::Cache;
 
 pub struct Context {
     pub(super) engine: Arc<Engine>,
-    /// As it was when the pass began.
+    /// As it was when the reconcile began.
     pub resource: Arc<Resource>,
     /// The daemon's cluster, as the resource's account. Its inputs are read here.
     pub home: Cluster,
@@ -90,7 +89,7 @@ impl Context {
         }
     }
 
-    /// Whether a person asked for this pass, which then trusts no cache.
+    /// Whether a person asked for this reconcile, which then trusts no cache.
     pub fn is_requested(&self) -> bool {
         self.resource.open_request().is_some()
     }
@@ -103,7 +102,7 @@ impl Context {
         self.engine.events.send(&self.resource, Severity::Warning, reason, message);
     }
 
-    /// Has the next pass made by then, whatever the outcome of this one. Other wakes start the interval again; this does not.
+    /// Has the next reconcile made by then, whatever the outcome of this one. Other wakes start the interval again; this does not.
     pub fn has_work_in(&self, wait: Duration) {
         let mut next = self.next_work.lock();
         *next = Some(next.map_or(wait, |sooner| sooner.min(wait)));
@@ -129,7 +128,7 @@ impl Context {
         self.followed.lock().remove(topic);
     }
 
-    /// A change between the read and now would go unseen, so a new topic costs one more pass.
+    /// A change between the read and now would go unseen, so a new topic costs one more reconcile.
     pub(super) fn follow_after_reading(&self, topic: Topic) {
         if self.follow(topic) {
             self.run_again();

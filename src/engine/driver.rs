@@ -1,14 +1,10 @@
 //! What a kind must supply. Drivers never write status: they answer, and the engine stores that.
 
-use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
-use super::outcome::Outcome;
-use super::reconcile::Reconcile;
 use super::{Context, Failure};
 use crate::api::crd::KindInfo;
 use crate::api::{self, ObjectId, Reason, Status};
@@ -20,14 +16,14 @@ use crate::source::Artifact;
 /// A kind that changes something, and so passes plan and gate.
 pub trait Driver: Send + Sync + 'static {
     const KIND: &'static KindInfo;
-    /// How many passes of this kind may run at once.
+    /// How many reconciles of this kind may run at once.
     const WORKERS: usize;
     /// The driver holds its steps to `spec.timeout` itself, because they must not be dropped half-way.
     const KEEPS_TIME: bool = false;
     /// The documents of its records that are of use only together.
     const DOCUMENTS: &[&str] = &[];
     type Spec: DeserializeOwned + Send + Sync;
-    /// Kept between passes. The engine drops it whenever it may have fallen behind what is stored.
+    /// Kept between reconciles. The engine drops it whenever it may have fallen behind what is stored.
     type State: Send + Sync + 'static;
     /// A plan, with what it takes to carry it out.
     type Work: Send + Sync;
@@ -92,7 +88,7 @@ pub trait RenderingDriver: Driver {
         revision: &str,
     ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
 
-    /// `rendered` says whether [`Self::render`] was called in this pass, successfully or not.
+    /// `rendered` says whether [`Self::render`] was called in this reconcile, successfully or not.
     fn claims(&self, _cx: &Context, _state: &Self::State, _rendered: bool) -> Claims {
         Claims::default()
     }
@@ -245,39 +241,4 @@ pub enum Progress {
     Checkpoint(&'static str),
     /// The plan no longer matches the live state, and is void. The text says where.
     Outdated(String),
-}
-
-/// What a kind keeps between the passes of one resource.
-pub type Memory = Option<Box<dyn Any + Send>>;
-
-/// A driver, wrapped in the part of the loop that fits it.
-pub trait Reconciler: Send + Sync {
-    fn kind(&self) -> &'static KindInfo;
-    fn workers(&self) -> usize;
-    /// See [`Driver::DOCUMENTS`].
-    fn documents(&self) -> &'static [&'static str] {
-        &[]
-    }
-    fn converge<'a>(
-        &'a self,
-        pass: &'a mut Reconcile,
-        memory: &'a mut Memory,
-    ) -> BoxFuture<'a, Result<Outcome, Failure>>;
-    /// Publishes what a resource that is being deleted still has. Others need that while it waits for its dependents.
-    fn declare_leaving<'a>(&'a self, _pass: &'a Reconcile, _memory: &'a mut Memory) -> BoxFuture<'a, ()> {
-        Box::pin(async {})
-    }
-    /// `None` once the resource may go.
-    fn tear_down<'a>(
-        &'a self,
-        pass: &'a mut Reconcile,
-        memory: &'a mut Memory,
-    ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>>;
-    /// What this daemon needs to do about a resource that another serves. It writes no status.
-    fn shadow<'a>(&'a self, _cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
-        Box::pin(async { Ok(()) })
-    }
-    fn tidy<'a>(&'a self, _gone: Gone<'a>) -> BoxFuture<'a, ()> {
-        Box::pin(async {})
-    }
 }

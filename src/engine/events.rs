@@ -1,4 +1,4 @@
-//! Kubernetes Events, and the log lines that mirror them. Sending one never delays a pass.
+//! Kubernetes Events, and the log lines that mirror them. Sending one never delays a reconcile.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The pass of a source.
+//! The reconcile of a source.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::driver::Memory;
 use super::outcome::Outcome;
-use super::reconcile::{Reconcile, Unwritten};
+use super::reconcile::{Memory, Reconcile, Unwritten};
 use super::topics::Topic;
 use super::{Context, Failure, Reconciler, Resource, SourceDriver, prerequisites, request_reconcile};
 use crate::api::crd::KindInfo;
@@ -22,18 +21,18 @@ const ASKING_PAUSE: Duration = Duration::from_secs(2);
 pub struct Fetching<D>(pub D);
 
 impl<D: SourceDriver> Fetching<D> {
-    async fn fetch(&self, pass: &mut Reconcile, state: &mut D::State) -> Result<Outcome, Failure> {
-        let (engine, resource) = (pass.cx.engine.clone(), pass.cx.resource.clone());
-        let upstreams = prerequisites::upstreams(&pass.cx).await;
-        if let Some(suspended) = pass.suspension(Timestamp::now()) {
-            self.keep_at_hand(&pass.cx).await;
+    async fn fetch(&self, reconcile: &mut Reconcile, state: &mut D::State) -> Result<Outcome, Failure> {
+        let (engine, resource) = (reconcile.cx.engine.clone(), reconcile.cx.resource.clone());
+        let upstreams = prerequisites::upstreams(&reconcile.cx).await;
+        if let Some(suspended) = reconcile.suspension(Timestamp::now()) {
+            self.keep_at_hand(&reconcile.cx).await;
             return Ok(suspended);
         }
         let spec = resource.spec::<D::Spec>()?;
-        if let Some(blocker) = upstreams?.or(prerequisites::dependencies(&pass.cx, None, false)?) {
-            return Ok(blocker.into_outcome(pass));
+        if let Some(blocker) = upstreams?.or(prerequisites::dependencies(&reconcile.cx, None, false)?) {
+            return Ok(blocker.into_outcome(reconcile));
         }
-        if let Err(unwritten) = pass.announce_new_spec().await {
+        if let Err(unwritten) = reconcile.announce_new_spec().await {
             return Ok(unwritten.into_outcome());
         }
         let previous = resource.status.artifact.as_ref();
@@ -44,19 +43,19 @@ impl<D: SourceDriver> Fetching<D> {
         let began = Instant::now();
         // A fetch changes nothing, so neither shutdown nor a corrected spec need wait for a slow remote.
         let artifact = tokio::select! {
-            fetched = self.0.fetch(&pass.cx, &spec, state) => {
+            fetched = self.0.fetch(&reconcile.cx, &spec, state) => {
                 METRICS.fetched(&resource.id, fetched.is_ok(), began.elapsed());
                 fetched
             }
             () = engine.stopping.cancelled() => return Ok(Outcome::Deferred),
-            () = pass.cx.spec_changed() => return Ok(Outcome::Superseded),
+            () = reconcile.cx.spec_changed() => return Ok(Outcome::Superseded),
         };
         if artifact.as_ref().is_err_and(|failure| failure.reason == Reason::VerificationFailed) {
-            self.keep_at_hand(&pass.cx).await;
+            self.keep_at_hand(&reconcile.cx).await;
         }
         let artifact = artifact?;
         let message = format!("fetched {}", artifact.revision);
-        pass.revision = Some(artifact.revision.clone());
+        reconcile.revision = Some(artifact.revision.clone());
         match previous {
             Some(same) if (&same.digest, &same.revision) == (&artifact.digest, &artifact.revision) => {
                 if !was_at_hand {
@@ -66,14 +65,14 @@ impl<D: SourceDriver> Fetching<D> {
             _ => {
                 if resource.is_ready() {
                     let found = Outcome::progressing(format!("found {}", artifact.revision));
-                    if let Err(unwritten) = pass.report(&found).await {
+                    if let Err(unwritten) = reconcile.report(&found).await {
                         return Ok(Unwritten::into_outcome(unwritten));
                     }
                 }
                 // Readers go by the status, which names the previous artifact until the write.
                 let keep = [artifact.digest.as_str(), previous.map_or("", |previous| &previous.digest)];
                 engine.artifacts.collect(&resource.uid, &keep).await;
-                pass.status.artifact = Some(artifact);
+                reconcile.status.artifact = Some(artifact);
             }
         }
         Ok(Outcome::Succeeded { message, recheck: false })
@@ -167,24 +166,24 @@ impl<D: SourceDriver> Reconciler for Fetching<D> {
         D::WORKERS
     }
 
-    fn converge<'a>(
+    fn reconcile<'a>(
         &'a self,
-        pass: &'a mut Reconcile,
+        reconcile: &'a mut Reconcile,
         memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Outcome, Failure>> {
         Box::pin(async move {
-            let mut state: Box<D::State> = memory.take().and_then(|kept| kept.downcast().ok()).unwrap_or_default();
-            let result = self.fetch(pass, &mut state).await;
+            let mut state: Box<D::State> = memory.take().and_then(|cached| cached.downcast().ok()).unwrap_or_default();
+            let result = self.fetch(reconcile, &mut state).await;
             *memory = Some(state);
             result
         })
     }
 
-    fn shadow<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
+    fn stand_by<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(self.mirror(cx))
     }
 
-    fn tear_down<'a>(
+    fn finalize<'a>(
         &'a self,
         _: &'a mut Reconcile,
         _: &'a mut Memory,

@@ -1,11 +1,10 @@
-//! The pass of a kind that connects moorline to another system.
+//! The reconcile of a kind that connects moorline to another system.
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 
-use super::driver::Memory;
 use super::outcome::Outcome;
-use super::reconcile::Reconcile;
+use super::reconcile::{Memory, Reconcile};
 use super::{Context, Failure, IntegrationDriver, Reconciler};
 use crate::api::crd::KindInfo;
 
@@ -22,10 +21,14 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
         WORKERS
     }
 
-    fn converge<'a>(&'a self, pass: &'a mut Reconcile, _: &'a mut Memory) -> BoxFuture<'a, Result<Outcome, Failure>> {
+    fn reconcile<'a>(
+        &'a self,
+        reconcile: &'a mut Reconcile,
+        _: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Outcome, Failure>> {
         Box::pin(async move {
-            let connected = self.0.connect(&pass.cx).await;
-            match pass.suspension(Timestamp::now()) {
+            let connected = self.0.connect(&reconcile.cx).await;
+            match reconcile.suspension(Timestamp::now()) {
                 Some(suspended) => Ok(suspended),
                 None => Ok(Outcome::Succeeded { message: connected?, recheck: false }),
             }
@@ -33,7 +36,7 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
     }
 
     /// Any replica may get a request for a Receiver, and every shard has notification for a Notifier.
-    fn shadow<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
+    fn stand_by<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
             if cx.resource.deleted_at.is_some() {
                 self.0.disconnect(&cx.resource.id);
@@ -43,12 +46,12 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
         })
     }
 
-    fn tear_down<'a>(
+    fn finalize<'a>(
         &'a self,
-        pass: &'a mut Reconcile,
+        reconcile: &'a mut Reconcile,
         _: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
-        self.0.disconnect(&pass.cx.resource.id);
+        self.0.disconnect(&reconcile.cx.resource.id);
         Box::pin(async { Ok(None) })
     }
 }

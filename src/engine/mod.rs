@@ -1,7 +1,7 @@
 //! The one loop that all kinds share: lifecycle, dependencies, gate, requeue, status and events.
 //!
 //! Each resource has one task, which sleeps until a timer or a change to an input wakes it, and then makes one *pass*.
-//! A pass never waits for anything slow: it says what it is waiting for, and ends.
+//! A reconcile never waits for anything slow: it says what it is waiting for, and ends.
 
 mod access;
 mod apply;
@@ -11,6 +11,7 @@ mod context;
 pub mod decisions;
 mod driver;
 mod events;
+mod failure;
 mod fetch;
 mod integrate;
 mod managed;
@@ -36,12 +37,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use apply::PLAN_DOCUMENT;
 pub use context::Context;
 pub use driver::{
-    Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Recall, Reconciler, Rendered, RenderingDriver,
-    SourceDriver, Stance, SteppingDriver,
+    Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Recall, Rendered, RenderingDriver, SourceDriver,
+    Stance, SteppingDriver,
 };
+pub use failure::{Failure, Retry};
 pub use fetch::Fetching;
 use futures::future::{join_all, try_join_all};
 pub use integrate::Integrating;
@@ -49,8 +50,8 @@ pub use managed::Managed;
 #[cfg(test)]
 pub use notification::Outline;
 pub use notification::{Listener, Notification, NotificationKind};
-pub use outcome::{Failure, Retry};
 pub use policy::{Policy, Refusal, Review};
+pub use reconcile::Reconciler;
 pub use resource::{Common, Resource, named_kind, request_reconcile};
 pub use stepped::Stepped;
 use tokio_util::sync::CancellationToken;
@@ -61,7 +62,7 @@ use self::pool::Pool;
 use self::queue::Queue;
 use self::records::Records;
 use self::registry::Registry;
-use self::shards::Exchange;
+use self::shards::Shards;
 use self::topics::{Topic, Topics};
 use crate::api::ObjectId;
 use crate::api::crd::KindInfo;
@@ -71,6 +72,9 @@ use crate::plan::DigestKey;
 use crate::source::Cache;
 use crate::term::Term;
 use parking_lot::RwLock;
+
+/// The name of the stored plan among a resource's records.
+pub const PLAN_DOCUMENT: &str = "plan";
 
 pub struct Settings {
     /// Write nothing but moorline's own resources.
@@ -108,14 +112,14 @@ pub struct Engine {
     /// Locked after `registry`, if both are.
     ownership: RwLock<Snapshot>,
     records: Records,
-    exchange: Exchange,
+    shards: Shards,
     remotes: Remotes,
     term: Arc<Term>,
     leads: AtomicBool,
     queue: Arc<Queue>,
     topics: Arc<Topics>,
     events: Events,
-    actors: TaskTracker,
+    workers: TaskTracker,
     started: CancellationToken,
     stopping: CancellationToken,
 }
@@ -170,7 +174,7 @@ impl Engine {
             term,
             leads: AtomicBool::new(false),
             records: Records::default(),
-            exchange: Exchange::default(),
+            shards: Shards::default(),
             events: Events::new(client.clone()),
             cluster: Cluster::new(client, notify),
             kinds: reconcilers.into_iter().map(kind).collect(),
@@ -183,13 +187,13 @@ impl Engine {
             topics,
             registry: Registry::default(),
             ownership: RwLock::default(),
-            actors: TaskTracker::new(),
+            workers: TaskTracker::new(),
             started: CancellationToken::new(),
             stopping: CancellationToken::new(),
         }))
     }
 
-    /// Returns once every resource is known. No pass runs before that: each must be able to see its neighbours.
+    /// Returns once every resource is known. No reconcile runs before that: each must be able to see its neighbours.
     pub async fn stand_by(self: &Arc<Self>) {
         self.learn().await;
         self.started.cancel();
@@ -232,7 +236,7 @@ impl Engine {
         self.settings.shard.as_deref()
     }
 
-    /// Whether this daemon makes the resource's passes.
+    /// Whether this daemon makes the resource's reconciles.
     pub fn serves(&self, resource: &Resource) -> bool {
         self.leads() && resource.shard == self.settings.shard
     }
@@ -259,7 +263,7 @@ impl Engine {
         self.queue.queued()
     }
 
-    /// Has the resource make a pass.
+    /// Has the resource make a reconcile.
     pub fn wake(&self, id: &ObjectId) {
         self.queue.wake(id);
     }
@@ -274,11 +278,11 @@ impl Engine {
         self.queue.is_at_rest()
     }
 
-    /// Starts nothing new, and returns when the passes under way have ended and their events are sent.
+    /// Starts nothing new, and returns when the reconciles under way have ended and their events are sent.
     pub async fn drain(&self) {
         self.stopping.cancel();
-        self.actors.close();
-        self.actors.wait().await;
+        self.workers.close();
+        self.workers.wait().await;
         self.send_last_bulletin().await;
         self.events.flush().await;
     }

@@ -1,6 +1,5 @@
 //! What is worth telling people outside the cluster. It follows from the stored status, so a restart alone tells nothing.
 
-
 use jiff::Timestamp;
 
 use super::{Engine, PLAN_DOCUMENT, Resource};
@@ -9,7 +8,7 @@ use crate::plan::{Change, Plan, summary};
 
 const MOST_HEADLINES: usize = 20;
 
-/// Is told from inside a pass, and so must not wait for anything.
+/// Is told from inside a reconcile, and so must not wait for anything.
 pub trait Listener: Send + Sync {
     fn hear(&self, notification: Notification);
 }

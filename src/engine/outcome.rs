@@ -1,99 +1,15 @@
-//! How a pass ended, and from that alone, when the next one runs.
+//! How a reconcile ended, and from that alone, when the next one runs.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::resource::Common;
+use super::{Failure, Retry};
 use crate::api::{Reason, Requeue};
-use crate::cluster::{InputError, StoreError};
-use crate::render::{ErrorKind, RenderError};
-use crate::source::FetchError;
 
 const SHORTEST_BACK_OFF: Duration = Duration::from_millis(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Retry {
-    /// moorline's own bookkeeping failed.
-    AtOnce,
-    Later,
-    /// The driver has a back-off of its own.
-    After(Duration),
-    /// Nothing was tried: an earlier failure stands, and this much of its back-off is left.
-    NotBefore(Duration),
-    /// Nothing but a change to an input can help.
-    OnChange,
-    /// The same, and the resource is `Stalled`.
-    Permanent,
-}
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    pub reason: Reason,
-    pub message: String,
-    pub retry: Retry,
-}
-
-impl Failure {
-    pub fn at_once(reason: Reason, message: impl ToString) -> Self {
-        Self { reason, message: message.to_string(), retry: Retry::AtOnce }
-    }
-
-    pub fn transient(reason: Reason, message: impl ToString) -> Self {
-        Self { reason, message: message.to_string(), retry: Retry::Later }
-    }
-
-    pub fn permanent(reason: Reason, message: impl ToString) -> Self {
-        Self { reason, message: message.to_string(), retry: Retry::Permanent }
-    }
-
-    pub fn access_denied(message: impl ToString) -> Self {
-        Self { reason: Reason::AccessDenied, message: message.to_string(), retry: Retry::OnChange }
-    }
-
-    pub fn invalid_spec(message: impl ToString) -> Self {
-        Self::permanent(Reason::InvalidSpec, message)
-    }
-}
-
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::Api(_) => Self::at_once(Reason::StorageFailed, error),
-            StoreError::Newer(_) | StoreError::Damaged(_) => Self::transient(Reason::StorageFailed, error),
-        }
-    }
-}
-
-impl From<InputError> for Failure {
-    fn from(error: InputError) -> Self {
-        Self::transient(Reason::InputNotFound, error)
-    }
-}
-
-impl From<FetchError> for Failure {
-    fn from(error: FetchError) -> Self {
-        match error {
-            FetchError::Invalid(_) => Self::invalid_spec(error),
-            FetchError::Authentication(_) => Self::transient(Reason::AuthenticationFailed, error),
-            FetchError::NotFound(_) => Self::transient(Reason::RefNotFound, error),
-            FetchError::Failed(_) => Self::transient(Reason::FetchFailed, error),
-        }
-    }
-}
-
-impl From<RenderError> for Failure {
-    fn from(RenderError { error_kind, cause }: RenderError) -> Self {
-        match error_kind {
-            ErrorKind::Files => Self::permanent(Reason::BuildFailed, cause),
-            ErrorKind::Circumstances => Self::transient(Reason::BuildFailed, cause),
-            ErrorKind::Keys => Self::transient(Reason::DecryptionFailed, cause),
-            ErrorKind::Program => Self::at_once(Reason::HelperFailed, cause),
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -127,7 +43,7 @@ pub enum Outcome {
     },
     /// A neighbour is a moment behind. The status stays as it is, and the neighbour will wake this resource.
     Deferred,
-    /// The resource changed during the pass, which starts over.
+    /// The resource changed during the reconcile, which starts over.
     Superseded,
     /// It is deleted, and moorline is done with it.
     Released,
@@ -169,7 +85,7 @@ impl Outcome {
         }
     }
 
-    /// How long until the next pass. `failures` counts the `Immediate` outcomes just before this one, and `jitter`
+    /// How long until the next reconcile. `failures` counts the `Immediate` outcomes just before this one, and `jitter`
     /// is from -1 to 1.
     pub fn timer(&self, spec: &Common, failures: u32, jitter: f64, now: Timestamp) -> Option<Duration> {
         if let Self::Suspended { until: Some(until) } | Self::Gated { until: Some(until), .. } = self {

@@ -29,10 +29,10 @@ impl Blocker {
         Self { reason, message, brief }
     }
 
-    pub fn into_outcome(self, pass: &mut Reconcile) -> Outcome {
-        let since = *pass.clocks.deferred_since.get_or_insert_with(Instant::now);
-        let has_written = pass.plan.is_some();
-        if self.brief && !has_written && since.elapsed() < pass.cx.resource.common.retry_interval {
+    pub fn into_outcome(self, reconcile: &mut Reconcile) -> Outcome {
+        let since = *reconcile.clocks.deferred_since.get_or_insert_with(Instant::now);
+        let has_written = reconcile.plan.is_some();
+        if self.brief && !has_written && since.elapsed() < reconcile.cx.resource.common.retry_interval {
             return Outcome::Deferred;
         }
         Outcome::Blocked { reason: self.reason, message: self.message }

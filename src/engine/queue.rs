@@ -1,4 +1,4 @@
-//! Who is due for a pass. Any number of wakes before a pass begins make one pass; one during a pass makes another.
+//! Who is due for a reconcile. Any number of wakes before a reconcile begins make one reconcile; one during a reconcile makes another.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use crate::api::ObjectId;
 
 struct Slot {
     due: bool,
-    /// In a pass, or waiting for something that is under way.
+    /// In a reconcile, or waiting for something that is under way.
     busy: bool,
     bell: Arc<Notify>,
 }
 
-/// The right to make a resource's passes.
+/// The right to make a resource's reconciles.
 pub struct Ticket(Arc<Notify>);
 
 #[derive(Default)]
@@ -56,13 +56,13 @@ impl Queue {
         }
     }
 
-    /// Returns at the next wake, which still leads to another pass. Only for the resource's own task.
+    /// Returns at the next wake, which still leads to another reconcile. Only for the resource's own task.
     pub async fn next_wake(&self, id: &ObjectId) {
         let bell = self.0.lock().get(id).map(|slot| slot.bell.clone());
         bell.unwrap_or_default().notified().await;
     }
 
-    /// Returns once it has been woken since its pass began.
+    /// Returns once it has been woken since its reconcile began.
     pub async fn until_due(&self, id: &ObjectId) {
         while self.0.lock().get(id).is_some_and(|slot| !slot.due) {
             self.next_wake(id).await;
@@ -87,7 +87,7 @@ impl Queue {
         slots.get(id).is_some_and(|slot| !slot.due) && slots.remove(id).is_some()
     }
 
-    /// Those whose next pass is due and has not begun.
+    /// Those whose next reconcile is due and has not begun.
     pub fn queued(&self) -> Vec<ObjectId> {
         self.0.lock().iter().filter(|(_, slot)| slot.due).map(|(id, _)| id.clone()).collect()
     }

@@ -7,25 +7,59 @@ use serde_json::{Value, json};
 use tracing::warn;
 
 use super::clocks::Clocks;
-use super::driver::Memory;
 use super::events::Severity;
 use super::notification::{self, Notification, Outline};
-use super::outcome::{Outcome, Retry};
+use super::outcome::Outcome;
 use super::status::{self, Occasion};
 use super::topics::Topic;
 use super::waits::Waits;
-use super::{Context, Failure, Reconciler, Resource};
-use crate::api::crd::STATUS_FORMAT;
-use crate::api::crd::{KindInfo, Role};
-use crate::api::names::{FINALIZER, condition};
-use crate::api::names::{GROUP, annotation};
+use super::{Context, Failure, Gone, Resource, Retry};
+use crate::api::crd::{KindInfo, Role, STATUS_FORMAT};
+use crate::api::names::{FINALIZER, GROUP, annotation, condition};
 use crate::api::{Lifecycle, Reason, Status, Why};
 use crate::cluster::{ApiError, Patch, Route};
 use crate::gate::Decider;
 use crate::plan::list;
+use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use std::any::Any;
 
 const MOST_CONFLICTS: usize = 5;
+
+/// What a kind keeps between the reconciles of one resource.
+pub type Memory = Option<Box<dyn Any + Send>>;
+
+/// A driver, wrapped in the part of the loop that fits it.
+pub trait Reconciler: Send + Sync {
+    fn kind(&self) -> &'static KindInfo;
+    fn workers(&self) -> usize;
+    /// See [`Driver::DOCUMENTS`].
+    fn documents(&self) -> &'static [&'static str] {
+        &[]
+    }
+    fn reconcile<'a>(
+        &'a self,
+        reconcile: &'a mut Reconcile,
+        memory: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Outcome, Failure>>;
+    /// Publishes what a resource that is being deleted still has. Others need that while it waits for its dependents.
+    fn declare_leaving<'a>(&'a self, _pass: &'a Reconcile, _memory: &'a mut Memory) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+    /// `None` once the resource may go.
+    fn finalize<'a>(
+        &'a self,
+        reconcile: &'a mut Reconcile,
+        memory: &'a mut Memory,
+    ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>>;
+    /// What this daemon needs to do about a resource that another serves. It writes no status.
+    fn stand_by<'a>(&'a self, _cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async { Ok(()) })
+    }
+    fn tidy<'a>(&'a self, _gone: Gone<'a>) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+}
 
 pub struct Reconcile {
     pub cx: Context,
@@ -50,7 +84,7 @@ enum Part {
 
 /// Why a write to the resource itself did not happen.
 pub enum Unwritten {
-    /// It is gone, or is no longer what this pass acted on.
+    /// It is gone, or is no longer what this reconcile acted on.
     Superseded,
     Failed(Failure),
 }
@@ -97,7 +131,7 @@ impl Reconcile {
         if resource.deleted_at.is_some() {
             self.delete(kind, memory).await.unwrap_or_else(Unwritten::into_outcome)
         } else {
-            kind.converge(self, memory).await.unwrap_or_else(Outcome::Failed)
+            kind.reconcile(self, memory).await.unwrap_or_else(Outcome::Failed)
         }
     }
 
@@ -164,7 +198,7 @@ impl Reconcile {
         }
         let has_records = kind.kind().role == Role::Gated;
         self.is_uninstall = has_records && is_being_uninstalled(&self.cx, kind.kind()).await?;
-        match kind.tear_down(self, memory).await {
+        match kind.finalize(self, memory).await {
             Ok(None) => {}
             Ok(Some(outcome)) => return Ok(outcome),
             Err(failure) if !matches!(failure.retry, Retry::Later | Retry::OnChange) => {
@@ -258,7 +292,7 @@ impl Reconcile {
     pub async fn report(&mut self, outcome: &Outcome) -> Result<(), Unwritten> {
         let occasion = self.occasion();
         if status::needs_working_state(&self.status, outcome, &occasion) {
-            // The facts of this pass belong to its outcome, not to the step before.
+            // The facts of this reconcile belong to its outcome, not to the step before.
             let mut working = self.stored.status.clone();
             let message = occasion.revision.as_ref().map_or("reconciling".into(), |at| format!("reconciling {at}"));
             status::advance(&mut working, &Outcome::progressing(message), &occasion);
@@ -271,7 +305,7 @@ impl Reconcile {
         if self.status == self.stored.status { Ok(()) } else { self.write_status(&self.status.clone(), false).await }
     }
 
-    /// Writes the status, and succeeds only if the spec and annotations are still those that this pass read. This
+    /// Writes the status, and succeeds only if the spec and annotations are still those that this reconcile read. This
     /// comes before every write to the cluster, so that a stale cache can never act under an old gate.
     pub async fn fence(&mut self) -> Result<(), Unwritten> {
         self.write_status(&self.status.clone(), true).await
@@ -288,7 +322,7 @@ impl Reconcile {
             ])
         };
         self.patch(Part::Status, fence, patch).await?;
-        self.tell(&before.status, status);
+        self.send_events(&before.status, status);
         Ok(())
     }
 
@@ -347,7 +381,7 @@ impl Reconcile {
     }
 
     /// Sends the events and notifications for what a write of the status changed.
-    fn tell(&self, old: &Status, new: &Status) {
+    fn send_events(&self, old: &Status, new: &Status) {
         let send = |severity, reason, message| self.cx.engine.events.send(&self.cx.resource, severity, reason, message);
         let engine = &self.cx.engine;
         for (kind, repeats) in notification::between(old, new) {

@@ -18,8 +18,9 @@ use crate::api::crd::KindInfo;
 use crate::api::names::API_VERSION;
 use crate::api::workload::Pin;
 use crate::cluster::{ApiError, Route, follow, is_older, items, text};
+use kube::api::ListParams;
 
-const PAGE: &str = "100";
+const PAGE: u32 = 100;
 const REMEMBERED_DELETIONS: usize = 1024;
 const RETRY_WITHOUT_CRD: Duration = Duration::from_secs(5);
 
@@ -82,10 +83,10 @@ impl Engine {
         let lost_finalizer = old.as_ref().is_some_and(|old| old.has_finalizer() && !new.has_finalizer());
         let is_due = lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
         if is_due && let Some(ticket) = self.queue.enrol(&new.id) {
-            self.actors.spawn(worker::run(self.clone(), new.id.clone(), ticket));
+            self.workers.spawn(worker::run(self.clone(), new.id.clone(), ticket));
         }
         if old.as_ref().is_none_or(|old| old.shard != new.shard) {
-            self.exchange.note_shard(new.shard.as_deref() == self.shard());
+            self.shards.note_shard(new.shard.as_deref() == self.shard());
         }
         if old.is_none_or(|old| !old.looks_the_same(&new)) {
             self.topics.fire(&Topic::Resource(new.id.clone()));
@@ -106,7 +107,7 @@ impl Engine {
         };
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Pin(object)));
         self.queue.wake(id);
-        self.exchange.touch();
+        self.shards.touch();
         self.topics.fire(&Topic::Resource(id.clone()));
     }
 
@@ -119,16 +120,13 @@ impl Engine {
 
     /// The same for a whole kind.
     pub(super) async fn refresh_kind(self: &Arc<Self>, kind: &KindInfo) -> Result<(), ApiError> {
-        let (collection, mut next) = (Route::moorline(kind).collection(""), String::new());
+        let (collection, mut params) = (Route::moorline(kind).collection(""), ListParams::default().limit(PAGE));
         loop {
-            let query = url::form_urlencoded::Serializer::new(String::new())
-                .extend_pairs([("limit", PAGE), ("continue", &next)])
-                .finish();
-            let page = self.cluster.client.read(&format!("{collection}?{query}")).await?;
+            let page = self.cluster.client.page(&collection, &params).await?;
             items(&page["items"]).for_each(|object| drop(self.admit(object)));
-            text(&page, "/metadata/continue").clone_into(&mut next);
-            if next.is_empty() {
-                return Ok(());
+            match text(&page, "/metadata/continue") {
+                "" => return Ok(()),
+                next => params = params.continue_token(next),
             }
         }
     }

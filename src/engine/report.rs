@@ -19,9 +19,9 @@ pub fn headlines(changes: &[&Change]) -> String {
 
 /// Changes that were made, by plan. Work may take several passes, and is told of when one of them completes it.
 #[derive(Default)]
-pub struct Untold(Vec<(PlanId, Vec<Change>)>);
+pub struct Unreported(Vec<(PlanId, Vec<Change>)>);
 
-impl Untold {
+impl Unreported {
     pub fn add<'a>(&mut self, id: &PlanId, made: impl Iterator<Item = &'a Change>) {
         let mut made = made.map(Change::without_values).peekable();
         match self.0.last_mut() {
@@ -89,9 +89,9 @@ impl Reconcile {
     }
 
     /// Says what was written, once all of it is.
-    pub fn celebrate(&mut self, untold: Untold) {
-        untold.0.iter().for_each(|(id, changes)| self.tell_applied(id, changes));
-        if untold.0.iter().flat_map(|(_, changes)| changes).any(|change| !change.drift) {
+    pub fn report_applied(&mut self, unreported: Unreported) {
+        unreported.0.iter().for_each(|(id, changes)| self.tell_applied(id, changes));
+        if unreported.0.iter().flat_map(|(_, changes)| changes).any(|change| !change.drift) {
             self.time_delivery();
         }
     }
@@ -110,7 +110,7 @@ impl Reconcile {
         if !others.is_empty() {
             self.clocks.stop_waiting();
             let message = format!("applied {id}: {}", headlines(&others));
-            self.spread(id, NotificationKind::Applied, Reason::PlanApplied, message, &others);
+            self.notify(id, NotificationKind::Applied, Reason::PlanApplied, message, &others);
         }
         if !repairs.is_empty() {
             self.clocks.note_repair();
@@ -118,11 +118,11 @@ impl Reconcile {
             let advice =
                 format!("To keep such an edit, commit it, or annotate the object {}=disabled", annotation::RECONCILE);
             let message = format!("undid drift: {}. {advice}", headlines(&repairs));
-            self.spread(id, NotificationKind::Repaired, Reason::DriftCorrected, message, &repairs);
+            self.notify(id, NotificationKind::Repaired, Reason::DriftCorrected, message, &repairs);
         }
     }
 
-    fn spread(&self, id: &PlanId, kind: NotificationKind, reason: Reason, message: String, changes: &[&Change]) {
+    fn notify(&self, id: &PlanId, kind: NotificationKind, reason: Reason, message: String, changes: &[&Change]) {
         let engine = &self.cx.engine;
         self.cx.event(reason, &message);
         let notification = engine.notification(

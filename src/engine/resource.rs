@@ -271,7 +271,7 @@ impl Resource {
         (self.status.last_handled_reconcile_at.as_deref() != Some(requested)).then_some(requested)
     }
 
-    /// No pass has got as far as its finalizer, which comes before anything is stored.
+    /// No reconcile has got as far as its finalizer, which comes before anything is stored.
     pub fn is_untouched(&self) -> bool {
         !self.has_finalizer() && self.status.history.is_empty()
     }
@@ -333,7 +333,7 @@ pub fn named_kind(field: &str, index: usize, kind: &str) -> Result<&'static Kind
     })
 }
 
-/// Asks a resource for a full pass, and returns it.
+/// Asks a resource for a full reconcile, and returns it.
 pub async fn request_reconcile(client: &Client, id: &ObjectId) -> Result<Value, ApiError> {
     let patch = json!({"metadata": {"annotations": {annotation::REQUESTED_AT: Timestamp::now()}}});
     client.patch(&Route::of_resource(id).unwrap_or_default(), Patch::Merge, &patch).await

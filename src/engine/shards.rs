@@ -28,7 +28,7 @@ const GATHERING: Duration = Duration::from_millis(25);
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Exchange {
+pub struct Shards {
     is_needed: CancellationToken,
     unsent: Notify,
     /// The other shards whose documents have changed.
@@ -52,7 +52,7 @@ enum Error {
     Api(#[from] ApiError),
 }
 
-impl Exchange {
+impl Shards {
     /// Claims have changed.
     pub fn touch(&self) {
         self.unsent.notify_one();
@@ -73,8 +73,8 @@ fn document(shard: Option<&str>) -> String {
 
 impl Engine {
     pub(super) async fn exchange_claims(self: Arc<Self>) {
-        self.exchange.is_needed.cancelled().await;
-        let (names, arrived) = &self.exchange.unread;
+        self.shards.is_needed.cancelled().await;
+        let (names, arrived) = &self.shards.unread;
         let watch = self.store.follow(OWNER, |name| {
             if name.starts_with(DOCUMENT) && name != document(self.shard()) {
                 names.lock().insert(name.to_owned());
@@ -113,19 +113,19 @@ impl Engine {
                 }
                 sent = Some(bulletin);
             }
-            self.exchange.unsent.notified().await;
+            self.shards.unsent.notified().await;
         }
     }
 
     /// For a daemon that is about to end.
     pub(super) async fn send_last_bulletin(&self) {
-        if self.leads() && self.exchange.is_needed.is_cancelled() {
+        if self.leads() && self.shards.is_needed.is_cancelled() {
             let _ = self.store.overwrite(&document(self.shard()), OWNER, self.bulletin()).await;
         }
     }
 
     async fn read_bulletins(self: &Arc<Self>) {
-        let (names, arrived) = &self.exchange.unread;
+        let (names, arrived) = &self.shards.unread;
         loop {
             arrived.notified().await;
             let changed = std::mem::take(&mut *names.lock());

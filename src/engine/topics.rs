@@ -1,4 +1,4 @@
-//! Which resources to wake when an input changes. A pass follows what it reads, until a later pass no longer does.
+//! Which resources to wake when an input changes. A reconcile follows what it reads, until a later pass no longer does.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};

@@ -1,4 +1,4 @@
-//! The task that makes one resource's passes, one after another.
+//! The task that makes one resource's reconciles, one after another.
 
 use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
@@ -11,12 +11,11 @@ use tokio::time::Instant;
 use tracing::{debug, warn};
 
 use super::clocks::Clocks;
-use super::driver::Memory;
 use super::events::Severity;
 use super::outcome::Outcome;
 use super::pool::Worker;
 use super::queue::Ticket;
-use super::reconcile::Reconcile;
+use super::reconcile::{Memory, Reconcile};
 use super::topics::{Site, Topic};
 use super::{Context, Engine, Failure, Gone, Reconciler, Resource};
 use crate::api::{ObjectId, Reason, Requeue};
@@ -25,9 +24,9 @@ use crate::metrics::METRICS;
 /// After this many `Immediate` outcomes in a row (about 2.5 s), a resource counts as failed rather than busy.
 const PATIENCE: u32 = 8;
 
-/// What is carried from one pass to the next, for one UID.
+/// What is carried from one reconcile to the next, for one UID.
 #[derive(Default)]
-struct Life {
+struct Tracked {
     uid: String,
     memory: Memory,
     clocks: Clocks,
@@ -37,7 +36,7 @@ struct Life {
     is_served: bool,
     /// Keeps the connection and the watches open.
     site: Site,
-    sight: Option<(Arc<str>, Option<Arc<str>>)>,
+    viewpoint: Option<(Arc<str>, Option<Arc<str>>)>,
 }
 
 pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
@@ -46,12 +45,12 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
         engine.queue.leave(&id);
         return;
     };
-    let (mut life, mut timer) = (Life::default(), None);
+    let (mut tracked, mut timer) = (Tracked::default(), None);
     loop {
         let turn = async {
             engine.started.cancelled().await;
             engine.queue.due(&id, &ticket, timer).await;
-            if let Some(until) = life.clocks.calm_until() {
+            if let Some(until) = tracked.clocks.calm_until() {
                 tokio::time::sleep_until(until).await;
             }
             if engine.leads() {
@@ -62,26 +61,26 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
         let Some(mut worker) = engine.stopping.run_until_cancelled(turn).await else { return };
         engine.queue.begin(&id);
         let resource = engine.registry.get(&id);
-        if !life.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != life.uid) {
-            Box::pin(std::mem::take(&mut life).end(&engine, &*kind.reconciler, &id)).await;
+        if !tracked.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != tracked.uid) {
+            Box::pin(std::mem::take(&mut tracked).end(&engine, &*kind.reconciler, &id)).await;
         }
         if let Some(resource) = &resource {
-            life.follow_move(&engine, resource);
+            tracked.follow_move(&engine, resource);
         }
         timer = match resource {
-            Some(resource) if resource.has_newer_status() => life.leave_alone(&engine, &resource),
-            // Boxed, so that a sleeping resource does not carry the memory of a pass.
-            Some(resource) if life.is_served => {
-                Box::pin(life.pass(&engine, &*kind.reconciler, resource, &mut worker)).await
+            Some(resource) if resource.has_newer_status() => tracked.leave_alone(&engine, &resource),
+            // Boxed, so that a sleeping resource does not carry the memory of a reconcile.
+            Some(resource) if tracked.is_served => {
+                Box::pin(tracked.reconcile_once(&engine, &*kind.reconciler, resource, &mut worker)).await
             }
-            Some(resource) => Box::pin(life.shadow(&engine, &*kind.reconciler, resource)).await,
+            Some(resource) => Box::pin(tracked.stand_by(&engine, &*kind.reconciler, resource)).await,
             None if engine.queue.leave(&id) => return,
             None => None,
         };
     }
 }
 
-impl Life {
+impl Tracked {
     /// What is remembered of a resource is void once another daemon has served it.
     fn follow_move(&mut self, engine: &Engine, resource: &Resource) {
         let is_served = engine.serves(resource);
@@ -101,14 +100,14 @@ impl Life {
         None
     }
 
-    async fn shadow(
+    async fn stand_by(
         &mut self,
         engine: &Arc<Engine>,
         kind: &dyn Reconciler,
         resource: Arc<Resource>,
     ) -> Option<Duration> {
         let cx = Context::new(engine.clone(), resource.clone());
-        let failure = kind.shadow(&cx).await.err();
+        let failure = kind.stand_by(&cx).await.err();
         if let Some(failure) = failure.as_ref().filter(|_| self.failures == 0) {
             warn!(resource = %resource.id, "another daemon serves it, and this one cannot use it: {failure}");
         }
@@ -125,7 +124,7 @@ impl Life {
     }
 
     /// Returns the time until the next one.
-    async fn pass(
+    async fn reconcile_once(
         &mut self,
         engine: &Arc<Engine>,
         kind: &dyn Reconciler,
@@ -136,40 +135,41 @@ impl Life {
         // The steps are boxed, so that a chore that waits holds the memory of none.
         Box::pin(cx.connect()).await;
         // What it remembers of objects and their health is of one cluster, as one account saw it.
-        let sight = Some((cx.cluster.place.clone(), cx.cluster.client.account().cloned()));
-        if std::mem::replace(&mut self.sight, sight) != self.sight {
+        let viewpoint = Some((cx.cluster.place.clone(), cx.cluster.client.account().cloned()));
+        if std::mem::replace(&mut self.viewpoint, viewpoint) != self.viewpoint {
             self.memory = None;
         }
         self.site = cx.site.clone();
-        let mut pass = Reconcile::new(cx, std::mem::take(&mut self.clocks));
-        let outcome =
-            Box::pin(AssertUnwindSafe(pass.run(kind, &mut self.memory)).catch_unwind()).await.unwrap_or_else(|_| {
+        let mut reconcile = Reconcile::new(cx, std::mem::take(&mut self.clocks));
+        let outcome = Box::pin(AssertUnwindSafe(reconcile.run(kind, &mut self.memory)).catch_unwind())
+            .await
+            .unwrap_or_else(|_| {
                 self.memory = None;
                 Outcome::Failed(Failure::transient(
                     Reason::InternalError,
-                    "a bug in moorline ended the pass; see its log",
+                    "a bug in moorline ended the reconcile; see its log",
                 ))
             });
-        let outcome = match pass.is_chore(&outcome) {
+        let outcome = match reconcile.is_chore(&outcome) {
             false => outcome,
             true => tokio::select! {
                 biased;
                 () = worker.make_way() => outcome,
                 () = engine.stopping.cancelled() => outcome,
-                // The next pass does the chore, and may have more to do.
+                // The next reconcile does the chore, and may have more to do.
                 () = engine.queue.until_due(&resource.id) => Outcome::Deferred,
             },
         };
-        let outcome = Box::pin(pass.conclude(outcome)).await;
-        debug!(resource = %resource.id, ?outcome, "pass ended");
+        let outcome = Box::pin(reconcile.conclude(outcome)).await;
+        debug!(resource = %resource.id, ?outcome, "reconcile ended");
         METRICS.passed(&resource.id, outcome.label(), began.elapsed());
 
-        self.keep_followed(&pass.cx);
-        self.clocks = pass.clocks;
-        self.clocks.behind_since = pass.cx.waits.lock().behind_since();
+        self.keep_followed(&reconcile.cx);
+        self.clocks = reconcile.clocks;
+        self.clocks.behind_since = reconcile.cx.waits.lock().behind_since();
 
         let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
-        let timer = timer.into_iter().chain(pass.cx.next_work()).min();
+        let timer = timer.into_iter().chain(reconcile.cx.next_work()).min();
         self.failures = if outcome.requeue() == Requeue::Immediate { self.failures.saturating_add(1) } else { 0 };
         let under_way = matches!(outcome, Outcome::Progressing { .. } | Outcome::Deferred);
         engine.queue.end(&resource.id, under_way || (1..PATIENCE).contains(&self.failures));

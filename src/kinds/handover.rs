@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-
-use crate::api::peers::{FLUX_SYSTEM, peer};
+use crate::api::peers::{FLUX_SYSTEM, counterpart, peer};
 use crate::api::{ApprovalMode, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster};
 use crate::engine::{Context, Failure};
-use crate::kinds::objects::sync::counterpart;
 
 /// Whose rights a peer's resource is read with.
 #[derive(Clone, Copy)]

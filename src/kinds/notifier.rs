@@ -20,7 +20,7 @@ pub trait Courier: Send + Sync {
     ) -> BoxFuture<'a, Result<(), Failure>>;
 
     /// Keeps its messages until it is opened again.
-    fn hold(&self, notifier: &ObjectId);
+    fn pause(&self, notifier: &ObjectId);
 
     fn close(&self, notifier: &ObjectId);
 
@@ -60,7 +60,7 @@ impl IntegrationDriver for Notifiers {
         if !cx.leads() {
             return Ok("only a leader sends".into());
         }
-        self.open(cx).await.inspect_err(|_| self.0.hold(id))?;
+        self.open(cx).await.inspect_err(|_| self.0.pause(id))?;
         let message = if cx.is_observing() { "sends nothing while it only observes" } else { "ready to send" };
         self.0.trouble(id).map_or_else(|| Ok(message.to_owned()), Err)
     }

@@ -1,77 +1,20 @@
 //! The plan that a working copy would cause, for any kind that has plans.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::objects::working_copy::{Error, Preview, WorkingCopy};
 use crate::api::crd::{HELM_REPOSITORY, KUSTOMIZATION, TERRAFORM};
 use crate::api::{ExternalArtifactSpec, InputKind, ObjectId};
-use crate::cluster::{ApiError, Client, Cluster, Inputs, Remote, Route, StoreError, kubeconfig, text};
+use crate::cluster::{Client, Cluster, Inputs, Remote, Route, kubeconfig, text};
 use crate::engine::{Failure, Resource};
 use crate::flux::Dialect;
-use crate::kinds::objects::{Reading, sync};
-use crate::plan::Change;
 use crate::process::{Sandbox, blocking};
-use crate::render::{ComposeError, Problem, Rendered, compose};
+use crate::render::compose;
 use crate::source::{Directory, Memory, Tree};
-use crate::terraform::{self, Runner};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("a {0} has no plans")]
-    NoPlans(String),
-    #[error("its chart is in {0}, and not in a working copy; preview the Kustomization that applies it")]
-    Published(ObjectId),
-    #[error("{0} is made of several sources, and a working copy is of one")]
-    Composite(ObjectId),
-    #[error(transparent)]
-    Compose(#[from] ComposeError),
-    #[error(transparent)]
-    Spec(#[from] Failure),
-    #[error("could not read {0}: {1}")]
-    Source(ObjectId, ApiError),
-    #[error("could not read {0}: {1}")]
-    Files(PathBuf, io::Error),
-    #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
-    Build(Vec<Problem>),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Plan(#[from] sync::Error),
-    #[error(transparent)]
-    Terraform(#[from] terraform::Error),
-}
-
-pub struct Preview {
-    pub changes: Vec<Change>,
-    pub skipped: Vec<Problem>,
-}
-
-#[derive(Clone)]
-pub struct WorkingCopy {
-    pub top: PathBuf,
-    /// As its source would hold it.
-    pub tree: Arc<dyn Tree>,
-    pub sandbox: Arc<Sandbox>,
-    /// For the cluster that the resource is in, which may not be where its objects go.
-    pub home: Client,
-    dialect: Dialect,
-}
-
-impl WorkingCopy {
-    /// Reads Flux's resources as the daemon would, and returns those that it would leave out.
-    pub async fn read(
-        &self,
-        owner: &Resource,
-        target_namespace: Option<&str>,
-        rendered: &mut Rendered,
-    ) -> Vec<Problem> {
-        let reading = Reading::for_preview(&Cluster::unwatched(self.home.clone()), owner, self.dialect, rendered).await;
-        reading.apply(owner, target_namespace, rendered)
-    }
-}
+use crate::terraform::Runner;
 
 /// `from` is the top of the working copy, or the directory in it that the resource applies.
 pub async fn preview(

@@ -10,7 +10,7 @@ use crate::api::crd::{KindInfo, RECEIVER, Role};
 use crate::api::{ObjectId, Reason, ReceiverSpec, ReceiverType};
 use crate::engine::{Context, Failure, IntegrationDriver, Resource, named_kind};
 
-/// How long a request waits for the pass over a Receiver that is new or has changed.
+/// How long a request waits for the reconcile over a Receiver that is new or has changed.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 struct Entry {

@@ -98,7 +98,7 @@ fn is_silent(engine: &Engine, notifier: &Resource) -> bool {
 }
 
 impl Listener for Post {
-    /// Goes by the Notifiers that exist, not those that are open, so that nothing is lost before their first pass.
+    /// Goes by the Notifiers that exist, not those that are open, so that nothing is lost before their first reconcile.
     fn hear(&self, notification: Notification) {
         let Some(engine) = &self.engine() else { return };
         let notification = Arc::new(notification);
@@ -141,7 +141,7 @@ impl Courier for Post {
         })
     }
 
-    fn hold(&self, notifier: &ObjectId) {
+    fn pause(&self, notifier: &ObjectId) {
         if let Some(outbox) = self.outboxes.lock().get(notifier) {
             outbox.set_endpoint(None);
         }

@@ -70,9 +70,7 @@ impl Snapshot {
         for other in self.members().filter(|other| other.applies_objects && !other.is_deleted) {
             if other.id != owner.id || awaits_own_children {
                 let child = self.pending_child(other, owner, &origins, || is_related(other));
-                general.extend(
-                    child.filter(|_| minds(other) && !self.waits_for_teardown(other, owner)),
-                );
+                general.extend(child.filter(|_| minds(other) && !self.waits_for_teardown(other, owner)));
             }
             if other.id == owner.id || !self.may_be_at(other, place) {
                 continue;

@@ -46,7 +46,8 @@ impl Snapshot {
     pub(super) fn waits_for(&self, id: &ObjectId, other: &ObjectId) -> bool {
         let edges = |id: &ObjectId| {
             let waits = self.member(id).into_iter().flat_map(|member| &member.waiting_for);
-            let blocking = waits.filter(|wait| matches!(wait.why, Why::Parent | Why::Dependency | Why::Health | Why::Recreate));
+            let blocking =
+                waits.filter(|wait| matches!(wait.why, Why::Parent | Why::Dependency | Why::Health | Why::Recreate));
             blocking.filter_map(|wait| self.member(&wait.id())).map(|member| &member.id).collect()
         };
         reaches(id, other, edges)

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::claims::Member;
-use crate::cluster::HOME;
 use super::snapshot::{Knowledge, Snapshot};
 use crate::api::ObjectId;
+use crate::cluster::HOME;
 
 /// What stands between a resource and an object that it wants.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +59,8 @@ impl Snapshot {
     fn yields(&self, member: &Member, to: &ObjectId) -> bool {
         let change_waits = |child: &Member| {
             self.claimants(HOME, &child.id).any(|parent| {
-                self.claims(&parent.id).is_some_and(|claims| claims.pending.iter().any(|pending| pending.id == child.id))
+                self.claims(&parent.id)
+                    .is_some_and(|claims| claims.pending.iter().any(|pending| pending.id == child.id))
                     && self.waits_for(&parent.id, to)
             })
         };

@@ -295,7 +295,12 @@ fn a_teardown_does_not_wait_for_a_parent_that_waits_for_it() {
 fn an_owner_yields_if_the_change_to_its_spec_waits_for_the_resource_that_wants_the_object() {
     let owner = |waits: Vec<WaitingFor>| {
         let apps = resource("apps").has("chart").adding("chart").with(|member| member.waiting_for = waits);
-        estate([resource("infra"), apps, resource("chart").under("apps").has("n/v")]).owner(&id("infra"), HOME, &id("n/v"), None)
+        estate([resource("infra"), apps, resource("chart").under("apps").has("n/v")]).owner(
+            &id("infra"),
+            HOME,
+            &id("n/v"),
+            None,
+        )
     };
     assert_eq!(owner(Vec::new()), Some(Owner::Other(id("chart"))));
     assert_eq!(owner(vec![WaitingFor::new(Why::Dependency, &id("infra"))]), Some(Owner::Yields(id("chart"))));

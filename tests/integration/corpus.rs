@@ -12,7 +12,7 @@ fn converges(directory: &str, objects: usize) {
     once();
     let root = w.get(&format!("ks/{HOME}/root"));
     assert_eq!(root["status"]["plan"]["summary"], format!("{objects} to create"));
-    assert_eq!(root["status"]["history"].as_array().unwrap().len(), 3, "it took more than one pass: {root:#}");
+    assert_eq!(root["status"]["history"].as_array().unwrap().len(), 3, "it took more than one reconcile: {root:#}");
 
     // Without force, the server takes `2000m` against its own `2` for a conflict with any other manager.
     // Under moorline's field manager, kubectl would remove whatever moorline added to the manifests.

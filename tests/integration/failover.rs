@@ -35,7 +35,7 @@ fn a_standby_makes_no_pass_and_answers_hooks_the_api_and_the_pages() {
     let w = World::gated();
     w.receiver("approvals", json!({"type": "approval", "resources": [{"kind": "Kustomization", "name": "app"}]}));
     let standby = w.replica("standby", &[]);
-    // One that it has seen no pass of, and a token that changes while it stands by.
+    // One that it has seen no reconcile of, and a token that changes while it stands by.
     w.receiver("pushes", json!({"type": "generic-hmac", "resources": [{"kind": "GitRepository", "name": "repo"}]}));
     w.patch("secret/hook", json!({"stringData": {"token": "rotated"}}));
     let hook = |name: &str, body: &str| {
@@ -60,7 +60,7 @@ fn a_standby_makes_no_pass_and_answers_hooks_the_api_and_the_pages() {
     let (own, leaders) = (read("/metrics".into()).text, w.http("GET /metrics", &[], "").text);
     assert!(own.contains("moorline_leader{shard=\"\"} 0") && !own.contains("moorline_resource_state{"), "{own}");
     assert!(leaders.contains("moorline_leader{shard=\"\"} 1") && leaders.contains("moorline_resource_state{"));
-    assert!(!standby.log().contains("pass ended"));
+    assert!(!standby.log().contains("reconcile ended"));
 }
 
 #[test]

@@ -53,7 +53,7 @@ impl Site {
         self.tool("kubectl", &format!("patch {what} --type=merge -p {}", json!({"spec": spec}))).ok();
     }
 
-    /// After a whole pass.
+    /// After a whole reconcile.
     #[track_caller]
     fn wait(&self, what: &str, reason: &str) -> Value {
         let token = hex::encode(rand::random::<[u8; 4]>());

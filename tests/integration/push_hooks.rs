@@ -67,7 +67,7 @@ fn a_burst_collapses_into_few_fetches_and_the_last_commit_wins() {
     w.repo.write("app/a.yaml", config_map("a", "0"));
     w.synced("app", json!({}));
     w.receiver("push", json!({"type": "generic-hmac", "resources": source()}));
-    let fetches = || w.log().matches("pass ended resource=GitRepository").count();
+    let fetches = || w.log().matches("reconcile ended resource=GitRepository").count();
     let (before, began) = (fetches(), std::time::Instant::now());
     for index in 1..=10 {
         w.repo.write("app/a.yaml", config_map("a", &index.to_string())).commit();

@@ -48,7 +48,10 @@ fn back_up_and_lose_all(w: &World) -> Backup {
     let backup = Backup {
         resources: RESOURCES.iter().map(|what| export(w.get(what))).collect(),
         objects: OBJECTS.iter().map(|what| export(w.get(what))).collect(),
-        records: records.into_iter().map(|one| with(export(one), json!({"apiVersion": "v1", "kind": "Secret"}))).collect(),
+        records: records
+            .into_iter()
+            .map(|one| with(export(one), json!({"apiVersion": "v1", "kind": "Secret"})))
+            .collect(),
     };
     for what in RESOURCES {
         w.patch(what, json!({"metadata": {"finalizers": null}}));

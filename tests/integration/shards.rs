@@ -32,7 +32,8 @@ fn each_shard_serves_its_own_and_sources_dependencies_and_notifiers_work_across(
     let holders = ["moorline", "moorline-shard-b"]
         .map(|name| w.get(&format!("lease/{HOME}/{name}"))["spec"]["holderIdentity"].clone());
     assert!(holders[0] != holders[1] && holders.iter().all(Value::is_string));
-    let passed = |log: &str, name: &str| log.contains(&format!("pass ended resource=Kustomization/{}/{name} ", w.ns));
+    let passed =
+        |log: &str, name: &str| log.contains(&format!("reconcile ended resource=Kustomization/{}/{name} ", w.ns));
     assert_eq!([passed(&w.log(), "base"), passed(&w.log(), "app")], [true, false]);
     assert_eq!([passed(&b.log(), "base"), passed(&b.log(), "app")], [false, true]);
 }

@@ -53,7 +53,7 @@ async fn patch(client: &Client, object: &Value, patch: Value) -> Result<()> {
     }
 }
 
-/// Returns those on which a pass may still be under way. A daemon reports the suspension when that has ended.
+/// Returns those on which a reconcile may still be under way. A daemon reports the suspension when that has ended.
 pub async fn suspend(client: &Client, leases: &[String]) -> Result<Vec<String>> {
     let mut busy = Vec::new();
     for kind in gated_kinds() {

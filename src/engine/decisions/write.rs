@@ -98,7 +98,7 @@ enum Delivery {
     Again,
 }
 
-/// Kept on the resource and not read from its history, which only a pass writes.
+/// Kept on the resource and not read from its history, which only a reconcile writes.
 fn with_delivery(resource: &Resource, Decision { verb, plan, by, .. }: &Decision) -> Delivery {
     if by.channel != Channel::Webhook {
         return Delivery::NotByWebhook;

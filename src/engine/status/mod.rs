@@ -1,8 +1,9 @@
-//! The lifecycle: from a status and the outcome of a pass to the next status.
+//! The lifecycle: from a status and the outcome of a reconcile to the next status.
 
 use jiff::Timestamp;
 
-use super::outcome::{Outcome, Retry};
+use super::Retry;
+use super::outcome::Outcome;
 use crate::api::names::condition;
 use crate::api::{Condition, ConditionStatus, HistoryEntry, Lifecycle, Reason, State, Status};
 use crate::gate::Decider;
@@ -98,7 +99,7 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
     let abnormal = |kind| (kind, True, why.to_string(), message.clone());
     match outcome {
         Outcome::Suspended { .. } => {
-            // Suspending changes nothing about whether the last pass succeeded.
+            // Suspending changes nothing about whether the last reconcile succeeded.
             let settled = matches!(lifecycle, Lifecycle::Active | Lifecycle::Error);
             if let Some(old) = status.ready().filter(|_| settled) {
                 conditions[0] = (condition::READY, old.status, old.reason.clone(), old.message.clone());

@@ -2,13 +2,14 @@
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::rendering::RenderContext;
+use super::context::RenderContext;
 use crate::api::names::annotation;
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{ApiError, Route, text};
 use crate::engine::Failure;
 use crate::process::blocking;
 use crate::render::helm::{Record, Release};
+use kube::api::ListParams;
 
 impl RenderContext<'_> {
     /// Helm's record of it, if some of its objects still exist: a record outlives a teardown by moorline.
@@ -23,8 +24,8 @@ impl RenderContext<'_> {
             .map_or(vec![&release.namespace, &self.resource.id.namespace], |named| vec![named]);
         places.dedup();
         for namespace in places {
-            let selector = format!("?labelSelector=owner%3Dhelm,status%3Ddeployed,name%3D{}", release.name);
-            let secrets = match self.client.list(&(Route::of::<Secret>().collection(namespace) + &selector)).await {
+            let params = ListParams::default().labels(&format!("owner=helm,status=deployed,name={}", release.name));
+            let secrets = match self.client.list_with(&Route::of::<Secret>().collection(namespace), &params).await {
                 // Helm could not have kept a release there under this account either.
                 Err(error) if error.code() == Some(403) && self.client.account().is_some() => continue,
                 listed => listed.map_err(unreadable)?,

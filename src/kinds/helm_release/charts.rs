@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::rendering::RenderContext;
+use super::context::RenderContext;
 use crate::api::crd::HELM_REPOSITORY;
 use crate::api::{ChartSpec, HelmRepositorySpec, Reason, ReconcileStrategy};
 use crate::engine::{Failure, Resource};

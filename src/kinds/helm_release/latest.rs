@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::context::RenderContext;
 use super::ledger::{Entries, Operation, Release};
-use super::rendering::{self, Label, RenderContext, Stored};
+use super::rendering::{self, Label, Stored};
 use super::steps::Due;
 use super::{HelmReleases, State, checks};
 use crate::api::crd::HELM_REPOSITORY;

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod charts;
+mod context;
 mod latest;
 mod ledger;
 mod preview;
@@ -23,13 +24,11 @@ use self::steps::{Due, Work};
 use super::objects::{Checks, Objects, Rules, check_children};
 use crate::api::crd::{HELM_RELEASE, KindInfo};
 use crate::api::{HelmReleaseSpec, ObjectId, Reason, Status};
-use crate::engine::Recall;
-use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Rendered, RenderingDriver};
+use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Recall, Rendered, RenderingDriver};
 use crate::flux::Dialect;
 use crate::gate::Permit;
 use crate::kinds::handover;
-use crate::kinds::objects::sync::Inventory;
-use crate::kinds::objects::sync::{DesiredSet, Hook};
+use crate::kinds::objects::sync::{DesiredSet, Hook, Inventory};
 use crate::ownership::Claims;
 use crate::plan::{Change, Masker};
 use crate::process::Sandbox;
@@ -74,13 +73,13 @@ impl State {
     fn due(&self, spec: &HelmReleaseSpec, aim: Aim) -> Option<Due> {
         let ledger = &self.ledger.entries;
         let stored = |release: &Release| Vec::from_iter(release.hooks.iter().map(|kept| Hook::new(kept.desired())));
-        let retreat = self.objects.retreat().filter(|_| aim == Aim::Latest);
-        if aim == Aim::Teardown || retreat.is_some_and(|retreat| retreat.uninstalls) {
+        let rollback = self.objects.rollback().filter(|_| aim == Aim::Latest);
+        if aim == Aim::Teardown || rollback.is_some_and(|rollback| rollback.uninstalls) {
             let hooks = ledger.live().map(stored).or(ledger.run.as_ref().map(|_| Vec::new()))?;
             return Some(Due::new(spec, ledger, Operation::Delete, None, &hooks));
         }
         let (_, inputs) = self.objects.desired().filter(|(_, inputs)| aim == Aim::Latest && !ledger.is_at(inputs))?;
-        if retreat.is_some() {
+        if rollback.is_some() {
             let release = ledger.completed.iter().chain(&ledger.earlier).find(|release| release.inputs == inputs)?;
             let back = Release { operation: Operation::Rollback, ..release.clone() };
             return Some(Due::new(spec, ledger, Operation::Rollback, Some(back), &stored(release)));
@@ -110,7 +109,7 @@ impl Driver for HelmReleases {
         let (objects, ledger) = tokio::join!(Objects::load(cx), Ledger::load(&cx.records, &cx.resource.uid));
         let (mut objects, mut ledger) = (objects?, ledger?);
         succession::inherit(cx, &mut ledger, &mut objects).await?;
-        // A person who asks for a pass gives a failed operation its tries back.
+        // A person who asks for a reconcile gives a failed operation its tries back.
         if cx.is_requested() && ledger.entries.failures.is_some() {
             ledger.edit(&cx.records, |ledger| ledger.failures = None).await?;
         }

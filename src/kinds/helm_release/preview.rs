@@ -1,15 +1,16 @@
 //! A HelmRelease's plan for a working copy that has its chart.
 
+use super::context::RenderContext;
 use super::latest::Latest;
 use super::ledger::Ledger;
-use super::rendering::{self, RenderContext, Stored};
+use super::rendering::{self, Stored};
 use super::rules;
 use crate::api::HelmReleaseSpec;
 use crate::cluster::{Cluster, Inputs, Store};
 use crate::engine::{Failure, Resource};
 use crate::kinds::objects::sync::Inventory;
+use crate::kinds::objects::working_copy::{Error, Preview, WorkingCopy};
 use crate::kinds::objects::{preview, resolve};
-use crate::kinds::preview::{Error, Preview, WorkingCopy};
 use crate::render::{Rendered, helm};
 
 pub async fn preview(

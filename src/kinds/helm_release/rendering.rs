@@ -1,44 +1,23 @@
 //! From a spec to a render. A render is stored, and Helm runs again only for other inputs.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::charts::Located;
+use super::context::RenderContext;
 use super::ledger::{Entries, Operation};
 use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
-use crate::cluster::{Client, Discovery, Inputs, Relay, Route, Store};
-use crate::engine::{Context, Failure, Resource, Retry};
-use crate::plan::{DigestKey, list};
-use crate::process::{Sandbox, blocking};
+use crate::cluster::{Inputs, Relay, Route};
+use crate::engine::{Failure, Retry};
+use crate::plan::list;
+use crate::process::blocking;
 use crate::render::helm::{Objects, Release, Render, Shaping, Template, Values};
 use crate::render::{ErrorKind, RenderError};
-use crate::source::Tree;
 
 pub const DOCUMENT: &str = "render";
-
-/// What rendering needs, in the daemon or for a preview.
-pub struct RenderContext<'a> {
-    /// With one, what is read wakes the resource when it changes, and a new render is stored.
-    pub cx: Option<&'a Context>,
-    /// For the cluster that the release is in.
-    pub client: &'a Client,
-    /// For the one that the resource is in.
-    pub home: &'a Client,
-    pub discovery: &'a Discovery,
-    pub store: &'a Store,
-    pub key: &'a DigestKey,
-    pub sandbox: &'a Arc<Sandbox>,
-    pub resource: &'a Resource,
-    pub spec: &'a HelmReleaseSpec,
-    pub source: &'a Resource,
-    pub tree: Arc<dyn Tree>,
-    /// The cluster is as the release will find it. Before that, a render only tells what it would claim.
-    pub is_final: bool,
-}
 
 /// What is known of a render without its text.
 #[derive(Clone, Deserialize, Serialize)]

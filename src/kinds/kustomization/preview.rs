@@ -6,8 +6,8 @@ use crate::api::crd::KUSTOMIZATION;
 use crate::cluster::{Cluster, Inputs};
 use crate::engine::{Failure, Resource};
 use crate::kinds::objects::sync::DesiredSet;
+use crate::kinds::objects::working_copy::{Error, Preview, WorkingCopy};
 use crate::kinds::objects::{preview, resolve};
-use crate::kinds::preview::{Error, Preview, WorkingCopy};
 use crate::process::blocking;
 use crate::render::{Problem, Recipe, Rendered, Renderer};
 

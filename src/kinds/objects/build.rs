@@ -12,10 +12,9 @@ use crate::cluster::health::Expressions;
 use crate::engine::{Context, Failure, Resource, Retry};
 use crate::kinds::objects::sync::DesiredSet;
 use crate::ownership::Unrendered;
-use crate::plan::DigestKey;
-use crate::plan::list;
+use crate::plan::{DigestKey, list};
 use crate::process::blocking;
-use crate::render::{self, Manifest, Problem, Rendered, RenderError};
+use crate::render::{self, Manifest, Problem, RenderError, Rendered};
 
 #[derive(Default)]
 pub struct Build {

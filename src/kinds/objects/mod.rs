@@ -10,6 +10,7 @@ mod rename;
 mod rollback;
 pub mod sync;
 mod waits;
+pub mod working_copy;
 
 use std::collections::HashSet;
 
@@ -23,8 +24,7 @@ use self::sync::Shelter;
 use crate::api::crd::MANAGED_WORKLOAD;
 use crate::api::{ApprovalMode, DriftMode, IgnoreRule, ObjectId, Reason};
 use crate::cluster::Route;
-use crate::engine::Recall;
-use crate::engine::{Aim, Context, Failure, Planned, Progress};
+use crate::engine::{Aim, Context, Failure, Planned, Progress, Recall};
 use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::kinds::objects::sync::{

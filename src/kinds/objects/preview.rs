@@ -10,7 +10,7 @@ use crate::api::{DriftMode, ObjectId};
 use crate::cluster::{Client, Cluster, Route, Store};
 use crate::engine::{Aim, Resource};
 use crate::kinds::objects::sync::{DesiredSet, Goal, Inventory, Neighbours, Session};
-use crate::kinds::preview::Error;
+use crate::kinds::objects::working_copy::Error;
 use crate::ownership::{Basis, Claims, Published, Snapshot};
 use crate::plan::Change;
 use parking_lot::{RwLock, RwLockReadGuard};

@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use crate::api::crd::KUSTOMIZATION;
 use crate::api::names::{GROUP, HOME_NAMESPACE, ROOT};
-use crate::api::peers::{GIT_REPOSITORY, IMAGE};
+use crate::api::peers::{GIT_REPOSITORY, IMAGE, counterpart};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, Route, text};
 use crate::engine::{Context, Failure, Resource};
 use crate::flux::{self, Dialect, Finding, start};
-use crate::kinds::objects::sync::{DesiredSet, counterpart};
+use crate::kinds::objects::sync::DesiredSet;
 use crate::render::{ErrorKind, Manifest, Problem, Rendered};
 
 /// What that depends on, beside the files.

@@ -24,13 +24,13 @@ fn keep_protection(earlier: &mut Desired, later: &Manifest) {
 }
 
 impl Objects {
-    pub fn retreat(&self) -> Option<&ActiveRollback> {
-        self.inventory.past().retreat.as_ref()
+    pub fn rollback(&self) -> Option<&ActiveRollback> {
+        self.inventory.past().rollback.as_ref()
     }
 
     /// The render that stands in, if one does.
     fn stand_in(&self) -> Option<&HealthyRender> {
-        self.retreat().filter(|retreat| !retreat.uninstalls).and(self.inventory.past().healthy.as_ref())
+        self.rollback().filter(|rollback| !rollback.uninstalls).and(self.inventory.past().healthy.as_ref())
     }
 
     pub(super) fn fallback_inputs(&self) -> &str {
@@ -64,7 +64,7 @@ impl Objects {
     pub(super) fn note_healthy(&mut self) {
         let is_applied = |build: &&super::Build| build.failure.is_none() && build.inputs == self.inventory.inputs();
         let Some(build) =
-            self.build.as_ref().filter(is_applied).filter(|_| self.retreat().is_none() && !self.is_proven())
+            self.build.as_ref().filter(is_applied).filter(|_| self.rollback().is_none() && !self.is_proven())
         else {
             return;
         };
@@ -92,14 +92,14 @@ impl Objects {
         if is_proven {
             past.healthy = past.before.take();
         }
-        past.retreat = Some(ActiveRollback { from, why, uninstalls });
+        past.rollback = Some(ActiveRollback { from, why, uninstalls });
         true
     }
 
     /// Gives up the latest desired state for `failure`, unless it has been healthy or nothing else has. Returns the failure to report.
     pub async fn give_up(&mut self, cx: &Context, failure: Failure, uninstalls: bool) -> Failure {
         let revision = self.build.as_ref().map(|build| build.revision.clone()).unwrap_or_default();
-        if self.retreat().is_some() || self.is_proven() {
+        if self.rollback().is_some() || self.is_proven() {
             return failure;
         }
         let is_same = self.way_back().is_some_and(|to| to.revision == revision);
@@ -118,25 +118,25 @@ impl Objects {
     pub async fn conclude(&mut self, cx: &Context) -> Result<Rendered, Failure> {
         self.find_wishes(cx).await;
         let has_failed = self.build.as_ref().and_then(|build| build.failure.clone());
-        if has_failed.is_none() && self.retreat().is_some_and(|retreat| retreat.from != self.latest_inputs()) {
-            self.inventory.edit_past().retreat = None;
+        if has_failed.is_none() && self.rollback().is_some_and(|rollback| rollback.from != self.latest_inputs()) {
+            self.inventory.edit_past().rollback = None;
         }
         if let Some(request) =
             cx.resource.rollback_request().filter(|new| self.inventory.past().request.as_deref() != Some(new))
         {
             self.inventory.edit_past().request = Some(request.to_owned());
             if request.starts_with(annotation::CANCEL) {
-                self.inventory.edit_past().retreat = None;
-            } else if self.retreat().is_none() && !self.begin_rollback(cx, "that was asked for".into(), false) {
+                self.inventory.edit_past().rollback = None;
+            } else if self.rollback().is_none() && !self.begin_rollback(cx, "that was asked for".into(), false) {
                 cx.warn(Reason::RollbackImpossible, "a rollback was asked for, and no earlier render has been healthy");
             }
             self.inventory.save(&cx.records).await?;
         }
-        self.fallback = self.retreat().map(|_| self.fallback_set(cx));
-        let rolled_back = self.retreat().map(|retreat| {
+        self.fallback = self.rollback().map(|_| self.fallback_set(cx));
+        let rolled_back = self.rollback().map(|rollback| {
             let what = self.stand_in().map_or(NOTHING.to_owned(), |to| format!("rolled back to {}", to.revision));
             let broken = has_failed.as_ref().map(|failure| format!(". The latest inputs do not render: {failure}"));
-            format!("{what}, until the inputs change: {}{}", retreat.why, broken.unwrap_or_default())
+            format!("{what}, until the inputs change: {}{}", rollback.why, broken.unwrap_or_default())
         });
         if let Some(failure) = has_failed.filter(|_| rolled_back.is_none()) {
             return Err(failure);
@@ -171,13 +171,13 @@ impl Objects {
         let label = self
             .stand_in()
             .map_or("the failed release is uninstalled".to_owned(), |to| format!("rollback to {}", to.revision));
-        for change in changes.iter_mut().filter(|change| !change.drift && self.retreat().is_some()) {
+        for change in changes.iter_mut().filter(|change| !change.drift && self.rollback().is_some()) {
             change.note = Some(change.note.take().map_or(label.clone(), |note| format!("{label}; {note}")));
         }
     }
 
     pub fn describe(&self, status: &mut Status) {
-        let (active, to) = (self.retreat().is_some(), self.stand_in());
+        let (active, to) = (self.rollback().is_some(), self.stand_in());
         let revision = if active {
             Some(to.map(|to| to.revision.clone()).unwrap_or_default())
         } else {

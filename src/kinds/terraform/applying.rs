@@ -36,7 +36,7 @@ impl Turn<'_> {
                     return Ok(void);
                 }
                 made.extend(work.changes.iter().map(|change| change.object.clone()));
-                // The plan is done whatever becomes of the outputs; the next pass says what is wrong with them.
+                // The plan is done whatever becomes of the outputs; the next reconcile says what is wrong with them.
                 let published = self.publish_outputs(is_destroyed).await;
                 return Ok(if published.is_ok() {
                     Progress::Done

@@ -25,8 +25,9 @@ use self::record::Book;
 use crate::api::crd::{KindInfo, TERRAFORM};
 use crate::api::{ApprovalMode, Lifecycle, LockStatus, ObjectId, Status, TerraformSpec};
 use crate::cluster::{Client, Inputs};
-use crate::engine::Recall;
-use crate::engine::{Aim, Context, Driver, Failure, Gone, Planned, Progress, Rendered, RenderingDriver, Resource};
+use crate::engine::{
+    Aim, Context, Driver, Failure, Gone, Planned, Progress, Recall, Rendered, RenderingDriver, Resource,
+};
 use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::plan::{Change, list};

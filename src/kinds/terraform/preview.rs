@@ -9,7 +9,7 @@ use super::site;
 use crate::api::TerraformSpec;
 use crate::cluster::{Client, Inputs, Store};
 use crate::engine::Resource;
-use crate::kinds::preview::Error;
+use crate::kinds::objects::working_copy::Error;
 use crate::plan::{Change, DigestKey};
 use crate::process::blocking;
 use crate::source::Tree;

@@ -33,7 +33,7 @@ pub struct Workloads(pub Option<Prometheus>);
 pub struct State {
     learner: Learner,
     watched_since: Timestamp,
-    /// What this pass has decided.
+    /// What this reconcile has decided.
     turn: Option<Turn>,
     /// Why it could not.
     trouble: Option<Failure>,

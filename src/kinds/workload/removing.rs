@@ -78,7 +78,7 @@ impl Turn {
         Ok(doomed)
     }
 
-    /// First has the hold stored, so that Git does not make the objects again, and on the next pass deletes them.
+    /// First has the hold stored, so that Git does not make the objects again, and on the next reconcile deletes them.
     pub(super) async fn remove(
         &mut self,
         cx: &Context,

@@ -290,7 +290,9 @@ impl Cluster {
         };
         let basis = Basis::Artifact(render.revision.to_string());
         status.waiting_for = match self.snapshot.parent_wait(id, &basis) {
-            Some(ParentWait::NotRendered(parent) | ParentWait::Unapplied { parent, .. }) => vec![WaitingFor::new(Why::Parent, &parent)],
+            Some(ParentWait::NotRendered(parent) | ParentWait::Unapplied { parent, .. }) => {
+                vec![WaitingFor::new(Why::Parent, &parent)]
+            }
             None => {
                 let unmet = self.resources[id].spec.depends_on.iter().filter(|dependency| !is_met(dependency));
                 unmet.map(|dependency| WaitingFor::new(Why::Dependency, dependency)).collect()
@@ -406,7 +408,11 @@ impl Cluster {
         let going: Vec<_> =
             self.live.keys().filter(|id| **id == candidate.id || candidate.contains(id)).cloned().collect();
         if let Some(lost) = going.iter().find(|id| self.meant.contains_key(id)) {
-            return Err(format!("{by} deleted {}, and so {lost}, which Git declares:\n{}", candidate.id, self.describe()));
+            return Err(format!(
+                "{by} deleted {}, and so {lost}, which Git declares:\n{}",
+                candidate.id,
+                self.describe()
+            ));
         }
         if candidate.id.is_resource() {
             self.delete_resource(&candidate.id);
@@ -428,7 +434,9 @@ impl Cluster {
         let mut volumes = self.live.iter().filter(|(id, owner)| contains_data(id) && owner.as_ref() == Some(child));
         let is_lost = |id: &ObjectId| !commit.declared.contains(id) && !self.sheltering.contains(id);
         match volumes.find(|(id, _)| loss.is_none() && is_lost(id)) {
-            Some((volume, _)) => Err(format!("{parent} deleted {child}, and so {volume}, past the guard:\n{}", self.describe())),
+            Some((volume, _)) => {
+                Err(format!("{parent} deleted {child}, and so {volume}, past the guard:\n{}", self.describe()))
+            }
             None => Ok(()),
         }
     }

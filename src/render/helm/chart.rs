@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 
 use super::values::merge;
 use crate::api::{ChartSpec, ChartStatus};
-use crate::render::paths::join;
-use crate::render::{paths, yaml};
+use crate::render::paths::{self, join};
+use crate::render::yaml;
 use crate::source::paths::{find, resolve};
 use crate::source::{Range, Tree, tarball};
 

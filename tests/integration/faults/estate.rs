@@ -82,7 +82,10 @@ impl Estate {
         let w = &estate.w;
         w.create(git_repository("repo", &format!("{}/repo", estate.remote.base), json!({"retryInterval": "300ms"})));
         w.repo.write("root/left.yaml", quick("left", json!({})));
-        w.repo.write("root/right.yaml", quick("right", json!({"images": [{"name": "app", "newTag": "1"}], "dependsOn": [{"name": "left"}]})));
+        w.repo.write(
+            "root/right.yaml",
+            quick("right", json!({"images": [{"name": "app", "newTag": "1"}], "dependsOn": [{"name": "left"}]})),
+        );
         w.repo.write("root/gated.yaml", quick("gated", json!({"approvePlan": "manual"})));
         w.repo.write("gated/README.md", "").write("passing/README.md", "");
         // These stay, or the prune guard would hold the last delete.
@@ -239,7 +242,8 @@ impl Estate {
             let waiting = self.waiting.as_ref().filter(|_| resource["metadata"]["name"] == "gated");
             let wanted = waiting.map_or(("Succeeded", String::new()), |plan| ("AwaitingApproval", plan.clone()));
             if (resource.reason(), resource.pending()) != wanted
-                || resource["status"]["lastAttemptedRevision"] != self.revision && resource["metadata"]["name"] != "guest"
+                || resource["status"]["lastAttemptedRevision"] != self.revision
+                    && resource["metadata"]["name"] != "guest"
             {
                 return Some(format!("{} is not {wanted:?}: {}", resource["metadata"]["name"], resource["status"]));
             }

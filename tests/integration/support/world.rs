@@ -243,7 +243,7 @@ impl World {
         self.until(what, |ks| ks.reason() == reason && ks["status"]["lastAttemptedRevision"] == revision)
     }
 
-    /// Has a whole pass made, so that what has not happened afterwards is not merely late.
+    /// Has a whole reconcile made, so that what has not happened afterwards is not merely late.
     #[track_caller]
     pub fn reconcile(&self, what: &str) -> Value {
         let token = token();
@@ -301,13 +301,13 @@ impl World {
             .concat()
     }
 
-    /// How many passes over a Kustomization have ended.
+    /// How many reconciles over a Kustomization have ended.
     pub fn passes(&self, name: &str) -> usize {
         self.passes_of("Kustomization", name)
     }
 
     fn passes_of(&self, kind: &str, name: &str) -> usize {
-        self.log().matches(&format!("pass ended resource={kind}/{}/{name} ", self.ns)).count()
+        self.log().matches(&format!("reconcile ended resource={kind}/{}/{name} ", self.ns)).count()
     }
 
     #[track_caller]

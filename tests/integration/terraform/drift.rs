@@ -54,7 +54,7 @@ fn a_routine_check_writes_nothing_and_none_is_made_if_drift_is_not_looked_for() 
 
     world.patch("tf/m", json!({"spec": {"disableDriftDetection": true}}));
     world.wait("tf/m", "Succeeded");
-    let (plans, passes) = (world.runs("plan"), || world.log().matches("pass ended resource=Terraform").count());
+    let (plans, passes) = (world.runs("plan"), || world.log().matches("reconcile ended resource=Terraform").count());
     let before = passes();
     eventually(|| passes() > before + 3);
     assert_eq!(world.runs("plan"), plans);

@@ -1,6 +1,6 @@
 //! Carries out the allowed part of a plan.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::examine::{Finding, MOST_TRIES, Subject, Write, pause_after};
 use super::inventory::{Entry, Standing};
 use super::order::{Stage, stage};
-use super::planner::Step;
+use super::work::{Applied, Effects, Step};
 use super::{Cause, Desired, Error, Fault, Inventory, Pin, Session, Work, payload};
 use crate::api::ObjectId;
 use crate::cluster::health::{self, Expressions, Health};
@@ -27,27 +27,6 @@ const POLL: Duration = Duration::from_millis(50);
 /// No object has this version, and the server ignores it when it creates one. An apply with it can create an object
 /// but never change one that has appeared since the plan.
 pub(super) const CREATE_ONLY: &str = "1";
-
-#[derive(Debug, PartialEq)]
-pub enum Applied {
-    Done,
-    /// These objects were deleted, and are still there.
-    Deleting(Vec<ObjectId>),
-    /// These wanted objects are going away, and can be created once they are gone.
-    Lingering(Vec<ObjectId>),
-    /// What was written bears on the rest, which is to be planned again. The text says why.
-    Partly(&'static str),
-    /// This object is not as it was when the plan was made, and was left alone.
-    Outdated(ObjectId),
-}
-
-/// What an apply did, however it ended.
-pub struct Effects<'a> {
-    /// The objects that were written, or whose deletion the server accepted.
-    pub made: &'a mut HashSet<ObjectId>,
-    /// The retired objects that stay have left the inventory.
-    pub has_let_go: bool,
-}
 
 enum Written {
     Stored {

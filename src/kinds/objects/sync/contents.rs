@@ -7,9 +7,10 @@ use super::inventory::Inventory;
 use crate::api::ObjectId;
 use crate::cluster::{ApiError, Route, concurrently, is_spared, items, owner_of, text};
 use crate::ownership::Candidate;
+use kube::api::ListParams;
 
 /// Of each kind. A kind with more is named as not listed in full.
-const MOST_READ: usize = 500;
+const MOST_READ: u32 = 500;
 
 #[derive(Default)]
 pub struct Contents {
@@ -54,7 +55,7 @@ impl Session<'_> {
         };
         let client = &self.cluster.client;
         let pages = concurrently(client, collections, |collection| async move {
-            (client.read(&format!("{}?limit={MOST_READ}", collection.path)).await, collection)
+            (client.page(&collection.path, &ListParams::default().limit(MOST_READ)).await, collection)
         });
         for (page, Collection { api_version, kind, .. }) in pages.await {
             if page.as_ref().map_or(true, |page| !text(page, "/metadata/continue").is_empty()) {

@@ -1,7 +1,7 @@
 //! Turns the steps of a plan into the changes that people read and approve.
 
 use super::examine::Write;
-use super::planner::Step;
+use super::work::Step;
 use super::{Desired, Goal, Inventory, Session, Work};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
@@ -43,7 +43,7 @@ impl Session<'_> {
                 .changes
                 .iter()
                 .filter(|change| change.guard == Some(Guard::MassPrune) && change.timing != Timing::InDoubt);
-            in_mass.for_each(|change| inventory.hold(&change.object));
+            in_mass.for_each(|change| inventory.keep_guarded(&change.object));
         }
         // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
         if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {

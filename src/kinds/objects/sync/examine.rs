@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::flux_owners::flux_owners;
 use super::hand_edits::HandEdits;
 use super::inventory::{Entry, Standing};
 use super::{Cause, Desired, Pin, Session, payload, replicas};
 use crate::api::names::annotation;
+use crate::api::peers::flux_owners;
 use crate::api::{ApprovalMode, GatePolicy, ObjectId};
 use crate::cluster::{ApiError, Route, marked, owner_of, text};
 use crate::ownership::Owner;

@@ -71,7 +71,7 @@ impl HandEdits {
         // Parents sort first, so an item is removed before its key fields could be.
         for path in &self.fields {
             if let Some(at) = pointer(object, path) {
-                super::payload::remove(object, &at);
+                super::pointer::remove(object, &at);
             }
         }
     }
@@ -149,7 +149,7 @@ fn pointer(object: &Value, path: &[String]) -> Option<String> {
     for step in path {
         if let Some(field) = step.strip_prefix("f:") {
             node = node.get(field)?;
-            at = format!("{at}/{}", super::payload::escape(field));
+            at = format!("{at}/{}", super::pointer::escape(field));
             continue;
         }
         let mut items = node.as_array()?.iter();

@@ -1,14 +1,12 @@
 //! The renders that a rollback can go back to. They are stored in the inventory, as their difference from it, and so cost no
 //! write of their own.
 
-use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Desired;
-use super::inventory::Entry;
 use crate::api::ObjectId;
 use crate::render::Manifest;
 
@@ -17,7 +15,8 @@ pub struct Past<S> {
     /// The last render that was healthy, and the one before it.
     pub healthy: Option<S>,
     pub before: Option<S>,
-    pub retreat: Option<ActiveRollback>,
+    #[serde(rename = "retreat")]
+    pub rollback: Option<ActiveRollback>,
     /// The last request for a rollback that was acted on.
     pub request: Option<String>,
 }
@@ -40,14 +39,14 @@ pub struct ActiveRollback {
 
 impl<S> Default for Past<S> {
     fn default() -> Self {
-        Self { healthy: None, before: None, retreat: None, request: None }
+        Self { healthy: None, before: None, rollback: None, request: None }
     }
 }
 
 impl<S> Past<S> {
     pub(super) fn map<T>(&self, convert: impl Fn(&S) -> T) -> Past<T> {
         let [healthy, before] = [&self.healthy, &self.before].map(|render| render.as_ref().map(&convert));
-        Past { healthy, before, retreat: self.retreat.clone(), request: self.request.clone() }
+        Past { healthy, before, rollback: self.rollback.clone(), request: self.request.clone() }
     }
 }
 
@@ -79,44 +78,11 @@ impl Kept {
     }
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct Delta {
-    inputs: String,
-    revision: String,
-    /// The entries that it does not have, or has otherwise.
-    without: Vec<ObjectId>,
-    with: Vec<Kept>,
-}
-
-impl Delta {
-    pub fn between(snapshot: &HealthyRender, entries: &BTreeMap<ObjectId, Entry>) -> Self {
-        let is_recorded = |desired: &&Desired| {
-            entries.get(&desired.id).is_some_and(|entry| entry.manifest.digest == desired.manifest.digest)
-        };
-        let (same, other): (Vec<_>, Vec<_>) = snapshot.objects.iter().partition(is_recorded);
-        let same: HashSet<_> = same.into_iter().map(|desired| &desired.id).collect();
-        Self {
-            inputs: snapshot.inputs.clone(),
-            revision: snapshot.revision.clone(),
-            without: entries.keys().filter(|id| !same.contains(id)).cloned().collect(),
-            with: other.into_iter().map(Kept::of).collect(),
-        }
-    }
-
-    pub fn snapshot(&self, entries: &BTreeMap<ObjectId, Entry>) -> HealthyRender {
-        let without: HashSet<_> = self.without.iter().collect();
-        let same = entries.iter().filter(|(id, _)| !without.contains(id));
-        let same = same.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() });
-        let objects = same.chain(self.with.iter().map(Kept::desired)).collect();
-        HealthyRender { inputs: self.inputs.clone(), revision: self.revision.clone(), objects }
-    }
-}
-
 impl Past<HealthyRender> {
     /// Enough to tell two apart.
     pub fn outline(&self) -> [Option<&str>; 3] {
         let [healthy, before] =
             [&self.healthy, &self.before].map(|render| render.as_ref().map(|render| &*render.inputs));
-        [healthy, before, self.retreat.as_ref().map(|rollback| &*rollback.from)]
+        [healthy, before, self.rollback.as_ref().map(|rollback| &*rollback.from)]
     }
 }

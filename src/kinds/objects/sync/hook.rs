@@ -157,7 +157,7 @@ impl Hook {
         object["metadata"]["annotations"][annotation::HOOK_RUN] = mark.into();
         object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
         // It must not vanish before its end has been seen.
-        payload::remove(&mut object, TIME_TO_LIVE);
+        super::pointer::remove(&mut object, TIME_TO_LIVE);
         match client.get(&path).await? {
             Some(live) if mark_of(&live) == Some(mark) => return Ok(self.judge(&live, timeout)),
             _ if was_made => return Ok(HookState::Failed("it was deleted while it ran".into())),

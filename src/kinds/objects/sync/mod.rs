@@ -16,20 +16,20 @@ mod inventory;
 mod order;
 mod payload;
 mod planner;
+mod pointer;
 mod prune;
 mod replicas;
+mod work;
 
-pub use apply::{Applied, Effects};
 pub use desired::{Desired, DesiredSet};
 pub use error::{Cause, Error, Fault};
-pub use flux_owners::counterpart;
 pub use history::{ActiveRollback, HealthyRender, Kept, Past};
 pub use hook::{Hook, HookState};
 pub use ignore::IgnoreRules;
 pub use inventory::Inventory;
-pub use planner::{Goal, Work};
-pub use prune::{Shelter, is_foundation};
+pub use prune::is_foundation;
 use serde_json::Value;
+pub use work::{Applied, Effects, Goal, Shelter, Work};
 
 use crate::api::ObjectId;
 use crate::api::names::manager;

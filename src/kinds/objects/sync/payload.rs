@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Desired;
 use super::hand_edits::owners_of_spec_field;
+use super::pointer::{escape, remove};
 use crate::api::ObjectId;
 use crate::api::names::{annotation, label, manager};
 use crate::cluster::{FLUX_MARKS, marked};
@@ -16,21 +17,8 @@ pub fn is_observe_only(object: &Value) -> bool {
     marked(object, annotation::OBSERVE_ONLY, "true")
 }
 
-pub fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
-}
-
 fn annotation_pointer(key: &str) -> String {
     format!("/metadata/annotations/{}", escape(key))
-}
-
-pub fn remove(object: &mut Value, pointer: &str) {
-    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
-    match object.pointer_mut(parent) {
-        Some(Value::Object(map)) => drop(map.remove(&last.replace("~1", "/").replace("~0", "~"))),
-        Some(Value::Array(items)) => drop(last.parse().ok().filter(|i| *i < items.len()).map(|i| items.remove(i))),
-        _ => {}
-    }
 }
 
 /// The manifest with its namespace.

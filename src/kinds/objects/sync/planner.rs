@@ -3,100 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::examine::{Finding, Subject, Write};
+use super::examine::{Finding, Subject};
 use super::inventory::Standing;
 use super::order::{self, Stage};
 use super::payload::FLUX_DRIFT;
-use super::prune::{Removal, Shelter, Waits};
+use super::work::{Failures, Goal, Step, Work};
 use super::{Cause, Desired, DesiredSet, Error, Fault, Inventory, Pin, Session};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
 use crate::cluster::{ApiError, Right, Route, concurrently, marked, text};
 use crate::ownership::Owner;
-use crate::plan::{Action, Change, Masker, secret_values};
-use std::collections::BTreeSet;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Goal {
-    /// Apply the set, and prune what is not in it.
-    Sync,
-    /// Only undo drift from the set.
-    Repair,
-    Teardown,
-}
-
-pub(super) enum Step {
-    Write(Desired, Box<Write>),
-    Delete(Box<Removal>),
-}
-
-#[derive(Default)]
-pub struct Work {
-    pub changes: Vec<Change>,
-    /// One for each change.
-    pub(super) steps: Vec<Step>,
-    /// The resources that must render before some wanted objects can be planned.
-    pub undecided: BTreeSet<ObjectId>,
-    pub waits: Waits,
-    /// Those among `kept` that were to be deleted.
-    pub shelters: Vec<Shelter>,
-    /// Objects that could not be planned because their API is down. They fail the apply once the rest is done.
-    pub(super) unavailable: Vec<Fault>,
-    /// Wanted objects that are going away, and can be created once they are gone.
-    pub(super) lingering: Vec<ObjectId>,
-    /// Retired objects that are going away.
-    pub(super) terminating: Vec<ObjectId>,
-    /// Retired objects that stay in the cluster.
-    pub(super) kept: Vec<ObjectId>,
-    pub(super) masker: Masker,
-    /// It looks for no deletes, so it says nothing about those that are held.
-    pub(super) is_repair: bool,
-    /// Objects have left the set, whether or not their deletes could be planned yet.
-    pub(super) retires: bool,
-}
-
-impl Work {
-    /// Fails if any object could not be planned.
-    pub fn into_changes(self) -> Result<Vec<Change>, Error> {
-        if self.unavailable.is_empty() { Ok(self.changes) } else { Err(Error::Planning(self.unavailable)) }
-    }
-
-    /// Whether any object that it writes is live with this owner's labels.
-    pub fn meets_objects_of(&self, owner: &ObjectId) -> bool {
-        self.steps.iter().any(|step| match step {
-            // A resource that applies itself may have been created from an export of itself.
-            Step::Write(desired, write) => {
-                desired.id != *owner && write.live.as_ref().is_some_and(|live| live.owner.as_ref() == Some(owner))
-            }
-            Step::Delete(_) => false,
-        })
-    }
-
-    /// The moorline resources that it changes, each with the account that it will then act as.
-    pub fn changed_children(&self) -> impl Iterator<Item = (&Desired, Option<String>)> {
-        self.steps.iter().filter_map(|step| match step {
-            Step::Write(desired, write) if desired.id.is_resource() && write.live.is_some() => {
-                Some((desired, write.account.clone()))
-            }
-            _ => None,
-        })
-    }
-
-    /// Whether the change is to a Namespace or CRD that is never deleted, and that a chart's hooks may need.
-    pub fn is_groundwork(&self, index: usize) -> bool {
-        matches!(&self.steps[index], Step::Write(desired, _)
-            if order::stage(&desired.id) == Stage::Definitions && desired.manifest.mentions(r#""moorline.dev/prune":"disabled""#))
-    }
-
-    /// Whether the change only makes, updates or removes a resource that exists to observe.
-    pub fn is_scaffolding(&self, index: usize) -> bool {
-        self.changes[index].object.is_resource()
-            && match &self.steps[index] {
-                Step::Write(_, write) => write.live.as_ref().map_or(!write.unvalidated, |live| live.observe_only),
-                Step::Delete(removal) => removal.observe_only,
-            }
-    }
-}
+use crate::plan::{Action, Masker, secret_values};
 
 /// The changes of earlier stages, which later objects may need.
 #[derive(Default)]
@@ -151,7 +68,6 @@ impl Upcoming {
 }
 
 type Routes<'a> = HashMap<(&'a str, &'a str), Result<Option<Arc<Route>>, ApiError>>;
-pub(super) type Failures = Vec<(ObjectId, Option<String>, Cause)>;
 
 impl Session<'_> {
     /// Brings the inventory up to date with what it finds in sync, but does not save it.

@@ -3,63 +3,20 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::contents::Contents;
-use super::flux_owners::{counterpart, flux_owners};
 use super::inventory::{Entry, Standing};
 use super::order::{Wave, wave};
 use super::payload::is_observe_only;
-use super::planner::{Failures, Step};
+use super::work::{Failures, Removal, Shelter, Step};
 use super::{Applied, Cause, DesiredSet, Effects, Error, Fault, Goal, Inventory, Session, Work, replicas};
+use crate::api::ObjectId;
 use crate::api::names::{GROUP, HOME_NAMESPACE, annotation};
-use crate::api::{ObjectId, peers};
+use crate::api::peers::{self, counterpart, flux_owners};
 use crate::cluster::{ApiError, concurrently, is_spared, owner_of, text};
 use crate::gate::guard;
-use crate::ownership::{Candidate, Doubt, Fate, Prune};
-use crate::plan::{Action, Change, FieldChange, Timing, list, plural};
-use std::collections::BTreeSet;
-
-pub struct Removal {
-    pub candidate: Candidate,
-    pub observe_only: bool,
-    pub flux_owners: Vec<ObjectId>,
-    timing: Timing,
-    contents: Contents,
-    path: String,
-    uid: String,
-}
-
-impl Removal {
-    pub fn id(&self) -> &ObjectId {
-        &self.candidate.id
-    }
-
-    pub fn change(&self) -> Change {
-        let Contents { objects, unlisted, .. } = &self.contents;
-        let mut hashed = vec![json!(self.id()), json!(Action::Delete), json!(self.uid)];
-        hashed.extend(objects.iter().map(|id| json!(id)));
-        let mut notes = Vec::new();
-        if !objects.is_empty() {
-            notes.push(format!("{} would go with it", plural(objects.len(), "other object")));
-        }
-        if !unlisted.is_empty() {
-            notes.push(format!("it may hold more of: {}", list(unlisted, ", ")));
-        }
-        let field =
-            |id: &ObjectId| FieldChange { path: "contents".into(), before: Some(id.to_string().into()), after: None };
-        Change {
-            object: self.id().clone(),
-            action: Action::Delete,
-            drift: false,
-            guard: None,
-            note: (!notes.is_empty()).then(|| notes.join("; ")),
-            fields: objects.iter().map(field).collect(),
-            digest: Sha256::digest(json!(hashed).to_string()).into(),
-            timing: self.timing,
-        }
-    }
-}
+use crate::ownership::{Candidate, Fate, Prune};
+use crate::plan::Timing;
 
 /// What the live state says of a retired object.
 enum Retired {
@@ -68,28 +25,6 @@ enum Retired {
     Keep,
     Terminating,
     Deletable(Box<Removal>),
-}
-
-/// What other resources must do before all retired objects are dealt with.
-#[derive(Clone, Default)]
-pub struct Waits {
-    pub doubts: BTreeSet<Doubt>,
-    /// Each resource that must first empty a Namespace or CRD, with that object.
-    pub occupants: BTreeMap<ObjectId, ObjectId>,
-    /// Those that are to take an object over.
-    pub heirs: BTreeSet<ObjectId>,
-}
-
-impl Waits {
-    pub fn hold_up_deletes(&self) -> bool {
-        !self.doubts.is_empty() || !self.occupants.is_empty()
-    }
-}
-
-/// A retired object that is left in place, since deleting it would delete another.
-pub struct Shelter {
-    pub id: ObjectId,
-    pub of: ObjectId,
 }
 
 impl Inventory {

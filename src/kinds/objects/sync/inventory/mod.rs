@@ -214,7 +214,7 @@ impl Inventory {
         self.unsaved |= self.entries.remove(id).is_some();
     }
 
-    pub(super) fn hold(&mut self, id: &ObjectId) {
+    pub(super) fn keep_guarded(&mut self, id: &ObjectId) {
         if let Some(entry) = self.entries.get_mut(id) {
             self.unsaved |= !std::mem::replace(&mut entry.held, true);
         }

@@ -10,8 +10,7 @@ use serde_json::value::RawValue;
 use super::{Entry, Inventory, Standing};
 use crate::api::ObjectId;
 use crate::cluster::{Store, StoreError};
-use crate::kinds::objects::sync::Past;
-use crate::kinds::objects::sync::history::Delta;
+use crate::kinds::objects::sync::{Desired, HealthyRender, Kept, Past};
 use crate::process::blocking;
 use crate::render::Manifest;
 
@@ -77,6 +76,40 @@ impl StoredEntry {
         let manifest = Manifest::stored(id.clone(), self.api_version, self.manifest, self.secrets);
         let manifest = Arc::new(manifest.at(self.place));
         (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision })
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+/// An earlier render, as its difference from the entries.
+struct Delta {
+    inputs: String,
+    revision: String,
+    /// The entries that it does not have, or has otherwise.
+    without: Vec<ObjectId>,
+    with: Vec<Kept>,
+}
+
+impl Delta {
+    fn between(snapshot: &HealthyRender, entries: &BTreeMap<ObjectId, Entry>) -> Self {
+        let is_recorded = |desired: &&Desired| {
+            entries.get(&desired.id).is_some_and(|entry| entry.manifest.digest == desired.manifest.digest)
+        };
+        let (same, other): (Vec<_>, Vec<_>) = snapshot.objects.iter().partition(is_recorded);
+        let same: HashSet<_> = same.into_iter().map(|desired| &desired.id).collect();
+        Self {
+            inputs: snapshot.inputs.clone(),
+            revision: snapshot.revision.clone(),
+            without: entries.keys().filter(|id| !same.contains(id)).cloned().collect(),
+            with: other.into_iter().map(Kept::of).collect(),
+        }
+    }
+
+    fn snapshot(&self, entries: &BTreeMap<ObjectId, Entry>) -> HealthyRender {
+        let without: HashSet<_> = self.without.iter().collect();
+        let same = entries.iter().filter(|(id, _)| !without.contains(id));
+        let same = same.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() });
+        let objects = same.chain(self.with.iter().map(Kept::desired)).collect();
+        HealthyRender { inputs: self.inputs.clone(), revision: self.revision.clone(), objects }
     }
 }
 

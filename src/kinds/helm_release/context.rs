@@ -1,0 +1,29 @@
+//! What rendering a release needs.
+
+use crate::api::HelmReleaseSpec;
+use crate::cluster::{Client, Discovery, Store};
+use crate::engine::{Context, Resource};
+use crate::plan::DigestKey;
+use crate::process::Sandbox;
+use crate::source::Tree;
+use std::sync::Arc;
+
+/// What rendering needs, in the daemon or for a preview.
+pub struct RenderContext<'a> {
+    /// With one, what is read wakes the resource when it changes, and a new render is stored.
+    pub cx: Option<&'a Context>,
+    /// For the cluster that the release is in.
+    pub client: &'a Client,
+    /// For the one that the resource is in.
+    pub home: &'a Client,
+    pub discovery: &'a Discovery,
+    pub store: &'a Store,
+    pub key: &'a DigestKey,
+    pub sandbox: &'a Arc<Sandbox>,
+    pub resource: &'a Resource,
+    pub spec: &'a HelmReleaseSpec,
+    pub source: &'a Resource,
+    pub tree: Arc<dyn Tree>,
+    /// The cluster is as the release will find it. Before that, a render only tells what it would claim.
+    pub is_final: bool,
+}
