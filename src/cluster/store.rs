@@ -280,9 +280,10 @@ impl Store {
     /// The key that a document's digests were made with.
     pub async fn key_of(&self, document: &str, owner_uid: &str) -> Result<DigestKey, StoreError> {
         let head = self.open(document, owner_uid).await?.1.unwrap_or_default();
+        let current = DigestKey::new(&self.keep_key(KEY_SECRET, None, rand::random()).await?);
         match head["metadata"]["annotations"][KEY_ANNOTATION].as_str() {
-            Some(fingerprint) => self.key_by_fingerprint(fingerprint).await,
-            None => Ok(DigestKey::new(&self.keep_key(KEY_SECRET, None, rand::random()).await?)),
+            Some(fingerprint) if fingerprint != current.fingerprint() => self.key_by_fingerprint(fingerprint).await,
+            _ => Ok(current),
         }
     }
 
