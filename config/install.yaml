@@ -14,8 +14,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 3026dcd0b1f3a31eecc0ae3e7f6a832dd6b9cba3b1b2231fa86d12a7dc973901
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: a363cbec4c7d3f3fb1febdc02207066e40b77485de1a7414f002fb1a016ab75b
+    moorline.dev/version: "0.2.0"
   name: gitrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -457,6 +457,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -475,8 +513,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 0c9c48f4791332d6a32a497d11a8e706a0982d58a6a55c1f953229b24a3c6098
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: df26f2bd04c4547c82de3317b9cd7a6c0225acc42f19b951c061f9125e433723
+    moorline.dev/version: "0.2.0"
   name: ocirepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -904,6 +942,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -922,8 +998,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 5126216f20b760f6ae6358d13e25dfb2c13402084926963fcfbdcf311dd391ab
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: 9c4428a423a206017254122c5d41e0c658f549327d911899db9a50e8c4d32a25
+    moorline.dev/version: "0.2.0"
   name: helmrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -1307,6 +1383,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -1325,8 +1439,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: ddf97f14782dccbfa286309c953081a313eb457e57995fc341f1e912570978f6
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: 69abff8e864bde82fccf4d2bd1d5a41faaccb325beb79947d03345907f369dce
+    moorline.dev/version: "0.2.0"
   name: externalartifacts.moorline.dev
 spec:
   group: moorline.dev
@@ -1710,6 +1824,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -1728,8 +1880,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 495d567807596e42df6d1f5630f3a8bb880d93db8fe4603cb6dc979257aa9bf7
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: 024966c9a899029572e72d8862195b7ea25afc462a877cee0f319fcafde1bc7a
+    moorline.dev/version: "0.2.0"
   name: kustomizations.moorline.dev
 spec:
   group: moorline.dev
@@ -2508,6 +2660,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -2526,8 +2716,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 411aa62209085bb75d661894ae924b236e6aa83af207d85b6f1af6d8e107e3ff
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: 5e74d1e7155269ce1293e302c8da791c16ebb01256b540a6783957b00362fa0a
+    moorline.dev/version: "0.2.0"
   name: helmreleases.moorline.dev
 spec:
   group: moorline.dev
@@ -3673,6 +3863,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -3691,8 +3919,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 2b791566dffc44989effb1b6857f15e6135fbb5202a912ffb825c9f20ff8b10e
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: 4c55e397e81d3003c81c9149525280f45c8192c512d8156851ed13a9a0b6177d
+    moorline.dev/version: "0.2.0"
   name: terraforms.moorline.dev
 spec:
   group: moorline.dev
@@ -4860,6 +5088,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -4878,8 +5144,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: e72e5d3c04a86266942f76c58ffd419a6894ed2ca960c219481831d5935b5494
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: 9a848e543aa2066281d3b20a39e44cc095b0af6496a6146a7ce95e894f6bc614
+    moorline.dev/version: "0.2.0"
   name: managedworkloads.moorline.dev
 spec:
   group: moorline.dev
@@ -5911,6 +6177,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -5929,8 +6233,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 608ff6963ed086ce20524b38b923218d8eb4b5dd388cdba74f72d4a1440ac97d
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: 92123fb4ddc90b8a3734b3c38fb66b22b05c015477842407c81e3fcf2c127b10
+    moorline.dev/version: "0.2.0"
   name: receivers.moorline.dev
 spec:
   group: moorline.dev
@@ -6250,6 +6554,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -6268,8 +6610,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 0a28cce8da87dfe0b7532102cb105927ac52ecdc8386290ebe0e88f37267e6a3
-    moorline.dev/version: "0.1.0"
+    moorline.dev/schema-digest: a3edd7186d9d3ab27931616a30585dd9fbcac05902df255f310f2585cbf10707
+    moorline.dev/version: "0.2.0"
   name: notifiers.moorline.dev
 spec:
   group: moorline.dev
@@ -6657,6 +6999,44 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -6746,7 +7126,7 @@ spec:
           value: 0.0.0.0:9797
         - name: MOORLINE_DATA_DIR
           value: /var/lib/moorline
-        image: moorline:0.1.0
+        image: moorline:0.2.0
         livenessProbe:
           httpGet:
             path: /healthz

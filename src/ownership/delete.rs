@@ -70,7 +70,8 @@ impl Snapshot {
         let Some(owner) = self.member(prune.owner) else {
             return vec![Fate::Wait(Doubt::NotRendered(prune.owner.clone())); prune.candidates.len()];
         };
-        let doubts = self.doubts(owner, prune.place, prune.awaits_own_children, |other| !self.is_doomed(other));
+        let doubts =
+            self.doubts(owner, prune.place, prune.awaits_own_children, |other| self.doubt_about_leaving(other));
         let mut fates: Vec<_> =
             prune.candidates.iter().map(|candidate| self.fate(owner, prune.place, candidate, &doubts)).collect();
         for (index, container) in prune.candidates.iter().enumerate() {

@@ -52,16 +52,17 @@ pub(super) struct Doubts<'a> {
 }
 
 impl Snapshot {
-    /// `minds` says whether a resource's wants count at all. Only those in doubt are asked about.
+    /// A resource that is leaving counts only for what `if_leaving` says may yet keep it.
     pub(super) fn doubts<'a>(
         &'a self,
         owner: &Member,
         place: &str,
         awaits_own_children: bool,
-        minds: impl Fn(&Member) -> bool,
+        if_leaving: impl Fn(&Member) -> Option<Doubt>,
     ) -> Doubts<'a> {
         let origins = self.origins(owner);
         let is_related = |other: &Member| self.origins(other).iter().any(|origin| origins.contains(origin));
+        let weigh = |other: &Member, doubt: Doubt| if self.is_leaving(other) { if_leaving(other) } else { Some(doubt) };
         let (mut general, mut particular) = (Vec::new(), Vec::new());
         // Its neighbours may be at a later revision, which gives the object back.
         if !owner.is_deleted && !self.is_current(owner) {
@@ -70,7 +71,8 @@ impl Snapshot {
         for other in self.members().filter(|other| other.applies_objects && !other.is_deleted) {
             if other.id != owner.id || awaits_own_children {
                 let child = self.pending_child(other, owner, &origins, || is_related(other));
-                general.extend(child.filter(|_| minds(other) && !self.waits_for_teardown(other, owner)));
+                let child = child.filter(|_| !self.waits_for_teardown(other, owner));
+                general.extend(child.and_then(|doubt| weigh(other, doubt)));
             }
             if other.id == owner.id || !self.may_be_at(other, place) {
                 continue;
@@ -87,13 +89,13 @@ impl Snapshot {
                         continue;
                     }
                     if claims.unrendered != Unrendered::Anything {
-                        particular.extend(minds(other).then_some(other));
+                        particular.extend((!self.is_leaving(other) || if_leaving(other).is_some()).then_some(other));
                         continue;
                     }
                     Doubt::CannotRender(id())
                 }
             };
-            general.extend(minds(other).then_some(doubt));
+            general.extend(weigh(other, doubt));
         }
         particular.sort_by_key(|member| &member.id);
         Doubts { general: general.into_iter().min(), particular }
@@ -172,7 +174,7 @@ impl Snapshot {
             if child.is_deleted {
                 break;
             }
-            let doubts = self.doubts(parent, crate::cluster::HOME, true, |other| !self.is_leaving(other));
+            let doubts = self.doubts(parent, crate::cluster::HOME, true, |_| None);
             if let Some(doubt) = doubts.about(self, &child.id, &[&child.id.kind, &child.id.name]) {
                 return Some(doubt);
             }
@@ -182,11 +184,6 @@ impl Snapshot {
             child = parent;
         }
         None
-    }
-
-    /// Whether it will go for certain, so that what it wants no longer counts.
-    pub(super) fn is_doomed(&self, member: &Member) -> bool {
-        self.is_leaving(member) && self.doubt_about_leaving(member).is_none()
     }
 }
 
