@@ -36,6 +36,8 @@
 #dataDir: /var/lib/moorline
 # Serves the pages, the API, webhooks, metrics and probes, in plain HTTP.
 #listen: 127.0.0.1:9797
+# Where to serve metrics to other machines.
+#metricsListen: 0.0.0.0:9798
 
 # --- What it may do.
 
@@ -86,6 +88,8 @@
 #helmAllowRead: []
 # Resources that act as a service account get what is allowed to sops, helm and tofu only in these namespaces.
 #trustedNamespaces: []
+# Let a resource that names no account act as the daemon in every namespace.
+#trustAllNamespaces: false
 
 # --- How tofu is run. To set any of these, remove the # before `terraform` too.
 

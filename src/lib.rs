@@ -4,6 +4,7 @@
 //! The crate is a program. Its public items are the resource types in [`api`] and the entry point, [`main`].
 
 pub mod api;
+mod armour;
 mod cli;
 mod cluster;
 mod cron;

@@ -23,7 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["gate", "ownership"],
     &["source", "render", "cluster", "terraform", "workload", "flux"],
     &["plan", "process", "outbound"],
-    &["api", "cron", "metrics", "term", "text"],
+    &["api", "armour", "cron", "metrics", "term", "text"],
 ];
 
 /// The path of a module or an item, from the crate's root.

@@ -10,6 +10,8 @@ use super::{
     ExternalArtifact, GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository, Receiver,
     Terraform,
 };
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// Raised when an earlier moorline would misread a status, or lose something by writing it.
 pub const STATUS_FORMAT: u32 = 1;
@@ -34,6 +36,7 @@ pub struct KindInfo {
     /// The fields of the status that not every kind has.
     status: &'static [&'static str],
     generate: fn() -> Value,
+    with_defaults: fn(&Value) -> Option<Value>,
     /// Fields that peers have and moorline lacks. The API server drops an unknown field with no more than a warning
     /// unless the client asks for strictness, so these are declared in order to be refused for every client.
     /// `a.b` is a field of the object `a`, or of the items of the list `a`.
@@ -48,6 +51,7 @@ pub const GIT_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(GitRepository::crd()),
+    with_defaults: with_defaults::<super::GitRepositorySpec>,
     refused: &["include", "proxySecretRef"],
 };
 
@@ -59,6 +63,7 @@ pub const OCI_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(OciRepository::crd()),
+    with_defaults: with_defaults::<super::OciRepositorySpec>,
     refused: &["proxySecretRef", "verify"],
 };
 
@@ -70,6 +75,7 @@ pub const HELM_REPOSITORY: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(HelmRepository::crd()),
+    with_defaults: with_defaults::<super::HelmRepositorySpec>,
     refused: &[],
 };
 
@@ -81,6 +87,7 @@ pub const EXTERNAL_ARTIFACT: KindInfo = KindInfo {
     applies_objects: false,
     status: &["artifact"],
     generate: || json!(ExternalArtifact::crd()),
+    with_defaults: with_defaults::<super::ExternalArtifactSpec>,
     refused: &[],
 };
 
@@ -92,6 +99,7 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
     applies_objects: true,
     status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback"],
     generate: || json!(Kustomization::crd()),
+    with_defaults: with_defaults::<super::KustomizationSpec>,
     refused: &["decryption.serviceAccountName", "kubeConfig.configMapRef"],
 };
 
@@ -103,6 +111,7 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
     applies_objects: true,
     status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "chart"],
     generate: || json!(HelmRelease::crd()),
+    with_defaults: with_defaults::<super::HelmReleaseSpec>,
     refused: &[
         "chart.metadata",
         "chart.spec.verify",
@@ -142,6 +151,7 @@ pub const TERRAFORM: KindInfo = KindInfo {
     applies_objects: false,
     status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "availableOutputs", "lock", "inventory"],
     generate: || json!(Terraform::crd()),
+    with_defaults: with_defaults::<super::TerraformSpec>,
     refused: &[
         "alwaysCleanupRunnerPod",
         "backendConfig.configPath",
@@ -193,6 +203,7 @@ pub const MANAGED_WORKLOAD: KindInfo = KindInfo {
         "cost",
     ],
     generate: || json!(ManagedWorkload::crd()),
+    with_defaults: with_defaults::<super::workload::ManagedWorkloadSpec>,
     refused: &[],
 };
 
@@ -204,6 +215,7 @@ pub const RECEIVER: KindInfo = KindInfo {
     applies_objects: false,
     status: &[],
     generate: || json!(Receiver::crd()),
+    with_defaults: with_defaults::<super::ReceiverSpec>,
     refused: &["oidcProviders", "resourceFilter", "resources.matchLabels"],
 };
 
@@ -215,6 +227,7 @@ pub const NOTIFIER: KindInfo = KindInfo {
     applies_objects: false,
     status: &[],
     generate: || json!(Notifier::crd()),
+    with_defaults: with_defaults::<super::NotifierSpec>,
     refused: &[
         "certSecretRef",
         "commitStatusExpr",
@@ -246,7 +259,21 @@ pub fn kind_info(kind: &str) -> Option<&'static KindInfo> {
     KINDS.into_iter().find(|info| info.kind == kind)
 }
 
+fn with_defaults<Spec: DeserializeOwned + Serialize>(spec: &Value) -> Option<Value> {
+    serde_json::to_value(Spec::deserialize(spec).ok()?).ok()
+}
+
 impl KindInfo {
+    /// A digest of what a spec has the resource do. It is the same for a manifest and for what the server makes of it,
+    /// and leaves out what people switch on a live resource.
+    pub fn essence(&self, spec: &Value) -> Option<String> {
+        let mut spec = (self.with_defaults)(spec)?;
+        let switches = ["suspend", "approvePlan", "desiredState", "interval", "retryInterval"];
+        spec.as_object_mut()?.retain(|field, _| !switches.contains(&field.as_str()));
+        spec.sort_all_objects();
+        Some(hex::encode(Sha256::digest(spec.to_string())))
+    }
+
     /// For a source: whether all its readers get the same revision. Those of a chart repository each have their own.
     pub fn is_atomic(&self) -> bool {
         self.kind != HELM_REPOSITORY.kind

@@ -1,6 +1,7 @@
 //! The resource types of `moorline.dev/v1`.
 
 mod common;
+mod common_spec;
 pub(crate) mod crd;
 mod duration;
 mod external_artifact;
@@ -26,6 +27,7 @@ pub use common::{
     Dependency, DriftDetection, DriftMode, InputKind, KubeConfig, KubeConfigSecret, LocalRef, SourceRef, Window,
     WindowKind,
 };
+pub(crate) use common_spec::Common;
 pub use duration::{Delay, GoDuration, InvalidDuration};
 pub use external_artifact::{AliasedSource, CopyOperation, CopyStrategy, ExternalArtifact, ExternalArtifactSpec};
 pub(crate) use gate::{ApprovalMode, GatePolicy};

@@ -40,10 +40,17 @@ pub mod annotation {
     /// Any new value asks for a rollback; one that begins with `CANCEL` ends it.
     pub const ROLLBACK: &str = "moorline.dev/rollback";
     pub const CANCEL: &str = "cancel";
+    /// On a child: its parent's plan, which a person has approved, named the data that its teardown deletes.
+    pub const TEARDOWN_APPROVED: &str = "moorline.dev/teardown-approved";
+    /// On a child: where in its spec its parent has put secret values.
+    pub const SECRETS_AT: &str = "moorline.dev/secrets-at";
+    /// On a resource that the daemon's flags have set up: the fields of its spec that they have set.
+    pub const FLAGS: &str = "moorline.dev/set-by-flags";
     /// On a resource: the UID that it had when its records last held all that it has applied.
     pub const UID: &str = "moorline.dev/uid";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 12] = [
+    pub const CONTROLS: [&str; 13] = [
+        TEARDOWN_APPROVED,
         UID,
         APPROVE,
         REJECT,

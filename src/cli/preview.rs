@@ -46,7 +46,6 @@ enum Output {
     Text,
     Json,
     Yaml,
-    #[value(alias = "md")]
     Markdown,
 }
 

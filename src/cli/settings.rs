@@ -60,6 +60,10 @@ pub struct Flags {
     /// Lend what is allowed to tofu, sops and helm also to this namespace's resources that act as an account; may be repeated
     #[arg(long = "trusted-namespace", env = "MOORLINE_TRUSTED_NAMESPACES", value_delimiter = ',', value_name = "NAME")]
     trusted_namespaces: Option<Vec<String>>,
+    /// Let a resource that names no account act as the daemon in every namespace [default: with --local]
+    #[arg(long, env = "MOORLINE_TRUST_ALL_NAMESPACES", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    trust_all_namespaces: Option<bool>,
 
     /// Plan everything, and write nothing but moorline's own resources
     #[arg(long, env = "MOORLINE_OBSERVE", value_parser = BoolishValueParser::new())]
@@ -132,9 +136,12 @@ pub struct Flags {
     /// Where to keep the cache and the local control plane [default: ~/.local/share/moorline]
     #[arg(long, env = "MOORLINE_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Where to serve the pages, the API, webhooks, metrics and probes [default: 127.0.0.1:9797]
+    /// Where to serve the pages, the API, webhooks and probes [default: 127.0.0.1:9797]
     #[arg(long, env = "MOORLINE_LISTEN", value_name = "ADDR")]
     listen: Option<SocketAddr>,
+    /// Where to serve metrics to other machines [default: nowhere]
+    #[arg(long, env = "MOORLINE_METRICS_LISTEN", value_name = "ADDR")]
+    metrics_listen: Option<SocketAddr>,
     /// Requests in flight for one resource, from 1 to 256; all together may have twice that [default: 16]
     #[arg(long, env = "MOORLINE_CONCURRENCY", value_name = "N")]
     concurrency: Option<usize>,
@@ -200,6 +207,7 @@ impl Flags {
             lease_duration,
             default_service_account,
             trusted_namespaces,
+            trust_all_namespaces,
             observe,
             once,
             local,
@@ -220,6 +228,7 @@ impl Flags {
             context,
             data_dir,
             listen,
+            metrics_listen,
             concurrency,
             log_format,
             log_level,
@@ -306,6 +315,7 @@ impl Flags {
             context: self.context,
             data_dir: self.data_dir.or_else(default_data_dir).ok_or("there is no home directory; set --data-dir")?,
             listen: self.listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()),
+            metrics_listen: self.metrics_listen,
             concurrency,
             lease_duration,
             allow_local_repos: on(self.allow_local_repos),
@@ -315,6 +325,7 @@ impl Flags {
                 shard: self.shard,
                 default_service_account: self.default_service_account,
                 trusted_namespaces: self.trusted_namespaces.unwrap_or_default(),
+                trusts_all_namespaces: on(self.trust_all_namespaces.or(self.local)),
                 allow_cross_namespace_refs: on(self.allow_cross_namespace_refs.or(self.flux)),
             },
         })

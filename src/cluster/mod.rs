@@ -31,7 +31,7 @@ pub use remote::{Remote, Remotes};
 pub use rights::Right;
 pub use route::Route;
 use serde_json::Value;
-pub use store::{Slot, Store, StoreError};
+pub use store::{SECRET_TYPE, Slot, Store, StoreError};
 pub use watch::{Metadata, Notify, Touch, Watches, follow};
 
 use crate::api::ObjectId;

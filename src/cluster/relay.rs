@@ -19,6 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::store::SECRET_TYPE;
 use super::{Client, items};
 use crate::plan::secret_values;
+use std::collections::BTreeMap;
 
 const JSON: &str = "application/json";
 
@@ -28,6 +29,8 @@ pub struct Relayed {
     pub may_differ_later: bool,
     /// The values of the Secrets that were read.
     pub secrets: Vec<String>,
+    /// What was looked up, by path. An object that does not exist is null.
+    pub lookups: BTreeMap<String, Value>,
 }
 
 struct Shared {
@@ -93,6 +96,10 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
         if found["kind"] == "SecretList" {
             found["items"] = items(&found["items"]).filter(|secret| !is_ours(secret)).cloned().collect();
             body = found.to_string().into_bytes();
+        }
+        if code.is_success() || code == StatusCode::NOT_FOUND {
+            let looked_up = if code.is_success() { found.clone() } else { Value::Null };
+            shared.relayed.lock().lookups.insert(path.to_owned(), looked_up);
         }
         if found["kind"] == "Secret" || found["kind"] == "SecretList" {
             let values = items(&found["items"]).chain([&found]).flat_map(secret_values);

@@ -37,7 +37,7 @@ pub(super) const KEY_ANNOTATION: &str = "moorline.dev/key";
 pub(super) const WRITTEN_ANNOTATION: &str = "moorline.dev/written-at";
 /// Stands for a UID in the labels of the copies of keys.
 pub(super) const KEYS: &str = "keys";
-pub(super) const SECRET_TYPE: &str = "moorline.dev/state";
+pub const SECRET_TYPE: &str = "moorline.dev/state";
 /// Compressed sizes: from which a document is laid out for amendments, and up to which one is taken.
 const AMENDABLE_FROM: usize = 128 << 10;
 const LARGEST_AMENDMENT: usize = 256 << 10;

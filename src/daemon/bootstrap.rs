@@ -20,7 +20,7 @@ use crate::render::helm::merge;
 const SERVED_POLL: Duration = Duration::from_millis(25);
 const SERVED_POLLS: usize = 1200;
 
-/// What the flags say about `root`. What they do not name is left as it is.
+/// What the flags say about `root`. What they have never named is left as it is.
 pub struct Root {
     pub url: String,
     pub branch: Option<String>,
@@ -98,6 +98,18 @@ async fn until_served(client: &Client, kind: &KindInfo) -> Result<(), ApiError> 
 }
 
 impl Root {
+    /// The fields that the optional flags set.
+    pub(super) fn fields(&self) -> Vec<&'static str> {
+        let flags = [
+            ("ref", &self.branch),
+            ("path", &self.path),
+            ("secretRef", &self.secret),
+            ("approvePlan", &self.approve),
+            ("serviceAccountName", &self.service_account),
+        ];
+        flags.into_iter().filter(|(_, flag)| flag.is_some()).map(|(field, _)| field).collect()
+    }
+
     pub(super) fn source(&self) -> Value {
         let mut source = json!({"url": self.url});
         if let Some(branch) = &self.branch {
@@ -125,7 +137,7 @@ pub(super) async fn seed(seeder: &Seeder<'_>, root: &Root, mut source: Value) ->
         if let Some(account) = &root.service_account {
             spec["serviceAccountName"] = account.as_str().into();
         }
-        seeder.set(&ObjectId::resource(kind.kind, HOME_NAMESPACE, ROOT), spec).await?;
+        seeder.set(&ObjectId::resource(kind.kind, HOME_NAMESPACE, ROOT), spec, &root.fields()).await?;
     }
     Ok(())
 }
@@ -145,25 +157,38 @@ impl<'a> Seeder<'a> {
         Ok(live.map_err(failed(format!("read {id}")))?.is_some())
     }
 
-    /// Creates the resource, or sets these fields unless Git defines it.
-    pub async fn set(&self, id: &ObjectId, spec: Value) -> Result<(), Error> {
+    /// Creates the resource, or sets these fields unless Git defines it. Those that are `by_flags` go back to their
+    /// defaults at a later start without the flag.
+    pub async fn set(&self, id: &ObjectId, mut spec: Value, by_flags: &[&str]) -> Result<(), Error> {
+        let by_flags: Vec<_> = by_flags.iter().copied().filter(|field| spec.get(field).is_some()).collect();
+        let annotations = json!({annotation::FLAGS: by_flags.join(",")});
         let (client, path) = (&self.client, Route::of_resource(id).unwrap_or_default());
         let write = async {
-            match client.get(&path).await? {
-                None => {
-                    let metadata =
-                        json!({"name": id.name, "labels": self.shard.map(|shard| json!({label::SHARD: shard}))});
-                    let object =
-                        json!({"apiVersion": API_VERSION, "kind": id.kind, "metadata": metadata, "spec": spec});
-                    client.create(path.rsplit_once('/').unwrap_or_default().0, &object).await?;
-                }
-                Some(live) if has_all(&live["spec"], &spec) => {}
-                Some(live) if is_from_git(client, &live).await? => {
+            let Some(live) = client.get(&path).await? else {
+                let labels = self.shard.map(|shard| json!({label::SHARD: shard}));
+                let metadata = json!({"name": id.name, "labels": labels, "annotations": annotations});
+                let object = json!({"apiVersion": API_VERSION, "kind": id.kind, "metadata": metadata, "spec": spec});
+                return client.create(path.rsplit_once('/').unwrap_or_default().0, &object).await.map(drop);
+            };
+            let (is_as_asked, noted) =
+                (has_all(&live["spec"], &spec), &live["metadata"]["annotations"][annotation::FLAGS]);
+            if is_as_asked && *noted == annotations[annotation::FLAGS] {
+                return Ok(());
+            }
+            if is_from_git(client, &live).await? {
+                if !is_as_asked {
                     warn!("Git defines {}/{}, so the flags that differ from it are ignored", id.kind, id.name);
                 }
-                Some(_) => drop(client.patch(&path, Patch::Merge, &json!({"spec": spec})).await?),
+                return Ok(());
             }
-            Ok(())
+            for field in noted.as_str().unwrap_or_default().split(',').filter(|field| !field.is_empty()) {
+                if spec.get(field).is_none() {
+                    info!("{}/{}: spec.{field} goes back to its default, as its flag is gone", id.kind, id.name);
+                    spec[field] = Value::Null;
+                }
+            }
+            let patch = json!({"metadata": {"annotations": annotations}, "spec": spec});
+            client.patch(&path, Patch::Merge, &patch).await.map(drop)
         };
         write.await.map_err(failed(format!("set up {}/{}", id.kind, id.name)))
     }

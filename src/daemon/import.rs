@@ -49,7 +49,7 @@ async fn import_source(seeder: &Seeder<'_>, peer: &Peer) -> Result<Option<Value>
         return Ok(source.ok().flatten());
     }
     let Some(spec) = source? else { return Ok(None) };
-    seeder.set(&id, spec.clone()).await?;
+    seeder.set(&id, spec.clone(), &[]).await?;
     info!("imported Flux's {id}");
     Ok(Some(spec))
 }
@@ -114,7 +114,7 @@ impl Import {
         if let Some(mode) = &self.approve {
             spec["approvePlan"] = mode.as_str().into();
         }
-        seeder.set(&id, spec).await
+        seeder.set(&id, spec, &[]).await
     }
 
     /// A repository that was written for Flux names this source, whether Flux is there or not.
@@ -131,7 +131,7 @@ impl Import {
             Ok(true)
         };
         if prepare.await.map_err(failed(format!("prepare Namespace/{FLUX_SYSTEM}")))? {
-            seeder.set(&id, root.source()).await
+            seeder.set(&id, root.source(), &root.fields()).await
         } else {
             Ok(())
         }

@@ -49,6 +49,7 @@ pub struct Settings {
     pub context: Option<String>,
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
+    pub metrics_listen: Option<SocketAddr>,
     pub concurrency: usize,
     pub lease_duration: Duration,
     pub allow_local_repos: bool,
@@ -130,6 +131,12 @@ pub async fn run(mut settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, E
         settings.listen = listener.local_addr().map_err(failed)?;
         info!("listening on {}", settings.listen);
         tokio::spawn(server.clone().serve(listener));
+        if let Some(wanted) = settings.metrics_listen {
+            let failed = |error| Error::Listen(wanted, error);
+            let listener = TcpListener::bind(wanted).await.map_err(failed)?;
+            info!("serving metrics on {}", listener.local_addr().map_err(failed)?);
+            tokio::spawn(server.clone().serve_metrics(listener));
+        }
     }
     if !settings.local {
         let target = Target::from_environment(settings.context.as_deref()).await?;

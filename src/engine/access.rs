@@ -8,16 +8,50 @@ use crate::api::crd::kind_info;
 use crate::api::names::HOME_NAMESPACE;
 use crate::api::{InputKind, KubeConfig, ObjectId, Reason};
 use crate::cluster::{ApiError, Client, Cluster, Right, Route, kubeconfig};
+use crate::ownership::Member;
 use serde_json::Value;
 
+/// Every namespace has it, and it has no rights until someone grants them.
+const FALLBACK_ACCOUNT: &str = "default";
+
 impl Engine {
-    /// The account that a resource with this `serviceAccountName` acts as. `None` is the daemon itself.
-    pub fn account<'a>(&'a self, named: Option<&'a str>) -> Option<&'a str> {
-        named.or(self.settings.default_service_account.as_deref())
+    /// The account that a resource with this `serviceAccountName` acts as, unless a parent vouches for it. `None` is
+    /// the daemon itself.
+    fn account_in<'a>(&'a self, namespace: &str, named: Option<&'a str>) -> Option<&'a str> {
+        let is_open = self.settings.trusts_all_namespaces || self.is_trusted_namespace(namespace);
+        named.or(self.settings.default_service_account.as_deref()).or((!is_open).then_some(FALLBACK_ACCOUNT))
+    }
+
+    fn is_trusted_namespace(&self, namespace: &str) -> bool {
+        namespace == HOME_NAMESPACE || self.settings.trusted_namespaces.iter().any(|trusted| trusted == namespace)
+    }
+
+    /// Whether it acts as the daemon only if a parent with the daemon's rights has applied its spec.
+    pub(super) fn needs_voucher(&self, namespace: &str, named: Option<&str>) -> bool {
+        named.is_none() && self.settings.default_service_account.is_none() && self.account_in(namespace, None).is_some()
+    }
+
+    fn account<'a>(&'a self, resource: &'a Resource) -> Option<&'a str> {
+        let (namespace, named) = (&resource.id.namespace, resource.common.service_account.as_deref());
+        let is_vouched = self.needs_voucher(namespace, named)
+            && resource
+                .parent
+                .as_ref()
+                .is_some_and(|parent| self.ownership.read().vouches(parent, &resource.id, resource.essence()));
+        self.account_in(namespace, named).filter(|_| !is_vouched)
     }
 
     pub(super) fn home_of(&self, resource: &Resource) -> Cluster {
-        self.cluster.acting_as(&resource.id.namespace, self.account(resource.common.service_account.as_deref()))
+        self.cluster.acting_as(&resource.id.namespace, self.account(resource))
+    }
+
+    /// What the ownership model needs to know of a resource.
+    pub(super) fn member(&self, resource: &Resource) -> Member {
+        let (namespace, named) = (&resource.id.namespace, resource.common.service_account.as_deref());
+        let is_tenant = self.account_in(namespace, named).is_some() && !self.is_trusted_namespace(namespace);
+        let is_child = resource.parent.is_some() && self.needs_voucher(namespace, named);
+        let essence = is_child.then(|| resource.essence().to_owned());
+        Member { essence, ..resource.member(is_tenant, self.settings.allow_cross_namespace_refs) }
     }
 
     /// For the daemon's cluster, as the resource's account.
@@ -27,16 +61,8 @@ impl Engine {
 
     /// Whether a resource may be told what happens in other namespaces than its own.
     pub fn sees_all_namespaces(&self, resource: &Resource) -> bool {
-        let is_unbound = self.account(resource.common.service_account.as_deref()).is_none();
+        let is_unbound = self.account(resource).is_none();
         resource.id.namespace == HOME_NAMESPACE || self.settings.allow_cross_namespace_refs && is_unbound
-    }
-
-    /// False for a tenant: a resource that acts as an account, in a namespace that the operator has not named as trusted.
-    pub(super) fn trusts(&self, resource: &Resource) -> bool {
-        let namespace = &resource.id.namespace;
-        self.account(resource.common.service_account.as_deref()).is_none()
-            || namespace == HOME_NAMESPACE
-            || self.settings.trusted_namespaces.contains(namespace)
     }
 
     /// Waiting for a resource shows how it stands, so in another namespace that takes the right to read it.
@@ -96,7 +122,7 @@ impl Context {
     /// Whether its account or its kubeconfig has gone with its namespace, and so will never be back.
     pub(super) async fn has_lost_access(&self) -> bool {
         let (Resource { id, common, .. }, client) = (&*self.resource, &self.engine.cluster.client);
-        let account = self.engine.account(common.service_account.as_deref());
+        let account = self.engine.account(&self.resource);
         let needs = account.map(|name| (Route::of::<ServiceAccount>(), name)).into_iter();
         let secret =
             common.kube_config.as_ref().map(|named| (Route::of_input(InputKind::Secret), &*named.secret_ref.name));
@@ -108,12 +134,31 @@ impl Context {
         false
     }
 
-    /// See [`Engine::account`].
-    pub fn account<'a>(&'a self, named: Option<&'a str>) -> Option<&'a str> {
-        self.engine.account(named)
+    /// The account that it acts as. `None` is the daemon itself.
+    pub fn account(&self) -> Option<&str> {
+        self.engine.account(&self.resource)
     }
 
-    /// Whether `other` acts as the same account in the same cluster, and so may be given this resource's secrets.
+    /// The same for a child of a resource that acts as an account.
+    pub fn account_in<'a>(&'a self, namespace: &str, named: Option<&'a str>) -> Option<&'a str> {
+        self.engine.account_in(namespace, named)
+    }
+
+    /// Whether a child in that namespace that names no account gets the daemon's rights through this resource.
+    pub fn vouches_in(&self, namespace: &str) -> bool {
+        !self.home.is_bound() && self.cluster.is_home() && self.engine.needs_voucher(namespace, None)
+    }
+
+    /// The parent that has yet to say whether it vouches for this spec. Until then it is not known as whom to act.
+    pub(super) fn awaited_voucher(&self) -> Option<ObjectId> {
+        let Resource { id, common, parent, .. } = &*self.resource;
+        let parent =
+            parent.as_ref().filter(|_| self.engine.needs_voucher(&id.namespace, common.service_account.as_deref()))?;
+        self.follow_claims(parent);
+        (self.home.is_bound() && self.ownership().may_yet_vouch(parent, id)).then(|| parent.clone())
+    }
+
+    /// Whether `other` acts as    /// Whether `other` acts as the same account in the same cluster, and so may be given this resource's secrets.
     pub fn acts_alike(&self, other: &Resource) -> bool {
         let target = |one: &Resource| one.common.kube_config.clone().map(|named| (one.id.namespace.clone(), named));
         self.engine.client_for(other).account() == self.home.client.account() && target(other) == target(&self.resource)
@@ -144,6 +189,6 @@ impl Context {
 
     /// Whether its programs may have the variables and files that the operator lends them.
     pub fn is_trusted(&self) -> bool {
-        self.engine.trusts(&self.resource)
+        !self.home.is_bound() || self.engine.is_trusted_namespace(&self.resource.id.namespace)
     }
 }

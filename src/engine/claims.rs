@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::topics::Topic;
 use super::{Context, Failure, Resource};
 use crate::api::crd::KindInfo;
+use crate::api::names::annotation;
 use crate::api::workload::Pin;
 use crate::api::{ObjectId, Reason, WaitingFor, Why};
 use crate::ownership::{Basis, Claims, Published, Snapshot};
@@ -98,6 +99,16 @@ impl Context {
             }
         }
         Ok(known.into_iter().any(|(id, pin)| self.engine.registry.pin(id) != pin))
+    }
+
+    /// What a parent writes on a child whose loss of data was approved. A commit cannot forge it.
+    pub fn teardown_approval(&self, uid: &str) -> String {
+        self.engine.key.digest([annotation::TEARDOWN_APPROVED, uid].map(str::as_bytes))
+    }
+
+    pub fn is_teardown_approved(&self) -> bool {
+        let found = self.resource.annotation(annotation::TEARDOWN_APPROVED);
+        found.is_some_and(|found| found.value == self.teardown_approval(&self.resource.uid))
     }
 
     /// Takes in a moorline resource that was just written, ahead of its watch.

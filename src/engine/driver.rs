@@ -129,6 +129,10 @@ pub trait SteppingDriver: Driver {
 
     fn act(&self, cx: &Context, state: &mut Self::State) -> impl Future<Output = Result<(), Failure>> + Send;
 
+    fn has_started(status: &Status) -> bool;
+
+    fn note_suspension(status: &mut Status);
+
     /// Undoes what must not outlive the resource. Returns false if that has to wait until the daemon may write.
     fn let_go(&self, cx: &Context) -> impl Future<Output = Result<bool, Failure>> + Send;
 }

@@ -52,7 +52,7 @@ pub use notification::Outline;
 pub use notification::{Listener, Notification, NotificationKind};
 pub use policy::{Policy, Refusal, Review};
 pub use reconcile::Reconciler;
-pub use resource::{Common, Resource, named_kind, request_reconcile};
+pub use resource::{Resource, named_kind, request_reconcile};
 pub use stepped::Stepped;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -82,8 +82,10 @@ pub struct Settings {
     pub allow_cross_namespace_refs: bool,
     pub shard: Option<String>,
     pub default_service_account: Option<String>,
-    /// Where a resource that acts as an account still gets what the operator lends to programs.
+    /// Where a resource may act as the daemon, and gets what the operator lends to programs even if it acts as an account.
     pub trusted_namespaces: Vec<String>,
+    /// A resource that names no account acts as the daemon in every namespace.
+    pub trusts_all_namespaces: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::resource::Common;
 use super::{Failure, Retry};
-use crate::api::{Reason, Requeue};
+use crate::api::{Common, Reason, Requeue};
 
 const SHORTEST_BACK_OFF: Duration = Duration::from_millis(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Namespace;
-use tokio::time::Instant;
 
 use super::context::{cannot_deliver, objects};
 use super::outcome::Outcome;
@@ -30,12 +29,7 @@ impl Blocker {
     }
 
     pub fn into_outcome(self, reconcile: &mut Reconcile) -> Outcome {
-        let since = *reconcile.clocks.deferred_since.get_or_insert_with(Instant::now);
-        let has_written = reconcile.plan.is_some();
-        if self.brief && !has_written && since.elapsed() < reconcile.cx.resource.common.retry_interval {
-            return Outcome::Deferred;
-        }
-        Outcome::Blocked { reason: self.reason, message: self.message }
+        reconcile.block(self.reason, self.message, self.brief)
     }
 }
 

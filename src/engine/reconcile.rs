@@ -23,6 +23,7 @@ use crate::plan::list;
 use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use std::any::Any;
+use tokio::time::Instant;
 
 const MOST_CONFLICTS: usize = 5;
 
@@ -125,6 +126,11 @@ impl Reconcile {
         if self.cx.is_requested() {
             *memory = None;
         }
+        if let Some(parent) = self.cx.awaited_voucher() {
+            self.cx.wait_for(Why::Parent, &parent);
+            let message = format!("its parent {parent} has yet to apply this spec, and so to give it its rights");
+            return self.block(Reason::DependencyNotReady, message, true);
+        }
         if let Err(unwritten) = self.prepare(kind, memory).await {
             return unwritten.into_outcome();
         }
@@ -133,6 +139,16 @@ impl Reconcile {
         } else {
             kind.reconcile(self, memory).await.unwrap_or_else(Outcome::Failed)
         }
+    }
+
+    /// A wait that is expected to be `brief` is not worth a status write, unless it lasts after all.
+    pub fn block(&mut self, reason: Reason, message: String, brief: bool) -> Outcome {
+        let since = *self.clocks.deferred_since.get_or_insert_with(Instant::now);
+        let has_written = self.plan.is_some();
+        if brief && !has_written && since.elapsed() < self.cx.resource.common.retry_interval {
+            return Outcome::Deferred;
+        }
+        Outcome::Blocked { reason, message }
     }
 
     /// Sets the finalizer, and brings the resource's records under its present UID.

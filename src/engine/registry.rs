@@ -73,8 +73,7 @@ impl Engine {
             }
             let old = inner.resources.insert(new.id.clone(), new.clone());
             if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
-                let is_shared = self.settings.allow_cross_namespace_refs;
-                self.ownership.write().admit(new.member(!self.trusts(&new), is_shared));
+                self.ownership.write().admit(self.member(&new));
             }
             let moved = inner.move_pins(old.as_deref(), Some(&new));
             (old, moved)

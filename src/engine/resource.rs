@@ -1,7 +1,6 @@
 //! A moorline resource of any kind, as the engine sees it.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -10,18 +9,16 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Failure;
-use crate::api::crd::{KINDS, KindInfo, Role, STATUS_FORMAT, TERRAFORM, kind_info};
+use crate::api::crd::{KINDS, KindInfo, Role, STATUS_FORMAT, kind_info};
 use crate::api::names::{FINALIZER, GROUP, annotation, label, manager};
 use crate::api::workload::Pin;
-use crate::api::{
-    AccessFrom, ApprovalMode, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, Lifecycle, ObjectId, Reason,
-    SourceRef, Status, WaitingFor, Window, state_secret,
-};
+use crate::api::{ApprovalMode, Common, Lifecycle, ObjectId, Reason, Status, WaitingFor, Window};
 use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
 use crate::gate::{self, Closed, Windows};
 use crate::ownership::Member;
-use crate::plan::{Change, Plan, PlanView};
+use crate::plan::{Change, Plan, PlanView, secret_places};
 use sha2::{Digest, Sha256};
+use std::sync::OnceLock;
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -44,6 +41,7 @@ pub struct Resource {
     /// Only moorline's own.
     annotations: BTreeMap<&'static str, Annotation>,
     spec: Box<RawValue>,
+    essence: OnceLock<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,76 +51,13 @@ pub(super) struct Annotation {
     pub set_by: String,
 }
 
-/// The spec fields that mean the same on every kind. Reading them never fails, so that a resource with a bad spec
-/// can still be told so, and deleted.
-#[derive(Clone, Debug)]
-pub struct Common {
-    pub interval: Duration,
-    pub retry_interval: Duration,
-    pub timeout: Duration,
-    pub suspend: bool,
-    pub source: Option<ObjectId>,
-    /// For a source, those that it is made of.
-    pub upstreams: Vec<ObjectId>,
-    pub depends_on: Vec<ObjectId>,
-    pub gate: GatePolicy,
-    /// The plan that `spec.approvePlan` names.
-    pub approved_plan: Option<String>,
-    pub drift: DriftMode,
-    /// The Secret with its Terraform state. Whoever else names that has all that the state holds.
-    pub state: Option<String>,
-    pub service_account: Option<String>,
-    pub kube_config: Option<KubeConfig>,
-    pub(super) access_from: Option<AccessFrom>,
-}
-
-impl Common {
-    pub fn read(id: &ObjectId, spec: &Value) -> Self {
-        fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
-            T::deserialize(value).ok()
-        }
-        let duration =
-            |name, seconds| -> Duration { field(&spec[name]).unwrap_or(GoDuration::seconds(seconds)).into() };
-        let reference = |kind: Option<String>, namespace: Option<String>, name: &str| {
-            let namespace = namespace.filter(|namespace| !namespace.is_empty());
-            ObjectId::resource(kind.as_ref().unwrap_or(&id.kind), namespace.as_ref().unwrap_or(&id.namespace), name)
-        };
-        let dependencies: Vec<Dependency> = field(&spec["dependsOn"]).unwrap_or_default();
-        let upstreams: Vec<SourceRef> = field(&spec["sources"]).unwrap_or_default();
-        let gate = GatePolicy::of(&id.kind, spec);
-        Self {
-            upstreams: upstreams.into_iter().map(|to| reference(Some(to.kind), to.namespace, &to.name)).collect(),
-            interval: duration("interval", 600),
-            retry_interval: duration("retryInterval", 15),
-            timeout: ["install", "upgrade", "rollback", "uninstall", "test"]
-                .iter()
-                .filter_map(|action| field::<GoDuration>(&spec[action]["timeout"]).map(Duration::from))
-                .fold(duration("timeout", 300), Duration::max),
-            suspend: spec["suspend"] == true,
-            source: [&spec["sourceRef"], &spec["chartRef"], &spec["chart"]["spec"]["sourceRef"]]
-                .into_iter()
-                .find_map(field)
-                .map(|to: SourceRef| reference(Some(to.kind), to.namespace, &to.name)),
-            depends_on: dependencies.into_iter().map(|on| reference(on.kind, on.namespace, &on.name)).collect(),
-            approved_plan: field(&spec["approvePlan"]).filter(|_| gate.mode == ApprovalMode::Manual),
-            gate,
-            drift: match spec["disableDriftDetection"] == true {
-                true => DriftMode::Disabled,
-                false => field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
-            },
-            state: state_secret(&id.name, spec).filter(|_| id.kind == TERRAFORM.kind),
-            service_account: field(&spec["serviceAccountName"]),
-            kube_config: field(&spec["kubeConfig"]),
-            access_from: field(&spec["accessFrom"]),
-        }
-    }
-}
-
 impl Resource {
     pub fn read(object: &Value) -> Self {
         let (id, metadata) = (ObjectId::of(object), &object["metadata"]);
-        let known =
-            annotation::CONTROLS.into_iter().filter(|key| *key != annotation::UID).chain([annotation::OBSERVE_ONLY]);
+        let known = annotation::CONTROLS
+            .into_iter()
+            .filter(|key| *key != annotation::UID)
+            .chain([annotation::OBSERVE_ONLY, annotation::SECRETS_AT]);
         Self {
             uid: text(metadata, "/uid").to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
@@ -137,6 +72,7 @@ impl Resource {
             finalizers: Vec::deserialize(&metadata["finalizers"]).unwrap_or_default(),
             recorded_uid: metadata["annotations"][annotation::UID].as_str().map(str::to_owned),
             annotations: known.filter_map(|key| Some((key, read_annotation(metadata, key)?))).collect(),
+            essence: OnceLock::new(),
             spec: serde_json::value::to_raw_value(&object["spec"]).unwrap_or_default(),
             id,
         }
@@ -146,6 +82,20 @@ impl Resource {
         let spec: Value = serde_json::from_str(self.spec.get()).unwrap_or_default();
         serde_path_to_error::deserialize(spec)
             .map_err(|error| Failure::invalid_spec(format!("spec.{}: {}", error.path(), error.inner())))
+    }
+
+    /// See [`KindInfo::essence`].
+    pub(super) fn essence(&self) -> &str {
+        self.essence.get_or_init(|| {
+            let spec = serde_json::from_str(self.spec.get()).unwrap_or_default();
+            kind_info(&self.id.kind).and_then(|kind| kind.essence(&spec)).unwrap_or_default()
+        })
+    }
+
+    /// The secret values that its parent has put into its spec.
+    pub fn secrets(&self) -> Vec<String> {
+        let Some(places) = self.annotation(annotation::SECRETS_AT) else { return Vec::new() };
+        secret_places::read(&serde_json::from_str(self.spec.get()).unwrap_or_default(), &places.value)
     }
 
     /// Unlike the generation, it means the same after a restore.
@@ -206,13 +156,7 @@ impl Resource {
 
     /// The objects that it keeps Git from setting.
     pub fn pins(&self) -> impl Iterator<Item = (ObjectId, Pin)> {
-        self.status.workload.holds.iter().map(|hold| {
-            let group = if hold.kind == "PersistentVolumeClaim" { "" } else { "apps" };
-            (
-                ObjectId::new(group, &hold.kind, &self.id.namespace, &hold.name),
-                hold.replicas.map_or(Pin::Absent, Pin::Replicas),
-            )
-        })
+        self.status.workload.pins(&self.id.namespace)
     }
 
     /// What the ownership model needs to know of it.
@@ -232,6 +176,7 @@ impl Resource {
             is_support: kind.is_some_and(|kind| kind.role != Role::Gated),
             is_remote: common.kube_config.is_some(),
             is_tenant,
+            essence: None,
             is_ready: self.is_ready(),
             is_deleted: self.deleted_at.is_some(),
             has_finalizer: self.has_finalizer(),

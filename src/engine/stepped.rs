@@ -17,13 +17,12 @@ impl<D: SteppingDriver> Stepped<D> {
     async fn reconcile_once(&self, reconcile: &mut Reconcile, cached: &mut Cached<D>) -> Result<Outcome, Failure> {
         let (driver, resource) = (&self.0, reconcile.cx.resource.clone());
         if let Some(suspended) = reconcile.suspension(Timestamp::now()) {
-            // Time in which no one looks is not idle time.
-            reconcile.status.workload.idle_since = None;
+            D::note_suspension(&mut reconcile.status);
             return Ok(suspended);
         }
         let (spec, windows) = (resource.spec()?, resource.windows()?);
         // Only its start waits for them: what is paused must be resumed whatever else is broken.
-        if resource.status.workload.phase.is_none()
+        if !D::has_started(&resource.status)
             && let Some(blocker) = prerequisites::dependencies(&reconcile.cx, None, true)?
         {
             return Ok(blocker.into_outcome(reconcile));
@@ -91,8 +90,8 @@ impl<D: SteppingDriver> Reconciler for Stepped<D> {
         _: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
         Box::pin(async move {
-            let has_holds = !reconcile.status.workload.holds.is_empty();
-            if let Some(suspended) = reconcile.suspension(Timestamp::now()).filter(|_| has_holds) {
+            let has_pins = reconcile.cx.resource.pins().next().is_some();
+            if let Some(suspended) = reconcile.suspension(Timestamp::now()).filter(|_| has_pins) {
                 return Ok(Some(suspended));
             }
             let message = "teardown waits until the daemon runs without --observe".to_owned();

@@ -150,15 +150,16 @@ impl Tracked {
                     "a bug in moorline ended the reconcile; see its log",
                 ))
             });
-        let outcome = match reconcile.is_chore(&outcome) {
-            false => outcome,
-            true => tokio::select! {
+        let outcome = if reconcile.is_chore(&outcome) {
+            tokio::select! {
                 biased;
                 () = worker.make_way() => outcome,
                 () = engine.stopping.cancelled() => outcome,
                 // The next reconcile does the chore, and may have more to do.
                 () = engine.queue.until_due(&resource.id) => Outcome::Deferred,
-            },
+            }
+        } else {
+            outcome
         };
         let outcome = Box::pin(reconcile.conclude(outcome)).await;
         debug!(resource = %resource.id, ?outcome, "reconcile ended");

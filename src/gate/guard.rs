@@ -2,12 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::data::contains_data;
 use crate::api::ObjectId;
 use crate::plan::{Action, Change, Guard};
-
-pub fn contains_data(id: &ObjectId) -> bool {
-    id.is_namespace() || id.is_crd() || id.is("", "PersistentVolume") || id.is("", "PersistentVolumeClaim")
-}
 
 fn is_mass_prune(deleted: usize, of: usize) -> bool {
     deleted > 0 && (deleted >= of || of >= 10 && deleted * 2 > of)
@@ -21,16 +18,25 @@ pub struct Owned {
     pub was_guarded: bool,
     /// Git has dropped it, and it will be left in place.
     pub is_left: bool,
+    /// How many objects it stands for: itself, and for a child also all below it.
+    pub size: usize,
+    /// How many of those its delete would remove.
+    pub removed: usize,
 }
 
-/// Marks the deletes and replacements that must wait for a person.
+/// Marks the deletes and replacements that must wait for a person. A teardown is meant to delete all, so for that the
+/// `inventory` is left empty.
 pub fn mark(changes: &mut [Change], inventory: &HashMap<&ObjectId, Owned>) {
     let deletes = || changes.iter().filter(|change| change.action == Action::Delete);
     let deleted: Vec<&Owned> = deletes().filter_map(|change| inventory.get(&change.object)).collect();
     let at_stake: Vec<&Owned> = inventory.values().filter(|owned| !owned.is_left).collect();
     let established = |objects: &[&Owned]| objects.iter().filter(|owned| !owned.is_newcomer).count();
-    let is_mass = is_mass_prune(deletes().count(), at_stake.len())
+    let is_mass = is_mass_prune(deleted.len(), at_stake.len())
         || is_mass_prune(established(&deleted), established(&at_stake))
+        || is_mass_prune(
+            deleted.iter().map(|owned| owned.removed).sum(),
+            at_stake.iter().map(|owned| owned.size).sum(),
+        )
         || deleted.iter().any(|owned| owned.was_guarded);
     // The deletes wait together, so that a reviewer sees a whole removal and rejecting it loses nothing.
     let loses_data = deletes().any(|change| contains_data(&change.object) || change.guard.is_some());

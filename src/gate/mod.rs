@@ -1,5 +1,6 @@
 //! Decides whether a change may be written, and who must agree first. Nothing here does any I/O.
 
+pub mod data;
 mod decision;
 pub mod guard;
 mod permit;

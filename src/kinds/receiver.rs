@@ -42,9 +42,10 @@ impl IntegrationDriver for Receivers {
         let entry = Entry { uid: uid.clone(), generation: *generation, token: token.clone().ok() };
         self.0.0.send_modify(|entries| drop(entries.insert(id.clone(), entry)));
         token?;
-        Ok(match cx.resource.is_observe_only() {
-            true => "refuses every request until its parent has applied it".to_owned(),
-            false => format!("takes requests at /hooks/{}/{}", id.namespace, id.name),
+        Ok(if cx.resource.is_observe_only() {
+            "refuses every request until its parent has applied it".to_owned()
+        } else {
+            format!("takes requests at /hooks/{}/{}", id.namespace, id.name)
         })
     }
 

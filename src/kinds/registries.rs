@@ -189,9 +189,10 @@ impl SourceDriver for HelmRepositories {
     /// An index can be had again only for as long as it is unchanged.
     async fn fetch_again(&self, cx: &Context, spec: &HelmRepositorySpec, revision: &str) -> Result<(), Failure> {
         let mut state = State::default();
-        match charts::is_registry(&spec.url) {
-            true => state.artifact(cx, revision.to_owned(), async { Ok(BTreeMap::new()) }).await.map(drop),
-            false => self.fetch(cx, spec, &mut state).await.map(drop),
+        if charts::is_registry(&spec.url) {
+            state.artifact(cx, revision.to_owned(), async { Ok(BTreeMap::new()) }).await.map(drop)
+        } else {
+            self.fetch(cx, spec, &mut state).await.map(drop)
         }
     }
 }

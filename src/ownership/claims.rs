@@ -1,6 +1,6 @@
 //! What the model is told about a resource: the facts of its spec, and the claims that it publishes after rendering.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,8 @@ pub struct Member {
     pub is_remote: bool,
     /// Its authors are not trusted, so its silence holds up fewer deletes.
     pub is_tenant: bool,
+    /// The digest of its spec, if a parent's voucher for that would make it no tenant.
+    pub essence: Option<String>,
     pub is_ready: bool,
     pub is_deleted: bool,
     /// Without its finalizer, it cannot have applied anything.
@@ -69,6 +71,8 @@ pub struct Claims {
     pub unsettled: HashSet<ObjectId>,
     /// Those of them that may want other objects after that change.
     pub pending: Vec<PendingChild>,
+    /// The children that get the daemon's rights through it, each with the digest of the spec that it has applied.
+    pub vouchers: BTreeSet<(ObjectId, String)>,
     /// The resources whose health it waits for.
     pub awaits: Vec<ObjectId>,
 }

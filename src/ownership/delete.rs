@@ -161,8 +161,10 @@ impl Snapshot {
             let wanted = claims.and_then(|claims| claims.wants.iter().filter(|id| container.contains(id)).min());
             let has_retired = claims.is_some_and(|claims| claims.retired.iter().any(|id| container.contains(id)));
             let (may_want, may_have) = match self.knowledge(other) {
-                Knowledge::Unknown if applies_here => (!other.is_tenant || other.has_finalizer, other.has_finalizer),
-                Knowledge::Stale if applies_here => (!other.is_tenant, has_retired),
+                Knowledge::Unknown if applies_here => {
+                    (!self.is_tenant(other) || other.has_finalizer, other.has_finalizer)
+                }
+                Knowledge::Stale if applies_here => (!self.is_tenant(other), has_retired),
                 _ => (false, has_retired),
             };
             let inside = wanted.or(lives_in_it.then_some(&other.id));

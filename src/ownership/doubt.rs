@@ -80,7 +80,7 @@ impl Snapshot {
             let id = || other.id.clone();
             let doubt = match self.knowledge(other) {
                 // After a restart, nothing is deleted until the shard's resources have said what they have.
-                Knowledge::Unknown if other.shard == owner.shard && !other.is_tenant => Doubt::NotRendered(id()),
+                Knowledge::Unknown if other.shard == owner.shard && !self.is_tenant(other) => Doubt::NotRendered(id()),
                 Knowledge::Unknown | Knowledge::Stale if is_related(other) => Doubt::NotRendered(id()),
                 Knowledge::Unknown | Knowledge::Stale => continue,
                 Knowledge::Current(published) => {
@@ -164,7 +164,7 @@ impl Snapshot {
     /// Anyone can set the labels that name a parent, so the parent must agree, or be unable to say.
     fn is_applied_by_parent(&self, member: &Member) -> bool {
         let Some(parent) = self.parent(member) else { return false };
-        self.has(&parent.id, &member.id) || self.claims(&parent.id).is_none() && !member.is_tenant
+        self.has(&parent.id, &member.id) || self.claims(&parent.id).is_none() && !self.is_tenant(member)
     }
 
     /// What may yet keep a resource that is leaving: the doubts that its parent's delete waits for.

@@ -14,6 +14,7 @@ mod delete;
 mod doubt;
 mod graph;
 mod owner;
+mod rights;
 #[cfg(test)]
 mod simulation;
 mod snapshot;
@@ -27,4 +28,4 @@ pub use doubt::Doubt;
 pub use graph::{ParentWait, cycle};
 pub use owner::Owner;
 pub use snapshot::Snapshot;
-pub use teardown::Loss;
+pub use teardown::{Extent, Loss};

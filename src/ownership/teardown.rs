@@ -2,19 +2,31 @@
 
 use std::collections::HashSet;
 
-use super::claims::Member;
+use super::claims::{Claims, Member};
 use super::graph::{cycle, reaches};
 use super::snapshot::Snapshot;
 use crate::api::{ObjectId, Why};
 use crate::cluster::HOME;
+use std::collections::BTreeSet;
 
 /// Why a child must not be deleted with no one asked.
 #[derive(Debug, PartialEq)]
 pub enum Loss {
-    /// Its teardown deletes this object, which holds data.
-    Data(ObjectId),
+    /// Its teardown deletes these objects, which hold data.
+    Data(BTreeSet<ObjectId>),
     /// Its objects go to this resource, whose gate is looser.
     Oversight(ObjectId),
+}
+
+/// What an object counts for in the guard against mass deletes.
+#[derive(Debug, PartialEq)]
+pub struct Extent {
+    pub size: usize,
+    pub removed: usize,
+}
+
+impl Extent {
+    pub const ONE: Self = Self { size: 1, removed: 1 };
 }
 
 /// A moment in a resource's teardown.
@@ -29,10 +41,26 @@ enum Moment<'a> {
 
 impl Snapshot {
     pub fn loss(&self, child: &ObjectId) -> Option<Loss> {
-        self.lost_data(child).map(Loss::Data).or_else(|| self.looser_heir(child).map(Loss::Oversight))
+        let data = self.lost(child, |claims| claims.data.iter().collect());
+        if data.is_empty() { self.looser_heir(child).map(Loss::Oversight) } else { Some(Loss::Data(data)) }
     }
 
-    fn lost_data(&self, child: &ObjectId) -> Option<ObjectId> {
+    /// How many objects a child stands for. Those that go with it are counted only if it `is_deleted`.
+    pub fn extent(&self, child: &ObjectId, is_deleted: bool) -> Extent {
+        let (mut ahead, mut seen, mut size) = (vec![child], HashSet::new(), 1);
+        while let Some(id) = ahead.pop() {
+            if let Some(claims) = self.claims(id).filter(|_| seen.insert(id)) {
+                size += claims.wants.len() + claims.retired.len();
+                ahead.extend(&claims.takes_along);
+            }
+        }
+        let removed =
+            if is_deleted { self.lost(child, |claims| claims.wants.union(&claims.retired).collect()).len() } else { 0 };
+        Extent { size, removed: removed + 1 }
+    }
+
+    /// Those of the objects that `select` picks, in `child` and below it, that would go with no one asked.
+    fn lost(&self, child: &ObjectId, select: impl Fn(&Claims) -> Vec<&ObjectId>) -> BTreeSet<ObjectId> {
         // What a resource wanted at an earlier revision, it may be about to drop.
         let is_rescued = |place: &str, object: &ObjectId| {
             self.claimants(place, object).any(|heir| {
@@ -46,10 +74,10 @@ impl Snapshot {
             let claims = &published.claims;
             if !claims.needs_no_guard {
                 ahead.extend(claims.takes_along.iter().filter(|child| !is_rescued(HOME, child)));
-                lost.extend(claims.data.iter().filter(|object| !is_rescued(&published.place, object)));
+                lost.extend(select(claims).into_iter().filter(|object| !is_rescued(&published.place, object)));
             }
         }
-        lost.into_iter().min().cloned()
+        lost.into_iter().cloned().collect()
     }
 
     /// Whether something between `member` and its ancestor `top` is wanted by a resource outside that family.

@@ -23,6 +23,7 @@ pub(super) fn member(id: &ObjectId) -> Member {
         is_support: false,
         is_remote: false,
         is_tenant: false,
+        essence: None,
         is_ready: true,
         is_deleted: false,
         has_finalizer: true,
@@ -245,12 +246,23 @@ fn only_a_resource_that_stays_rescues_a_volume() {
             .loss(&id("a"))
     };
     assert_eq!(loss("a", resource("b").has("n/v")), None);
-    assert_eq!(loss("a b", resource("b").has("n/v")), Some(Loss::Data(id("n/v"))));
-    assert_eq!(loss("a", resource("b").has("n/v").stale()), Some(Loss::Data(id("n/v"))));
+    assert_eq!(loss("a b", resource("b").has("n/v")), Some(Loss::Data(ids("n/v"))));
+    assert_eq!(loss("a", resource("b").has("n/v").stale()), Some(Loss::Data(ids("n/v"))));
 
     let manual = GatePolicy::of("Kustomization", &json!({"approvePlan": "manual"}));
     let gated = resource("a").has("n/v").with(|member| member.gate = manual);
     assert_eq!(estate([gated, resource("b").has("n/v")]).loss(&id("a")), Some(Loss::Oversight(id("b"))));
+}
+
+#[test]
+fn a_child_counts_for_all_below_it_that_no_one_takes_over() {
+    let snapshot = estate([
+        resource("top").has("a").drops("a"),
+        resource("a").under("top").has("n/1 n/2 b"),
+        resource("b").under("a").has("n/3 n/4"),
+        resource("heir").has("n/4"),
+    ]);
+    assert_eq!(snapshot.extent(&id("a"), true), Extent { size: 6, removed: 5 });
 }
 
 #[test]

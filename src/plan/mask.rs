@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::{Difference, FieldChange};
 use crate::api::ObjectId;
+use crate::api::names::annotation;
+use percent_encoding::percent_decode_str;
 
 pub const MASK: &str = "***";
 /// A shorter value, such as `1` or `true`, is found inside so much else that masking it there would reveal it.
@@ -37,8 +39,12 @@ pub struct Masker {
 impl Masker {
     pub fn new(secrets: impl IntoIterator<Item = Vec<u8>>) -> Result<Self, BuildError> {
         let (mut patterns, mut whole) = (BTreeSet::new(), BTreeSet::new());
-        for secret in secrets {
-            let forms = Self::forms(&secret);
+        let with_parts = |secret: Vec<u8>| {
+            let parts = credentials_in(&String::from_utf8_lossy(&secret));
+            parts.into_iter().map(String::into_bytes).chain([secret])
+        };
+        for secret in secrets.into_iter().flat_map(with_parts) {
+            let forms = Self::whole_forms(&secret);
             if String::from_utf8_lossy(&secret).trim().len() >= SHORTEST_INSIDE_TEXT {
                 patterns.extend(forms);
             } else {
@@ -51,8 +57,13 @@ impl Masker {
         Ok(Self { inside_text, long, whole })
     }
 
-    /// The ways in which a secret may be written.
+    /// The ways in which a secret, or the password in it, may be written.
     pub fn forms(secret: &[u8]) -> Vec<String> {
+        let parts = credentials_in(&String::from_utf8_lossy(secret));
+        parts.iter().map(String::as_bytes).chain([secret]).flat_map(Self::whole_forms).collect()
+    }
+
+    fn whole_forms(secret: &[u8]) -> Vec<String> {
         let text = String::from_utf8_lossy(secret);
         let text = text.trim();
         if text.len() < SHORTEST_WHOLE {
@@ -92,7 +103,7 @@ impl Masker {
     pub fn field(&self, object: &ObjectId, difference: Difference) -> FieldChange {
         let Difference { path, before, after } = difference;
         let secret_data = object.is_secret() && !["metadata", "type", "immutable"].iter().any(|p| path.starts_with(p));
-        let hidden = secret_data || path.contains(LAST_APPLIED);
+        let hidden = secret_data || path.contains(LAST_APPLIED) || path.contains(annotation::SECRETS_AT);
         let show = |value: Value| if hidden { Value::from(MASK) } else { self.value(value) };
         FieldChange { before: before.map(show), after: after.map(show), path: self.scrub(&path) }
     }
@@ -107,6 +118,32 @@ impl Masker {
             other => other,
         }
     }
+}
+
+/// The passwords in a URL, a connection string or `user:password`. Modules and charts cut these out.
+fn credentials_in(secret: &str) -> Vec<String> {
+    let secret = secret.trim();
+    if secret.len() > LONGEST_IN_AUTOMATON || secret.contains('\n') {
+        return Vec::new();
+    }
+    let after_scheme = secret.split_once("://").map(|(_, rest)| rest);
+    let login = match (after_scheme.unwrap_or(secret).rsplit_once('@'), after_scheme) {
+        // A token may stand in place of the user.
+        (Some((login, _)), Some(_)) if !login.contains(':') => Some(login).filter(|token| token.len() >= 16),
+        (Some((login, _)), _) => login.split_once(':').map(|(_, password)| password),
+        // Not `host:port`, and not a sentence.
+        (None, None) => secret.split_once(':').map(|(_, password)| password).filter(|password| {
+            password.len() >= SHORTEST_INSIDE_TEXT && !secret.contains([' ', '"', '/']) && !password.contains(':')
+        }),
+        (None, Some(_)) => None,
+    };
+    let is_credential = |name: &str| {
+        ["pass", "pwd", "secret", "token", "key", "sig"].iter().any(|word| name.to_lowercase().contains(word))
+    };
+    let pairs = secret.split([';', '&', '?', ' ']).filter_map(|pair| pair.split_once('='));
+    let values = pairs.filter(|(name, _)| is_credential(name)).map(|(_, value)| value.trim_matches(['"', '\'']));
+    let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    login.into_iter().chain(values).flat_map(|part| [part.to_owned(), decoded(part)]).collect()
 }
 
 /// How `secret` shows in the base64 of a longer text, such as `user:password`, at each of the three alignments.
@@ -165,5 +202,23 @@ mod tests {
         let difference = Difference { path: "data.key".into(), before: Some(json!("eA==")), after: None };
         let field = Masker::default().field(&ObjectId::new("", "Secret", "a", "b"), difference);
         assert_eq!((field.before, field.after), (Some(json!("***")), None));
+    }
+
+    #[test]
+    fn a_password_that_is_cut_out_of_a_secret_is_masked() {
+        for (secret, text, shown) in [
+            (
+                "postgres://app:s3cr%2Ft-pw@db.internal/shop",
+                "app s3cr%2Ft-pw s3cr/t-pw db.internal",
+                "app *** *** db.internal",
+            ),
+            ("app:hunter22@tcp(db:3306)/shop", "hunter22", "***"),
+            ("Server=db.internal;Password=hunter22;", "db.internal hunter22", "db.internal ***"),
+            ("https://store.internal/blob?sv=2024-01&sig=abcdef12", "2024-01 abcdef12", "2024-01 ***"),
+            ("admin:hunter22", "hunter22", "***"),
+            ("db.internal:5432", "\"5432\"", "\"5432\""),
+        ] {
+            assert_eq!(Masker::new([secret.into()]).unwrap().scrub(text), shown);
+        }
     }
 }

@@ -4,6 +4,7 @@ mod change;
 mod diff;
 mod mask;
 mod record;
+pub mod secret_places;
 mod text;
 mod view;
 

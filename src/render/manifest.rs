@@ -10,7 +10,9 @@ use sha2::{Digest, Sha256};
 
 use super::yaml::Document;
 use super::{Problem, Rendered, Variables, secrets, sops};
+use crate::api::crd::kind_info;
 use crate::api::{CommonMetadata, ObjectId};
+use std::sync::OnceLock;
 
 /// The server sets these. They are in manifests that were exported from a cluster.
 const SERVER_METADATA: [&str; 6] =
@@ -42,6 +44,7 @@ pub struct Manifest {
     pub secrets: Vec<String>,
     file: Arc<str>,
     line: usize,
+    essence: OnceLock<Option<Box<str>>>,
 }
 
 impl Manifest {
@@ -55,16 +58,41 @@ impl Manifest {
             secrets,
             file,
             line,
+            essence: OnceLock::new(),
         }
     }
 
     /// An object that was stored when it was applied.
     pub fn stored(id: ObjectId, api_version: String, json: Arc<RawValue>, secrets: Vec<String>) -> Self {
-        Self { id, api_version, digest: Sha256::digest(json.get()).into(), json, secrets, file: "".into(), line: 0 }
+        Self {
+            id,
+            api_version,
+            digest: Sha256::digest(json.get()).into(),
+            json,
+            secrets,
+            file: "".into(),
+            line: 0,
+            essence: OnceLock::new(),
+        }
     }
 
     pub fn value(&self) -> Value {
         serde_json::from_str(self.json.get()).unwrap_or_default()
+    }
+
+    /// For a moorline resource: see [`crate::api::crd::KindInfo::essence`].
+    pub fn essence(&self) -> Option<&str> {
+        self.essence.get_or_init(|| Some(kind_info(&self.id.kind)?.essence(&self.value()["spec"])?.into())).as_deref()
+    }
+
+    /// Notes which of `secrets` it holds.
+    pub fn with_secrets(self: Arc<Self>, secrets: &[String]) -> Arc<Self> {
+        if secrets.is_empty() {
+            return self;
+        }
+        let object = self.value();
+        let all = [self.secrets.clone(), secrets::within(&object, secrets)].concat();
+        Arc::new(Self::new(&object, all, self.file.clone(), self.line))
     }
 
     /// A cheap test, to spare parsing a large object.

@@ -4,7 +4,7 @@ use std::io;
 
 use super::Problem;
 use crate::source::paths::{find, in_directory, resolve};
-use crate::source::{File, Tree};
+use crate::source::{File, Missing, Tree};
 
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -27,7 +27,7 @@ pub fn kustomizations_in<'a>(tree: &'a dyn Tree, directory: &str) -> impl Iterat
 /// The files at or below `path`.
 pub fn below<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Result<&'a [File], Problem>> {
     let Some(resolved) = resolve(tree, path)? else {
-        return Ok(Err(Problem::in_file(path, "the path leads outside the repository")));
+        return Ok(Err(dead_end(tree, path, "the path leads outside the repository")?));
     };
     let files = find(tree, &resolved).map_or_else(|| in_directory(tree, &resolved), std::slice::from_ref);
     if files.is_empty() && !resolved.is_empty() {
@@ -42,7 +42,18 @@ pub fn follow<'a>(tree: &'a dyn Tree, file: &'a File) -> io::Result<Result<&'a F
         return Ok(Ok(file));
     }
     let target = resolve(tree, &file.path)?.and_then(|path| find(tree, &path));
-    Ok(target.ok_or_else(|| Problem::in_file(&file.path, "the link does not lead to a file in the repository")))
+    match target {
+        Some(target) => Ok(Ok(target)),
+        None => Ok(Err(dead_end(tree, &file.path, "the link does not lead to a file in the repository")?)),
+    }
+}
+
+/// Why there is nothing at `path`.
+pub fn dead_end(tree: &dyn Tree, path: &str, otherwise: &str) -> io::Result<Problem> {
+    Ok(match Missing::on_the_way(tree, path)? {
+        Some((path, missing)) => Problem::in_file(path, missing.to_string()),
+        None => Problem::in_file(path, otherwise),
+    })
 }
 
 pub fn leads_to_directory(tree: &dyn Tree, link: &File) -> io::Result<bool> {

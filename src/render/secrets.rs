@@ -30,7 +30,7 @@ pub fn of_secret(object: &Value, into: &mut Vec<String>) {
     }
 }
 
-/// `secrets`, and what a template's usual functions make of them: `nindent`, `toYaml`, `urlquery`, and printing a number.
+/// `secrets`, and what a template's usual functions make of them: `nindent`, `toYaml`, `urlquery`, `upper`, `lower`, and printing a number.
 pub fn as_templated(secrets: &[String]) -> Vec<String> {
     let mut all = BTreeSet::from_iter(secrets.iter().cloned());
     for secret in secrets {
@@ -38,6 +38,9 @@ pub fn as_templated(secrets: &[String]) -> Vec<String> {
         all.extend(lines.flat_map(|line| [line.to_owned(), line.replace('\'', "''")]));
         let escaped = utf8_percent_encode(secret, ESCAPED_BY_GO).to_string();
         all.extend([escaped.replace("%20", "+"), escaped]);
+        if secret.len() >= SHORTEST_INSIDE_TEXT {
+            all.extend([secret.to_uppercase(), secret.to_lowercase()]);
+        }
         let number = secret.parse::<f64>().map(|number| format!("{number:e}")).unwrap_or_default();
         all.extend(number.split_once('e').map(|(digits, power)| format!("{digits}e+{power:0>2}")));
     }

@@ -7,7 +7,7 @@ use super::kustomize::files_read;
 use super::paths::{self, is_kustomization, join, kustomizations_in, split};
 use super::{Problem, Rendered, read_document};
 use crate::source::paths::{find, in_directory, resolve};
-use crate::source::{File, Tree};
+use crate::source::{File, Missing, Tree};
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -140,14 +140,28 @@ impl<'a> Survey<'a> {
             return Ok(());
         }
         if !is_manifest_name(&file.path) {
-            if file.link && paths::leads_to_directory(tree, file)? {
-                self.findings.skipped.push(Problem::in_file(&file.path, "a link to a directory is not followed"));
-            }
-            return Ok(());
+            return if file.link { self.check_link(tree, file) } else { Ok(()) };
         }
         match paths::follow(tree, file)? {
             Ok(content) => self.files.push((&file.path, content)),
             Err(problem) => self.findings.problems.push(problem),
+        }
+        Ok(())
+    }
+
+    /// A link to a directory is not followed. If manifests may be behind it, skipping it would prune their objects.
+    fn check_link(&mut self, tree: &dyn Tree, link: &File) -> io::Result<()> {
+        let target = resolve(tree, &link.path)?;
+        let behind = target.as_ref().map_or(&[][..], |target| in_directory(tree, target));
+        let is_read_anyway = |file: &File| self.top.is_empty() || file.path.starts_with(&join(&self.top, ""));
+        if behind.iter().any(|file| (is_manifest_name(&file.path) || file.link) && !is_read_anyway(file)) {
+            let cause =
+                "a link to a directory of manifests is not followed; name that directory in a kustomization file";
+            self.findings.problems.push(Problem::in_file(&link.path, cause));
+        } else if !behind.is_empty() {
+            self.findings.skipped.push(Problem::in_file(&link.path, "a link to a directory is not followed"));
+        } else if Missing::on_the_way(tree, &link.path)?.is_none_or(|(_, missing)| missing != Missing::Lfs) {
+            self.findings.problems.extend(paths::follow(tree, link)?.err());
         }
         Ok(())
     }

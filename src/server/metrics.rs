@@ -13,6 +13,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::Server;
+use super::listen::Peer;
 use super::problem::{self, Problem};
 use crate::api::Reason;
 use crate::api::crd::KINDS;
@@ -20,6 +21,21 @@ use crate::engine::Engine;
 use crate::insight::Standing;
 use crate::metrics::{Labels, METRICS, labels_of};
 use crate::process::blocking;
+use axum::extract::Request;
+use axum::middleware::Next;
+
+/// The main port is exposed for webhooks, and the metrics name every resource.
+pub async fn refuse_strangers(request: Request, next: Next) -> Result<Response, Problem> {
+    let is_relayed =
+        ["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| request.headers().contains_key(*name));
+    if is_relayed || !Peer::of(&request).to_canonical().is_loopback() {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "on this port, metrics are for this machine alone; see --metrics-listen",
+        ));
+    }
+    Ok(next.run(request).await)
+}
 
 pub async fn serve(State(server): State<Arc<Server>>) -> Result<Response, Problem> {
     let engine = server.backend()?.engine.clone();

@@ -70,11 +70,16 @@ impl Server {
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(async |State(server): State<Arc<Self>>| server.backend().map(|_| "ok\n")))
             .route("/hooks/{namespace}/{receiver}", post(hooks::receive))
-            .route("/metrics", get(metrics::serve))
+            .route("/metrics", get(metrics::serve).layer(from_fn(metrics::refuse_strangers)))
             .nest("/api/v1", api::routes(&self).layer(from_fn(origin::refuse_other_sites)))
             .merge(pages::routes(&self))
             .layer(map_response(problem::for_bare_errors));
         listen::serve(listener, routes.with_state(self)).await;
+    }
+
+    /// Nothing but the metrics, for a port that only the monitoring reaches.
+    pub async fn serve_metrics(self: Arc<Self>, listener: TcpListener) {
+        listen::serve(listener, Router::new().route("/metrics", get(metrics::serve)).with_state(self)).await;
     }
 
     fn backend(&self) -> Result<&Backend, Problem> {

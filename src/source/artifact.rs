@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::{File, Tree};
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const MOST_BYTES: u64 = 2 << 30;
 const MOST_FILES: usize = 500_000;
 pub(super) const EXTENSION: &str = "artifact";

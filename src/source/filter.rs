@@ -10,9 +10,8 @@ use crate::text;
 
 pub const IGNORE_FILE: &str = ".sourceignore";
 
-/// Media, archives and the configuration of tools that live beside manifests.
-const DEFAULTS: &str = "*.gif\n*.jpeg\n*.jpg\n*.png\n*.flv\n*.wmv\n*.tar.gz\n*.zip\n\
-    .circleci/\n.github/\n.gitlab-ci.yml\n.drone.yml\n.travis.yml\nappveyor.yml\ncloudbuild.yaml\n\
+/// The configuration of tools that live beside manifests.
+const DEFAULTS: &str = ".circleci/\n.github/\n.gitlab-ci.yml\n.drone.yml\n.travis.yml\nappveyor.yml\ncloudbuild.yaml\n\
     codeship-services.yml\ncodeship-steps.yml\n.flux.yaml\n.goreleaser.yml\n.sops.yaml\n";
 
 #[derive(Debug, thiserror::Error)]
@@ -92,7 +91,7 @@ mod tests {
         let filter = Filter::new("!keep.md").unwrap().with("", b"\xef\xbb\xbf*.md\r\n*.txt\r\n").unwrap();
         let filter = filter.with("app/", b"!/notes.txt\n").unwrap();
         let paths = ["app/a.md", "app/keep.md", "app/notes.txt", "app/x/notes.txt", "app/logo.png", "app/a.yaml"];
-        assert_eq!(paths.map(|path| filter.excludes(path, false)), [true, false, false, true, true, false]);
+        assert_eq!(paths.map(|path| filter.excludes(path, false)), [true, false, false, true, false, false]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod filter;
 pub mod git;
 pub mod github_app;
 mod memory;
+mod missing;
 pub mod oci;
 pub mod paths;
 pub mod tarball;
@@ -24,6 +25,7 @@ pub use cache::{Cache, remove_all_but};
 pub use directory::Directory;
 pub use filter::leave_out_ignored;
 pub use memory::Memory;
+pub use missing::Missing;
 use serde::{Deserialize, Serialize};
 pub use versions::Range;
 

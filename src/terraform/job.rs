@@ -172,6 +172,12 @@ impl Job {
         Self { module, given, options, digests, requirements }
     }
 
+    /// Adds values that are secret though they stand in the spec.
+    pub fn with_secrets(mut self, secrets: &[String]) -> Self {
+        secrets.iter().for_each(|secret| self.given.secrets.add(secret));
+        self
+    }
+
     pub fn secrets(&self) -> &Secrets {
         &self.given.secrets
     }

@@ -12,8 +12,8 @@ use super::module::{LOCK_FILE, join};
 use super::{Backend, Job};
 use crate::source::paths::{find, resolve};
 
-/// tofu-controller's name for it, and so its place among the module's own `.auto.tfvars` files.
-const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
+/// tofu loads such files by name, so this comes after the module's own and before the copies of `tfVarsFiles`.
+const VARIABLES_FILE: &str = "zzz-moorline--spec.auto.tfvars.json";
 pub const RESCUE_FILE: &str = "errored.tfstate";
 
 pub enum Entry {

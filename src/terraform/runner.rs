@@ -11,10 +11,12 @@ use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
+use super::workdir::make_private;
 use crate::api::ObjectId;
 use crate::process::{self, Confinement, Limits, Orphan, SYSTEM, blocking};
 use crate::source::remove_all_but;
 use crate::term::Term;
+use std::io::Write;
 
 const SINKS: [&str; 2] = ["/dev/null", "/dev/zero"];
 /// For each stream of one run.
@@ -224,6 +226,20 @@ impl Runner {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::Disk(error)),
         }
+    }
+
+    /// Puts a rescued state that was kept elsewhere onto this disk.
+    pub async fn restore_rescue(&self, owner: &ObjectId, state: String) -> Result<PathBuf, Error> {
+        let (directory, path) = (self.keep(owner), self.rescue(owner));
+        let write = move || {
+            make_private(&directory)?;
+            // Whole or not at all, and never through a link that the module has left.
+            let mut file = tempfile::NamedTempFile::new_in(&directory)?;
+            file.write_all(state.as_bytes())?;
+            file.persist(&path)?;
+            Ok(path)
+        };
+        blocking(write).await.map_err(Error::Disk)
     }
 
     /// Waits for a run that an earlier daemon began. Returns false if this one is stopping.

@@ -22,9 +22,12 @@ use super::layout::{Entry, Layout, RESCUE_FILE, with_workspace};
 use super::module::LOCK_FILE;
 use crate::process::{Confinement, blocking};
 use crate::source::remove_all_but;
+use std::io::Read;
 
 /// The path of a provider's socket must fit into 108 bytes.
 const LONGEST_TEMPORARY: usize = 50;
+
+const LARGEST_LOCK_FILE: u64 = 1 << 20;
 
 /// As in a checkout, since an archive of the files records their modes.
 const PLAIN: u32 = 0o644;
@@ -121,18 +124,31 @@ impl Workdir {
         tokio::fs::read(self.top.join("initialised")).await.is_ok_and(|last| last == stamp.as_bytes())
     }
 
-    /// Empties `data/`, and puts the module's lock file in place. Returns whether one is there that an earlier `init`
-    /// made, as it does unless `unlocked`.
-    pub async fn before_init(&self, unlocked: bool) -> io::Result<bool> {
+    /// Empties `data/`, and puts the module's lock file in place. Without one in Git, that is the one which an earlier
+    /// `init` has `chosen`, unless `unlocked`. Returns whether such a one is there.
+    pub async fn before_init(&self, chosen: Option<String>, unlocked: bool) -> io::Result<bool> {
         tokio::fs::write(self.top.join("initialised"), "").await?;
         let (committed, data, lock) = (self.lock_file.clone(), self.data(), self.module.join(LOCK_FILE));
         self.inside(move || {
             fs::read_dir(data)?.try_for_each(|entry| remove(&entry?.path()))?;
-            match committed {
-                Some(committed) => put(&lock, &committed, PLAIN).map(|()| false),
-                None if unlocked => remove(&lock).map(|()| false),
-                None => Ok(lock.exists()),
+            match (committed, chosen) {
+                (Some(committed), _) => put(&lock, &committed, PLAIN).map(|()| false),
+                _ if unlocked => remove(&lock).map(|()| false),
+                (None, Some(chosen)) => put(&lock, chosen.as_bytes(), PLAIN).map(|()| true),
+                (None, None) => Ok(lock.exists()),
             }
+        })
+        .await
+    }
+
+    /// The lock file that `init` has made, if Git has none.
+    pub async fn chosen_versions(&self) -> io::Result<Option<String>> {
+        if self.lock_file.is_some() {
+            return Ok(None);
+        }
+        let lock = self.module.join(LOCK_FILE);
+        self.inside(move || {
+            Ok(fs::File::open(lock).and_then(|file| io::read_to_string(file.take(LARGEST_LOCK_FILE))).ok())
         })
         .await
     }

@@ -36,7 +36,7 @@ fn a_resource_is_created_polled_replaced_and_deleted() {
     let metadata = editor.call("PUT kustomizations/app", edited).json(202)["metadata"].take();
     assert_eq!(
         (metadata["annotations"].as_object().unwrap().len(), &metadata["finalizers"][0]),
-        (2, &json!("moorline.dev/teardown"))
+        (3, &json!("moorline.dev/teardown"))
     );
 
     w.create(kustomization("other", json!({})));

@@ -15,6 +15,7 @@ mod check;
 mod command_line;
 mod corpus;
 mod cost;
+mod defaults;
 mod dependencies;
 mod drift;
 mod environments;

@@ -139,12 +139,14 @@ fn a_vault_token_opens_a_file_but_only_at_an_allowed_address() {
     let vault = Service::vault(w.directory.path(), "test-only-token");
     let key = format!("--hc-vault-transit=http://{}/v1/sops/keys/app", vault.address);
     encrypt(&w, "app/login.yaml", secret("login", json!({"password": "correct-horse"})), &[&key, ONLY_DATA]);
-    w.create(secret(
-        "keys",
-        json!({"sops.vault-token": "test-only-token\n", "sops.vault-allowlist": "https://vault.invalid"}),
-    ));
+    w.create(secret("keys", json!({"sops.vault-token": "test-only-token\n"})));
     w.deploy("app", decrypting(json!({})));
     assert_has(w.wait("ks/app", "DecryptionFailed").message(), "llowlist");
+    // The beginning of the port's number is not the address.
+    let address = vault.address.to_string();
+    let almost = format!("http://{}", &address[..address.len() - 1]);
+    w.patch("secret/keys", json!({"stringData": {"sops.vault-allowlist": almost}}));
+    assert_has(w.reconcile("ks/app").message(), "llowlist");
     w.patch("secret/keys", json!({"stringData": {"sops.vault-allowlist": format!("http://{}", vault.address)}}));
     w.wait("ks/app", "Succeeded");
     assert_eq!(w.key("login", "password"), "correct-horse");

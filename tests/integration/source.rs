@@ -216,10 +216,10 @@ fn ignore_rules_and_submodules_decide_what_is_rendered() {
     for name in ["kept", "by-spec", "by-file"] {
         w.repo.write(&format!("app/{name}.yaml"), config_map(name, "1"));
     }
-    w.synced("app", json!({}));
-    assert_eq!(["kept", "by-spec", "by-file", "shared"].map(|name| w.value(name)), ["1", "", "", ""]);
+    assert_has(w.attempted("ks/app", &w.deploy("app", json!({})), "BuildFailed").message(), "recurseSubmodules");
     w.patch("gitrepo/repo", json!({"spec": {"recurseSubmodules": true}}));
-    w.wait_value("shared", "pinned");
+    w.wait("ks/app", "Succeeded");
+    assert_eq!(["kept", "by-spec", "by-file", "shared"].map(|name| w.value(name)), ["1", "", "", "pinned"]);
 
     w.repo.git(&format!("config --file .gitmodules submodule.app/library.url {}", library.url()));
     w.repo.commit();

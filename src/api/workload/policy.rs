@@ -11,6 +11,10 @@ const fn number<const N: i32>() -> i32 {
     N
 }
 
+const fn half_an_hour() -> Delay {
+    Delay(std::time::Duration::from_mins(30))
+}
+
 /// When a workload counts as idle. Every signal must say so; one that is missing or fails does not.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -32,7 +36,7 @@ pub struct IdlePolicy {
     #[schemars(length(max = 16))]
     pub signals: Vec<Query>,
     /// How long it must be idle without a break.
-    #[serde(default)]
+    #[serde(default = "half_an_hour")]
     pub grace_period: Delay,
     /// Resume it when a query in `signals` no longer holds, or when demand is forecast.
     #[serde(default)]

@@ -179,6 +179,7 @@ fn render_chart(
         values: &values,
         release: &shaping.release,
         is_upgrade: false,
+        revision: 1,
         skips_schema,
         server: None,
         deadline: spec.timeout.into(),

@@ -3,11 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::schema::Fault;
-use crate::api::ObjectId;
 use crate::api::crd::{KINDS, kind_info};
+use crate::api::{Common, ObjectId};
 use crate::cli::sites::{self, Object, Site};
 use crate::cluster::items;
-use crate::engine::Common;
 use crate::ownership::cycle;
 use crate::render::Problem;
 

@@ -1,5 +1,6 @@
 //! Reads a CSV of `timestamp,value`.
 
+use csv::{Position, ReaderBuilder, Trim};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -18,10 +19,19 @@ fn time(text: &str, zone: &TimeZone) -> Option<Timestamp> {
 /// A time without an offset is in `zone`. An empty value is a missing reading.
 pub fn read(text: &str, zone: &TimeZone) -> Result<Vec<(Timestamp, f64)>, String> {
     let (mut readings, mut columns) = (Vec::new(), None);
-    let lines = text.split_inclusive('\n').flat_map(|line| line.trim_end_matches(['\r', '\n']).split('\r'));
-    for (line, number) in lines.zip(1..) {
-        let separator = ['\t', ';'].into_iter().find(|separator| line.contains(*separator)).unwrap_or(',');
-        let cells: Vec<_> = line.split(separator).map(|cell| cell.trim().trim_matches('"').trim()).collect();
+    // Of the last line, since a title may stand above the table.
+    let last = text.trim_end().rsplit(['\r', '\n']).next().unwrap_or_default();
+    let separator = [b'\t', b';'].into_iter().find(|separator| last.as_bytes().contains(separator)).unwrap_or(b',');
+    // The reader counts only line feeds.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let mut reader = ReaderBuilder::new();
+    reader.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
+    for row in reader.from_reader(text.as_bytes()).records() {
+        let row = row.map_err(|error| error.to_string())?;
+        let start = row.position().map_or(0, |position| position.byte() as usize);
+        let blank_lines = text[start..].bytes().take_while(|byte| *byte == b'\n').count() as u64;
+        let number = row.position().map_or(0, Position::line) + blank_lines;
+        let cells: Vec<_> = row.iter().map(|cell| cell.trim_matches('"')).collect();
         let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
         let named = |name: &str| cells.iter().position(|cell| cell.eq_ignore_ascii_case(name));
         if filled == 0 || cells[0].starts_with('#') {

@@ -16,6 +16,8 @@ pub const APP_LABEL: &str = "app.kubernetes.io/name";
 pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 
 const PORT: u16 = 9797;
+/// The Service leaves it out, since that may be exposed for webhooks.
+const METRICS_PORT: u16 = 9798;
 /// The Dockerfile's.
 const USER: u32 = 65532;
 const DATA_DIR: &str = "/var/lib/moorline";
@@ -104,8 +106,11 @@ impl Installation {
 
     fn pod(&self) -> Value {
         let mut metadata = json!({"labels": labels(&self.name)});
-        let mut variables =
-            vec![("MOORLINE_LISTEN", format!("0.0.0.0:{PORT}")), ("MOORLINE_DATA_DIR", DATA_DIR.into())];
+        let mut variables = vec![
+            ("MOORLINE_LISTEN", format!("0.0.0.0:{PORT}")),
+            ("MOORLINE_METRICS_LISTEN", format!("0.0.0.0:{METRICS_PORT}")),
+            ("MOORLINE_DATA_DIR", DATA_DIR.into()),
+        ];
         let mut volumes = vec![
             (DATA_DIR, json!({"name": "data", "emptyDir": {}})),
             ("/tmp", json!({"name": "tmp", "emptyDir": {}})),
@@ -128,7 +133,7 @@ impl Installation {
             "image": self.image,
             "args": Value::from_iter(arguments),
             "env": Value::from_iter(variables.iter().map(|(name, value)| json!({"name": name, "value": value}))),
-            "ports": [{"name": "http", "containerPort": PORT}],
+            "ports": [{"name": "http", "containerPort": PORT}, {"name": "metrics", "containerPort": METRICS_PORT}],
             "livenessProbe": probe("/healthz"),
             "readinessProbe": probe("/readyz"),
             "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "4Gi"}},

@@ -15,7 +15,7 @@ use crate::cli::{Result, settings};
 pub const DEFAULT_GRACE: Duration = Duration::from_mins(5);
 /// They are checked, or shape the manifests, as flags of `install`.
 const FLAGS: [&str; 7] = ["repo", "branch", "path", "secret", "approve", "shard", "defaultServiceAccount"];
-const FIXED: [&str; 6] = ["once", "local", "context", "dataDir", "listen", "serviceAccount"];
+const FIXED: [&str; 7] = ["once", "local", "context", "dataDir", "listen", "metricsListen", "serviceAccount"];
 
 pub struct SettingsFile {
     /// Without its comments.

@@ -143,9 +143,10 @@ pub fn decide(case: &Case) -> Judgement {
 
 fn report(case: &Case) -> Keep {
     let reported = case.reported();
-    match reported.is_empty() {
-        true => Keep::Nothing,
-        false => case.plan_for(Purpose::Report, &reported).map_or_else(|new| Keep::New(*new), |_| Keep::Stored),
+    if reported.is_empty() {
+        Keep::Nothing
+    } else {
+        case.plan_for(Purpose::Report, &reported).map_or_else(|new| Keep::New(*new), |_| Keep::Stored)
     }
 }
 
@@ -157,9 +158,12 @@ fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep,
         Err(new) => return (Verdict::WindowClosed, Keep::New(*new), Vec::new()),
     };
     // A plan that waits outlives other changes to the desired state, and must be known as a plan for that state.
-    let unmoved = || match plan.started || plan.inputs == case.inputs {
-        true => Keep::Stored,
-        false => Keep::New(Plan { inputs: case.inputs.to_owned(), ..plan.clone() }),
+    let unmoved = || {
+        if plan.started || plan.inputs == case.inputs {
+            Keep::Stored
+        } else {
+            Keep::New(Plan { inputs: case.inputs.to_owned(), ..plan.clone() })
+        }
     };
     let decision = |verb| case.decisions.get(verb, plan.id.as_str()).cloned();
     if let Some(rejection) = decision(Verb::Reject) {

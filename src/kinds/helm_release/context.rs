@@ -26,4 +26,6 @@ pub struct RenderContext<'a> {
     pub tree: Arc<dyn Tree>,
     /// The cluster is as the release will find it. Before that, a render only tells what it would claim.
     pub is_final: bool,
+    /// What the chart has looked up has changed since it was last rendered.
+    pub has_new_lookups: bool,
 }

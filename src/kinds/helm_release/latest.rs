@@ -73,6 +73,15 @@ impl Latest {
     }
 }
 
+impl State {
+    /// A release that is under way, or rolled back, stays as it was rendered.
+    pub(super) async fn has_new_lookups(&self, cx: &Context) -> bool {
+        let is_at_rest = self.ledger.entries.run.is_none() && self.objects.rollback().is_none();
+        let Some(latest) = self.latest.as_ref().filter(|_| is_at_rest) else { return false };
+        latest.label.lookups.have_changed(&cx.cluster.client, &cx.resource.id, &cx.key()).await
+    }
+}
+
 impl HelmReleases {
     pub(super) async fn refresh(
         &self,
@@ -121,7 +130,9 @@ impl HelmReleases {
         let is_sound = state.objects.build().is_some_and(Build::is_conclusive)
             && state.origin.as_ref().is_some_and(|old| old.spec == origin.spec);
         let known = state.latest.as_ref().map(|latest| &latest.label).filter(|_| is_sound);
+        let has_new_lookups = state.has_new_lookups(cx).await;
         let is_current = !is_stale
+            && !has_new_lookups
             && state.origin.as_ref() == Some(&origin)
             && known.is_some_and(|label| label.is_final || !is_final);
         if !is_current {
@@ -148,8 +159,9 @@ impl HelmReleases {
             source: &source,
             tree: artifact.clone(),
             is_final,
+            has_new_lookups,
         };
-        let values = rendering::values(spec, origin.objects.clone()).await?;
+        let values = rendering::values(&cx.resource, spec, origin.objects.clone()).await?;
         let found = match context.render(&values, &state.ledger.entries, known).await {
             Err(failure) if failure.reason == Reason::ArtifactFailed => {
                 return Err(cx.damaged_artifact(&artifact.digest, &std::io::Error::other(failure)).await);

@@ -5,6 +5,7 @@ mod charts;
 mod context;
 mod latest;
 mod ledger;
+mod lookups;
 mod preview;
 mod remediation;
 mod rendering;
@@ -33,6 +34,10 @@ use crate::ownership::Claims;
 use crate::plan::{Change, Masker};
 use crate::process::Sandbox;
 use crate::source::Artifact;
+use std::time::Duration;
+
+/// Keeps a lookup that never rests from spinning the release.
+const LOOKUP_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct HelmReleases(pub Arc<Sandbox>, pub Dialect);
 
@@ -142,13 +147,18 @@ impl Driver for HelmReleases {
             Planned::Ready(objects) => objects,
             Planned::NotYet(why) => return Ok(Planned::NotYet(why)),
         };
+        // A password that was rotated since the render would be put back as drift.
+        if aim == Aim::Latest && !objects.changes().is_empty() && state.has_new_lookups(cx).await {
+            cx.has_work_in(LOOKUP_PAUSE);
+            return Ok(Planned::NotYet("what the chart looks up has changed, and it is to be rendered again".into()));
+        }
         let (mut changes, mut masker) = (objects.changes().to_vec(), Masker::default());
         if let Some(due) = &due {
             masker = due.masker(
                 state.objects.desired().map_or(&DesiredSet::default(), |(set, _)| set),
                 &state.objects.inventory,
             )?;
-            let guards = spec.prune_guard && aim != Aim::Teardown;
+            let guards = spec.prune_guard && !(aim == Aim::Teardown && cx.is_teardown_approved());
             changes = due.changes(&cx.cluster, &state.ledger.entries, &changes, &masker, guards).await?;
         }
         if !changes.is_empty() {

@@ -39,10 +39,11 @@ pub async fn preview(
         source,
         tree,
         is_final: true,
+        has_new_lookups: false,
     };
     let objects =
         Inputs::read(&copy.home, &resource.id.namespace, rendering::references(spec)).await.map_err(Failure::from)?;
-    let found = context.render(&rendering::values(spec, objects).await?, &ledger, None).await?;
+    let found = context.render(&rendering::values(resource, spec, objects).await?, &ledger, None).await?;
     let Stored { label, render } = found.ok_or_else(|| Error::NoPlans(resource.id.kind.clone()))?;
     let chart = render.chart.clone();
     let helm::Objects { mut rendered, hooks } = context.objects(render).await?;

@@ -1,4 +1,4 @@
-//! From a spec to a render. A render is stored, and Helm runs again only for other inputs.
+//! From a spec to a render. A render is stored, and Helm runs again only for other inputs, lookups included.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +9,13 @@ use serde_json::json;
 use super::charts::Located;
 use super::context::RenderContext;
 use super::ledger::{Entries, Operation};
+use super::lookups::Lookups;
 use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
 use crate::cluster::{Inputs, Relay, Route};
-use crate::engine::{Failure, Retry};
+use crate::engine::{Failure, Resource, Retry};
 use crate::plan::list;
 use crate::process::blocking;
-use crate::render::helm::{Objects, Release, Render, Shaping, Template, Values};
+use crate::render::helm::{Chart, Objects, Record, Release, Render, Shaping, Template, Values};
 use crate::render::{ErrorKind, RenderError};
 
 pub const DOCUMENT: &str = "render";
@@ -34,6 +35,22 @@ pub struct Label {
     /// For a render from Helm's record: keyed digest of the post-renderers, whose work it holds already.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     baked: Option<String>,
+    /// The digest of later inputs that this render was found to stand for. It then takes the place of `key`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    inputs: Option<String>,
+    /// See [`Chart::generator_digest`]. Format 1 has none.
+    #[serde(default)]
+    generators: Option<String>,
+    #[serde(default)]
+    pub lookups: Lookups,
+}
+
+/// How Helm is to see the release.
+#[derive(Clone, Copy)]
+struct Occasion {
+    is_upgrade: bool,
+    revision: u64,
+    skips_schema: bool,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -46,7 +63,8 @@ pub fn references(spec: &HelmReleaseSpec) -> BTreeSet<(InputKind, String)> {
     spec.values_from.iter().map(|from| (from.kind, from.name.clone())).collect()
 }
 
-pub async fn values(spec: &HelmReleaseSpec, objects: Inputs) -> Result<Values, Failure> {
+pub async fn values(resource: &Resource, spec: &HelmReleaseSpec, objects: Inputs) -> Result<Values, Failure> {
+    let inherited = resource.secrets();
     let (inline, entries) = (spec.values.clone(), spec.values_from.clone());
     blocking(move || {
         let mut sources = Vec::new();
@@ -58,7 +76,9 @@ pub async fn values(spec: &HelmReleaseSpec, objects: Inputs) -> Result<Values, F
                 );
             }
         }
-        Values::new(&inline, &sources).map_err(|why| Failure::permanent(Reason::BuildFailed, why))
+        let mut values = Values::new(&inline, &sources).map_err(|why| Failure::permanent(Reason::BuildFailed, why))?;
+        values.secrets.extend(inherited);
+        Ok(values)
     })
     .await
 }
@@ -86,7 +106,10 @@ impl RenderContext<'_> {
         let post_renderers = self.key.digest([json!(self.spec.post_renderers).to_string().as_bytes()]);
         let fits = |label: &Label| match &key {
             _ if label.baked.as_ref().is_some_and(|baked| *baked != post_renderers) => false,
-            Some(key) => label.key == *key && (label.is_final || !self.is_final || released == Some(key)),
+            Some(key) => {
+                label.inputs.as_ref().unwrap_or(&label.key) == key
+                    && (label.is_final || !self.is_final || released == Some(&label.key))
+            }
             // A registry that is down must not stop drift from being repaired.
             None => {
                 label.recipe == recipe && located.as_ref().is_err_and(|failure| failure.reason == Reason::FetchFailed)
@@ -95,7 +118,8 @@ impl RenderContext<'_> {
         if let (Err(failure), Some(cx)) = (&located, self.cx) {
             cx.warn(failure.reason, &failure.message);
         }
-        if known.is_some_and(fits) {
+        let has_new_lookups = self.has_new_lookups && located.is_ok();
+        if known.is_some_and(fits) && !has_new_lookups {
             return Ok(None);
         }
         let (mut slot, all) = self.store.load::<Vec<Stored>>(DOCUMENT, &self.resource.uid).await?;
@@ -104,44 +128,140 @@ impl RenderContext<'_> {
         if ledger.was_uninstalled && released.is_none() {
             all.drain(..all.len().saturating_sub(1));
         }
-        if let Some(index) = all.iter().rposition(|stored| fits(&stored.label)) {
+        let fitting = all.iter().rposition(|stored| fits(&stored.label));
+        if let Some(index) = fitting.filter(|_| !has_new_lookups) {
             return Ok(Some(all.swap_remove(index)));
         }
-        let (render, first_operation) = self.render_anew(located?, values, ledger).await?;
-        let identity = Release::of(&self.resource.id, self.spec);
-        let baked =
-            (first_operation == Operation::Adopt && !self.spec.post_renderers.is_empty()).then_some(post_renderers);
-        let stored = Stored {
-            label: Label {
-                key: key.unwrap_or_default(),
-                recipe,
-                is_final: self.is_final,
-                identity,
-                first_operation,
-                baked,
-            },
-            render,
+        let (located, key) = (located?, key.unwrap_or_default());
+        let is_at_hand = matches!(located, Located::AtHand { .. });
+        let chart = self.fetch(located).await?;
+        let generators = self.key.digest([chart.generator_digest().as_bytes()]);
+        // Only the files of a chart in Git change without a new version.
+        let is_same_release = |Stored { label, render }: &&Stored| {
+            is_at_hand
+                && label.recipe == recipe
+                && label.baked.is_none()
+                && (label.is_final || released == Some(&label.key))
+                && label
+                    .generators
+                    .as_ref()
+                    .map_or(chart.about().is_ok_and(|about| about == render.chart), |old| *old == generators)
         };
+        let earlier = fitting.map(|index| &all[index]).or(all.last().filter(is_same_release));
+        let label = Label {
+            key,
+            recipe: recipe.clone(),
+            is_final: self.is_final,
+            identity: Release::of(&self.resource.id, self.spec),
+            first_operation: Operation::Install,
+            baked: None,
+            inputs: None,
+            generators: Some(generators.clone()),
+            lookups: Lookups::default(),
+        };
+        let latest = all.iter().map(|stored| stored.render.revision).max().unwrap_or(1);
+        let mut stored = match earlier.filter(|_| !ledger.was_uninstalled) {
+            Some(earlier) => self.render_again(&chart, values, ledger, label, earlier).await?,
+            None => self.render_anew(&chart, values, ledger, label, latest).await?,
+        };
+        if stored.label.first_operation == Operation::Adopt && earlier.is_none() && !self.spec.post_renderers.is_empty()
+        {
+            stored.label.baked = Some(post_renderers);
+        }
         if self.cx.is_some() {
-            all.retain(|other| Some(&other.label.key) == released);
+            all.retain(|other| Some(&other.label.key) == released && other.label.key != stored.label.key);
             all.push(stored.clone());
             self.store.save(&mut slot, all).await?;
         }
         Ok(Some(stored))
     }
 
-    async fn render_anew(
+    /// For the same release, after a change to its files or to what it looks up. What it has generated stays.
+    async fn render_again(
         &self,
-        located: Located,
+        chart: &Chart,
         values: &Values,
         ledger: &Entries,
-    ) -> Result<(Render, Operation), Failure> {
-        let (chart, release) = (self.fetch(located).await?, Release::of(&self.resource.id, self.spec));
+        label: Label,
+        earlier: &Stored,
+    ) -> Result<Stored, Failure> {
+        let (first_operation, old) = (earlier.label.first_operation, &earlier.render);
+        let skips_schema = first_operation.action(self.spec).disable_schema_validation;
+        let mut occasion = Occasion { is_upgrade: old.is_upgrade, revision: old.revision, skips_schema };
+        let (mut changed, mut lookups) = self.render_beside(chart, values, occasion, old).await?;
+        let is_released = ledger.live().is_some_and(|live| live.render == earlier.label.key);
+        if changed.is_some() && is_released {
+            (occasion.is_upgrade, occasion.revision) = (true, old.revision + 1);
+            (changed, lookups) = self.render_beside(chart, values, occasion, old).await?;
+        }
+        let Some(render) = changed else {
+            let label =
+                Label { inputs: Some(label.key), generators: label.generators, lookups, ..earlier.label.clone() };
+            return Ok(Stored { label, render: old.clone() });
+        };
+        // The same chart and values now give another render, which needs a name of its own.
+        let key = self.key.digest([
+            label.key.as_bytes(),
+            earlier.label.key.as_bytes(),
+            json!(lookups).to_string().as_bytes(),
+        ]);
+        let is_final = label.is_final || earlier.label.is_final;
+        Ok(Stored {
+            label: Label { key, inputs: Some(label.key.clone()), is_final, first_operation, lookups, ..label },
+            render,
+        })
+    }
+
+    /// A render with the generated values of `earlier`, unless that is no different.
+    async fn render_beside(
+        &self,
+        chart: &Chart,
+        values: &Values,
+        occasion: Occasion,
+        earlier: &Render,
+    ) -> Result<(Option<Render>, Lookups), Failure> {
+        let run = || self.run_helm(chart, values, occasion);
+        let ((render, lookups), (twin, _)) = tokio::try_join!(run(), run())?;
+        let earlier = earlier.clone();
+        Ok((blocking(move || render.keeping_generated(&twin, &earlier)).await?, lookups))
+    }
+
+    async fn run_helm(&self, chart: &Chart, values: &Values, occasion: Occasion) -> Result<(Render, Lookups), Failure> {
+        let relay = Relay::start(self.client.clone()).await;
+        let relay = relay
+            .map_err(|error| Failure::at_once(Reason::HelperFailed, format!("could not listen for helm: {error}")))?;
+        let (chart, values, release) = (chart.clone(), values.clone(), Release::of(&self.resource.id, self.spec));
+        let (sandbox, deadline) = (self.sandbox.clone(), self.spec.timeout.into());
+        let (owner, key) = (self.resource.id.clone(), self.key.clone());
+        let run = move || {
+            let Occasion { is_upgrade, revision, skips_schema } = occasion;
+            let (chart, values, release, server) = (&chart, &values, &release, Some(relay.address.as_str()));
+            let template = Template { chart, values, release, is_upgrade, revision, skips_schema, server, deadline };
+            let rendered = template.render(&sandbox, || relay.relayed().secrets);
+            let relayed = relay.relayed();
+            let floor = if relayed.may_differ_later { ErrorKind::Circumstances } else { ErrorKind::Files };
+            let render = rendered
+                .map_err(|error| Failure::from(RenderError { error_kind: error.error_kind.max(floor), ..error }))?;
+            Ok((render, Lookups::of(&relayed.lookups, &owner, &key)))
+        };
+        blocking(run).await.inspect_err(|failure| self.await_new_kinds(failure))
+    }
+
+    /// `latest` is the highest revision that it has rendered.
+    async fn render_anew(
+        &self,
+        chart: &Chart,
+        values: &Values,
+        ledger: &Entries,
+        label: Label,
+        latest: u64,
+    ) -> Result<Stored, Failure> {
+        let release = Release::of(&self.resource.id, self.spec);
         let is_installed = ledger.is_installed(&release);
         let is_live = is_installed || ledger.live().is_some_and(|live| live.identity == release);
         let record = if is_live { None } else { self.helm_record(&release).await? };
         let has_values_files = self.spec.chart.as_ref().is_some_and(|template| !template.spec.values_files.is_empty());
-        let as_it_was = record.as_ref().and_then(|record| record.render_of(&chart, values, has_values_files));
+        let as_it_was = record.as_ref().and_then(|record| record.render_of(chart, values, has_values_files));
         let operation = match (&as_it_was, is_installed || record.is_some()) {
             (Some(_), _) => Operation::Adopt,
             (None, true) => Operation::Upgrade,
@@ -149,37 +269,19 @@ impl RenderContext<'_> {
         };
         // Helm's record is of after its post-renderer, so it serves only if running that again changes nothing.
         let (shaping, sandbox) = (Shaping::of(&self.resource.id, self.spec), self.sandbox.clone());
-        let render = match blocking(move || as_it_was.filter(|render| shaping.is_baked_into(render, &sandbox))).await {
-            Some(render) => render,
-            None => {
-                let relay = Relay::start(self.client.clone()).await;
-                let relay = relay.map_err(|error| {
-                    Failure::at_once(Reason::HelperFailed, format!("could not listen for helm: {error}"))
-                })?;
-                let (sandbox, values, deadline) = (self.sandbox.clone(), values.clone(), self.spec.timeout.into());
-                let (is_upgrade, skips_schema) =
-                    (is_live || operation != Operation::Install, operation.action(self.spec).disable_schema_validation);
-                let run = move || {
-                    let server = Some(relay.address.as_str());
-                    let template = Template {
-                        chart: &chart,
-                        values: &values,
-                        release: &release,
-                        is_upgrade,
-                        skips_schema,
-                        server,
-                        deadline,
+        let (render, lookups) =
+            match blocking(move || as_it_was.filter(|render| shaping.is_baked_into(render, &sandbox))).await {
+                Some(render) => (render, Lookups::default()),
+                None => {
+                    let before = if is_live { latest } else { record.as_ref().map_or(0, Record::revision) };
+                    let occasion = Occasion {
+                        is_upgrade: is_live || operation != Operation::Install,
+                        revision: before + 1,
+                        skips_schema: operation.action(self.spec).disable_schema_validation,
                     };
-                    let rendered = template.render(&sandbox, || relay.relayed().secrets);
-                    let floor =
-                        if relay.relayed().may_differ_later { ErrorKind::Circumstances } else { ErrorKind::Files };
-                    rendered.map_err(|error| {
-                        Failure::from(RenderError { error_kind: error.error_kind.max(floor), ..error })
-                    })
-                };
-                blocking(run).await.inspect_err(|failure| self.await_new_kinds(failure))?
-            }
-        };
+                    self.run_helm(chart, values, occasion).await?
+                }
+            };
         if let (Some(record), Some(cx)) = (record, self.cx) {
             let wanted = render.ids();
             let left: Vec<_> =
@@ -192,7 +294,7 @@ impl RenderContext<'_> {
                 &format!("taking over the release that Helm installed, {how}{}", left.unwrap_or_default()),
             );
         }
-        Ok((render, operation))
+        Ok(Stored { label: Label { first_operation: operation, lookups, ..label }, render })
     }
 
     /// A chart may refuse to render until the cluster has a kind that it needs.

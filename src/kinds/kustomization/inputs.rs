@@ -32,5 +32,7 @@ fn variables(spec: &KustomizationSpec, objects: &Inputs) -> Result<Option<Variab
         }
     }
     post_build.substitute.iter().for_each(|(name, value)| variables.set(name, value, false));
-    Ok((!variables.is_empty() || post_build.substitute_strategy == SubstituteStrategy::Always).then_some(variables))
+    // With its optional Secret gone, `${password}` must not be applied as it is.
+    let is_meant = !variables.is_empty() || !post_build.substitute_from.is_empty();
+    Ok((is_meant || post_build.substitute_strategy == SubstituteStrategy::Always).then_some(variables))
 }

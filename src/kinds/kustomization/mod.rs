@@ -54,7 +54,9 @@ fn rules(spec: &KustomizationSpec) -> Rules<'_> {
 
 fn checks(spec: &KustomizationSpec) -> Checks<'_> {
     Checks {
-        wait: spec.wait,
+        // Without any check nothing could fail, and so nothing would ever be rolled back.
+        wait: spec.wait
+            || spec.health_checks.is_empty() && spec.rollback.as_ref().is_some_and(|rollback| rollback.on_failure),
         skips_jobs: false,
         named: &spec.health_checks,
         target_namespace: spec.target_namespace.as_deref(),
@@ -212,11 +214,12 @@ impl RenderingDriver for Kustomizations {
         state: &mut State,
         failure: Failure,
     ) -> Failure {
-        match spec.rollback.as_ref().is_some_and(|rollback| rollback.on_failure)
+        if spec.rollback.as_ref().is_some_and(|rollback| rollback.on_failure)
             && failure.reason == Reason::HealthCheckFailed
         {
-            true => state.objects.give_up(cx, failure, false).await,
-            false => failure,
+            state.objects.give_up(cx, failure, false).await
+        } else {
+            failure
         }
     }
 }

@@ -48,12 +48,12 @@ pub async fn check_children(cx: &Context, children: Vec<&Desired>) -> Result<(),
 /// The same, given the `serviceAccountName` of each.
 pub async fn check_accounts(cx: &Context, children: Vec<(&Desired, Option<String>)>) -> Result<(), Failure> {
     let parent = &cx.resource;
-    let Some(own) = cx.account(parent.common.service_account.as_deref()).filter(|_| cx.cluster.is_home()) else {
+    let Some(own) = cx.account().filter(|_| cx.cluster.is_home()) else {
         return Ok(());
     };
 
     for (Desired { id, manifest }, named) in children {
-        let (right, whom) = match cx.account(named.as_deref()) {
+        let (right, whom) = match cx.account_in(&id.namespace, named.as_deref()) {
             Some(account) if account == own && id.namespace == parent.id.namespace => continue,
             Some(account) => (
                 Right::to("impersonate", &Route::of::<ServiceAccount>(), &id.namespace).named(account),

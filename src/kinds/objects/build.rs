@@ -12,7 +12,7 @@ use crate::cluster::health::Expressions;
 use crate::engine::{Context, Failure, Resource, Retry};
 use crate::kinds::objects::sync::DesiredSet;
 use crate::ownership::Unrendered;
-use crate::plan::{DigestKey, list};
+use crate::plan::{DigestKey, list, secret_places};
 use crate::process::blocking;
 use crate::render::{self, Manifest, Problem, RenderError, Rendered};
 
@@ -111,11 +111,24 @@ pub async fn resolve(
     manifests: Vec<Arc<Manifest>>,
     problems: &mut Vec<Problem>,
 ) -> DesiredSet {
-    let manifests =
-        manifests.into_iter().map(|manifest| adjusted(owner, target_namespace, observing, manifest)).collect();
+    let inherited = owner.secrets();
+    let manifests = manifests.into_iter().map(|manifest| with_secret_places(manifest.with_secrets(&inherited)));
+    let manifests = manifests.map(|manifest| adjusted(owner, target_namespace, observing, manifest)).collect();
     let set = DesiredSet::resolve(discovery, manifests, &owner.id, target_namespace).await;
     problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
     set
+}
+
+/// Tells a child which parts of its spec are secret.
+fn with_secret_places(manifest: Arc<Manifest>) -> Arc<Manifest> {
+    if !manifest.id.is_resource() || manifest.secrets.is_empty() {
+        return manifest;
+    }
+    manifest.edited(|object| {
+        if let Some(places) = secret_places::write(&object["spec"], &manifest.secrets) {
+            object["metadata"]["annotations"][annotation::SECRETS_AT] = places.into();
+        }
+    })
 }
 
 /// What moorline changes in the manifest of one of its own resources.

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::sync::{Desired, DesiredSet, Inventory, is_foundation};
 use super::{Build, Objects, Rules};
 use crate::api::crd::kind_info;
-use crate::api::{ApprovalMode, ObjectId};
-use crate::engine::{Common, Context};
+use crate::api::{ApprovalMode, Common, ObjectId};
+use crate::engine::Context;
 use crate::ownership::{Claims, PendingChild, Unrendered};
 use crate::render::Manifest;
 
@@ -26,6 +26,7 @@ impl Objects {
             |id: &ObjectId| inventory.is_deletable(id) && !is_foundation(id, &own.id, own.common.source.as_ref());
         let writes = rules.as_ref().filter(|rules| rules.mode != ApprovalMode::Disable);
         let at_stake = || inventory.ids().filter(|_| writes.is_some_and(|rules| rules.teardown_deletes));
+        let voucher = |id: &ObjectId| Some((id.clone(), inventory.manifest(id)?.essence()?.to_owned()));
         let has = Claims {
             takes_along: at_stake().filter(|id| is_child(id) && is_deletable(id)).cloned().collect(),
             // What a child in another cluster would delete is not known here.
@@ -33,7 +34,13 @@ impl Objects {
                 .filter(|id| (inventory.is_precious(id) || id.is_resource()) && !is_child(id) && is_deletable(id))
                 .cloned()
                 .collect(),
-            needs_no_guard: !writes.is_some_and(|rules| rules.mode == ApprovalMode::Auto && rules.prune_guard),
+            needs_no_guard: !writes
+                .is_some_and(|rules| rules.mode == ApprovalMode::Auto && rules.prune_guard && rules.teardown_deletes),
+            vouchers: inventory
+                .ids()
+                .filter(|id| is_child(id) && cx.vouches_in(&id.namespace))
+                .filter_map(voucher)
+                .collect(),
             is_new_spec: inventory.spec() != own.spec_digest(),
             ..Claims::default()
         };

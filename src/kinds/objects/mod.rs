@@ -53,6 +53,7 @@ impl Rules<'_> {
             force: self.force,
             prune: self.prune,
             prune_guard: self.prune_guard,
+            is_approved_teardown: false,
             guards_gates: self.prune_guard || self.mode != ApprovalMode::Auto,
             ignore: match aim {
                 Aim::Teardown => IgnoreRules::default(),
@@ -142,7 +143,8 @@ impl Objects {
     }
 
     pub async fn plan(&mut self, cx: &Context, rules: &Rules<'_>, aim: Aim) -> Result<Planned<Work>, Failure> {
-        let options = rules.options(aim)?;
+        let is_approved_teardown = aim == Aim::Teardown && cx.is_teardown_approved();
+        let options = Options { is_approved_teardown, ..rules.options(aim)? };
         let completes = self.desired().filter(|_| aim == Aim::Latest).map(|(_, inputs)| inputs.to_owned());
         let (goal, set) = match (aim, self.fallback.as_ref().or(self.build.as_ref().map(|build| &build.set))) {
             (Aim::Teardown, _) if !rules.teardown_deletes => (Goal::Repair, &DesiredSet::default()),

@@ -24,6 +24,10 @@ impl Neighbours for Context {
         self.pin(object)
     }
 
+    fn teardown_approval(&self, uid: &str) -> Option<String> {
+        Some(self.teardown_approval(uid))
+    }
+
     fn note_written(&self, resource: &Value) {
         self.note_written(resource);
     }

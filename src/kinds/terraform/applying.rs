@@ -49,6 +49,7 @@ impl Turn<'_> {
                     self.save_log(&session).await;
                 }
                 self.state.book.record.failures = None;
+                self.state.book.record.chosen_versions.clone_from(&facts.chosen_versions);
                 if work.changes.is_empty() {
                     self.keep_snapshot(session.job()).await?;
                     self.settle(work.aim, session.job(), facts, Lasts::Interval).await?;
@@ -92,6 +93,9 @@ impl Turn<'_> {
 
         let (result, facts) = session.apply().await;
         let rescued = self.runner.rescued_state(&self.cx.resource.id).await.map_err(failure)?;
+        if let Some(file) = &rescued {
+            self.back_up_rescue(file).await;
+        }
         let release = async { if rescued.is_some() { Ok(()) } else { session.release().await } };
         let (released, ()) = tokio::join!(release, self.save_log(&session));
         let record = &mut self.state.book.record;

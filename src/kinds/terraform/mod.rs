@@ -21,7 +21,7 @@ use tokio::time::Instant;
 
 use self::failures::failure;
 use self::plan_cache::PlanCache;
-use self::record::Book;
+use self::record::{Book, Record};
 use crate::api::crd::{KindInfo, TERRAFORM};
 use crate::api::{ApprovalMode, Lifecycle, LockStatus, ObjectId, Status, TerraformSpec};
 use crate::cluster::{Client, Inputs};
@@ -33,7 +33,7 @@ use crate::kinds::handover;
 use crate::plan::{Change, list};
 use crate::process::blocking;
 use crate::source::Artifact;
-use crate::terraform::{self, Digests, Error, Facts, Job, Runner, Secrets, Session, Site, probe};
+use crate::terraform::{self, Digests, Error, Facts, Job, Runner, Session, Site, probe};
 
 pub struct Modules {
     runner: Arc<Runner>,
@@ -88,7 +88,7 @@ impl Modules {
     }
 }
 
-fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, earlier_secrets: Secrets) -> Site {
+fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, record: &Record) -> Site {
     Site {
         client: client.clone(),
         owner: resource.id.clone(),
@@ -99,7 +99,8 @@ fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, earlier_secr
         is_read_only: true,
         distrusts_caches: false,
         is_trusted: true,
-        earlier_secrets,
+        earlier_secrets: record.secrets.clone(),
+        chosen_versions: record.chosen_versions.clone(),
     }
 }
 
@@ -110,7 +111,7 @@ impl Turn<'_> {
 
     fn site(&self) -> Site {
         let Context { home, resource, .. } = self.cx;
-        let site = site(&home.client, resource, self.spec, self.state.book.record.secrets.clone());
+        let site = site(&home.client, resource, self.spec, &self.state.book.record);
         Site {
             is_read_only: self.is_read_only(),
             distrusts_caches: self.cx.is_requested(),
@@ -240,7 +241,10 @@ impl RenderingDriver for Modules {
             Some(job) => job,
             None => {
                 let (spec, owner, tree, key) = (spec.clone(), cx.resource.id.clone(), artifact.clone(), cx.key());
-                match blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await {
+                match blocking(move || Job::new(&spec, &owner, tree, &objects, &key))
+                    .await
+                    .map(|job| job.with_secrets(&cx.resource.secrets()))
+                {
                     Err(Error::Source(error)) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
                     other => Arc::new(other.map_err(failure)?),
                 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::api::DriftMode;
-use crate::engine::Common;
+use crate::api::{Common, DriftMode};
 use crate::plan::Change;
 
 /// Between the first checks of settled modules after a start. It divides no common interval.

@@ -29,6 +29,8 @@ pub enum Meaning {
 
 pub fn meaning(record: &Record, now: &Digests, proposal: &Proposal, facts: &Facts) -> Meaning {
     let had = record.inventory.total;
+    let has_changed =
+        |source: &String| record.data.get(source).is_some_and(|then| Some(then) != proposal.data.get(source));
     let emptied = (had > 0 && facts.inventory.total == 0)
         .then(|| format!("the state is empty, though it had {}", plural(had as usize, "resource")));
     match (
@@ -36,6 +38,8 @@ pub fn meaning(record: &Record, now: &Digests, proposal: &Proposal, facts: &Fact
         record.settled.as_ref().filter(|then| then.configuration == now.configuration),
     ) {
         (Some(why), _) => Meaning::Doubtful(why),
+        // `timestamp()` makes all of a string unknown, and so hides what else has changed in it.
+        (None, Some(_)) if proposal.always_differs && proposal.data_used.iter().any(has_changed) => Meaning::New,
         (None, Some(_)) if proposal.always_differs => Meaning::AlwaysDiffers,
         (None, Some(then)) if then.files == now.files || proposal.undoes_drift => Meaning::Drift,
         (None, _) => Meaning::New,

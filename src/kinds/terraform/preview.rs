@@ -27,9 +27,11 @@ pub async fn preview(
     let record = Book::load(&Store::new(client.clone()), &resource.uid).await?.record;
     // The daemon's key also seals approvals, so it is not for a pipeline to read. Without it, no change is known for drift.
     let key = DigestKey::new(&rand::random());
-    let site = site(client, resource, &spec, record.secrets.clone());
+    let site = site(client, resource, &spec, &record);
     let owner = resource.id.clone();
-    let job = Arc::new(blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await?);
+    let job = Arc::new(
+        blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await?.with_secrets(&resource.secrets()),
+    );
     let (proposal, facts) = Session::open(runner, site, &job).await?.plan(false, false).await?;
 
     let meaning = meaning(&record, &job.digests, &proposal, &facts);

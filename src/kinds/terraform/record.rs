@@ -9,10 +9,13 @@ use crate::api::Inventory;
 use crate::cluster::{Slot, Store, StoreError};
 use crate::terraform::outputs::Outputs;
 use crate::terraform::{Digests, Error, Facts, Job, Place, Secrets};
+use std::collections::BTreeMap;
 
 pub const RECORD_DOCUMENT: &str = "record";
 /// The module and its inputs, as they were last applied.
 pub const SNAPSHOT_DOCUMENT: &str = "module";
+/// The state that tofu could not save. The disk may go with the Pod.
+pub const RESCUE_DOCUMENT: &str = "rescue";
 pub const LOG_DOCUMENT: &str = "log";
 
 #[derive(Deserialize, Serialize)]
@@ -40,6 +43,12 @@ pub struct Record {
     pub failures: Option<Failures>,
     /// People were told that the settled module always differs.
     pub always_differs: bool,
+    /// Digests of what the data sources gave when it was settled.
+    pub data: BTreeMap<String, String>,
+    /// The lock file that `init` made, so that a new disk gets the same providers.
+    pub chosen_versions: Option<String>,
+    /// A state that tofu could not save is among the records, and has yet to be pushed.
+    pub has_rescue: bool,
 
     pub outputs: Outputs,
     pub inventory: Inventory,
@@ -62,7 +71,6 @@ pub struct Apply {
     pub configuration: String,
     pub host: String,
     /// The host and data directory of the daemon that began it.
-    #[serde(default)]
     pub daemon: String,
     pub began: Timestamp,
     /// By when it had the lock, if it ever did.
@@ -119,6 +127,7 @@ impl Record {
         self.settled = Some(job.digests.clone());
         self.doubt.take_if(|doubt| doubt.configuration.as_ref() == Some(&job.digests.configuration));
         self.failures = None;
+        (self.data, self.chosen_versions) = (facts.data, facts.chosen_versions);
         (self.outputs, self.inventory, self.secrets) = (facts.outputs, facts.inventory, facts.old_secrets);
         self.secrets.absorb(job.secrets());
     }

@@ -6,11 +6,12 @@ use k8s_openapi::api::coordination::v1::Lease;
 
 use super::Turn;
 use super::failures::failure;
-use super::record::{Book, Record};
+use super::record::{Book, Doubt, RESCUE_DOCUMENT, Record};
 use crate::api::{GoDuration, Reason};
 use crate::cluster::Route;
 use crate::engine::{Failure, Retry};
 use crate::terraform::{Session, StateStore};
+use std::path::PathBuf;
 
 impl Turn<'_> {
     /// Returns false if the daemon is stopping.
@@ -23,16 +24,17 @@ impl Turn<'_> {
             return Ok(false);
         }
         self.outwait_other_daemon().await?;
-        let rescued = self.runner.rescued_state(&resource.id).await.map_err(failure)?;
+        let rescued = self.rescued_state().await?;
         let record = &mut self.state.book.record;
         if let Some(apply) = record.applying.take().filter(|_| rescued.is_none()) {
-            let why = match apply.daemon == self.runner.home {
-                true => "moorline was killed during the last apply, or could not record its end".into(),
-                false => format!(
+            let why = if apply.daemon == self.runner.home {
+                "moorline was killed during the last apply, or could not record its end".into()
+            } else {
+                format!(
                     "the last apply was begun by the daemon at {}, which did not record its end; any state that tofu \
                      could not save is in state/terraform there",
                     apply.daemon
-                ),
+                )
             };
             record.note_death(apply, why);
         }
@@ -40,6 +42,9 @@ impl Turn<'_> {
         if let Some(file) = rescued {
             self.state.plan_cache.clear();
             self.push(&file).await?;
+            self.cx.records.delete(RESCUE_DOCUMENT, &resource.uid).await?;
+            self.state.book.record.has_rescue = false;
+            self.state.book.save(&self.cx.records).await?;
         }
 
         let record = &self.state.book.record;
@@ -61,6 +66,43 @@ impl Turn<'_> {
         }
         self.state.is_recovered = true;
         Ok(true)
+    }
+
+    /// The file with the state that tofu could not save, if there is one on this disk or among the records.
+    async fn rescued_state(&mut self) -> Result<Option<PathBuf>, Failure> {
+        let resource = &self.cx.resource;
+        if let Some(file) = self.runner.rescued_state(&resource.id).await.map_err(failure)? {
+            self.back_up_rescue(&file).await;
+            return Ok(Some(file));
+        }
+        let record = &mut self.state.book.record;
+        if !record.has_rescue && record.applying.is_none() {
+            return Ok(None);
+        }
+        let (_, state) = self.cx.records.load::<String>(RESCUE_DOCUMENT, &resource.uid).await?;
+        record.has_rescue = state.is_some();
+        let Some(state) = state else { return Ok(None) };
+        self.runner.restore_rescue(&resource.id, state).await.map(Some).map_err(failure)
+    }
+
+    /// If that fails, the file is still there, and the next reconcile tries again.
+    pub(super) async fn back_up_rescue(&mut self, file: &Path) {
+        let resource = &self.cx.resource;
+        let stored = async {
+            let state = tokio::fs::read_to_string(file).await.map_err(|error| error.to_string())?;
+            self.cx.records.overwrite(RESCUE_DOCUMENT, &resource.uid, state).await.map_err(|error| error.to_string())
+        };
+        let record = &mut self.state.book.record;
+        match stored.await {
+            Ok(()) => record.has_rescue = true,
+            Err(why) => {
+                record.doubt = Some(Doubt {
+                    why: format!("a state that tofu could not save was only at {}", self.runner.home),
+                    configuration: None,
+                });
+                self.cx.warn(Reason::StateNotSaved, &format!("the unsaved state is only in {}: {why}", file.display()));
+            }
+        }
     }
 
     /// The tofu of an earlier leader has a grace in which to end and save its state, and needs its lock for that.

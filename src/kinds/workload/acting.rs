@@ -98,7 +98,19 @@ async fn recreate(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
         .map_err(refused(format!("create {id}")))
 }
 
-/// Gives a paused target its replicas back. Returns false if the daemon may not write.
+/// Whether the target is gone, and did not come from Git.
+async fn is_only_copy(cx: &Context, target: &WorkloadRef) -> Result<bool, Failure> {
+    let (id, (_, copy)) = (id_of(cx, target), cx.records.load::<Value>(COPY_DOCUMENT, &cx.resource.uid).await?);
+    if copy.is_none_or(|copy| owner_of(&copy).is_some())
+        || cx.is_namespace_terminating().await.map_err(refused("read its Namespace".into()))?
+    {
+        return Ok(false);
+    }
+    let live = cx.home.client.get(&route_of(target).object(&id.namespace, &id.name)).await;
+    Ok(live.map_err(refused(format!("read {id}")))?.is_none())
+}
+
+/// Gives a paused target its replicas back, and creates a destroyed one that would otherwise be lost. Returns false if the daemon may not write.
 pub async fn restore(cx: &Context) -> Result<bool, Failure> {
     #[derive(serde::Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -106,9 +118,21 @@ pub async fn restore(cx: &Context) -> Result<bool, Failure> {
         target: WorkloadRef,
         dry_run: bool,
     }
-    let Some(pause) = &cx.resource.status.workload.pause else { return Ok(true) };
+    let status = &cx.resource.status.workload;
+    let is_destroyed = matches!(status.phase, Some(Phase::Destroying | Phase::Destroyed));
+    if status.pause.is_none() && !is_destroyed {
+        return Ok(true);
+    }
     // Whatever else may be wrong with the spec.
     let Spec { target, dry_run } = cx.resource.spec()?;
+    if is_destroyed && !dry_run && is_only_copy(cx, &target).await? {
+        if cx.is_observing() {
+            return Ok(false);
+        }
+        recreate(cx, &target).await?;
+        cx.event(Reason::Resumed, &format!("created {} again, since no other copy of it exists", id_of(cx, &target)));
+    }
+    let Some(pause) = &status.pause else { return Ok(true) };
     let id = id_of(cx, &target);
     if dry_run || cx.resource.mode() == ApprovalMode::Disable {
         cx.warn(Reason::DryRun, &format!("[dry-run] would give {id} its {} replicas back", pause.previous_replicas));

@@ -161,6 +161,15 @@ impl SteppingDriver for Workloads {
         turn.act(cx).await
     }
 
+    fn has_started(status: &Status) -> bool {
+        status.workload.phase.is_some()
+    }
+
+    /// Time in which no one looks is not idle time.
+    fn note_suspension(status: &mut Status) {
+        status.workload.idle_since = None;
+    }
+
     async fn let_go(&self, cx: &Context) -> Result<bool, Failure> {
         acting::restore(cx).await
     }

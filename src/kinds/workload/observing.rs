@@ -47,9 +47,10 @@ impl Workloads {
         let live = cx.read_object(&route_of(&spec.target), namespace, &spec.target.name).await;
         let live = live.map_err(refused(format!("read {}", id_of(cx, &spec.target))))?.unwrap_or_default();
         let recorded: Vec<_> = status.destroy.iter().flat_map(|destroy| &destroy.claims).collect();
-        let all_claims = match claims::has_any(&live) || !recorded.is_empty() {
-            true => list(cx, &Route::of::<PersistentVolumeClaim>().collection(namespace)).await?,
-            false => Vec::new(),
+        let all_claims = if claims::has_any(&live) || !recorded.is_empty() {
+            list(cx, &Route::of::<PersistentVolumeClaim>().collection(namespace)).await?
+        } else {
+            Vec::new()
         };
         let left = all_claims.iter().filter(|claim| recorded.iter().any(|known| claim["metadata"]["uid"] == known.uid));
         let mut seen = Seen { storage_left: left.map(claims::size).sum(), ..Seen::default() };

@@ -7,7 +7,7 @@ use super::Fault;
 use super::git::{Commit, Content, Manifests, SOURCES, Spec, source};
 use crate::api::{ObjectId, WaitingFor, Why};
 use crate::cluster::HOME;
-use crate::gate::guard::contains_data;
+use crate::gate::data::contains_data;
 use crate::ownership::tests::member;
 use crate::ownership::*;
 

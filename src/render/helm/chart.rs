@@ -217,6 +217,34 @@ impl Chart {
         hex::encode(hash.finalize())
     }
 
+    /// Of all that says what its generated values are to be: its version, its defaults, and the files that generate any.
+    pub fn generator_digest(&self) -> String {
+        const GENERATORS: [&str; 9] = [
+            "randAlpha",
+            "randNumeric",
+            "randAscii",
+            "randBytes",
+            "randInt",
+            "uuidv4",
+            "htpasswd",
+            "bcrypt",
+            "genPrivateKey",
+        ];
+        const CERTIFICATES: [&str; 3] = ["genCA", "genSelfSignedCert", "genSignedCert"];
+        let mut hash = Sha256::new();
+        hash.update(json!([self.about().ok(), self.default_values()]).to_string());
+        for (path, content) in &self.files {
+            let text = String::from_utf8_lossy(content);
+            let generates =
+                path.contains("templates/") && GENERATORS.iter().chain(&CERTIFICATES).any(|name| text.contains(name));
+            if generates || path.ends_with(".tgz") || path.ends_with("/values.yaml") {
+                hash.update(content);
+            }
+        }
+        self.wants.iter().for_each(|want| hash.update(json!([want.name, want.version]).to_string()));
+        hex::encode(hash.finalize())
+    }
+
     pub(super) fn default_values(&self) -> Value {
         self.parsed("values.yaml").and_then(Result::ok).unwrap_or_else(|| json!({}))
     }

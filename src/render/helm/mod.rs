@@ -1,6 +1,7 @@
 //! Renders a chart with the real `helm`.
 
 mod chart;
+mod generated;
 mod objects;
 mod record;
 mod values;
@@ -50,9 +51,16 @@ impl Release {
 pub struct Render {
     pub chart: ChartStatus,
     pub is_upgrade: bool,
+    /// `.Release.Revision`. Format 1 has none.
+    #[serde(default = "first_revision")]
+    pub revision: u64,
     text: String,
     /// Those that are in the text.
     secrets: Vec<String>,
+}
+
+const fn first_revision() -> u64 {
+    1
 }
 
 impl Render {
@@ -71,6 +79,7 @@ pub struct Template<'a> {
     pub values: &'a Values,
     pub release: &'a Release,
     pub is_upgrade: bool,
+    pub revision: u64,
     pub skips_schema: bool,
     /// Where the cluster can be read. Without one, `lookup` finds nothing.
     pub server: Option<&'a str>,
@@ -83,6 +92,11 @@ impl Template<'_> {
         let chart = self.chart.about().map_err(RenderError::in_files)?;
         let dir = sandbox.directory(self.deadline)?;
         self.chart.files.iter().try_for_each(|(path, content)| dir.put(&format!("chart/{path}"), content))?;
+        if self.revision > first_revision() {
+            // `helm template` has no flag for it. Helm runs the deepest template first, and all share one `.Release`.
+            let path = format!("chart/templates/{}revision.yaml", "z/".repeat(64));
+            dir.put(&path, format!(r#"{{{{- $_ := set .Release "Revision" {} -}}}}"#, self.revision))?;
+        }
         dir.put("values.json", self.values.merged.to_string())?;
         let kubeconfig = json!({
             "apiVersion": "v1",
@@ -113,7 +127,7 @@ impl Template<'_> {
             let mut leaves = Vec::new();
             objects::documents(&text)?.iter().for_each(|(_, object)| secrets::leaves(object, &mut leaves));
             let secrets = secrets::among(&[leaves.join("\n").as_str(), &text].concat(), &secrets);
-            return Ok(Render { chart, is_upgrade: self.is_upgrade, text, secrets });
+            return Ok(Render { chart, is_upgrade: self.is_upgrade, revision: self.revision, text, secrets });
         }
         secrets.extend(self.server.map(str::to_owned));
         let said = format!("\n{}", dir.relative(&output.stderr, "chart"));

@@ -46,6 +46,10 @@ impl Record {
         self.0["namespace"].as_str().unwrap_or_default()
     }
 
+    pub fn revision(&self) -> u64 {
+        self.0["version"].as_u64().unwrap_or(1)
+    }
+
     /// Without its hooks.
     pub fn objects(&self) -> Vec<Value> {
         documents(self.0["manifest"].as_str().unwrap_or_default())
@@ -87,6 +91,7 @@ impl Record {
         is_same.then(|| Render {
             chart: about,
             is_upgrade: true,
+            revision: self.revision(),
             secrets: secrets::among(&leaves.join("\n"), &secrets::as_templated(&values.secrets)),
             text,
         })

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
+use crate::armour;
 use crate::process::{Network, SandboxDir};
 use crate::render::secrets::leaves;
 use crate::render::{ErrorKind, RenderError, read_document};
@@ -26,6 +25,8 @@ const AZURE: [(&str, &str); 7] = [
     ("password", "AZURE_CLIENT_SECRET"),
     ("authorityHost", "AZURE_AUTHORITY_HOST"),
 ];
+
+const VAULT_ALLOWLIST: &str = "SOPS_HC_VAULT_ALLOWLIST";
 
 type Variables = Vec<(&'static str, OsString)>;
 
@@ -55,7 +56,7 @@ pub fn lay_out(
             "sops.aws-kms" => take(&AWS)?,
             "sops.azure-kv" => take(&AZURE)?,
             "sops.vault-token" => variables.push(("VAULT_TOKEN", as_text()?.trim().into())),
-            "sops.vault-allowlist" => variables.push(("SOPS_HC_VAULT_ALLOWLIST", as_text()?.trim().into())),
+            "sops.vault-allowlist" => variables.push((VAULT_ALLOWLIST, as_text()?.trim().into())),
             "sops.gcp-kms" => variables.push(("GOOGLE_CREDENTIALS", as_text()?.trim().into())),
             _ if name.ends_with(".agekey") => {
                 let text = as_text()?;
@@ -67,7 +68,8 @@ pub fn lay_out(
                 age.extend(identities.iter().flat_map(|line| [line, "\n"]));
             }
             _ if name.ends_with(".asc") => {
-                pgp.extend(dearmour(&as_text()?).ok_or_else(|| unusable("is not an armoured PGP private key"))?)
+                let found = armour::blocks(&as_text()?, "PGP PRIVATE KEY BLOCK").filter(|found| !found.is_empty());
+                pgp.extend(found.ok_or_else(|| unusable("is not an armoured PGP private key"))?.concat());
             }
             _ => {}
         }
@@ -84,6 +86,11 @@ pub fn lay_out(
     if !age.is_empty() || !is_lent("SOPS_AGE_KEY_FILE") {
         dir.put("age.txt", age)?;
         variables.push(("SOPS_AGE_KEY_FILE", dir.path("age.txt").into()));
+    }
+    // The address is in the file, so without a list any commit could have the token sent anywhere.
+    if !keys.contains_key("sops.vault-allowlist") && !is_lent(VAULT_ALLOWLIST) {
+        let named = lent.iter().find(|(name, _)| name == "VAULT_ADDR").map(|(_, address)| address.clone());
+        variables.push((VAULT_ALLOWLIST, named.unwrap_or_else(|| "none".into())));
     }
     let azure = if is_lent("AZURE_FEDERATED_TOKEN_FILE") && !keys.contains_key("sops.azure-kv") {
         "WorkloadIdentityCredential"
@@ -106,17 +113,4 @@ pub fn secrets_in(keys: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
         leaves(&read_document(content).ok().flatten().unwrap_or(Value::Null), &mut found);
     }
     found
-}
-
-/// The packets of all private keys in the text.
-fn dearmour(text: &str) -> Option<Vec<u8>> {
-    let mut packets = Vec::new();
-    for block in text.split("-----BEGIN PGP PRIVATE KEY BLOCK-----").skip(1) {
-        let lines = block.lines().map(str::trim).take_while(|line| !line.starts_with("-----END"));
-        // Headers have a colon, and the checksum begins with a sign.
-        let body: String =
-            lines.filter(|line| !(line.contains(':') || line.starts_with('=') && line.len() == 5)).collect();
-        packets.extend(BASE64_STANDARD.decode(body).ok()?);
-    }
-    (!packets.is_empty()).then_some(packets)
 }

@@ -8,8 +8,10 @@ use git2::{ObjectType, Oid, Repository, Tree};
 
 use super::remote::{Origin, pinned};
 use super::{Address, Credentials, Error};
+use crate::source::Missing;
 use crate::source::artifact::Writer;
 use crate::source::filter::{BadPattern, Filter, IGNORE_FILE};
+use git2::FileMode;
 
 /// Counts directories, through submodules too.
 const DEEPEST: usize = 100;
@@ -64,11 +66,19 @@ impl Export {
                     self.directory(checkout, &repository.find_tree(entry.id())?, &format!("{path}/"), filter)?;
                 }
                 Some(ObjectType::Blob) if !filter.excludes(&path, false) => {
-                    self.writer.add(path, repository.find_blob(entry.id())?.content(), entry.filemode())?;
+                    let blob = repository.find_blob(entry.id())?;
+                    if Missing::is_lfs_pointer(blob.content()) {
+                        self.writer.add(path, Missing::Lfs.target(), FileMode::Link.into())?;
+                    } else {
+                        self.writer.add(path, blob.content(), entry.filemode())?;
+                    }
                 }
                 Some(ObjectType::Commit) if self.submodules && !filter.excludes(&path, true) => {
                     self.submodule(checkout, &path, entry.id(), filter)
                         .map_err(|error| error.map_text(|text| format!("submodule {path}: {text}")))?;
+                }
+                Some(ObjectType::Commit) if !filter.excludes(&path, true) => {
+                    self.writer.add(path, Missing::Submodule.target(), FileMode::Link.into())?;
                 }
                 _ => {}
             }

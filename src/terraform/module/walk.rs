@@ -8,11 +8,13 @@ use super::join;
 use super::mention::{Mention, mentions};
 use crate::api::names::API_VERSION;
 use crate::source::paths::{find, in_directory, resolve, resolve_through};
-use crate::source::{File, Tree};
+use crate::source::{File, Missing, Tree};
 use crate::terraform::Error;
-use crate::terraform::hcl::{Outline, Piece, is_configuration};
+use crate::terraform::hcl::{Lead, Outline, Piece, is_configuration};
+use crate::text;
 
 const LARGEST_CONFIGURATION: u64 = 8 << 20;
+const DATA_FILES: [&str; 5] = [".yaml", ".yml", ".json", ".csv", ".txt"];
 
 /// How surely the module uses a file.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -30,13 +32,22 @@ pub struct Walk<'a> {
     root: String,
     files: BTreeMap<&'a str, (&'a File, Use)>,
     taken: BTreeSet<(String, u8)>,
+    /// The data files whose words have been followed.
+    followed: BTreeSet<&'a str>,
     /// By variable, from defaults and variable files.
     pub literals: Vec<(String, String)>,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(tree: &'a dyn Tree, root: &str) -> Self {
-        Self { tree, root: root.to_owned(), files: BTreeMap::new(), taken: BTreeSet::new(), literals: Vec::new() }
+        Self {
+            tree,
+            root: root.to_owned(),
+            files: BTreeMap::new(),
+            taken: BTreeSet::new(),
+            followed: BTreeSet::new(),
+            literals: Vec::new(),
+        }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &'a File> {
@@ -58,6 +69,11 @@ impl<'a> Walk<'a> {
         while let Some(path) = ahead.pop() {
             let mut links = Vec::new();
             let resolved = resolve_through(self.tree, &path, &mut links).map_err(Error::Source)?;
+            if certainty > Use::Possible
+                && let Some((path, missing)) = Missing::on_the_way(self.tree, &path).map_err(Error::Source)?
+            {
+                return Err(Error::Module(format!("{path}: {missing}")));
+            }
             let one = resolved.as_ref().and_then(|path| find(self.tree, path));
             first.get_or_insert(one);
             let Some(resolved) = resolved else { continue };
@@ -98,12 +114,46 @@ impl<'a> Walk<'a> {
             };
             // A relative path starts at the root module, unless `path.module` is put before it.
             for base in BTreeSet::from([directory.to_owned(), self.root.clone()]) {
-                let path = join(&base, path);
-                let is_file = resolve(self.tree, &path)
-                    .map_err(Error::Source)?
-                    .is_some_and(|path| find(self.tree, &path).is_some());
-                if is_file || may_be_directory {
-                    self.include(&path, if is_file { Use::Certain } else { Use::Likely })?;
+                if let Some(data) = self.take(&join(&base, path), may_be_directory)? {
+                    self.follow_data(directory, data)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in what a string names. Returns the file, if it is one.
+    fn take(&mut self, path: &str, may_be_directory: bool) -> Result<Option<&'a File>, Error> {
+        let resolved = resolve(self.tree, path).map_err(Error::Source)?;
+        let is_file = resolved.is_some_and(|path| find(self.tree, &path).is_some())
+            || Missing::on_the_way(self.tree, path)
+                .map_err(Error::Source)?
+                .is_some_and(|(_, missing)| missing == Missing::Lfs);
+        if is_file || may_be_directory {
+            self.include(path, if is_file { Use::Certain } else { Use::Likely })
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// A module may read paths from a data file, as with `yamldecode`. Without those, `fileset` would find nothing.
+    fn follow_data(&mut self, directory: &str, file: &'a File) -> Result<(), Error> {
+        let mut ahead = vec![file];
+        while let Some(file) = ahead.pop() {
+            let is_data = DATA_FILES.iter().any(|end| file.path.ends_with(end)) && file.size <= LARGEST_CONFIGURATION;
+            if !is_data || !self.followed.insert(&file.path) {
+                continue;
+            }
+            let content = self.tree.read(file).map_err(Error::Source)?;
+            let piece = Piece { lead: Lead::Nothing, text: text::decode_lossy(&content).into_owned(), is_open: false };
+            let own = file.path.rsplit_once('/').map_or("", |(own, _)| own);
+            for mention in mentions(&piece) {
+                // All else is in the module's directory, and so is there already.
+                let Mention::Path { path, may_be_directory: true } = mention else { continue };
+                for base in
+                    BTreeSet::from([directory, own, &self.root.clone()]).into_iter().filter(|_| path.contains("../"))
+                {
+                    ahead.extend(self.take(&join(base, path), true)?);
                 }
             }
         }

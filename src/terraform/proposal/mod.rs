@@ -15,6 +15,7 @@ use super::{Error, Secrets, Step};
 use crate::api::ObjectId;
 use crate::cluster::{items, text};
 use crate::plan::{Action, Change, Masker, Timing, list};
+use std::collections::{BTreeMap, BTreeSet};
 
 const OUTPUTS: &str = "outputs";
 
@@ -25,10 +26,18 @@ pub struct Proposal {
     /// Every change is to a value that tofu leaves open until the apply, and nothing else explains them: that is what
     /// `timestamp()` and its like do, on every plan.
     pub always_differs: bool,
+    /// By address, a digest of what each data source gave.
+    pub data: BTreeMap<String, String>,
+    /// The data sources that its changes may rest on.
+    pub data_used: BTreeSet<String>,
 }
 
 /// A plan, not masked.
-pub struct Draft(Vec<Item>);
+pub struct Draft {
+    items: Vec<Item>,
+    data: BTreeMap<String, String>,
+    data_used: BTreeSet<String>,
+}
 
 struct Item {
     kind: String,
@@ -58,6 +67,18 @@ fn shown_address(address: &str, masker: &Masker) -> String {
         .map_or_else(|| address.to_owned(), |key| format!("{}{}", &address[..key], masker.scrub(&address[key..])))
 }
 
+/// A token that is new at each read is left out.
+fn data_digest(source: &Value) -> String {
+    let is_state = source["type"] == "terraform_remote_state";
+    let values = entries(&source["values"]).filter(|(name, _)| is_state || source["sensitive_values"][name] != true);
+    hex::encode(Sha256::digest(json!(values.collect::<BTreeMap<_, _>>()).to_string()))
+}
+
+/// As `depends_on` has it: without the keys of instances.
+fn unkeyed(address: &str) -> String {
+    address.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect()
+}
+
 impl Draft {
     /// Adds the values that it marks as sensitive to `secrets`.
     pub fn read(json: &[u8], secrets: &mut Secrets) -> Result<Self, Error> {
@@ -74,7 +95,9 @@ impl Draft {
             secrets.add_marked(&change["after"], &change["after_sensitive"]);
         }
         let mut modules = vec![&plan["prior_state"]["values"]["root_module"]];
+        let mut known = Vec::new();
         while let Some(module) = modules.pop() {
+            known.extend(items(&module["resources"]));
             items(&module["resources"]).for_each(|one| secrets.add_marked(&one["values"], &one["sensitive_values"]));
             modules.extend(items(&module["child_modules"]));
         }
@@ -83,7 +106,12 @@ impl Draft {
         let drift: HashMap<_, _> = items(&plan["resource_drift"]).map(|one| (address(one), &one["change"])).collect();
         let resources =
             items(&plan["resource_changes"]).filter_map(|one| Item::of(one, drift.get(&address(one)).copied(), now));
-        Ok(Self(resources.chain(Item::outputs(&plan["output_changes"], now)).collect()))
+        let items: Vec<_> = resources.chain(Item::outputs(&plan["output_changes"], now)).collect();
+        let sources = known.iter().filter(|one| one["mode"] == "data");
+        let data: BTreeMap<_, _> = sources.map(|source| (address(source), data_digest(source))).collect();
+        let data_used =
+            data.keys().filter(|source| items.iter().any(|item| item.may_use(source, &known))).cloned().collect();
+        Ok(Self { items, data, data_used })
     }
 
     /// Where a new value is secret the old one was too, though nothing may say so any more.
@@ -96,7 +124,7 @@ impl Draft {
                 .map(|line| (line, masker.value(line.into())))
                 .collect::<Vec<_>>()
         };
-        for field in self.0.iter().flat_map(|item| &item.fields) {
+        for field in self.items.iter().flat_map(|item| &item.fields) {
             let (old, new) = (lines(&field.before), lines(&field.after));
             let kept: HashSet<_> = old.iter().map(|(line, _)| line).collect();
             if field.is_sensitive || field.after.is_number() && masker.value(field.after.clone()) != field.after {
@@ -112,11 +140,13 @@ impl Draft {
 
     /// `configuration` goes into each change's digest: a provisioner's command, for one, is in no plan.
     pub fn propose(self, configuration: &str, masker: &Masker) -> Proposal {
-        let mut items = self.0;
+        let Self { mut items, data, data_used } = self;
         items.sort_by_key(|item| (item.kind == OUTPUTS, item.action));
         Proposal {
             undoes_drift: items.iter().any(|item| item.is_drift),
             always_differs: !items.is_empty() && items.iter().all(|item| item.is_restless && !item.is_drift),
+            data,
+            data_used,
             changes: items.into_iter().map(|item| item.into_change(configuration, masker)).collect(),
         }
     }
@@ -167,6 +197,15 @@ impl Item {
         };
         let (kind, id) = (text(resource, "/type").to_owned(), change["before"]["id"].clone());
         Some(Self { kind, address: address(resource), action, notes, fields, id, is_drift, is_restless })
+    }
+
+    /// Whether it may rest on the data source at `source`. The state does not say that of outputs.
+    fn may_use(&self, source: &str, known: &[&Value]) -> bool {
+        if self.kind == OUTPUTS {
+            return source.contains("data.terraform_remote_state.");
+        }
+        let (own, source) = (known.iter().find(|one| address(one) == self.address), unkeyed(source));
+        own.is_some_and(|own| items(&own["depends_on"]).any(|dependency| *dependency == source))
     }
 
     /// They are one change, and it destroys nothing.

@@ -29,11 +29,12 @@ impl Session {
         }
         let runner = self.runner.clone();
         let _alone = runner.turn_at_cache().await;
-        let has_own_lock = self.workdir.before_init(false).await.map_err(Error::Disk)?;
+        let has_own_lock =
+            self.workdir.before_init(self.site.chosen_versions.clone(), false).await.map_err(Error::Disk)?;
         let mut ran = self.run(Step::Init, words("init -json"), false).await?;
         // The versions that an earlier `init` chose may no longer be allowed.
         if !ran.succeeded() && has_own_lock && ran.transcript.says("-upgrade") {
-            self.workdir.before_init(true).await.map_err(Error::Disk)?;
+            self.workdir.before_init(None, true).await.map_err(Error::Disk)?;
             ran = self.run(Step::Init, words("init -json"), false).await?;
         }
         if !ran.succeeded() {
@@ -124,8 +125,9 @@ impl Session {
             suspects.absorb(&draft.suspects(&secrets.masker(&Secrets::default())?));
             Ok::<_, Error>((draft.propose(&configuration, &secrets.masker(&suspects)?), secrets, suspects))
         };
-        let proposal;
+        let proposal: Proposal;
         (proposal, self.secrets, self.suspects) = blocking(read).await?;
+        self.data.clone_from(&proposal.data);
         Ok((proposal, self.masked(facts).await?))
     }
 
@@ -192,6 +194,8 @@ impl Session {
     }
 
     async fn masked(&self, mut facts: Facts) -> Result<Facts, Error> {
+        facts.data.clone_from(&self.data);
+        facts.chosen_versions = self.workdir.chosen_versions().await.map_err(Error::Disk)?;
         self.with_masker(move |masker| {
             facts.mask(masker);
             facts

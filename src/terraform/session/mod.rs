@@ -23,6 +23,7 @@ use crate::api::{GoDuration, ObjectId};
 use crate::cluster::Client;
 use crate::plan::{Masker, list, truncate};
 use crate::process::{self, Confinement, Ending, Output, Trace, blocking};
+use std::collections::BTreeMap;
 
 const LONGEST_LOG: usize = 512 << 10;
 
@@ -41,6 +42,8 @@ pub struct Site {
     pub is_trusted: bool,
     /// The secrets of earlier runs, which the state may still hold.
     pub earlier_secrets: Secrets,
+    /// The lock file of an earlier `init`, for a module that has none in Git.
+    pub chosen_versions: Option<String>,
 }
 
 pub struct Session {
@@ -54,6 +57,8 @@ pub struct Session {
     secrets: Secrets,
     /// Hashes of what has a secret in it, and old values of attributes whose new value is secret.
     suspects: Secrets,
+    /// See [`Facts::data`].
+    data: BTreeMap<String, String>,
     /// Not masked yet: more secrets may come to light.
     log: Vec<String>,
     _turn: OwnedSemaphorePermit,
@@ -128,6 +133,7 @@ impl Session {
             server,
             secrets,
             suspects,
+            data: BTreeMap::new(),
             log: Vec::new(),
             _turn: turn,
         })

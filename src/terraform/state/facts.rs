@@ -21,6 +21,10 @@ pub struct Facts {
     pub inventory: Inventory,
     /// Values that were rotated out, and that the state still holds.
     pub old_secrets: Secrets,
+    /// By address, a digest of what each data source gave the last plan.
+    pub data: BTreeMap<String, String>,
+    /// The lock file that `init` has made, if Git has none.
+    pub chosen_versions: Option<String>,
     pub(in crate::terraform) sensitive: Secrets,
     /// The attributes of every resource, until it is masked.
     pub(in crate::terraform) attributes: Value,

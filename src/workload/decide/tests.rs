@@ -234,6 +234,12 @@ fn expiry_destroys_neither_without_its_signal_nor_right_after_use() {
 }
 
 #[test]
+fn by_default_a_workload_is_paused_only_after_half_an_hour_of_idleness() {
+    let mut bench = Bench::new(json!({"idlePolicy": {}}), MONDAY);
+    assert_eq!((bench.wait(29), bench.wait(3)), (Phase::Running, Phase::Paused));
+}
+
+#[test]
 fn a_grace_period_that_no_one_watched_is_not_over() {
     let mut bench = Bench::new(json!({"idlePolicy": {"gracePeriod": "30m"}}), MONDAY);
     bench.wait(1);

@@ -58,10 +58,8 @@ pub struct Forecast {
     errors: u32,
     anomalous_day: Option<i64>,
     /// The last week's hours, for people to look at.
-    #[serde(default)]
     pub recent: Vec<Observation>,
     /// When it was paused or destroyed in that week, and until when.
-    #[serde(default)]
     pub pauses: Vec<(Timestamp, Option<Timestamp>)>,
     /// The hour that is being observed.
     #[serde(skip)]

@@ -97,7 +97,11 @@ impl Estate {
         w.repo.write("passing/shared.yaml", namespace(&shared));
         w.repo.write("root/guest.yaml", quick("guest", json!({"sourceRef": {"name": "second"}})));
         estate.push();
-        estate.w.create(git_repository("second", estate.w.repo.url(), json!({"retryInterval": "300ms"})));
+        estate.w.create(git_repository(
+            "second",
+            &format!("{}/repo", estate.remote.base),
+            json!({"retryInterval": "300ms"}),
+        ));
         estate.w.create(quick("root", json!({})));
         estate.settle();
         estate

@@ -82,6 +82,8 @@ impl World {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = command(program);
         command.env("KUBECONFIG", &self.plane().kubeconfig).env("MOORLINE_DATA_DIR", self.file("data"));
+        // A test is its cluster's administrator. `tenants.rs` tests the default.
+        command.env("MOORLINE_TRUST_ALL_NAMESPACES", "true");
         command.env("MOORLINE_TERRAFORM_MIRROR", mirror()).env("MOORLINE_TERRAFORM_ALLOW_WRITE", self.file("outside"));
         command
     }
@@ -299,6 +301,12 @@ impl World {
         let events = Value::from(self.api.list(&self.path("events")));
         [self.get(what).to_string(), events.to_string(), self.moorline(&format!("diff {what}")).ok(), self.log()]
             .concat()
+    }
+
+    /// One of the documents that the daemon has stored for a resource.
+    pub fn record(&self, document: &str, uid: &str) -> Value {
+        let packed = self.bytes(&format!("{HOME}/{document}-{uid}"), "content");
+        serde_json::from_reader(flate2::read::GzDecoder::new(packed.as_slice())).unwrap()
     }
 
     /// How many reconciles over a Kustomization have ended.

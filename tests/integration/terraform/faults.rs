@@ -100,9 +100,8 @@ fn a_state_that_cannot_be_saved_is_kept_and_stalls_the_module_until_it_is_pushed
     assert!(file.is_file() && world.lock_holder("m").is_string());
 
     let plans = world.runs("plan");
-    world.take_daemon();
-    fs::remove_dir_all(world.file("data/cache")).unwrap();
-    world.start(&[]);
+    // As when the Pod is replaced.
+    world.restart_on_empty_disk();
     assert_eq!((world.reconcile("tf/m").reason(), world.runs("plan")), ("StateNotSaved", plans));
     lift();
     world.reconcile("tf/m");

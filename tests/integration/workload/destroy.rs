@@ -9,7 +9,9 @@ fn database(policy: Value) -> Value {
 
 #[test]
 fn an_idle_workloads_destruction_is_a_plan_which_activity_withdraws() {
-    let world = managing(json!({"interval": "200ms", "approvePlan": "manual", "idlePolicy": {"action": "destroy"}}));
+    let world = managing(
+        json!({"interval": "200ms", "approvePlan": "manual", "idlePolicy": {"action": "destroy", "gracePeriod": "0s"}}),
+    );
     world.report_usage(3, "0", "0");
     let first = world.new_plan("mw/web", "");
     assert_has(world.moorline("diff mw/web").ok(), &format!("- delete Deployment/{}/web [it is idle]", world.ns));
@@ -33,6 +35,15 @@ fn an_idle_workloads_destruction_is_a_plan_which_activity_withdraws() {
     world.desire(json!("Running"));
     world.phase("Running");
     assert_eq!(world.get("deploy/web")["spec"], before["spec"]);
+}
+
+#[test]
+fn deleting_the_resource_does_not_discard_the_only_copy() {
+    let world = managing(json!({"desiredState": "Destroyed"}));
+    world.phase("Destroyed");
+    world.delete("mw/web");
+    world.wait_gone("mw/web");
+    assert_eq!(world.replicas(), 3);
 }
 
 #[test]

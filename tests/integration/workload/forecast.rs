@@ -20,7 +20,7 @@ fn a_forecast_from_prometheus_history_scales_resumes_and_survives_a_restart() {
     world.start(&["--prometheus-url", &format!("http://{}", prometheus.address)]);
     world.create(web("app:1", 3));
     world.report_usage(9, "0", "0");
-    let policy = json!({"autoResume": true});
+    let policy = json!({"autoResume": true, "gracePeriod": "0s"});
     world.create(managed(
         "web",
         json!({"idlePolicy": policy, "scalePolicy": {"maxReplicas": 9}, "prediction": {"history": {}}}),

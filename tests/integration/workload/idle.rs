@@ -54,7 +54,7 @@ fn queries_of_a_real_prometheus_decide_and_wake() {
     world.start(&["--prometheus-url", &format!("http://{}", prometheus.address)]);
     world.create(web("app:1", 3));
     world.report_usage(3, "0", "0");
-    let ask = |query: &str| json!({"idlePolicy": {"autoResume": true, "signals": [{"promQL": query}]}, "pause": {"expireAfter": "1h", "expireAction": "Destroy"}});
+    let ask = |query: &str| json!({"idlePolicy": {"autoResume": true, "gracePeriod": "0s", "signals": [{"promQL": query}]}, "pause": {"expireAfter": "1h", "expireAction": "Destroy"}});
     world.create(managed("web", ask("vector(0)")));
     for (query, said, is_degraded) in [
         (r#"requests{app="busy"} == 0"#, "does not hold", false),
@@ -187,7 +187,7 @@ fn a_dry_run_writes_nothing_on_any_path() {
     };
     rehearse(json!({"desiredState": "Paused"}), "pause it");
     rehearse(json!({"desiredState": "Destroyed"}), "destroy it");
-    rehearse(json!({"idlePolicy": {"action": "destroy"}}), "destroy it: it is idle");
+    rehearse(json!({"idlePolicy": {"action": "destroy", "gracePeriod": "0s"}}), "destroy it: it is idle");
     rehearse(json!({"scalePolicy": {"maxReplicas": 5, "overrideReplicas": 5}}), "scale it to 5");
     assert!(world.get("mw/web")["status"]["holds"].is_null());
     assert_has(world.event("DryRun"), "[dry-run] would pause it");

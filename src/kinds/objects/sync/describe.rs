@@ -6,8 +6,10 @@ use super::{Desired, Goal, Inventory, Session, Work};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
 use crate::gate::guard;
-use crate::ownership::{Loss, Owner};
+use crate::ownership::{Extent, Loss, Owner};
 use crate::plan::{Action, Change, Guard, Masker, Timing, plural};
+use sha2::{Digest, Sha256};
+use std::collections::HashSet;
 
 impl Session<'_> {
     pub(super) fn describe(&self, goal: Goal, inventory: &mut Inventory, work: &mut Work) {
@@ -20,34 +22,51 @@ impl Session<'_> {
             Step::Delete(removal) => removal.change(),
         };
         work.changes = work.steps.iter_mut().map(describe).collect();
-        if self.options.prune_guard && goal != Goal::Teardown {
-            for child in
-                work.changes.iter_mut().filter(|change| change.action.destroys() && change.object.is_resource())
-            {
-                if let Some((guard, note)) = self.objection(&child.object) {
-                    (child.guard, child.note) = (Some(guard), Some(note));
-                }
-            }
-            let owned = inventory.entries.iter().map(|(id, entry)| {
-                (
-                    id,
-                    guard::Owned {
-                        is_newcomer: entry.newcomer,
-                        was_guarded: entry.held,
-                        is_left: work.kept.contains(id),
-                    },
-                )
-            });
-            guard::mark(&mut work.changes, &owned.collect());
-            let in_mass = work
-                .changes
-                .iter()
-                .filter(|change| change.guard == Some(Guard::MassPrune) && change.timing != Timing::InDoubt);
-            in_mass.for_each(|change| inventory.keep_guarded(&change.object));
+        if self.options.prune_guard && !self.options.is_approved_teardown {
+            self.guard(goal, inventory, work);
         }
         // A resource that applies itself acts under its new spec, so nothing may overtake a held change to that.
         if work.changes.iter().any(|change| change.object == *self.owner && change.guard.is_some()) {
             work.changes.iter_mut().for_each(|change| change.guard = change.guard.or(Some(Guard::Related)));
+        }
+    }
+
+    fn guard(&self, goal: Goal, inventory: &mut Inventory, work: &mut Work) {
+        for (step, change) in work.steps.iter().zip(&mut work.changes) {
+            let loses = match step {
+                Step::Write(_, write) => &write.loses,
+                Step::Delete(removal) => &removal.loses,
+            };
+            if loses.is_some() {
+                change.guard = Some(Guard::HoldsData);
+            } else if change.action.destroys()
+                && change.object.is_resource()
+                && let Some((guard, note)) = self.objection(&change.object)
+            {
+                // The approval is for the loss that was named.
+                change.digest = Sha256::digest([change.digest.as_slice(), note.as_bytes()].concat()).into();
+                (change.guard, change.note) = (Some(guard), Some(note));
+            }
+        }
+        let deleted: HashSet<_> = work
+            .changes
+            .iter()
+            .filter(|change| change.action == Action::Delete)
+            .map(|change| change.object.clone())
+            .collect();
+        let counted = inventory.entries.iter().filter(|_| goal != Goal::Teardown && !deleted.is_empty());
+        let owned = counted.map(|(id, entry)| {
+            let is_child = id.is_resource() && self.cluster.is_home() && id != self.owner;
+            let Extent { size, removed } =
+                if is_child { self.neighbours.ownership().extent(id, deleted.contains(id)) } else { Extent::ONE };
+            let is_left = work.kept.contains(id);
+            (id, guard::Owned { is_newcomer: entry.newcomer, was_guarded: entry.held, is_left, size, removed })
+        });
+        guard::mark(&mut work.changes, &owned.collect());
+        for change in &work.changes {
+            if change.guard == Some(Guard::MassPrune) && change.timing != Timing::InDoubt {
+                inventory.keep_guarded(&change.object);
+            }
         }
     }
 
@@ -59,7 +78,10 @@ impl Session<'_> {
         self.neighbours.follow(child);
         let loss = self.neighbours.ownership().loss(child)?;
         Some(match loss {
-            Loss::Data(object) => (Guard::HoldsData, format!("its teardown deletes {object}")),
+            Loss::Data(objects) => {
+                let names: Vec<_> = objects.iter().map(ObjectId::to_string).collect();
+                (Guard::HoldsData, format!("its teardown deletes {}", names.join(", ")))
+            }
             Loss::Oversight(heir) => {
                 self.neighbours.follow(&heir);
                 (Guard::LoosensGate, format!("its objects go to {heir}, whose gate is looser"))
@@ -107,6 +129,7 @@ impl Session<'_> {
         if let Some(gate) = &write.ends_observing {
             notes.push(format!("without {} it starts to apply, under approvePlan {gate:?}", annotation::OBSERVE_ONLY));
         }
+        notes.extend(write.loses.clone());
         notes.extend(write.unvalidated.then(|| "validated when applied".to_owned()));
         Change {
             object: id.clone(),

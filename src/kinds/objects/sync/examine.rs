@@ -13,6 +13,7 @@ use crate::api::names::annotation;
 use crate::api::peers::flux_owners;
 use crate::api::{ApprovalMode, GatePolicy, ObjectId};
 use crate::cluster::{ApiError, Route, marked, owner_of, text};
+use crate::gate::data;
 use crate::ownership::Owner;
 use crate::plan::{Action, Difference, diff, secret_values};
 
@@ -63,6 +64,8 @@ pub struct Write {
     /// `managedFields` to store first, so that the apply removes what was added by hand.
     pub take_over: Option<Value>,
     pub loosens_gate: bool,
+    /// The data that it destroys.
+    pub loses: Option<String>,
     /// For a moorline resource that exists, the `serviceAccountName` that it will have, which may not be the manifest's.
     pub account: Option<String>,
     /// For a resource that has only observed so far, the `approvePlan` that it will act under.
@@ -85,6 +88,7 @@ impl Write {
             differences: payload::as_new(object),
             take_over: None,
             loosens_gate: false,
+            loses: None,
             account: None,
             ends_observing: None,
             unvalidated,
@@ -198,7 +202,14 @@ impl Session<'_> {
         }
         let mut sent = payload::labelled(sent, self.owner);
         sent["metadata"]["resourceVersion"] = version.into();
-        let keep = (!marked(object, annotation::SSA, "Merge")).then(|| payload::free_to_edit(&ignored));
+        let mut keep = (!marked(object, annotation::SSA, "Merge")).then(|| payload::free_to_edit(&ignored));
+        // Git declares it for someone else to fill.
+        if (id.is_secret() || id.is("", "ConfigMap"))
+            && object.get("data").is_none()
+            && object.get("binaryData").is_none()
+        {
+            keep.iter_mut().for_each(|keep| keep.extend(["/data".into(), "/binaryData".into()]));
+        }
 
         let path = route.object(&id.namespace, &id.name);
         let (mut action, mut unvalidated) = (Action::Update, false);
@@ -226,6 +237,12 @@ impl Session<'_> {
             .get("approvePlan")
             .map(|_| ApprovalMode::of(&id.kind, &expected["spec"]).to_string())
             .filter(|_| payload::is_observe_only(live) && !payload::is_observe_only(&expected));
+        let declared = entry.filter(|_| id.is_secret()).map(|entry| entry.manifest.value()).unwrap_or_default();
+        let loses = if action == Action::Replace {
+            data::lost_by_delete(id, live, &declared)
+        } else {
+            data::lost_by_update(id, live, &expected, &declared)
+        };
         let differences = diff(&payload::comparable(live.clone()), &payload::comparable(expected));
         if differences.is_empty() && entry.is_some() && action == Action::Update && !unvalidated {
             return Ok(Finding::InSync { uid, fingerprint });
@@ -244,6 +261,7 @@ impl Session<'_> {
             differences,
             take_over: edits.map(|edits| edits.taken_over(live)),
             loosens_gate,
+            loses,
             account,
             ends_observing,
             unvalidated,

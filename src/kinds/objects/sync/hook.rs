@@ -15,7 +15,7 @@ use super::{Cause, Desired, payload};
 use crate::api::names::{annotation, manager};
 use crate::api::{GoDuration, ObjectId};
 use crate::cluster::{Client, Cluster, Patch, Route, is_spared, items, owner_of, text};
-use crate::gate::guard::contains_data;
+use crate::gate::data::contains_data;
 use crate::plan::{Action, Change, Guard, Masker, Timing};
 
 const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";

@@ -19,6 +19,7 @@ mod planner;
 mod pointer;
 mod prune;
 mod replicas;
+mod volumes;
 mod work;
 
 pub use desired::{Desired, DesiredSet};
@@ -42,6 +43,8 @@ pub struct Options {
     pub force: bool,
     pub prune: bool,
     pub prune_guard: bool,
+    /// A person has approved all that this teardown loses, as part of a parent's plan.
+    pub is_approved_teardown: bool,
     /// Whether a change that loosens a child's gate is guarded.
     pub guards_gates: bool,
     pub ignore: IgnoreRules,
@@ -61,6 +64,10 @@ pub trait Neighbours: Sync {
     /// To be called for each resource that an answer of [`Self::ownership`] rests on.
     fn follow(&self, _other: &ObjectId) {}
     fn pin(&self, object: &ObjectId) -> Option<Pin>;
+    /// Proves to the child with this UID that a person has approved what its teardown loses.
+    fn teardown_approval(&self, _uid: &str) -> Option<String> {
+        None
+    }
     /// Hands over a moorline resource that was just written, ahead of its watch.
     fn note_written(&self, _resource: &Value) {}
 }

@@ -131,6 +131,7 @@ impl Session<'_> {
             self.plan_removals(goal, set, inventory, &mut work, &mut failures).await;
         }
         work.retires = goal != Goal::Repair && inventory.ids().any(|id| !set.ids.contains(id));
+        self.note_owned_volumes(&mut work.steps, &mut failures).await;
         if work.steps.is_empty() && failures.is_empty() {
             return Ok(work);
         }
@@ -148,6 +149,27 @@ impl Session<'_> {
         work.unavailable = unavailable;
         self.describe(goal, inventory, &mut work);
         Ok(work)
+    }
+
+    async fn note_owned_volumes(&self, steps: &mut [Step], failures: &mut Failures) {
+        let mut going = Vec::new();
+        for step in steps.iter_mut().filter(|_| self.options.prune_guard) {
+            match step {
+                Step::Delete(removal) => going.push((&removal.candidate.id, &removal.uid, &mut removal.loses)),
+                Step::Write(desired, write) if write.action == Action::Replace => {
+                    going.extend(write.live.as_ref().map(|live| (&desired.id, &live.uid, &mut write.loses)));
+                }
+                Step::Write(..) => {}
+            }
+        }
+        match self.volume_owners(going.iter().map(|(id, ..)| *id).collect()).await {
+            Ok(owners) => {
+                for (_, uid, loses) in going.into_iter().filter(|(.., loses)| loses.is_none()) {
+                    *loses = owners.get(uid).map(|volume| format!("it owns {volume}"));
+                }
+            }
+            Err(error) => failures.extend(going.first().map(|(id, ..)| ((*id).clone(), None, Cause::Api(error)))),
+        }
     }
 
     /// Whoever has an object keeps it, so only one that is new to us has a rival here.

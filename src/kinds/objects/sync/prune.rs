@@ -13,10 +13,11 @@ use super::{Applied, Cause, DesiredSet, Effects, Error, Fault, Goal, Inventory, 
 use crate::api::ObjectId;
 use crate::api::names::{GROUP, HOME_NAMESPACE, annotation};
 use crate::api::peers::{self, counterpart, flux_owners};
-use crate::cluster::{ApiError, concurrently, is_spared, owner_of, text};
-use crate::gate::guard;
+use crate::cluster::{ApiError, Patch, concurrently, is_spared, owner_of, text};
+use crate::gate::data;
 use crate::ownership::{Candidate, Fate, Prune};
-use crate::plan::Timing;
+use crate::plan::{Change, Guard, Timing};
+use crate::render::Manifest;
 
 /// What the live state says of a retired object.
 enum Retired {
@@ -37,7 +38,11 @@ impl Inventory {
 
     /// Whether the guard would hold its delete.
     pub fn is_precious(&self, id: &ObjectId) -> bool {
-        guard::contains_data(id) || self.entries.get(id).is_some_and(|entry| entry.held)
+        let takes_volumes = |manifest: &Manifest| {
+            manifest.mentions("whenDeleted") && data::deletes_volumes(id, &manifest.value(), "whenDeleted")
+        };
+        data::contains_data(id)
+            || self.entries.get(id).is_some_and(|entry| entry.held || takes_volumes(&entry.manifest))
     }
 }
 
@@ -170,6 +175,7 @@ impl Session<'_> {
             candidate,
             observe_only: is_observe_only(&live),
             flux_owners: flux_owners(&live),
+            loses: data::lost_by_delete(id, &live, &entry.manifest.value()),
             timing: Timing::Now,
             contents,
             path,
@@ -181,6 +187,21 @@ impl Session<'_> {
         replicas::release_target(inventory, id);
         inventory.forget(id);
         self.cluster.watches.forget(id);
+    }
+
+    /// Returns whether it is gone.
+    async fn delete(&self, removal: &Removal, work: &Work) -> Result<bool, ApiError> {
+        let is_guarded = |change: &Change| change.object == *removal.id() && change.guard == Some(Guard::HoldsData);
+        // A guarded change is made only once it is approved. The child need not ask again.
+        if removal.id().is_resource()
+            && (self.options.is_approved_teardown || work.changes.iter().any(is_guarded))
+            && let Some(approval) = self.neighbours.teardown_approval(&removal.uid)
+        {
+            let patch =
+                json!({"metadata": {"uid": removal.uid, "annotations": {annotation::TEARDOWN_APPROVED: approval}}});
+            self.cluster.client.patch(&removal.path, Patch::Merge, &patch).await?;
+        }
+        self.applier().delete(&removal.path, json!({"uid": removal.uid})).await
     }
 
     /// Deletes wave by wave, and stops at the first wave that is not gone at once.
@@ -205,7 +226,7 @@ impl Session<'_> {
                 return Ok(Applied::Partly("another resource may now want what was to be deleted; planning again"));
             }
             let results = concurrently(&self.cluster.client, removals, |removal| async move {
-                (removal.id(), self.applier().delete(&removal.path, json!({"uid": removal.uid})).await)
+                (removal.id(), self.delete(removal, work).await)
             });
             let mut faults = Vec::new();
             for (id, result) in results.await {

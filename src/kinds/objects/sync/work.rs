@@ -5,6 +5,7 @@ use super::examine::Write;
 use super::order::{self, Stage};
 use super::{Cause, Desired, Error, Fault};
 use crate::api::ObjectId;
+use crate::cluster::is_spared;
 use crate::ownership::{Candidate, Doubt};
 use crate::plan::{Action, Change, FieldChange, Masker, Timing, list, plural};
 use serde_json::json;
@@ -56,12 +57,15 @@ impl Work {
         if self.unavailable.is_empty() { Ok(self.changes) } else { Err(Error::Planning(self.unavailable)) }
     }
 
-    /// Whether any object that it writes is live with this owner's labels.
+    /// Whether it writes an object that is live with this owner's labels, and that a teardown would not have left.
     pub fn meets_objects_of(&self, owner: &ObjectId) -> bool {
         self.steps.iter().any(|step| match step {
             // A resource that applies itself may have been created from an export of itself.
             Step::Write(desired, write) => {
-                desired.id != *owner && write.live.as_ref().is_some_and(|live| live.owner.as_ref() == Some(owner))
+                let Desired { id, manifest } = desired;
+                id != owner
+                    && write.live.as_ref().is_some_and(|live| live.owner.as_ref() == Some(owner))
+                    && !(id.is_namespace() || id.is_crd() || is_spared(&manifest.value()))
             }
             Step::Delete(_) => false,
         })
@@ -99,6 +103,8 @@ pub struct Removal {
     pub candidate: Candidate,
     pub observe_only: bool,
     pub flux_owners: Vec<ObjectId>,
+    /// The data that goes with it, if its kind does not say.
+    pub(super) loses: Option<String>,
     pub(super) timing: Timing,
     pub(super) contents: Contents,
     pub(super) path: String,
@@ -113,8 +119,9 @@ impl Removal {
     pub fn change(&self) -> Change {
         let Contents { objects, unlisted, .. } = &self.contents;
         let mut hashed = vec![json!(self.id()), json!(Action::Delete), json!(self.uid)];
+        hashed.extend(self.loses.iter().map(|loses| json!(loses)));
         hashed.extend(objects.iter().map(|id| json!(id)));
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.loses.clone());
         if !objects.is_empty() {
             notes.push(format!("{} would go with it", plural(objects.len(), "other object")));
         }

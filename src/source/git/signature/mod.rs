@@ -1,6 +1,5 @@
 //! Checks the signatures of a commit and its tag against the keys of a Secret.
 
-mod armour;
 mod object;
 mod pgp;
 mod ssh;
@@ -16,6 +15,7 @@ use self::object::Signed;
 use super::reference::Wanted;
 use super::{CLONES, Error};
 use crate::api::VerificationMode;
+use crate::armour;
 use crate::text::BOM;
 
 /// What must be signed, and by whom.

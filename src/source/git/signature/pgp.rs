@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Stdio;
 use std::{fs, io};
 
-use super::{Refusal, armour};
+use super::Refusal;
+use crate::armour;
 use crate::plan::truncate;
 use crate::process;
 

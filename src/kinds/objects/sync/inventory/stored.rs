@@ -21,7 +21,6 @@ struct Stored {
     spec: String,
     settings: String,
     objects: Vec<StoredEntry>,
-    #[serde(default)]
     past: Past<Delta>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     place: String,
@@ -43,10 +42,8 @@ struct StoredEntry {
     held: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     adopted: bool,
-    #[serde(default)]
     revision: Arc<str>,
     /// File and line.
-    #[serde(default)]
     place: (Arc<str>, usize),
     manifest: Arc<RawValue>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -1,0 +1,94 @@
+//! The part of a spec that the engine needs, whatever the kind.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::crd::{EXTERNAL_ARTIFACT, HELM_RELEASE, TERRAFORM};
+use super::{
+    AccessFrom, ApprovalMode, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, ObjectId, SourceRef,
+    state_secret,
+};
+
+/// The spec fields that mean the same on every kind. Reading them never fails, so that a resource with a bad spec
+/// can still be told so, and deleted.
+#[derive(Clone, Debug)]
+pub struct Common {
+    pub interval: Duration,
+    pub retry_interval: Duration,
+    pub timeout: Duration,
+    pub suspend: bool,
+    pub source: Option<ObjectId>,
+    /// For a source, those that it is made of.
+    pub upstreams: Vec<ObjectId>,
+    pub depends_on: Vec<ObjectId>,
+    pub gate: GatePolicy,
+    /// The plan that `spec.approvePlan` names.
+    pub approved_plan: Option<String>,
+    pub drift: DriftMode,
+    /// The Secret with its Terraform state. Whoever else names that has all that the state holds.
+    pub state: Option<String>,
+    pub service_account: Option<String>,
+    pub kube_config: Option<KubeConfig>,
+    pub access_from: Option<AccessFrom>,
+}
+
+impl Common {
+    pub fn read(id: &ObjectId, spec: &Value) -> Self {
+        let duration = |name, seconds| field(&spec[name]).unwrap_or(GoDuration::seconds(seconds)).into();
+        let dependencies: Vec<Dependency> = field(&spec["dependsOn"]).unwrap_or_default();
+        let gate = GatePolicy::of(&id.kind, spec);
+        let mut common = Self {
+            interval: duration("interval", 600),
+            retry_interval: duration("retryInterval", 15),
+            timeout: duration("timeout", 300),
+            suspend: spec["suspend"] == true,
+            source: source(id, &spec["sourceRef"]),
+            upstreams: Vec::new(),
+            depends_on: dependencies.into_iter().map(|on| reference(id, on.kind, on.namespace, &on.name)).collect(),
+            approved_plan: field(&spec["approvePlan"]).filter(|_| gate.mode == ApprovalMode::Manual),
+            gate,
+            drift: field(&spec["driftDetection"]["mode"]).unwrap_or_default(),
+            state: None,
+            service_account: field(&spec["serviceAccountName"]),
+            kube_config: field(&spec["kubeConfig"]),
+            access_from: field(&spec["accessFrom"]),
+        };
+        common.read_peers_spelling(id, spec);
+        common
+    }
+
+    /// Some kinds have the field names of a peer, which says the same in another way.
+    fn read_peers_spelling(&mut self, id: &ObjectId, spec: &Value) {
+        if id.kind == HELM_RELEASE.kind {
+            self.source = source(id, &spec["chartRef"]).or_else(|| source(id, &spec["chart"]["spec"]["sourceRef"]));
+            for action in ["install", "upgrade", "rollback", "uninstall", "test"] {
+                let timeout = field::<GoDuration>(&spec[action]["timeout"]).map(Duration::from);
+                self.timeout = self.timeout.max(timeout.unwrap_or_default());
+            }
+        } else if id.kind == TERRAFORM.kind {
+            self.state = state_secret(&id.name, spec);
+            if spec["disableDriftDetection"] == true {
+                self.drift = DriftMode::Disabled;
+            }
+        } else if id.kind == EXTERNAL_ARTIFACT.kind {
+            let sources = spec["sources"].as_array().into_iter().flatten();
+            self.upstreams = sources.filter_map(|written| source(id, written)).collect();
+        }
+    }
+}
+
+fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    T::deserialize(value).ok()
+}
+
+/// The source that a reference in the spec of `from` names.
+fn source(from: &ObjectId, written: &Value) -> Option<ObjectId> {
+    field(written).map(|to: SourceRef| reference(from, Some(to.kind), to.namespace, &to.name))
+}
+
+fn reference(from: &ObjectId, kind: Option<String>, namespace: Option<String>, name: &str) -> ObjectId {
+    let namespace = namespace.filter(|namespace| !namespace.is_empty());
+    ObjectId::resource(kind.as_ref().unwrap_or(&from.kind), namespace.as_ref().unwrap_or(&from.namespace), name)
+}
