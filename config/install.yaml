@@ -5144,7 +5144,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 9a848e543aa2066281d3b20a39e44cc095b0af6496a6146a7ce95e894f6bc614
+    moorline.dev/schema-digest: 92bf1493f2b837dd1530cad58c43e71805c615c09b82e06f36565533a2e58685
     moorline.dev/version: "0.2.0"
   name: managedworkloads.moorline.dev
 spec:
@@ -5307,7 +5307,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   gracePeriod:
-                    default: 0s
+                    default: 30m
                     description: How long it must be idle without a break.
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -7124,6 +7124,8 @@ spec:
         env:
         - name: MOORLINE_LISTEN
           value: 0.0.0.0:9797
+        - name: MOORLINE_METRICS_LISTEN
+          value: 0.0.0.0:9798
         - name: MOORLINE_DATA_DIR
           value: /var/lib/moorline
         image: moorline:0.2.0
@@ -7136,6 +7138,8 @@ spec:
         ports:
         - containerPort: 9797
           name: http
+        - containerPort: 9798
+          name: metrics
         readinessProbe:
           httpGet:
             path: /readyz

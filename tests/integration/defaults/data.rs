@@ -1,6 +1,6 @@
 //! Data does not go with no one asked.
 
-use crate::support::{charts::*, manifests::*, *};
+use crate::support::{manifests::*, *};
 
 fn is_staying(w: &World, what: &str) -> bool {
     let live = w.get(what);
@@ -80,7 +80,7 @@ fn a_generated_password_outlasts_changes_that_are_no_upgrade_and_a_rotated_one_i
                 {{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 20 | b64enc }}{{ end }}";
     w.chart("1.0.0").template("kept", object("v1", "Secret", "kept", json!({"data": {"password": kept}})));
     w.template("login", secret("login", json!({"password": "{{ randAlphaNum 20 }}"})));
-    w.template("note", config_map("note", "{{ .Files.Get `note.txt` }}")).repo.write("chart/note.txt", "1");
+    w.template("note", config_map("note", "{{ .Files.Get `note.txt` | trim }}")).repo.write("chart/note.txt", "1");
     w.repo.write("chart/README.md", "A chrat");
     w.released(json!({}));
     let password = w.key("login", "password");

@@ -51,7 +51,7 @@ fn a_secret_that_a_parent_substitutes_is_masked_in_its_children_s_plans() {
     for what in ["hr/app", "tf/m"] {
         w.wait(what, "AwaitingApproval");
         for command in [format!("diff {what}"), format!("preview {what} --from {} -o markdown", w.repo.url())] {
-            let shown = w.moorline(&command).ok();
+            let shown = w.moorline(&command).stdout;
             assert!(shown.contains("***") && !shown.contains("correct-horse"), "{shown}");
         }
     }

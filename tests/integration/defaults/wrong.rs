@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use crate::support::{charts::*, manifests::*, modules::*, *};
+use crate::support::{manifests::*, modules::*, *};
 
 #[test]
 fn an_image_is_read_and_a_file_in_lfs_fails_the_build_by_name() {
     let w = World::new();
-    w.chart("1.0.0").template("logo", config_map("logo", "{{ .Files.Get `logo.png` }}"));
+    w.chart("1.0.0").template("logo", config_map("logo", "{{ .Files.Get `logo.png` | trim }}"));
     w.repo.write("chart/logo.png", "pixels").write("m/logo.png", "pixels");
     w.released(json!({}));
     w.settled("m", &datum("logo", r#"file("logo.png")"#), json!({}));

@@ -102,7 +102,7 @@ impl World {
         String::from_utf8(self.bytes(secret, key)).unwrap()
     }
 
-    fn bytes(&self, secret: &str, key: &str) -> Vec<u8> {
+    pub(super) fn bytes(&self, secret: &str, key: &str) -> Vec<u8> {
         BASE64_STANDARD.decode(self.get(&format!("secret/{secret}"))["data"][key].as_str().unwrap_or_default()).unwrap()
     }
 

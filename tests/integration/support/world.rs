@@ -305,7 +305,7 @@ impl World {
 
     /// One of the documents that the daemon has stored for a resource.
     pub fn record(&self, document: &str, uid: &str) -> Value {
-        let packed = self.bytes(&format!("{HOME}/{document}-{uid}"), "content");
+        let packed = self.bytes(&format!("{}/{document}-{uid}", super::HOME), "content");
         serde_json::from_reader(flate2::read::GzDecoder::new(packed.as_slice())).unwrap()
     }
 
