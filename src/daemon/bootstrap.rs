@@ -98,15 +98,9 @@ async fn until_served(client: &Client, kind: &KindInfo) -> Result<(), ApiError> 
 }
 
 impl Root {
-    /// The fields that the optional flags set.
+    /// The fields that are reset when their flag is gone. A gate or an account is not: forgetting a flag must loosen nothing.
     pub(super) fn fields(&self) -> Vec<&'static str> {
-        let flags = [
-            ("ref", &self.branch),
-            ("path", &self.path),
-            ("secretRef", &self.secret),
-            ("approvePlan", &self.approve),
-            ("serviceAccountName", &self.service_account),
-        ];
+        let flags = [("ref", &self.branch), ("path", &self.path), ("secretRef", &self.secret)];
         flags.into_iter().filter(|(_, flag)| flag.is_some()).map(|(field, _)| field).collect()
     }
 

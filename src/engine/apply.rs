@@ -7,7 +7,6 @@ use jiff::Timestamp;
 
 use super::outcome::Outcome;
 use super::policy::Review;
-use super::prerequisites::Blocker;
 use super::reconcile::{Memory, Reconcile};
 use super::report::{Unreported, headlines};
 use super::{Aim, Context, Driver, Failure, PLAN_DOCUMENT, Planned, Progress, Recall};
@@ -97,13 +96,12 @@ impl<D: Driver> Run<'_, D> {
 
     async fn step(&mut self, aim: Aim, inputs: &str, leave_stored_plan: bool) -> Result<Applied, Failure> {
         let resource = self.reconcile.cx.resource.clone();
+        let blocked = if aim == Aim::Teardown { Reason::DeletionBlocked } else { Reason::DependencyNotReady };
         let planning = self.driver.plan(&self.reconcile.cx, self.spec, &mut self.cached.state, aim);
         let work = match within::<D, _>(resource.common.timeout, Reason::TimedOut, "planning", planning).await? {
             Planned::Ready(work) => work,
-            Planned::NotYet(message) => {
-                let reason = if aim == Aim::Teardown { Reason::DeletionBlocked } else { Reason::DependencyNotReady };
-                return Ok(Applied::Stopped(Blocker { reason, message, brief: true }.into_outcome(self.reconcile)));
-            }
+            Planned::NotYet(why) => return Ok(Applied::Stopped(self.reconcile.block(blocked, why, true))),
+            Planned::Blocked(why) => return Ok(Applied::Stopped(self.reconcile.block(blocked, why, false))),
         };
         let mut changes = Cow::Borrowed(D::changes(&work));
         let recall = D::recall(&self.cached.state, &work);

@@ -232,6 +232,8 @@ pub enum Planned<W> {
     Ready(W),
     /// Something else must happen first, and will wake the resource. The text says what.
     NotYet(String),
+    /// The same, but it takes a person.
+    Blocked(String),
 }
 
 #[derive(Debug, PartialEq)]

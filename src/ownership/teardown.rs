@@ -62,11 +62,19 @@ impl Snapshot {
     /// Those of the objects that `select` picks, in `child` and below it, that would go with no one asked.
     fn lost(&self, child: &ObjectId, select: impl Fn(&Claims) -> Vec<&ObjectId>) -> BTreeSet<ObjectId> {
         // What a resource wanted at an earlier revision, it may be about to drop.
-        let is_rescued = |place: &str, object: &ObjectId| {
-            self.claimants(place, object).any(|heir| {
-                let goes_too = heir.id == *child || self.is_ancestor(child, &heir.id) && !self.has_heir(heir, child);
-                !goes_too && self.is_current(heir) && !self.is_leaving(heir)
+        let stays = |heir: &Member| {
+            let goes_too = heir.id == *child || self.is_ancestor(child, &heir.id) && !self.has_heir(heir, child);
+            !goes_too && self.is_current(heir) && !self.is_leaving(heir)
+        };
+        let is_occupied = |place: &str, namespace: &str| {
+            self.members().any(|member| {
+                let published = self.published(&member.id).filter(|published| &*published.place == place);
+                published.is_some_and(|published| published.claims.wants.iter().any(|id| id.namespace == namespace))
+                    && stays(member)
             })
+        };
+        let is_rescued = |place: &str, object: &ObjectId| {
+            self.claimants(place, object).any(stays) || object.is_namespace() && is_occupied(place, &object.name)
         };
         let (mut ahead, mut seen, mut lost) = (vec![child], HashSet::new(), Vec::new());
         while let Some(id) = ahead.pop() {

@@ -10,7 +10,7 @@ const NONE: Value = Value::Null;
 fn a_resource_is_created_polled_replaced_and_deleted() {
     let w = World::new();
     let editor = w.account("editor", "get,list,create,update,patch,delete");
-    w.repo.write("app/a.yaml", config_map("a", "1"));
+    w.repo.write("app/a.yaml", config_map("a", "1")).write("other/README.md", "");
     w.push();
     let poll = |holds: &dyn Fn(&Value) -> bool| until(|| editor.call("GET kustomizations/app", NONE).json(200), holds);
     let spec = kustomization("app", json!({}))["spec"].take();

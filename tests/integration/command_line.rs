@@ -17,7 +17,7 @@ fn root(w: &World) -> Value {
 }
 
 #[test]
-fn once_exits_by_what_it_found_and_a_restart_changes_only_what_its_flags_name() {
+fn once_exits_by_what_it_found_and_a_restart_keeps_the_gate() {
     let w = World::without_daemon();
     w.repo.write("app/web.yaml", placed(deployment("web", "v1"), &w.ns)).commit();
     let waiting = once(&w, &["--path", "app", "--approve", "manual"]);
@@ -26,12 +26,12 @@ fn once_exits_by_what_it_found_and_a_restart_changes_only_what_its_flags_name() 
     assert_has(waiting.stdout, &root(&w).pending());
 
     run(w.command(MOORLINE).args(["approve", "ks/root", &root(&w).pending()])).ok();
-    once(&w, &[]).ok();
+    once(&w, &["--path", "app"]).ok();
     assert!(w.exists("deploy/web"));
     assert_eq!([&root(&w)["spec"]["path"], &root(&w)["spec"]["approvePlan"]], ["app", "manual"]);
 
     w.repo.write("app/web.yaml", "{ broken").commit();
-    let failed = once(&w, &[]);
+    let failed = once(&w, &["--path", "app"]);
     assert_eq!(failed.code, Some(1));
     assert_has(failed.stdout, "app/web.yaml:");
     assert_has(once(&w, &["--no-such-flag"]).error(), "--no-such-flag");
@@ -74,12 +74,12 @@ fn observe_plans_the_whole_tree_and_writes_only_its_own_resources() {
     assert_has(&plan, &format!("create ConfigMap/{new}/a"));
 
     // The children were made past the root's gate, so without --observe they still write nothing until that opens.
-    assert_eq!(once(&w, &[]).code, Some(2));
+    assert_eq!(once(&w, &["--path", "cluster"]).code, Some(2));
     assert_eq!((&*w.value("existing"), w.exists(&format!("ns/{new}"))), ("theirs", false));
     assert_has(w.moorline(&format!("diff ks/root -n {HOME}")).ok(), "it starts to apply, under approvePlan \"auto\"");
     assert_has(w.moorline(&format!("why ks/app -n {HOME}")).ok(), "moorline why kustomization/root");
     w.annotate(&format!("ks/{HOME}/root"), "approve", &root(&w).pending());
-    once(&w, &[]).ok();
+    once(&w, &["--path", "cluster"]).ok();
     assert_eq!([w.value("existing"), w.value(&format!("{new}/a"))], ["git", "1"]);
 }
 

@@ -146,6 +146,7 @@ impl Driver for HelmReleases {
         let objects = match state.objects.plan(cx, &rules, aim).await? {
             Planned::Ready(objects) => objects,
             Planned::NotYet(why) => return Ok(Planned::NotYet(why)),
+            Planned::Blocked(why) => return Ok(Planned::Blocked(why)),
         };
         // A password that was rotated since the render would be put back as drift.
         if aim == Aim::Latest && !objects.changes().is_empty() && state.has_new_lookups(cx).await {

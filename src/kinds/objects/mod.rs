@@ -156,8 +156,8 @@ impl Objects {
         check_children(cx, set.objects.iter().filter(is_new_child).collect()).await?;
         let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
         let mut planned = planned.map_err(|error| failure(cx, error))?;
-        if let Some(why) = waits::put_off(cx, &planned, goal, rules) {
-            return Ok(Planned::NotYet(why));
+        if let Some(not_ready) = waits::put_off(cx, &planned, goal, rules) {
+            return Ok(not_ready);
         }
         bounds::check_accounts(cx, planned.changed_children().collect()).await?;
         if !cx.is_observing() && rules.mode != ApprovalMode::Disable {

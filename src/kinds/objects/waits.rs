@@ -7,7 +7,7 @@ use super::Rules;
 use super::sync::{Applied, Goal, Neighbours, Work};
 use crate::api::workload::Pin;
 use crate::api::{ApprovalMode, ObjectId, Reason, Why};
-use crate::engine::{Context, Progress};
+use crate::engine::{Context, Planned, Progress};
 use crate::ownership::{Doubt, Snapshot};
 use crate::plan::list;
 
@@ -34,7 +34,7 @@ impl Neighbours for Context {
 }
 
 /// Notes all that the plan waits for. Returns why none of it is to be shown or applied yet, if so.
-pub fn put_off(cx: &Context, work: &Work, goal: Goal, rules: &Rules) -> Option<String> {
+pub fn put_off<W>(cx: &Context, work: &Work, goal: Goal, rules: &Rules) -> Option<Planned<W>> {
     let waits = &work.waits;
     for doubt in &waits.doubts {
         cx.follow_claims(doubt.resource());
@@ -52,7 +52,7 @@ pub fn put_off(cx: &Context, work: &Work, goal: Goal, rules: &Rules) -> Option<S
 
     // A release is all or nothing.
     if !work.undecided.is_empty() && (rules.is_release || cx.is_within_grace()) {
-        return Some(awaited_owners(work));
+        return Some(Planned::NotYet(awaited_owners(work)));
     }
     // A short wait spares a person two plans for one commit, and everyone a status that flickers.
     let is_brief = |doubt: &Doubt| match doubt {
@@ -60,11 +60,14 @@ pub fn put_off(cx: &Context, work: &Work, goal: Goal, rules: &Rules) -> Option<S
         Doubt::NewChild { .. } => rules.mode != ApprovalMode::Auto,
         Doubt::CannotRender(_) | Doubt::Forbidden(_) => false,
     };
-    let is_put_off = match goal {
-        Goal::Teardown => !waits.doubts.is_empty(),
-        Goal::Sync | Goal::Repair => waits.doubts.iter().any(is_brief) && cx.is_within_grace(),
-    };
-    is_put_off.then(|| format!("waiting for {}", list(&waits.doubts, "; ")))
+    let why = || format!("waiting for {}", list(&waits.doubts, "; "));
+    if waits.doubts.iter().any(is_brief) && cx.is_within_grace() {
+        Some(Planned::NotYet(why()))
+    } else if goal == Goal::Teardown && !waits.doubts.is_empty() {
+        Some(Planned::Blocked(why()))
+    } else {
+        None
+    }
 }
 
 fn awaited_owners(work: &Work) -> String {

@@ -431,8 +431,11 @@ impl Cluster {
             self.snapshot.loss(child)
         };
         let Some(commit) = self.source_of(parent).map(|source| &self.fetched[source]) else { return Ok(()) };
-        let mut volumes = self.live.iter().filter(|(id, owner)| contains_data(id) && owner.as_ref() == Some(child));
-        let is_lost = |id: &ObjectId| !commit.declared.contains(id) && !self.sheltering.contains(id);
+        let mut volumes = self
+            .live
+            .iter()
+            .filter(|(id, owner)| contains_data(id) && !id.is_namespace() && owner.as_ref() == Some(child));
+        let is_lost = |id: &ObjectId| !commit.declared.contains(id);
         match volumes.find(|(id, _)| loss.is_none() && is_lost(id)) {
             Some((volume, _)) => {
                 Err(format!("{parent} deleted {child}, and so {volume}, past the guard:\n{}", self.describe()))

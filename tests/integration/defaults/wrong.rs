@@ -60,7 +60,6 @@ fn a_delete_that_waits_for_a_broken_file_says_so_and_follows_later() {
     w.repo.write("b/b.yaml", "kind: ConfigMap\n# unlike x\n{");
     w.attempted("ks/b", &w.push(), "BuildFailed");
     w.delete("ks/a");
-    w.patch("ks/a", json!({"spec": {"retryInterval": "200ms"}}));
     assert_has(w.wait("ks/a", "DeletionBlocked").message(), "/b, which cannot render");
     w.repo.write("b/b.yaml", config_map("b", "1"));
     w.push();

@@ -159,7 +159,7 @@ impl Estate {
             }
             Work::Mistake => self.put(FREE[0], "left"),
             Work::Teardown => {
-                self.w.repo.write("root/passing.yaml", quick("passing", json!({"pruneGuard": false})));
+                self.w.repo.write("root/passing.yaml", quick("passing", json!({})));
                 FREE[3..].iter().for_each(|name| self.put(name, "passing"));
             }
         }
