@@ -72,8 +72,8 @@ pub enum Error {
     Local(#[from] local::Error),
     #[error(transparent)]
     Connect(#[from] ConnectError),
-    #[error("could not listen on {0}: {1}; choose another address with --listen")]
-    Listen(SocketAddr, io::Error),
+    #[error("could not listen on {0}: {2}; choose another address with {1}")]
+    Listen(SocketAddr, &'static str, io::Error),
     #[error("could not {step}: {source}")]
     Bootstrap { step: String, source: ApiError },
     #[error("the CRD for {0} is in the format of a newer moorline, and is left as it is; upgrade this one")]
@@ -126,13 +126,13 @@ pub async fn run(mut settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, E
     let data = DataDir::lock(&settings.data_dir)?;
     if !settings.once {
         let wanted = settings.listen;
-        let failed = |error| Error::Listen(wanted, error);
+        let failed = |error| Error::Listen(wanted, "--listen", error);
         let listener = TcpListener::bind(settings.listen).await.map_err(failed)?;
         settings.listen = listener.local_addr().map_err(failed)?;
         info!("listening on {}", settings.listen);
         tokio::spawn(server.clone().serve(listener));
         if let Some(wanted) = settings.metrics_listen {
-            let failed = |error| Error::Listen(wanted, error);
+            let failed = |error| Error::Listen(wanted, "--metrics-listen", error);
             let listener = TcpListener::bind(wanted).await.map_err(failed)?;
             info!("serving metrics on {}", listener.local_addr().map_err(failed)?);
             tokio::spawn(server.clone().serve_metrics(listener));

@@ -58,7 +58,9 @@ fn foreign_keys<'a>(id: &ObjectId, live: &'a Value, declared: &'a Value) -> impl
 fn owners<'a>(secret: &'a Value, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let field = format!("f:{key}");
     let entries = items(&secret["metadata"]["managedFields"]);
-    entries.filter(move |entry| entry["fieldsV1"]["f:data"].get(&field).is_some()).map(|entry| text(entry, "/manager"))
+    entries
+        .filter(move |entry| ["f:data", "f:stringData"].iter().any(|map| entry["fieldsV1"][map].get(&field).is_some()))
+        .map(|entry| text(entry, "/manager"))
 }
 
 #[cfg(test)]

@@ -55,6 +55,7 @@ fn start_pod(w: &World, pod: &Value) {
         let [name, value] = ["name", "value"].map(|field| variable[field].as_str().unwrap());
         daemon.env(name, if value.starts_with('/') { format!("{root}{value}") } else { value.to_owned() });
     }
+    daemon.env("MOORLINE_METRICS_LISTEN", "127.0.0.1:0");
     w.start_as(daemon.args(list(&container["args"]).iter().map(|word| word.as_str().unwrap().replace("$$", "$"))));
 }
 
@@ -97,8 +98,11 @@ fn one_apply_and_the_accounts_token_are_all_that_the_daemon_needs() {
     w.repo.write("$(HOME)/module.yaml", terraform("module", json!({"sourceRef": {"name": "root"}})));
     w.repo.write("module/main.tf", datum("a", "1"));
     let revision = w.repo.write("$(HOME)/web.yaml", placed(deployment("web", "v1"), &w.ns)).commit();
-    fs::write(w.file("settings.yaml"), "logFormat: text\nallowCrossNamespaceRefs: true\nterraform: {grace: 1h}")
-        .unwrap();
+    fs::write(
+        w.file("settings.yaml"),
+        "logFormat: text\nallowCrossNamespaceRefs: true\ntrustAllNamespaces: true\nterraform: {grace: 1h}",
+    )
+    .unwrap();
 
     let settings = w.file("settings.yaml").display().to_string();
     let pod = install(&w, &["--repo", &url, "--path", "$(HOME)", "--approve", "manual", "--config", &settings]);

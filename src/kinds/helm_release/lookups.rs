@@ -50,7 +50,7 @@ fn digest(found: &Value, release: &ObjectId, key: &DigestKey) -> String {
 fn is_as_applied(object: &Value, release: &ObjectId) -> bool {
     let edits = |entry: &Value| {
         text(entry, "/manager") != manager::APPLIER
-            && ["f:data", "f:binaryData"].iter().any(|field| entry["fieldsV1"].get(field).is_some())
+            && ["f:data", "f:stringData", "f:binaryData"].iter().any(|field| entry["fieldsV1"].get(field).is_some())
     };
     owner_of(object).as_ref() == Some(release) && !items(&object["metadata"]["managedFields"]).any(edits)
 }

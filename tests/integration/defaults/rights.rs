@@ -69,8 +69,12 @@ fn a_password_that_a_module_cuts_out_of_a_url_is_masked() {
 
 #[test]
 fn metrics_are_not_served_through_a_proxy_on_the_port_of_the_webhooks() {
-    let w = World::new();
-    let daemon = w.take_daemon().unwrap();
+    let w = World::without_daemon();
+    let daemon = w.replica("one", &["--metrics-listen", "127.0.0.1:0"]);
+    let log = daemon.log();
+    let address = log.split_once("serving metrics on ").unwrap().1.lines().next().unwrap();
+    let get = |line| http::request(address, line, &[("X-Forwarded-For", "192.0.2.1")], "").unwrap().code;
+    assert_eq!([get("GET /metrics"), get("GET /api/v1")], [200, 404]);
     assert_eq!(daemon.http("GET /metrics", &[], "").code, 200);
     assert_eq!(daemon.http("GET /metrics", &[("X-Forwarded-For", "192.0.2.1")], "").code, 403);
 }
