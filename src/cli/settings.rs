@@ -12,6 +12,7 @@ use serde::Deserialize;
 use super::Result;
 use super::tofu_settings::{TofuFlags, allowed_paths};
 use crate::api::GoDuration;
+use crate::api::peers::FLUX_SYSTEM;
 use crate::daemon::{self, Import, Root};
 use crate::engine;
 use crate::notify::PolicySettings;
@@ -298,6 +299,9 @@ impl Flags {
             link_code: on(self.sign_in_link.or(self.local)).then(|| hex::encode(rand::random::<[u8; 24]>())),
             proxy_token: self.proxy_token_file.map(|file| read_token("proxy", &file)).transpose()?,
         };
+        // What is in it had the rights of Flux's controllers.
+        let mut trusted_namespaces = self.trusted_namespaces.unwrap_or_default();
+        trusted_namespaces.extend(on(self.flux).then(|| FLUX_SYSTEM.to_owned()));
         Ok(daemon::Settings {
             passthroughs: vec![
                 passthrough("sops", self.sops_allow_env, self.sops_allow_read)?,
@@ -324,7 +328,7 @@ impl Flags {
                 observe: on(self.observe),
                 shard: self.shard,
                 default_service_account: self.default_service_account,
-                trusted_namespaces: self.trusted_namespaces.unwrap_or_default(),
+                trusted_namespaces,
                 trusts_all_namespaces: on(self.trust_all_namespaces.or(self.local)),
                 allow_cross_namespace_refs: on(self.allow_cross_namespace_refs.or(self.flux)),
             },

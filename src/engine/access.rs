@@ -8,7 +8,7 @@ use crate::api::crd::kind_info;
 use crate::api::names::HOME_NAMESPACE;
 use crate::api::{InputKind, KubeConfig, ObjectId, Reason};
 use crate::cluster::{ApiError, Client, Cluster, Right, Route, kubeconfig};
-use crate::ownership::Member;
+use crate::ownership::{Member, Trust};
 use serde_json::Value;
 
 /// Every namespace has it, and it has no rights until someone grants them.
@@ -34,10 +34,8 @@ impl Engine {
     fn account<'a>(&'a self, resource: &'a Resource) -> Option<&'a str> {
         let (namespace, named) = (&resource.id.namespace, resource.common.service_account.as_deref());
         let is_vouched = self.needs_voucher(namespace, named)
-            && resource
-                .parent
-                .as_ref()
-                .is_some_and(|parent| self.ownership.read().vouches(parent, &resource.id, resource.essence()));
+            && resource.parent.is_some()
+            && self.ownership.read().is_vouched(&resource.id, resource.essence());
         self.account_in(namespace, named).filter(|_| !is_vouched)
     }
 
@@ -48,10 +46,14 @@ impl Engine {
     /// What the ownership model needs to know of a resource.
     pub(super) fn member(&self, resource: &Resource) -> Member {
         let (namespace, named) = (&resource.id.namespace, resource.common.service_account.as_deref());
-        let is_tenant = self.account_in(namespace, named).is_some() && !self.is_trusted_namespace(namespace);
-        let is_child = resource.parent.is_some() && self.needs_voucher(namespace, named);
-        let essence = is_child.then(|| resource.essence().to_owned());
-        Member { essence, ..resource.member(is_tenant, self.settings.allow_cross_namespace_refs) }
+        let trust = if self.is_trusted_namespace(namespace) || self.account_in(namespace, named).is_none() {
+            Trust::Given
+        } else if resource.parent.is_some() && self.needs_voucher(namespace, None) {
+            Trust::IfVouched(resource.essence().to_owned())
+        } else {
+            Trust::None
+        };
+        resource.member(trust, self.settings.allow_cross_namespace_refs)
     }
 
     /// For the daemon's cluster, as the resource's account.
@@ -152,10 +154,17 @@ impl Context {
     /// The parent that has yet to say whether it vouches for this spec. Until then it is not known as whom to act.
     pub(super) fn awaited_voucher(&self) -> Option<ObjectId> {
         let Resource { id, common, parent, .. } = &*self.resource;
-        let parent =
-            parent.as_ref().filter(|_| self.engine.needs_voucher(&id.namespace, common.service_account.as_deref()))?;
-        self.follow_claims(parent);
-        (self.home.is_bound() && self.ownership().may_yet_vouch(parent, id)).then(|| parent.clone())
+        if parent.is_none() || !self.engine.needs_voucher(&id.namespace, common.service_account.as_deref()) {
+            return None;
+        }
+        let parents = self.ownership().vouching_parents(id);
+        parents.iter().for_each(|(parent, _)| self.follow_claims(parent));
+        parents.into_iter().find(|(_, is_open)| *is_open && self.home.is_bound()).map(|(parent, _)| parent)
+    }
+
+    /// Whether a source that it has read since the reconcile began has cost it the daemon's rights.
+    pub(super) fn has_lost_voucher(&self) -> bool {
+        !self.home.is_bound() && self.account().is_some()
     }
 
     /// Whether `other` acts as    /// Whether `other` acts as the same account in the same cluster, and so may be given this resource's secrets.

@@ -128,7 +128,8 @@ impl Reconcile {
         }
         if let Some(parent) = self.cx.awaited_voucher() {
             self.cx.wait_for(Why::Parent, &parent);
-            let message = format!("its parent {parent} has yet to apply this spec, and so to give it its rights");
+            let message =
+                format!("{parent} has yet to apply this spec or that of its source, and so to give it its rights");
             return self.block(Reason::DependencyNotReady, message, true);
         }
         if let Err(unwritten) = self.prepare(kind, memory).await {
@@ -324,6 +325,9 @@ impl Reconcile {
     /// Writes the status, and succeeds only if the spec and annotations are still those that this reconcile read. This
     /// comes before every write to the cluster, so that a stale cache can never act under an old gate.
     pub async fn fence(&mut self) -> Result<(), Unwritten> {
+        if self.cx.has_lost_voucher() {
+            return Err(Unwritten::Superseded);
+        }
         self.write_status(&self.status.clone(), true).await
     }
 

@@ -15,7 +15,7 @@ use crate::api::workload::Pin;
 use crate::api::{ApprovalMode, Common, Lifecycle, ObjectId, Reason, Status, WaitingFor, Window};
 use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
 use crate::gate::{self, Closed, Windows};
-use crate::ownership::Member;
+use crate::ownership::{Member, Trust};
 use crate::plan::{Change, Plan, PlanView, secret_places};
 use sha2::{Digest, Sha256};
 use std::sync::OnceLock;
@@ -160,7 +160,7 @@ impl Resource {
     }
 
     /// What the ownership model needs to know of it.
-    pub fn member(&self, is_tenant: bool, sources_are_shared: bool) -> Member {
+    pub fn member(&self, trust: Trust, sources_are_shared: bool) -> Member {
         let (common, kind) = (&self.common, kind_info(&self.id.kind));
         Member {
             id: self.id.clone(),
@@ -175,8 +175,8 @@ impl Resource {
             applies_objects: kind.is_some_and(|kind| kind.applies_objects),
             is_support: kind.is_some_and(|kind| kind.role != Role::Gated),
             is_remote: common.kube_config.is_some(),
-            is_tenant,
-            essence: None,
+            trust,
+            has_account: common.service_account.is_some(),
             is_ready: self.is_ready(),
             is_deleted: self.deleted_at.is_some(),
             has_finalizer: self.has_finalizer(),

@@ -26,6 +26,10 @@ pub fn advice(resource: &Resource) -> String {
         Reason::ClusterUnreachable => {
             "bring back that cluster, or correct its kubeconfig; it is tried as soon as it answers"
         }
+        _ if resource.common.service_account.is_none() && status.message().contains(":default\" cannot") => {
+            "grant its service account what is named above. Outside a --trusted-namespace, a resource acts as the daemon \
+             only while it and its source are as a parent has applied them"
+        }
         _ if status.message().contains("is forbidden: User \"system:serviceaccount:") => {
             "grant its service account what is named above"
         }

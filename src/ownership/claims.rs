@@ -27,10 +27,10 @@ pub struct Member {
     pub is_support: bool,
     /// Its objects go to another cluster.
     pub is_remote: bool,
-    /// Its authors are not trusted, so its silence holds up fewer deletes.
-    pub is_tenant: bool,
-    /// The digest of its spec, if a parent's voucher for that would make it no tenant.
-    pub essence: Option<String>,
+    /// The silence of a resource that is not trusted holds up fewer deletes.
+    pub trust: Trust,
+    /// It acts as an account, whoever vouches for it.
+    pub has_account: bool,
     pub is_ready: bool,
     pub is_deleted: bool,
     /// Without its finalizer, it cannot have applied anything.
@@ -44,6 +44,15 @@ pub struct Member {
     pub is_shared: bool,
     /// For a source: all its readers get the same revision, so that one change can move an object between them.
     pub is_atomic: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trust {
+    /// The operator trusts all in its namespace.
+    Given,
+    /// Only if its parent vouches for the spec with this digest.
+    IfVouched(String),
+    None,
 }
 
 /// What a resource has and wants, as of its last attempt to render.

@@ -22,8 +22,8 @@ pub(super) fn member(id: &ObjectId) -> Member {
         applies_objects: true,
         is_support: false,
         is_remote: false,
-        is_tenant: false,
-        essence: None,
+        trust: Trust::Given,
+        has_account: false,
         is_ready: true,
         is_deleted: false,
         has_finalizer: true,
@@ -118,7 +118,7 @@ impl Spec {
     }
 
     fn tenant(self) -> Self {
-        self.with(|member| member.is_tenant = true)
+        self.with(|member| member.trust = Trust::None)
     }
 
     fn adding(self, child: &str) -> Self {
@@ -316,6 +316,23 @@ fn an_owner_yields_if_the_change_to_its_spec_waits_for_the_resource_that_wants_t
     };
     assert_eq!(owner(Vec::new()), Some(Owner::Other(id("chart"))));
     assert_eq!(owner(vec![WaitingFor::new(Why::Dependency, &id("infra"))]), Some(Owner::Yields(id("chart"))));
+}
+
+#[test]
+fn a_child_has_its_parent_s_rights_only_while_it_and_its_source_are_as_applied() {
+    let is_vouched = |child: &str, source: Trust| {
+        let vouchers = ["app", "git"].map(|name| (id(name), "applied".to_owned())).into();
+        let root = resource("root").elsewhere().claiming(|claims| claims.vouchers = vouchers);
+        let source = resource("git").under("root").with(|member| (member.source, member.trust) = (None, source));
+        estate([root, source, resource("app").under("root")]).is_vouched(&id("app"), child)
+    };
+    let spec = |essence: &str| Trust::IfVouched(essence.into());
+    assert!(is_vouched("applied", spec("applied")) && is_vouched("applied", Trust::Given));
+    assert!(
+        !is_vouched("edited", Trust::Given)
+            && !is_vouched("applied", spec("edited"))
+            && !is_vouched("applied", Trust::None)
+    );
 }
 
 #[test]

@@ -139,6 +139,10 @@ fn a_module_that_moves_during_an_apply_saves_its_state() {
     eventually(|| rustix::process::test_kill_process(tofu).is_err() && w.lock_holder("m").is_null());
     assert_eq!(w.in_state("m"), ["a", "b"]);
     w.open_door();
-    w.approve("tf/m");
+    // The state is in doubt unless the old shard has recorded the end of its apply before the new one looks.
+    if w.until("tf/m", |tf| ["AwaitingApproval", "Succeeded"].contains(&tf.reason())).reason() != "Succeeded" {
+        w.approve("tf/m");
+    }
     w.applied("tf/m", &revision);
+    assert_eq!(w.in_state("m"), ["a", "b"]);
 }

@@ -11,7 +11,7 @@ use crate::cluster::{Client, Cluster, Route, Store};
 use crate::engine::{Aim, Resource};
 use crate::kinds::objects::sync::{DesiredSet, Goal, Inventory, Neighbours, Session};
 use crate::kinds::objects::working_copy::Error;
-use crate::ownership::{Basis, Claims, Published, Snapshot};
+use crate::ownership::{Basis, Claims, Published, Snapshot, Trust};
 use crate::plan::Change;
 use parking_lot::{RwLock, RwLockReadGuard};
 
@@ -55,7 +55,7 @@ pub async fn changes(
     for (resource, set) in peers.iter().map(|(peer, set)| (peer, set)).chain([(resource, set)]) {
         let (uid, generation, place) = (resource.uid.clone(), resource.generation, cluster.place.clone());
         let claims = Claims { wants: set.ids.clone(), ..Claims::default() };
-        ownership.admit(resource.member(false, false));
+        ownership.admit(resource.member(Trust::Given, false));
         ownership
             .publish(&resource.id, Arc::new(Published { uid, generation, basis: Basis::NoArtifact, place, claims }));
     }

@@ -217,7 +217,7 @@ impl Chart {
         hex::encode(hash.finalize())
     }
 
-    /// Of all that says what its generated values are to be: its version, its defaults, and the files that generate any.
+    /// Of all that says what its generated values are to be: its version, its defaults, and the lines that generate any.
     pub fn generator_digest(&self) -> String {
         const GENERATORS: [&str; 9] = [
             "randAlpha",
@@ -235,10 +235,15 @@ impl Chart {
         hash.update(json!([self.about().ok(), self.default_values()]).to_string());
         for (path, content) in &self.files {
             let text = String::from_utf8_lossy(content);
-            let generates =
-                path.contains("templates/") && GENERATORS.iter().chain(&CERTIFICATES).any(|name| text.contains(name));
-            if generates || path.ends_with(".tgz") || path.ends_with("/values.yaml") {
+            let is_template = path.contains("templates/");
+            // What a certificate is for is worked out in the lines around it.
+            let certifies = is_template && CERTIFICATES.iter().any(|name| text.contains(name));
+            if certifies || path.ends_with(".tgz") || path.ends_with("/values.yaml") {
                 hash.update(content);
+            } else if is_template {
+                text.lines()
+                    .filter(|line| GENERATORS.iter().any(|name| line.contains(name)))
+                    .for_each(|line| hash.update(line.trim()));
             }
         }
         self.wants.iter().for_each(|want| hash.update(json!([want.name, want.version]).to_string()));

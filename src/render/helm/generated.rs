@@ -13,8 +13,16 @@ use super::Render;
 use super::objects::documents;
 use crate::render::RenderError;
 
-/// A shorter word may be in two random strings by chance.
-const SHORTEST_WORD: usize = 4;
+/// Two random strings may begin or end alike for fewer bytes than this by chance.
+const SHORTEST_FIXED: usize = 3;
+
+const POD_ANNOTATIONS: &str = "/spec/template/metadata/annotations";
+
+fn is_checksum(value: &Value) -> bool {
+    value
+        .as_str()
+        .is_some_and(|text| [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
 
 /// By template, and by position within that. A name may be random.
 fn by_place(text: &str) -> Result<Vec<(Place, Value)>, RenderError> {
@@ -33,7 +41,8 @@ impl Render {
     /// This render, with the generated values of `earlier`. `twin` is another render of this one's inputs. `None` if
     /// that is no different from `earlier`.
     pub fn keeping_generated(self, twin: &Self, earlier: &Self) -> Result<Option<Self>, RenderError> {
-        let (mut objects, old) = (by_place(&self.text)?, by_place(&earlier.text)?);
+        let (fresh, old) = (by_place(&self.text)?, by_place(&earlier.text)?);
+        let mut objects = fresh.clone();
         let twins: HashMap<_, _> = by_place(&twin.text)?.into_iter().collect();
         let olds: HashMap<_, _> = old.iter().map(|(place, object)| (place, object)).collect();
         for (place, object) in &mut objects {
@@ -43,6 +52,15 @@ impl Render {
         }
         if objects == old {
             return Ok(None);
+        }
+        // A checksum is random if any part of what it covers is, and the rest of that may have changed.
+        for ((_, object), (_, fresh)) in objects.iter_mut().zip(&fresh) {
+            let Some(annotations) = object.pointer_mut(POD_ANNOTATIONS).and_then(Value::as_object_mut) else {
+                continue;
+            };
+            for (key, value) in annotations.iter_mut().filter(|(_, value)| is_checksum(value)) {
+                value.clone_from(&fresh["spec"]["template"]["metadata"]["annotations"][key]);
+            }
         }
         let text = objects.iter().map(|((source, _), object)| format!("---\n# Source: {source}\n{object}\n")).collect();
         Ok(Some(Self { text, secrets: [self.secrets.as_slice(), &earlier.secrets].concat(), ..self }))
@@ -56,32 +74,63 @@ fn keep(new: &mut Value, twin: &Value, old: &Value) {
         Value::Array(items) => {
             items.iter_mut().enumerate().for_each(|(index, item)| keep(item, &twin[index], &old[index]))
         }
-        _ if has_same_fixed_part(new, twin, old) => *new = old.clone(),
-        _ => {}
+        Value::String(text) => {
+            let (twin, old) = (twin.as_str().unwrap_or_default(), old.as_str().unwrap_or_default());
+            let decoded = [&**text, twin, old].map(|text| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok());
+            *text = match &decoded {
+                [Some(new), Some(twin), Some(old)] => BASE64_STANDARD.encode(keep_in_text(new, twin, old)),
+                _ => keep_in_text(text, twin, old),
+            };
+        }
+        _ => *new = old.clone(),
     }
 }
 
-/// A file may hold a generated password beside settings, and those may have changed.
-fn has_same_fixed_part(new: &Value, twin: &Value, old: &Value) -> bool {
-    let [new, twin, old] = [new, twin, old].map(|value| {
-        let text = value.as_str().unwrap_or_default();
-        let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        decoded.unwrap_or_else(|| text.to_owned())
+/// Words, and each other character by itself.
+fn tokens(text: &str) -> Vec<&str> {
+    let pieces = text.split_inclusive(|c: char| !c.is_alphanumeric());
+    let split = pieces.flat_map(|piece| {
+        <[&str; 2]>::from(piece.split_at(piece.trim_end_matches(|c: char| !c.is_alphanumeric()).len()))
     });
-    // Two certificates have lines in common by chance.
-    if new.contains("-----BEGIN") {
-        return true;
+    split.filter(|token| !token.is_empty()).collect()
+}
+
+/// A URL or a file may hold a generated password beside settings, and those may have changed. Where the two cannot be
+/// told apart, the settings win.
+fn keep_in_text(new_text: &str, twin_text: &str, old_text: &str) -> String {
+    // Two certificates have parts in common by chance.
+    if new_text.starts_with("-----BEGIN") {
+        return old_text.to_owned();
     }
-    let parts = |text: &str| -> HashSet<String> {
-        if text.trim().contains('\n') {
-            return text.lines().map(str::to_owned).collect();
-        }
-        text.split(|c: char| !c.is_alphanumeric())
-            .filter(|word| word.len() >= SHORTEST_WORD)
-            .map(str::to_owned)
-            .collect()
+    let (new, twin, old) = (tokens(new_text), tokens(twin_text), tokens(old_text));
+    let fixed = |common: Vec<&&str>| {
+        if common.iter().map(|token| token.len()).sum::<usize>() < SHORTEST_FIXED { 0 } else { common.len() }
     };
-    (&parts(&new) & &parts(&twin)).is_subset(&parts(&old))
+    let start = fixed(new.iter().zip(&twin).take_while(|(a, b)| a == b).map(|(a, _)| a).collect());
+    let end = fixed(
+        new[start..].iter().rev().zip(twin[start..].iter().rev()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect(),
+    );
+    let (head, middle, tail) = (&new[..start], &new[start..new.len() - end], &new[new.len() - end..]);
+    // The fixed words between two random parts.
+    let twin_words: HashSet<_> = twin[start..twin.len() - end].iter().collect();
+    let inner: Vec<_> = middle.iter().filter(|token| token.len() >= 2 && twin_words.contains(token)).collect();
+    let has_inner = |part: &[&str]| inner.iter().all(|word| part.contains(word));
+    if old.starts_with(head) && old.ends_with(tail) && has_inner(&old) {
+        return old_text.to_owned();
+    }
+    if new.len() != twin.len() {
+        return new_text.to_owned();
+    }
+    let random = if old.len() == new.len() || old.starts_with(head) {
+        old.get(start..start + middle.len())
+    } else if old.ends_with(tail) {
+        old.len().checked_sub(end + middle.len()).map(|from| &old[from..old.len() - end])
+    } else {
+        None
+    };
+    let Some(random) = random else { return new_text.to_owned() };
+    let kept = (0..middle.len()).map(|at| if middle[at] == twin[start + at] { middle[at] } else { random[at] });
+    head.iter().copied().chain(kept).chain(tail.iter().copied()).collect()
 }
 
 #[cfg(test)]
@@ -92,10 +141,21 @@ mod tests {
 
     #[test]
     fn only_what_is_random_is_taken_from_the_earlier_render() {
-        let render = |random: &str, level: &str| json!({"password": random, "level": level, "file": format!("pw={random}\nlevel={level}"), "url": [format!("user:{random}@host")]});
-        let mut new = render("aaaaaaa", "debug");
-        keep(&mut new, &render("bbbbbbb", "debug"), &render("earlier", "info"));
-        let file = "pw=aaaaaaa\nlevel=debug";
-        assert_eq!(new, json!({"password": "earlier", "level": "debug", "file": file, "url": ["user:earlier@host"]}));
+        for (then, now) in [
+            ("{}", "{}"),
+            ("postgres://app:{}@db-old/app", "postgres://app:{}@db-new/app"),
+            ("postgres://app:{}@db/app", "postgres://app:{}@db.shop.svc/app"),
+            ("level=1\npw={}\n", "level=2\nmore=yes\npw={}\n"),
+            ("one={}\nlevel=info\ntwo={}", "one={}\nlevel=debug\ntwo={}"),
+        ] {
+            let render = |template: &str, random: &str| {
+                let text = template.replace("{}", random);
+                json!({"plain": [text], "data": BASE64_STANDARD.encode(&text), "template": template})
+            };
+            let mut new = render(now, "aaaaaaa");
+            keep(&mut new, &render(now, "bbbbbbb"), &render(then, "earlier"));
+            assert_eq!(new, render(now, "earlier"));
+        }
+        assert_eq!(keep_in_text("+a/b$cd==", "+xyz!w==", "q+r/s=="), "q+r/s==");
     }
 }

@@ -29,7 +29,22 @@ fn outside_a_trusted_namespace_only_what_a_parent_has_applied_acts_as_the_daemon
     assert_refused(&child);
     assert!(!w.exists(&format!("cm/{other}/mine")));
 
+    // Nor does an edit to the source that a child reads.
     w.patch("ks/root", json!({"spec": {"suspend": false}}));
+    let reader = format!("ks/{shop}/reader");
+    w.repo.write("root/source.yaml", placed(git_repository("repo", w.repo.url(), json!({})), &shop));
+    w.repo.write("root/reader.yaml", placed(kustomization("reader", json!({})), &shop));
+    w.repo.write("reader/a.yaml", placed(config_map("reader", "1"), &other));
+    w.applied(&reader, &w.push());
+    let theirs = Repo::init(w.file("theirs"));
+    theirs.write("reader/a.yaml", placed(config_map("reader", "2"), &other)).commit();
+    w.patch("ks/root", json!({"spec": {"suspend": true}}));
+    w.patch(&format!("gitrepo/{shop}/repo"), json!({"spec": {"url": theirs.url()}}));
+    assert_refused(&reader);
+    assert_eq!(w.value(&format!("{other}/reader")), "1");
+
+    w.patch("ks/root", json!({"spec": {"suspend": false}}));
+    w.wait(&reader, "Succeeded");
     w.start(&["--trust-all-namespaces=false", "--trusted-namespace", &w.ns]);
     w.wait(&child, "Succeeded");
     w.delete("ks/root");
