@@ -97,7 +97,7 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
     short_name: "ks",
     role: Role::Gated,
     applies_objects: true,
-    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback"],
+    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "skipped"],
     generate: || json!(Kustomization::crd()),
     with_defaults: with_defaults::<super::KustomizationSpec>,
     refused: &["decryption.serviceAccountName", "kubeConfig.configMapRef"],
@@ -109,7 +109,7 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
     short_name: "hr",
     role: Role::Gated,
     applies_objects: true,
-    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "chart"],
+    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "chart", "skipped"],
     generate: || json!(HelmRelease::crd()),
     with_defaults: with_defaults::<super::HelmReleaseSpec>,
     refused: &[

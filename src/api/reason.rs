@@ -101,6 +101,7 @@ pub enum Reason {
     RecordsAdopted,
     Deleted,
     FileSkipped,
+    AppliedWithWarning,
     NotCarried,
     LeftInPlace,
 

@@ -31,6 +31,9 @@ pub struct Status {
     /// What it waits for, up to 32 entries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<WaitingFor>,
+    /// The objects that differ from Git and are left so by `moorline.dev/reconcile: disabled`, up to 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
     /// Which timer runs. A change to any input wakes the resource sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue: Option<Requeue>,

@@ -357,7 +357,17 @@ fn check_name(flag: &str, name: Option<&str>) -> Result<()> {
 
 fn read_file(path: &Path) -> Result<Flags> {
     let Some(settings) = crate::render::read_document(&std::fs::read(path)?)? else { return Ok(Flags::default()) };
+    if let Some(name) = empty_setting(&settings) {
+        return Err(format!("{name} has no value; give it one, or remove the line").into());
+    }
     Ok(serde_path_to_error::deserialize(settings)?)
+}
+
+/// Left out, a setting has its default, and the defaults of `approve` and `observe` write with no one asked.
+fn empty_setting(settings: &serde_json::Value) -> Option<String> {
+    settings.as_object()?.iter().find_map(|(name, value)| {
+        if value.is_null() { Some(name.clone()) } else { empty_setting(value).map(|inner| format!("{name}.{inner}")) }
+    })
 }
 
 fn read_token(of: &str, path: &Path) -> Result<String> {

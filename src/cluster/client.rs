@@ -1,81 +1,30 @@
 //! Requests to the API server, on untyped objects.
 
-use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, StatusCode, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use kube::core::params::ListParams;
 use kube::core::{Request, Status};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
+use super::api_error::ApiError;
+use super::reply_limit;
 use crate::api::crd::KindInfo;
 use crate::api::names;
 use crate::metrics::METRICS;
 use crate::term::Term;
 
 /// A little above the API server's own limit on a request.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MOST_THROTTLED_TRIES: usize = 8;
-/// A tenant's kubeconfig can name any server, and all tenants share the daemon's memory.
-const LONGEST_REPLY: usize = 128 << 20;
+const MOST_WARNINGS: usize = 20;
 const JSON: &str = "application/json";
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ApiError {
-    #[error("{}", .0.message)]
-    Refused(Box<Status>),
-    #[error("no answer from the API server: {0}")]
-    Unreachable(String),
-    #[error("not written, because this daemon's Lease has lapsed")]
-    Lapsed,
-    #[error("the API server's reply is larger than the limit of {} MiB", LONGEST_REPLY >> 20)]
-    TooLarge,
-}
-
-impl ApiError {
-    pub fn code(&self) -> Option<u16> {
-        self.status().map(|status| status.code)
-    }
-
-    pub fn status(&self) -> Option<&Status> {
-        match self {
-            Self::Refused(status) => Some(status),
-            Self::Unreachable(_) | Self::Lapsed | Self::TooLarge => None,
-        }
-    }
-
-    pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
-    }
-
-    pub fn says(&self, words: &str) -> bool {
-        self.status().is_some_and(|status| status.message.contains(words))
-    }
-
-    /// The server knows the kind and says that this object does not exist. A bare 404 says only that nothing serves
-    /// the path, which is no proof that an object is gone.
-    pub fn is_missing_object(&self) -> bool {
-        self.code() == Some(404)
-            && self.status().and_then(|status| status.details.as_ref()).is_some_and(|details| !details.name.is_empty())
-    }
-}
-
-impl From<kube::Error> for ApiError {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::Refused(status),
-            other => {
-                let root = std::iter::successors(other.source(), |cause| (*cause).source()).last();
-                Self::Unreachable(root.map_or_else(|| other.to_string(), ToString::to_string))
-            }
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Patch {
@@ -100,6 +49,28 @@ pub struct Client {
     /// The service account that it acts as, by its user name.
     account: Option<Arc<str>>,
     link: Option<Link>,
+    /// The server refuses fields that it does not know.
+    is_strict: bool,
+    warnings: Option<Warnings>,
+}
+
+/// What the server has warned of, such as a deprecation or a Pod Security level.
+#[derive(Clone, Default)]
+pub struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock())
+    }
+
+    /// Each header is like `299 - "text"`.
+    fn note(&self, headers: &header::HeaderMap) {
+        let text = |value: &header::HeaderValue| {
+            let quoted = value.as_bytes().splitn(3, |byte| *byte == b' ').nth(2)?;
+            serde_json::from_slice::<String>(quoted).ok()
+        };
+        *self.0.lock() = headers.get_all(header::WARNING).iter().filter_map(text).take(MOST_WARNINGS).collect();
+    }
 }
 
 impl Client {
@@ -112,7 +83,7 @@ impl Client {
         config.headers.push((header::USER_AGENT, agent));
         let in_flight = Arc::new(Semaphore::new(2 * concurrency));
         Ok(Self {
-            inner: config.try_into()?,
+            inner: reply_limit::client(config)?,
             in_flight,
             concurrency,
             manager,
@@ -121,6 +92,8 @@ impl Client {
             term: None,
             account: None,
             link: None,
+            is_strict: false,
+            warnings: None,
         })
     }
 
@@ -169,6 +142,17 @@ impl Client {
     /// The same client, but the server validates its writes and stores nothing.
     pub fn dry_run(&self) -> Self {
         Self { dry_run: true, ..self.clone() }
+    }
+
+    /// The same client, but the server refuses fields that it does not know.
+    pub fn strict(&self) -> Self {
+        Self { is_strict: true, ..self.clone() }
+    }
+
+    /// The same client, and the warnings in the last reply that it gets.
+    pub fn noting_warnings(&self) -> (Self, Warnings) {
+        let warnings = Warnings::default();
+        (Self { warnings: Some(warnings.clone()), ..self.clone() }, warnings)
     }
 
     /// For a client without credentials of its own. The server refuses fields that it does not know.
@@ -272,7 +256,7 @@ impl Client {
     async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Reply {
         let force = if content_type.ends_with("+yaml") { "&force=true" } else { "" };
         let dry_run = if self.dry_run { "&dryRun=All" } else { "" };
-        let strict = if self.caller.is_some() { "&fieldValidation=Strict" } else { "" };
+        let strict = if self.is_strict || self.caller.is_some() { "&fieldValidation=Strict" } else { "" };
         let uri = format!("{path}?fieldManager={}{force}{dry_run}{strict}", self.manager);
         self.send(method, &uri, content_type, body.to_string().into()).await
     }
@@ -289,6 +273,7 @@ impl Client {
 
     async fn send(&self, method: Method, uri: &str, content_type: &str, body: Vec<u8>) -> Reply {
         let (head, bytes) = self.exchange(method, uri, (header::CONTENT_TYPE, content_type), body).await?;
+        self.warnings.iter().for_each(|warnings| warnings.note(&head.headers));
         if head.status.is_success() {
             let not_json = |_| ApiError::Unreachable("the reply is not JSON".into());
             return Ok((head.status, serde_json::from_slice(&bytes).map_err(not_json)?));
@@ -320,7 +305,7 @@ impl Client {
             let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
             let exchange = async {
                 let (head, body) = self.inner.send(request).await?.into_parts();
-                Ok::<_, ApiError>((head, read_body(body).await?))
+                Ok::<_, ApiError>((head, Vec::from(body.collect().await?.to_bytes())))
             };
             let exchange = async {
                 match self.term.as_ref().filter(|_| method != Method::GET && !self.dry_run) {
@@ -328,7 +313,7 @@ impl Client {
                     None => exchange.await,
                 }
             };
-            let (began, late) = (Instant::now(), |_| ApiError::Unreachable("the request timed out".into()));
+            let (began, late) = (Instant::now(), |_| ApiError::TimedOut);
             let reply = tokio::select! {
                 biased;
                 outage = self.next_outage() => Err(outage),
@@ -356,14 +341,6 @@ impl Client {
 
 type Reply = Result<(StatusCode, Value), ApiError>;
 
-async fn read_body(body: Body) -> Result<Vec<u8>, ApiError> {
-    match Limited::new(body, LONGEST_REPLY).collect().await {
-        Ok(body) => Ok(body.to_bytes().into()),
-        Err(error) if error.is::<LengthLimitError>() => Err(ApiError::TooLarge),
-        Err(error) => Err(kube::Error::Service(error).into()),
-    }
-}
-
 fn into_items(mut list: Value) -> Vec<Value> {
     match list.get_mut("items").map(Value::take) {
         Some(Value::Array(items)) => items,
@@ -375,29 +352,5 @@ fn unless_missing<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError>
     match result {
         Err(error) if error.is_missing_object() => Ok(None),
         other => other.map(Some),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::net::TcpListener;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_reply_without_end_is_cut_off() {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(async move {
-            let (mut stream, _) = listener.accept().await.unwrap();
-            let mut buffer = vec![0; 1 << 20];
-            assert!(stream.read(&mut buffer).await.unwrap() > 0);
-            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
-            while stream.write_all(&buffer).await.is_ok() {}
-        });
-        let client = Client::new(kube::Config::new(url.parse().unwrap()), "test", 1).unwrap();
-        let error = client.read("/version").await.unwrap_err();
-        assert_eq!(error.to_string(), "the API server's reply is larger than the limit of 128 MiB");
     }
 }

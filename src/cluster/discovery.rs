@@ -74,6 +74,7 @@ fn routes_in(api_version: &str, list: &APIResourceList) -> Vec<Arc<Route>> {
             kind: resource.kind.clone(),
             plural: resource.name.clone(),
             namespaced: resource.namespaced,
+            is_watchable: resource.verbs.iter().any(|verb| verb == "watch"),
             has_status: list.resources.iter().any(|other| other.name.strip_suffix("/status") == Some(&resource.name)),
         })
     };

@@ -1,5 +1,6 @@
 //! Objects to cluster: talking to the API server, watching it, and keeping a set of objects applied.
 
+mod api_error;
 mod catalog;
 mod client;
 mod discovery;
@@ -10,6 +11,7 @@ mod marks;
 pub mod parts;
 mod relay;
 mod remote;
+mod reply_limit;
 mod rights;
 mod route;
 pub mod schema;
@@ -19,8 +21,9 @@ mod watch;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use api_error::ApiError;
 pub use catalog::{Catalog, RecordSet};
-pub use client::{ApiError, Client, Patch};
+pub use client::{Client, Patch};
 pub use discovery::{Discovery, is_built_in};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;

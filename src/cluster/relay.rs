@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::store::SECRET_TYPE;
-use super::{Client, items};
+use super::{Client, items, text};
 use crate::plan::secret_values;
 use std::collections::BTreeMap;
 
@@ -36,6 +36,8 @@ pub struct Relayed {
 struct Shared {
     client: Client,
     prefix: String,
+    /// CRDs whose kinds are to seem served already.
+    upcoming: Vec<Value>,
     relayed: Mutex<Relayed>,
     closed: CancellationToken,
 }
@@ -47,11 +49,11 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub async fn start(client: Client) -> io::Result<Self> {
+    pub async fn start(client: Client, upcoming: Vec<Value>) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (prefix, closed) = (format!("/{}", hex::encode(rand::random::<[u8; 24]>())), CancellationToken::new());
         let address = format!("http://{}{prefix}", listener.local_addr()?);
-        let shared = Arc::new(Shared { client, prefix, relayed: Mutex::default(), closed: closed.clone() });
+        let shared = Arc::new(Shared { client, prefix, upcoming, relayed: Mutex::default(), closed: closed.clone() });
         let routes = Router::new().fallback(answer).with_state(shared.clone());
         tokio::spawn(
             axum::serve(listener, routes).with_graceful_shutdown(closed.clone().cancelled_owned()).into_future(),
@@ -88,6 +90,14 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
         Ok(reply) => reply,
         Err(error) => return refusal(StatusCode::BAD_GATEWAY, &error.to_string()),
     };
+    if path == "/apis"
+        && !shared.upcoming.is_empty()
+        && let Ok(mut discovery) = serde_json::from_slice::<Value>(&body)
+        && let Some(groups) = discovery["items"].as_array_mut()
+    {
+        shared.upcoming.iter().for_each(|crd| announce(crd, groups));
+        body = discovery.to_string().into_bytes();
+    }
     if !is_discovery && let Ok(mut found) = serde_json::from_slice::<Value>(&body) {
         let is_ours = |secret: &Value| secret["type"] == SECRET_TYPE;
         if found["kind"] == "Secret" && is_ours(&found) {
@@ -108,4 +118,26 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
     }
     (code, [(header::CONTENT_TYPE, content_type.unwrap_or(header::HeaderValue::from_static(JSON)))], body)
         .into_response()
+}
+
+/// Adds a CRD's kind to the groups of an `APIGroupDiscoveryList`.
+fn announce(crd: &Value, groups: &mut Vec<Value>) {
+    fn entry<'a>(list: &'a mut Vec<Value>, pointer: &str, new: Value) -> &'a mut Value {
+        let index = list.iter().position(|known| known.pointer(pointer) == new.pointer(pointer)).unwrap_or(list.len());
+        list.extend((index == list.len()).then_some(new));
+        &mut list[index]
+    }
+    let (group, names) = (text(crd, "/spec/group"), &crd["spec"]["names"]);
+    let in_group = entry(groups, "/metadata/name", json!({"metadata": {"name": group}, "versions": []}));
+    let Some(versions) = in_group["versions"].as_array_mut() else { return };
+    for version in items(&crd["spec"]["versions"]).filter(|version| version["served"] == true) {
+        let resource = json!({
+            "resource": names["plural"],
+            "responseKind": {"group": group, "version": version["name"], "kind": names["kind"]},
+            "scope": crd["spec"]["scope"],
+            "verbs": ["get", "list"],
+        });
+        let in_version = entry(versions, "/version", json!({"version": version["name"], "freshness": "Current"}));
+        in_version["resources"] = items(&in_version["resources"]).cloned().chain([resource]).collect();
+    }
 }

@@ -79,6 +79,7 @@ async fn beat(probe: Client, place: Arc<str>, outage: watch::Sender<Option<Strin
     loop {
         let why = match timeout(HEARTBEAT, probe.relay("/version", "application/json")).await {
             Ok(Err(ApiError::Unreachable(why))) => Some(why),
+            Ok(Err(error @ ApiError::TooLarge(_))) => Some(error.to_string()),
             Ok(_) => None,
             Err(_) => Some(format!("it was silent for {} s", HEARTBEAT.as_secs())),
         };

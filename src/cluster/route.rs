@@ -17,11 +17,13 @@ pub struct Route {
     pub plural: String,
     pub namespaced: bool,
     pub has_status: bool,
+    pub is_watchable: bool,
 }
 
 impl Route {
     fn known(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced, has_status: true }
+        let (api_version, kind, plural) = (api_version.into(), kind.into(), plural.into());
+        Self { api_version, kind, plural, namespaced, has_status: true, is_watchable: true }
     }
 
     pub fn of<K: k8s_openapi::Resource<Scope: 'static>>() -> Self {

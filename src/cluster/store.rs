@@ -17,6 +17,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::ApiError;
+use super::client::REQUEST_TIMEOUT;
 use super::parts::{self, Chunks, Head, gunzip};
 use super::{Client, Metadata, Patch, Route, follow};
 use crate::api::ObjectId;
@@ -324,8 +326,9 @@ impl Store {
 
     async fn list(&self, selector: &str) -> Result<impl Iterator<Item = (String, String)> + use<>, StoreError> {
         let api = Api::<PartialObjectMeta<Secret>>::namespaced(self.chunks.client.kube(), HOME_NAMESPACE);
-        let list = api.list(&ListParams::default().labels(selector)).await;
-        let list = list.map_err(|error| self.chunks.failed("list", "*")(error.into()))?;
+        let list = tokio::time::timeout(REQUEST_TIMEOUT, api.list(&ListParams::default().labels(selector))).await;
+        let list = list.map_or(Err(ApiError::TimedOut), |list| list.map_err(ApiError::from));
+        let list = list.map_err(self.chunks.failed("list", "*"))?;
         // What a newer moorline has stored may be for a kind that this one does not know.
         let is_known = |item: &PartialObjectMeta<Secret>| {
             item.annotations().get(annotation::FORMAT).is_some_and(|format| format == FORMAT)

@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
+use super::client::REQUEST_TIMEOUT;
 use super::{Client, Route, is_older, owner_in};
 use crate::api::names::label;
 use crate::api::{ObjectId, group_of};
@@ -60,16 +61,23 @@ pub async fn follow<K>(
     loop {
         let started = Instant::now();
         let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
+        let mut is_listing = true;
         let error = loop {
-            match events.next().await {
-                Some(Ok(event)) => handle(Some(event)),
-                Some(Err(error)) => break error,
-                None => return,
+            // kube's watcher has a time-out for a watch that goes silent, and none for a list.
+            let patience = if is_listing { REQUEST_TIMEOUT } else { Duration::MAX };
+            match tokio::time::timeout(patience, events.next()).await {
+                Ok(Some(Ok(event))) => {
+                    is_listing = matches!(event, Event::Init | Event::InitApply(_));
+                    handle(Some(event));
+                }
+                Ok(Some(Err(error))) => break Some(error),
+                Ok(None) => return,
+                Err(_) => break None,
             }
         };
-        debug!(kind = route.kind, %error, "watch broke");
+        debug!(kind = route.kind, ?error, "watch broke");
         handle(None);
-        if let watcher::Error::InitialListFailed(kube::Error::Api(status)) = &error
+        if let Some(watcher::Error::InitialListFailed(kube::Error::Api(status))) = &error
             && matches!(status.code, 404 | 405)
         {
             return;
@@ -157,7 +165,7 @@ impl Watches {
 
     /// Starts watching a kind, and waits a while for its first list.
     pub async fn ensure(&self, route: &Arc<Route>) {
-        let Some(client) = &self.client else { return };
+        let Some(client) = self.client.as_ref().filter(|_| route.is_watchable) else { return };
         let mut link = {
             let mut kinds = self.kinds.lock();
             let group = kinds.entry(group_of(&route.api_version).to_owned()).or_default();
@@ -239,7 +247,11 @@ impl Watches {
         let config = watcher::Config::default().labels(label::OWNER_NAME);
         follow::<Metadata>(&client, &route, "", config, |event| match event {
             None => drop(set_link(Link::Broken)),
-            Some(Event::Init) => listed.clear(),
+            Some(Event::Init) => {
+                listed.clear();
+                // The list beats all that is known so far. After a restore of etcd, its versions are the older ones.
+                self.with_kind(group, kind, |watch| watch.objects.values_mut().for_each(|seen| seen.version.clear()));
+            }
             Some(Event::InitApply(object)) => {
                 let id = id_of(&object.metadata);
                 self.record(&id, seen(&object.metadata, false), true);
@@ -281,6 +293,21 @@ fn seen(meta: &ObjectMeta, deleted: bool) -> Seen {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_list_that_is_never_answered_is_given_up() {
+        let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut config = kube::Config::new(format!("http://{}", silent.local_addr().unwrap()).parse().unwrap());
+        config.connect_timeout = None;
+        let client = Client::new(config, "test", 1).unwrap();
+        let (route, broken) = (Route::of_input(crate::api::InputKind::Secret), CancellationToken::new());
+        let watch = follow::<Metadata>(&client, &route, "", watcher::Config::default(), |event| {
+            if event.is_none() {
+                broken.cancel();
+            }
+        });
+        assert_eq!(tokio::time::timeout(REQUEST_TIMEOUT * 2, broken.run_until_cancelled(watch)).await, Ok(None));
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_tombstone_stops_late_replies_and_then_expires() {

@@ -15,6 +15,7 @@ use tracing::{info, warn};
 use crate::api::names::HOME_NAMESPACE;
 use crate::cluster::{ApiError, Client, Patch, Route, text};
 use crate::process::{blocking, identity};
+use crate::server::Probe;
 use crate::term::{Moment, Term};
 
 /// Lets a daemon that is restarted on the same machine lead at once.
@@ -37,6 +38,7 @@ pub struct Election {
     identity: String,
     duration: Duration,
     term: Arc<Term>,
+    probe: Arc<Probe>,
 }
 
 /// Another's claim, as it last changed.
@@ -65,10 +67,10 @@ fn stamp() -> String {
 }
 
 impl Election {
-    pub fn new(client: Client, shard: Option<&str>, duration: Duration, term: Arc<Term>) -> Self {
+    pub fn new(client: Client, shard: Option<&str>, duration: Duration, term: Arc<Term>, probe: Arc<Probe>) -> Self {
         let name = shard.map_or("moorline".into(), |shard| format!("moorline-shard-{shard}"));
         let identity = format!("{}_{}", identity::host(), hex::encode(rand::random::<[u8; 6]>()));
-        Self { client, name, identity, duration, term }
+        Self { client, name, identity, duration, term, probe }
     }
 
     fn path(&self) -> String {
@@ -76,8 +78,9 @@ impl Election {
     }
 
     async fn in_time<T>(&self, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-        let late = |_| ApiError::Unreachable("the request timed out".into());
-        timeout(self.duration / 2, request).await.map_err(late)?
+        let reply = timeout(self.duration / 2, request).await.unwrap_or(Err(ApiError::TimedOut));
+        self.probe.note(reply.as_ref().err(), self.duration);
+        reply
     }
 
     /// Returns the claim that is in the way, or `None` once this daemon leads.

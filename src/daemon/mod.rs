@@ -34,7 +34,7 @@ use crate::kinds::{self, Modules, Tokens, Trust, Workloads};
 use crate::local::{self, ControlPlane};
 use crate::notify::{PolicyHook, PolicySettings, Post};
 use crate::process::{Passthrough, Sandbox};
-use crate::server::{Backend, Server, SignIn};
+use crate::server::{Backend, Probe, Server, SignIn};
 use crate::source::Cache;
 use crate::term::Term;
 use crate::terraform::{self, Runner};
@@ -180,7 +180,8 @@ async fn serve(
         info!("about to change {target}");
     }
     let (once, link) = (settings.once, sign_in_link(&settings));
-    let Some(assembled) = stop.run_until_cancelled(assemble(settings, &target, data, stop)).await else {
+    let Some(assembled) = stop.run_until_cancelled(assemble(settings, &target, data, stop, server.probe.clone())).await
+    else {
         return Ok(None);
     };
     let (daemon, backend) = assembled?;
@@ -200,6 +201,7 @@ async fn assemble(
     target: &Target,
     data: &DataDir,
     stop: &CancellationToken,
+    probe: Arc<Probe>,
 ) -> Result<(Daemon, Backend), Error> {
     let (post, term, tokens) = (Arc::new(Post::default()), Arc::new(Term::default()), Arc::new(Tokens::default()));
     let credentials = [settings.credentials, Target::credential_files()].concat();
@@ -221,7 +223,7 @@ async fn assemble(
     }
     bootstrap::install(&client).await?;
     let shard = settings.engine.shard.as_deref();
-    let election = Election::new(client.with_own_queue(), shard, settings.lease_duration, term.clone());
+    let election = Election::new(client.with_own_queue(), shard, settings.lease_duration, term.clone(), probe);
     let repo = settings.root.as_ref().map(|root| root.url.clone());
     let stand_in = settings.import.as_ref().map(|_| flux_system(GIT_REPOSITORY.kind));
     let reconcilers = kinds::all(

@@ -12,6 +12,7 @@ use super::{Aim, Context, Failure, Gone, Reconciler, Rendered, RenderingDriver, 
 use crate::api::crd::KindInfo;
 use crate::api::{ApprovalMode, Reason};
 use crate::ownership::{Basis, Unrendered};
+use crate::plan::list;
 
 pub struct Managed<D>(pub D);
 
@@ -118,9 +119,13 @@ impl<D: RenderingDriver> Managed<D> {
         if let Some(message) = rolled_back {
             return Err(Failure { reason: Reason::RolledBack, message, retry: Retry::OnChange });
         }
-        let Run { reconcile, .. } = run;
+        let Run { reconcile, spec, cached, .. } = run;
+        D::describe(spec, &cached.state, &mut reconcile.status);
         let caveat = if supply.failing { "; the source is failing, so this may not be its latest" } else { "" };
-        let message = format!("applied {}{caveat}", revision.as_deref().unwrap_or_default());
+        let mut message = format!("applied {}{caveat}", revision.as_deref().unwrap_or_default());
+        if !reconcile.status.skipped.is_empty() {
+            message += &format!("; skipped, and different from Git: {}", list(&reconcile.status.skipped, ", "));
+        }
         reconcile.status.last_applied_revision = revision;
         if let Some(what) = reconcile.cx.waits.lock().of_deletes() {
             let message = format!("{message}; pruning waits for {what}");

@@ -58,11 +58,15 @@ impl Registry {
 impl Engine {
     /// Takes in a resource as the server gave it, and wakes whatever that concerns.
     pub(super) fn admit(self: &Arc<Self>, object: &Value) -> Arc<Resource> {
+        self.take_in(object, false)
+    }
+
+    fn take_in(self: &Arc<Self>, object: &Value, is_restored: bool) -> Arc<Resource> {
         let new = Arc::new(Resource::read(object));
         let (old, moved) = {
             let mut inner = self.registry.0.write();
             match inner.resources.get(&new.id) {
-                Some(old) if old.uid == new.uid && is_older(&new.version, &old.version) => return new,
+                Some(old) if old.uid == new.uid && is_older(&new.version, &old.version) && !is_restored => return new,
                 Some(old) if old.uid == new.uid => {}
                 _ if inner.deleted.contains(&new.uid) => return new,
                 Some(old) => {
@@ -80,7 +84,7 @@ impl Engine {
         };
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Pin(object)));
         let lost_finalizer = old.as_ref().is_some_and(|old| old.has_finalizer() && !new.has_finalizer());
-        let is_due = lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
+        let is_due = is_restored || lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
         if is_due && let Some(ticket) = self.queue.enrol(&new.id) {
             self.workers.spawn(worker::run(self.clone(), new.id.clone(), ticket));
         }
@@ -145,7 +149,7 @@ impl Engine {
             value
         };
         // Known before the list began and not in it so far. What is admitted meanwhile is newer than the list.
-        let mut unlisted = HashSet::new();
+        let (mut unlisted, mut deleted) = (HashMap::new(), HashSet::new());
         let mut broken = false;
         loop {
             follow(&self.cluster.client, &Route::moorline(kind), "", Config::default(), |event| match event {
@@ -155,14 +159,22 @@ impl Engine {
                 None => {}
                 Some(Event::Init) => {
                     let known = self.registry.of_kind(kind.kind).into_iter();
-                    unlisted = known.map(|resource| (resource.id.clone(), resource.uid.clone())).collect();
+                    unlisted = known.map(|resource| (resource.uid.clone(), resource)).collect();
+                    deleted = self.registry.0.read().deleted.iter().cloned().collect();
                 }
-                Some(Event::InitApply(object) | Event::Apply(object)) => {
-                    let resource = self.admit(&value(object));
-                    unlisted.remove(&(resource.id.clone(), resource.uid.clone()));
+                Some(Event::InitApply(object)) => {
+                    let object = value(object);
+                    let (uid, version) = (text(&object, "/metadata/uid"), text(&object, "/metadata/resourceVersion"));
+                    // A list is behind what was known before it began only if etcd was restored.
+                    let is_restored = unlisted.remove(uid).is_some_and(|known| is_older(version, &known.version));
+                    if deleted.remove(uid) {
+                        self.registry.0.write().deleted.retain(|other| other != uid);
+                    }
+                    self.take_in(&object, is_restored);
                 }
+                Some(Event::Apply(object)) => drop(self.admit(&value(object))),
                 Some(Event::InitDone) => {
-                    unlisted.drain().for_each(|(id, uid)| self.evict(&id, &uid));
+                    unlisted.drain().for_each(|(uid, known)| self.evict(&known.id, &uid));
                     broken = false;
                     listed.cancel();
                 }

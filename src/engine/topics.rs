@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use kube::runtime::watcher::{Config, Event};
 use parking_lot::Mutex;
@@ -52,41 +52,82 @@ impl Hash for Site {
     }
 }
 
+/// Each watch takes a connection. Beyond this many for one kind, a single watch on the whole kind serves the rest.
+const MOST_NARROW_WATCHES: usize = 16;
+
 #[derive(Default)]
 struct Followers {
     resources: HashSet<ObjectId>,
-    watch: Option<AbortHandle>,
+    watch: Option<Arc<Watch>>,
+}
+
+/// It ends when this is dropped.
+struct Watch(AbortHandle);
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// The watches on one kind in the daemon's own cluster.
+#[derive(Default)]
+struct KindWatches {
+    narrow: Vec<Weak<Watch>>,
+    wide: Weak<Watch>,
 }
 
 pub struct Topics {
     client: Client,
     queue: Arc<Queue>,
     followers: Mutex<HashMap<Topic, Followers>>,
+    /// Locked after `followers`.
+    kinds: Mutex<HashMap<Route, KindWatches>>,
 }
 
 impl Topics {
     pub fn new(client: Client, queue: Arc<Queue>) -> Self {
-        Self { client, queue, followers: Mutex::default() }
+        Self { client, queue, followers: Mutex::default(), kinds: Mutex::default() }
     }
 
     /// Returns whether `follower` is new to the topic.
     pub fn follow(self: &Arc<Self>, topic: &Topic, follower: &ObjectId) -> bool {
         let mut all = self.followers.lock();
         let followers = all.entry(topic.clone()).or_default();
-        if matches!(topic, Topic::Objects { .. }) && followers.watch.as_ref().is_none_or(AbortHandle::is_finished) {
-            followers.watch = Some(tokio::spawn(self.clone().watch(topic.clone())).abort_handle());
+        if followers.watch.as_ref().is_none_or(|watch| watch.0.is_finished()) {
+            followers.watch = self.watch_for(topic);
         }
         followers.resources.insert(follower.clone())
+    }
+
+    fn watch_for(self: &Arc<Self>, topic: &Topic) -> Option<Arc<Watch>> {
+        let Topic::Objects { at, route, .. } = topic else { return None };
+        let narrow = || Arc::new(Watch(tokio::spawn(self.clone().watch(topic.clone())).abort_handle()));
+        // A kubeconfig may not be allowed to watch a whole kind.
+        if at.0.is_some() {
+            return Some(narrow());
+        }
+        let mut kinds = self.kinds.lock();
+        let kind = kinds.entry(route.clone()).or_default();
+        kind.narrow.retain(|watch| watch.strong_count() > 0);
+        if kind.narrow.len() < MOST_NARROW_WATCHES {
+            let watch = narrow();
+            kind.narrow.push(Arc::downgrade(&watch));
+            return Some(watch);
+        }
+        let wide = kind.wide.upgrade().filter(|watch| !watch.0.is_finished());
+        let wide =
+            wide.unwrap_or_else(|| Watch(tokio::spawn(self.clone().watch_kind(route.clone())).abort_handle()).into());
+        kind.wide = Arc::downgrade(&wide);
+        Some(wide)
     }
 
     pub fn unfollow(&self, topic: &Topic, follower: &ObjectId) {
         let mut all = self.followers.lock();
         let Some(followers) = all.get_mut(topic) else { return };
         followers.resources.remove(follower);
-        if followers.resources.is_empty()
-            && let Some(watch) = all.remove(topic).and_then(|followers| followers.watch)
-        {
-            watch.abort();
+        if followers.resources.is_empty() {
+            all.remove(topic);
         }
     }
 
@@ -98,6 +139,28 @@ impl Topics {
         for follower in self.followers.lock().get(topic).into_iter().flat_map(|followers| &followers.resources) {
             self.queue.wake(follower);
         }
+    }
+
+    async fn watch_kind(self: Arc<Self>, route: Route) {
+        let topic = |namespace: &str, name: Option<&str>| Topic::Objects {
+            at: Site::default(),
+            route: route.clone(),
+            namespace: namespace.to_owned(),
+            name: name.map(str::to_owned),
+        };
+        let is_of_kind = |topic: &&Topic| matches!(topic, Topic::Objects { route: own, .. } if *own == route);
+        follow::<Metadata>(&self.client, &route, "", Config::default(), |event| {
+            let topics = match event {
+                Some(Event::Apply(object) | Event::Delete(object)) => {
+                    let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
+                    vec![topic(namespace, object.metadata.name.as_deref()), topic(namespace, None), topic("", None)]
+                }
+                Some(Event::InitDone) => self.followers.lock().keys().filter(is_of_kind).cloned().collect(),
+                _ => Vec::new(),
+            };
+            topics.iter().for_each(|topic| self.fire(topic));
+        })
+        .await;
     }
 
     async fn watch(self: Arc<Self>, topic: Topic) {

@@ -37,6 +37,20 @@ pub fn lost_by_update(id: &ObjectId, live: &Value, expected: &Value, declared: &
     (!keys.is_empty()).then(|| format!("it loses the values of {}, which did not come from Git", keys.join(", ")))
 }
 
+/// What goes when a ConfigMap or Secret is taken over from these field managers. Git may have meant to add to it.
+pub fn lost_by_take_over(id: &ObjectId, live: &Value, expected: &Value, managers: &[String]) -> Option<String> {
+    if managers.is_empty() || !(id.is_secret() || id.is("", "ConfigMap")) {
+        return None;
+    }
+    let dropped = |map: &'static str| {
+        let keys = live[map].as_object().into_iter().flat_map(|map| map.keys());
+        keys.filter(move |key| expected[map].get(key).is_none()).map(String::as_str)
+    };
+    let keys: Vec<_> = dropped("data").chain(dropped("binaryData")).collect();
+    (!keys.is_empty())
+        .then(|| format!("it loses the keys {}, which {} has set", keys.join(", "), managers.join(" or ")))
+}
+
 pub fn deletes_volumes(id: &ObjectId, object: &Value, when: &str) -> bool {
     id.is("apps", "StatefulSet")
         && object["spec"]["persistentVolumeClaimRetentionPolicy"][when] == "Delete"

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::api::crd::TERRAFORM;
-use crate::api::{Lifecycle, Reason, Why};
+use crate::api::{Lifecycle, Reason, Requeue, Why};
 use crate::engine::Resource;
 
 pub fn advice(resource: &Resource) -> String {
@@ -63,7 +63,13 @@ pub fn advice(resource: &Resource) -> String {
                  driftDetection.mode: warn"
             );
         }
+        Reason::Succeeded if !status.skipped.is_empty() => {
+            "once Git has the hotfix, remove moorline.dev/reconcile=disabled from the objects named above"
+        }
         Reason::Succeeded | Reason::Progressing => "nothing",
+        Reason::TimedOut => {
+            "check how the API server and its webhooks are doing, or raise spec.timeout; it is retried by itself"
+        }
         Reason::SourceNotFound => "create the source, or correct spec.sourceRef",
         Reason::ArtifactNotReady => "wait for the source's first fetch",
         Reason::DependencyNotReady => "wait for what is named above, create it, or correct spec.dependsOn",
@@ -74,6 +80,9 @@ pub fn advice(resource: &Resource) -> String {
         Reason::PruneWaiting => "correct the resource that is named above, or delete it; all else is applied",
         Reason::DependencyCycle => "remove one link of the cycle: a dependsOn entry, or a parent's wait",
         Reason::AccessDenied | Reason::InvalidSpec => "correct what is named above",
+        Reason::BuildFailed if status.requeue == Some(Requeue::RetryInterval) => {
+            "the files may be sound: remove the cause named above, or raise spec.timeout; it is retried by itself"
+        }
         Reason::BuildFailed => "commit a fix; `moorline check PATH` checks a working copy",
         Reason::DecryptionFailed => "put the key into the Secret that spec.decryption names; it is tried at once",
         Reason::HookFailed => {
@@ -99,9 +108,14 @@ pub fn advice(resource: &Resource) -> String {
         Reason::DeliveryFailed => "check the address, the token and the service; this ends with the next delivery",
         Reason::RefNotFound => "push the branch or tag, or correct spec.ref",
         Reason::FetchFailed => "check the URL and the remote; the last artifact stays in use meanwhile",
-        Reason::HealthCheckFailed => "look at the objects named above with `kubectl describe`, and commit a fix",
+        Reason::HealthCheckFailed => {
+            "look at the objects named above with `kubectl describe`; their recovery is noticed at once"
+        }
         _ if status.lifecycle == Lifecycle::Deleting => {
             "remove the cause, or set spec.deletionPolicy to Orphan to leave its objects behind"
+        }
+        Reason::PlanFailed | Reason::ApplyFailed if status.requeue == Some(Requeue::Immediate) => {
+            "bring back the webhook that is named above; it is retried by itself"
         }
         Reason::PlanFailed | Reason::ApplyFailed => "commit a fix for what the API server refused",
         _ => "remove the cause named above; it is retried by itself",

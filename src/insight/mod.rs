@@ -67,6 +67,7 @@ pub fn word_for(resource: &Resource) -> String {
     match status.workload.phase {
         _ if resource.is_suspended(Timestamp::now()) => Reason::Suspended.to_string(),
         Some(phase) if [Reason::Succeeded, Reason::Progressing].contains(&status.reason()) => format!("{phase:?}"),
+        _ if !status.skipped.is_empty() => format!("{} ({} skipped)", status.reason_text(), status.skipped.len()),
         _ => status.reason_text().to_owned(),
     }
 }

@@ -79,6 +79,9 @@ pub struct Change {
     pub note: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<FieldChange>,
+    /// What the API server or tofu has to say about it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// SHA-256 of the unmasked change. It would let a reader guess secret values, so it is never stored or shown.
     #[serde(skip)]
     pub digest: [u8; 32],
@@ -98,11 +101,16 @@ pub enum Timing {
 }
 
 impl Change {
+    pub fn new(object: ObjectId, action: Action, digest: [u8; 32]) -> Self {
+        let (fields, warnings) = (Vec::new(), Vec::new());
+        Self { object, action, drift: false, guard: None, note: None, fields, warnings, digest, timing: Timing::Now }
+    }
+
     /// As much as its headline needs.
     pub fn without_values(&self) -> Self {
         let named = self.fields.iter().filter(|_| !matches!(self.action, Action::Create | Action::Run));
         let fields = named.map(|field| FieldChange { path: field.path.clone(), before: None, after: None }).collect();
-        Self { object: self.object.clone(), note: None, fields, ..*self }
+        Self { object: self.object.clone(), note: None, fields, warnings: Vec::new(), ..*self }
     }
 }
 

@@ -105,7 +105,11 @@ impl Masker {
         let secret_data = object.is_secret() && !["metadata", "type", "immutable"].iter().any(|p| path.starts_with(p));
         let hidden = secret_data || path.contains(LAST_APPLIED) || path.contains(annotation::SECRETS_AT);
         let show = |value: Value| if hidden { Value::from(MASK) } else { self.value(value) };
-        FieldChange { before: before.map(show), after: after.map(show), path: self.scrub(&path) }
+        let (mut before, after) = (before.map(show), after.map(show));
+        if let (Some(Value::String(old)), Some(Value::String(new))) = (&mut before, &after) {
+            *old = without_former_secret(old, new);
+        }
+        FieldChange { before, after, path: self.scrub(&path) }
     }
 
     pub fn value(&self, value: Value) -> Value {
@@ -118,6 +122,15 @@ impl Masker {
             other => other,
         }
     }
+}
+
+/// Where a secret is put in, what it replaces is most likely its earlier value, which may never have been known here.
+fn without_former_secret(old: &str, new: &str) -> String {
+    if !new.contains(MASK) || old.contains(MASK) || old.is_empty() {
+        return old.to_owned();
+    }
+    let kept: BTreeSet<_> = new.split('\n').collect();
+    Vec::from_iter(old.split('\n').map(|line| if kept.contains(line) { line } else { MASK })).join("\n")
 }
 
 /// The passwords in a URL, a connection string or `user:password`. Modules and charts cut these out.
@@ -195,6 +208,14 @@ mod tests {
         let difference = Difference { path: "data.x".into(), before: Some(json!("pin")), after: Some(json!("spin")) };
         let field = masker(&["pin"]).field(&ObjectId::new("", "ConfigMap", "a", "b"), difference);
         assert_eq!((field.before, field.after), (Some(json!("***")), Some(json!("spin"))));
+    }
+
+    #[test]
+    fn what_a_secret_replaces_is_masked_too() {
+        let (before, after) = (Some(json!("a=1\npw=unknown")), Some(json!("a=1\npw=hunter22")));
+        let difference = Difference { path: "data.x".into(), before, after };
+        let field = masker(&["hunter22"]).field(&ObjectId::new("", "ConfigMap", "a", "b"), difference);
+        assert_eq!((field.before, field.after), (Some(json!("a=1\n***")), Some(json!("a=1\npw=***"))));
     }
 
     #[test]

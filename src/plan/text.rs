@@ -91,6 +91,7 @@ impl Display for Change {
             write!(heading, " [{remark}]")?;
         }
         writeln!(f, "{}", printable(&heading))?;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "    ! warning: {}", printable(warning)))?;
         let is_unknown = |field: &&FieldChange| {
             self.object.is_address() && field.after.as_ref().is_some_and(|value| value == UNKNOWN)
         };
@@ -162,6 +163,7 @@ mod tests {
                 field("data.a", Some(json!("1")), Some(json!("2"))),
                 field("data.b", Some(json!("x\ny\n")), Some(json!("x\n\u{1b}[2Jz\n"))),
             ],
+            warnings: Vec::new(),
             digest: [0; 32],
             timing: crate::plan::Timing::Now,
         };

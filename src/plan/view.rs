@@ -103,16 +103,7 @@ mod tests {
         let fields =
             vec![FieldChange { path: "data.a".into(), before: Some(before.into()), after: Some(after.into()) }];
         let object = ObjectId::new("", "ConfigMap", "web", "app");
-        let change = Change {
-            object,
-            action: Action::Update,
-            drift: false,
-            guard: None,
-            note: None,
-            fields,
-            digest: [0; 32],
-            timing: crate::plan::Timing::Now,
-        };
+        let change = Change { fields, ..Change::new(object, Action::Update, [0; 32]) };
         PlanView { heading: "Preview".into(), id: None, changes: &vec![change; count], closing: None }.markdown()
     }
 

@@ -4,6 +4,7 @@ mod confine;
 pub mod identity;
 mod sandbox;
 mod supervise;
+mod turns;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
@@ -19,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
 pub use self::sandbox::{Network, Passthrough, Program, Sandbox, SandboxDir};
+pub use self::turns::Turns;
 use crate::api::GoDuration;
 
 /// Bytes kept of each output stream.

@@ -13,15 +13,17 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 use tracing::debug;
 
-use super::{Confinement, Error, Output, SYSTEM, command, locate, pass_variables, run_capped, variables_matching};
+use super::{
+    Confinement, Error, Output, SYSTEM, Turns, command, locate, pass_variables, run_capped, variables_matching,
+};
+use crate::api::ObjectId;
 
 const MOST_MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 256 << 20;
 const OUTPUT_LIMIT: &str = "256 MiB of output";
-const AT_ONCE: usize = 4;
+static TURNS: Turns = Turns::new(4, 8);
 /// What it takes to start a program at all.
 const LIBRARIES: &str = "/lib /lib64 /usr/lib /usr/lib64 /nix/store /etc/ld.so.cache /dev/urandom /usr/share/zoneinfo";
 const PROXY: [&str; 6] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"];
@@ -51,26 +53,31 @@ pub struct Passthrough {
 
 pub struct Sandbox {
     scratch: PathBuf,
-    turns: Arc<Semaphore>,
+    /// Whose files it is given.
+    source: String,
     /// By the program's name.
-    passthroughs: Vec<(&'static str, Passthrough)>,
+    passthroughs: Arc<[(&'static str, Passthrough)]>,
     /// Whether a kustomization may name bases by URL.
     pub allows_remote_bases: bool,
 }
 
 impl Sandbox {
     pub fn new(scratch: PathBuf, allows_remote_bases: bool) -> Self {
-        Self { scratch, turns: Semaphore::new(AT_ONCE).into(), passthroughs: Vec::new(), allows_remote_bases }
+        Self { scratch, source: String::new(), passthroughs: Arc::new([]), allows_remote_bases }
     }
 
     pub fn with_passthroughs(self, passthroughs: Vec<(&'static str, Passthrough)>) -> Self {
-        Self { passthroughs, ..self }
+        Self { passthroughs: passthroughs.into(), ..self }
     }
 
-    /// The same, but it lends nothing unless `is_trusted`.
-    pub fn trusting(self: &Arc<Self>, is_trusted: bool) -> Arc<Self> {
-        let bare = || Self { turns: self.turns.clone(), ..Self::new(self.scratch.clone(), self.allows_remote_bases) };
-        if is_trusted { self.clone() } else { bare().into() }
+    /// The same, for the files of one source. It lends nothing unless `is_trusted`.
+    pub fn for_source(&self, source: Option<&ObjectId>, is_trusted: bool) -> Arc<Self> {
+        Arc::new(Self {
+            scratch: self.scratch.clone(),
+            source: source.map(ObjectId::to_string).unwrap_or_default(),
+            passthroughs: if is_trusted { self.passthroughs.clone() } else { Arc::new([]) },
+            allows_remote_bases: self.allows_remote_bases,
+        })
     }
 
     fn passthroughs_for(&self, program: Program) -> impl Iterator<Item = &Passthrough> {
@@ -167,10 +174,8 @@ impl SandboxDir<'_> {
         }
         debug!(program = program.name, "running");
         // This thread outlives the child, so the signal at our death does not come early.
-        let output = Handle::current().block_on(async {
-            let _turn = self.sandbox.turns.acquire().await;
-            run_capped(command, input, self.deadline, MOST_OUTPUT).await
-        })?;
+        let running = TURNS.run(&self.sandbox.source, run_capped(command, input, self.deadline, MOST_OUTPUT));
+        let output = Handle::current().block_on(running)?;
         self.check_is_whole()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         let is_fatal = |line: &str| line.starts_with("fatal error:") && line.contains("memory");
@@ -183,19 +188,23 @@ impl SandboxDir<'_> {
         Ok(output)
     }
 
-    /// The files that a program wrote below a directory, one after another by path.
-    pub fn gather(&self, program: Program, directory: &str) -> Result<Vec<u8>, Error> {
-        let (mut all, mut ahead) = (Vec::new(), Vec::from_iter(Some(self.path(directory)).filter(|top| top.exists())));
+    /// The files that a program wrote below a directory, by their paths within that.
+    pub fn gather(&self, program: Program, directory: &str) -> Result<Vec<(String, Vec<u8>)>, Error> {
+        let top = self.path(directory);
+        let (mut all, mut size, mut ahead) = (Vec::new(), 0, Vec::from_iter(top.exists().then(|| top.clone())));
         while let Some(path) = ahead.pop() {
             let about = path.symlink_metadata().map_err(Error::Files)?;
             if about.is_dir() {
                 let entries = fs::read_dir(path).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
                 let entries: BTreeSet<_> = entries.map_err(Error::Files)?;
                 ahead.extend(entries.into_iter().rev());
-            } else if all.len() as u64 + about.len() > MOST_OUTPUT {
-                return Err(Error::Limit(program.name, OUTPUT_LIMIT));
             } else if about.is_file() {
-                all.extend(fs::read(path).map_err(Error::Files)?);
+                size += about.len();
+                if size > MOST_OUTPUT {
+                    return Err(Error::Limit(program.name, OUTPUT_LIMIT));
+                }
+                let name = path.strip_prefix(&top).unwrap_or(&path).to_string_lossy().into_owned();
+                all.push((name, fs::read(path).map_err(Error::Files)?));
             }
         }
         self.check_is_whole().map(|()| all)

@@ -12,11 +12,14 @@ use super::yaml::Document;
 use super::{Problem, Rendered, Variables, secrets, sops};
 use crate::api::crd::kind_info;
 use crate::api::{CommonMetadata, ObjectId};
-use std::sync::OnceLock;
+use regex::bytes::Regex;
+use std::sync::{LazyLock, OnceLock};
 
 /// The server sets these. They are in manifests that were exported from a cluster.
 const SERVER_METADATA: [&str; 6] =
     ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+
+const LARGEST_OBJECT: usize = 3 << 20;
 
 const METADATA: [&str; 9] = [
     "name",
@@ -162,6 +165,14 @@ pub fn resembles_one(value: &Value) -> bool {
     header >= 2 || header == 1 && count(&["spec", "data", "stringData", "items", "rules", "subjects"]) > 0
 }
 
+/// Whether a large file can be passed over unread. Parsed, it would take many times its size in memory.
+pub fn is_plainly_none(bytes: &[u8]) -> bool {
+    static HEADER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?i-u)\bapiVersion["']?\s*:|ENC\[AES256"#).ok());
+    // Text in UTF-16 has zeros between its letters.
+    bytes.len() > LARGEST_OBJECT && !bytes.contains(&0) && HEADER.as_ref().is_some_and(|header| !header.is_match(bytes))
+}
+
 /// What goes into the objects of a file.
 #[derive(Clone, Copy, Default)]
 pub struct Filling<'a> {
@@ -172,7 +183,8 @@ pub struct Filling<'a> {
 
 /// Adds the document's objects, or what is wrong with them, to `into`. Line 0 is no line.
 pub fn collect(file: &Arc<str>, document: Document, Filling { variables, secrets }: Filling, into: &mut Rendered) {
-    let Document { value, line, lines } = document;
+    let Document { value, line, lines, copied } = document;
+    into.copied += copied;
     let mut pending = vec![(value, line, true)];
     while let Some((mut object, line, top)) = pending.pop() {
         let line_of = |path: &str| lines.get(path).copied().filter(|_| top).unwrap_or(line);
@@ -186,7 +198,12 @@ pub fn collect(file: &Arc<str>, document: Document, Filling { variables, secrets
         let filled = filled.map_err(|cause| Fault { path: String::new(), cause });
         match filled.and_then(|secrets| normalise(&mut object).map(|()| secrets)) {
             Ok(filled) => {
-                into.manifests.push(Arc::new(Manifest::new(&object, [inside, filled].concat(), file.clone(), line)));
+                let manifest = Manifest::new(&object, [inside, filled].concat(), file.clone(), line);
+                if manifest.json.get().len() > LARGEST_OBJECT {
+                    into.problems.push(manifest.problem("the object is above the API server's limit of 3 MiB".into()));
+                } else {
+                    into.manifests.push(Arc::new(manifest));
+                }
             }
             Err(Fault { path, cause }) => {
                 into.problems.push(Problem {

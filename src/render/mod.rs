@@ -89,6 +89,8 @@ pub struct Rendered {
     /// Files that are not manifests.
     pub skipped: Vec<Problem>,
     pub unread: Vec<Unread>,
+    /// The memory that the aliases in its files have copied.
+    pub copied: usize,
 }
 
 impl Rendered {
@@ -104,6 +106,18 @@ impl Rendered {
         self.skipped.extend_from_slice(&other.skipped);
         self.unread.extend_from_slice(&other.unread);
         self.error_kind = self.error_kind.max(other.error_kind);
+        self.copied += other.copied;
+    }
+
+    /// Says so at `file`, after which no more is to be read.
+    fn has_copied_too_much(&mut self, file: &str) -> bool {
+        let is_over = self.copied > yaml::ALIAS_BUDGET;
+        if is_over {
+            self.problems.push(Problem::in_file(file, format!("with the files before it, {}", yaml::TOO_MANY_COPIES)));
+            // What the files after it define is not known.
+            self.unread.clear();
+        }
+        is_over
     }
 
     fn fail(&mut self, file: &str, RenderError { error_kind, cause }: RenderError) {

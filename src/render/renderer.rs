@@ -116,6 +116,9 @@ impl Renderer {
                 };
                 all.add(&one);
                 self.by_file.insert(path.to_owned(), (content.hash.clone(), one));
+                if all.has_copied_too_much(path) {
+                    break;
+                }
             }
             if let Some(namespace) = namespace {
                 retarget::references(&mut all.manifests, namespace);
@@ -142,6 +145,9 @@ fn is_manifest(tree: &dyn Tree, path: &str, content: &File) -> io::Result<bool> 
         return Ok(true);
     }
     let bytes = tree.read(content)?;
+    if manifest::is_plainly_none(&bytes) {
+        return Ok(false);
+    }
     let is_hidden = Sealed::recognise(path, &bytes).is_some_and(|sealed| sealed.hides_its_shape());
     Ok(is_hidden || !yaml::load(&bytes).is_ok_and(|documents| is_something_else(&documents)))
 }
@@ -153,6 +159,10 @@ fn read_file(job: &Job, path: &str, content: &File) -> io::Result<Rendered> {
         return Ok(one);
     }
     let bytes = job.tree.read(content)?;
+    if manifest::is_plainly_none(&bytes) {
+        one.skipped.push(not_a_manifest(path));
+        return Ok(one);
+    }
     let (mut documents, mut secrets) = (yaml::load(&bytes), Vec::new());
     let is_sealed = |sealed: &Sealed| sealed.hides_its_shape() || !is_something_else(&sealed.documents);
     if let Some(sealed) = Sealed::recognise(path, &bytes).filter(is_sealed) {

@@ -11,9 +11,16 @@ use super::scalar;
 use crate::text;
 
 const DEEPEST: usize = 100;
-/// What anchors and aliases may copy in one file, counted as bytes of memory.
-const ALIAS_BUDGET: usize = 64 << 20;
+/// The budgets count bytes of memory, which may be a hundred times those of the text.
+const FILE_BUDGET: usize = 256 << 20;
+/// For what kustomize or helm has made of many files.
+const OUTPUT_BUDGET: usize = 1 << 30;
+/// What the anchors and aliases of one file, or of all files of one render, may copy.
+pub const ALIAS_BUDGET: usize = 64 << 20;
+pub const TOO_MANY_COPIES: &str = "aliases expand to more than the limit of 64 MiB";
 const NODE_COST: usize = 64;
+/// A map takes room for eleven entries at least.
+const MAP_COST: usize = 640;
 
 #[derive(Clone)]
 pub struct Document {
@@ -21,11 +28,13 @@ pub struct Document {
     pub line: usize,
     /// The line of each key and item down to two levels, such as `data/password` or `items/3`.
     pub lines: HashMap<String, usize>,
+    /// The memory that its anchors and aliases have copied.
+    pub copied: usize,
 }
 
 impl Document {
     pub fn at(line: usize, value: Value) -> Self {
-        Self { value, line, lines: HashMap::new() }
+        Self { value, line, lines: HashMap::new(), copied: 0 }
     }
 }
 
@@ -58,17 +67,22 @@ impl From<text::Error> for Error {
 
 /// The documents of a file, without the empty ones.
 pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    load_as(bytes, false)
+    load_as(bytes, false, FILE_BUDGET)
 }
 
 /// As Helm reads: of a key that is given twice, the last counts. Published charts have those.
 pub fn load_leniently(bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    load_as(bytes, true)
+    load_as(bytes, true, FILE_BUDGET)
 }
 
-fn load_as(bytes: &[u8], is_lenient: bool) -> Result<Vec<Document>, Error> {
+/// What a program has rendered.
+pub fn load_output(bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    load_as(bytes, true, OUTPUT_BUDGET)
+}
+
+fn load_as(bytes: &[u8], is_lenient: bool, budget: usize) -> Result<Vec<Document>, Error> {
     let text = text::decode(bytes)?;
-    parse(&text, is_lenient).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
+    parse(&text, is_lenient, budget).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
 }
 
 /// The parser does not name these causes, which an editor does not show, and is off by a line or more for them.
@@ -85,24 +99,26 @@ fn blame_white_space(text: &str, error: &Error) -> Option<Error> {
     Some(Error { line, cause: cause.into() })
 }
 
-fn parse(text: &str, is_lenient: bool) -> Result<Vec<Document>, Error> {
+fn parse(text: &str, is_lenient: bool, budget: usize) -> Result<Vec<Document>, Error> {
     let options = granit_parser::options! { emit_comments: false };
     let mut loader = Loader {
         parser: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
-        budget: ALIAS_BUDGET,
+        budget,
+        used: 0,
+        alias_budget: ALIAS_BUDGET,
         is_lenient,
         lines: HashMap::new(),
     };
     let mut documents = Vec::new();
     while let Some(next) = loader.parser.next_event() {
         if matches!(next?.0, Event::DocumentStart { .. }) {
-            let (event, line) = loader.next()?;
+            let ((event, line), alias_budget) = (loader.next()?, loader.alias_budget);
             let value = loader.node(event, line, 0, "")?;
             let lines = std::mem::take(&mut loader.lines);
             loader.anchors.clear();
             if !value.is_null() {
-                documents.push(Document { value, line, lines });
+                documents.push(Document { value, line, lines, copied: alias_budget - loader.alias_budget });
             }
         }
     }
@@ -113,6 +129,8 @@ struct Loader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     budget: usize,
+    used: usize,
+    alias_budget: usize,
     is_lenient: bool,
     lines: HashMap<String, usize>,
 }
@@ -127,6 +145,13 @@ impl<'a> Loader<'a> {
         if depth > DEEPEST {
             return error(line, format!("nested more than {DEEPEST} levels deep"));
         }
+        // The top two levels also have their lines noted.
+        self.used += NODE_COST * if depth <= 2 { 2 } else { 1 };
+        self.used += event.scalar().map_or(0, |(text, _)| text.len());
+        self.used += if matches!(event, Event::MappingStart { .. }) { MAP_COST } else { 0 };
+        if self.used > self.budget {
+            return error(line, format!("reading it takes more than the limit of {} MiB of memory", self.budget >> 20));
+        }
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => {
@@ -136,13 +161,13 @@ impl<'a> Loader<'a> {
             Event::MappingStart { .. } => self.mapping(depth, path)?,
             Event::Alias { anchor_id, .. } => {
                 let Some(value) = self.anchors.get(&anchor_id) else { return error(line, "an anchor holds itself") };
-                charge(&mut self.budget, value, depth, line)?;
+                charge(&mut self.alias_budget, value, depth, line)?;
                 value.clone()
             }
             _ => return error(line, "expected a value"),
         };
         if let Some(anchor) = anchor {
-            charge(&mut self.budget, &value, depth, line)?;
+            charge(&mut self.alias_budget, &value, depth, line)?;
             self.anchors.insert(anchor, value.clone());
         }
         Ok(value)
@@ -206,12 +231,12 @@ impl<'a> Loader<'a> {
 }
 
 fn charge(budget: &mut usize, value: &Value, depth: usize, line: usize) -> Result<(), Error> {
-    let own = NODE_COST + value.as_str().map_or(0, str::len);
+    let own = NODE_COST + value.as_str().map_or(0, str::len) + if value.is_object() { MAP_COST } else { 0 };
     let keys: usize = value.as_object().into_iter().flat_map(Map::keys).map(String::len).sum();
     match budget.checked_sub(own + keys) {
         _ if depth > DEEPEST => return error(line, format!("nested more than {DEEPEST} levels deep")),
         Some(left) => *budget = left,
-        None => return error(line, "aliases expand to more than the limit of 64 MiB"),
+        None => return error(line, TOO_MANY_COPIES),
     }
     match value {
         Value::Array(items) => items.iter().try_for_each(|item| charge(budget, item, depth + 1, line)),

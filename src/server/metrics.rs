@@ -67,6 +67,7 @@ fn describe(engine: &Engine, registry: &mut Registry) {
     let state = gauge("resource_state", "1 for each resource, with how it stands");
     let ready = gauge("resource_ready", "Whether live equals desired");
     let drifted = gauge("resource_drifted", "Whether a difference is reported and left");
+    let skipped = gauge("resource_skipped_objects", "Objects that an annotation keeps from being what Git says");
     let plan_age = gauge("pending_plan_age_seconds", "How long a plan has waited");
     let phase = gauge("workload_phase", "1 for each ManagedWorkload, with its phase");
     let savings = gauge("workload_estimated_monthly_savings", "In the currency of its rates");
@@ -89,6 +90,9 @@ fn describe(engine: &Engine, registry: &mut Registry) {
         ready(with(&[]), u8::from(resource.is_ready()).into());
         if status.reason() == Reason::DriftDetected && standing == Standing::Drifted {
             drifted(with(&[]), 1.0);
+        }
+        if !status.skipped.is_empty() {
+            skipped(with(&[]), status.skipped.len() as f64);
         }
         if let Some(since) = status.plan.as_ref().and_then(|plan| plan.pending_since) {
             plan_age(with(&[why]), Timestamp::now().duration_since(since).as_secs() as f64);

@@ -9,6 +9,7 @@ mod listen;
 mod metrics;
 mod origin;
 mod pages;
+mod probe;
 mod problem;
 mod rate;
 
@@ -23,6 +24,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::pages::SignIn;
+pub use self::probe::Probe;
 use self::problem::Problem;
 use crate::cluster::Client;
 use crate::engine::Engine;
@@ -40,6 +42,7 @@ pub struct Backend {
 }
 
 pub struct Server {
+    pub probe: Arc<Probe>,
     backend: OnceLock<Backend>,
     stopping: CancellationToken,
     hooks: hooks::Hooks,
@@ -51,6 +54,7 @@ pub struct Server {
 impl Server {
     pub fn new(stopping: CancellationToken) -> Arc<Self> {
         Arc::new(Self {
+            probe: Arc::default(),
             backend: OnceLock::new(),
             stopping,
             hooks: Default::default(),
@@ -67,8 +71,13 @@ impl Server {
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
         let routes = Router::new()
-            .route("/healthz", get(async || "ok\n"))
-            .route("/readyz", get(async |State(server): State<Arc<Self>>| server.backend().map(|_| "ok\n")))
+            .route("/healthz", get(async |State(server): State<Arc<Self>>| answer(server.probe.unhealthy())))
+            .route(
+                "/readyz",
+                get(async |State(server): State<Arc<Self>>| {
+                    server.backend().and_then(|_| answer(server.probe.unready()))
+                }),
+            )
             .route("/hooks/{namespace}/{receiver}", post(hooks::receive))
             .route("/metrics", get(metrics::serve).layer(from_fn(metrics::refuse_strangers)))
             .nest("/api/v1", api::routes(&self).layer(from_fn(origin::refuse_other_sites)))
@@ -89,4 +98,8 @@ impl Server {
             backend => backend.ok_or_else(|| unavailable("starting")),
         }
     }
+}
+
+fn answer(trouble: Option<String>) -> Result<&'static str, Problem> {
+    trouble.map_or(Ok("ok\n"), |why| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, why)))
 }

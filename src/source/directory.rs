@@ -1,5 +1,6 @@
 //! A directory on disk, read as a checkout of it would be.
 
+use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -15,9 +16,19 @@ pub struct Directory {
     /// The top of the Git working copy if there is one, since ignore rules and links are relative to that.
     root: PathBuf,
     files: Vec<File>,
+    /// Where the files and directories are whose names are not UTF-8. In the tree they are named as in an artifact.
+    renamed: HashMap<String, PathBuf>,
 }
 
 impl Directory {
+    fn at(root: &Path) -> Self {
+        Self { root: root.to_owned(), files: Vec::new(), renamed: HashMap::new() }
+    }
+
+    fn on_disk(&self, path: &str) -> PathBuf {
+        self.renamed.get(path.trim_end_matches('/')).cloned().unwrap_or_else(|| self.root.join(path))
+    }
+
     /// Also returns where `path` lies within the tree. Without a checkout, the tree is the least that holds `path` and
     /// `bases`, the other directories that it needs.
     pub fn open(path: &Path, bases: &[PathBuf]) -> io::Result<(Self, String)> {
@@ -28,8 +39,7 @@ impl Directory {
             checkout.or_else(|| nearest.ancestors().find(|above| bases.iter().all(|base| base.starts_with(above))));
         let root = root.unwrap_or(nearest);
         let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-        let (mut tree, filter) =
-            (Self { root: root.to_owned(), files: Vec::new() }, Filter::new("").map_err(io::Error::other)?);
+        let (mut tree, filter) = (Self::at(root), Filter::new("").map_err(io::Error::other)?);
         let named = bases.iter().map(PathBuf::as_path).chain([nearest]).filter(|named| named.starts_with(root));
         named.into_iter().try_for_each(|named| tree.walk("", &filter, Some(&relative(named)), None))?;
         // Links, generators and resources may lead anywhere in a checkout.
@@ -68,7 +78,7 @@ impl Directory {
     pub fn as_source(top: &Path, spec: &Value) -> io::Result<Self> {
         let filter = Filter::new(spec["ignore"].as_str().unwrap_or_default()).map_err(io::Error::other)?;
         let filter = filter.within(&Vec::deserialize(&spec["sparseCheckout"]).unwrap_or_default());
-        let (mut tree, repository) = (Self { root: top.to_owned(), files: Vec::new() }, Repository::open(top).ok());
+        let (mut tree, repository) = (Self::at(top), Repository::open(top).ok());
         tree.walk("", &filter, None, repository.as_ref())?;
         if let Some(repository) = repository {
             let index = repository.index().map_err(io::Error::other)?;
@@ -87,7 +97,7 @@ impl Directory {
         only: Option<&str>,
         repository: Option<&Repository>,
     ) -> io::Result<()> {
-        let here = self.root.join(directory);
+        let here = self.on_disk(directory);
         let own_rules = fs::read(here.join(IGNORE_FILE)).ok().map(|rules| filter.with(directory, &rules));
         let own_rules = own_rules.transpose().map_err(io::Error::other)?;
         let filter = own_rules.as_ref().unwrap_or(filter);
@@ -97,6 +107,9 @@ impl Directory {
             let on_the_way = |only: &str| Path::new(only).starts_with(&path) || Path::new(&path).starts_with(only);
             if entry.file_name() == ".git" || !only.is_none_or(on_the_way) {
                 continue;
+            }
+            if entry.path() != self.root.join(&path) {
+                self.renamed.insert(path.clone(), entry.path());
             }
             let metadata = entry.metadata()?;
             if metadata.is_dir() {
@@ -139,7 +152,7 @@ impl Tree for Directory {
     }
 
     fn read(&self, file: &File) -> io::Result<Vec<u8>> {
-        let path = self.root.join(&file.path);
+        let path = self.on_disk(&file.path);
         if file.link { Ok(fs::read_link(path)?.into_os_string().into_encoded_bytes()) } else { fs::read(path) }
     }
 }

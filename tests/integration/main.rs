@@ -7,6 +7,7 @@
 
 mod api;
 mod apply;
+mod applying;
 mod approval_hook;
 mod approval_policy;
 mod bad_input;

@@ -244,7 +244,8 @@ fn a_rename_does_not_take_objects_past_their_gate() {
         assert_eq!(w.value("a"), "1");
         w.approve("ks/parent");
         w.applied("ks/renamed", &revision);
-        assert!(w.value("a") == "2" && !w.exists("ks/child"));
+        w.wait_gone("ks/child");
+        assert_eq!(w.value("a"), "2");
     }
 }
 

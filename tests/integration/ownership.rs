@@ -56,7 +56,8 @@ fn a_namespace_outlives_its_owner_while_a_resource_on_another_source_has_a_volum
     w.repo.write("base/ns.yaml", namespace(&shared)).write("app/data.yaml", placed(claim("data"), &shared));
     w.synced("base", json!({}));
     w.create(git_repository("other", w.repo.url(), json!({})));
-    w.synced("app", json!({"sourceRef": {"name": "other"}}));
+    w.create(kustomization("app", json!({"sourceRef": {"name": "other"}})));
+    w.wait("ks/app", "Succeeded");
     let uid = w.get(&format!("ns/{shared}")).uid();
 
     w.take_daemon();

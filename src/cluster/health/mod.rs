@@ -2,8 +2,10 @@
 
 mod builtin;
 mod expression;
+mod pods;
 
 pub use expression::Expressions;
+pub use pods::stuck_pod;
 use serde_json::Value;
 
 use super::{Route, is_built_in};

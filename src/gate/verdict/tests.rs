@@ -80,6 +80,7 @@ impl Model {
                 guard: (action == Action::Delete && key == PRECIOUS).then_some(Guard::HoldsData),
                 note: None,
                 fields: Vec::new(),
+                warnings: Vec::new(),
                 digest: Sha256::digest(format!("{key} {wanted:?} {live:?}")).into(),
                 timing: Timing::Now,
             })

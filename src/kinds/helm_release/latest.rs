@@ -153,7 +153,7 @@ impl HelmReleases {
             discovery: &cx.cluster.discovery,
             store: &cx.records,
             key: &key,
-            sandbox: &self.0.trusting(cx.is_trusted()),
+            sandbox: &self.0.for_source(Some(&source.id), cx.is_trusted()),
             resource: &cx.resource,
             spec,
             source: &source,

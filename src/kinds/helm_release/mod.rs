@@ -3,6 +3,7 @@
 mod adoption;
 mod charts;
 mod context;
+mod helm_run;
 mod latest;
 mod ledger;
 mod lookups;
@@ -232,6 +233,7 @@ impl RenderingDriver for HelmReleases {
         state: &mut State,
         failure: Failure,
     ) -> Failure {
+        let failure = state.objects.explain(cx, failure).await;
         state.remediate(cx, spec, failure).await
     }
 }

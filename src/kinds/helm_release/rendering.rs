@@ -2,21 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::charts::Located;
 use super::context::RenderContext;
+use super::helm_run::Occasion;
 use super::ledger::{Entries, Operation};
 use super::lookups::Lookups;
 use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
-use crate::cluster::{Inputs, Relay, Route};
-use crate::engine::{Failure, Resource, Retry};
+use crate::cluster::Inputs;
+use crate::engine::{Failure, Resource};
 use crate::plan::list;
 use crate::process::blocking;
-use crate::render::helm::{Chart, Objects, Record, Release, Render, Shaping, Template, Values};
-use crate::render::{ErrorKind, RenderError};
+use crate::render::helm::{Chart, Objects, Record, Release, Render, Shaping, Values};
 
 pub const DOCUMENT: &str = "render";
 
@@ -43,14 +42,6 @@ pub struct Label {
     generators: Option<String>,
     #[serde(default)]
     pub lookups: Lookups,
-}
-
-/// How Helm is to see the release.
-#[derive(Clone, Copy)]
-struct Occasion {
-    is_upgrade: bool,
-    revision: u64,
-    skips_schema: bool,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -226,27 +217,6 @@ impl RenderContext<'_> {
         Ok((blocking(move || render.keeping_generated(&twin, &earlier)).await?, lookups))
     }
 
-    async fn run_helm(&self, chart: &Chart, values: &Values, occasion: Occasion) -> Result<(Render, Lookups), Failure> {
-        let relay = Relay::start(self.client.clone()).await;
-        let relay = relay
-            .map_err(|error| Failure::at_once(Reason::HelperFailed, format!("could not listen for helm: {error}")))?;
-        let (chart, values, release) = (chart.clone(), values.clone(), Release::of(&self.resource.id, self.spec));
-        let (sandbox, deadline) = (self.sandbox.clone(), self.spec.timeout.into());
-        let (owner, key) = (self.resource.id.clone(), self.key.clone());
-        let run = move || {
-            let Occasion { is_upgrade, revision, skips_schema } = occasion;
-            let (chart, values, release, server) = (&chart, &values, &release, Some(relay.address.as_str()));
-            let template = Template { chart, values, release, is_upgrade, revision, skips_schema, server, deadline };
-            let rendered = template.render(&sandbox, || relay.relayed().secrets);
-            let relayed = relay.relayed();
-            let floor = if relayed.may_differ_later { ErrorKind::Circumstances } else { ErrorKind::Files };
-            let render = rendered
-                .map_err(|error| Failure::from(RenderError { error_kind: error.error_kind.max(floor), ..error }))?;
-            Ok((render, Lookups::of(&relayed.lookups, &owner, &key)))
-        };
-        blocking(run).await.inspect_err(|failure| self.await_new_kinds(failure))
-    }
-
     /// `latest` is the highest revision that it has rendered.
     async fn render_anew(
         &self,
@@ -269,18 +239,20 @@ impl RenderContext<'_> {
         };
         // Helm's record is of after its post-renderer, so it serves only if running that again changes nothing.
         let (shaping, sandbox) = (Shaping::of(&self.resource.id, self.spec), self.sandbox.clone());
+        let before = if is_live { latest } else { record.as_ref().map_or(0, Record::revision) };
+        let occasion = Occasion {
+            is_upgrade: is_live || operation != Operation::Install,
+            revision: before + 1,
+            skips_schema: operation.action(self.spec).disable_schema_validation,
+        };
         let (render, lookups) =
             match blocking(move || as_it_was.filter(|render| shaping.is_baked_into(render, &sandbox))).await {
-                Some(render) => (render, Lookups::default()),
-                None => {
-                    let before = if is_live { latest } else { record.as_ref().map_or(0, Record::revision) };
-                    let occasion = Occasion {
-                        is_upgrade: is_live || operation != Operation::Install,
-                        revision: before + 1,
-                        skips_schema: operation.action(self.spec).disable_schema_validation,
-                    };
-                    self.run_helm(chart, values, occasion).await?
+                Some(render) if values.secrets.is_empty() => (render, Lookups::default()),
+                // Only a render of our own tells what the chart makes of secret values.
+                Some(render) => {
+                    (render.with_secrets_of(self.run_helm(chart, values, occasion).await?.0), Lookups::default())
                 }
+                None => self.run_helm(chart, values, occasion).await?,
             };
         if let (Some(record), Some(cx)) = (record, self.cx) {
             let wanted = render.ids();
@@ -295,13 +267,6 @@ impl RenderContext<'_> {
             );
         }
         Ok(Stored { label: Label { first_operation: operation, lookups, ..label }, render })
-    }
-
-    /// A chart may refuse to render until the cluster has a kind that it needs.
-    fn await_new_kinds(&self, failure: &Failure) {
-        if let Some(cx) = self.cx.filter(|_| failure.retry == Retry::Permanent) {
-            cx.follow_targets(&Route::of::<CustomResourceDefinition>(), "", None);
-        }
     }
 
     pub async fn objects(&self, render: Render) -> Result<Objects, Failure> {

@@ -72,8 +72,12 @@ impl Kustomizations {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> Result<Build, Failure> {
-        let (mut renderer, tree, recipe, sandbox) =
-            (std::mem::take(&mut state.renderer), artifact.clone(), Recipe::of(spec), self.0.trusting(cx.is_trusted()));
+        let (mut renderer, tree, recipe, sandbox) = (
+            std::mem::take(&mut state.renderer),
+            artifact.clone(),
+            Recipe::of(spec),
+            self.0.for_source(cx.resource.common.source.as_ref(), cx.is_trusted()),
+        );
         let (rendered, renderer) = blocking(move || (renderer.render(&*tree, &recipe, &sandbox), renderer)).await;
         state.renderer = renderer;
         let mut rendered = match rendered {
@@ -214,6 +218,7 @@ impl RenderingDriver for Kustomizations {
         state: &mut State,
         failure: Failure,
     ) -> Failure {
+        let failure = state.objects.explain(cx, failure).await;
         if spec.rollback.as_ref().is_some_and(|rollback| rollback.on_failure)
             && failure.reason == Reason::HealthCheckFailed
         {

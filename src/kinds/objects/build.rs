@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Checks;
+use crate::api::crd::HELM_RELEASE;
 use crate::api::names::{GROUP, annotation};
 use crate::api::{HealthCheckExpr, ObjectId, group_of};
 use crate::cluster::Discovery;
@@ -115,6 +116,9 @@ pub async fn resolve(
     let manifests = manifests.into_iter().map(|manifest| with_secret_places(manifest.with_secrets(&inherited)));
     let manifests = manifests.map(|manifest| adjusted(owner, target_namespace, observing, manifest)).collect();
     let set = DesiredSet::resolve(discovery, manifests, &owner.id, target_namespace).await;
+    if owner.id.kind == HELM_RELEASE.kind {
+        return set.without_repeats();
+    }
     problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
     set
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::api::workload::Pin;
 use crate::api::{HealthCheck, ObjectId, Reason, Why, group_of};
 use crate::cluster::health::{self, Expressions, Health};
-use crate::cluster::{ApiError, concurrently, text};
+use crate::cluster::{ApiError, Cluster, concurrently, text};
 use crate::engine::{Context, Failure, Resource};
 use crate::kinds::objects::sync::{DesiredSet, Inventory};
 use crate::plan::{Masker, list, truncate};
@@ -46,6 +46,7 @@ pub async fn check(
     (set, expressions): (&DesiredSet, &Expressions),
     inventory: &Inventory,
     known: &mut KnownHealthy,
+    unwell: &mut Vec<ObjectId>,
 ) -> Result<Option<String>, Failure> {
     let is_awaited =
         |id: &ObjectId| checks.wait && inventory.is_applied(id) && !(checks.skips_jobs && id.is("batch", "Job"));
@@ -70,7 +71,8 @@ pub async fn check(
             (Health::Failed(why), _) => drop(failed.insert(id, why)),
         }
     }
-    waiting.keys().chain(failed.keys()).for_each(|id| cx.wait_for(Why::Health, id));
+    *unwell = failed.keys().chain(waiting.keys()).cloned().collect();
+    unwell.iter().for_each(|id| cx.wait_for(Why::Health, id));
     if waiting.is_empty() && failed.is_empty() {
         return Ok(None);
     }
@@ -83,6 +85,22 @@ pub async fn check(
         return Ok(Some(format!("waiting for {}", describe(waiting))));
     }
     Err(unhealthy(format!("not healthy: {}", describe(failed))))
+}
+
+/// For the first few workloads among `unwell`, a Pod that does not start, with its reason.
+pub async fn stuck_pods(cluster: &Cluster, unwell: &[ObjectId]) -> Vec<String> {
+    let is_workload = |id: &&ObjectId| id.group == "apps" || id.is("batch", "Job") || id.is("", "Pod");
+    let of = async |id: &ObjectId| {
+        let api_version = format!("{}/v1", id.group);
+        let route = cluster.discovery.route(api_version.trim_start_matches('/'), &id.kind).await.ok()??;
+        let live = cluster.client.get(&route.object(&id.namespace, &id.name)).await.ok()??;
+        health::stuck_pod(&cluster.client, &live).await
+    };
+    let mut found = Vec::new();
+    for id in unwell.iter().filter(is_workload).take(3).collect::<Vec<_>>() {
+        found.extend(of(id).await);
+    }
+    found
 }
 
 /// Also returns the resource version, if the verdict holds for as long as that does.

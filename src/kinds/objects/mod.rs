@@ -22,15 +22,17 @@ pub use self::health::Checks;
 pub use self::reading::Reading;
 use self::sync::Shelter;
 use crate::api::crd::MANAGED_WORKLOAD;
-use crate::api::{ApprovalMode, DriftMode, IgnoreRule, ObjectId, Reason};
-use crate::cluster::Route;
+use crate::api::{ApprovalMode, DriftMode, IgnoreRule, ObjectId, Reason, Status};
+use crate::cluster::{ApiError, Route};
 use crate::engine::{Aim, Context, Failure, Planned, Progress, Recall};
 use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::kinds::objects::sync::{
     Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session,
 };
-use crate::plan::{Change, Timing};
+use crate::plan::{Change, Masker, Timing};
+
+const MOST_SKIPPED: usize = 100;
 
 /// The part of a spec that says how objects are applied.
 pub struct Rules<'a> {
@@ -73,6 +75,10 @@ pub struct Objects {
     /// What is desired in place of the build, during a rollback.
     fallback: Option<DesiredSet>,
     known_healthy: health::KnownHealthy,
+    /// What the last health check waited for.
+    unwell: Vec<ObjectId>,
+    /// See [`sync::Work::diverged`]. `None` until all that is desired has been planned.
+    diverged: Option<Vec<ObjectId>>,
     wishes: HashSet<ObjectId>,
     /// Flux may have a resource of the same name. Asking costs requests, which no one else should pay.
     pub may_have_predecessor: bool,
@@ -112,6 +118,8 @@ impl Objects {
         inventory.move_to(&cx.cluster.place);
         Ok(Self {
             inventory,
+            unwell: Vec::new(),
+            diverged: None,
             wishes: HashSet::new(),
             may_have_predecessor: false,
             build: None,
@@ -176,6 +184,8 @@ impl Objects {
         }
         if goal == Goal::Sync {
             self.label_rollback(&mut planned.changes);
+            planned.diverged.sort();
+            self.diverged = Some(std::mem::take(&mut planned.diverged));
         }
         let is_healthy_once_applied = rules.is_healthy_once_applied;
         let meets_own_objects = planned.meets_objects_of(&cx.resource.id);
@@ -204,6 +214,11 @@ impl Objects {
         for Shelter { id, of } in work.planned.shelters.iter().filter(|_| effects.has_let_go) {
             cx.event(Reason::LeftInPlace, &format!("did not delete {id}: it holds {of}"));
         }
+        for change in work.changes().iter().filter(|change| effects.made.contains(&change.object)) {
+            for warning in &change.warnings {
+                cx.warn(Reason::AppliedWithWarning, &format!("{}: {warning}", change.object));
+            }
+        }
         let progress = applied.map(|applied| waits::progress(cx, &work.planned, applied));
         let is_dealt_with = |change: &Change| permit.allows(change) || change.drift || change.timing != Timing::Now;
         if let (Ok(Progress::Done), Some(inputs)) = (&progress, &work.completes)
@@ -227,7 +242,28 @@ impl Objects {
     pub async fn unhealthy(&mut self, cx: &Context, checks: Checks<'_>) -> Result<Option<String>, Failure> {
         let Some(build) = &self.build else { return Ok(None) };
         let subject = (self.fallback.as_ref().unwrap_or(&build.set), &build.expressions);
-        health::check(cx, checks, subject, &self.inventory, &mut self.known_healthy).await
+        health::check(cx, checks, subject, &self.inventory, &mut self.known_healthy, &mut self.unwell).await
+    }
+
+    /// Adds to a failed health check why Pods do not start. That costs requests, so it is not done while a rollout runs.
+    pub async fn explain(&self, cx: &Context, failure: Failure) -> Failure {
+        let Some((set, _)) = self.desired().filter(|_| failure.reason == Reason::HealthCheckFailed) else {
+            return failure;
+        };
+        let pods = health::stuck_pods(&cx.cluster, &self.unwell).await;
+        match Masker::new(set.secrets(&self.inventory)) {
+            Ok(masker) if !pods.is_empty() => {
+                Failure { message: format!("{failure}; {}", masker.scrub(&pods.join("; "))), ..failure }
+            }
+            _ => failure,
+        }
+    }
+
+    pub fn describe(&self, status: &mut Status) {
+        self.describe_rollback(status);
+        if let Some(diverged) = &self.diverged {
+            status.skipped = diverged.iter().take(MOST_SKIPPED).map(ObjectId::to_string).collect();
+        }
     }
 
     /// The same, once all is applied. What is healthy then is where a later rollback leads.
@@ -254,6 +290,16 @@ fn failure(cx: &Context, error: sync::Error) -> Failure {
     }
     if faults.iter().any(|fault| matches!(fault.cause, Cause::Contested(..) | Cause::Kept(_))) {
         return Failure::transient(Reason::OwnershipConflict, error);
+    }
+    let all_are = |is: fn(&ApiError) -> bool| {
+        !faults.is_empty() && faults.iter().all(|fault| matches!(&fault.cause, Cause::Api(error) if is(error)))
+    };
+    if all_are(ApiError::is_timeout) {
+        return Failure::transient(Reason::TimedOut, error);
+    }
+    // The same commit may have mended it, and its Pods are starting.
+    if all_are(|error| error.failed_webhook().is_some()) {
+        return Failure::at_once(step, error);
     }
     let over_quota: Vec<_> = faults.iter().filter(|fault| fault.cause.exceeds_quota()).collect();
     for fault in &over_quota {

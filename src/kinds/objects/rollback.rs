@@ -176,7 +176,7 @@ impl Objects {
         }
     }
 
-    pub fn describe(&self, status: &mut Status) {
+    pub(super) fn describe_rollback(&self, status: &mut Status) {
         let (active, to) = (self.rollback().is_some(), self.stand_in());
         let revision = if active {
             Some(to.map(|to| to.revision.clone()).unwrap_or_default())

@@ -16,7 +16,7 @@ use crate::api::workload::{Claim, Phase};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{Route, is_spared, items, text};
 use crate::engine::{Context, Failure, Progress};
-use crate::plan::{self, Action, Change, Timing};
+use crate::plan::{self, Action, Change};
 use crate::workload::{Removal, begin_claim_removal, begin_destroying, claims};
 
 #[derive(Default)]
@@ -29,16 +29,7 @@ pub struct Doomed {
 impl Doomed {
     fn add(&mut self, object: ObjectId, uid: &str, why: String) {
         let digest = Sha256::digest(format!("{object} {uid}")).into();
-        self.changes.push(Change {
-            object,
-            action: Action::Delete,
-            drift: false,
-            guard: None,
-            note: Some(why),
-            fields: Vec::new(),
-            digest,
-            timing: Timing::Now,
-        });
+        self.changes.push(Change { note: Some(why), ..Change::new(object, Action::Delete, digest) });
         self.uids.push(uid.to_owned());
     }
 }

@@ -1,11 +1,13 @@
 //! A chart's files, from a directory of a tree or from an archive.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::documents::is_in_crds;
 use super::values::merge;
 use crate::api::{ChartSpec, ChartStatus};
 use crate::render::paths::{self, join};
@@ -248,6 +250,40 @@ impl Chart {
         }
         self.wants.iter().for_each(|want| hash.update(json!([want.name, want.version]).to_string()));
         hex::encode(hash.finalize())
+    }
+
+    /// Its files and those of the archives in it, by the paths that they would have unpacked.
+    fn unpacked(&self, depth: usize) -> Vec<(String, Cow<'_, [u8]>)> {
+        let mut all = Vec::new();
+        for (path, content) in &self.files {
+            match path.strip_suffix(".tgz").filter(|_| depth < DEEPEST) {
+                Some(directory) if let Ok(inner) = Self::from_archive(content) => {
+                    let files = inner.unpacked(depth + 1).into_iter();
+                    all.extend(files.map(|(path, content)| (join(directory, &path), content.into_owned().into())));
+                }
+                _ => all.push((path.clone(), content.into())),
+            }
+        }
+        all
+    }
+
+    /// All that is written in it, but for its CRDs.
+    pub fn text(&self) -> String {
+        let files = self.unpacked(0).into_iter().filter(|(path, _)| !is_in_crds(&format!("chart/{path}")));
+        files.map(|(_, content)| String::from_utf8_lossy(&content).into_owned() + "\n").collect()
+    }
+
+    /// What is in `crds/`, also in charts below it that may be turned off.
+    pub fn definitions(&self) -> Vec<Value> {
+        let files = self.unpacked(0).into_iter().filter(|(path, _)| is_in_crds(&format!("chart/{path}")));
+        let documents = files.flat_map(|(_, content)| yaml::load_leniently(&content).unwrap_or_default());
+        documents.map(|document| document.value).collect()
+    }
+
+    /// `path` is as Helm gives it, without the chart's name. An archive below it is there by another name.
+    pub(super) fn has_template(&self, path: &str) -> bool {
+        let file = path.rfind("templates/").map(|start| &path[start..]);
+        file.is_some_and(|file| self.unpacked(0).iter().any(|(own, _)| own.ends_with(file)))
     }
 
     pub(super) fn default_values(&self) -> Value {

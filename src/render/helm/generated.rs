@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::Render;
-use super::objects::documents;
+use super::documents::documents;
 use crate::render::RenderError;
 
 /// Two random strings may begin or end alike for fewer bytes than this by chance.

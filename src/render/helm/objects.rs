@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
+use super::documents::{documents, is_in_crds};
 use super::{Release, Render};
 use crate::api::names::annotation;
 use crate::api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, ObjectId, PostRenderer, peers};
 use crate::process::Sandbox;
 use crate::render::kustomize::{self, Overlay};
 use crate::render::manifest::{self, Filling};
-use crate::render::yaml::{self, Document};
+use crate::render::yaml::Document;
 use crate::render::{Manifest, RenderError, Rendered, secrets};
 
 /// All of a spec that bears on the objects and not on what Helm prints.
@@ -32,28 +34,6 @@ pub struct Shaping {
 pub struct Objects {
     pub rendered: Rendered,
     pub hooks: Vec<Arc<Manifest>>,
-}
-
-/// Each with the template that it came from.
-pub(super) fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
-    let pairs = text.lines().zip(text.lines().skip(1)).zip(2..);
-    let sources = pairs.filter_map(|((before, line), number)| {
-        Some((number, Arc::from(line.strip_prefix("# Source: ").filter(|_| before == "---")?)))
-    });
-    let sources: Vec<(usize, Arc<str>)> = sources.collect();
-    let source_of = |line: usize| {
-        sources[..sources.partition_point(|(start, _)| *start <= line)]
-            .last()
-            .map_or_else(|| "the chart".into(), |(_, name)| name.clone())
-    };
-    let all = yaml::load_leniently(text.as_bytes());
-    let all = all.map_err(|error| RenderError::in_files(format!("{}: {}", source_of(error.line), error.cause)))?;
-    Ok(all.into_iter().map(|document| (source_of(document.line), document.value)).collect())
-}
-
-/// `chart/crds/…`, or the same in a chart below it.
-fn is_in_crds(path: &str) -> bool {
-    path.split('/').skip(1).step_by(2).find(|directory| *directory != "charts") == Some("crds")
 }
 
 /// Other releases may need it too, so it is made only if it is missing, and never deleted.
@@ -78,6 +58,11 @@ impl Shaping {
         }
     }
 
+    /// Whether `crds/` is installed along with such a render.
+    pub fn installs_crds(&self, is_upgrade: bool) -> bool {
+        self.crds[usize::from(is_upgrade)] != CrdPolicy::Skip
+    }
+
     /// Blocks.
     pub fn objects(&self, render: &Render, sandbox: &Sandbox) -> Result<Objects, RenderError> {
         let (crds, mut templates): (Vec<_>, Vec<_>) =
@@ -87,6 +72,9 @@ impl Shaping {
             events.is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
         };
         templates.retain(|(_, object)| self.runs_tests || !is_test(object));
+        for (index, (file, object)) in templates.iter_mut().enumerate() {
+            self.generate_name(object, &format!("{file} {index}"), render.revision);
+        }
         for renderer in &self.post_renderers {
             let overlay = Overlay::of_changes(&renderer.kustomize);
             templates = kustomize::transform(sandbox, self.deadline, templates, &overlay, &render.secrets)?;
@@ -106,6 +94,11 @@ impl Shaping {
                     &mut rendered,
                 );
             }
+            // They may quote a key.
+            rendered
+                .problems
+                .iter_mut()
+                .for_each(|problem| problem.cause = secrets::scrubbed(&problem.cause, &secrets));
             rendered
         };
         let policy = self.crds[usize::from(render.is_upgrade)];
@@ -149,6 +142,16 @@ impl Shaping {
         self.post_renderers.is_empty() || digests(self) == digests(&Self { post_renderers: Vec::new(), ..self.clone() })
     }
 
+    /// A plan needs the name beforehand. A hook gets a new one for each release, as it does under Helm.
+    fn generate_name(&self, object: &mut Value, place: &str, revision: u64) {
+        let metadata = &object["metadata"];
+        let Some(prefix) = metadata["generateName"].as_str().filter(|_| metadata["name"].is_null()) else { return };
+        let occasion = metadata["annotations"][annotation::HELM_HOOK].is_string().then_some((revision, place));
+        let hash = Sha256::digest(json!([self.release.name, occasion]).to_string());
+        let name = format!("{}{}", &prefix[..prefix.floor_char_boundary(58)], &hex::encode(hash)[..5]);
+        object["metadata"]["name"] = name.into();
+    }
+
     /// Several charts below one may bring the same.
     fn add_once(&self, all: &mut Objects, manifest: Arc<Manifest>) {
         let is_same = |other: &Arc<Manifest>| other.id.in_namespace("") == manifest.id.in_namespace("");
@@ -186,16 +189,4 @@ fn checksums(workload: &Value, into: &mut Vec<String>) {
     into.extend(
         values.into_iter().filter(|text| text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())),
     );
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_charts_own_crds_directory_counts() {
-        let paths =
-            ["a/crds/x.yaml", "a/charts/b/crds/x.yaml", "a/templates/crds/x.yaml", "a/charts/crds/templates/x.yaml"];
-        assert_eq!(paths.map(is_in_crds), [true, true, false, false]);
-    }
 }

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use super::objects::documents;
+use super::documents::documents;
 use super::{Chart, Render, Values};
 use crate::plan::secret_values;
 use crate::render::secrets;

@@ -74,7 +74,7 @@ impl Inputs {
             self.secrets.extend(text.lines().filter_map(|line| Some(line.split_once('=')?.1.to_owned())));
             self.secrets.push(text.into_owned());
         }
-        if is_yaml {
+        if is_yaml && self.findings.copied <= yaml::ALIAS_BUDGET {
             match yaml::load(&bytes) {
                 Ok(documents) => self.check(path, documents, lines, uses.contains(&Use::Objects)),
                 Err(error) => self.findings.problems.push(Problem::of_syntax(path, error)),
@@ -92,7 +92,11 @@ impl Inputs {
     /// `lines` are where the documents begin, if the file in Git is not the one that was parsed.
     fn check(&mut self, path: &str, documents: Vec<Document>, lines: Option<Vec<usize>>, are_objects: bool) {
         let file: Arc<str> = path.into();
-        for (index, Document { value, line, .. }) in documents.into_iter().enumerate() {
+        for (index, Document { value, line, copied, .. }) in documents.into_iter().enumerate() {
+            self.findings.copied += copied;
+            if self.findings.has_copied_too_much(path) {
+                return;
+            }
             let line = lines.as_ref().map_or(line, |lines| lines.get(index).copied().unwrap_or(1));
             let mut pending = vec![value];
             while let Some(mut object) = pending.pop() {

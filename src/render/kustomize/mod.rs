@@ -81,7 +81,7 @@ impl Built {
 impl Output {
     fn fill(&self, job: &Job) -> Rendered {
         let mut rendered = Rendered::default();
-        match yaml::load(&self.text) {
+        match yaml::load_output(&self.text) {
             Err(error) => rendered
                 .problems
                 .push(Problem::in_file(&self.file, format!("in what kustomize built: {}", error.cause))),
@@ -220,8 +220,8 @@ pub fn transform(
     let dir = sandbox.directory(deadline)?;
     dir.put(&join(TOP, "objects.yaml"), text)?;
     dir.put(&join(TOP, FILE), Value::Object(fields).to_string())?;
-    let documents =
-        yaml::load(&run(&dir, "", Network::Denied, &secrets)?).map_err(|error| RenderError::in_files(error.cause))?;
+    let documents = yaml::load_output(&run(&dir, "", Network::Denied, &secrets)?)
+        .map_err(|error| RenderError::in_files(error.cause))?;
     let placed = |Document { value, .. }| {
         (origins.of(&value).map_or_else(|| "spec.postRenderers".into(), |(file, _)| file), value)
     };

@@ -8,6 +8,9 @@ mod expand;
 mod tests;
 mod variables;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use self::expand::Expander;
@@ -60,7 +63,7 @@ impl Filler<'_> {
             Value::String(text) if text.contains("${") => {
                 let known = self.expander.secrets.len();
                 let expanded = self.expand(text, path)?;
-                let only_text = path.starts_with("metadata") || self.holds_text && path != "immutable";
+                let only_text = takes_only_text(path) || self.holds_text && path != "immutable";
                 *value = if is_plain(text) { retype(expanded, only_text) } else { expanded.into() };
                 // A short secret is found only as a whole value, and one that has changed its type is not found at all.
                 let result = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -100,6 +103,27 @@ impl Filler<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether Kubernetes, or by convention a chart, takes nothing else at this place. As a number, `2.10` would be 2.1.
+fn takes_only_text(path: &str) -> bool {
+    static PLACES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let maps =
+            "labels|annotations|matchLabels|nodeSelector|podLabels|podAnnotations|commonLabels|commonAnnotations";
+        let entry = r#"(\.[\w-]+|\[".*"\])"#;
+        let in_container = r"(image|(args|command)\[\d+\]|env\[\d+\]\.value)";
+        let places = [
+            "^metadata.*".to_owned(),
+            format!(r"\.({maps}){entry}"),
+            format!(r"^spec\.(selector|postBuild\.substitute){entry}"),
+            format!(r"[cC]ontainers\[\d+\]\.{in_container}"),
+            r"\.matchExpressions\[\d+\]\.values\[\d+\]".to_owned(),
+            r"\.tolerations\[\d+\]\.value".to_owned(),
+            r"^spec\.(chart\.spec\.version|ref\.(branch|tag|semver|commit)|images\[\d+\]\.newTag)".to_owned(),
+        ];
+        Regex::new(&format!("({})$", places.join("|"))).ok()
+    });
+    PLACES.as_ref().is_some_and(|places| places.is_match(path))
 }
 
 /// Whether a YAML writer would leave it without quotes.

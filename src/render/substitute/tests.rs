@@ -44,6 +44,17 @@ fn a_value_changes_a_type_and_never_the_structure() {
 }
 
 #[test]
+fn a_version_stays_text_where_only_text_is_taken() {
+    let pod = |v: &str, n: Value| {
+        let container = json!({"args": [v], "env": [{"name": "V", "value": v}], "ports": [{"containerPort": n}]});
+        let labels = json!({"version": v, "app.kubernetes.io/version": v});
+        let template = json!({"metadata": {"labels": labels}, "spec": {"initContainers": [container]}});
+        json!({"spec": {"replicas": n, "selector": {"matchLabels": labels}, "template": template}})
+    };
+    assert_eq!(fill(pod("${v:=2.10}", json!("${n}"))).unwrap().0, pod("2.10", json!(3)));
+}
+
+#[test]
 fn what_is_made_of_a_secret_is_one() {
     let secrets = |text: &str| fill(json!({"a": text})).unwrap().1;
     assert_eq!(secrets("x-${key}"), ["hunter2"]);

@@ -25,6 +25,7 @@ use super::Cache;
 use super::cache::CLONES;
 use crate::api::{Commit, GitRef};
 use crate::process;
+use crate::process::Turns;
 
 /// The arguments that make this binary call [`serve`].
 const HELPER_ARGS: [&str; 2] = ["internal", "fetch"];
@@ -134,7 +135,11 @@ pub enum Fetched {
 }
 
 pub async fn fetch(cache: &Cache, source_uid: &str, request: Request, deadline: Duration) -> Result<Fetched, Error> {
-    run(cache.directory(source_uid), Task::Fetch(request), deadline).await
+    /// Each fetch is a process of some MiB.
+    static TURNS: Turns = Turns::new(16, 48);
+    let server = request.url.split_once("://").map_or(&*request.url, |(_, rest)| rest);
+    let server = server.split('/').next().unwrap_or_default().to_owned();
+    TURNS.run(&server, run(cache.directory(source_uid), Task::Fetch(request), deadline)).await
 }
 
 /// Judges a revision that was fetched earlier, without the remote. One that has never passed does not pass now, and

@@ -231,6 +231,7 @@ impl Item {
         let notes: Vec<_> = self.notes.iter().filter(|note| !note.ends_with("outside tofu")).collect();
         let essence = json!([configuration, self.address, self.action, notes, self.id, set]);
         Change {
+            warnings: Vec::new(),
             object: ObjectId::address(&self.kind, &shown_address(&self.address, masker)),
             action: self.action,
             drift: false,

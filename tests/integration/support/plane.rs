@@ -143,6 +143,9 @@ impl Plane {
             let _ = self.api.send("PATCH", &path, &json!({"metadata": {"finalizers": null}}));
         }
         assert_eq!(self.resources(), Vec::<Value>::new());
+        // Or the next test's `root` would adopt them.
+        let records = "/api/v1/namespaces/moorline-system/secrets?labelSelector=moorline.dev/state-of";
+        self.api.send("DELETE", records, &Value::Null).unwrap();
     }
 }
 

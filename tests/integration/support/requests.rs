@@ -14,6 +14,14 @@ impl World {
     }
 
     pub fn refuse_in(&self, namespace: &str, operation: &str, resource: &str, when: &str) -> impl FnOnce() + use<'_> {
+        self.admit_only(namespace, operation, resource, &format!("request.dryRun || !({when})"))
+    }
+
+    pub fn refuse_even_dry_runs(&self, operation: &str, resource: &str) -> impl FnOnce() + use<'_> {
+        self.admit_only(&self.ns, operation, resource, "request.resource.resource == 'serviceaccounts'")
+    }
+
+    fn admit_only(&self, namespace: &str, operation: &str, resource: &str, when: &str) -> impl FnOnce() + use<'_> {
         let name = format!("{}-{}", self.ns, token());
         let probe = format!("(object != null && object.metadata.name == '{name}')");
         let rule = |operation, resource| json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]});
@@ -22,7 +30,7 @@ impl World {
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
                 "resourceRules": [rule(operation, resource), rule("CREATE", "serviceaccounts")],
             },
-            "validations": [{"expression": format!("!{probe} && (request.dryRun || !({when}))"), "message": "injected fault"}],
+            "validations": [{"expression": format!("!{probe} && ({when})"), "message": "injected fault"}],
         }});
         let binding = json!({"spec": {"policyName": name, "validationActions": ["Deny"]}});
         let (version, base) =

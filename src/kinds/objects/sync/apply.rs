@@ -7,16 +7,19 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::examine::{Finding, MOST_TRIES, Subject, Write, pause_after};
+use super::examine::{Finding, MOST_TRIES, Subject, pause_after};
 use super::inventory::{Entry, Standing};
 use super::order::{Stage, stage};
+use super::request::{self, Request};
 use super::work::{Applied, Effects, Step};
+use super::write::{Validation, Write};
 use super::{Cause, Desired, Error, Fault, Inventory, Pin, Session, Work, payload};
 use crate::api::ObjectId;
 use crate::cluster::health::{self, Expressions, Health};
-use crate::cluster::{ApiError, Patch, Route, concurrently, text};
+use crate::cluster::{ApiError, Route, concurrently, text};
 use crate::gate::Permit;
 use crate::plan::Action;
+use crate::render::Manifest;
 
 /// How long the server and its controllers get to act on an earlier change: to serve a new kind, or to make a new
 /// namespace's default account.
@@ -24,9 +27,6 @@ const SETTLING: Duration = Duration::from_secs(10);
 /// How long to wait in place for a replaced object to go.
 const VANISHING: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
-/// No object has this version, and the server ignores it when it creates one. An apply with it can create an object
-/// but never change one that has appeared since the plan.
-pub(super) const CREATE_ONLY: &str = "1";
 
 enum Written {
     Stored {
@@ -68,13 +68,34 @@ impl Session<'_> {
             if write.action == Action::Replace {
                 inventory.set_standing(&desired.id, Standing::Replacing);
             }
-            stages.entry(stage(&desired.id)).or_default().push(planned);
+            let is_intercepted = matches!(write.validation, Validation::Intercepted(_));
+            stages
+                .entry(if is_intercepted { Stage::Intercepted } else { stage(&desired.id) })
+                .or_default()
+                .push(planned);
         }
         if must_record {
             inventory.save(self.store).await?;
         }
 
-        for planned in stages.into_values() {
+        let all_deletes = removals.len() == work.changes.iter().filter(|c| c.action == Action::Delete).count();
+        for (current, planned) in stages {
+            if current == Stage::Intercepted {
+                // The commit may mend a webhook by removing it.
+                let intercepts = |id: &ObjectId, write: &Write| {
+                    let Validation::Intercepted(webhook) = &write.validation else { return false };
+                    let names_it = |manifest: &Manifest| manifest.mentions(&format!(r#""name":"{webhook}""#));
+                    stage(id) == Stage::Webhooks && inventory.manifest(id).is_some_and(names_it)
+                };
+                let broken: Vec<_> = removals
+                    .extract_if(.., |removal| planned.iter().any(|(_, write, _)| intercepts(removal.id(), write)))
+                    .collect();
+                if !broken.is_empty()
+                    && let partly @ Applied::Partly(_) = self.prune(broken, work, inventory, effects).await?
+                {
+                    return Ok(partly);
+                }
+            }
             let applied = self.apply_stage(planned, work, inventory, effects).await?;
             if applied != Applied::Done {
                 return Ok(applied);
@@ -94,7 +115,6 @@ impl Session<'_> {
         if !work.lingering.is_empty() {
             return Ok(Applied::Lingering(work.lingering.clone()));
         }
-        let all_deletes = removals.len() == work.changes.iter().filter(|c| c.action == Action::Delete).count();
         let pruned = self.prune(removals, work, inventory, effects).await?;
         if pruned == Applied::Done && all_deletes && !work.is_repair && work.undecided.is_empty() {
             effects.has_let_go = true;
@@ -153,10 +173,13 @@ impl Session<'_> {
         let (mut replanned, mut conflicts) = (None::<Box<Write>>, 0);
         loop {
             let write = replanned.as_deref().unwrap_or(planned);
-            match self.send(desired, write, &path).await {
+            match self.send(desired, write, &route).await {
                 Ok(None) => return Ok(Written::Lingering),
                 Ok(Some(live)) => return self.stored(&desired.id, &path, live, write.pin, settled_by).await,
-                Err(error) if error.is_conflict() && conflicts < MOST_TRIES => {
+                Err(error)
+                    if (error.is_conflict() || write.live.is_some() && error.is_missing_object())
+                        && conflicts < MOST_TRIES =>
+                {
                     pause_after(conflicts).await;
                     conflicts += 1;
                     let subject = Subject { desired, entry, route: Some(route.clone()), excuse: &|_| false };
@@ -166,10 +189,27 @@ impl Session<'_> {
                         _ => return Ok(Written::Outdated),
                     }
                 }
-                Err(error) if write.unvalidated && is_early(&error) && Instant::now() < settled_by => sleep(POLL).await,
+                // What the server could not check earlier may need an update after all, and that needs a plan of its own.
+                Err(error)
+                    if !write.is_validated()
+                        && write.live.is_some()
+                        && request::may_pass_whole(&error)
+                        && self.needs_update(desired, entry, &route).await =>
+                {
+                    return Ok(Written::Outdated);
+                }
+                Err(error) if !write.is_validated() && is_early(&error) && Instant::now() < settled_by => {
+                    sleep(POLL).await;
+                }
                 Err(error) => return Err(self.api_failure(&route.api_version, error)),
             }
         }
+    }
+
+    async fn needs_update(&self, desired: &Desired, entry: Option<&Entry>, route: &Arc<Route>) -> bool {
+        let subject = Subject { desired, entry, route: Some(route.clone()), excuse: &|_| false };
+        let found = self.examine(&subject).await;
+        matches!(found, Ok(Finding::Write(write)) if write.is_validated() && !matches!(write.request, Some(Request::Apply(_))))
     }
 
     async fn route_once_served(&self, desired: &Desired, settled_by: Instant) -> Result<Arc<Route>, Cause> {
@@ -184,40 +224,35 @@ impl Session<'_> {
     }
 
     /// `None` if the object to be replaced has not gone yet.
-    async fn send(&self, desired: &Desired, write: &Write, path: &str) -> Result<Option<Value>, ApiError> {
-        let client = self.applier();
-        let mut object =
-            write.payload.clone().unwrap_or_else(|| payload::labelled(payload::placed(desired), self.owner));
-        if let Some(Pin::Replicas(replicas)) = write.pin.filter(|_| write.payload.is_none()) {
-            object["spec"]["replicas"] = replicas.into();
-        }
-        let mut version = Value::from(CREATE_ONLY);
-        match &write.live {
-            None if write.awaits_removal => return Ok(None),
-            None => {}
-            Some(live) if write.action == Action::Replace => {
-                let mut gone = client.delete(path, json!({"uid": live.uid, "resourceVersion": live.version})).await?;
+    async fn send(&self, desired: &Desired, write: &Write, route: &Route) -> Result<Option<Value>, ApiError> {
+        let (client, path) = (self.applier(), route.object(&desired.id.namespace, &desired.id.name));
+        match (&write.live, &write.request) {
+            (Some(_), Some(Request::Update(object))) => return client.strict().replace(&path, object).await.map(Some),
+            (Some(live), Some(Request::Apply(object))) => {
+                let mut object = object.clone();
+                // With a UID, the apply cannot create the object anew if it was deleted meanwhile.
+                object["metadata"]["uid"] = live.uid.as_str().into();
+                return Ok(Some(client.apply(&path, &object).await?.0));
+            }
+            (Some(live), None) => {
+                let mut gone = client.delete(&path, json!({"uid": live.uid, "resourceVersion": live.version})).await?;
                 let patience = Instant::now() + VANISHING;
                 while !gone && Instant::now() < patience {
                     sleep(POLL).await;
-                    gone = client.get(path).await?.is_none();
+                    gone = client.get(&path).await?.is_none();
                 }
                 if !gone {
                     return Ok(None);
                 }
             }
-            Some(live) => {
-                version = live.version.as_str().into();
-                // With a UID, the apply cannot create the object anew if it was deleted meanwhile.
-                object["metadata"]["uid"] = live.uid.as_str().into();
-                if let Some(fields) = &write.take_over {
-                    let patch = json!({"metadata": {"resourceVersion": version, "managedFields": fields}});
-                    version = client.patch(path, Patch::Merge, &patch).await?["metadata"]["resourceVersion"].clone();
-                }
-            }
+            (None, _) if write.awaits_removal => return Ok(None),
+            (None, _) => {}
         }
-        object["metadata"]["resourceVersion"] = version;
-        Ok(Some(client.apply(path, &object).await?.0))
+        let mut object = payload::labelled(payload::placed(desired), self.owner);
+        if let Some(Pin::Replicas(replicas)) = write.pin {
+            object["spec"]["replicas"] = replicas.into();
+        }
+        request::create(&client, route, &desired.id, object).await.map(Some)
     }
 
     async fn stored(
@@ -249,7 +284,8 @@ fn is_early(error: &ApiError) -> bool {
     match error.code() {
         Some(404) => true,
         Some(403) => error.says("found") || error.says("status unknown for quota"),
-        Some(500) => error.says("not declared in schema"),
+        Some(400) => error.says("unknown field"),
+        Some(500) => error.says("not declared in schema") || error.failed_webhook().is_some(),
         _ => false,
     }
 }

@@ -1,15 +1,17 @@
 //! Turns the steps of a plan into the changes that people read and approve.
 
-use super::examine::Write;
 use super::work::Step;
+use super::write::{Validation, Write};
 use super::{Desired, Goal, Inventory, Session, Work};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
 use crate::gate::guard;
 use crate::ownership::{Extent, Loss, Owner};
-use crate::plan::{Action, Change, Guard, Masker, Timing, plural};
+use crate::plan::{Action, Change, Guard, Masker, Timing, plural, truncate};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
+
+const LONGEST_WARNING: usize = 700;
 
 impl Session<'_> {
     pub(super) fn describe(&self, goal: Goal, inventory: &mut Inventory, work: &mut Work) {
@@ -121,6 +123,7 @@ impl Session<'_> {
         notes.extend(
             write.live.iter().flat_map(|live| &live.flux_owners).map(|flux_owner| format!("from Flux's {flux_owner}")),
         );
+        notes.extend(write.predecessors.iter().map(|manager| format!("replaces what {manager} has applied")));
         // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
         if let Some(stricter) = self.stricter_holder(id, write, inventory) {
             loosens_gate = true;
@@ -130,7 +133,13 @@ impl Session<'_> {
             notes.push(format!("without {} it starts to apply, under approvePlan {gate:?}", annotation::OBSERVE_ONLY));
         }
         notes.extend(write.loses.clone());
-        notes.extend(write.unvalidated.then(|| "validated when applied".to_owned()));
+        match &write.validation {
+            Validation::Done => {}
+            Validation::Later => notes.push("validated when applied".into()),
+            Validation::Intercepted(webhook) => {
+                notes.push(format!("validated when applied, as the webhook {webhook} does not answer"));
+            }
+        }
         Change {
             object: id.clone(),
             action: write.action,
@@ -138,6 +147,7 @@ impl Session<'_> {
             guard: loosens_gate.then_some(Guard::LoosensGate),
             note: (!notes.is_empty()).then(|| notes.join("; ")),
             fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),
+            warnings: write.warnings.iter().map(|warning| truncate(&masker.scrub(warning), LONGEST_WARNING)).collect(),
             digest,
             timing: Timing::Now,
         }

@@ -31,6 +31,8 @@ pub struct DesiredSet {
     pub digest: [u8; 32],
     /// The scope of some kind had to be guessed, so this must be worked out anew next time.
     pub guessed: bool,
+    /// Flaws that were put up with, for the plan to name.
+    pub warnings: HashMap<ObjectId, String>,
 }
 
 impl DesiredSet {
@@ -44,7 +46,7 @@ impl DesiredSet {
             hash.update([0]);
         }
         let ids = Arc::new(objects.iter().map(|object| object.id.clone()).collect());
-        Self { objects, ids, digest: hash.finalize().into(), guessed: false }
+        Self { objects, ids, digest: hash.finalize().into(), guessed: false, warnings: HashMap::new() }
     }
 
     pub async fn resolve(
@@ -78,6 +80,23 @@ impl DesiredSet {
             objects.push(Desired { id: written.in_namespace(namespace), manifest: manifest.clone() });
         }
         Self { guessed: namespaced.values().any(Option::is_none), ..Self::new(objects) }
+    }
+
+    /// Of an object that a chart renders more than once, the last counts, as it does under Helm.
+    pub fn without_repeats(self) -> Self {
+        if self.objects.len() == self.ids.len() {
+            return self;
+        }
+        let (mut last, mut warnings) = (HashMap::new(), HashMap::new());
+        for (index, Desired { id, manifest }) in self.objects.iter().enumerate() {
+            if let Some(earlier) = last.insert(id.clone(), index) {
+                let (earlier, later) = (self.objects[earlier].manifest.place(), manifest.place());
+                warnings
+                    .insert(id.clone(), format!("it is rendered twice; the one in {later} beats the one in {earlier}"));
+            }
+        }
+        let kept = self.objects.into_iter().enumerate().filter(|(index, desired)| last[&desired.id] == *index);
+        Self { guessed: self.guessed, warnings, ..Self::new(kept.map(|(_, desired)| desired).collect()) }
     }
 
     /// The owner's namespace; but workloads do not belong in the daemon's, so there it is kubectl's default.

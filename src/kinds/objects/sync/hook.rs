@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::apply::CREATE_ONLY;
 use super::order::stage;
-use super::{Cause, Desired, payload};
+use super::{Cause, Desired, payload, request};
 use crate::api::names::{annotation, manager};
 use crate::api::{GoDuration, ObjectId};
+use crate::cluster::health::stuck_pod;
 use crate::cluster::{Client, Cluster, Patch, Route, is_spared, items, owner_of, text};
 use crate::gate::data::contains_data;
-use crate::plan::{Action, Change, Guard, Masker, Timing};
+use crate::plan::{Action, Change, Guard, Masker};
 
 const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
 
@@ -132,14 +132,14 @@ impl Hook {
         let live = if may_lose_data { cluster.client.get(&self.path(cluster).await?).await? } else { None };
         let fields = payload::as_new(&payload::placed(&self.desired)).into_iter().map(|field| masker.field(id, field));
         Ok(Change {
-            object: id.clone(),
-            action: Action::Run,
-            drift: false,
             guard: live.filter(|live| mark.is_none() || mark_of(live) != mark).map(|_| Guard::HoldsData),
             note: Some(format!("{} hook, weight {}", self.occasion(event), self.weight)),
             fields: fields.collect(),
-            digest: Sha256::digest(json!([id, event, run, manifest.digest]).to_string()).into(),
-            timing: Timing::Now,
+            ..Change::new(
+                id.clone(),
+                Action::Run,
+                Sha256::digest(json!([id, event, run, manifest.digest]).to_string()).into(),
+            )
         })
     }
 
@@ -155,11 +155,18 @@ impl Hook {
         let (client, path) = (cluster.client.managing_as(manager::APPLIER), self.path(cluster).await?);
         let mut object = payload::placed(&self.desired);
         object["metadata"]["annotations"][annotation::HOOK_RUN] = mark.into();
-        object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
         // It must not vanish before its end has been seen.
         super::pointer::remove(&mut object, TIME_TO_LIVE);
         match client.get(&path).await? {
-            Some(live) if mark_of(&live) == Some(mark) => return Ok(self.judge(&live, timeout)),
+            Some(live) if mark_of(&live) == Some(mark) => {
+                return Ok(match self.judge(&live, timeout) {
+                    HookState::Failed(why) => match stuck_pod(&client, &live).await {
+                        Some(pod) => HookState::Failed(format!("{why}; {pod}")),
+                        None => HookState::Failed(why),
+                    },
+                    state => state,
+                });
+            }
             _ if was_made => return Ok(HookState::Failed("it was deleted while it ran".into())),
             None => {}
             Some(live) if !live["metadata"]["deletionTimestamp"].is_null() => return Ok(HookState::Clearing(None)),
@@ -183,7 +190,12 @@ impl Hook {
                 _ => {}
             },
         }
-        Ok(self.judge(&client.apply(&path, &object).await?.0, timeout))
+        let written = if object["metadata"]["resourceVersion"].is_null() {
+            request::create(&client, &*self.route(cluster).await?, &self.desired.id, object).await?
+        } else {
+            client.apply(&path, &object).await?.0
+        };
+        Ok(self.judge(&written, timeout))
     }
 
     fn judge(&self, live: &Value, timeout: Duration) -> HookState {

@@ -2,13 +2,13 @@
 //! of a plan that it is allowed to.
 
 mod apply;
+mod compare;
 mod contents;
 mod describe;
 mod desired;
 mod error;
 mod examine;
 mod flux_owners;
-mod hand_edits;
 mod history;
 mod hook;
 mod ignore;
@@ -19,8 +19,11 @@ mod planner;
 mod pointer;
 mod prune;
 mod replicas;
+mod request;
+mod update;
 mod volumes;
 mod work;
+mod write;
 
 pub use desired::{Desired, DesiredSet};
 pub use error::{Cause, Error, Fault};

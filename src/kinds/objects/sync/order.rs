@@ -17,6 +17,8 @@ pub enum Stage {
     Rest,
     /// Last, so that they do not intercept requests before their servers exist.
     Webhooks,
+    /// What a webhook that is down intercepts. Any of the above may mend that.
+    Intercepted,
 }
 
 fn role(id: &ObjectId) -> Option<Role> {

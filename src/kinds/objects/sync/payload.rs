@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Desired;
-use super::hand_edits::owners_of_spec_field;
 use super::pointer::{escape, remove};
+use super::update::owners_of_spec_field;
 use crate::api::ObjectId;
 use crate::api::names::{annotation, label, manager};
 use crate::cluster::{FLUX_MARKS, marked};
@@ -66,13 +66,27 @@ pub fn defer_to_live(id: &ObjectId, object: &mut Value, live: &Value, previous: 
 }
 
 /// Pointers to the fields that are not drift when they are added by hand.
-pub fn free_to_edit(ignored: &[&str]) -> Vec<String> {
+pub fn free_to_edit(id: &ObjectId, object: &Value, ignored: &[&str]) -> Vec<String> {
     let switches =
         [annotation::PRUNE, annotation::RECONCILE, annotation::HELM_RESOURCE_POLICY, FLUX_MARKS[0].1, FLUX_MARKS[1].1];
     let annotations = annotation::CONTROLS.into_iter().chain(switches).map(annotation_pointer);
     let labels = switches.map(|key| format!("/metadata/labels/{}", escape(key)));
-    let fields = ["/status", "/spec/replicas", "/metadata/finalizers", "/metadata/ownerReferences"];
+    let mut fields = vec!["/status", "/spec/replicas", "/metadata/finalizers", "/metadata/ownerReferences"];
+    // Git declares it for someone else to fill.
+    if (id.is_secret() || id.is("", "ConfigMap")) && object.get("data").is_none() && object.get("binaryData").is_none()
+    {
+        fields.extend(["/data", "/binaryData"]);
+    }
     annotations.chain(labels).chain(fields.iter().chain(ignored).map(|path| (*path).to_owned())).collect()
+}
+
+/// What a webhook makes of an ignored field is no difference either.
+pub fn hide_ignored(expected: &mut Value, live: &Value, ignored: &[&str]) {
+    for pointer in ignored {
+        if let (Some(expected), Some(live)) = (expected.pointer_mut(pointer), live.pointer(pointer)) {
+            live.clone_into(expected);
+        }
+    }
 }
 
 /// An object without what the server keeps for itself.
@@ -95,24 +109,4 @@ pub fn as_new(object: &Value) -> Vec<Difference> {
         fields.retain(|_, value| value.as_object().is_none_or(|map| !map.is_empty()));
     }
     diff(&json!({}), &shown)
-}
-
-/// A guess at the result of an apply, for when the server will not dry-run it.
-pub fn overlay(base: &mut Value, top: &Value) {
-    match (base, top) {
-        (Value::Object(base), Value::Object(top)) => {
-            for (key, value) in top {
-                overlay(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (Value::Array(base), Value::Array(top)) if top.iter().all(|item| item["name"].is_string()) => {
-            let merged = top.iter().map(|item| {
-                let mut old = base.iter().find(|old| old["name"] == item["name"]).cloned().unwrap_or(json!({}));
-                overlay(&mut old, item);
-                old
-            });
-            *base = merged.collect();
-        }
-        (base, top) => *base = top.clone(),
-    }
 }

@@ -8,6 +8,7 @@ use super::inventory::Standing;
 use super::order::{self, Stage};
 use super::payload::FLUX_DRIFT;
 use super::work::{Failures, Goal, Step, Work};
+use super::write::Validation;
 use super::{Cause, Desired, DesiredSet, Error, Fault, Inventory, Pin, Session};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
@@ -113,12 +114,27 @@ impl Session<'_> {
                             live.as_ref().map(|(uid, print)| (&**uid, *print)),
                         );
                     }
-                    Ok(Finding::Expired) => {}
+                    Ok(Finding::Diverged) => {
+                        // Without a fingerprint it is looked at again each time, so the list is never out of date.
+                        inventory.update(desired, Standing::Skipped, None);
+                        work.diverged.push(desired.id.clone());
+                    }
+                    Ok(Finding::Nothing) => {}
                     Ok(Finding::Terminating) => work.lingering.push(desired.id.clone()),
                     // It has been handed over since it was applied.
                     Ok(Finding::Taken(_)) if goal == Goal::Repair => {}
                     Ok(Finding::Taken(rival)) => self.yield_to(rival, desired, &mut work, &mut failures),
-                    Ok(Finding::Write(write)) => {
+                    // Only the server can tell drift from another spelling of the same value.
+                    Ok(Finding::Write(write))
+                        if matches!(write.validation, Validation::Intercepted(_))
+                            && write.live.is_some()
+                            && inventory.records(desired) =>
+                    {
+                        let cause = Cause::Unavailable("a webhook that intercepts it does not answer".into());
+                        failures.push((desired.id.clone(), Some(desired.manifest.place()), cause));
+                    }
+                    Ok(Finding::Write(mut write)) => {
+                        write.warnings.extend(set.warnings.get(&desired.id).cloned());
                         upcoming.add(desired, write.action);
                         work.steps.push(Step::Write(desired.clone(), write));
                     }
@@ -257,10 +273,12 @@ impl Session<'_> {
         inventory: &Inventory,
     ) -> Result<Finding, Cause> {
         let (id, api_version) = (&desired.id, desired.manifest.api_version.as_str());
-        // Whether the cluster has its kind or not.
-        if desired.manifest.mentions(r#""moorline.dev/reconcile":"disabled""#)
-            && marked(&desired.manifest.value(), annotation::RECONCILE, "disabled")
-        {
+        // The cluster need not have the kind of an object that is left alone.
+        let is_disabled = desired.manifest.mentions(r#""moorline.dev/reconcile":"disabled""#)
+            && marked(&desired.manifest.value(), annotation::RECONCILE, "disabled");
+        let is_served =
+            matches!(routes.get(&(api_version, &id.kind)), Some(Ok(Some(route))) if route.api_version == api_version);
+        if is_disabled && !is_served {
             return Ok(Finding::Skipped(None));
         }
         let route = routes.get(&(api_version, &id.kind)).cloned().unwrap_or(Ok(None)).map_err(unavailable_if_503)?;

@@ -14,3 +14,8 @@ pub fn remove(object: &mut Value, pointer: &str) {
         _ => {}
     }
 }
+
+/// Whether `inner` is `outer`, or below it.
+pub fn is_within(inner: &str, outer: &str) -> bool {
+    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}

@@ -3,8 +3,8 @@
 use k8s_openapi::api::autoscaling::v1::HorizontalPodAutoscaler;
 use serde_json::Value;
 
-use super::hand_edits::owners_of_spec_field;
 use super::pointer::remove;
+use super::update::owners_of_spec_field;
 use super::{Inventory, Session};
 use crate::api::names::manager;
 use crate::api::{ObjectId, group_of};

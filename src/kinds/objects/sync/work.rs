@@ -1,8 +1,8 @@
 //! A plan for a set of objects, and what came of applying it.
 
 use super::contents::Contents;
-use super::examine::Write;
 use super::order::{self, Stage};
+use super::write::Write;
 use super::{Cause, Desired, Error, Fault};
 use crate::api::ObjectId;
 use crate::cluster::is_spared;
@@ -34,6 +34,8 @@ pub struct Work {
     /// The resources that must render before some wanted objects can be planned.
     pub undecided: BTreeSet<ObjectId>,
     pub waits: Waits,
+    /// Objects that `reconcile: disabled` keeps from being what Git says.
+    pub diverged: Vec<ObjectId>,
     /// Those among `kept` that were to be deleted.
     pub shelters: Vec<Shelter>,
     /// Objects that could not be planned because their API is down. They fail the apply once the rest is done.
@@ -91,7 +93,7 @@ impl Work {
     pub fn is_scaffolding(&self, index: usize) -> bool {
         self.changes[index].object.is_resource()
             && match &self.steps[index] {
-                Step::Write(_, write) => write.live.as_ref().map_or(!write.unvalidated, |live| live.observe_only),
+                Step::Write(_, write) => write.live.as_ref().map_or(write.is_validated(), |live| live.observe_only),
                 Step::Delete(removal) => removal.observe_only,
             }
     }
@@ -131,14 +133,10 @@ impl Removal {
         let field =
             |id: &ObjectId| FieldChange { path: "contents".into(), before: Some(id.to_string().into()), after: None };
         Change {
-            object: self.id().clone(),
-            action: Action::Delete,
-            drift: false,
-            guard: None,
             note: (!notes.is_empty()).then(|| notes.join("; ")),
             fields: objects.iter().map(field).collect(),
-            digest: Sha256::digest(json!(hashed).to_string()).into(),
             timing: self.timing,
+            ..Change::new(self.id().clone(), Action::Delete, Sha256::digest(json!(hashed).to_string()).into())
         }
     }
 }
