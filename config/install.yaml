@@ -1880,7 +1880,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 024966c9a899029572e72d8862195b7ea25afc462a877cee0f319fcafde1bc7a
+    moorline.dev/schema-digest: d6ca63d5f854b2a4713479110fdb42d310089e2cc7e737123c5f3766fafd3f2c
     moorline.dev/version: "0.2.0"
   name: kustomizations.moorline.dev
 spec:
@@ -2622,6 +2622,12 @@ spec:
                     description: Since when that plan has waited.
                     nullable: true
                     type: string
+                  started:
+                    description: >-
+                      Id of an approved plan that is not applied in full. Rejecting it ends the
+                      retries.
+                    nullable: true
+                    type: string
                   summary:
                     description: Counts of the changes that wait or are reported, else of those applied last.
                     nullable: true
@@ -2652,6 +2658,11 @@ spec:
                 - active
                 - revision
                 type: object
+              skipped:
+                description: "The objects that differ from Git and are left so by `moorline.dev/reconcile: disabled`, up to 100."
+                items:
+                  type: string
+                type: array
               state:
                 default: Pending
                 description: The lifecycle in three values, for clients that poll.
@@ -2716,7 +2727,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 5e74d1e7155269ce1293e302c8da791c16ebb01256b540a6783957b00362fa0a
+    moorline.dev/schema-digest: 80ce804bd2a1d896bd7191ae2ed8e7ea010e4eb091774fe8baab8521a2161de9
     moorline.dev/version: "0.2.0"
   name: helmreleases.moorline.dev
 spec:
@@ -3825,6 +3836,12 @@ spec:
                     description: Since when that plan has waited.
                     nullable: true
                     type: string
+                  started:
+                    description: >-
+                      Id of an approved plan that is not applied in full. Rejecting it ends the
+                      retries.
+                    nullable: true
+                    type: string
                   summary:
                     description: Counts of the changes that wait or are reported, else of those applied last.
                     nullable: true
@@ -3855,6 +3872,11 @@ spec:
                 - active
                 - revision
                 type: object
+              skipped:
+                description: "The objects that differ from Git and are left so by `moorline.dev/reconcile: disabled`, up to 100."
+                items:
+                  type: string
+                type: array
               state:
                 default: Pending
                 description: The lifecycle in three values, for clients that poll.
@@ -3919,7 +3941,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 4c55e397e81d3003c81c9149525280f45c8192c512d8156851ed13a9a0b6177d
+    moorline.dev/schema-digest: 8ce33708ed09612bb9b296493518b6949cc4f887bbb5948ed0d5dfe01d5920f6
     moorline.dev/version: "0.2.0"
   name: terraforms.moorline.dev
 spec:
@@ -4761,6 +4783,14 @@ spec:
                   - name
                   type: object
                 type: array
+              version:
+                description: |-
+                  Which of the daemon's programs to run: a range such as `1.9.x`, perhaps after `tofu` or `terraform`. By default
+                  the daemon's `--terraform-program`.
+                maxLength: 100
+                minLength: 1
+                nullable: true
+                type: string
               webhooks:
                 description: Not supported. Setting it is refused.
                 enum:
@@ -5066,6 +5096,12 @@ spec:
                     description: Since when that plan has waited.
                     nullable: true
                     type: string
+                  started:
+                    description: >-
+                      Id of an approved plan that is not applied in full. Rejecting it ends the
+                      retries.
+                    nullable: true
+                    type: string
                   summary:
                     description: Counts of the changes that wait or are reported, else of those applied last.
                     nullable: true
@@ -5144,7 +5180,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 92bf1493f2b837dd1530cad58c43e71805c615c09b82e06f36565533a2e58685
+    moorline.dev/schema-digest: 47994a1f99ec87fb1bb0a74ea75aaab372369ea5d4cae068d31b14c54293f597
     moorline.dev/version: "0.2.0"
   name: managedworkloads.moorline.dev
 spec:
@@ -6090,6 +6126,12 @@ spec:
                     type: string
                   pendingSince:
                     description: Since when that plan has waited.
+                    nullable: true
+                    type: string
+                  started:
+                    description: >-
+                      Id of an approved plan that is not applied in full. Rejecting it ends the
+                      retries.
                     nullable: true
                     type: string
                   summary:

@@ -96,6 +96,10 @@
 #terraform:
   # tofu, terraform, or the path of either.
   #program: tofu
+  # Further programs, for modules that ask for one with spec.version.
+  #otherProgram: []
+  # The memory that all modules together may take. Default: the container's limit, less 512Mi.
+  #memory: 3Gi
   # Take providers only from this filesystem_mirror. Default: none.
   #mirror: /usr/share/terraform/providers
   # Paths that every module may read and run.

@@ -23,8 +23,21 @@ use_tools() {
     export PATH=$prefix/bin:$PATH
 }
 
+# conda-forge files the providers under HashiCorp's registry. This makes the directory a mirror for tofu as well.
+mirror_for_tofu() {
+    local plugins=.tools/$1/plugins
+    if [[ ! -d $plugins/registry.opentofu.org ]]; then
+        cp -al "$plugins/registry.terraform.io" "$plugins/registry.opentofu.org"
+    fi
+}
+
 use_test_tools() {
     use_tools test actionlint=1.7.12 age=1.3.1 deno=2.8.0 flux=2.8.8 gitea=1.25.5 openssh=10.5p1 shellcheck=0.11.0 vault=2.0.1
+    # Apart from the others, since moto brings a Python of its own.
+    local path=$PATH
+    use_tools cloud moto=5.1.22 terraform=1.9.8 terraform-provider-aws=6.46.0 terraform-provider-kubernetes=3.1.0
+    PATH=$path
+    mirror_for_tofu cloud
 }
 
 if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then
@@ -35,7 +48,4 @@ fi
 use_tools run etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 opentofu=1.11.5 \
     kustomize=5.8.1 kubernetes-helm=4.2.0 go-sops=3.13.1 \
     terraform-provider-local=2.9.0 terraform-provider-null=3.3.0 terraform-provider-random=3.9.0
-# conda-forge files the providers under HashiCorp's registry. This makes the directory a mirror for tofu as well.
-if [[ ! -d .tools/run/plugins/registry.opentofu.org ]]; then
-    cp -al .tools/run/plugins/registry.terraform.io .tools/run/plugins/registry.opentofu.org
-fi
+mirror_for_tofu run

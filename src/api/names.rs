@@ -35,6 +35,10 @@ pub mod annotation {
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
     /// The id of a lock on a module's state, to be released.
     pub const UNLOCK: &str = "moorline.dev/unlock";
+    /// Any new first line, and then on a line each, the addresses that a module's next plan is to replace.
+    pub const REPLACE: &str = "moorline.dev/replace";
+    /// On a Secret: the keys whose values need no mask, with commas between.
+    pub const NOT_SECRET: &str = "moorline.dev/not-secret";
     /// Until when a ManagedWorkload keeps its target running.
     pub const WAKE_UNTIL: &str = "moorline.dev/wake-until";
     /// Any new value asks for a rollback; one that begins with `CANCEL` ends it.
@@ -49,7 +53,7 @@ pub mod annotation {
     /// On a resource: the UID that it had when its records last held all that it has applied.
     pub const UID: &str = "moorline.dev/uid";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 13] = [
+    pub const CONTROLS: [&str; 14] = [
         TEARDOWN_APPROVED,
         UID,
         APPROVE,
@@ -61,6 +65,7 @@ pub mod annotation {
         REQUESTED_AT,
         SUSPEND_UNTIL,
         UNLOCK,
+        REPLACE,
         WAKE_UNTIL,
         ROLLBACK,
     ];

@@ -96,6 +96,8 @@ pub enum Reason {
     NotIdle,
 
     AlwaysDiffers,
+    NothingToReplace,
+    ModuleWarning,
     LockReleased,
     StateRecovered,
     RecordsAdopted,

@@ -225,6 +225,9 @@ pub struct PlanStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub pending_since: Option<Timestamp>,
+    /// Id of an approved plan that is not applied in full. Rejecting it ends the retries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<String>,
     /// Id of the plan applied last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<String>,
@@ -306,6 +309,11 @@ impl Status {
 
     pub(crate) fn pending_plan(&self) -> Option<&str> {
         self.plan.as_ref()?.pending.as_deref()
+    }
+
+    /// The plan that can be approved or rejected.
+    pub(crate) fn decidable_plan(&self) -> Option<&str> {
+        self.pending_plan().or(self.plan.as_ref()?.started.as_deref())
     }
 
     pub(crate) fn has_been_active(&self) -> bool {

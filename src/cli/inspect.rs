@@ -1,17 +1,13 @@
-//! `get`, `diff` and `logs`.
+//! `get`.
 
 use std::process::ExitCode;
 
 use super::Result;
-use super::locate::{Named, Scope, parse_kind};
-use super::output::{Colour, as_list, resource_table, say, show, structured};
+use super::locate::{Scope, parse_kind};
+use super::output::{as_list, resource_table, say, structured};
 use crate::api::ObjectId;
-use crate::api::crd::{KINDS, TERRAFORM, kind_info};
-use crate::api::names::HOME_NAMESPACE;
-use crate::cluster::{Client, Store, StoreError};
-use crate::engine::{PLAN_DOCUMENT, Resource};
-use crate::kinds::{LOG_DOCUMENT, Log};
-use crate::plan::{Plan, printable};
+use crate::api::crd::KINDS;
+use crate::engine::Resource;
 
 pub async fn get(what: Option<&str>, is_watching: bool, scope: &Scope) -> Result {
     let finder = scope.place.connect().await?;
@@ -48,49 +44,4 @@ pub async fn get(what: Option<&str>, is_watching: bool, scope: &Scope) -> Result
         None => say(resource_table(&objects.iter().map(Resource::read).collect::<Vec<_>>())),
     }
     Ok(ExitCode::SUCCESS)
-}
-
-pub async fn stored_plan(client: &Client, resource: &Resource) -> Result<Option<Plan>> {
-    match Store::new(client.clone()).load::<Plan>(PLAN_DOCUMENT, &resource.uid).await {
-        Err(StoreError::Api(error)) if error.source.code() == Some(403) => Err(ask_the_daemon(&resource.id).into()),
-        other => Ok(other?.1),
-    }
-}
-
-pub async fn diff(named: &Named) -> Result {
-    let (client, resource) = named.find().await?;
-    let plan = stored_plan(&client, &resource).await?;
-    let plan_view = resource.plan_view(plan.as_ref());
-    match named.scope.output {
-        Some(format) => structured(format, &plan_view.json())?,
-        None if plan.is_none() => say(format!("{}: {}", plan_view.heading, printable(resource.status.message()))),
-        None => show(&plan_view, Colour::Auto),
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-pub async fn logs(named: &Named) -> Result {
-    let (client, resource) = named.find().await?;
-    if resource.id.kind != TERRAFORM.kind {
-        return Err(format!("only a Terraform has logs; see `moorline why {}`", resource.id.cli_args()).into());
-    }
-    let (_, log) = Store::new(client).load::<Log>(LOG_DOCUMENT, &resource.uid).await?;
-    let log = log.ok_or_else(|| format!("tofu has not run for {}: {}", resource.id, resource.status.message()))?;
-    match named.scope.output {
-        Some(format) => structured(format, &serde_json::json!(log))?,
-        None => {
-            log.text.lines().for_each(|line| say(printable(&line.replace('\t', "    "))));
-            say(format!("The run ended at {:.0}.", log.ended));
-        }
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn ask_the_daemon(id: &ObjectId) -> String {
-    let plural = kind_info(&id.kind).map_or("", |info| info.plural);
-    format!(
-        "plans are kept in Secrets in {HOME_NAMESPACE}, which you may not read. The daemon shows this one on its \
-         pages, and to your token at /api/v1/namespaces/{}/{plural}/{}/plan",
-        id.namespace, id.name
-    )
 }

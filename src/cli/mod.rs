@@ -2,12 +2,14 @@
 
 mod check;
 mod demo;
+mod diff;
 mod forecast;
 mod inspect;
 mod install;
 mod local_files;
 mod locate;
 mod logging;
+mod logs;
 mod migrate;
 mod output;
 mod preview;
@@ -115,10 +117,13 @@ enum Command {
     },
     /// Show the plan that waits, or the drift that is reported
     #[command(after_help = "Example:\n  moorline diff ks/root")]
-    Diff(Named),
+    Diff(diff::Flags),
     /// Show what tofu said in its last run for a module, with secrets masked
     #[command(after_help = "Example:\n  moorline logs tf/network")]
-    Logs(Named),
+    Logs(logs::Flags),
+    /// Ask for a plan that replaces some of a module's resources. It passes the gate like any other
+    #[command(after_help = "Example:\n  moorline replace tf/network 'aws_instance.bastion[0]'")]
+    Replace(steer::Replace),
     /// Release the lock that is in the way of a module. Make sure first that its holder is dead
     #[command(after_help = "Example:\n  moorline unlock tf/network 6e1bd3f0-5a1c-4c0e-9f43-0d2f8a77b1c9")]
     Unlock(steer::Unlock),
@@ -239,8 +244,9 @@ fn execute(command: Command) -> Result {
             Ok(ExitCode::SUCCESS)
         }
         Command::Why(named) => block_on(why::why(&named)),
-        Command::Diff(named) => block_on(inspect::diff(&named)),
-        Command::Logs(named) => block_on(inspect::logs(&named)),
+        Command::Diff(flags) => block_on(diff::diff(&flags)),
+        Command::Logs(flags) => block_on(logs::logs(&flags)),
+        Command::Replace(request) => block_on(steer::replace(&request)),
         Command::Unlock(request) => block_on(steer::unlock(&request)),
         Command::Preview(flags) => block_on(preview::preview(flags)),
         Command::Approve { decision, override_window: false } => block_on(steer::decide(Verb::Approve, &decision)),

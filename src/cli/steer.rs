@@ -1,4 +1,4 @@
-//! The commands that change a resource: `approve`, `reject`, `reconcile`, `suspend`, `resume`, `wake` and `unlock`.
+//! The commands that change a resource: `approve`, `reject`, `reconcile`, `replace`, `suspend`, `resume`, `wake` and `unlock`.
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Result;
-use super::inspect::stored_plan;
+use super::diff::stored_plan;
 use super::locate::{Named, Scope, path_of};
 use super::output::{Colour, say, show, structured};
 use super::progress::Progress;
-use crate::api::crd::{MANAGED_WORKLOAD, kind_info};
+use crate::api::crd::{MANAGED_WORKLOAD, TERRAFORM, kind_info};
 use crate::api::names::annotation;
 use crate::api::workload::ManagedWorkloadSpec;
 use crate::api::{ApprovalMode, Channel, GoDuration, Lifecycle, Reason};
@@ -62,6 +62,18 @@ pub struct Unlock {
 }
 
 #[derive(Args)]
+pub struct Replace {
+    #[command(flatten)]
+    named: Named,
+    /// As for tofu's -replace
+    #[arg(value_name = "ADDRESS", required_unless_present = "cancel")]
+    addresses: Vec<String>,
+    /// Take back a request that has not been applied
+    #[arg(long, conflicts_with = "addresses")]
+    cancel: bool,
+}
+
+#[derive(Args)]
 pub struct Wake {
     /// The name of the ManagedWorkload
     name: String,
@@ -90,7 +102,7 @@ fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
 async fn ask(verb: Verb, client: &Client, resource: &Resource) -> Result<String> {
     let (args, word) = (resource.id.cli_args(), if verb == Verb::Reject { "reject" } else { "approve" });
     let plan =
-        stored_plan(client, resource).await?.filter(|plan| resource.status.pending_plan() == Some(plan.id.as_str()));
+        stored_plan(client, resource).await?.filter(|plan| resource.status.decidable_plan() == Some(plan.id.as_str()));
     let plan = plan.ok_or_else(|| RecordError::NothingPending(resource.id.clone()))?;
     show(&PlanView { closing: None, ..resource.plan_view(Some(&plan)) }, Colour::Auto);
     eprint!("\nDo you {word} {} ({})? [y/N] ", plan.id, summary(&plan.changes));
@@ -184,6 +196,25 @@ pub async fn rollback(named: &Named, cancel: bool) -> Result {
         _ => format!(" That is a plan, which may wait for approval: `moorline diff {args}`."),
     };
     confirm(named, &object, &format!("{sentence}.{caveat}"))
+}
+
+pub async fn replace(Replace { named, addresses, cancel }: &Replace) -> Result {
+    let (client, resource) = named.find().await?;
+    let (id, args) = (&resource.id, resource.id.cli_args());
+    if id.kind != TERRAFORM.kind {
+        return Err("only a Terraform has resources to replace".into());
+    }
+    let request = (!cancel).then(|| format!("{}\n{}", Timestamp::now(), addresses.join("\n")));
+    let object = patch(&client, &resource, json!({annotation::REPLACE: request}), json!({})).await?;
+    let next = match resource.mode() {
+        _ if *cancel => return confirm(named, &object, &format!("{id} is no longer asked to replace anything.")),
+        _ if resource.is_suspended(Timestamp::now()) => "It is suspended, so nothing happens yet".to_owned(),
+        ApprovalMode::Auto => {
+            format!("Its gate is auto, so no one is asked; `moorline logs {args} -f` follows the run")
+        }
+        _ => format!("Read the plan with `moorline diff {args}`"),
+    };
+    confirm(named, &object, &format!("Asked {id} to replace {}. {next}.", addresses.join(", ")))
 }
 
 pub async fn resume(named: &Named) -> Result {

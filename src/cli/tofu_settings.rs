@@ -10,6 +10,7 @@ use super::Result;
 use crate::api::GoDuration;
 use crate::process::Confinement;
 use crate::terraform;
+use crate::workload::quantity;
 
 const DEFAULT_CONCURRENCY: u16 = 4;
 const DEFAULT_GRACE: GoDuration = GoDuration::seconds(300);
@@ -21,6 +22,17 @@ pub struct TofuFlags {
     /// tofu, terraform, or the path of either [default: tofu]
     #[arg(long = "terraform-program", env = "MOORLINE_TERRAFORM_PROGRAM", value_name = "PROGRAM")]
     program: Option<PathBuf>,
+    /// A further program, for modules that ask for it with spec.version; may be repeated
+    #[arg(
+        long = "terraform-other-program",
+        env = "MOORLINE_TERRAFORM_OTHER_PROGRAM",
+        value_delimiter = ',',
+        value_name = "PROGRAM"
+    )]
+    other_program: Option<Vec<PathBuf>>,
+    /// The memory that all modules together may take, such as 3Gi [default: the container's limit, less 512Mi]
+    #[arg(long = "terraform-memory", env = "MOORLINE_TERRAFORM_MEMORY", value_name = "QUANTITY")]
+    memory: Option<String>,
     /// Take providers only from this directory, laid out as tofu's filesystem_mirror
     #[arg(long = "terraform-mirror", env = "MOORLINE_TERRAFORM_MIRROR", value_name = "DIR")]
     mirror: Option<PathBuf>,
@@ -64,6 +76,8 @@ impl TofuFlags {
     pub fn or(self, other: Self) -> Self {
         Self {
             program: self.program.or(other.program),
+            other_program: self.other_program.or(other.other_program),
+            memory: self.memory.or(other.memory),
             mirror: self.mirror.or(other.mirror),
             allow_read: self.allow_read.or(other.allow_read),
             allow_write: self.allow_write.or(other.allow_write),
@@ -82,10 +96,18 @@ impl TofuFlags {
         if !(1..=256).contains(&concurrency) {
             return Err("--terraform-concurrency must be from 1 to 256".into());
         }
-        let program = self.program.unwrap_or_else(|| "tofu".into());
-        let is_name = matches!(program.to_str(), Some("tofu" | "terraform"));
+        let program = |flag, program: PathBuf| {
+            if matches!(program.to_str(), Some("tofu" | "terraform")) { Ok(program) } else { real(flag, program) }
+        };
+        let others = self.other_program.into_iter().flatten().map(|other| program("other-program", other));
+        let mib = |text: String| {
+            quantity(&text.into()).map(|bytes| (bytes / f64::from(1 << 20)) as u32).filter(|mib| *mib > 0)
+        };
+        let memory_mib = self.memory.map(|text| mib(text).ok_or("--terraform-memory must be a size such as 3Gi"));
         Ok(terraform::Settings {
-            program: if is_name { program } else { real("program", program)? },
+            program: program("program", self.program.unwrap_or_else(|| "tofu".into()))?,
+            other_programs: others.collect::<std::result::Result<_, _>>()?,
+            memory_mib: memory_mib.transpose()?,
             mirror: self.mirror.map(|path| real("mirror", path)).transpose()?,
             allowed: Confinement {
                 read: allowed_paths("terraform-allow-read", self.allow_read)?,

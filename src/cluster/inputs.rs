@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::{ApiError, Client, Route};
+use crate::api::names::annotation;
 use crate::api::{InputKind, ObjectId};
 
 pub type Keys = BTreeMap<String, Vec<u8>>;
@@ -26,6 +27,8 @@ pub enum InputError {
 pub struct Inputs {
     namespace: String,
     found: BTreeMap<(InputKind, String), Keys>,
+    /// The names and keys of Secrets that say that those need no mask.
+    public: BTreeSet<(String, String)>,
 }
 
 impl Inputs {
@@ -34,11 +37,16 @@ impl Inputs {
         namespace: &str,
         wanted: BTreeSet<(InputKind, String)>,
     ) -> Result<Self, InputError> {
-        let mut inputs = Self { namespace: namespace.to_owned(), found: BTreeMap::new() };
+        let mut inputs = Self { namespace: namespace.to_owned(), ..Self::default() };
         let paths: Vec<_> = wanted.iter().map(|(kind, name)| Route::of_input(*kind).object(namespace, name)).collect();
         let replies = futures::future::join_all(paths.iter().map(|path| client.get(path))).await;
         for ((kind, name), reply) in wanted.into_iter().zip(replies) {
             if let Some(object) = reply.map_err(|error| InputError::Unreadable(inputs.id(kind, &name), error))? {
+                let public = object["metadata"]["annotations"][annotation::NOT_SECRET]
+                    .as_str()
+                    .filter(|_| kind == InputKind::Secret);
+                let public = public.into_iter().flat_map(|keys| keys.split(','));
+                inputs.public.extend(public.map(|key| (name.clone(), key.trim().to_owned())));
                 inputs.found.insert((kind, name), keys_of(kind, &object));
             }
         }
@@ -50,6 +58,10 @@ impl Inputs {
         let keys = keys.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec()));
         self.found.insert((kind, name.to_owned()), keys.collect());
         self
+    }
+
+    pub fn is_secret(&self, kind: InputKind, name: &str, key: &str) -> bool {
+        kind == InputKind::Secret && !self.public.contains(&(name.to_owned(), key.to_owned()))
     }
 
     pub fn id(&self, kind: InputKind, name: &str) -> ObjectId {

@@ -1,9 +1,11 @@
 //! Plan, gate, apply: the same three steps for new desired state, drift repair and teardown.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
 use super::outcome::Outcome;
 use super::policy::Review;
@@ -12,8 +14,8 @@ use super::report::{Unreported, headlines};
 use super::{Aim, Context, Driver, Failure, PLAN_DOCUMENT, Planned, Progress, Recall};
 use crate::api::{ApprovalMode, DriftMode, GoDuration, Reason};
 use crate::cluster::Slot;
-use crate::gate::{self, Case, Decisions, Judgement, Keep, Treatment, Verdict, Windows, guard};
-use crate::plan::{Change, Plan, PlanId, Purpose, summary};
+use crate::gate::{self, Case, Decisions, Judgement, Keep, Treatment, Verb, Verdict, Windows, guard};
+use crate::plan::{Change, Plan, PlanId, Purpose, TofuPlan, summary};
 use std::borrow::Cow;
 
 /// The inputs of a plan that only repairs drift while new desired state is held back.
@@ -97,8 +99,11 @@ impl<D: Driver> Run<'_, D> {
     async fn step(&mut self, aim: Aim, inputs: &str, leave_stored_plan: bool) -> Result<Applied, Failure> {
         let resource = self.reconcile.cx.resource.clone();
         let blocked = if aim == Aim::Teardown { Reason::DeletionBlocked } else { Reason::DependencyNotReady };
-        let planning = self.driver.plan(&self.reconcile.cx, self.spec, &mut self.cached.state, aim);
-        let work = match within::<D, _>(resource.common.timeout, Reason::TimedOut, "planning", planning).await? {
+        if let Some(rejected) = self.rejected_retry(aim, inputs).await {
+            return Ok(Applied::Rejected(rejected));
+        }
+        let Some(planned) = self.plan(aim).await else { return Ok(Applied::Stopped(Outcome::Superseded)) };
+        let work = match planned? {
             Planned::Ready(work) => work,
             Planned::NotYet(why) => return Ok(Applied::Stopped(self.reconcile.block(blocked, why, true))),
             Planned::Blocked(why) => return Ok(Applied::Stopped(self.reconcile.block(blocked, why, false))),
@@ -129,6 +134,7 @@ impl<D: Driver> Run<'_, D> {
         let (Judgement { verdict, permit, keep, heeded }, difference) =
             self.consult_gate((&work, changes), aim, inputs, stored, &decisions, closed.is_some());
         let permitted: Vec<_> = changes.iter().filter(|change| permit.allows(change)).collect();
+        let tofu = D::tofu_plan(&work);
 
         if !permitted.is_empty() && D::forget(&mut self.cached.state, &work) {
             return Box::pin(self.step(aim, inputs, leave_stored_plan)).await;
@@ -147,9 +153,9 @@ impl<D: Driver> Run<'_, D> {
             self.reconcile.record_withdrawal(plan.id.as_str());
         }
         if !permitted.is_empty() {
-            if let Err(refusal) = self.consult_policy(&id, aim, &permitted).await {
+            if let Err(refusal) = self.consult_policy(&id, aim, &permitted, tofu).await {
                 if !leave_stored_plan {
-                    self.store(self.shelved(id, verdict, keep, inputs, &permitted)).await?;
+                    self.store(with_tofu(self.shelved(id, verdict, keep, inputs, &permitted), tofu)).await?;
                     self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
                 }
                 return Err(refusal);
@@ -165,7 +171,7 @@ impl<D: Driver> Run<'_, D> {
             }
         }
         if !leave_stored_plan {
-            self.store(keep).await?;
+            self.store(with_tofu(keep, tofu)).await?;
             self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
         }
 
@@ -185,6 +191,7 @@ impl<D: Driver> Run<'_, D> {
         let is_complete = progress == Progress::Done && self.reconcile.cx.waits.lock().of_deletes().is_none();
         if approved && (void || is_complete) {
             self.store(Keep::Nothing).await?;
+            self.reconcile.status.plan.iter_mut().for_each(|plan| plan.started = None);
         }
         let held = self.cached.plan.as_ref().filter(|_| !leave_stored_plan);
         let gated = held.and_then(|plan| self.reconcile.gated(plan, verdict, &heeded, closed));
@@ -204,6 +211,35 @@ impl<D: Driver> Run<'_, D> {
             (Progress::Running(what), None) => Ok(Applied::Stopped(Outcome::progressing(what))),
             (Progress::Done, None) => Ok(difference.map_or(Applied::InSync, Applied::Differs)),
         }
+    }
+
+    /// `None` if the plan that waits was approved meanwhile, which this reconcile cannot act on.
+    async fn plan(&mut self, aim: Aim) -> Option<Result<Planned<D::Work>, Failure>> {
+        let (cx, done) = (self.reconcile.cx.clone(), CancellationToken::new());
+        let planning = self.driver.plan(&cx, self.spec, &mut self.cached.state, aim);
+        let planning = async {
+            let _done = done.clone().drop_guard();
+            within::<D, _>(cx.resource.common.timeout, Reason::TimedOut, "planning", planning).await
+        };
+        let telling = async {
+            match self.cached.plan.as_ref().filter(|_| D::KEEPS_TIME && aim != Aim::LastApplied) {
+                Some(plan) => self.reconcile.tell_of_approval(plan, &self.windows, &done).await,
+                None => false,
+            }
+        };
+        let (planned, is_late) = tokio::join!(planning, telling);
+        (!is_late).then_some(planned)
+    }
+
+    /// A costly plan that has failed half-way is not made again only to find that it was rejected.
+    async fn rejected_retry(&mut self, aim: Aim, inputs: &str) -> Option<Outcome> {
+        let is_it = |plan: &&Plan| plan.started && plan.purpose == purpose(aim) && plan.inputs == inputs;
+        let plan =
+            self.cached.plan.as_ref().filter(|_| D::KEEPS_TIME && !self.reconcile.cx.is_requested()).filter(is_it)?;
+        let decisions = super::decisions::read(&self.reconcile.cx, plan.id.as_str()).await;
+        let rejection = decisions.get(Verb::Reject, plan.id.as_str())?;
+        self.reconcile.record_decision_once(rejection);
+        self.reconcile.gated(plan, Verdict::Rejected, std::slice::from_ref(rejection), None)
     }
 
     /// Also returns a description of what is only reported.
@@ -253,7 +289,13 @@ impl<D: Driver> Run<'_, D> {
     }
 
     /// Fails unless the operator's policy, if there is one, allows these writes.
-    async fn consult_policy(&self, id: &PlanId, aim: Aim, changes: &[&Change]) -> Result<(), Failure> {
+    async fn consult_policy(
+        &self,
+        id: &PlanId,
+        aim: Aim,
+        changes: &[&Change],
+        tofu: Option<&Arc<TofuPlan>>,
+    ) -> Result<(), Failure> {
         let Reconcile { cx, status, revision, .. } = &*self.reconcile;
         let Some(policy) = cx.engine.policy.as_ref().filter(|_| !cx.is_observing()) else { return Ok(()) };
         let review = Review {
@@ -263,6 +305,7 @@ impl<D: Driver> Run<'_, D> {
             purpose: purpose(aim),
             summary: summary(changes.iter().copied()),
             changes,
+            tofu: tofu.and_then(|plan| plan.raw_json()),
             approval: status.approval(id.as_str()),
         };
         Ok(policy.review(&review).await?)
@@ -308,6 +351,13 @@ impl<D: Driver> Run<'_, D> {
             return Err(Failure::transient(reason, format!("after {}, still {what}", GoDuration(timeout))));
         }
         Ok(Outcome::progressing(what))
+    }
+}
+
+fn with_tofu(keep: Keep, tofu: Option<&Arc<TofuPlan>>) -> Keep {
+    match keep {
+        Keep::New(plan) => Keep::New(Plan { tofu: tofu.cloned(), ..plan }),
+        other => other,
     }
 }
 

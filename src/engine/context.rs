@@ -7,15 +7,24 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::events::Severity;
 use super::topics::{Site, Topic};
 use super::waits::Waits;
 use super::{Engine, Failure, Resource};
 use crate::api::crd::KindInfo;
-use crate::api::{HistoryEntry, InputKind, Lifecycle, ObjectId, Reason};
+use crate::api::{DriftMode, HistoryEntry, InputKind, Lifecycle, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
+use crate::plan::Change;
 use crate::source::Cache;
+
+/// What a driver is at while its plan takes long.
+#[derive(Clone, Copy)]
+pub enum Activity {
+    Queued,
+    Planning,
+}
 
 pub struct Context {
     pub(super) engine: Arc<Engine>,
@@ -35,6 +44,7 @@ pub struct Context {
     pub(super) waits: Mutex<Waits>,
     /// The history of the resource that this one replaces.
     pub(super) inherited: Mutex<Vec<HistoryEntry>>,
+    pub(super) activity: watch::Sender<Activity>,
     followed: Mutex<HashSet<Topic>>,
     next_work: Mutex<Option<Duration>>,
 }
@@ -57,6 +67,7 @@ impl Context {
             overreach: None,
             waits: Mutex::default(),
             inherited: Mutex::default(),
+            activity: watch::Sender::new(Activity::Queued),
             followed: Mutex::default(),
             next_work: Mutex::default(),
         }
@@ -65,6 +76,22 @@ impl Context {
     /// Whether nothing but moorline's own resources may be written.
     pub fn is_observing(&self) -> bool {
         self.engine.only_observes(&self.resource)
+    }
+
+    pub fn set_activity(&self, activity: Activity) {
+        self.activity.send_replace(activity);
+    }
+
+    /// Whether a plan of these changes may come to be stored, for people to read.
+    pub fn may_hold(&self, changes: &[Change]) -> bool {
+        let resource = &self.resource;
+        let is_only_reported = resource.common.drift != DriftMode::Enabled && changes.iter().any(|change| change.drift);
+        resource.needs_approval_for(changes)
+            || is_only_reported
+            || self.is_observing()
+            || self.engine.policy.is_some()
+            || resource.awaits_records()
+            || resource.closed_window(jiff::Timestamp::now()).is_some()
     }
 
     pub fn artifacts(&self) -> &Cache {

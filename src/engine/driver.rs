@@ -10,7 +10,7 @@ use crate::api::crd::KindInfo;
 use crate::api::{self, ObjectId, Reason, Status};
 use crate::gate::Permit;
 use crate::ownership::Claims;
-use crate::plan::Change;
+use crate::plan::{Change, TofuPlan};
 use crate::source::Artifact;
 
 /// A kind that changes something, and so passes plan and gate.
@@ -40,6 +40,10 @@ pub trait Driver: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Planned<Self::Work>, Failure>> + Send;
 
     fn changes(work: &Self::Work) -> &[Change];
+
+    fn tofu_plan(_work: &Self::Work) -> Option<&Arc<TofuPlan>> {
+        None
+    }
 
     /// Whether the plan was made with records of what the resource has applied.
     fn recall(_state: &Self::State, _work: &Self::Work) -> Recall {

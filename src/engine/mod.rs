@@ -5,6 +5,7 @@
 
 mod access;
 mod apply;
+mod approval_progress;
 mod claims;
 mod clocks;
 mod context;
@@ -37,7 +38,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use context::Context;
+pub use context::{Activity, Context};
 pub use driver::{
     Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Recall, Rendered, RenderingDriver, SourceDriver,
     Stance, SteppingDriver,

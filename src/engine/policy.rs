@@ -2,6 +2,7 @@
 
 use futures::future::BoxFuture;
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::Failure;
 use crate::api::{HistoryEntry, ObjectId, Reason};
@@ -16,6 +17,9 @@ pub struct Review<'a> {
     pub purpose: Purpose,
     pub summary: String,
     pub changes: &'a [&'a Change],
+    /// For a module: the plan in tofu's JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tofu: Option<&'a RawValue>,
     pub approval: Option<&'a HistoryEntry>,
 }
 

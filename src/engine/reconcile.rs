@@ -18,7 +18,7 @@ use crate::api::crd::{KindInfo, Role, STATUS_FORMAT};
 use crate::api::names::{FINALIZER, GROUP, annotation, condition};
 use crate::api::{Lifecycle, Reason, Status, Why};
 use crate::cluster::{ApiError, Patch, Route};
-use crate::gate::Decider;
+use crate::gate::{Decider, Verdict};
 use crate::plan::list;
 use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -63,7 +63,7 @@ pub trait Reconciler: Send + Sync {
 }
 
 pub struct Reconcile {
-    pub cx: Context,
+    pub cx: Arc<Context>,
     pub clocks: Clocks,
     /// The next status. Facts such as plan and revision are put here, and go out with the next report.
     pub status: Status,
@@ -116,7 +116,7 @@ impl Reconcile {
             waiting: Outline::default(),
             is_uninstall: false,
             stored,
-            cx,
+            cx: cx.into(),
             clocks,
         }
     }
@@ -193,6 +193,8 @@ impl Reconcile {
             return Ok(Outcome::Released);
         }
         if self.status.lifecycle != Lifecycle::Deleting {
+            // What waited until now can no longer be applied.
+            self.show_plan(None, Verdict::Clear);
             self.report(&Outcome::progressing("deletion was requested")).await?;
         }
         kind.declare_leaving(self, memory).await;
@@ -235,7 +237,7 @@ impl Reconcile {
 
     /// Whether all that is left is to note a revision that changed nothing here, and no one waits for that.
     pub fn is_chore(&self, outcome: &Outcome) -> bool {
-        let Context { resource, engine, .. } = &self.cx;
+        let Context { resource, engine, .. } = &*self.cx;
         matches!(outcome, Outcome::Succeeded { .. })
             && resource.is_ready()
             && self.plan.is_none()

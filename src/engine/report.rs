@@ -146,6 +146,7 @@ impl Reconcile {
                 pending.as_ref().and_then(|_| Timestamp::from_second(Timestamp::now().as_second()).ok());
         }
         shown.pending = pending;
+        shown.started = stored.filter(|plan| plan.started).map(|plan| plan.id.to_string());
         if standing.is_some() || withdrawn {
             shown.summary = standing.map(|plan| summary(&plan.changes));
         }

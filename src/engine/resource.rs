@@ -16,7 +16,7 @@ use crate::api::{ApprovalMode, Common, Lifecycle, ObjectId, Reason, Status, Wait
 use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
 use crate::gate::{self, Closed, Windows};
 use crate::ownership::{Member, Trust};
-use crate::plan::{Change, Plan, PlanView, secret_places};
+use crate::plan::{Change, Plan, PlanView, Purpose, secret_places};
 use sha2::{Digest, Sha256};
 use std::sync::OnceLock;
 
@@ -122,11 +122,35 @@ impl Resource {
         changes.iter().any(gate::needs_approval(self.mode(), changes.iter()))
     }
 
+    /// Once it is being deleted, only its teardown can be applied.
+    pub fn is_current(&self, plan: &Plan) -> bool {
+        self.deleted_at.is_none() || plan.purpose != Purpose::Sync
+    }
+
+    /// Whether the plan that waits has an approval which the status does not tell of yet.
+    pub fn is_approval_pending(&self) -> bool {
+        let approved = self.annotation(annotation::APPROVE).map(|found| found.value.as_str());
+        self.status.reason() == Reason::AwaitingApproval && approved == self.status.pending_plan()
+    }
+
+    pub fn is_plan_rejected(&self) -> bool {
+        self.status.reason() == Reason::PlanRejected
+            && self.annotation(annotation::REJECT).map(|found| found.value.as_str()) == self.status.pending_plan()
+    }
+
+    /// The latest request to replace some of a module's resources.
+    pub fn replace_request(&self) -> Option<&str> {
+        self.annotation(annotation::REPLACE).map(|found| found.value.as_str()).filter(|value| !value.is_empty())
+    }
+
     /// Its stored plan, for people to read.
     pub fn plan_view<'a>(&self, plan: Option<&'a Plan>) -> PlanView<'a> {
-        let mut plan_view = PlanView::stored(&self.id, plan);
+        let mut plan_view = PlanView::stored(&self.id, plan.filter(|plan| self.is_current(plan)));
         // An approval would not move it.
-        if [Reason::WindowClosed, Reason::PolicyRefused, Reason::PolicyCheckFailed].contains(&self.status.reason()) {
+        let is_approved = self.status.reason() == Reason::Progressing && self.status.pending_plan().is_some();
+        if is_approved
+            || [Reason::WindowClosed, Reason::PolicyRefused, Reason::PolicyCheckFailed].contains(&self.status.reason())
+        {
             plan_view.closing = Some(self.status.message().to_owned());
         }
         plan_view

@@ -8,7 +8,7 @@ use crate::engine::Resource;
 
 pub fn advice(resource: &Resource) -> String {
     let (args, status) = (resource.id.cli_args(), &resource.status);
-    let plan = status.pending_plan().unwrap_or_default();
+    let plan = status.decidable_plan().unwrap_or_default();
     if resource.is_suspended(Timestamp::now()) {
         return format!("`moorline resume {args}`");
     }
@@ -137,7 +137,9 @@ fn module_advice(resource: &Resource) -> Option<String> {
     };
     Some(match status.reason() {
         Reason::InitFailed | Reason::PlanFailed | Reason::ApplyFailed | Reason::TimedOut => {
-            format!("read `moorline logs {args}`, and remove the cause{way_out}")
+            let stop =
+                status.decidable_plan().map(|plan| format!("; `moorline reject {args} {plan}` ends the retries"));
+            format!("read `moorline logs {args}`, and remove the cause{way_out}{}", stop.unwrap_or_default())
         }
         Reason::RetryLimitReached => {
             format!("read `moorline logs {args}`, remove the cause, then `moorline reconcile {args}`{way_out}")

@@ -21,7 +21,7 @@ pub use helm_release::read_chart;
 pub use notifier::Courier;
 pub use preview::preview;
 pub use receiver::Tokens;
-pub use terraform::{LOG_DOCUMENT, Log, Modules};
+pub use terraform::{LOG_DOCUMENT, LOG_HEARTBEAT, Log, Modules};
 pub use workload::{FORECAST_DOCUMENT, Workloads};
 
 use crate::engine::{Fetching, Integrating, Managed, Reconciler, Stepped};

@@ -13,9 +13,17 @@ use crate::api::ObjectId;
 pub enum Action {
     Delete,
     Replace,
+    /// It leaves a module's state, and goes on existing.
+    Forget,
     Update,
     Create,
-    /// A chart's hook.
+    /// It enters a module's state as it is.
+    Import,
+    /// It gets another address in a module's state.
+    Move,
+    /// A data source that can only be read during the apply.
+    Read,
+    /// A chart's hook, or a provider's action.
     Run,
 }
 
@@ -33,6 +41,10 @@ impl fmt::Display for Action {
             Self::Update => "update",
             Self::Create => "create",
             Self::Run => "run",
+            Self::Forget => "forget",
+            Self::Import => "import",
+            Self::Move => "move",
+            Self::Read => "read",
         })
     }
 }
@@ -82,11 +94,26 @@ pub struct Change {
     /// What the API server or tofu has to say about it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// It is imported, and changed as well.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imports: bool,
+    #[serde(skip)]
+    pub pledges: Vec<Pledge>,
     /// SHA-256 of the unmasked change. It would let a reader guess secret values, so it is never stored or shown.
     #[serde(skip)]
     pub digest: [u8; 32],
     #[serde(skip)]
     pub timing: Timing,
+}
+
+/// A value that a change rests on. An approval covers a retry only while that is the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pledge {
+    pub name: String,
+    /// SHA-256 of the unmasked value.
+    pub digest: [u8; 32],
+    /// A retry that has it is covered only if the approved plan had it too.
+    pub is_required: bool,
 }
 
 /// Whether a change can be made as soon as it is allowed. Only deletes ever wait for other resources.
@@ -102,17 +129,31 @@ pub enum Timing {
 
 impl Change {
     pub fn new(object: ObjectId, action: Action, digest: [u8; 32]) -> Self {
-        let (fields, warnings) = (Vec::new(), Vec::new());
-        Self { object, action, drift: false, guard: None, note: None, fields, warnings, digest, timing: Timing::Now }
+        Self {
+            object,
+            action,
+            drift: false,
+            guard: None,
+            note: None,
+            fields: Vec::new(),
+            warnings: Vec::new(),
+            imports: false,
+            pledges: Vec::new(),
+            digest,
+            timing: Timing::Now,
+        }
     }
 
     /// As much as its headline needs.
     pub fn without_values(&self) -> Self {
         let named = self.fields.iter().filter(|_| !matches!(self.action, Action::Create | Action::Run));
         let fields = named.map(|field| FieldChange { path: field.path.clone(), before: None, after: None }).collect();
-        Self { object: self.object.clone(), note: None, fields, warnings: Vec::new(), ..*self }
+        Self { object: self.object.clone(), note: None, fields, warnings: Vec::new(), pledges: Vec::new(), ..*self }
     }
 }
+
+/// The address under which all changes to a module's outputs stand.
+pub const OUTPUTS: &str = "outputs";
 
 /// In place of a new value that tofu cannot tell yet.
 pub const UNKNOWN: &str = "(known after apply)";

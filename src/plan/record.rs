@@ -1,11 +1,13 @@
 //! A plan as it is stored while it waits or is being applied.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::{Change, DigestKey, Guard};
+use super::{Change, DigestKey, Guard, Pledge};
 
 /// `plan-` and 12 random hexadecimal digits. Being random, an id never comes back.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -57,12 +59,47 @@ pub struct Plan {
     /// It was approved and may be partly applied; `changes` is then what was last known to remain.
     pub started: bool,
     pub changes: Vec<Change>,
+    /// Once it is started: keyed digests of the names and values of the [`Pledge`]s that were approved.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pledges: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tofu: Option<Arc<TofuPlan>>,
+}
+
+/// A module's plan as tofu itself shows it, masked.
+#[derive(Debug, PartialEq, Deserialize, Serialize)]
+pub struct TofuPlan {
+    /// It costs a run of tofu, so a plan that cannot wait has none.
+    pub text: Option<String>,
+    pub json: String,
+}
+
+impl TofuPlan {
+    pub fn raw_json(&self) -> Option<&RawValue> {
+        serde_json::from_str(&self.json).ok()
+    }
+}
+
+impl Pledge {
+    fn sealed(&self, key: &DigestKey) -> (String, String) {
+        let seal = |bytes: &[u8]| key.digest([bytes])[..24].to_owned();
+        (seal(self.name.as_bytes()), seal(&self.digest))
+    }
 }
 
 impl Plan {
     pub fn new(id: PlanId, purpose: Purpose, digest: String, inputs: &str, changes: &[&Change]) -> Self {
         let changes = changes.iter().copied().cloned().collect();
-        Self { id, purpose, digest, place: String::new(), inputs: inputs.to_owned(), started: false, changes }
+        let (place, inputs) = (String::new(), inputs.to_owned());
+        Self { id, purpose, digest, place, inputs, started: false, changes, pledges: BTreeMap::new(), tofu: None }
+    }
+
+    /// The same plan once it is approved, and `remaining` is left of it.
+    pub fn begun(&self, key: &DigestKey, inputs: &str, remaining: &[&Change]) -> Self {
+        let mut pledges = self.pledges.clone();
+        pledges.extend(remaining.iter().flat_map(|change| &change.pledges).map(|pledge| pledge.sealed(key)));
+        let changes = remaining.iter().copied().cloned().collect();
+        Self { started: true, inputs: inputs.to_owned(), changes, pledges, ..self.clone() }
     }
 
     pub fn digest_of(key: &DigestKey, uid: &str, purpose: Purpose, changes: &[&Change]) -> String {
@@ -82,7 +119,7 @@ impl Plan {
     }
 
     /// Whether the approval of this started plan extends to `remaining`.
-    pub fn covers_retry(&self, purpose: Purpose, inputs: &str, remaining: &[&Change]) -> bool {
+    pub fn covers_retry(&self, key: &DigestKey, purpose: Purpose, inputs: &str, remaining: &[&Change]) -> bool {
         if !self.started || self.purpose != purpose || self.inputs != inputs {
             return false;
         }
@@ -91,6 +128,11 @@ impl Plan {
         let covers = |was: &Change, now: &Change| {
             was.action == now.action && (was.drift || !now.drift) && now.guard != Some(Guard::StateInDoubt)
         };
-        remaining.iter().all(|now| approved.get(&now.object).is_some_and(|was| covers(was, now)))
+        let holds = |pledge: &Pledge| {
+            let (name, value) = pledge.sealed(key);
+            self.pledges.get(&name).map_or(!pledge.is_required, |approved| *approved == value)
+        };
+        let is_covered = |now: &Change| approved.get(&now.object).is_some_and(|was| covers(was, now));
+        remaining.iter().all(|now| is_covered(now) && now.pledges.iter().all(holds))
     }
 }

@@ -1,19 +1,30 @@
 //! Plans as text.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Write};
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Action, Change, FieldChange, UNKNOWN};
+use super::{Action, Change, FieldChange, OUTPUTS, UNKNOWN};
+use crate::api::ObjectId;
 
-/// Such as `1 to delete, 2 to update`.
+/// Such as `1 to delete, 2 to update`. As in tofu's, outputs are no resources and data sources are not counted.
 pub fn summary<'a>(changes: impl IntoIterator<Item = &'a Change>) -> String {
-    let mut counts = std::collections::BTreeMap::new();
+    let (mut counts, mut outputs) = (BTreeMap::new(), BTreeSet::new());
     for change in changes {
-        *counts.entry(change.action).or_insert(0) += 1;
+        if change.object == ObjectId::address(OUTPUTS, OUTPUTS) {
+            outputs.extend(change.fields.iter().filter_map(|field| field.path.split(['.', '[', '(']).next()));
+        } else if change.action != Action::Read {
+            for action in [change.action].into_iter().chain(change.imports.then_some(Action::Import)) {
+                *counts.entry(action).or_insert(0) += 1;
+            }
+        }
     }
-    let parts: Vec<_> = counts.iter().map(|(action, count)| format!("{count} to {action}")).collect();
+    let mut parts: Vec<_> = counts.iter().map(|(action, count)| format!("{count} to {action}")).collect();
+    if !outputs.is_empty() {
+        parts.push(format!("{} to change", plural(outputs.len(), "output")));
+    }
     if parts.is_empty() { "no changes".to_owned() } else { parts.join(", ") }
 }
 
@@ -80,10 +91,10 @@ impl Change {
 impl Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = match self.action {
-            Action::Delete => "-",
+            Action::Delete | Action::Forget => "-",
             Action::Replace | Action::Run => "!",
-            Action::Update => "~",
-            Action::Create => "+",
+            Action::Update | Action::Move | Action::Read => "~",
+            Action::Create | Action::Import => "+",
         };
         let mut heading = format!("{sign} {} {}", self.action, self.object);
         let remarks = [self.drift.then(|| "drift".to_owned()), self.guard.map(|g| g.to_string()), self.note.clone()];
@@ -93,7 +104,9 @@ impl Display for Change {
         writeln!(f, "{}", printable(&heading))?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "    ! warning: {}", printable(warning)))?;
         let is_unknown = |field: &&FieldChange| {
-            self.object.is_address() && field.after.as_ref().is_some_and(|value| value == UNKNOWN)
+            self.object.is_address()
+                && field.before.is_none()
+                && field.after.as_ref().is_some_and(|value| value == UNKNOWN)
         };
         let (unknown, known): (Vec<_>, Vec<_>) = self.fields.iter().partition(is_unknown);
         let paths: Vec<_> = unknown.iter().map(|field| &*field.path).collect();
@@ -114,6 +127,13 @@ fn field_lines(field: &FieldChange) -> Vec<String> {
         (Some(_), None) => '-',
         (None, _) => '+',
     };
+    if let (Some(old), true) = (before, after.as_ref().is_some_and(|new| new == UNKNOWN)) {
+        let old = old.as_str().filter(|text| text.contains('\n')).ok_or(old);
+        return match old {
+            Ok(text) => [format!("~ {path}: {UNKNOWN}, in place of")].into_iter().chain(text_lines(text, "")).collect(),
+            Err(value) => vec![format!("~ {path}: {value} -> {UNKNOWN}")],
+        };
+    }
     let sides = [before, after].map(|side| side.as_ref().map_or(Some(""), Value::as_str));
     if let [Some(old), Some(new)] = sides
         && (old.contains('\n') || new.contains('\n'))
@@ -148,24 +168,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::ObjectId;
 
     #[test]
     fn shows_fields_and_lines_and_escapes_terminal_codes() {
         let field = |path: &str, before, after| FieldChange { path: path.into(), before, after };
         let change = Change {
-            object: ObjectId::new("", "ConfigMap", "web", "app"),
-            action: Action::Update,
             drift: true,
-            guard: None,
-            note: None,
             fields: vec![
                 field("data.a", Some(json!("1")), Some(json!("2"))),
                 field("data.b", Some(json!("x\ny\n")), Some(json!("x\n\u{1b}[2Jz\n"))),
             ],
-            warnings: Vec::new(),
-            digest: [0; 32],
-            timing: crate::plan::Timing::Now,
+            ..Change::new(ObjectId::new("", "ConfigMap", "web", "app"), Action::Update, [0; 32])
         };
         let expected = [
             "~ update ConfigMap/web/app [drift]",

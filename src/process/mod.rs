@@ -2,6 +2,7 @@
 
 mod confine;
 pub mod identity;
+mod observer;
 mod sandbox;
 mod supervise;
 mod turns;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use std::{env, io};
 
 pub use confine::{Confinement, SYSTEM};
+pub use observer::Observer;
 use rustix::process::{Pid, Signal};
 pub use supervise::{Ending, Limits, Orphan, Trace, supervise};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};

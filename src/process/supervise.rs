@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -15,7 +16,7 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, Output, blocking, name_of, pid_of, spawn};
+use super::{Error, Observer, Output, blocking, name_of, pid_of, spawn};
 
 const POLL: Duration = Duration::from_millis(100);
 /// When memory runs out the kernel is to pick the child, whose failure we can report.
@@ -28,6 +29,7 @@ pub struct Limits {
     /// For each stream.
     pub most_bytes: u64,
     pub stop: CancellationToken,
+    pub observer: Option<Arc<Observer>>,
 }
 
 /// Why it was interrupted.
@@ -61,9 +63,19 @@ pub async fn supervise(
     // It runs already, so a full disk must not stop us from awaiting it.
     let _ = blocking(move || Orphan::note(pid, &file, scratch)).await;
 
+    if let Some(observer) = &limits.observer
+        && let Ok(output) = streams[0].try_clone()
+    {
+        observer.follow(output);
+    }
     let overflow = async {
+        let mut polls = 0;
         while streams.iter().all(|stream| stream.metadata().is_ok_and(|about| about.len() <= limits.most_bytes)) {
             sleep(POLL).await;
+            polls += 1;
+            if let Some(observer) = limits.observer.clone().filter(|_| polls % 4 == 0) {
+                blocking(move || observer.measure(pid)).await;
+            }
         }
     };
     let ending = tokio::select! {

@@ -34,6 +34,12 @@ pub struct Given {
     pub backend: BTreeMap<String, String>,
     pub credentials: Credentials,
     pub secrets: Secrets,
+    /// Values from Secrets that say that they need no mask. Format 1 has none.
+    #[serde(default)]
+    pub public: Secrets,
+    /// The variables whose text is another module's output that is no string.
+    #[serde(skip)]
+    pub typed: BTreeSet<String>,
 }
 
 /// What may be rotated without changing what is desired.
@@ -90,15 +96,25 @@ pub fn references(spec: &TerraformSpec) -> BTreeSet<(InputKind, String)> {
 struct Reader<'a> {
     objects: &'a Inputs,
     secrets: Secrets,
+    public: Secrets,
     /// Anything may be missing.
     is_lenient: bool,
 }
 
 impl<'a> Reader<'a> {
+    fn new(objects: &'a Inputs, is_lenient: bool) -> Self {
+        Self { objects, secrets: Secrets::default(), public: Secrets::default(), is_lenient }
+    }
+
+    fn has_type(&self, kind: InputKind, name: &str, key: &str) -> bool {
+        self.objects.key(kind, name, &format!("{key}{TYPE_SUFFIX}"), true).is_ok_and(|found| found.is_some())
+    }
+
     fn bytes(&mut self, kind: InputKind, name: &str, key: &str, optional: bool) -> Result<Option<&'a [u8]>, Error> {
         let bytes = self.objects.key(kind, name, key, optional || self.is_lenient)?;
         if let Some(bytes) = bytes.filter(|_| kind == InputKind::Secret && !key.ends_with(TYPE_SUFFIX)) {
-            self.secrets.add(&str::from_utf8(bytes).map_or_else(|_| BASE64_STANDARD.encode(bytes), str::to_owned));
+            let values = if self.objects.is_secret(kind, name, key) { &mut self.secrets } else { &mut self.public };
+            values.add(&str::from_utf8(bytes).map_or_else(|_| BASE64_STANDARD.encode(bytes), str::to_owned));
         }
         Ok(bytes)
     }
@@ -150,22 +166,21 @@ impl<'a> Reader<'a> {
 
 impl Given {
     pub fn resolve(spec: &TerraformSpec, namespace: &str, objects: &Inputs) -> Result<Self, Error> {
-        let (mut given, mut reader) =
-            (Self::default(), Reader { objects, secrets: Secrets::default(), is_lenient: false });
+        let (mut given, mut reader) = (Self::default(), Reader::new(objects, false));
         given.read_variables(spec, &mut reader)?;
         reader.secrets.add_json_leaves();
+        reader.public.add_json_leaves();
         given.read_environment(spec, &mut reader)?;
         given.read_files(spec, namespace, &mut reader)?;
         for from in &spec.backend_configs_from {
             given.backend.extend(reader.entries(from.kind, &from.name, &from.keys, from.optional)?);
         }
-        Ok(Self { secrets: reader.secrets, ..given })
+        Ok(Self { secrets: reader.secrets, public: reader.public, ..given })
     }
 
     /// Takes the present value of each credential that it has.
     pub fn renew(&mut self, spec: &TerraformSpec, namespace: &str, objects: &Inputs) {
-        let (mut newer, mut reader) =
-            (Self::default(), Reader { objects, secrets: Secrets::default(), is_lenient: true });
+        let (mut newer, mut reader) = (Self::default(), Reader::new(objects, true));
         // What cannot be read stays as it was stored.
         let _ = (newer.read_environment(spec, &mut reader), newer.read_files(spec, namespace, &mut reader));
         let (old, mut new) = (&mut self.credentials, newer.credentials);
@@ -201,11 +216,24 @@ impl Given {
                     .map(|(_, text)| text.into()),
                 None => Some(variable.value.clone().unwrap_or_default()),
             };
+            let mut keys = variable.value_from.iter().flat_map(keys_in);
+            if keys.any(|(kind, key)| reader.has_type(kind, &key.name, &key.key)) {
+                self.typed.insert(variable.name.clone());
+            }
             self.variables.extend(value.map(|value| (variable.name.clone(), value)));
         }
         for from in &spec.vars_from {
             let entries = reader.entries(from.kind, &from.name, &from.vars_keys, from.optional)?;
-            self.variables.extend(entries.into_iter().map(|(name, text)| (name, text.into())));
+            for (name, text) in entries {
+                let mut renames = from.vars_keys.iter().filter_map(|entry| entry.split_once(':'));
+                let key = renames.find(|(_, alias)| *alias == name).map_or(&*name, |(key, _)| key);
+                if reader.has_type(from.kind, &from.name, key) {
+                    self.typed.insert(name.clone());
+                } else {
+                    self.typed.remove(&name);
+                }
+                self.variables.insert(name, text.into());
+            }
         }
         Ok(())
     }

@@ -36,6 +36,9 @@ pub struct Options {
     pub workspace: String,
     pub targets: Vec<String>,
     pub destroy: bool,
+    /// `spec.version`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 /// Keyed, since they cover secrets.
@@ -120,7 +123,11 @@ impl Job {
         let mut given = Given::resolve(spec, &owner.namespace, objects)?;
         let module = collect(tree, &spec.path, &spec.tf_vars_files, &given)?;
         // A Secret or ConfigMap has only text.
-        for (_, value) in given.variables.iter_mut().filter(|(name, _)| module.structured_variables.contains(*name)) {
+        let is_json = |name: &String| {
+            module.structured_variables.contains(name)
+                || module.untyped_variables.contains(name) && given.typed.contains(name)
+        };
+        for (_, value) in given.variables.iter_mut().filter(|(name, _)| is_json(name)) {
             if let Some(parsed) = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()) {
                 *value = parsed;
             }
@@ -140,6 +147,7 @@ impl Job {
             workspace: spec.workspace.clone(),
             targets: spec.targets.clone(),
             destroy: spec.destroy,
+            version: spec.version.clone(),
         };
         if let (Some(file), Some(_)) = (&module.json_with_workspace, options.written_workspace()) {
             return Err(Error::Module(workspace_in_json(file)));
@@ -180,6 +188,11 @@ impl Job {
 
     pub fn secrets(&self) -> &Secrets {
         &self.given.secrets
+    }
+
+    /// `earlier`, without what has turned out not to be secret.
+    pub fn still_secret(&self, earlier: &Secrets) -> Secrets {
+        earlier.clone().without(&self.given.public)
     }
 
     /// Blocks.

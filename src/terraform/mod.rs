@@ -1,12 +1,16 @@
 //! The tofu process: what it is given, where it runs, where its state is, and what its plans say.
 
+mod configuration;
 mod hcl;
 mod inputs;
 mod job;
 mod layout;
+mod live_log;
+mod memory;
 mod module;
 pub mod outputs;
 pub mod probe;
+mod programs;
 mod proposal;
 mod runner;
 mod secrets;
@@ -20,6 +24,7 @@ use std::{fmt, io};
 
 pub use inputs::references;
 pub use job::{Backend, Digests, Job, Snapshot};
+pub use live_log::LiveLog;
 pub use proposal::Proposal;
 pub use runner::{Runner, Settings};
 pub use secrets::Secrets;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::template::as_text;
 use crate::api::OutputsSecret;
+use crate::api::names::annotation;
 use crate::plan::list;
 
 /// An output that is no string is JSON, and has its type beside it under this suffix.
@@ -21,6 +22,9 @@ pub struct Output {
     pub value: Value,
     #[serde(rename = "type")]
     pub kind: Value,
+    /// It is not sensitive, and holds no secret. Format 1 does not say.
+    #[serde(default, rename = "isPublic")]
+    pub is_public: bool,
 }
 
 pub type Outputs = BTreeMap<String, Output>;
@@ -36,15 +40,16 @@ pub fn owner_of(secret: &Value) -> Option<&str> {
 
 /// The Secret as it should be. `live` is null if there is none.
 pub fn secret(wanted: &OutputsSecret, outputs: &Outputs, owner: &str, live: &Value) -> Result<Value, String> {
-    let mut data = BTreeMap::new();
+    let (mut data, mut public) = (BTreeMap::new(), Vec::new());
     for entry in wanted.outputs.iter().chain(outputs.keys().filter(|_| wanted.outputs.is_empty())) {
         let (name, key) = entry.split_once(':').unwrap_or((entry, entry));
-        let Some(Output { value, kind }) = outputs.get(name) else {
+        let Some(Output { value, kind, is_public }) = outputs.get(name) else {
             let known = if outputs.is_empty() { "none".into() } else { list(outputs.keys(), ", ") };
             return Err(format!(
                 "spec.writeOutputsToSecret names the output {name:?}, but the module has {known}; a null one counts as none"
             ));
         };
+        public.extend(is_public.then_some(key));
         data.insert(key.to_owned(), BASE64_STANDARD.encode(as_text(value)));
         data.extend(
             (!value.is_string()).then(|| (format!("{key}{TYPE_SUFFIX}"), BASE64_STANDARD.encode(kind.to_string()))),
@@ -57,6 +62,7 @@ pub fn secret(wanted: &OutputsSecret, outputs: &Outputs, owner: &str, live: &Val
         entries.iter().for_each(|(key, value)| metadata[field][key] = value.as_str().into());
     }
     metadata["annotations"][OWNER_ANNOTATION] = owner.into();
+    metadata["annotations"][annotation::NOT_SECRET] = public.join(",").into();
     if let Some(owners) = metadata.get_mut("ownerReferences").and_then(Value::as_array_mut) {
         owners.retain(|owner| owner["kind"] != "Terraform");
     }

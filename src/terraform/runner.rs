@@ -11,6 +11,8 @@ use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
+use super::memory::{Budget, available_mib};
+use super::programs::{Programs, is_tofu};
 use super::workdir::make_private;
 use crate::api::ObjectId;
 use crate::process::{self, Confinement, Limits, Orphan, SYSTEM, blocking};
@@ -25,7 +27,11 @@ const MOST_OUTPUT: u64 = 512 << 20;
 pub struct Settings {
     /// A name on `PATH`, or a path.
     pub program: PathBuf,
+    /// For `spec.version` to choose from as well.
+    pub other_programs: Vec<PathBuf>,
     pub concurrency: u16,
+    /// For all runs together, if it is not to be worked out.
+    pub memory_mib: Option<u32>,
     /// From the interrupt to the kill.
     pub grace: Duration,
     pub mirror: Option<PathBuf>,
@@ -41,6 +47,8 @@ pub struct Runner {
     /// What no module may see.
     private: Vec<PathBuf>,
     turns: Arc<Semaphore>,
+    pub(super) memory: Budget,
+    pub(super) programs: Programs,
     cache_lock: Mutex<()>,
     stop: CancellationToken,
     /// For the runs under way. It is replaced once it is spent.
@@ -63,6 +71,8 @@ impl Runner {
         let private = credentials.iter().filter_map(|path| path.canonicalize().ok()).chain([data_dir.to_owned()]);
         let runner = Self {
             turns: Arc::new(Semaphore::new(settings.concurrency.into())),
+            memory: Budget::new(settings.memory_mib.unwrap_or_else(available_mib)),
+            programs: Programs::new(settings.program.clone(), settings.other_programs.clone()),
             cache_lock: Mutex::default(),
             cache: data_dir.join("cache/terraform"),
             state: data_dir.join("state/terraform"),
@@ -103,17 +113,17 @@ impl Runner {
         Ok(())
     }
 
-    pub(super) async fn turn(&self) -> Option<OwnedSemaphorePermit> {
-        self.stop
-            .run_until_cancelled(self.turns.clone().acquire_owned())
-            .await?
-            .ok()
-            .filter(|_| !self.stop.is_cancelled())
+    /// Waits for memory, and then for a place among those that run.
+    pub(super) async fn turn(&self, uid: &str, requirements: &str) -> Option<[OwnedSemaphorePermit; 2]> {
+        let both = async {
+            Some([self.memory.reserve(uid, requirements).await?, self.turns.clone().acquire_owned().await.ok()?])
+        };
+        self.stop.run_until_cancelled(both).await?.filter(|_| !self.stop.is_cancelled())
     }
 
     /// tofu locks the provider cache by itself. HashiCorp's Terraform does not.
-    pub(super) async fn turn_at_cache(&self) -> Option<MutexGuard<'_, ()>> {
-        if self.settings.program.ends_with("tofu") { None } else { Some(self.cache_lock.lock().await) }
+    pub(super) async fn turn_at_cache(&self, program: &Path) -> Option<MutexGuard<'_, ()>> {
+        if is_tofu(program) { None } else { Some(self.cache_lock.lock().await) }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -156,18 +166,13 @@ impl Runner {
         if !self.term.holds() {
             stop.cancel();
         }
-        Limits { deadline, grace: self.settings.grace, most_bytes: MOST_OUTPUT, stop }
+        Limits { deadline, grace: self.settings.grace, most_bytes: MOST_OUTPUT, stop, observer: None }
     }
 
     /// Blocks. The confinement is `None` if the operator has turned it off.
-    pub(super) fn prepare(&self, is_trusted: bool) -> Result<(PathBuf, Option<Confinement>), Error> {
-        let program = match self.settings.program.to_str() {
-            Some("tofu") => process::locate("tofu", "opentofu")?,
-            Some("terraform") => process::locate("terraform", "terraform")?,
-            _ => self.settings.program.clone(),
-        };
+    pub(super) fn confinement(&self, program: &Path, is_trusted: bool) -> Result<Option<Confinement>, Error> {
         if self.settings.unconfined {
-            return Ok((program, None));
+            return Ok(None);
         }
         if !Confinement::is_possible() {
             return Err(Error::Unconfined(
@@ -179,9 +184,9 @@ impl Runner {
         let mut confinement = if is_trusted { self.settings.allowed.clone() } else { Confinement::default() };
         confinement.read.extend(SYSTEM.split_whitespace().map(PathBuf::from));
         self.check_privacy(confinement.read.iter())?;
-        confinement.read.extend(self.settings.mirror.iter().chain([&program]).cloned());
+        confinement.read.extend(self.settings.mirror.iter().cloned().chain([program.to_owned()]));
         confinement.write.extend(SINKS.map(PathBuf::from));
-        Ok((program, Some(confinement)))
+        Ok(Some(confinement))
     }
 
     /// The daemon's `PATH`, without what a run could not use, and the variables that the operator allows.
@@ -248,6 +253,7 @@ impl Runner {
     }
 
     pub async fn discard(&self, uid: &str) {
+        self.memory.forget(uid);
         let _ = tokio::fs::remove_dir_all(self.directory(uid)).await;
     }
 

@@ -6,9 +6,17 @@ use serde_json::Value;
 use crate::cluster::text;
 use crate::process::Output;
 
+#[derive(Clone)]
+pub struct Warning {
+    /// Of the resource that it is about, or empty.
+    pub address: String,
+    pub text: String,
+}
+
 #[derive(Default)]
 pub struct Transcript {
     pub lines: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub errors: Vec<String>,
     /// There are errors, and each is at a place in a file.
     pub blames_files: bool,
@@ -66,6 +74,7 @@ impl Transcript {
             self.errors.push(whole);
         } else {
             self.lines.push(format!("Warning: {whole}"));
+            self.warnings.push(Warning { address: text(diagnostic, "/address").to_owned(), text: whole });
         }
     }
 

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::configuration::{Call, Configuration};
 use super::hcl::{Outline, is_configuration};
 use super::layout::{Entry, Layout, RESCUE_FILE, with_workspace};
 use super::module::LOCK_FILE;
@@ -122,6 +123,17 @@ impl Workdir {
 
     pub async fn is_initialised(&self, stamp: &str) -> bool {
         tokio::fs::read(self.top.join("initialised")).await.is_ok_and(|last| last == stamp.as_bytes())
+    }
+
+    /// Whether a module that `init` has fetched may have moved on.
+    pub async fn follows_branch(&self) -> bool {
+        let data = self.data();
+        self.inside(move || Ok(Call::all(&data).iter().any(Call::follows_branch))).await.unwrap_or(true)
+    }
+
+    pub async fn configuration(&self) -> io::Result<Configuration> {
+        let (module, data) = (self.module.clone(), self.data());
+        self.inside(move || Configuration::read(&module, &data)).await
     }
 
     /// Empties `data/`, and puts the module's lock file in place. Without one in Git, that is the one which an earlier

@@ -13,5 +13,6 @@ mod target;
 pub use decide::{
     Act, Happening, Outlook, Removal, Seen, Signal, Verdict, begin_claim_removal, begin_destroying, decide,
 };
+pub use quantity::quantity;
 pub use rules::Rules;
 pub use target::{Target, Usage, selector_of};

@@ -84,6 +84,11 @@ pub struct TerraformSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cli_config_secret_ref: Option<SecretRef>,
 
+    /// Which of the daemon's programs to run: a range such as `1.9.x`, perhaps after `tofu` or `terraform`. By default
+    /// the daemon's `--terraform-program`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 100))]
+    pub version: Option<String>,
     /// The workspace. Each has a state of its own.
     #[serde(default = "default_workspace")]
     #[schemars(length(min = 1, max = 63), regex(pattern = LABEL_VALUE_PATTERN))]

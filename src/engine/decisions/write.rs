@@ -83,7 +83,7 @@ fn is_repeat(resource: &Resource, Decision { verb, plan, .. }: &Decision) -> Res
     };
     let mut on_record = resource.status.decisions(plan).filter(|entry| entry.reason() == verb.reason());
     let id = resource.id.clone();
-    match resource.status.pending_plan() {
+    match resource.status.decidable_plan() {
         None if stands && on_record.next().is_some() => Ok(true),
         None => Err(RecordError::NothingPending(id)),
         Some(pending) if pending != plan => Err(RecordError::OtherPending(id, pending.into(), plan.clone())),

@@ -110,8 +110,8 @@ pub fn needs_approval<'a, I: Iterator<Item = &'a Change>>(
     mode: ApprovalMode,
     mut changes: I,
 ) -> impl Fn(&Change) -> bool + use<I> {
-    let risky =
-        changes.any(|change| change.action.destroys() || change.action == Action::Run || change.guard.is_some());
+    let is_risky = |action: Action| action.destroys() || matches!(action, Action::Run | Action::Forget);
+    let risky = changes.any(|change| is_risky(change.action) || change.guard.is_some());
     move |change| match mode {
         ApprovalMode::Auto => change.guard.is_some(),
         ApprovalMode::Safe => risky,
@@ -151,7 +151,7 @@ fn report(case: &Case) -> Keep {
 }
 
 fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep, Vec<Decision>) {
-    let started = case.stored.filter(|stored| stored.covers_retry(case.purpose, case.inputs, held));
+    let started = case.stored.filter(|stored| stored.covers_retry(case.key, case.purpose, case.inputs, held));
     let plan = match started.map_or_else(|| case.plan_for(case.purpose, held), Ok) {
         Ok(plan) => plan,
         Err(new) if needs_approval => return (Verdict::Awaiting, Keep::New(*new), Vec::new()),
@@ -173,10 +173,7 @@ fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep,
     if needs_approval && !plan.started && approval.is_none() {
         return (Verdict::Awaiting, unmoved(), Vec::new());
     }
-    let begun = || {
-        let changes = held.iter().copied().cloned().collect();
-        Keep::New(Plan { started: true, inputs: case.inputs.to_owned(), changes, ..plan.clone() })
-    };
+    let begun = || Keep::New(plan.begun(case.key, case.inputs, held));
     let (verdict, keep) = if case.window_closed && exception.is_none() {
         (Verdict::WindowClosed, unmoved())
     } else if plan.started {

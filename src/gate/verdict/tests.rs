@@ -81,6 +81,8 @@ impl Model {
                 note: None,
                 fields: Vec::new(),
                 warnings: Vec::new(),
+                imports: false,
+                pledges: Vec::new(),
                 digest: Sha256::digest(format!("{key} {wanted:?} {live:?}")).into(),
                 timing: Timing::Now,
             })

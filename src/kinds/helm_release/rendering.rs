@@ -15,7 +15,7 @@ use crate::cluster::Inputs;
 use crate::engine::{Failure, Resource};
 use crate::plan::list;
 use crate::process::blocking;
-use crate::render::helm::{Chart, Objects, Record, Release, Render, Shaping, Values};
+use crate::render::helm::{Chart, Objects, Record, Release, Render, Shaping, Source, Values};
 
 pub const DOCUMENT: &str = "render";
 
@@ -62,9 +62,11 @@ pub async fn values(resource: &Resource, spec: &HelmReleaseSpec, objects: Inputs
         for from in &entries {
             // Only the object may be missing: a key that is misspelt would silently change the release.
             if !objects.keys(from.kind, &from.name, from.optional)?.is_empty() || !from.optional {
-                sources.extend(
-                    objects.key(from.kind, &from.name, &from.values_key, false)?.map(|content| (from, content)),
-                );
+                sources.extend(objects.key(from.kind, &from.name, &from.values_key, false)?.map(|content| Source {
+                    from,
+                    content,
+                    is_secret: objects.is_secret(from.kind, &from.name, &from.values_key),
+                }));
             }
         }
         let mut values = Values::new(&inline, &sources).map_err(|why| Failure::permanent(Reason::BuildFailed, why))?;

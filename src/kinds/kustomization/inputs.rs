@@ -28,7 +28,7 @@ fn variables(spec: &KustomizationSpec, objects: &Inputs) -> Result<Option<Variab
     let mut variables = Variables::default();
     for from in &post_build.substitute_from {
         for (name, value) in objects.keys(from.kind, &from.name, from.optional)? {
-            variables.set_bytes(name, value, from.kind == InputKind::Secret);
+            variables.set_bytes(name, value, objects.is_secret(from.kind, &from.name, name));
         }
     }
     post_build.substitute.iter().for_each(|(name, value)| variables.set(name, value, false));

@@ -3,14 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use tracing::warn;
-
 use super::failures::failure;
 use super::plan_cache::Lasts;
 use super::planning::cache_key;
-use super::record::{Apply, LOG_DOCUMENT, Log, SNAPSHOT_DOCUMENT};
-use super::{Run, State, Turn, Work};
+use super::record::{Apply, SNAPSHOT_DOCUMENT};
+use super::{Run, State, Turn, Work, log};
 use crate::api::{ApprovalMode, ObjectId, Reason};
 use crate::engine::{Aim, Failure, Progress};
 use crate::plan::plural;
@@ -46,7 +43,7 @@ impl Turn<'_> {
             }
             Some(Run { session, facts, is_routine }) => {
                 if !(is_routine && work.changes.is_empty()) {
-                    self.save_log(&session).await;
+                    log::save(self.cx, &session).await;
                 }
                 self.state.book.record.failures = None;
                 self.state.book.record.chosen_versions.clone_from(&facts.chosen_versions);
@@ -88,16 +85,19 @@ impl Turn<'_> {
         record.settled.take_if(|settled| *settled != job.digests || work.aim == Aim::Teardown);
         record.secrets.absorb(job.secrets());
         let doubt = record.doubt.take();
+        // From now on, so that a retry does not replace the new object too.
+        let replaced = record.replaced.clone();
+        record.replaced = work.replacement.clone().or(replaced.clone());
         record.applying = Some(apply);
         self.state.book.save(store).await?;
 
-        let (result, facts) = session.apply().await;
+        let (result, facts) = log::follow(self.cx, Some(session.live_log()), Box::pin(session.apply())).await;
         let rescued = self.runner.rescued_state(&self.cx.resource.id).await.map_err(failure)?;
         if let Some(file) = &rescued {
             self.back_up_rescue(file).await;
         }
         let release = async { if rescued.is_some() { Ok(()) } else { session.release().await } };
-        let (released, ()) = tokio::join!(release, self.save_log(&session));
+        let (released, ()) = tokio::join!(release, log::save(self.cx, &session));
         let record = &mut self.state.book.record;
         let apply = record.applying.take();
         self.state.is_recovered = rescued.is_none() && released.is_ok();
@@ -113,7 +113,7 @@ impl Turn<'_> {
             }
             // Nothing was written, and someone else is at work: what was approved may no longer be what would happen.
             (Err(error @ (Error::Stale | Error::Locked(_))), _) => {
-                record.doubt = doubt;
+                (record.doubt, record.replaced) = (doubt, replaced);
                 record.note_lock(Some(&error));
                 self.state.book.save(store).await?;
                 Ok(Progress::Outdated("the state or its lock".into()))
@@ -160,14 +160,5 @@ impl Turn<'_> {
         }
         record.place = job.options.backend.place().filter(|_| !is_read_only).cloned();
         Ok(())
-    }
-
-    /// A log that cannot be stored is no reason to fail.
-    pub(super) async fn save_log(&self, session: &Session) {
-        let (store, resource) = (&self.cx.records, &self.cx.resource);
-        let log = Log { ended: Timestamp::now(), text: session.log().await.unwrap_or_else(|error| error.to_string()) };
-        if let Err(error) = store.overwrite(LOG_DOCUMENT, &resource.uid, log).await {
-            warn!(resource = %resource.id, %error, "the log of its last run is lost");
-        }
     }
 }

@@ -3,18 +3,21 @@
 mod applying;
 mod failures;
 mod locks;
+mod log;
 mod outputs;
 mod plan_cache;
 mod planning;
 pub mod preview;
 mod record;
 mod recovery;
+mod replacement;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+pub use log::HEARTBEAT as LOG_HEARTBEAT;
 use parking_lot::Mutex;
 pub use record::{LOG_DOCUMENT, Log};
 use tokio::time::Instant;
@@ -30,7 +33,7 @@ use crate::engine::{
 };
 use crate::gate::Permit;
 use crate::kinds::handover;
-use crate::plan::{Change, list};
+use crate::plan::{Change, TofuPlan, list};
 use crate::process::blocking;
 use crate::source::Artifact;
 use crate::terraform::{self, Digests, Error, Facts, Job, Runner, Session, Site, probe};
@@ -56,10 +59,24 @@ pub struct State {
     /// When it was loaded, which is after any other daemon's term has ended.
     loaded: Instant,
     is_healthy: bool,
+    /// The request for a replacement that the last plan was made under.
+    planned_replacement: Option<String>,
+    /// Those of the last plan without changes.
+    warnings: Vec<String>,
+    last_text: Option<PlanText>,
+}
+
+/// tofu's own text for the changes with these digests.
+struct PlanText {
+    digests: Vec<[u8; 32]>,
+    text: String,
 }
 
 pub struct Work {
     changes: Vec<Change>,
+    tofu: Option<Arc<TofuPlan>>,
+    /// The value of `moorline.dev/replace` that it answers.
+    replacement: Option<String>,
     aim: Aim,
     /// `None` if tofu was not run for it.
     run: Mutex<Option<Run>>,
@@ -149,6 +166,9 @@ impl Driver for Modules {
             setback: None,
             is_recovered: false,
             loaded: Instant::now(),
+            planned_replacement: None,
+            warnings: Vec::new(),
+            last_text: None,
         };
         if cx.is_requested() {
             state.book.record.failures = None;
@@ -180,6 +200,10 @@ impl Driver for Modules {
 
     fn changes(work: &Work) -> &[Change] {
         &work.changes
+    }
+
+    fn tofu_plan(work: &Work) -> Option<&Arc<TofuPlan>> {
+        work.tofu.as_ref()
     }
 
     fn forget(state: &mut State, work: &Work) -> bool {
@@ -251,7 +275,8 @@ impl RenderingDriver for Modules {
             }
         };
         state.made_from = origin;
-        let is_new = state.book.record.settled.as_ref() != Some(&job.digests);
+        let is_new = state.book.record.settled.as_ref() != Some(&job.digests)
+            || replacement::open(&cx.resource, &state.book.record).is_some();
         let Digests { configuration, files, .. } = &state.latest.insert(job).digests;
         // Without the credentials, so that an approval covers the retry after they were put right.
         Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new, ..Rendered::default() })

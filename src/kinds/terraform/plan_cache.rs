@@ -1,12 +1,13 @@
 //! What tofu last said, and for how long that is believed. A commit or a neighbour wakes a module far more often than it
 //! is worth a plan.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::api::{Common, DriftMode};
-use crate::plan::Change;
+use crate::plan::{Change, TofuPlan};
 
 /// Between the first checks of settled modules after a start. It divides no common interval.
 const STAGGER: Duration = Duration::from_millis(9700);
@@ -25,6 +26,7 @@ pub enum Lasts {
 struct Sight {
     inputs: String,
     changes: Vec<Change>,
+    tofu: Option<Arc<TofuPlan>>,
     at: Instant,
     lasts: Lasts,
 }
@@ -39,8 +41,17 @@ impl PlanCache {
 
     pub fn note(&mut self, inputs: &str, changes: Vec<Change>, lasts: Lasts) {
         self.0.retain(|sight| sight.inputs != inputs);
-        self.0.insert(0, Sight { inputs: inputs.to_owned(), changes, at: Instant::now(), lasts });
+        self.0.insert(0, Sight { inputs: inputs.to_owned(), changes, tofu: None, at: Instant::now(), lasts });
         self.0.truncate(MOST_SIGHTS);
+    }
+
+    pub fn note_changes(&mut self, inputs: &str, changes: Vec<Change>, tofu: Option<Arc<TofuPlan>>) {
+        self.note(inputs, changes, Lasts::Interval);
+        self.0[0].tofu = tofu;
+    }
+
+    pub fn tofu_plan(&self, inputs: &str) -> Option<Arc<TofuPlan>> {
+        self.0.iter().find(|sight| sight.inputs == inputs)?.tofu.clone()
     }
 
     pub fn clear(&mut self) {

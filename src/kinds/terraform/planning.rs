@@ -5,14 +5,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::failures::failure;
-use super::plan_cache::Lasts;
 use super::record::{Doubt, Record, SNAPSHOT_DOCUMENT};
-use super::{Run, Turn, Work};
+use super::{PlanText, Run, Turn, Work, log, replacement};
 use crate::api::crd::TERRAFORM;
 use crate::api::{ApprovalMode, DriftMode, Reason};
 use crate::cluster::StoreError;
-use crate::engine::{Aim, Failure, Planned, Resource};
-use crate::plan::{Change, Guard, list, plural};
+use crate::engine::{Activity, Aim, Failure, Planned, Resource};
+use crate::plan::{Change, Guard, TofuPlan, list, plural};
 use crate::process::blocking;
 use crate::terraform::{self, Digests, Error, Facts, Job, Place, Proposal, Session, Snapshot};
 
@@ -68,15 +67,26 @@ impl Turn<'_> {
             return Ok(stopping());
         }
         let (cx, spec) = (self.cx, self.spec);
-        let work = |changes, run| Ok(Planned::Ready(Work { changes, aim, run: Mutex::new(run), spec: spec.clone() }));
-        let Some(inputs) = self.subject(aim)? else { return work(Vec::new(), None) };
-        let key = cache_key(aim, &inputs);
+        let nothing = || Work {
+            changes: Vec::new(),
+            tofu: None,
+            replacement: None,
+            aim,
+            run: Mutex::new(None),
+            spec: spec.clone(),
+        };
+        let Some(inputs) = self.subject(aim)? else { return Ok(Planned::Ready(nothing())) };
+        let replacement = self.replacement(aim).await?;
+        let key_under =
+            |replacement: &Option<String>| cache_key(aim, &inputs) + replacement.as_deref().unwrap_or_default();
+        let key = key_under(&replacement);
         let is_gated = cx.resource.status.pending_plan().is_some();
         if let Some((changes, left)) = self.state.plan_cache.recall(&key, &cx.resource.common, is_gated) {
             if changes.is_empty() {
                 cx.has_work_in(left);
             }
-            return work(changes.to_vec(), None);
+            let (changes, tofu) = (changes.to_vec(), self.state.plan_cache.tofu_plan(&key));
+            return Ok(Planned::Ready(Work { changes, tofu, replacement, ..nothing() }));
         }
 
         let attempt = self.attempt(aim, &inputs);
@@ -87,25 +97,53 @@ impl Turn<'_> {
         };
         // The daemon died after it had stored a newer module, which no repair may apply.
         if aim == Aim::LastApplied && job.digests.inputs != inputs {
-            return work(Vec::new(), None);
+            return Ok(Planned::Ready(nothing()));
         }
         self.clear_way(&job).await?;
-        let (session, proposal, facts) = match self.run_plan(&job, aim).await {
+        let is_routine = cx.resource.is_ready()
+            && !cx.is_requested()
+            && replacement.is_none()
+            && self.state.book.record.settled.as_ref() == Some(&job.digests);
+        let addresses = replacement::addresses(replacement.as_deref());
+        let (mut session, proposal, facts) = match self.run_plan(&job, aim, &addresses, is_routine).await {
             Ok(planned) => planned,
             Err(Error::Stopped(_)) => return Ok(stopping()),
             Err(error) => return Err(self.set_back(attempt, error).await),
         };
-        let meaning = self.judge(aim, &job, &proposal, &facts)?;
+        let replacement = self.check_replacement(replacement, &proposal.changes).await?;
+        let meaning = self.judge(aim, &job, &proposal, &facts, replacement.is_some())?;
         let changes = marked(proposal.changes, &meaning, cx.resource.common.drift);
+        let mut tofu = None;
         // A clean plan is believed only once it is stored as settled.
-        if !changes.is_empty() {
-            self.state.plan_cache.note(&key, changes.clone(), Lasts::Interval);
+        if let Some(json) = proposal.json.filter(|_| !changes.is_empty()) {
+            let text = if cx.may_hold(&changes) { self.plan_text(&mut session, &changes).await } else { None };
+            tofu = Some(Arc::new(TofuPlan { text, json }));
+            self.state.plan_cache.note_changes(&key_under(&replacement), changes.clone(), tofu.clone());
+        } else {
+            self.state.last_text = None;
+            self.tell_new_warnings(proposal.warnings);
         }
         self.state.is_healthy = false;
-        let is_routine = cx.resource.is_ready()
-            && !cx.is_requested()
-            && self.state.book.record.settled.as_ref() == Some(&job.digests);
-        work(changes, Some(Run { session, facts, is_routine }))
+        let run = Mutex::new(Some(Run { session, facts, is_routine }));
+        Ok(Planned::Ready(Work { changes, tofu, replacement, run, ..nothing() }))
+    }
+
+    /// With a large provider that takes tofu some seconds, so the plan that follows an approval does not ask again.
+    async fn plan_text(&mut self, session: &mut Session, changes: &[Change]) -> Option<String> {
+        let digests: Vec<_> = changes.iter().map(|change| change.digest).collect();
+        if self.state.last_text.as_ref().is_none_or(|last| last.digests != digests) {
+            self.state.last_text = session.plan_text().await.ok().map(|text| PlanText { digests, text });
+        }
+        Some(self.state.last_text.as_ref()?.text.clone())
+    }
+
+    /// There is no plan to show them in, and a `check` may fail at any time.
+    fn tell_new_warnings(&mut self, warnings: Vec<String>) {
+        let new: Vec<_> = warnings.iter().filter(|warning| !self.state.warnings.contains(warning)).collect();
+        if !new.is_empty() {
+            self.cx.warn(Reason::ModuleWarning, &list(new, "; "));
+        }
+        self.state.warnings = warnings;
     }
 
     /// The inputs to plan for; `None` if there is nothing to do.
@@ -154,14 +192,24 @@ impl Turn<'_> {
         blocking(move || snapshot.restore(&spec, &owner.namespace, &objects, &key)).await.map(Arc::new).map_err(failure)
     }
 
-    async fn run_plan(&mut self, job: &Arc<Job>, aim: Aim) -> Result<(Session, Proposal, Facts), Error> {
+    async fn run_plan(
+        &mut self,
+        job: &Arc<Job>,
+        aim: Aim,
+        replace: &[String],
+        is_routine: bool,
+    ) -> Result<(Session, Proposal, Facts), Error> {
+        self.cx.set_activity(Activity::Queued);
         let mut session = Session::open(self.runner, self.site(), job).await?;
+        self.cx.set_activity(Activity::Planning);
         let record = &self.state.book.record;
         // Only by asking for it does one learn who holds the lock of a module's own backend.
         let locking = !self.is_read_only() && (record.dead.is_some() || record.blocking_lock.is_some());
-        let mut planned = session.plan(aim == Aim::Teardown, locking).await;
+        let live_log = (!is_routine).then(|| session.live_log());
+        let mut planned =
+            log::follow(self.cx, live_log, Box::pin(session.plan(aim == Aim::Teardown, locking, replace))).await;
         if self.release_if_allowed(&mut session, planned.as_ref().err()).await? {
-            planned = session.plan(aim == Aim::Teardown, locking).await;
+            planned = session.plan(aim == Aim::Teardown, locking, replace).await;
         }
         match planned {
             Ok((proposal, facts)) => {
@@ -171,13 +219,20 @@ impl Turn<'_> {
                 Ok((session, proposal, facts))
             }
             Err(error) => {
-                self.save_log(&session).await;
+                log::save(self.cx, &session).await;
                 Err(error)
             }
         }
     }
 
-    fn judge(&mut self, aim: Aim, job: &Job, proposal: &Proposal, facts: &Facts) -> Result<Meaning, Failure> {
+    fn judge(
+        &mut self,
+        aim: Aim,
+        job: &Job,
+        proposal: &Proposal,
+        facts: &Facts,
+        is_requested: bool,
+    ) -> Result<Meaning, Failure> {
         let record = &mut self.state.book.record;
         let meaning = meaning(record, &job.digests, proposal, facts);
         if let (Meaning::Doubtful(why), true) = (&meaning, proposal.changes.is_empty()) {
@@ -195,6 +250,7 @@ impl Turn<'_> {
                 Ok(Meaning::Doubtful(why))
             }
             (Aim::Teardown, _) => Ok(Meaning::New),
+            (_, Meaning::Drift | Meaning::AlwaysDiffers) if is_requested => Ok(Meaning::New),
             (_, Meaning::AlwaysDiffers) if !std::mem::replace(&mut record.always_differs, true) => {
                 let changes = list(proposal.changes.iter().map(Change::headline), ", ");
                 let message = format!(

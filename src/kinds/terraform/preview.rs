@@ -32,7 +32,7 @@ pub async fn preview(
     let job = Arc::new(
         blocking(move || Job::new(&spec, &owner, tree, &objects, &key)).await?.with_secrets(&resource.secrets()),
     );
-    let (proposal, facts) = Session::open(runner, site, &job).await?.plan(false, false).await?;
+    let (proposal, facts) = Session::open(runner, site, &job).await?.plan(false, false, &[]).await?;
 
     let meaning = meaning(&record, &job.digests, &proposal, &facts);
     Ok(marked(proposal.changes, &meaning, resource.common.drift))

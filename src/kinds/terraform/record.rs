@@ -20,7 +20,11 @@ pub const LOG_DOCUMENT: &str = "log";
 
 #[derive(Deserialize, Serialize)]
 pub struct Log {
+    /// Or, while it runs, when this was written.
     pub ended: Timestamp,
+    /// The text then has only the progress of one step.
+    #[serde(default, rename = "isRunning", skip_serializing_if = "std::ops::Not::not")]
+    pub is_running: bool,
     /// Masked.
     pub text: String,
 }
@@ -49,6 +53,8 @@ pub struct Record {
     pub chosen_versions: Option<String>,
     /// A state that tofu could not save is among the records, and has yet to be pushed.
     pub has_rescue: bool,
+    /// The last value of `moorline.dev/replace` that was applied, was rejected or matched nothing.
+    pub replaced: Option<String>,
 
     pub outputs: Outputs,
     pub inventory: Inventory,

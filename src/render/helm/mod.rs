@@ -15,4 +15,4 @@ pub use self::objects::{Objects, Shaping};
 pub use self::record::Record;
 pub use self::render::{Release, Render};
 pub use self::template::Template;
-pub use self::values::{Values, merge};
+pub use self::values::{Source, Values, merge};

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::api::{InputKind, ValuesFrom};
+use crate::api::ValuesFrom;
 use crate::render::secrets::leaves;
 use crate::render::yaml;
 
@@ -17,6 +17,13 @@ pub struct Values {
     pub secrets: Vec<String>,
 }
 
+/// An entry of `valuesFrom` that exists.
+pub struct Source<'a> {
+    pub from: &'a ValuesFrom,
+    pub content: &'a [u8],
+    pub is_secret: bool,
+}
+
 /// Maps are merged, and all else is replaced. A null stays, since it removes the chart's default.
 pub fn merge(base: &mut Value, top: Value) {
     match (base, top) {
@@ -28,35 +35,36 @@ pub fn merge(base: &mut Value, top: Value) {
 }
 
 impl Values {
-    /// `sources` are the entries of `valuesFrom` that exist, with their content. No error quotes that.
-    pub fn new(inline: &Map<String, Value>, sources: &[(&ValuesFrom, &[u8])]) -> Result<Self, String> {
+    /// No error quotes the content of a source.
+    pub fn new(inline: &Map<String, Value>, sources: &[Source]) -> Result<Self, String> {
         let mut values = Self { merged: json!({}), secrets: Vec::new() };
         let place = |from: &ValuesFrom| format!("the key {} of {:?} {}", from.values_key, from.kind, from.name);
         let target = |from: &ValuesFrom| from.target_path.clone().filter(|path| !path.is_empty());
-        for (from, content) in sources.iter().filter(|(from, _)| target(from).is_none()) {
+        for Source { from, content, is_secret } in sources.iter().filter(|source| target(source.from).is_none()) {
             let documents = yaml::load_leniently(content)
                 .map_err(|error| format!("{}, line {}: {}", place(from), error.line, error.cause))?;
             for document in documents {
                 if !document.value.is_object() {
                     return Err(format!("{} is not a map of values; a single value needs a targetPath", place(from)));
                 }
-                values.note(from, &document.value);
+                values.note(*is_secret, &document.value);
                 merge(&mut values.merged, document.value);
             }
         }
         merge(&mut values.merged, Value::Object(inline.clone()));
-        for (from, content, path) in sources.iter().filter_map(|(from, content)| Some((from, content, target(from)?))) {
+        for Source { from, content, is_secret } in sources {
+            let Some(path) = target(from) else { continue };
             let text = str::from_utf8(content).map_err(|_| format!("{} is not UTF-8", place(from)))?;
             let value = if from.literal { text.into() } else { typed(text) };
-            values.note(from, &value);
+            values.note(*is_secret, &value);
             *slot(&mut values.merged, &path)
                 .ok_or_else(|| format!("the targetPath {path:?} is not like a.b[0].c"))? = value;
         }
         Ok(values)
     }
 
-    fn note(&mut self, from: &ValuesFrom, value: &Value) {
-        if from.kind == InputKind::Secret {
+    fn note(&mut self, is_secret: bool, value: &Value) {
+        if is_secret {
             leaves(value, &mut self.secrets);
         }
     }
@@ -126,7 +134,8 @@ mod tests {
             from("ConfigMap", Some("n")),
         ];
         let contents = ["p,q={r}", "a: {b: 1, c: 1, d: 1}", "a: {c: hunter2, d: 2}", "12"];
-        let sources: Vec<_> = entries.iter().zip(contents.map(str::as_bytes)).collect();
+        let source = |(from, content)| Source { from, content, is_secret: from.kind == crate::api::InputKind::Secret };
+        let sources: Vec<_> = entries.iter().zip(contents.map(str::as_bytes)).map(source).collect();
         let values = Values::new(json!({"a": {"d": null}, "n": 1}).as_object().unwrap(), &sources).unwrap();
         assert_eq!(
             values.merged,

@@ -124,7 +124,15 @@ async fn plan(
         Some(accept) if accept.starts_with("text/plain") => {
             problem::reply(StatusCode::OK, "text/plain; charset=utf-8", plan_view.text())
         }
-        _ => problem::json(StatusCode::OK, &plan_view.json()),
+        _ => {
+            let mut body = plan_view.json();
+            if let Some(tofu) =
+                plan.as_ref().filter(|plan| resource.is_current(plan)).and_then(|plan| plan.tofu.as_ref())
+            {
+                body["tofu"] = json!(tofu.raw_json());
+            }
+            problem::json(StatusCode::OK, &body)
+        }
     })
 }
 

@@ -46,6 +46,7 @@ components:
       properties:
         plan: {type: string, nullable: true, description: "The id. Null if nothing waits, or the changes are only reported."}
         summary: {type: string}
+        tofu: {type: object, description: "For a module, the plan as `tofu show -json` gives it, masked"}
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
     Change:
       type: object

@@ -24,7 +24,17 @@ use crate::server::problem::{Problem, reply};
 /// Fields on one page. Every change is listed all the same, and each of the rest has a page of its own.
 const MOST_FIELDS: usize = 5000;
 const MOST_UNFOLDED: usize = 30;
-const ORDER: [Action; 5] = [Action::Delete, Action::Replace, Action::Run, Action::Update, Action::Create];
+const ORDER: [Action; 9] = [
+    Action::Delete,
+    Action::Replace,
+    Action::Forget,
+    Action::Run,
+    Action::Update,
+    Action::Read,
+    Action::Create,
+    Action::Import,
+    Action::Move,
+];
 
 #[derive(Deserialize)]
 pub struct View {
@@ -145,6 +155,10 @@ fn heading(action: Action, count: usize) -> String {
         Action::Delete => format!("{objects} will be deleted"),
         Action::Replace => format!("{objects} will be deleted and created again"),
         Action::Run => format!("{} will run, in this order", plural(count, "hook")),
+        Action::Forget => format!("{objects} will leave the state, and go on existing"),
+        Action::Import => format!("{objects} will be imported"),
+        Action::Move => format!("{objects} will get another address"),
+        Action::Read => format!("{} will be read during the apply", plural(count, "data source")),
         Action::Update => format!("{objects} will be updated"),
         Action::Create => format!("{objects} will be created"),
     }

@@ -138,3 +138,8 @@ impl<'a> Lexer<'a> {
         }
     }
 }
+
+/// The blocks and attributes of a body whose own tokens are at `depth`.
+pub fn items<'a, 'b>(body: &'a [Token<'b>], depth: usize) -> impl Iterator<Item = &'a [Token<'b>]> {
+    body.split(move |token| token.kind == Kind::Newline && token.depth == depth).filter(|item| !item.is_empty())
+}

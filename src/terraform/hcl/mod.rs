@@ -1,6 +1,7 @@
 //! The little that moorline must know of a configuration before tofu has run.
 
 mod lex;
+mod references;
 #[cfg(test)]
 mod tests;
 
@@ -8,7 +9,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use self::lex::{Kind, Token};
+use self::lex::{Kind, Token, items};
+use self::references::entries;
+pub use self::references::{Arguments, Blocks, PROVIDERS};
 use crate::text;
 
 const WORKSPACE: [&str; 2] = ["terraform.workspace", "tofu.workspace"];
@@ -38,6 +41,8 @@ pub struct Outline {
     pub has_backend: bool,
     /// The variables whose type is a collection or an object.
     pub structured: BTreeSet<String>,
+    /// Those of the type `any`.
+    pub untyped: BTreeSet<String>,
     /// The `source` of each module call.
     pub sources: Vec<String>,
     /// The parts that `init` acts on.
@@ -121,6 +126,7 @@ impl Outline {
                 }
                 ("variable", "default") => self.note_literals(label, item),
                 ("variable", "type") if STRUCTURES.contains(&value) => self.structured.extend([label.to_owned()]),
+                ("variable", "type") if value == "any" => self.untyped.extend([label.to_owned()]),
                 _ => {}
             }
         }
@@ -161,13 +167,6 @@ impl Outline {
     }
 
     fn read_json(&mut self, file: &Value) {
-        // Wherever this syntax has an object of blocks, it also takes a list of such objects.
-        fn entries(value: &Value) -> Vec<(&String, &Value)> {
-            value.as_array().map_or_else(
-                || value.as_object().into_iter().flatten().collect(),
-                |list| list.iter().flat_map(entries).collect(),
-            )
-        }
         strings_in(file).into_iter().for_each(|text| self.read_expressions(&lex::template(text)));
         self.requirements.insert(file.to_string());
         let literals = |name: &str, value| {
@@ -181,21 +180,17 @@ impl Outline {
                 if kind == "variable" {
                     self.literals.extend(literals(label, &block["default"]));
                     self.sensitive
-                        .extend((block["sensitive"] == true || block["ephemeral"] == true).then(|| label.clone()));
+                        .extend((block["sensitive"] == true || block["ephemeral"] == true).then(|| label.to_owned()));
                 }
                 self.computes_source |= kind == "module" && field("source").is_some_and(|source| source.contains("${"));
-                match kind.as_str() {
+                match kind {
                     "terraform" => self.has_backend |= label == "backend" || label == "cloud",
                     "module" => self.sources.extend(field("source").map(str::to_owned)),
-                    "variable" if field("type").is_some_and(is_structure) => self.structured.extend([label.clone()]),
+                    "variable" if field("type") == Some("any") => self.untyped.extend([label.to_owned()]),
+                    "variable" if field("type").is_some_and(is_structure) => self.structured.extend([label.to_owned()]),
                     _ => {}
                 }
             }
         }
     }
-}
-
-/// The blocks and attributes of a body whose own tokens are at `depth`.
-fn items<'a, 'b>(body: &'a [Token<'b>], depth: usize) -> impl Iterator<Item = &'a [Token<'b>]> {
-    body.split(move |token| token.kind == Kind::Newline && token.depth == depth).filter(|item| !item.is_empty())
 }

@@ -31,6 +31,8 @@ pub struct Module {
     pub var_files: Vec<String>,
     pub has_backend: bool,
     pub structured_variables: BTreeSet<String>,
+    /// Those of the type `any`.
+    pub untyped_variables: BTreeSet<String>,
     pub sensitive_variables: BTreeSet<String>,
     /// What the files give those. tofu tells only of a plan that succeeds.
     pub secret_literals: Vec<String>,
@@ -72,6 +74,7 @@ impl Module {
 
         let (mut has_backend, mut structured_variables, mut json_with_workspace) = (false, BTreeSet::new(), None);
         let (mut requirements, mut sensitive_variables) = (BTreeSet::new(), BTreeSet::new());
+        let mut untyped_variables = BTreeSet::new();
         let (mut ahead, mut seen) = (vec![root.clone()], BTreeSet::from([root.clone()]));
         while let Some(directory) = ahead.pop() {
             walk.enter(&directory)?;
@@ -87,6 +90,7 @@ impl Module {
                 if directory == root {
                     has_backend |= outline.has_backend;
                     structured_variables.extend(outline.structured);
+                    untyped_variables.extend(outline.untyped);
                     sensitive_variables.extend(outline.sensitive);
                 }
                 requirements.extend(outline.requirements);
@@ -131,6 +135,7 @@ impl Module {
             var_files: resolved,
             has_backend,
             structured_variables,
+            untyped_variables,
             json_with_workspace,
             tree,
         })

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::plan::{FieldChange, MASK, Masker, UNKNOWN, child_path};
+use crate::plan::{FieldChange, MASK, Masker, Pair, UNKNOWN, align, by_parts, child_path, without_empty};
 
 pub struct Field {
     path: String,
@@ -13,7 +13,7 @@ pub struct Field {
     pub before: Value,
     pub after: Value,
     pub is_sensitive: bool,
-    is_unknown: bool,
+    pub is_unknown: bool,
     /// The new value is unknown, or has the time of the plan in it.
     pub is_open: bool,
     /// The new value without that time.
@@ -27,6 +27,13 @@ struct Node<'a>([&'a Value; 5]);
 impl<'a> Node<'a> {
     fn at(self, index: &(impl serde_json::value::Index + ?Sized)) -> Self {
         Self(self.0.map(|value| value.get(index).unwrap_or(&Value::Null)))
+    }
+
+    fn items(self, Pair { old, new }: Pair) -> Self {
+        let at =
+            |list: &'a Value, index: Option<usize>| index.and_then(|index| list.get(index)).unwrap_or(&Value::Null);
+        let [before, after, unknown, was_sensitive, is_sensitive] = self.0;
+        Self([at(before, old), at(after, new), at(unknown, new), at(was_sensitive, old), at(is_sensitive, new)])
     }
 }
 
@@ -63,8 +70,12 @@ fn walk(path: &str, attribute: &str, node: Node, now: &str, found: &mut Vec<Fiel
             walk(&child_path(path, key), if path.is_empty() { key } else { attribute }, node.at(key), now, found);
         }
     } else if both(Value::is_array) && has_parts {
-        for index in 0..lists().map(Vec::len).max().unwrap_or(0) {
-            walk(&format!("{path}[{index}]"), attribute, node.at(&index), now, found);
+        // The plan does not say which of these are sets, whose items have no place of their own.
+        let [old, mut new] = [before, after].map(|side| side.as_array().cloned().unwrap_or_default());
+        new.resize(new.len().max(unknown.as_array().map_or(0, Vec::len)), Value::Null);
+        for pair in align(&old, &new) {
+            let index = pair.new.or(pair.old).unwrap_or_default();
+            walk(&format!("{path}[{index}]"), attribute, node.items(pair), now, found);
         }
     } else {
         let text = after.to_string();
@@ -92,16 +103,32 @@ impl Field {
         json!([self.path, (!self.is_open).then_some(&self.before), self.is_open, self.timeless])
     }
 
-    /// What an unknown value replaces is left out: it is mostly noise, and may be derived from a secret.
-    pub fn shown(self, masker: &Masker) -> FieldChange {
+    /// Whether it only writes an empty value in another way.
+    pub fn is_void(&self) -> bool {
+        !self.is_unknown && without_empty(&self.before) == without_empty(&self.after)
+    }
+
+    pub fn is_in_list(&self) -> bool {
+        self.path.contains("].")
+    }
+
+    /// Its path and new value, if that is known.
+    pub fn known(&self) -> Option<(&str, &Value)> {
+        (!self.is_unknown && !self.after.is_null()).then_some((&self.path, &self.timeless))
+    }
+
+    pub fn shown(self, masker: &Masker) -> Vec<FieldChange> {
         let show = |value: Value| {
             (!value.is_null()).then(|| if self.is_sensitive { MASK.into() } else { masker.value(value) })
         };
-        let (before, after) =
-            if self.is_unknown { (None, Some(UNKNOWN.into())) } else { (show(self.before), show(self.after)) };
+        let (before, after) = if self.is_unknown {
+            (if without_empty(&self.before).is_null() { None } else { show(self.before) }, Some(UNKNOWN.into()))
+        } else {
+            (show(self.before), show(self.after))
+        };
         let below = self.path.strip_prefix(&self.attribute);
         let path = below
             .map_or_else(|| masker.scrub(&self.path), |below| format!("{}{}", self.attribute, masker.scrub(below)));
-        FieldChange { path, before, after }
+        by_parts(FieldChange { path, before, after })
     }
 }

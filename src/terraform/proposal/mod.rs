@@ -1,26 +1,36 @@
 //! From `tofu show -json` to changes.
 
 mod fields;
+mod item;
+mod native;
 #[cfg(test)]
 mod tests;
+mod uses;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use self::fields::{Field, fields};
+use self::item::{Item, address};
+pub use self::native::masked_text;
+use self::uses::Uses;
+use super::configuration::Configuration;
 use super::hcl::strings_in;
+use super::transcript::Warning;
 use super::{Error, Secrets, Step};
-use crate::api::ObjectId;
 use crate::cluster::{items, text};
-use crate::plan::{Action, Change, Masker, Timing, list};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::plan::{Action, Change, Masker, OUTPUTS, Pledge, truncate};
 
-const OUTPUTS: &str = "outputs";
+const MOST_WARNINGS: usize = 50;
+const LONGEST_WARNING: usize = 1000;
 
 pub struct Proposal {
     pub changes: Vec<Change>,
+    /// tofu's, failed checks among them. Each is also on a change, if there is one.
+    pub warnings: Vec<String>,
+    /// The plan in tofu's JSON, masked, if it has changes.
+    pub json: Option<String>,
     /// Something that it changes was changed outside tofu.
     pub undoes_drift: bool,
     /// Every change is to a value that tofu leaves open until the apply, and nothing else explains them: that is what
@@ -34,37 +44,22 @@ pub struct Proposal {
 
 /// A plan, not masked.
 pub struct Draft {
+    plan: Value,
     items: Vec<Item>,
     data: BTreeMap<String, String>,
-    data_used: BTreeSet<String>,
+    /// Of what bears on every change, and is neither in Git nor in the plan.
+    surroundings: Value,
 }
 
-struct Item {
-    kind: String,
-    address: String,
-    action: Action,
-    notes: Vec<String>,
-    fields: Vec<Field>,
-    /// The id of the object that is there.
-    id: Value,
-    is_drift: bool,
-    is_restless: bool,
+/// What is known beside the plan.
+pub struct Background<'a> {
+    /// By address, what each data source gave the last apply.
+    pub stored_data: &'a HashMap<String, Value>,
+    pub configuration: &'a Configuration,
 }
 
 fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
-}
-
-fn address(resource: &Value) -> String {
-    let deposed = resource["deposed"].as_str().map(|key| format!(" (deposed {key})"));
-    format!("{}{}", text(resource, "/address"), deposed.unwrap_or_default())
-}
-
-/// Types and names are in Git; only an instance's key can be secret.
-fn shown_address(address: &str, masker: &Masker) -> String {
-    address
-        .find('[')
-        .map_or_else(|| address.to_owned(), |key| format!("{}{}", &address[..key], masker.scrub(&address[key..])))
 }
 
 /// A token that is new at each read is left out.
@@ -74,44 +69,62 @@ fn data_digest(source: &Value) -> String {
     hex::encode(Sha256::digest(json!(values.collect::<BTreeMap<_, _>>()).to_string()))
 }
 
-/// As `depends_on` has it: without the keys of instances.
-fn unkeyed(address: &str) -> String {
-    address.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect()
+/// The resources and data sources of the refreshed state.
+fn known(plan: &Value) -> Vec<&Value> {
+    let (mut modules, mut known) = (vec![&plan["prior_state"]["values"]["root_module"]], Vec::new());
+    while let Some(module) = modules.pop() {
+        known.extend(items(&module["resources"]));
+        modules.extend(items(&module["child_modules"]));
+    }
+    known
+}
+
+fn note_sensitive(plan: &Value, secrets: &mut Secrets) {
+    for (name, variable) in entries(&plan["configuration"]["root_module"]["variables"]) {
+        secrets.add_marked(&plan["variables"][name]["value"], &variable["sensitive"]);
+    }
+    let resources = items(&plan["resource_changes"]).chain(items(&plan["resource_drift"])).map(|one| &one["change"]);
+    for change in resources.chain(entries(&plan["output_changes"]).map(|(_, change)| change)) {
+        secrets.add_marked(&change["before"], &change["before_sensitive"]);
+        secrets.add_marked(&change["after"], &change["after_sensitive"]);
+    }
+    known(plan).iter().for_each(|one| secrets.add_marked(&one["values"], &one["sensitive_values"]));
 }
 
 impl Draft {
     /// Adds the values that it marks as sensitive to `secrets`.
-    pub fn read(json: &[u8], secrets: &mut Secrets) -> Result<Self, Error> {
+    pub fn read(json: &[u8], background: &Background, secrets: &mut Secrets) -> Result<Self, Error> {
         let plan =
             serde_json::from_slice::<Value>(json).ok().filter(|plan| text(plan, "/format_version").starts_with("1."));
         let plan = plan.ok_or_else(|| Error::Failed(Step::Plan, "`show -json` printed no plan of format 1".into()))?;
-        for (name, variable) in entries(&plan["configuration"]["root_module"]["variables"]) {
-            secrets.add_marked(&plan["variables"][name]["value"], &variable["sensitive"]);
-        }
-        let resources =
-            items(&plan["resource_changes"]).chain(items(&plan["resource_drift"])).map(|one| &one["change"]);
-        for change in resources.chain(entries(&plan["output_changes"]).map(|(_, change)| change)) {
-            secrets.add_marked(&change["before"], &change["before_sensitive"]);
-            secrets.add_marked(&change["after"], &change["after_sensitive"]);
-        }
-        let mut modules = vec![&plan["prior_state"]["values"]["root_module"]];
-        let mut known = Vec::new();
-        while let Some(module) = modules.pop() {
-            known.extend(items(&module["resources"]));
-            items(&module["resources"]).for_each(|one| secrets.add_marked(&one["values"], &one["sensitive_values"]));
-            modules.extend(items(&module["child_modules"]));
-        }
+        note_sensitive(&plan, secrets);
 
         let now = text(&plan, "/timestamp");
         let drift: HashMap<_, _> = items(&plan["resource_drift"]).map(|one| (address(one), &one["change"])).collect();
-        let resources =
-            items(&plan["resource_changes"]).filter_map(|one| Item::of(one, drift.get(&address(one)).copied(), now));
-        let items: Vec<_> = resources.chain(Item::outputs(&plan["output_changes"], now)).collect();
-        let sources = known.iter().filter(|one| one["mode"] == "data");
-        let data: BTreeMap<_, _> = sources.map(|source| (address(source), data_digest(source))).collect();
-        let data_used =
-            data.keys().filter(|source| items.iter().any(|item| item.may_use(source, &known))).cloned().collect();
-        Ok(Self { items, data, data_used })
+        let item = |one: &Value| {
+            if one["change"]["actions"] != json!(["read"]) {
+                return Item::of_resource(one, drift.get(&address(one)).copied(), now);
+            }
+            // A check's own data source is read after every apply, and goes into nothing.
+            let is_for_check = one["action_reason"] == "read_because_check_nested_block";
+            (!is_for_check).then(|| Item::of_read(one, background.stored_data.get(&address(one)), now))
+        };
+        let mut all: Vec<_> = items(&plan["resource_changes"]).filter_map(item).collect();
+        all.extend(items(&plan["action_invocations"]).map(|one| Item::of_invocation(one, now)));
+        all.extend(Item::of_outputs(&plan["output_changes"], now));
+        if all.iter().all(|item| item.action == Action::Read) {
+            all.clear();
+        }
+
+        let mut sources = known(&plan);
+        sources.retain(|one| one["mode"] == "data");
+        let mut uses = Uses::new(background.configuration, &plan, &sources);
+        all.iter_mut().for_each(|item| item.find_uses(&mut uses));
+        let mut providers = uses.of_providers();
+        providers.retain(|name, _| uses::is_data_source(name));
+        let surroundings = json!([background.configuration.fetched, providers]);
+        let data = sources.iter().map(|source| (address(source), data_digest(source))).collect();
+        Ok(Self { plan, items: all, data, surroundings })
     }
 
     /// Where a new value is secret the old one was too, though nothing may say so any more.
@@ -139,107 +152,26 @@ impl Draft {
     }
 
     /// `configuration` goes into each change's digest: a provisioner's command, for one, is in no plan.
-    pub fn propose(self, configuration: &str, masker: &Masker) -> Proposal {
-        let Self { mut items, data, data_used } = self;
+    pub fn propose(self, configuration: &str, warnings: &[Warning], masker: &Masker) -> Proposal {
+        let Self { plan, mut items, data, surroundings } = self;
         items.sort_by_key(|item| (item.kind == OUTPUTS, item.action));
+        let mut shown = Vec::new();
+        for Warning { address, text } in warnings.iter().take(MOST_WARNINGS) {
+            let text = truncate(&Vec::from_iter(masker.scrub(text).split_whitespace()).join(" "), LONGEST_WARNING);
+            let about = items.iter().position(|item| item.address == *address).unwrap_or(0);
+            items.get_mut(about).into_iter().for_each(|item| item.warnings.push(text.clone()));
+            shown.push(text);
+        }
+        let digest = Sha256::digest(json!([configuration, surroundings]).to_string()).into();
+        let common = Pledge { name: "the module".into(), digest, is_required: false };
         Proposal {
-            undoes_drift: items.iter().any(|item| item.is_drift),
-            always_differs: !items.is_empty() && items.iter().all(|item| item.is_restless && !item.is_drift),
+            warnings: shown,
+            json: (!items.is_empty()).then(|| native::masked_json(plan, masker)),
+            undoes_drift: items.iter().any(|item| item.drift.is_some()),
+            always_differs: !items.is_empty() && items.iter().all(|item| item.is_restless && item.drift.is_none()),
+            data_used: data.keys().filter(|source| items.iter().any(|item| item.may_use(source))).cloned().collect(),
             data,
-            data_used,
-            changes: items.into_iter().map(|item| item.into_change(configuration, masker)).collect(),
-        }
-    }
-}
-
-impl Item {
-    fn of(resource: &Value, drift: Option<&Value>, now: &str) -> Option<Self> {
-        let change = &resource["change"];
-        let actions: Vec<_> = items(&change["actions"]).filter_map(Value::as_str).collect();
-        let mut notes = Vec::new();
-        notes.extend(resource["previous_address"].as_str().map(|from| format!("moved from {from}")));
-        notes.extend(change.get("importing").map(|what| format!("imports {}", what.get("id").unwrap_or(what))));
-        notes.extend(actions.contains(&"forget").then(|| "leaves the state, and is not destroyed".to_owned()));
-        let action = match actions[..] {
-            ["no-op"] if notes.is_empty() => return None,
-            ["read" | "open"] => return None,
-            ["no-op" | "update" | "forget"] => Action::Update,
-            ["create"] => Action::Create,
-            ["delete"] => Action::Delete,
-            // Also whatever a later tofu may add, so that `safe` holds it.
-            _ => Action::Replace,
-        };
-        let is_plain = notes.is_empty();
-        let fields = if actions == ["forget"] { Vec::new() } else { fields("", change, now) };
-
-        let causes: Vec<_> = items(&change["replace_paths"]).map(|path| text(path, "/0")).collect();
-        let is_tainted = resource["action_reason"] == "replace_because_tainted";
-        notes.extend((!causes.is_empty()).then(|| format!("forced by {}", list(&causes, ", "))));
-        notes.extend(is_tainted.then(|| "tainted".to_owned()));
-        let is_drift = drift.is_some_and(|drift| {
-            let has_moved =
-                |field: &Field| !field.is_open && drift["before"][&field.attribute] != drift["after"][&field.attribute];
-            drift["after"].is_null() || fields.iter().any(has_moved)
-        });
-        notes.extend(drift.filter(|_| is_drift).map(|drift| {
-            format!("{} outside tofu", if drift["after"].is_null() { "gone or changed" } else { "changed" })
-        }));
-        let is_restless = match action {
-            Action::Update => is_plain && fields.iter().all(|field| field.is_open),
-            Action::Replace => {
-                is_plain
-                    && !is_tainted
-                    && fields
-                        .iter()
-                        .all(|field| field.is_open || field.is_unset() && !causes.contains(&&*field.attribute))
-            }
-            Action::Create | Action::Delete | Action::Run => false,
-        };
-        let (kind, id) = (text(resource, "/type").to_owned(), change["before"]["id"].clone());
-        Some(Self { kind, address: address(resource), action, notes, fields, id, is_drift, is_restless })
-    }
-
-    /// Whether it may rest on the data source at `source`. The state does not say that of outputs.
-    fn may_use(&self, source: &str, known: &[&Value]) -> bool {
-        if self.kind == OUTPUTS {
-            return source.contains("data.terraform_remote_state.");
-        }
-        let (own, source) = (known.iter().find(|one| address(one) == self.address), unkeyed(source));
-        own.is_some_and(|own| items(&own["depends_on"]).any(|dependency| *dependency == source))
-    }
-
-    /// They are one change, and it destroys nothing.
-    fn outputs(changes: &Value, now: &str) -> Option<Self> {
-        let changed: Vec<_> = entries(changes).filter(|(_, change)| change["actions"] != json!(["no-op"])).collect();
-        let fields: Vec<_> = changed.iter().flat_map(|(name, change)| fields(name, change, now)).collect();
-        fields.first()?;
-        Some(Self {
-            kind: OUTPUTS.into(),
-            address: OUTPUTS.into(),
-            action: Action::Update,
-            notes: Vec::new(),
-            is_restless: fields.iter().all(|field| field.is_open),
-            fields,
-            id: Value::Null,
-            is_drift: false,
-        })
-    }
-
-    fn into_change(self, configuration: &str, masker: &Masker) -> Change {
-        // What is only there, and is not to be set, may change without making it another plan.
-        let set = self.fields.iter().filter(|_| self.action != Action::Delete).map(Field::essence).collect::<Vec<_>>();
-        let notes: Vec<_> = self.notes.iter().filter(|note| !note.ends_with("outside tofu")).collect();
-        let essence = json!([configuration, self.address, self.action, notes, self.id, set]);
-        Change {
-            warnings: Vec::new(),
-            object: ObjectId::address(&self.kind, &shown_address(&self.address, masker)),
-            action: self.action,
-            drift: false,
-            guard: None,
-            note: (!self.notes.is_empty()).then(|| masker.scrub(&self.notes.join("; "))),
-            fields: self.fields.into_iter().map(|field| field.shown(masker)).collect(),
-            digest: Sha256::digest(essence.to_string()).into(),
-            timing: Timing::Now,
+            changes: items.into_iter().map(|item| item.into_change(&common, masker)).collect(),
         }
     }
 }

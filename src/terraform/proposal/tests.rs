@@ -4,11 +4,16 @@ fn propose(change: Value, drift: Value, now: &str) -> Proposal {
     let resource = |change| json!([{"address": "a.b", "type": "a", "change": change}]);
     let drift = if drift.is_null() { json!([]) } else { resource(drift) };
     let plan = json!({"format_version": "1.2", "timestamp": now, "resource_changes": resource(change), "resource_drift": drift});
+    read(&plan)
+}
+
+fn read(plan: &Value) -> Proposal {
     let mut secrets = Secrets::default();
     secrets.add("new-secret");
-    let draft = Draft::read(plan.to_string().as_bytes(), &mut secrets).unwrap();
+    let background = Background { stored_data: &HashMap::new(), configuration: &Configuration::default() };
+    let draft = Draft::read(plan.to_string().as_bytes(), &background, &mut secrets).unwrap();
     let suspects = draft.suspects(&secrets.masker(&Secrets::default()).unwrap());
-    draft.propose("configuration", &secrets.masker(&suspects).unwrap())
+    draft.propose("configuration", &[], &secrets.masker(&suspects).unwrap())
 }
 
 fn update(before: Value, after: Value, unknown: Value) -> Value {
@@ -56,4 +61,29 @@ fn an_old_line_is_masked_though_it_has_a_known_secret_in_it_too() {
     let rotated = shown(text("old-password", 1), text("new-secret", 1));
     assert!(!rotated.contains("old-password") && rotated.contains("kept"), "{rotated}");
     assert!(shown(text("new-secret", 1), text("new-secret", 2)).contains("- size 1"));
+}
+
+#[test]
+fn a_refresh_that_only_rewrites_a_value_is_no_change_outside() {
+    let said = |before: Value, after: Value| {
+        let change = update(json!({"v": after}), json!({"v": "ours"}), json!({}));
+        propose(change, json!({"before": {"v": before}, "after": {"v": after}}), "").undoes_drift
+    };
+    let pairs = [(Value::Null, json!({})), (json!(r#"{"a": 1}"#), json!(r#"{"a":1}"#)), (json!("a"), json!("b"))];
+    assert_eq!(pairs.map(|(before, after)| said(before, after)), [false, false, true]);
+}
+
+#[test]
+fn an_item_that_is_added_to_a_set_shifts_no_other() {
+    let rules = |ports: &[u16]| json!({"ingress": Vec::from_iter(ports.iter().map(|port| json!({"port": port})))});
+    let change = update(rules(&[443, 8080]), rules(&[22, 443, 8080]), json!({}));
+    assert_eq!(propose(change, Value::Null, "").changes[0].to_string(), "~ update a.b\n    + ingress[0].port: 22\n");
+}
+
+#[test]
+fn a_providers_action_is_a_change() {
+    let trigger = json!({"triggering_resource_address": "a.b", "action_trigger_event": "AfterCreate"});
+    let invocation = json!({"address": "action.f.g", "type": "f", "config_values": {"name": "x"}, "lifecycle_action_trigger": trigger});
+    let changes = read(&json!({"format_version": "1.2", "action_invocations": [invocation]})).changes;
+    assert_eq!(changes[0].to_string(), "! run action.f.g [on AfterCreate of a.b]\n    + name: \"x\"\n");
 }

@@ -11,7 +11,7 @@ use crate::cluster::text;
 use crate::process::blocking;
 use crate::terraform::job::workspace_in_json;
 use crate::terraform::module::join;
-use crate::terraform::proposal::Draft;
+use crate::terraform::proposal::{Background, Draft, masked_text};
 use crate::terraform::{Backend, Error, Facts, Proposal, Secrets, StateStore, Step};
 
 const LOCK_POLL: Duration = Duration::from_millis(500);
@@ -24,18 +24,26 @@ impl Session {
     /// Returns whether it had to run.
     async fn init(&mut self, anyway: bool) -> Result<bool, Error> {
         let stamp = format!("{} {:?} {:?}", self.job.requirements, self.program, self.runner.settings.mirror);
-        if !anyway && self.workdir.is_initialised(&stamp).await {
+        if !anyway && self.workdir.is_initialised(&stamp).await && !self.workdir.follows_branch().await {
             return Ok(false);
         }
         let runner = self.runner.clone();
-        let _alone = runner.turn_at_cache().await;
+        let _alone = runner.turn_at_cache(&self.program).await;
         let has_own_lock =
             self.workdir.before_init(self.site.chosen_versions.clone(), false).await.map_err(Error::Disk)?;
-        let mut ran = self.run(Step::Init, words("init -json"), false).await?;
+        let mut init = words("init -json");
+        let mut ran = self.run(Step::Init, init.clone(), false).await?;
+        // Terraform has that flag since 1.9, and tofu since 1.7.
+        if !ran.succeeded()
+            && ran.transcript.lines.iter().any(|line| line.contains("not defined: -json") || line.starts_with("Usage:"))
+        {
+            init = words("init -no-color");
+            ran = self.run(Step::Init, init.clone(), false).await?;
+        }
         // The versions that an earlier `init` chose may no longer be allowed.
         if !ran.succeeded() && has_own_lock && ran.transcript.says("-upgrade") {
             self.workdir.before_init(None, true).await.map_err(Error::Disk)?;
-            ran = self.run(Step::Init, words("init -json"), false).await?;
+            ran = self.run(Step::Init, init, false).await?;
         }
         if !ran.succeeded() {
             let is_preface = |error: &String| {
@@ -97,7 +105,7 @@ impl Session {
     }
 
     /// A plan takes the lock only with `locking`: it writes nothing, and a stale one is refused at the apply.
-    pub async fn plan(&mut self, destroy: bool, locking: bool) -> Result<(Proposal, Facts), Error> {
+    pub async fn plan(&mut self, destroy: bool, locking: bool, replace: &[String]) -> Result<(Proposal, Facts), Error> {
         self.check_for_rival().await?;
         let is_fresh = self.init(self.site.distrusts_caches).await?;
         let file = self.workdir.run.join("plan");
@@ -107,6 +115,7 @@ impl Session {
             (destroy || self.job.options.destroy).then(|| "-destroy".into()).into_iter().chain(self.parallelism()),
         );
         args.extend(self.job.options.targets.iter().map(|target| format!("-target={target}").into()));
+        args.extend(replace.iter().map(|address| format!("-replace={address}").into()));
         let mut ran = self.run(Step::Plan, args.clone(), false).await?;
         // The cache was emptied, or `init` has an input that we do not know of.
         if !ran.succeeded() && !is_fresh && ["init", "plugin", "schema"].iter().any(|word| ran.transcript.says(word)) {
@@ -116,19 +125,37 @@ impl Session {
         if !ran.succeeded() {
             return Err(self.explain_plan(&ran).await);
         }
-        let facts = self.facts().await?;
+        self.note_memory();
+        let mut facts = self.facts().await?;
         let shown = self.demand(Step::Plan, [words("show -json -no-color"), vec![file.into()]].concat(), true).await?;
         let (mut secrets, mut suspects) = (self.secrets.clone(), self.suspects.clone());
-        let configuration = self.job.digests.configuration.clone();
+        let (digest, stored_data) = (self.job.digests.configuration.clone(), std::mem::take(&mut facts.stored_data));
+        let configuration = self.workdir.configuration().await.map_err(Error::Disk)?;
         let read = move || {
-            let draft = Draft::read(&shown, &mut secrets)?;
+            let background = Background { stored_data: &stored_data, configuration: &configuration };
+            let draft = Draft::read(&shown, &background, &mut secrets)?;
             suspects.absorb(&draft.suspects(&secrets.masker(&Secrets::default())?));
-            Ok::<_, Error>((draft.propose(&configuration, &secrets.masker(&suspects)?), secrets, suspects))
+            Ok::<_, Error>((
+                draft.propose(&digest, &ran.transcript.warnings, &secrets.masker(&suspects)?),
+                secrets,
+                suspects,
+            ))
         };
         let proposal: Proposal;
         (proposal, self.secrets, self.suspects) = blocking(read).await?;
         self.data.clone_from(&proposal.data);
         Ok((proposal, self.masked(facts).await?))
+    }
+
+    fn note_memory(&self) {
+        self.runner.memory.note(&self.site.uid, &self.job.requirements, self.observer.peak());
+    }
+
+    /// The plan that this session made, in tofu's own words, masked.
+    pub async fn plan_text(&mut self) -> Result<String, Error> {
+        let args = [words("show -no-color"), vec![self.workdir.run.join("plan").into()]].concat();
+        let shown = self.demand(Step::Plan, args, true).await?;
+        self.with_masker(move |masker| masked_text(String::from_utf8_lossy(&shown).trim(), masker)).await
     }
 
     async fn explain_plan(&mut self, ran: &Ran) -> Error {
@@ -211,7 +238,7 @@ impl Session {
             Ok(()) => self.run_locked(Step::Apply, args).await,
             Err(error) => Err(Error::Disk(error)),
         };
-
+        self.note_memory();
         let facts = self.facts().await;
         let result = match ran {
             Ok(ran) if ran.succeeded() => Ok(()),

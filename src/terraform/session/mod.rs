@@ -18,11 +18,11 @@ use super::secrets::sounds_secret;
 use super::state::Server;
 use super::transcript::Transcript;
 use super::workdir::{Workdir, make_private};
-use super::{Backend, Error, Job, Lock, Runner, Secrets, StateStore, Step};
+use super::{Backend, Error, Job, LiveLog, Lock, Runner, Secrets, StateStore, Step};
 use crate::api::{GoDuration, ObjectId};
 use crate::cluster::Client;
 use crate::plan::{Masker, list, truncate};
-use crate::process::{self, Confinement, Ending, Output, Trace, blocking};
+use crate::process::{self, Confinement, Ending, Observer, Output, Trace, blocking};
 use std::collections::BTreeMap;
 
 const LONGEST_LOG: usize = 512 << 10;
@@ -61,7 +61,8 @@ pub struct Session {
     data: BTreeMap<String, String>,
     /// Not masked yet: more secrets may come to light.
     log: Vec<String>,
-    _turn: OwnedSemaphorePermit,
+    observer: Arc<Observer>,
+    _turn: [OwnedSemaphorePermit; 2],
 }
 
 /// A run that has ended, however.
@@ -87,12 +88,14 @@ impl Site {
 
 impl Session {
     /// Waits for a turn.
-    pub async fn open(runner: &Arc<Runner>, site: Site, job: &Arc<Job>) -> Result<Self, Error> {
-        let turn = runner.turn().await.ok_or(Error::Stopped(Step::Init))?;
+    pub async fn open(runner: &Arc<Runner>, mut site: Site, job: &Arc<Job>) -> Result<Self, Error> {
+        let program = runner.programs.choose(job.options.version.as_deref()).await?;
+        let turn = runner.turn(&site.uid, &job.requirements).await.ok_or(Error::Stopped(Step::Init))?;
+        site.earlier_secrets = job.still_secret(&site.earlier_secrets);
         let (shared, for_disk, owner, uid) = (runner.clone(), job.clone(), site.owner.clone(), site.uid.clone());
         let is_trusted = site.is_trusted;
         let (program, confinement, mut workdir, layout) = blocking(move || {
-            let (program, confinement) = shared.prepare(is_trusted)?;
+            let confinement = shared.confinement(&program, is_trusted)?;
             let made =
                 [shared.provider_cache(&owner), shared.keep(&owner)].iter().try_for_each(|path| make_private(path));
             let workdir = made.and_then(|()| {
@@ -135,6 +138,7 @@ impl Session {
             suspects,
             data: BTreeMap::new(),
             log: Vec::new(),
+            observer: Arc::default(),
             _turn: turn,
         })
     }
@@ -146,6 +150,10 @@ impl Session {
     /// All that tofu has said so far, masked.
     pub async fn log(&self) -> Result<String, Error> {
         Ok(truncate(&self.mask(self.log.join("\n")).await?, LONGEST_LOG))
+    }
+
+    pub fn live_log(&self) -> LiveLog {
+        LiveLog { observer: self.observer.clone(), secrets: self.secrets.clone() }
     }
 
     async fn with_masker<T: Send + 'static>(
@@ -175,6 +183,7 @@ impl Session {
             .args(args)
             .current_dir(&workdir.module)
             .envs(runner.environment(self.confinement.as_ref(), site.is_trusted));
+        command.envs(ssh_command(job).map(|ssh| ("GIT_SSH_COMMAND", ssh)));
         command.envs(&job.given.environment).envs(&job.given.credentials.environment);
         command.env("HOME", workdir.run.join("home")).env("TMPDIR", &workdir.temporary);
         command.env("TF_DATA_DIR", workdir.data()).env("TF_CLI_CONFIG_FILE", workdir.run.join("cli.tfrc"));
@@ -208,7 +217,8 @@ impl Session {
 
     /// With `is_data` it prints a document, and is not worth a place in the log unless it fails.
     async fn run(&mut self, step: Step, args: Vec<OsString>, is_data: bool) -> Result<Ran, Error> {
-        let limits = self.runner.limits(&self.site.uid, self.site.timeout);
+        let observer = Some(self.observer.clone());
+        let limits = process::Limits { observer, ..self.runner.limits(&self.site.uid, self.site.timeout) };
         if limits.stop.is_cancelled() && step != Step::State {
             return Err(Error::Stopped(step));
         }
@@ -290,4 +300,19 @@ fn cli_configuration(runner: &Runner, job: &Job) -> String {
         }
         None => own,
     }
+}
+
+/// ssh looks for its files in the home that the password file names, and not in `$HOME`.
+fn ssh_command(job: &Job) -> Option<String> {
+    let mut options = Vec::new();
+    for name in job.given.credentials.home_files.keys().filter_map(|path| path.strip_prefix(".ssh/")) {
+        let path = format!(r#""$HOME"/.ssh/'{}'"#, name.replace('\'', r"'\''"));
+        match name {
+            "config" => options.push(format!("-F {path}")),
+            "known_hosts" => options.push(format!("-o UserKnownHostsFile={path}")),
+            _ if name.ends_with(".pub") => {}
+            _ => options.push(format!("-i {path}")),
+        }
+    }
+    (!options.is_empty()).then(|| format!("ssh -o BatchMode=yes {}", options.join(" ")))
 }

@@ -1,6 +1,6 @@
 //! What moorline reads from a state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
@@ -26,6 +26,8 @@ pub struct Facts {
     /// The lock file that `init` has made, if Git has none.
     pub chosen_versions: Option<String>,
     pub(in crate::terraform) sensitive: Secrets,
+    /// By address, what each data source gave the last apply, until it is masked.
+    pub(in crate::terraform) stored_data: HashMap<String, Value>,
     /// The attributes of every resource, until it is masked.
     pub(in crate::terraform) attributes: Value,
 }
@@ -37,7 +39,14 @@ impl Facts {
         let mut facts = Self { exists: true, ..Self::default() };
         for (name, output) in state["outputs"].as_object().into_iter().flatten() {
             facts.sensitive.add_marked(&output["value"], &output["sensitive"]);
-            facts.outputs.insert(name.clone(), Output { value: output["value"].clone(), kind: output["type"].clone() });
+            facts.outputs.insert(
+                name.clone(),
+                Output {
+                    value: output["value"].clone(),
+                    kind: output["type"].clone(),
+                    is_public: output["sensitive"] != true,
+                },
+            );
         }
         for resource in items(&state["resources"]) {
             for instance in items(&resource["instances"]) {
@@ -48,6 +57,12 @@ impl Facts {
                 if resource["mode"] == "managed" {
                     facts.inventory.total += 1;
                     facts.inventory.entries.push(entry(resource, instance));
+                // A remote state's secrets are not marked.
+                } else if resource["type"] != "terraform_remote_state" {
+                    let (module, index) = module_and_index(resource, instance);
+                    let address =
+                        format!("{module}data.{}.{}{index}", text(resource, "/type"), text(resource, "/name"));
+                    facts.stored_data.insert(address, attributes.clone());
                 }
             }
         }
@@ -58,15 +73,25 @@ impl Facts {
 
     pub(in crate::terraform) fn mask(&mut self, masker: &Masker) {
         self.attributes.take();
+        self.stored_data.clear();
+        for output in self.outputs.values_mut() {
+            output.is_public &= masker.value(output.value.clone()) == output.value;
+        }
         for field in self.inventory.entries.iter_mut().flat_map(|entry| [&mut entry.name, &mut entry.id]) {
             *field = truncate(masker.value(field.as_str().into()).as_str().unwrap_or_default(), LONGEST_ENTRY_FIELD);
         }
     }
 }
 
-fn entry(resource: &Value, instance: &Value) -> InventoryEntry {
+/// What stands before and after the type and name in an instance's address.
+fn module_and_index(resource: &Value, instance: &Value) -> (String, String) {
     let module = resource["module"].as_str().map(|module| format!("{module}.")).unwrap_or_default();
     let index = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
+    (module, index)
+}
+
+fn entry(resource: &Value, instance: &Value) -> InventoryEntry {
+    let (module, index) = module_and_index(resource, instance);
     let id = ["arn", "id"].iter().find_map(|name| instance["attributes"][name].as_str());
     InventoryEntry {
         name: format!("{module}{}{index}", text(resource, "/name")),

@@ -16,6 +16,7 @@ mod repo;
 mod requests;
 pub mod services;
 pub mod stand_in;
+mod tofu_text;
 pub mod workloads;
 mod world;
 

@@ -9,11 +9,22 @@ use super::{
     Status, Value, World, eventually, json,
     manifests::{kustomization, with},
     run,
+    tofu_text::lines_without_counterpart,
 };
 
 /// The providers that `scripts/tools.sh` has installed. No test reaches a registry.
 pub fn mirror() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(".tools/run/plugins")
+}
+
+/// A file of the tools that only the tests of cloud providers need. `None` if they are not installed.
+pub fn cloud_tool(path: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(".tools/cloud").join(path);
+    if !path.exists() {
+        super::missing(&path.to_string_lossy());
+        return None;
+    }
+    Some(path)
 }
 
 /// Runs the directory of its own name, under `auto` unless `spec` says otherwise.
@@ -91,10 +102,15 @@ impl World {
         self.applied(&format!("tf/{name}"), &self.module(name, source, spec))
     }
 
-    /// Waits for a plan other than `not`, and returns its id.
+    /// Waits for a plan other than `not`, compares it with tofu's own, and returns its id.
     #[track_caller]
     pub fn new_plan(&self, what: &str, not: &str) -> String {
-        self.until(what, |tf| tf.reason() == "AwaitingApproval" && tf.pending() != not).pending()
+        let id = self.until(what, |tf| tf.reason() == "AwaitingApproval" && tf.pending() != not).pending();
+        if what.starts_with("tf/") {
+            let [theirs, ours] = [" -o tofu", ""].map(|form| self.moorline(&format!("diff {what}{form}")).ok());
+            assert_eq!(lines_without_counterpart(&theirs, &ours), [""; 0], "{theirs}\n{ours}");
+        }
+        id
     }
 
     /// Empty if the Secret or the key does not exist.

@@ -1,4 +1,4 @@
-//! A real Gitea, Alertmanager, Prometheus and Vault, on loopback.
+//! A real Gitea, Alertmanager, Prometheus and Vault, and a stand-in for AWS, on loopback.
 
 use std::{
     fs,
@@ -107,6 +107,17 @@ impl Service {
             until(post, |reply| reply.code < 300);
         }
         vault
+    }
+}
+
+impl Service {
+    /// It stands in for AWS.
+    pub fn moto(program: &Path, directory: &Path) -> Self {
+        Self::start(&directory.join("moto.log"), "/moto-api/", |port| {
+            let mut start = command(program);
+            start.args(["-H", "127.0.0.1", "-p", &port.to_string()]).env("AWS_EC2_METADATA_DISABLED", "true");
+            start
+        })
     }
 }
 

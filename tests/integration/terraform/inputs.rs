@@ -114,9 +114,14 @@ fn a_module_is_fetched_with_git_and_sees_the_workspace() {
     let world = World::new();
     let library = Repo::init(world.file("library"));
     library.write("main.tf", datum("name", "\"app-${terraform.workspace}\"")).commit();
+    let commit = library.git("rev-parse HEAD");
     let server = git_servers::HttpGit::start(world.directory.path(), false, &[]);
-    let source =
-        format!("module \"a\" {{\n source = \"git::{}/library\"\n}}\n{}", server.base, datum("a", "module.a.name"));
+    let source = format!(
+        "module \"a\" {{\n source = \"git::{}/library?ref={}\"\n}}\n{}",
+        server.base,
+        commit.trim(),
+        datum("a", "module.a.name")
+    );
     world.settled("m", &source, json!({"workspace": "blue", "writeOutputsToSecret": {"name": "out"}}));
     assert_eq!(world.key("out", "a"), "app-blue");
 

@@ -1,11 +1,15 @@
 //! The `Terraform` kind, with the real tofu and providers.
 
+mod approval;
+mod aws;
 mod confinement;
 mod drift;
 mod example;
 mod faults;
 mod gate;
 mod inputs;
+mod operating;
+mod plans;
 mod secrets;
 mod state;
 mod teardown;

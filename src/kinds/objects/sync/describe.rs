@@ -141,15 +141,12 @@ impl Session<'_> {
             }
         }
         Change {
-            object: id.clone(),
-            action: write.action,
             drift: inventory.is_applied(id) && inventory.records(desired),
             guard: loosens_gate.then_some(Guard::LoosensGate),
             note: (!notes.is_empty()).then(|| notes.join("; ")),
             fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),
             warnings: write.warnings.iter().map(|warning| truncate(&masker.scrub(warning), LONGEST_WARNING)).collect(),
-            digest,
-            timing: Timing::Now,
+            ..Change::new(id.clone(), write.action, digest)
         }
     }
 }

@@ -109,6 +109,21 @@ pub fn handed_over(live: &Value, sent: &Value, keep: &[String], role: impl Fn(&V
     Value::Array(rewritten)
 }
 
+/// Takes the fields that `target` lacks out of a field set. One that the server then defaults to the same value would keep its manager.
+pub fn disown_removed(set: &mut Value, live: &Value, target: &Value) {
+    let Some(steps) = set.as_object_mut() else { return };
+    steps.retain(|step, below| {
+        let [before, after] = [live, target].map(|side| match step.strip_prefix("f:") {
+            Some(name) => side.get(name),
+            None => Key::parse(step)?.find(Some(side)),
+        });
+        let (Some(before), Some(after)) = (before, after) else { return before.is_none() };
+        let had_members = !is_empty(below);
+        disown_removed(below, before, after);
+        !had_members || !is_empty(below)
+    });
+}
+
 /// The members of a field set that are wanted, given each one's pointer and whether Git declares it.
 fn select(
     set: &Value,

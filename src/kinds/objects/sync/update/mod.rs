@@ -168,7 +168,11 @@ impl Update<'_> {
         sweep.sweep(&mut object, &top, None);
         merge::merge(&mut object, self.sent, Some(&owners));
         let has_stale_defaults = defaults::reset(self.id, &mut object, &self.versions());
-        object["metadata"]["managedFields"] = managers::handed_over(self.live, self.sent, self.keep, role);
+        let mut managed = managers::handed_over(self.live, self.sent, self.keep, role);
+        for entry in managed.as_array_mut().into_iter().flatten().filter(|entry| !is_ours(entry)) {
+            managers::disown_removed(&mut entry["fieldsV1"], self.live, &object);
+        }
+        object["metadata"]["managedFields"] = managed;
         Target { object, owners, needs_update: sweep.needs_update || has_stale_defaults }
     }
 
