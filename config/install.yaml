@@ -14,7 +14,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: a363cbec4c7d3f3fb1febdc02207066e40b77485de1a7414f002fb1a016ab75b
+    moorline.dev/schema-digest: f48e3af4f4f735b3cf7a0cb0116cb25797b768f272db9bd8dbb1e072cf78bb30
     moorline.dev/version: "0.2.0"
   name: gitrepositories.moorline.dev
 spec:
@@ -102,6 +102,13 @@ spec:
                       description: Namespace of the dependency; by default this resource's own.
                       nullable: true
                       type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
                   required:
                   - name
                   type: object
@@ -113,10 +120,32 @@ spec:
                 nullable: true
                 type: string
               include:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: Files of other GitRepositories in this namespace, to be laid over this one's.
+                items:
+                  description: Files of another GitRepository.
+                  properties:
+                    fromPath:
+                      description: A directory or a file of it; by default all.
+                      type: string
+                    repository:
+                      description: The GitRepository.
+                      properties:
+                        name:
+                          description: Name of the object.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    toPath:
+                      description: Where that goes; by default a directory with the GitRepository's name.
+                      type: string
+                  required:
+                  - repository
+                  type: object
+                maxItems: 100
+                type: array
               interval:
                 default: 1m
                 description: How often to ask the remote for changes.
@@ -130,10 +159,19 @@ spec:
                 nullable: true
                 type: string
               proxySecretRef:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: >-
+                  A Secret with the `address` of an HTTP proxy, and perhaps its `username` and
+                  `password`.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               recurseSubmodules:
                 default: false
                 description: Include submodules.
@@ -513,7 +551,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: df26f2bd04c4547c82de3317b9cd7a6c0225acc42f19b951c061f9125e433723
+    moorline.dev/schema-digest: 2ec0b52be1a28194e89a496090a054109efbc50539b0ddefb54f57d522205c6c
     moorline.dev/version: "0.2.0"
   name: ocirepositories.moorline.dev
 spec:
@@ -611,6 +649,13 @@ spec:
                       description: Namespace of the dependency; by default this resource's own.
                       nullable: true
                       type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
                   required:
                   - name
                   type: object
@@ -623,7 +668,9 @@ spec:
                 type: string
               insecure:
                 default: false
-                description: Talk to a registry in plain HTTP.
+                description: >-
+                  Let a registry speak plain HTTP, or without `certSecretRef` have a certificate
+                  that cannot be verified.
                 type: boolean
               interval:
                 default: 1m
@@ -653,10 +700,19 @@ spec:
                 nullable: true
                 type: string
               proxySecretRef:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: >-
+                  A Secret with the `address` of an HTTP proxy, and perhaps its `username` and
+                  `password`.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               ref:
                 description: What to pull; by default the tag `latest`.
                 nullable: true
@@ -998,7 +1054,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 9c4428a423a206017254122c5d41e0c658f549327d911899db9a50e8c4d32a25
+    moorline.dev/schema-digest: cdc85e47e0f465ef28cdb9538c0dcfcd2b45e777e0dd2541596b742973d6682e
     moorline.dev/version: "0.2.0"
   name: helmrepositories.moorline.dev
 spec:
@@ -1098,13 +1154,22 @@ spec:
                       description: Namespace of the dependency; by default this resource's own.
                       nullable: true
                       type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
                   required:
                   - name
                   type: object
                 type: array
               insecure:
                 default: false
-                description: Talk to a registry in plain HTTP.
+                description: >-
+                  Let a registry speak plain HTTP, or without `certSecretRef` have a certificate
+                  that cannot be verified.
                 type: boolean
               interval:
                 default: 1m
@@ -1121,6 +1186,20 @@ spec:
                 - generic
                 nullable: true
                 type: string
+              proxySecretRef:
+                description: >-
+                  A Secret with the `address` of an HTTP proxy, and perhaps its `username` and
+                  `password`.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               retryInterval:
                 default: 15s
                 description: How long to wait after a failure.
@@ -1880,7 +1959,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: d6ca63d5f854b2a4713479110fdb42d310089e2cc7e737123c5f3766fafd3f2c
+    moorline.dev/schema-digest: c69a35098c4d062afd4782e1cdd26c5cc49b0219abef9f62fe7123bc1ce000f7
     moorline.dev/version: "0.2.0"
   name: kustomizations.moorline.dev
 spec:
@@ -1962,6 +2041,13 @@ spec:
                     description: Labels. They beat an object's own.
                     type: object
                 type: object
+              compatibility:
+                description: Whose rules hold where moorline's differ from Flux's.
+                enum:
+                - Flux
+                - Flux2.8
+                nullable: true
+                type: string
               components:
                 description: Directories of kustomize components, relative to `path`.
                 items:
@@ -2025,6 +2111,13 @@ spec:
                       type: string
                     namespace:
                       description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
                       nullable: true
                       type: string
                   required:
@@ -2162,7 +2255,9 @@ spec:
                 description: Leave out those of `components` that do not exist.
                 type: boolean
               images:
-                description: Images to replace. They beat the kustomization file's entries of the same name.
+                description: >-
+                  Images to replace. What they set beats the kustomization file's entry of the
+                  same name.
                 items:
                   description: Replaces a container image.
                   properties:
@@ -2601,6 +2696,11 @@ spec:
                 - Error
                 - Deleting
                 type: string
+              notCarried:
+                description: Flux's resources among its manifests that are not carried, and why, up to 100.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status describes.
@@ -2671,6 +2771,12 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              takeOver:
+                description: "While its objects are still marked as Flux's: what taking them over changes beyond labels, up to 100."
+                items:
+                  type: string
+                nullable: true
+                type: array
               waitingFor:
                 description: What it waits for, up to 32 entries.
                 items:
@@ -2727,7 +2833,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 80ce804bd2a1d896bd7191ae2ed8e7ea010e4eb091774fe8baab8521a2161de9
+    moorline.dev/schema-digest: dd7274e9ef531690137ce58600f93543f9325764965565836696b3cc35eb5d55
     moorline.dev/version: "0.2.0"
   name: helmreleases.moorline.dev
 spec:
@@ -2913,6 +3019,13 @@ spec:
                     description: Labels. They beat an object's own.
                     type: object
                 type: object
+              compatibility:
+                description: Whose rules hold where moorline's differ from Flux's.
+                enum:
+                - Flux
+                - Flux2.8
+                nullable: true
+                type: string
               dependsOn:
                 description: Resources that must be ready before new desired state is applied.
                 items:
@@ -2929,6 +3042,13 @@ spec:
                       type: string
                     namespace:
                       description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
                       nullable: true
                       type: string
                   required:
@@ -3066,10 +3186,10 @@ spec:
                     description: Do not check the values against the chart's schema.
                     type: boolean
                   disableTakeOwnership:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      Refuse an object that exists and is not this release's, in place of taking it
+                      over.
+                    type: boolean
                   disableWait:
                     default: false
                     description: Do not wait for the objects to be healthy.
@@ -3084,10 +3204,9 @@ spec:
                     description: What follows a failed hook or failed health.
                     properties:
                       ignoreTestFailures:
-                        description: Not supported. Setting it is refused.
-                        enum:
-                        - (not supported by this version of moorline)
-                        x-kubernetes-preserve-unknown-fields: true
+                        description: A test that fails is only a warning. By default as `test.ignoreFailures`.
+                        nullable: true
+                        type: boolean
                       remediateLastFailure:
                         description: >-
                           Undo the release once no try is left. By default only an upgrade with retries
@@ -3382,15 +3501,26 @@ spec:
                     description: Run them as the last hooks of each install and upgrade.
                     type: boolean
                   filters:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: Which tests to run; by default all.
+                    items:
+                      description: A test to run, or to leave out.
+                      properties:
+                        exclude:
+                          default: false
+                          description: Leave it out.
+                          type: boolean
+                        name:
+                          description: The name of its object.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   ignoreFailures:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: A test that fails is only a warning.
+                    type: boolean
                   timeout:
                     description: If it is longer than `spec.timeout`, it takes the place of that, for every step.
                     nullable: true
@@ -3470,10 +3600,10 @@ spec:
                     description: Do not check the values against the chart's schema.
                     type: boolean
                   disableTakeOwnership:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      Refuse an object that exists and is not this release's, in place of taking it
+                      over.
+                    type: boolean
                   disableWait:
                     default: false
                     description: Do not wait for the objects to be healthy.
@@ -3499,10 +3629,9 @@ spec:
                     description: What follows a failed hook or failed health.
                     properties:
                       ignoreTestFailures:
-                        description: Not supported. Setting it is refused.
-                        enum:
-                        - (not supported by this version of moorline)
-                        x-kubernetes-preserve-unknown-fields: true
+                        description: A test that fails is only a warning. By default as `test.ignoreFailures`.
+                        nullable: true
+                        type: boolean
                       remediateLastFailure:
                         description: >-
                           Undo the release once no try is left. By default only an upgrade with retries
@@ -3815,6 +3944,11 @@ spec:
                 - Error
                 - Deleting
                 type: string
+              notCarried:
+                description: Flux's resources among its manifests that are not carried, and why, up to 100.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status describes.
@@ -3885,6 +4019,12 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              takeOver:
+                description: "While its objects are still marked as Flux's: what taking them over changes beyond labels, up to 100."
+                items:
+                  type: string
+                nullable: true
+                type: array
               waitingFor:
                 description: What it waits for, up to 32 entries.
                 items:
@@ -3941,7 +4081,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 8ce33708ed09612bb9b296493518b6949cc4f887bbb5948ed0d5dfe01d5920f6
+    moorline.dev/schema-digest: 3d2326b35695d75be757dcb23987f9b9e3b974b77c429b464295c02668f17b0d
     moorline.dev/version: "0.2.0"
   name: terraforms.moorline.dev
 spec:
@@ -4121,6 +4261,13 @@ spec:
                       type: string
                     namespace:
                       description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
                       nullable: true
                       type: string
                   required:
@@ -5180,7 +5327,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 47994a1f99ec87fb1bb0a74ea75aaab372369ea5d4cae068d31b14c54293f597
+    moorline.dev/schema-digest: dec703285d4652d16267a14f4eaeb2fbb09925a4ff30eaba6200da1952089f12
     moorline.dev/version: "0.2.0"
   name: managedworkloads.moorline.dev
 spec:
@@ -5286,6 +5433,13 @@ spec:
                       type: string
                     namespace:
                       description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
                       nullable: true
                       type: string
                   required:
@@ -6275,7 +6429,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 92123fb4ddc90b8a3734b3c38fb66b22b05c015477842407c81e3fcf2c127b10
+    moorline.dev/schema-digest: a18610c29bd207d5647bb686343896030c76d3f98576a51f4f7ab0d947692092
     moorline.dev/version: "0.2.0"
   name: receivers.moorline.dev
 spec:
@@ -6355,10 +6509,10 @@ spec:
                       description: Kind of the resource.
                       type: string
                     matchLabels:
-                      description: Not supported. Setting it is refused.
-                      enum:
-                      - (not supported by this version of moorline)
-                      x-kubernetes-preserve-unknown-fields: true
+                      additionalProperties:
+                        type: string
+                      description: Labels that the resource must all have.
+                      type: object
                     name:
                       description: Name of the resource, or `*` for all.
                       maxLength: 63
@@ -6652,7 +6806,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: a3edd7186d9d3ab27931616a30585dd9fbcac05902df255f310f2585cbf10707
+    moorline.dev/schema-digest: deda05e35850d17564768d1a7da7b7ad75493ee0f93208d18254051cb3ca70cc
     moorline.dev/version: "0.2.0"
   name: notifiers.moorline.dev
 spec:
@@ -6769,10 +6923,19 @@ spec:
                 - (not supported by this version of moorline)
                 x-kubernetes-preserve-unknown-fields: true
               proxySecretRef:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: >-
+                  A Secret with the `address` of an HTTP proxy, and perhaps its `username` and
+                  `password`.
+                nullable: true
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               resources:
                 description: The resources to report on; by default all in this namespace.
                 items:
@@ -6782,10 +6945,10 @@ spec:
                       description: Kind of the resource, or `*` for all.
                       type: string
                     matchLabels:
-                      description: Not supported. Setting it is refused.
-                      enum:
-                      - (not supported by this version of moorline)
-                      x-kubernetes-preserve-unknown-fields: true
+                      additionalProperties:
+                        type: string
+                      description: Labels that the resource must all have.
+                      type: object
                     name:
                       description: Name of the resource, or `*` for all.
                       maxLength: 63
@@ -6811,7 +6974,9 @@ spec:
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
               secretRef:
-                description: A Secret with `address`, `token` and `ca.crt`, as far as they are needed.
+                description: >-
+                  A Secret with `address`, `token`, `username` and `password`, `headers`, `proxy`
+                  and `ca.crt`, as far as they are needed.
                 nullable: true
                 properties:
                   name:

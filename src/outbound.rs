@@ -11,6 +11,8 @@ use sha2::Sha256;
 use url::Url;
 
 use crate::process::blocking;
+use reqwest::{ClientBuilder, Proxy};
+use std::collections::BTreeMap;
 
 const LONGEST_REPLY: usize = 1 << 20;
 
@@ -21,12 +23,43 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
 
 /// `authority` is PEM, and is trusted beside the system's. A redirect is not followed: it could lead a token astray.
 pub async fn client(authority: Option<String>, timeout: Duration) -> Result<Client, String> {
+    client_by(None, authority, timeout).await
+}
+
+/// From the keys of a Secret that `proxySecretRef` names. It may hold a password.
+pub fn proxy_in(keys: &BTreeMap<String, String>) -> Result<Url, String> {
+    let mut url =
+        parse_url(keys.get("address").ok_or("has no address")?).map_err(|why| format!("has an address that {why}"))?;
+    if let Some(user) = keys.get("username") {
+        let signed = url.set_username(user).and_then(|()| url.set_password(keys.get("password").map(String::as_str)));
+        signed.map_err(|()| "has an address without a host")?;
+    }
+    Ok(url)
+}
+
+/// Whether a server answers in TLS, whatever its certificate. Nothing but a `HEAD` of `url` is sent.
+pub async fn speaks_tls(url: String, proxy: Option<Url>) -> bool {
+    let build = move || {
+        let builder = Client::builder().tls_danger_accept_invalid_certs(true).redirect(redirect::Policy::none());
+        with_proxy(builder, proxy).ok()?.timeout(Duration::from_secs(10)).build().ok()
+    };
+    let Some(client) = blocking(build).await else { return false };
+    client.head(url).send().await.is_ok()
+}
+
+fn with_proxy(builder: ClientBuilder, proxy: Option<Url>) -> Result<ClientBuilder, String> {
+    let Some(proxy) = proxy else { return Ok(builder) };
+    Ok(builder.proxy(Proxy::all(proxy).map_err(|_| "the proxy's address cannot be used")?))
+}
+
+pub async fn client_by(proxy: Option<Url>, authority: Option<String>, timeout: Duration) -> Result<Client, String> {
     blocking(move || {
         let certificates = authority.map(|pem| {
             let bundle = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|bundle| !bundle.is_empty());
             bundle.ok_or("ca.crt is not a PEM certificate")
         });
-        let builder = Client::builder().tls_certs_merge(certificates.transpose()?.unwrap_or_default());
+        let builder =
+            with_proxy(Client::builder(), proxy)?.tls_certs_merge(certificates.transpose()?.unwrap_or_default());
         let builder = builder.user_agent(concat!("moorline/", env!("CARGO_PKG_VERSION")));
         builder.redirect(redirect::Policy::none()).timeout(timeout).build().map_err(cause)
     })

@@ -25,6 +25,7 @@ pub struct SourceRef {
 /// A moorline resource that must be ready before new desired state is applied.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
+#[serde(rename_all = "camelCase")]
 pub struct Dependency {
     /// Kind of the dependency; by default this resource's own.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,6 +36,11 @@ pub struct Dependency {
     /// Namespace of the dependency; by default this resource's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+    /// annotations, the `spec` and the `status` of the two resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 4096))]
+    pub ready_expr: Option<String>,
 }
 
 /// An object in the same namespace.
@@ -153,4 +159,15 @@ pub(super) const fn seconds<const N: u64>() -> GoDuration {
 
 pub(super) const fn yes() -> bool {
     true
+}
+
+/// Whose rules hold where moorline's differ from Flux's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Compatibility {
+    /// Those of Flux 2.9.
+    Flux,
+    /// Those of Flux 2.8 and older, which leave a variable without a value empty.
+    #[serde(rename = "Flux2.8")]
+    OlderFlux,
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::crd::{EXTERNAL_ARTIFACT, HELM_RELEASE, TERRAFORM};
+use super::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, HELM_RELEASE, TERRAFORM};
 use super::{
-    AccessFrom, ApprovalMode, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, ObjectId, SourceRef,
-    state_secret,
+    AccessFrom, ApprovalMode, Compatibility, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, ObjectId,
+    SourceRef, state_secret,
 };
 
 /// The spec fields that mean the same on every kind. Reading them never fails, so that a resource with a bad spec
@@ -23,6 +23,9 @@ pub struct Common {
     /// For a source, those that it is made of.
     pub upstreams: Vec<ObjectId>,
     pub depends_on: Vec<ObjectId>,
+    /// For each of `depends_on`, its `readyExpr`.
+    pub ready_exprs: Vec<Option<String>>,
+    pub compatibility: Option<Compatibility>,
     pub gate: GatePolicy,
     /// The plan that `spec.approvePlan` names.
     pub approved_plan: Option<String>,
@@ -46,6 +49,8 @@ impl Common {
             suspend: spec["suspend"] == true,
             source: source(id, &spec["sourceRef"]),
             upstreams: Vec::new(),
+            ready_exprs: dependencies.iter().map(|on| on.ready_expr.clone().filter(|expr| !expr.is_empty())).collect(),
+            compatibility: field(&spec["compatibility"]),
             depends_on: dependencies.into_iter().map(|on| reference(id, on.kind, on.namespace, &on.name)).collect(),
             approved_plan: field(&spec["approvePlan"]).filter(|_| gate.mode == ApprovalMode::Manual),
             gate,
@@ -72,6 +77,10 @@ impl Common {
             if spec["disableDriftDetection"] == true {
                 self.drift = DriftMode::Disabled;
             }
+        } else if id.kind == GIT_REPOSITORY.kind {
+            let names =
+                spec["include"].as_array().into_iter().flatten().filter_map(|one| one["repository"]["name"].as_str());
+            self.upstreams = names.map(|name| reference(id, None, None, name)).collect();
         } else if id.kind == EXTERNAL_ARTIFACT.kind {
             let sources = spec["sources"].as_array().into_iter().flatten();
             self.upstreams = sources.filter_map(|written| source(id, written)).collect();

@@ -52,7 +52,7 @@ pub const GIT_REPOSITORY: KindInfo = KindInfo {
     status: &["artifact"],
     generate: || json!(GitRepository::crd()),
     with_defaults: with_defaults::<super::GitRepositorySpec>,
-    refused: &["include", "proxySecretRef"],
+    refused: &[],
 };
 
 pub const OCI_REPOSITORY: KindInfo = KindInfo {
@@ -64,7 +64,7 @@ pub const OCI_REPOSITORY: KindInfo = KindInfo {
     status: &["artifact"],
     generate: || json!(OciRepository::crd()),
     with_defaults: with_defaults::<super::OciRepositorySpec>,
-    refused: &["proxySecretRef", "verify"],
+    refused: &["verify"],
 };
 
 pub const HELM_REPOSITORY: KindInfo = KindInfo {
@@ -97,7 +97,7 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
     short_name: "ks",
     role: Role::Gated,
     applies_objects: true,
-    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "skipped"],
+    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "skipped", "takeOver", "notCarried"],
     generate: || json!(Kustomization::crd()),
     with_defaults: with_defaults::<super::KustomizationSpec>,
     refused: &["decryption.serviceAccountName", "kubeConfig.configMapRef"],
@@ -109,15 +109,22 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
     short_name: "hr",
     role: Role::Gated,
     applies_objects: true,
-    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "rollback", "chart", "skipped"],
+    status: &[
+        "plan",
+        "lastAppliedRevision",
+        "lastAttemptedRevision",
+        "rollback",
+        "chart",
+        "skipped",
+        "takeOver",
+        "notCarried",
+    ],
     generate: || json!(HelmRelease::crd()),
     with_defaults: with_defaults::<super::HelmReleaseSpec>,
     refused: &[
         "chart.metadata",
         "chart.spec.verify",
         "install.disableOpenAPIValidation",
-        "install.disableTakeOwnership",
-        "install.remediation.ignoreTestFailures",
         "install.replace",
         "install.serverSideApply",
         "install.skipCRDs",
@@ -128,16 +135,12 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
         "rollback.cleanupOnFail",
         "rollback.recreate",
         "rollback.serverSideApply",
-        "test.filters",
-        "test.ignoreFailures",
         "uninstall.deletionPropagation",
         "uninstall.disableWait",
         "uninstall.keepHistory",
         "upgrade.cleanupOnFail",
         "upgrade.disableOpenAPIValidation",
-        "upgrade.disableTakeOwnership",
         "upgrade.preserveValues",
-        "upgrade.remediation.ignoreTestFailures",
         "upgrade.serverSideApply",
         "waitStrategy",
     ],
@@ -216,7 +219,7 @@ pub const RECEIVER: KindInfo = KindInfo {
     status: &[],
     generate: || json!(Receiver::crd()),
     with_defaults: with_defaults::<super::ReceiverSpec>,
-    refused: &["oidcProviders", "resourceFilter", "resources.matchLabels"],
+    refused: &["oidcProviders", "resourceFilter"],
 };
 
 pub const NOTIFIER: KindInfo = KindInfo {
@@ -236,8 +239,6 @@ pub const NOTIFIER: KindInfo = KindInfo {
         "eventSources",
         "inclusionList",
         "proxy",
-        "proxySecretRef",
-        "resources.matchLabels",
         "username",
     ],
 };

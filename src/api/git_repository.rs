@@ -32,6 +32,13 @@ pub struct GitRepositorySpec {
     /// `githubAppInstallationID` or `githubAppInstallationOwner`; for an Enterprise Server, `githubAppBaseURL`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<GitProvider>,
+    /// A Secret with the `address` of an HTTP proxy, and perhaps its `username` and `password`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy_secret_ref: Option<LocalRef>,
+    /// Files of other GitRepositories in this namespace, to be laid over this one's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub include: Vec<GitInclude>,
     /// Accept a revision only if a trusted key has signed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<GitVerification>,
@@ -67,6 +74,21 @@ pub struct GitRepositorySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
     pub service_account_name: Option<String>,
+}
+
+/// Files of another GitRepository.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GitInclude {
+    /// The GitRepository.
+    pub repository: LocalRef,
+    /// A directory or a file of it; by default all.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub from_path: String,
+    /// Where that goes; by default a directory with the GitRepository's name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub to_path: String,
 }
 
 /// A revision to check out. The first that is set counts: `commit`, `name`, `semver`, `tag`, `branch`.

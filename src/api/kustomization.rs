@@ -69,7 +69,7 @@ pub struct KustomizationSpec {
     /// Patches, applied after the kustomization file's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<Patch>,
-    /// Images to replace. They beat the kustomization file's entries of the same name.
+    /// Images to replace. What they set beats the kustomization file's entry of the same name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     /// Directories of kustomize components, relative to `path`.
@@ -90,6 +90,9 @@ pub struct KustomizationSpec {
     /// When to go back to the last healthy render.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Rollback>,
+    /// Read files and variables exactly as Flux does. `--flux` and `moorline migrate` set it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compatibility: Option<super::Compatibility>,
     /// Values for the `${name}` in the manifests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub post_build: Option<PostBuild>,

@@ -24,21 +24,21 @@ mod waiting;
 pub mod workload;
 
 pub use common::{
-    Dependency, DriftDetection, DriftMode, InputKind, KubeConfig, KubeConfigSecret, LocalRef, SourceRef, Window,
-    WindowKind,
+    Compatibility, Dependency, DriftDetection, DriftMode, InputKind, KubeConfig, KubeConfigSecret, LocalRef, SourceRef,
+    Window, WindowKind,
 };
 pub(crate) use common_spec::Common;
 pub use duration::{Delay, GoDuration, InvalidDuration};
 pub use external_artifact::{AliasedSource, CopyOperation, CopyStrategy, ExternalArtifact, ExternalArtifactSpec};
 pub(crate) use gate::{ApprovalMode, GatePolicy};
 pub use git_repository::{
-    AccessFrom, GitProvider, GitRef, GitRepository, GitRepositorySpec, GitVerification, NamespaceSelector,
+    AccessFrom, GitInclude, GitProvider, GitRef, GitRepository, GitRepositorySpec, GitVerification, NamespaceSelector,
     VerificationMode,
 };
 pub use helm_release::{
     ActionStrategy, ActionStrategyName, ChartRef, ChartSource, ChartSpec, ChartTemplate, CrdPolicy, HelmAction,
     HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, HelmTest, Install,
-    KustomizeChanges, PostRenderer, ReconcileStrategy, Remedy, Uninstall, Upgrade, ValuesFrom,
+    KustomizeChanges, PostRenderer, ReconcileStrategy, Remedy, TestFilter, Uninstall, Upgrade, ValuesFrom,
 };
 pub use kind_status::helm_release::ChartStatus;
 pub use kind_status::terraform::{Inventory, InventoryEntry, LockStatus};

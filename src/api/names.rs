@@ -33,6 +33,8 @@ pub mod annotation {
     pub const DELIVERIES: &str = "moorline.dev/deliveries";
     pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
+    /// On one of Flux's resources: `moorline handover` has suspended it.
+    pub const HANDED_OVER: &str = "moorline.dev/handed-over";
     /// The id of a lock on a module's state, to be released.
     pub const UNLOCK: &str = "moorline.dev/unlock";
     /// Any new first line, and then on a line each, the addresses that a module's next plan is to replace.

@@ -23,9 +23,12 @@ pub struct NotifierSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048))]
     pub address: Option<String>,
-    /// A Secret with `address`, `token` and `ca.crt`, as far as they are needed.
+    /// A Secret with `address`, `token`, `username` and `password`, `headers`, `proxy` and `ca.crt`, as far as they are needed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<LocalRef>,
+    /// A Secret with the `address` of an HTTP proxy, and perhaps its `username` and `password`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy_secret_ref: Option<LocalRef>,
     /// The resources to report on; by default all in this namespace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
@@ -105,7 +108,11 @@ pub enum Severity {
 /// Resources to report on.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
+#[serde(rename_all = "camelCase")]
 pub struct Subject {
+    /// Labels that the resource must all have.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub match_labels: std::collections::BTreeMap<String, String>,
     /// Kind of the resource, or `*` for all.
     pub kind: String,
     /// Name of the resource, or `*` for all.

@@ -68,6 +68,21 @@ pub fn flux_owners(live: &Value) -> Vec<ObjectId> {
     [&KUSTOMIZATION, &HELM_RELEASE].into_iter().filter_map(named).collect()
 }
 
+/// Whether one of the peers' resources is live and writes nothing.
+pub fn is_at_rest(live: &Value) -> bool {
+    ["suspend", "planOnly", "dryRun"].iter().any(|switch| live["spec"][switch] == true)
+}
+
+/// An entry of a Flux Kustomization's `status.inventory`, with its `apiVersion`.
+pub fn inventory_entry(entry: &Value) -> Option<(ObjectId, String)> {
+    let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
+    let (rest, kind) = rest.rsplit_once('_')?;
+    let (name, group) = rest.rsplit_once('_')?;
+    let name = if group == "rbac.authorization.k8s.io" { name.replace("__", ":") } else { name.to_owned() };
+    let api_version = format!("{group}/{}", entry["v"].as_str()?).trim_start_matches('/').to_owned();
+    Some((ObjectId::new(group, kind, namespace, &name), api_version))
+}
+
 /// The moorline resource that takes the place of a peer's, or the other way round.
 pub fn counterpart(id: &ObjectId) -> Option<ObjectId> {
     if id.is_resource() {
@@ -78,6 +93,17 @@ pub fn counterpart(id: &ObjectId) -> Option<ObjectId> {
 }
 
 impl Peer {
+    /// Whether its fields are known in this version. A later one may give them other meanings.
+    pub fn knows(&self, api_version: &str) -> bool {
+        let older: &[&str] = match self.group {
+            HELM => &["v2beta1", "v2beta2"],
+            SOURCE | KUSTOMIZE | NOTIFICATION => &["v1beta1", "v1beta2"],
+            _ if self.kind == crd::TERRAFORM.kind => &["v1alpha1"],
+            _ => &[],
+        };
+        api_version.split_once('/').is_some_and(|(_, version)| version == self.version || older.contains(&version))
+    }
+
     pub fn api_version(&self) -> String {
         format!("{}/{}", self.group, self.version)
     }

@@ -66,7 +66,11 @@ pub enum ReceiverType {
 /// One resource, or all of a kind.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
+#[serde(rename_all = "camelCase")]
 pub struct Target {
+    /// Labels that the resource must all have.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub match_labels: std::collections::BTreeMap<String, String>,
     /// Kind of the resource.
     pub kind: String,
     /// Name of the resource, or `*` for all.

@@ -74,7 +74,10 @@ pub struct Login {
     /// A Secret whose `ca.crt` is trusted beside the system's authorities.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cert_secret_ref: Option<LocalRef>,
-    /// Talk to a registry in plain HTTP.
+    /// A Secret with the `address` of an HTTP proxy, and perhaps its `username` and `password`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy_secret_ref: Option<LocalRef>,
+    /// Let a registry speak plain HTTP, or without `certSecretRef` have a certificate that cannot be verified.
     #[serde(default)]
     pub insecure: bool,
     /// Where credentials come from. Cloud identities are not supported.

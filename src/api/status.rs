@@ -34,6 +34,12 @@ pub struct Status {
     /// The objects that differ from Git and are left so by `moorline.dev/reconcile: disabled`, up to 100.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
+    /// While its objects are still marked as Flux's: what taking them over changes beyond labels, up to 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub take_over: Option<Vec<String>>,
+    /// Flux's resources among its manifests that are not carried, and why, up to 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_carried: Vec<String>,
     /// Which timer runs. A change to any input wakes the resource sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue: Option<Requeue>,

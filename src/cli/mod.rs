@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod diff;
 mod forecast;
+mod handover;
 mod inspect;
 mod install;
 mod local_files;
@@ -124,6 +125,11 @@ enum Command {
     /// Ask for a plan that replaces some of a module's resources. It passes the gate like any other
     #[command(after_help = "Example:\n  moorline replace tf/network 'aws_instance.bastion[0]'")]
     Replace(steer::Replace),
+    /// Switch from Flux: show what would change, suspend its resources, and wait until moorline has taken over
+    #[command(
+        after_help = "Examples:\n  moorline handover --dry-run\n  moorline handover apps\n  moorline handover --back"
+    )]
+    Handover(handover::Flags),
     /// Release the lock that is in the way of a module. Make sure first that its holder is dead
     #[command(after_help = "Example:\n  moorline unlock tf/network 6e1bd3f0-5a1c-4c0e-9f43-0d2f8a77b1c9")]
     Unlock(steer::Unlock),
@@ -245,6 +251,7 @@ fn execute(command: Command) -> Result {
         }
         Command::Why(named) => block_on(why::why(&named)),
         Command::Diff(flags) => block_on(diff::diff(&flags)),
+        Command::Handover(flags) => block_on(handover::handover(&flags)),
         Command::Logs(flags) => block_on(logs::logs(&flags)),
         Command::Replace(request) => block_on(steer::replace(&request)),
         Command::Unlock(request) => block_on(steer::unlock(&request)),

@@ -30,7 +30,8 @@ pub fn render(Flags { path, output, build }: &Flags) -> Result {
     let Rendered { mut manifests, mut problems, skipped, .. } =
         rendered.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     if build.dialect() == Dialect::Flux {
-        let findings = flux::adapt(&mut manifests, Dialect::Flux, |one| one.id.namespace.clone(), &BTreeSet::new());
+        let setting = flux::Setting { dialect: Dialect::Flux, automated: &BTreeSet::new(), inherited: None };
+        let findings = flux::adapt(&mut manifests, &setting, |one| one.id.namespace.clone());
         problems.extend(findings.gaps.iter().map(Finding::as_problem));
     }
     local_files::tell_skipped(&skipped);

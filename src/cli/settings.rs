@@ -255,6 +255,7 @@ impl Flags {
         ];
         let chosen = chosen.into_iter().flatten().collect();
         let import = on(self.flux).then(|| Import { approve: approve.clone(), observes: on(self.observe), chosen });
+        let chosen_bounds = import.as_ref().map(|import| import.chosen.clone());
         let root = match self.repo {
             Some(repo) => Some(Root { url: repository_url(&repo)?, branch, path, secret, approve, service_account }),
             None if branch
@@ -329,6 +330,7 @@ impl Flags {
                 shard: self.shard,
                 default_service_account: self.default_service_account,
                 trusted_namespaces,
+                chosen_bounds,
                 trusts_all_namespaces: on(self.trust_all_namespaces.or(self.local)),
                 allow_cross_namespace_refs: on(self.allow_cross_namespace_refs.or(self.flux)),
             },

@@ -16,7 +16,7 @@ use crate::api::names::{GROUP, HOME_NAMESPACE, ROOT};
 use crate::api::peers::{FLUX_SYSTEM, KUSTOMIZE};
 use crate::api::{Common, ExternalArtifactSpec, KustomizationSpec, ObjectId, SubstituteStrategy};
 use crate::cluster::text;
-use crate::flux::{self, Dialect, Findings};
+use crate::flux::{self, Dialect, Findings, Setting};
 use crate::kinds::objects::sync::DesiredSet;
 use crate::process::{Sandbox, in_parallel};
 use crate::render::{
@@ -60,8 +60,11 @@ pub struct Site {
     pub foreign: Vec<Object>,
     /// What is read by Kustomizations that stay Flux's, or that apply to another cluster.
     pub files_of_flux: HashSet<String>,
-    /// Those that its Kustomizations read.
-    files: HashSet<String>,
+    /// Those that its Kustomizations read, and its entries.
+    pub files: HashSet<String>,
+    /// The `path` of each of its Kustomizations.
+    directories: BTreeSet<String>,
+    pub warnings: Vec<Problem>,
 }
 
 #[derive(Default)]
@@ -109,6 +112,10 @@ pub struct Surveyor<'a> {
     artifacts: Vec<Object>,
     /// The URL of each GitRepository.
     urls: BTreeMap<ObjectId, String>,
+    /// The GitRepositories that include others.
+    joined: BTreeSet<ObjectId>,
+    /// Those that follow a branch other than the usual ones, which may have quite other files.
+    on_side_branch: BTreeSet<ObjectId>,
 }
 
 fn directory_of(path: &str) -> &str {
@@ -138,12 +145,29 @@ fn name_of(url: &str) -> &str {
 
 impl<'a> Surveyor<'a> {
     pub fn new(tree: &'a dyn Tree, remotes: Vec<String>, sandbox: &'a Sandbox, dialect: Dialect) -> Self {
-        Self { tree, sandbox, dialect, remotes, builds: HashMap::new(), artifacts: Vec::new(), urls: BTreeMap::new() }
+        Self {
+            tree,
+            sandbox,
+            dialect,
+            remotes,
+            builds: HashMap::new(),
+            artifacts: Vec::new(),
+            urls: BTreeMap::new(),
+            joined: BTreeSet::new(),
+            on_side_branch: BTreeSet::new(),
+        }
     }
 
-    fn adapt(&self, built: &mut Built, owner: Option<&ObjectId>, target: Option<&str>) {
+    fn adapt(&self, built: &mut Built, applier: Option<(&ObjectId, &KustomizationSpec)>) {
+        let (owner, spec) = applier.unzip();
+        let target = spec.and_then(|spec| spec.target_namespace.as_deref());
+        let setting = Setting {
+            dialect: self.dialect,
+            automated: &BTreeSet::new(),
+            inherited: spec.and_then(|spec| spec.compatibility),
+        };
         let namespace_of = |manifest: &Manifest| namespace_of(&manifest.id, GROUP, owner, target).to_owned();
-        built.findings = flux::adapt(&mut built.rendered.manifests, self.dialect, namespace_of, &BTreeSet::new());
+        built.findings = flux::adapt(&mut built.rendered.manifests, &setting, namespace_of);
     }
 
     /// A file or a kustomization by itself, with no word on what its variables and keys will be.
@@ -152,7 +176,7 @@ impl<'a> Surveyor<'a> {
     }
 
     fn as_unit(&self, mut built: Built) -> Built {
-        self.adapt(&mut built, None, None);
+        self.adapt(&mut built, None);
         // An Alert's Provider may be in the file beside it.
         built.findings.retain(|finding| finding.remark.field != "spec.providerRef");
         built
@@ -174,8 +198,9 @@ impl<'a> Surveyor<'a> {
             _ if source.kind == OCI_REPOSITORY.kind && is_given(source) => {
                 !path.trim_matches(['.', '/']).is_empty() && self.exists(path)
             }
-            _ if source.kind != GIT_REPOSITORY.kind || path.contains("${") => false,
+            _ if source.kind != GIT_REPOSITORY.kind || path.contains("${") || self.joined.contains(source) => false,
             _ if is_given(source) => true,
+            _ if self.on_side_branch.contains(source) && !self.exists(path) => false,
             Some(url) if !self.remotes.is_empty() => self.remotes.iter().any(|remote| name_of(remote) == name_of(url)),
             Some(_) if self.urls.len() == 1 && !self.exists(path) => true,
             _ => self.exists(path) && !path.trim_matches(['.', '/']).is_empty(),
@@ -208,7 +233,7 @@ impl<'a> Surveyor<'a> {
                 *problem = applier.manifest.problem(format!("spec.path {}: {}", spec.path, problem.cause));
             }
             if spec.kube_config.is_none() {
-                self.adapt(&mut built, Some(&applier.id), spec.target_namespace.as_deref());
+                self.adapt(&mut built, Some((&applier.id, &spec)));
             }
             self.note_sources(&built.rendered, Some(&applier.id), spec.target_namespace.as_deref());
             self.builds.insert(key, Rc::new(built));
@@ -218,7 +243,7 @@ impl<'a> Surveyor<'a> {
 
     fn build_anew(&self, spec: &KustomizationSpec, artifact: Option<&Object>) -> io::Result<Built> {
         let variables = spec.post_build.as_ref().and_then(|post| {
-            let mut variables = Variables::default();
+            let mut variables = Variables::new(spec.compatibility);
             variables.is_partial = !post.substitute_from.is_empty();
             post.substitute.iter().for_each(|(name, value)| variables.set(name, value, false));
             (!variables.is_empty() || post.substitute_strategy == SubstituteStrategy::Always).then_some(variables)
@@ -243,6 +268,12 @@ impl<'a> Surveyor<'a> {
         let artifacts = rendered.manifests.iter().filter(|manifest| manifest.id.is(GROUP, EXTERNAL_ARTIFACT.kind));
         self.artifacts.extend(artifacts.map(|artifact| placed(artifact, owner, target)));
         let sources = rendered.manifests.iter().filter(|manifest| manifest.id.is(GROUP, GIT_REPOSITORY.kind));
+        let joined = sources.clone().filter(|source| source.value()["spec"]["include"].get(0).is_some());
+        self.joined.extend(joined.map(|source| placed(source, owner, target).id));
+        let aside = sources
+            .clone()
+            .filter(|source| !["", "main", "master"].contains(&text(&source.value(), "/spec/ref/branch")));
+        self.on_side_branch.extend(aside.map(|source| placed(source, owner, target).id));
         self.urls.extend(
             sources.map(|source| (placed(source, owner, target).id, text(&source.value(), "/spec/url").to_owned())),
         );
@@ -273,6 +304,8 @@ impl<'a> Surveyor<'a> {
             site.objects.extend(objects);
             site.problems.extend_from_slice(&built.rendered.problems);
             site.skipped.extend_from_slice(&built.rendered.skipped);
+            site.warnings.extend_from_slice(&built.rendered.warnings);
+            site.directories.extend(resolve(self.tree, &spec.path)?.filter(|path| !path.is_empty()));
             site.files.extend(built.files.iter().cloned());
         }
         Ok(())
@@ -303,23 +336,31 @@ impl<'a> Surveyor<'a> {
     }
 
     pub fn sites(&mut self, inside: &str) -> io::Result<Vec<Site>> {
-        let (mut units, mut findings_in) = (Vec::new(), HashMap::new());
+        let (mut units, mut findings_in, mut files_in) = (Vec::new(), HashMap::new(), HashMap::new());
         let paths = render::units(self.tree, inside)?;
         let (tree, sandbox) = (self.tree, self.sandbox);
         let built =
             in_parallel(&paths, |(path, _)| Built::of(tree, sandbox, &Recipe::plain(path), None, Keys::Elsewhere));
         for ((path, is_left_out), built) in paths.into_iter().zip(built) {
-            let Built { rendered, findings, .. } = self.as_unit(built?);
+            let Built { rendered, findings, files } = self.as_unit(built?);
+            files_in.insert(path, files);
             self.note_sources(&rendered, None, None);
             findings_in.insert(path, findings);
             units.push((path, is_left_out, rendered));
         }
         // Those that nothing else applies come first. What is left after them applies itself, or goes round in a circle.
-        let mut applied = HashSet::new();
+        let (mut applied, mut covered) = (HashSet::new(), BTreeSet::new());
         for (path, _, rendered) in units.iter().filter(|(_, is_left_out, _)| !is_left_out) {
             let mut alone = Site::default();
             self.expand(&mut alone, rendered, &mut HashSet::new())?;
             applied.extend(alone.files.into_iter().filter(|file| file != path));
+            covered.extend(
+                alone.directories.into_iter().map(|directory| directory + "/").filter(|below| !path.starts_with(below)),
+            );
+        }
+        // An app that is commented out of its kustomization file is no entry of its own.
+        for (path, is_left_out, _) in units.iter_mut().filter(|_| self.dialect == Dialect::Flux) {
+            *is_left_out |= !applied.contains(*path) && covered.iter().any(|below| path.starts_with(below));
         }
         units.sort_by_key(|(path, is_left_out, _)| (*is_left_out, applied.contains(*path)));
         let heads = units.iter().filter(|(path, _, rendered)| {
@@ -348,12 +389,15 @@ impl<'a> Surveyor<'a> {
             }
         }
         let finish = |(mut site, _, entries): (Site, _, Vec<(&str, &Rendered)>)| {
+            let mut entry_files = Vec::new();
             for (path, rendered) in entries.into_iter().filter(|(path, _)| !site.files.contains(*path)) {
                 site.findings.add(&findings_in[path]);
+                entry_files.extend(files_in[path].iter().cloned());
                 site.objects.extend(rendered.manifests.iter().map(|manifest| placed(manifest, None, None)));
                 site.problems.extend_from_slice(&rendered.problems);
                 site.skipped.extend_from_slice(&rendered.skipped);
             }
+            site.files.extend(entry_files);
             site
         };
         Ok(sites.into_values().map(finish).collect())

@@ -204,6 +204,11 @@ pub async fn replace(Replace { named, addresses, cancel }: &Replace) -> Result {
     if id.kind != TERRAFORM.kind {
         return Err("only a Terraform has resources to replace".into());
     }
+    let pattern =
+        regex::Regex::new(r#"^[\w-]+(\.[\w-]+(\[(\d+|"([^"\\\n]|\\.)*")\])?)+$"#).map_err(|error| error.to_string())?;
+    if let Some(address) = addresses.iter().find(|address| !pattern.is_match(address)) {
+        return Err(format!("{address:?} is not an address such as module.a.aws_instance.b[0]").into());
+    }
     let request = (!cancel).then(|| format!("{}\n{}", Timestamp::now(), addresses.join("\n")));
     let object = patch(&client, &resource, json!({annotation::REPLACE: request}), json!({})).await?;
     let next = match resource.mode() {

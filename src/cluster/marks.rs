@@ -16,13 +16,15 @@ pub const SPARING_MARKS: [(&str, &str); 3] =
 
 /// Whether an annotation or label, such as `moorline.dev/prune`, has this value, or Flux's says the same.
 pub fn marked(object: &Value, key: &str, value: &str) -> bool {
-    let says = |key: &str, value: &str| {
-        let has = |map: &str| object["metadata"][map][key].as_str().is_some_and(|set| set.eq_ignore_ascii_case(value));
-        has("annotations") || has("labels")
-    };
-    says(key, value)
-        || FLUX_MARKS.iter().any(|(own, theirs)| *own == key && says(theirs, value))
-        || key == annotation::RECONCILE && says(FLUX_SSA, "Ignore")
+    has_mark(object, key, value)
+        || FLUX_MARKS.iter().any(|(own, theirs)| *own == key && has_mark(object, theirs, value))
+        || key == annotation::RECONCILE && has_mark(object, FLUX_SSA, "Ignore")
+}
+
+/// The same, without Flux's.
+pub fn has_mark(object: &Value, key: &str, value: &str) -> bool {
+    let has = |map: &str| object["metadata"][map][key].as_str().is_some_and(|set| set.eq_ignore_ascii_case(value));
+    has("annotations") || has("labels")
 }
 
 /// Whether it is marked as never to be deleted.

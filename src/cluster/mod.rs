@@ -28,7 +28,7 @@ pub use discovery::{Discovery, is_built_in};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 pub use inputs::{InputError, Inputs, keys_of};
-pub use marks::{FLUX_MARKS, SPARING_MARKS, is_spared, marked};
+pub use marks::{FLUX_MARKS, SPARING_MARKS, has_mark, is_spared, marked};
 pub use relay::Relay;
 pub use remote::{Remote, Remotes};
 pub use rights::Right;

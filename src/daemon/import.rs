@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
@@ -13,8 +14,8 @@ use crate::api::crd;
 use crate::api::names::HOME_NAMESPACE;
 use crate::api::peers::{self, APPLIERS, FLUX_SYSTEM, Peer};
 use crate::cluster::{ApiError, Client, Discovery, Route};
-use crate::flux::lockdown;
 use crate::flux::start::{flux_system, imported};
+use crate::flux::{lockdown, version};
 use crate::plan::list;
 
 /// Where a source's spec names Secrets.
@@ -39,6 +40,15 @@ async fn live(client: &Client, peer: &Peer) -> Result<Option<Value>, Error> {
     };
     let live = read.await.map_err(failed(format!("read Flux's {}/{FLUX_SYSTEM}", peer.kind)))?;
     live.as_ref().map(imported).transpose().map_err(|gaps| Error::NotCarried(peer.kind, list(gaps, "; ")))
+}
+
+/// The Deployments of that name. Flux may be in any namespace.
+async fn controllers(client: &Client, name: &str) -> Result<Vec<Value>, Error> {
+    let named = ListParams::default().fields(&format!("metadata.name={name}"));
+    client
+        .list_with(&Route::of::<Deployment>().collection(""), &named)
+        .await
+        .map_err(failed(format!("look for Flux's {name}")))
 }
 
 /// Returns the translated spec of Flux's.
@@ -72,10 +82,8 @@ impl Import {
     pub(super) async fn mind_lockdown(&self, client: &Client) -> Result<(), Error> {
         let mut open = BTreeSet::new();
         for name in APPLIERS {
-            let live = client.get(&Route::of::<Deployment>().object(FLUX_SYSTEM, name)).await;
-            let live = live.map_err(failed(format!("read Deployment/{FLUX_SYSTEM}/{name}")))?;
-            let locks = live.iter().flat_map(lockdown::locks);
-            open.extend(locks.filter(|lock| !self.chosen.contains(&lock.flag)).map(|lock| lock.remark().text));
+            let locks = controllers(client, name).await?.iter().flat_map(lockdown::locks).collect::<Vec<_>>();
+            open.extend(locks.iter().filter(|lock| !self.chosen.contains(&lock.flag)).map(|lock| lock.remark().text));
         }
         if open.is_empty() { Ok(()) } else { Err(Error::Lockdown(Vec::from_iter(open).join(". "))) }
     }
@@ -104,11 +112,14 @@ impl Import {
         let mut spec = if seeder.exists(&id).await? {
             json!({})
         } else {
-            let Some(spec) = live(&seeder.client, &peers::KUSTOMIZATION).await? else {
+            let Some(mut spec) = live(&seeder.client, &peers::KUSTOMIZATION).await? else {
                 warn!("Flux has no {id} to import; pass --repo, or create a Kustomization");
                 return Ok(());
             };
             info!("importing Flux's {id}");
+            if let Some(controller) = controllers(&seeder.client, APPLIERS[0]).await?.first() {
+                spec["compatibility"] = json!(version::of(controller));
+            }
             spec
         };
         if let Some(mode) = &self.approve {

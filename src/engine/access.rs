@@ -182,6 +182,10 @@ impl Context {
         self.engine.sees_all_namespaces(&self.resource)
     }
 
+    pub fn chosen_bounds(&self) -> Option<Vec<&'static str>> {
+        self.engine.settings.chosen_bounds.clone()
+    }
+
     pub fn allows_cross_namespace_refs(&self) -> bool {
         self.engine.settings.allow_cross_namespace_refs
     }

@@ -152,6 +152,12 @@ impl<D: Driver> Run<'_, D> {
         {
             self.reconcile.record_withdrawal(plan.id.as_str());
         }
+        if let (Some(old), Keep::New(new), Verdict::Awaiting) = (stored, &keep, verdict)
+            && old.id != new.id
+            && decisions.get(Verb::Approve, old.id.as_str()).is_some()
+        {
+            self.reconcile.tell_of_void_approval(old, new);
+        }
         if !permitted.is_empty() {
             if let Err(refusal) = self.consult_policy(&id, aim, &permitted, tofu).await {
                 if !leave_stored_plan {

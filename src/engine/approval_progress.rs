@@ -1,5 +1,7 @@
 //! Keeps the status true while a plan takes minutes: a plan that is approved no longer asks for approval.
 
+use std::collections::{BTreeSet, HashSet};
+
 use tokio_util::sync::CancellationToken;
 
 use super::outcome::Outcome;
@@ -7,7 +9,7 @@ use super::reconcile::Reconcile;
 use super::{Activity, Context, decisions};
 use crate::api::Reason;
 use crate::gate::{Verb, Windows};
-use crate::plan::Plan;
+use crate::plan::{Plan, list};
 
 impl Reconcile {
     /// Until `done`. Returns whether it has told of an approval that came after this reconcile began.
@@ -39,5 +41,27 @@ impl Reconcile {
             }
         }
         is_late
+    }
+
+    pub(super) fn tell_of_void_approval(&self, approved: &Plan, new: &Plan) {
+        let only_in = |one: &Plan, other: &Plan| {
+            let shown: HashSet<_> = other.changes.iter().map(ToString::to_string).collect();
+            Vec::from_iter(
+                one.changes
+                    .iter()
+                    .filter(|change| !shown.contains(&change.to_string()))
+                    .map(|change| change.object.to_string()),
+            )
+        };
+        let differing = BTreeSet::from_iter([only_in(new, approved), only_in(approved, new)].concat());
+        let what = if differing.is_empty() {
+            "something that it does not show, such as a secret, a file or what it rests on".to_owned()
+        } else {
+            list(differing, ", ")
+        };
+        self.cx.warn(
+            Reason::ApprovalVoided,
+            &format!("{} was approved, but {} takes its place: they differ in {what}", approved.id, new.id),
+        );
     }
 }

@@ -13,6 +13,7 @@ use super::events::Severity;
 use super::topics::{Site, Topic};
 use super::waits::Waits;
 use super::{Engine, Failure, Resource};
+use crate::api::LocalRef;
 use crate::api::crd::KindInfo;
 use crate::api::{DriftMode, HistoryEntry, InputKind, Lifecycle, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
@@ -92,6 +93,18 @@ impl Context {
             || self.engine.policy.is_some()
             || resource.awaits_records()
             || resource.closed_window(jiff::Timestamp::now()).is_some()
+    }
+
+    /// The proxy that a `proxySecretRef` leads to.
+    pub async fn read_proxy(&self, secret: Option<&LocalRef>) -> Result<Option<url::Url>, Failure> {
+        let Some(LocalRef { name }) = secret else { return Ok(None) };
+        let unusable = |why| {
+            Failure::transient(
+                Reason::AuthenticationFailed,
+                format!("Secret/{}/{name} {why}", self.resource.id.namespace),
+            )
+        };
+        crate::outbound::proxy_in(&self.read_keys(name).await?).map(Some).map_err(unusable)
     }
 
     pub fn artifacts(&self) -> &Cache {

@@ -126,6 +126,9 @@ impl<D: RenderingDriver> Managed<D> {
         if !reconcile.status.skipped.is_empty() {
             message += &format!("; skipped, and different from Git: {}", list(&reconcile.status.skipped, ", "));
         }
+        if !reconcile.status.not_carried.is_empty() {
+            message += &format!("; {}", list(&reconcile.status.not_carried, "; "));
+        }
         reconcile.status.last_applied_revision = revision;
         if let Some(what) = reconcile.cx.waits.lock().of_deletes() {
             let message = format!("{message}; pruning waits for {what}");

@@ -81,6 +81,8 @@ pub struct Settings {
     /// Write nothing but moorline's own resources.
     pub observe: bool,
     pub allow_cross_namespace_refs: bool,
+    /// Under `--flux`, the flags for bounding tenants that the operator has set, to whichever value.
+    pub chosen_bounds: Option<Vec<&'static str>>,
     pub shard: Option<String>,
     pub default_service_account: Option<String>,
     /// Where a resource may act as the daemon, and gets what the operator lends to programs even if it acts as an account.
@@ -249,6 +251,11 @@ impl Engine {
     }
 
     /// Those of all shards.
+    /// A resource that is gone has none.
+    pub fn has_labels(&self, id: &ObjectId, wanted: &std::collections::BTreeMap<String, String>) -> bool {
+        wanted.is_empty() || self.registry.get(id).is_some_and(|resource| resource.has_labels(wanted))
+    }
+
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.registry.all()
     }

@@ -12,6 +12,7 @@ use super::{Context, Failure, Resource, named_kind};
 use crate::api::crd::{KindInfo, kind_info};
 use crate::api::{self, Lifecycle, ObjectId, Reason, Why};
 use crate::cluster::Route;
+use crate::cluster::health::Condition;
 use crate::ownership::{self, Basis, ParentWait};
 use crate::plan::list;
 use crate::source::Artifact;
@@ -267,11 +268,21 @@ pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Resul
         resource.common.source.as_ref().filter(|source| kind_info(&source.kind).is_some_and(KindInfo::is_atomic));
     let mut brief = resource.is_usable() && !is_new;
     let mut reasons = Vec::new();
-    for id in wanted {
+    for (index, id) in wanted.iter().enumerate() {
         let dependency = cx.lookup(id);
+        let invalid = |why| Failure::invalid_spec(format!("spec.dependsOn[{index}].readyExpr {why}"));
+        let expression =
+            resource.common.ready_exprs[index].as_deref().map(Condition::compile).transpose().map_err(invalid)?;
         let why = match &dependency {
             None => "does not exist".to_owned(),
             Some(other) if other.deleted_at.is_some() => "is being deleted".to_owned(),
+            Some(other) if let Some(expression) = &expression => {
+                match expression.holds(&[("self", resource.for_expression()), ("dep", other.for_expression())]) {
+                    Some(true) => continue,
+                    Some(false) => "is not ready by readyExpr".to_owned(),
+                    None => "lacks a field that readyExpr reads, or that gives no boolean".to_owned(),
+                }
+            }
             Some(other) if !other.is_usable() => "is not ready".to_owned(),
             Some(other) => match revision.filter(|_| source.is_some() && other.common.source.as_ref() == source) {
                 Some(revision) if other.status.revision() != Some(revision) => format!("has not applied {revision}"),

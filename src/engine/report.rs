@@ -9,6 +9,7 @@ use crate::api::names::annotation;
 use crate::api::{ApprovalMode, Channel, HistoryEntry, Lifecycle, PlanStatus, Reason};
 use crate::gate::{Closed, Decider, Decision, Verb, Verdict};
 use crate::metrics::METRICS;
+use crate::plan::Guard;
 use crate::plan::{Change, Plan, PlanId, Purpose, list, summary};
 
 const MOST_UNTOLD_PLANS: usize = 32;
@@ -165,7 +166,9 @@ impl Reconcile {
         let what = format!("{} ({})", plan.id, summary(&plan.changes));
         let (reason, message) = match (verdict, closed) {
             (Verdict::Awaiting, _) => {
-                let guard = plan.changes.iter().find_map(|c| Some(format!(" because {} {}", c.object, c.guard?)));
+                let guarded = plan.changes.iter().filter_map(|change| Some((&change.object, change.guard?)));
+                let cause = guarded.min_by_key(|(_, guard)| *guard == Guard::Related);
+                let guard = cause.map(|(object, guard)| format!(" because {object} {guard}"));
                 let how = format!("see `moorline diff {}`", resource.id.cli_args());
                 (Reason::AwaitingApproval, format!("{what} waits for approval{}; {how}", guard.unwrap_or_default()))
             }

@@ -32,6 +32,8 @@ pub struct Resource {
     pub parent: Option<ObjectId>,
     /// `None` for the daemons without `--shard`.
     pub shard: Option<String>,
+    /// Without those that name its parent.
+    labels: BTreeMap<String, String>,
     pub common: Common,
     pub status: Status,
     pub(super) status_format: u64,
@@ -66,6 +68,13 @@ impl Resource {
             deleted_at: text(metadata, "/deletionTimestamp").parse().ok(),
             parent: owner_of(object),
             shard: metadata["labels"][label::SHARD].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
+            labels: {
+                let mut labels = BTreeMap::<String, String>::deserialize(&metadata["labels"]).unwrap_or_default();
+                labels.retain(|name, _| {
+                    ![label::OWNER_KIND, label::OWNER_NAMESPACE, label::OWNER_NAME].contains(&name.as_str())
+                });
+                labels
+            },
             status_format: object["status"]["format"].as_u64().unwrap_or_default(),
             common: Common::read(&id, &object["spec"]),
             status: Status::deserialize(&object["status"]).unwrap_or_default(),
@@ -82,6 +91,16 @@ impl Resource {
         let spec: Value = serde_json::from_str(self.spec.get()).unwrap_or_default();
         serde_path_to_error::deserialize(spec)
             .map_err(|error| Failure::invalid_spec(format!("spec.{}: {}", error.path(), error.inner())))
+    }
+
+    pub fn has_labels(&self, wanted: &BTreeMap<String, String>) -> bool {
+        wanted.iter().all(|(name, value)| self.labels.get(name) == Some(value))
+    }
+
+    /// As a `readyExpr` sees it.
+    pub(super) fn for_expression(&self) -> Value {
+        let metadata = json!({"name": self.id.name, "namespace": self.id.namespace, "generation": self.generation, "labels": self.labels});
+        json!({"kind": self.id.kind, "metadata": metadata, "spec": self.spec, "status": self.status})
     }
 
     /// See [`KindInfo::essence`].
@@ -288,6 +307,7 @@ impl Resource {
             (status.lifecycle, status.observed_generation, status.reason(), &status.artifact, status.revision())
         }
         self.has_same_inputs(other)
+            && self.labels == other.labels
             && self.has_finalizer() == other.has_finalizer()
             && self.awaited_resources().eq(other.awaited_resources())
             && look(&self.status) == look(&other.status)

@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::Remark;
+use super::references::OPERATOR;
 use crate::api::peers::APPLIERS;
 use crate::cluster::items;
+use crate::render::Manifest;
 
 /// One of those flags.
 #[derive(Debug, PartialEq)]
@@ -22,11 +24,27 @@ impl Lock {
     }
 }
 
+/// Those that an object in Git sets.
+pub fn of_manifest(manifest: &Manifest) -> Vec<Lock> {
+    if manifest.id.is("apps", "Deployment") && APPLIERS.contains(&&*manifest.id.name) {
+        return locks(&manifest.value());
+    }
+    let cluster = manifest.id.is(OPERATOR, "FluxInstance").then(|| manifest.value()["spec"]["cluster"].take());
+    let Some(cluster) = cluster.filter(|cluster| cluster["multitenant"] == true) else { return Vec::new() };
+    let account =
+        format!("--default-service-account={}", cluster["tenantDefaultServiceAccount"].as_str().unwrap_or("default"));
+    of_args(&[&account, "--no-cross-namespace-refs", "--no-remote-bases"])
+}
+
 /// Those of a Deployment, if it is a controller that applies objects.
 pub fn locks(deployment: &Value) -> Vec<Lock> {
     let applies = APPLIERS.iter().any(|name| deployment["metadata"]["name"] == *name);
     let containers = items(&deployment["spec"]["template"]["spec"]["containers"]).filter(|_| applies);
     let args: Vec<_> = containers.flat_map(|container| items(&container["args"])).filter_map(Value::as_str).collect();
+    of_args(&args)
+}
+
+fn of_args(args: &[&str]) -> Vec<Lock> {
     // The last of a name counts. One that takes a value may have it as the next word.
     let last = |name: &str| {
         args.iter().enumerate().rev().find_map(|(at, arg)| match arg.strip_prefix(name)? {

@@ -2,6 +2,7 @@
 //! or, for `migrate`, on files.
 
 mod controllers;
+mod fields;
 pub mod lockdown;
 mod notifications;
 pub mod patches;
@@ -11,6 +12,7 @@ mod rules;
 pub mod start;
 mod translate;
 mod translation;
+pub mod version;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -22,9 +24,9 @@ pub use self::notifications::{RENAMED, provider_of};
 pub use self::references::{AUTOMATION, may_need_sources, needed_by_flux, source_of};
 pub use self::translate::{concerns, is_kept, translate};
 pub use self::translation::{Remark, Translation};
-use crate::api::ObjectId;
 use crate::api::names::annotation;
 use crate::api::peers::{NOTIFICATION, PROVIDER};
+use crate::api::{Compatibility, ObjectId};
 use crate::cluster::text;
 use crate::render::{Manifest, Problem};
 
@@ -110,8 +112,9 @@ impl Findings {
 
 /// About an object that is not translated, and matters to those that are.
 fn notes_on(manifest: &Manifest) -> Vec<Remark> {
-    if manifest.id.is("apps", "Deployment") && manifest.id.name.ends_with("-controller") {
-        return lockdown::locks(&manifest.value()).iter().map(lockdown::Lock::remark).collect();
+    let locks = lockdown::of_manifest(manifest);
+    if !locks.is_empty() {
+        return locks.iter().map(lockdown::Lock::remark).collect();
     }
     let makes_some =
         manifest.id.is(references::OPERATOR, references::RESOURCE_SET) && manifest.mentions("toolkit.fluxcd.io");
@@ -125,14 +128,25 @@ pub fn mark_as_kept(object: &mut Value) {
     object["metadata"]["annotations"][annotation::FLUX] = "keep".into();
 }
 
-/// Translates a rendered set, in which Flux's own controllers are never managed. `namespace_of` says where a manifest goes, and
-/// `automated` are the GitRepositories that image automation elsewhere reads.
+/// What a translation depends on, beside the manifests.
+pub struct Setting<'a> {
+    pub dialect: Dialect,
+    /// The GitRepositories that image automation elsewhere reads.
+    pub automated: &'a BTreeSet<ObjectId>,
+    /// That of the resource which applies the manifests.
+    pub inherited: Option<Compatibility>,
+}
+
+/// Translates a rendered set, in which Flux's own controllers are never managed. `namespace_of` says where a manifest goes.
 pub fn adapt(
     manifests: &mut Vec<Arc<Manifest>>,
-    dialect: Dialect,
+    setting: &Setting,
     namespace_of: impl Fn(&Manifest) -> String,
-    automated: &BTreeSet<ObjectId>,
 ) -> Findings {
+    let Setting { dialect, automated, inherited } = *setting;
+    let installed =
+        manifests.iter().find(|manifest| version::tells(&manifest.id)).map(|manifest| version::of(&manifest.value()));
+    let compatibility = installed.or(inherited).unwrap_or(Compatibility::Flux);
     let mut findings = Findings::default();
     for manifest in manifests.iter().filter(|_| dialect == Dialect::Flux) {
         findings.notes.extend(notes_on(manifest).into_iter().map(|note| Finding::about(manifest, note)));
@@ -161,7 +175,8 @@ pub fn adapt(
             continue;
         }
         let provider = provider_for(one);
-        let Translation { objects, gaps, notes } = translate(object, provider.map(|(provider, _)| provider));
+        let Translation { mut objects, gaps, notes } = translate(object, provider.map(|(provider, _)| provider));
+        objects.iter_mut().for_each(|own| version::pass_on(compatibility, own));
         let gaps: Vec<_> = gaps.into_iter().map(|gap| Finding::about(manifest, gap)).collect();
         if gaps.first().is_none_or(Finding::stops_the_rest) {
             let named = objects.into_iter().filter(|own| !text(own, "/metadata/name").is_empty());

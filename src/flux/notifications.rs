@@ -30,6 +30,13 @@ pub fn provider_of(object: &Value) -> Option<&str> {
 
 fn keep_ours(spec: &mut Value, list: &str, translation: &mut Translation) {
     let Some(Value::Array(subjects)) = spec.get_mut(list) else { return };
+    // Flux looks at labels only beside the name `*`.
+    for named in subjects
+        .iter_mut()
+        .filter(|subject| subject["name"].as_str().is_some_and(|name| name != "*" && list == "resources"))
+    {
+        take(named, "matchLabels");
+    }
     for subject in subjects.extract_if(.., |subject| !is_ours(subject)) {
         let kind = text(&subject, "/kind");
         translation

@@ -75,6 +75,14 @@ fn gather_patches(holder: &mut Value) {
 }
 
 fn health(spec: &mut Value, translation: &mut Translation) {
+    for (index, dependency) in each(spec, "dependsOn").enumerate() {
+        if ["annotations", "status.history"].iter().any(|missing| text(dependency, "/readyExpr").contains(missing)) {
+            translation.refuse(
+                format!("spec.dependsOn[{index}].readyExpr"),
+                "it cannot see annotations or Flux's status.history; use labels",
+            );
+        }
+    }
     for list in ["healthChecks", "healthCheckExprs"] {
         for (index, check) in each(spec, list).enumerate() {
             match peer(group_of(text(check, "/apiVersion")), text(check, "/kind")) {
@@ -109,6 +117,7 @@ pub fn defaults(kind: &str, spec: &mut Value, translation: &mut Translation) {
             default(spec, "ref.branch", "master")
         }
         "Kustomization" => {
+            default(spec, "compatibility", "Flux");
             default(spec, "prune", false);
             if let Some(interval) = duration(&spec["interval"]) {
                 default(spec, "retryInterval", spec["interval"].clone());
@@ -119,18 +128,19 @@ pub fn defaults(kind: &str, spec: &mut Value, translation: &mut Translation) {
             }
         }
         "HelmRelease" => {
+            default(spec, "compatibility", "Flux");
             default(spec, "driftDetection.mode", "disabled");
             if spec["chart"]["spec"]["sourceRef"]["kind"] == "GitRepository" {
                 default(spec, "chart.spec.reconcileStrategy", "ChartVersion");
             }
         }
         "Terraform" if spec["backendConfig"].is_null() => default(spec, "backendConfig.inClusterConfig", true),
-        "ManagedWorkload" => workload(spec),
+        "ManagedWorkload" => workload(spec, translation),
         _ => {}
     }
 }
 
-fn workload(spec: &mut Value) {
+fn workload(spec: &mut Value, translation: &mut Translation) {
     if let Some(policy) = spec.get_mut("idlePolicy").filter(|policy| policy.is_object()) {
         for threshold in ["cpuIdleThreshold", "memoryIdleThreshold"] {
             if policy[threshold] == 0 {
@@ -142,7 +152,10 @@ fn workload(spec: &mut Value) {
     if !spec["scalePolicy"].is_null() {
         default(spec, "scalePolicy.targetUtilization", 100);
     }
-    if !spec["pause"]["expireAfter"].is_null() {
+    if !spec["pause"]["expireAfter"].is_null() && spec["pause"]["expireAction"].is_null() {
+        translation
+            .note("spec.pause.expireAction", "Hybernate would destroy it by default; here that waits for approval");
+        default(spec, "approvePlan", "safe");
         default(spec, "pause.expireAction", "destroy");
     }
 }

@@ -23,19 +23,14 @@ const NO_RECORD: Fate = Dropped("moorline keeps no Helm history");
 const NO_POD: Fate = Dropped("tofu runs in the daemon, and there is no runner Pod");
 const NO_TOOLS: Fate = Refused("there is no runner Pod; use fileMappings, or the daemon's --terraform-allow-read");
 const CLOUD: &str = "cloud identities are not supported; put credentials in a Secret and name it in secretRef";
-const PROXY: Fate = Refused("remove it, and set HTTPS_PROXY for the daemon");
 const UNVERIFIED: Fate =
     Refused("signatures of artifacts and charts are not verified; remove it and pin a digest or a version");
 const SOURCE_KIND: Fate = Not(&["Bucket", "HelmChart"], "take the files from a GitRepository or an OCIRepository");
-const BY_NAME: Fate = Refused("list the resources by name, or use the name *");
-const TESTS_COUNT: Fate =
-    Only(&["false"], "a test that fails always fails the release; remove it, or turn the tests off");
 
 /// Kinds and fields, each with spaces between them. A path goes through lists.
 const RULES: &[(&str, &str, Fate)] = &[
     ("Kustomization Terraform", "sourceRef.apiVersion", Redundant),
     ("Kustomization Terraform", "sourceRef.kind", SOURCE_KIND),
-    ("Kustomization HelmRelease", "dependsOn.readyExpr", Refused("remove it; a dependency must be Ready")),
     ("Kustomization HelmRelease", "kubeConfig.configMapRef", Refused(CLOUD)),
     (
         "Kustomization",
@@ -44,8 +39,6 @@ const RULES: &[(&str, &str, Fate)] = &[
     ),
     ("Kustomization", "validation", Redundant),
     ("GitRepository", "gitImplementation", Redundant),
-    ("GitRepository", "include", Refused("join the repositories in an ExternalArtifact, or by an ArtifactGenerator")),
-    ("GitRepository OCIRepository Provider", "proxySecretRef", PROXY),
     ("GitRepository OCIRepository Provider", "serviceAccountName", Refused(CLOUD)),
     ("GitRepository OCIRepository HelmRepository", "provider", Not(&["aws", "azure", "gcp"], CLOUD)),
     ("OCIRepository", "verify", UNVERIFIED),
@@ -91,26 +84,23 @@ const RULES: &[(&str, &str, Fate)] = &[
     ),
     (
         "HelmRelease",
-        "install.disableTakeOwnership upgrade.disableTakeOwnership",
-        Only(&["false"], "remove it; set approvePlan: manual to review what is adopted"),
+        "upgrade.force rollback.force",
+        Dropped("as in Flux, a change to an immutable field fails, and nothing is replaced"),
+    ),
+    (
+        "HelmRelease",
+        "upgrade.chartNameChangeStrategy",
+        Dropped("a chart with another name is an upgrade, and never a reinstall"),
     ),
     (
         "HelmRelease",
         "upgrade.preserveValues",
         Only(&["false"], "write all values into values or valuesFrom, and remove it"),
     ),
-    (
-        "HelmRelease",
-        "test.ignoreFailures install.remediation.ignoreTestFailures upgrade.remediation.ignoreTestFailures",
-        TESTS_COUNT,
-    ),
-    ("HelmRelease", "test.filters", Refused("remove it; all tests run, or none")),
     ("Receiver", "resources.apiVersion", Redundant),
-    ("Receiver", "resources.matchLabels", BY_NAME),
     ("Receiver", "resourceFilter", Refused("remove it; every resource that is listed is fetched")),
     ("Receiver", "oidcProviders", Refused("have the caller sign its requests, for type generic-hmac")),
     ("Alert", "eventSources.apiVersion", Redundant),
-    ("Alert", "eventSources.matchLabels", BY_NAME),
     (
         "Alert",
         "inclusionList",
@@ -123,7 +113,7 @@ const RULES: &[(&str, &str, Fate)] = &[
     ),
     ("Provider", "interval", Redundant),
     ("Provider", "username", Dropped("messages come under the name of the webhook or the token")),
-    ("Provider", "proxy", PROXY),
+    ("Provider", "proxy", Refused("put it into a Secret as address, and name that in proxySecretRef")),
     ("Provider", "certSecretRef", Refused("put ca.crt into the Secret that secretRef names, and remove it")),
     ("Provider", "commitStatusExpr", Dropped("a commit status is named after its resource and cluster")),
     ("Terraform", "enterprise", Redundant),
@@ -152,6 +142,13 @@ const RULES: &[(&str, &str, Fate)] = &[
     ),
     ("Terraform", "webhooks", Refused("move the check behind the daemon's --policy-url, and remove it")),
 ];
+
+/// Whether a rule takes this field out.
+pub fn covers(kind: &str, path: &str) -> bool {
+    let own =
+        RULES.iter().filter(|(kinds, _, fate)| kinds.split(' ').any(|one| one == kind) && !matches!(fate, Not(..)));
+    own.flat_map(|(_, fields, _)| fields.split(' ')).any(|field| field == path)
+}
 
 /// Takes out of `spec` what moorline does not have, and tells of it.
 pub fn apply(kind: &str, spec: &mut Value, translation: &mut Translation) {

@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::translation::{Remark, Translation};
-use super::{notifications, reshape, rules};
+use super::{fields, notifications, reshape, rules};
 use crate::api::ObjectId;
 use crate::api::crd::{EXTERNAL_ARTIFACT, NOTIFIER};
 use crate::api::names::{API_VERSION, annotation};
 use crate::api::peers::{ALERT, GENERATOR, PROVIDER, Peer, SOURCE, peer};
-use crate::cluster::{items, marked, schema};
+use crate::cluster::{items, marked, schema, text};
 
 /// What a Notifier has from the Provider.
-const ENDPOINT: [&str; 5] = ["type", "address", "channel", "secretRef", "timeout"];
+const ENDPOINT: [&str; 6] = ["type", "address", "channel", "secretRef", "proxySecretRef", "timeout"];
 
 /// Whether objects of this kind are translated, or refused for want of a counterpart.
 pub fn concerns(id: &ObjectId) -> bool {
@@ -30,6 +30,11 @@ pub fn translate(object: &Value, provider: Option<&Value>) -> Translation {
         translation.refuse("kind", "moorline has no such kind; publish its files in Git or as an OCI artifact");
         return translation;
     };
+    if !peer.knows(text(object, "/apiVersion")) {
+        translation
+            .refuse("apiVersion", format!("moorline does not know this version; it knows up to {}", peer.version));
+        return translation;
+    }
     let is_odd = |field: &&str| {
         object.pointer(field).map_or(*field == "/spec", |it| !it.is_object() && (!it.is_null() || *field == "/spec"))
     };
@@ -39,6 +44,7 @@ pub fn translate(object: &Value, provider: Option<&Value>) -> Translation {
     }
     let mut own = object.clone();
     rename(peer, &mut own, &mut translation);
+    fields::refuse_unknown(peer.kind, &object["spec"], &mut translation);
     reshape::defaults(peer.kind, &mut own["spec"], &mut translation);
     if peer.kind == ALERT.kind {
         join_provider(&mut own, object, provider, &mut translation);

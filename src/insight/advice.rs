@@ -22,7 +22,9 @@ pub fn advice(resource: &Resource) -> String {
         _ if let Some(shard) = resource.shard.as_ref().filter(|_| !resource.is_observed()) => {
             return format!("check that a daemon is running with --shard {shard}");
         }
-        _ if !resource.is_observed() => "check that the daemon is running",
+        _ if !resource.is_observed() => {
+            "wait if it is being rendered, which may take up to spec.timeout; else check that the daemon is running"
+        }
         Reason::ClusterUnreachable => {
             "bring back that cluster, or correct its kubeconfig; it is tried as soon as it answers"
         }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use jiff::Timestamp;
 
+use super::git_include::Included;
 use crate::api::crd::{GIT_REPOSITORY, KindInfo};
 use crate::api::names::HOME_NAMESPACE;
 use crate::api::{Artifact, GitProvider, GitRepositorySpec, GitVerification, InputKind, LocalRef, ObjectId, Reason};
@@ -34,6 +35,8 @@ pub struct GitRepositories(pub Trust);
 pub struct State {
     /// The last artifact made, and the generation of the spec that it was made under.
     made: Option<(Artifact, i64)>,
+    /// The digests of the artifacts that it includes.
+    included: Vec<String>,
     tokens: Tokens,
 }
 
@@ -72,7 +75,9 @@ impl SourceDriver for GitRepositories {
         };
         let by_tag = verify.as_ref().is_some_and(|verify| verify.mode.covers_tag());
         let request = Request { reference: git::reference_to(revision, by_tag), ..request(spec, verify) };
-        self.sign_in_and_fetch(cx, spec, request, &mut Tokens::default()).await.map(drop)
+        let included = Included::read(cx).await?;
+        let fetched = self.sign_in_and_fetch(cx, spec, request, &mut Tokens::default()).await?;
+        included.lay_over(cx, spec, fetched).await.map(drop)
     }
 }
 
@@ -86,12 +91,17 @@ impl GitRepositories {
     ) -> Result<Artifact, Failure> {
         let (cache, resource) = (&cx.artifacts(), &cx.resource);
         let mut known = state.made.clone().filter(|(_, generation)| *generation == resource.generation).map(|(a, _)| a);
-        if !cache.contains(&resource.uid, known.as_ref().map_or("", |known| &known.digest)).await {
+        let included = Included::read(cx).await?;
+        let digests = included.digests();
+        if digests != state.included
+            || !cache.contains(&resource.uid, known.as_ref().map_or("", |known| &known.digest)).await
+        {
             known = None;
         }
         let known_revision = known.as_ref().map(|known| known.revision.clone());
         let request = Request { known_revision, ..request(spec, verify) };
-        let artifact = match self.sign_in_and_fetch(cx, spec, request, &mut state.tokens).await? {
+        let fetched = self.sign_in_and_fetch(cx, spec, request, &mut state.tokens).await?;
+        let artifact = match included.lay_over(cx, spec, fetched).await? {
             Fetched::Written { revision, digest, size, commit } => {
                 let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
                 Artifact { revision, digest, size: size.cast_signed(), last_update_time: now, commit: Some(commit) }
@@ -100,7 +110,7 @@ impl GitRepositories {
                 known.ok_or_else(|| Failure::at_once(Reason::HelperFailed, "no artifact was made"))?
             }
         };
-        state.made = Some((artifact.clone(), resource.generation));
+        (state.made, state.included) = (Some((artifact.clone(), resource.generation)), digests);
         Ok(artifact)
     }
 
@@ -120,6 +130,11 @@ impl GitRepositories {
                 "spec.url is a local path, which is allowed only for the daemon's --repo or under --allow-local-repos",
             ));
         }
+        let proxy = cx.read_proxy(spec.proxy_secret_ref.as_ref()).await?.map(String::from);
+        if proxy.is_some() && !matches!(address, Address::Http(_)) {
+            return Err(Failure::invalid_spec("spec.proxySecretRef needs an http:// or https:// URL"));
+        }
+        let request = Request { proxy, ..request };
         if spec.provider == Some(GitProvider::Github) {
             return fetch_as_app(cx, spec, &address, request, tokens).await;
         }
@@ -146,6 +161,7 @@ fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
         url: spec.url.clone(),
         reference: spec.reference.clone().unwrap_or_default(),
         credentials: Credentials::None,
+        proxy: None,
         ignore: spec.ignore.clone().unwrap_or_default(),
         directories: spec.sparse_checkout.clone(),
         submodules: spec.recurse_submodules,

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::peers::{FLUX_SYSTEM, counterpart, peer};
+use crate::api::peers::{FLUX_SYSTEM, KUSTOMIZATION, counterpart, inventory_entry, is_at_rest, peer};
 use crate::api::{ApprovalMode, ObjectId, Reason};
-use crate::cluster::{ApiError, Cluster};
+use crate::cluster::{ApiError, Cluster, items};
 use crate::engine::{Context, Failure};
 
 /// Whose rights a peer's resource is read with.
@@ -28,9 +28,7 @@ async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId, reader: Reade
         };
         // Its CRD may be gone since it was found.
         let live = live.inspect_err(|_| cluster.discovery.forget(&route.api_version))?;
-        let rests =
-            |live: &serde_json::Value| ["suspend", "planOnly", "dryRun"].iter().any(|on| live["spec"][on] == true);
-        let is_active = live.is_some_and(|live| !rests(&live));
+        let is_active = live.is_some_and(|live| !is_at_rest(&live));
         match (is_active, cluster.is_home()) {
             (true, true) => cx.follow_objects(&route, &id.namespace, Some(&id.name)),
             (true, false) => cx.follow_targets(&route, &id.namespace, Some(&id.name)),
@@ -65,6 +63,19 @@ pub async fn active_among(cx: &Context, flux_owners: BTreeSet<ObjectId>) -> Resu
 pub async fn predecessor(cx: &Context) -> Result<Option<ObjectId>, Failure> {
     let Some(other) = counterpart(&cx.resource.id) else { return Ok(None) };
     Ok(is_active(cx, &cx.home, &other, Reader::Daemon).await?.then_some(other))
+}
+
+/// What Flux's Kustomization of the same name has applied, each with its `apiVersion`.
+pub async fn predecessors_inventory(cx: &Context) -> Result<Vec<(ObjectId, String)>, Failure> {
+    let read = async {
+        match cx.home.discovery.route_in_any_version(&KUSTOMIZATION.api_version(), KUSTOMIZATION.kind).await? {
+            Some(route) => cx.read_namesake(&route).await,
+            None => Ok(None),
+        }
+    };
+    let unknown = |error| Failure::transient(Reason::PlanFailed, format!("could not read Flux's inventory: {error}"));
+    let live = read.await.map_err(unknown)?.unwrap_or_default();
+    Ok(items(&live["status"]["inventory"]["entries"]).filter_map(inventory_entry).collect())
 }
 
 /// To be called before anything is written for a resource.

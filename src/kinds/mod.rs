@@ -1,6 +1,7 @@
 //! One small driver for each kind.
 
 mod external_artifact;
+mod git_include;
 mod git_repository;
 mod handover;
 mod helm_release;
@@ -17,7 +18,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use git_repository::Trust;
-pub use helm_release::read_chart;
+pub use helm_release::{has_moved_on_from_helm, read_chart};
 pub use notifier::Courier;
 pub use preview::preview;
 pub use receiver::Tokens;

@@ -44,10 +44,11 @@ impl Notifiers {
                 )));
             }
         }
-        let keys = match &spec.secret_ref {
+        let mut keys = match &spec.secret_ref {
             Some(secret) => cx.read_keys(&secret.name).await?,
             None => BTreeMap::new(),
         };
+        keys.extend(cx.read_proxy(spec.proxy_secret_ref.as_ref()).await?.map(|url| ("proxy".to_owned(), url.into())));
         self.0.open(cx, spec, keys).await
     }
 }

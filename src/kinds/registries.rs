@@ -36,12 +36,20 @@ pub async fn access(
     let names =
         [&login.secret_ref, &login.cert_secret_ref].map(|secret| secret.as_ref().map(|secret| secret.name.as_str()));
     let refused = |why: String| Failure::transient(Reason::AuthenticationFailed, why);
-    for name in names.iter().flatten() {
+    let proxy = login.proxy_secret_ref.as_ref().map(|secret| secret.name.as_str());
+    for name in names.iter().flatten().chain(&proxy) {
         cx.inspect(|cx| cx.follow_objects(&Route::of_input(InputKind::Secret), namespace, Some(name)));
     }
-    let wanted = names.iter().flatten().map(|name| (InputKind::Secret, (*name).to_owned())).collect();
+    let wanted = names.iter().flatten().chain(&proxy).map(|name| (InputKind::Secret, (*name).to_owned())).collect();
     let found = Inputs::read(client, namespace, wanted).await.map_err(|error| refused(error.to_string()))?;
-    let mut access = Access { plain_http: login.insecure, ..Access::default() };
+    let mut access = Access { is_insecure: login.insecure, ..Access::default() };
+    if let Some(name) = proxy {
+        let keys = found.keys(InputKind::Secret, name, false).map_err(|error| refused(error.to_string()))?;
+        let url = crate::text::decode_values(keys)
+            .map_err(|error| error.to_string())
+            .and_then(|keys| crate::outbound::proxy_in(&keys));
+        access.proxy = Some(url.map_err(|why| refused(format!("Secret/{namespace}/{name} {why}")))?);
+    }
     for (name, has_login) in names.into_iter().zip([true, false]).filter_map(|(name, is)| Some((name?, is))) {
         let keys = found.keys(InputKind::Secret, name, false).map_err(|error| refused(error.to_string()))?;
         let unusable = |why: &str| refused(format!("Secret/{namespace}/{name}: {why}"));

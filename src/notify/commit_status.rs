@@ -47,7 +47,12 @@ impl Repository {
     pub fn parse(host: Host, address: &Url) -> Option<Self> {
         let path = address.path().trim_matches('/').trim_end_matches(".git");
         let segments: Vec<_> = path.split('/').collect();
-        let [prefix @ .., owner, name] = &segments[..] else { return None };
+        let (prefix, owner, name): (&[&str], &&str, &&str) = match &segments[..] {
+            [prefix @ .., owner, name] => (prefix, owner, name),
+            // A project's number.
+            [id] if host == Host::Gitlab && id.parse::<u64>().is_ok() => (&[], id, id),
+            _ => return None,
+        };
         let mut base = Url::parse(&address.origin().ascii_serialization()).ok()?;
         let domain = address.host_str()?;
         let route = match host {
@@ -107,6 +112,7 @@ mod tests {
             (Host::Github, "https://acme.ghe.com/o/r", "https://api.acme.ghe.com/repos/o/r"),
             (Host::Github, "https://git.example:8443/o/r/", "https://git.example:8443/api/v3/repos/o/r"),
             (Host::Gitlab, "https://git.example/g/sub/r", "https://git.example/api/v4/projects/g%2Fsub%2Fr"),
+            (Host::Gitlab, "https://git.example/1234", "https://git.example/api/v4/projects/1234"),
             (Host::Gitea, "https://example.com/git/o/r", "https://example.com/git/api/v1/repos/o/r"),
         ] {
             assert_eq!(api(host, address), Some(format!("{expected}/statuses")));

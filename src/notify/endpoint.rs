@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use regex::RegexSet;
+use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::json;
 use url::Url;
@@ -15,6 +16,7 @@ use crate::api::{NotifierSpec, NotifierType, Reason};
 use crate::engine::{Failure, Notification, NotificationKind};
 use crate::kinds::token_in;
 use crate::outbound::{self, Reply};
+use crate::render::read_document;
 
 /// What a service makes of its messages.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,8 +67,24 @@ pub struct Endpoint {
     spec: NotifierSpec,
     keys: BTreeMap<String, String>,
     url: Url,
+    headers: HeaderMap,
     repository: Option<Repository>,
     client: Client,
+}
+
+/// A repository may be named by the address that Git uses for it.
+fn web_address(address: &str) -> String {
+    let ssh = Url::parse(address.trim()).ok().filter(|url| url.scheme() == "ssh");
+    ssh.map_or_else(
+        || address.to_owned(),
+        |url| format!("https://{}{}", url.host_str().unwrap_or_default(), url.path()),
+    )
+}
+
+fn headers_in(keys: &BTreeMap<String, String>) -> Option<HeaderMap> {
+    let Some(written) = keys.get("headers") else { return Some(HeaderMap::new()) };
+    let all = read_document(written.as_bytes()).ok()?.unwrap_or_else(|| json!({}));
+    all.as_object()?.iter().map(|(name, value)| Some((name.parse().ok()?, value.as_str()?.parse().ok()?))).collect()
 }
 
 impl Endpoint {
@@ -82,7 +100,13 @@ impl Endpoint {
             (None, None) => return Err(Failure::invalid_spec("set spec.address, or the Secret's key address")),
         };
         let invalid = |why: &str| Failure::invalid_spec(format!("{place} {why}"));
-        let url = outbound::parse_url(address).map_err(|why| invalid(&why))?;
+        let mut url = outbound::parse_url(&web_address(address)).map_err(|why| invalid(&why))?;
+        // There Discord would take Slack's format.
+        if spec.kind == NotifierType::Discord
+            && let Some(path) = url.path().strip_suffix("/slack").map(str::to_owned)
+        {
+            url.set_path(&path);
+        }
         if url.password().is_some() && !keys.contains_key("address") {
             return Err(invalid("holds a password, which anyone who reads the resource would see; put it in a Secret"));
         }
@@ -98,8 +122,11 @@ impl Endpoint {
             Some(token) if token.contains(char::is_control) => return Err(unusable("token holds a control character")),
             _ => {}
         }
-        let client = outbound::client(keys.get("ca.crt").cloned(), spec.timeout.into()).await;
-        Ok(Self { client: client.map_err(|why| unusable(&why))?, spec, keys, url, repository })
+        let proxy = keys.get("proxy").map(|proxy| outbound::parse_url(proxy)).transpose();
+        let proxy = proxy.map_err(|why| unusable(&format!("proxy {why}")))?;
+        let headers = headers_in(&keys).ok_or_else(|| unusable("headers must be a YAML map of names and values"))?;
+        let client = outbound::client_by(proxy, keys.get("ca.crt").cloned(), spec.timeout.into()).await;
+        Ok(Self { client: client.map_err(|why| unusable(&why))?, spec, keys, url, headers, repository })
     }
 
     pub fn is_made_from(&self, spec: &NotifierSpec, keys: &BTreeMap<String, String>) -> bool {
@@ -107,8 +134,11 @@ impl Endpoint {
     }
 
     pub async fn deliver(&self, notification: &Notification) -> Delivery {
-        let Some(request) = self.request(notification) else { return Delivery::Done };
-        match outbound::send(request).await {
+        let Some(mut request) = self.request(notification) else { return Delivery::Done };
+        if let (Some(user), None) = (self.keys.get("username"), token_in(&self.keys)) {
+            request = request.basic_auth(user.trim(), self.keys.get("password").map(|password| password.trim()));
+        }
+        match outbound::send(request.headers(self.headers.clone())).await {
             Ok(reply) => self.judge(&reply),
             Err(why) => Delivery::Retry { why, after: None },
         }

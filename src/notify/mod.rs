@@ -84,6 +84,7 @@ fn covers(engine: &Engine, notifier: &Resource, spec: &NotifierSpec, resource: &
     let fits = |pattern: &str, text: &str| pattern == "*" || pattern == text;
     let names_it = |subject: &Subject| {
         fits(&subject.kind, &resource.kind)
+            && engine.has_labels(resource, &subject.match_labels)
             && fits(&subject.name, &resource.name)
             && fits(subject.namespace.as_ref().unwrap_or(&notifier.namespace), &resource.namespace)
     };

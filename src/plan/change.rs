@@ -62,6 +62,8 @@ pub enum Guard {
     StateInDoubt,
     /// The resource has applied before, and its records of that are gone.
     RecordsMissing,
+    /// It comes with taking objects over from Flux, which should change nothing.
+    DiffersFromFlux,
 }
 
 impl fmt::Display for Guard {
@@ -72,6 +74,7 @@ impl fmt::Display for Guard {
             Self::LoosensGate => "loosens a gate",
             Self::Related => "goes with a guarded change",
             Self::RecordsMissing => "is planned without the records of what was applied before",
+            Self::DiffersFromFlux => "differs from what Flux has left",
             Self::StateInDoubt => "rests on a state that may be behind",
         })
     }

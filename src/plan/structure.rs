@@ -104,6 +104,12 @@ fn documents(before: Option<&Value>, after: Option<&Value>) -> Option<Documents>
         Some(value) => value.as_str().filter(|text| text.len() <= LONGEST_DOCUMENT).map(|text| Some(text.to_owned())),
     };
     let (old, new) = (text(before)?, text(after)?);
+    // Parsed, such a number would lose its last digits.
+    let has_long_number =
+        |text: &String| text.split(|c: char| !c.is_ascii_digit() && c != '.').any(|digits| digits.len() > 17);
+    if old.iter().chain(&new).any(has_long_number) {
+        return None;
+    }
     let json = |text: &Option<String>| match text {
         None => Some(None),
         Some(text) => {
@@ -193,6 +199,7 @@ mod tests {
             ("x: &a 1\ny: *a", "x: &a 2\ny: *a"),
             ("x: 1\n---\ny: 1", "x: 1\n---\ny: 2"),
             ("***", "***"),
+            ("[1, 12345678901234567890123]", "[2, 12345678901234567890124]"),
         ] {
             assert_eq!(shown(before.into(), after.into()), [format!("a: {} -> {}", json!(before), json!(after))]);
         }

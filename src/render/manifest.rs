@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+use super::substitute::Filled;
 use super::yaml::Document;
 use super::{Problem, Rendered, Variables, secrets, sops};
 use crate::api::crd::kind_info;
@@ -194,11 +195,13 @@ pub fn collect(file: &Arc<str>, document: Document, Filling { variables, secrets
             continue;
         }
         let inside = secrets::within(&object, secrets);
-        let filled = variables.map_or(Ok(Vec::new()), |variables| variables.fill(&mut object));
+        let filled = variables.map_or(Ok(Filled::default()), |variables| variables.fill(&mut object));
         let filled = filled.map_err(|cause| Fault { path: String::new(), cause });
-        match filled.and_then(|secrets| normalise(&mut object).map(|()| secrets)) {
+        match filled.and_then(|filled| normalise(&mut object).map(|()| filled)) {
             Ok(filled) => {
-                let manifest = Manifest::new(&object, [inside, filled].concat(), file.clone(), line);
+                let manifest = Manifest::new(&object, [inside, filled.secrets].concat(), file.clone(), line);
+                let warning = |name| manifest.problem(format!("the variable {name} has no value, and is left empty"));
+                into.warnings.extend(filled.unset.iter().map(warning));
                 if manifest.json.get().len() > LARGEST_OBJECT {
                     into.problems.push(manifest.problem("the object is above the API server's limit of 3 MiB".into()));
                 } else {

@@ -88,6 +88,8 @@ pub struct Rendered {
     pub error_kind: ErrorKind,
     /// Files that are not manifests.
     pub skipped: Vec<Problem>,
+    /// Variables without a value, which were left empty.
+    pub warnings: Vec<Problem>,
     pub unread: Vec<Unread>,
     /// The memory that the aliases in its files have copied.
     pub copied: usize,
@@ -104,6 +106,7 @@ impl Rendered {
         self.manifests.extend_from_slice(&other.manifests);
         self.problems.extend_from_slice(&other.problems);
         self.skipped.extend_from_slice(&other.skipped);
+        self.warnings.extend_from_slice(&other.warnings);
         self.unread.extend_from_slice(&other.unread);
         self.error_kind = self.error_kind.max(other.error_kind);
         self.copied += other.copied;
@@ -152,9 +155,10 @@ impl From<process::Error> for RenderError {
     fn from(error: process::Error) -> Self {
         match error {
             process::Error::Limit(..) => Self::in_files(error.to_string()),
-            process::Error::Deadline(_) => {
-                Self { error_kind: ErrorKind::Circumstances, cause: format!("{error}, which is spec.timeout") }
-            }
+            process::Error::Deadline(_) => Self {
+                error_kind: ErrorKind::Circumstances,
+                cause: format!("rendering gave {error}, which is spec.timeout"),
+            },
             _ => Self { error_kind: ErrorKind::Program, cause: error.to_string() },
         }
     }

@@ -24,6 +24,8 @@ pub struct Recipe {
     target_namespace: Option<String>,
     overlay: Overlay,
     metadata: Option<CommonMetadata>,
+    /// A directory without a kustomization file is built as Flux builds it.
+    is_like_flux: bool,
     /// For each run of a program.
     pub(super) deadline: Duration,
 }
@@ -35,6 +37,7 @@ impl Recipe {
             target_namespace: None,
             overlay: Overlay::default(),
             metadata: None,
+            is_like_flux: false,
             deadline: DEFAULT_DEADLINE,
         }
     }
@@ -45,6 +48,7 @@ impl Recipe {
             target_namespace: spec.target_namespace.clone(),
             overlay: Overlay::of(spec),
             metadata: spec.common_metadata.clone(),
+            is_like_flux: spec.compatibility.is_some(),
             deadline: spec.timeout.into(),
         }
     }
@@ -83,7 +87,8 @@ impl Renderer {
             Job { tree, sandbox, deadline: recipe.deadline, variables: self.variables.as_ref(), keys: &self.keys };
         let (mut old_files, mut old_builds) =
             (std::mem::take(&mut self.by_file), std::mem::take(&mut self.by_directory));
-        let Survey { top, is_kustomized, files, kustomized, findings: mut all } = survey(tree, &recipe.path)?;
+        let Survey { top, is_kustomized, files, kustomized, findings: mut all } =
+            survey(tree, &recipe.path, recipe.is_like_flux)?;
         let namespace = recipe.target_namespace.as_deref();
         let mut build = |root: Root, all: &mut Rendered| {
             let built = kustomize::build(&job, &root, old_builds.remove(root.directory))?;
@@ -95,7 +100,7 @@ impl Renderer {
 
         if is_kustomized {
             build(root, &mut all)?;
-        } else if !recipe.overlay.is_empty() && all.problems.is_empty() {
+        } else if (recipe.is_like_flux || !recipe.overlay.is_empty()) && all.problems.is_empty() {
             let mut resources = kustomized;
             for (path, content) in files {
                 if is_manifest(tree, path, content)? {
@@ -104,7 +109,9 @@ impl Renderer {
                     all.skipped.push(not_a_manifest(path));
                 }
             }
-            build(Root { resources: Some(&resources), ..root }, &mut all)?;
+            if !resources.is_empty() || !recipe.overlay.is_empty() {
+                build(Root { resources: Some(&resources), ..root }, &mut all)?;
+            }
         } else {
             for directory in kustomized {
                 build(Root { directory, overlay: &Overlay::default(), ..root }, &mut all)?;

@@ -33,7 +33,7 @@ fn is_component(tree: &dyn Tree, file: &File) -> io::Result<bool> {
     Ok(read_document(&tree.read(file)?).ok().flatten().is_some_and(|fields| fields["kind"] == "Component"))
 }
 
-pub fn survey<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Survey<'a>> {
+pub fn survey<'a>(tree: &'a dyn Tree, path: &str, is_like_flux: bool) -> io::Result<Survey<'a>> {
     let mut survey = Survey::default();
     let mut ahead = match paths::below(tree, path)? {
         Ok(files) => files,
@@ -58,7 +58,15 @@ pub fn survey<'a>(tree: &'a dyn Tree, path: &str) -> io::Result<Survey<'a>> {
         let mut above = ends.filter(|end| *end > survey.top.len() && directory != plain).map(|end| &directory[..end]);
         let Some(whole) = above.find(|above| kustomizations_in(tree, above).next().is_some() || is_chart(tree, above))
         else {
-            survey.add_file(tree, file)?;
+            let is_read_by_flux = !file.link && [".yaml", ".yml"].iter().any(|end| file.path.ends_with(end));
+            if is_read_by_flux || !is_like_flux {
+                survey.add_file(tree, file)?;
+            } else if is_manifest_name(&file.path) {
+                survey
+                    .findings
+                    .skipped
+                    .push(Problem::in_file(&file.path, "Flux reads only .yaml and .yml files, and no links"));
+            }
             (plain, ahead) = (directory, &ahead[1..]);
             continue;
         };

@@ -65,24 +65,41 @@ impl From<text::Error> for Error {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Rules {
+    /// Of a key that is given twice, the last counts.
+    is_lenient: bool,
+    /// `yes`, `on` and their like are no booleans.
+    words_are_text: bool,
+    budget: usize,
+}
+
+const STRICT: Rules = Rules { is_lenient: false, words_are_text: false, budget: FILE_BUDGET };
+const OUTPUT: Rules = Rules { is_lenient: true, words_are_text: false, budget: OUTPUT_BUDGET };
+
 /// The documents of a file, without the empty ones.
 pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    load_as(bytes, false, FILE_BUDGET)
+    load_as(bytes, STRICT)
 }
 
 /// As Helm reads: of a key that is given twice, the last counts. Published charts have those.
 pub fn load_leniently(bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    load_as(bytes, true, FILE_BUDGET)
+    load_as(bytes, Rules { is_lenient: true, ..STRICT })
 }
 
 /// What a program has rendered.
 pub fn load_output(bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    load_as(bytes, true, OUTPUT_BUDGET)
+    load_as(bytes, OUTPUT)
 }
 
-fn load_as(bytes: &[u8], is_lenient: bool, budget: usize) -> Result<Vec<Document>, Error> {
+/// The same, as kustomize would read it.
+pub fn load_output_as_kustomize(bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    load_as(bytes, Rules { words_are_text: true, ..OUTPUT })
+}
+
+fn load_as(bytes: &[u8], rules: Rules) -> Result<Vec<Document>, Error> {
     let text = text::decode(bytes)?;
-    parse(&text, is_lenient, budget).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
+    parse(&text, rules).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
 }
 
 /// The parser does not name these causes, which an editor does not show, and is off by a line or more for them.
@@ -99,7 +116,7 @@ fn blame_white_space(text: &str, error: &Error) -> Option<Error> {
     Some(Error { line, cause: cause.into() })
 }
 
-fn parse(text: &str, is_lenient: bool, budget: usize) -> Result<Vec<Document>, Error> {
+fn parse(text: &str, Rules { is_lenient, words_are_text, budget }: Rules) -> Result<Vec<Document>, Error> {
     let options = granit_parser::options! { emit_comments: false };
     let mut loader = Loader {
         parser: Parser::new_from_str_with_options(text, options),
@@ -108,6 +125,7 @@ fn parse(text: &str, is_lenient: bool, budget: usize) -> Result<Vec<Document>, E
         used: 0,
         alias_budget: ALIAS_BUDGET,
         is_lenient,
+        words_are_text,
         lines: HashMap::new(),
     };
     let mut documents = Vec::new();
@@ -132,6 +150,7 @@ struct Loader<'a> {
     used: usize,
     alias_budget: usize,
     is_lenient: bool,
+    words_are_text: bool,
     lines: HashMap<String, usize>,
 }
 
@@ -155,7 +174,11 @@ impl<'a> Loader<'a> {
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => {
-                typed(&value, style, tag.as_deref()).or_else(|cause| error(line, cause))?
+                let is_word = !["true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word));
+                match typed(&value, style, tag.as_deref()).or_else(|cause| error(line, cause))? {
+                    Value::Bool(_) if self.words_are_text && is_word && tag.is_none() => Value::from(&*value),
+                    typed => typed,
+                }
             }
             Event::SequenceStart { .. } => self.sequence(depth, path)?,
             Event::MappingStart { .. } => self.mapping(depth, path)?,

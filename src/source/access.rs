@@ -37,7 +37,9 @@ pub struct Access {
     pub login: Option<(String, String)>,
     /// PEM.
     pub authority: Option<String>,
-    pub plain_http: bool,
+    /// A registry may speak plain HTTP, or have any certificate.
+    pub is_insecure: bool,
+    pub proxy: Option<url::Url>,
     /// Send the login to any host that an index names.
     pub pass_credentials: bool,
 }

@@ -146,8 +146,9 @@ impl Repository {
     }
 
     async fn get(&self, url: Url) -> Result<Vec<u8>, FetchError> {
-        let client =
-            outbound::client(self.access.authority.clone(), self.timeout).await.map_err(FetchError::Authentication)?;
+        let client = outbound::client_by(self.access.proxy.clone(), self.access.authority.clone(), self.timeout)
+            .await
+            .map_err(FetchError::Authentication)?;
         let fetched = self.in_time(self.follow(&client, url.clone())).await;
         fetched.map_err(|error| self.access.explain(&format!("could not get {}", shown(&url)), error))
     }

@@ -66,9 +66,19 @@ impl Registry {
         let bundle = access.authority.iter().flat_map(|pem| pem.split_inclusive("-----END CERTIFICATE-----"));
         let certificate = |pem: &str| Certificate { encoding: CertificateEncoding::Pem, data: pem.into() };
         let extra_root_certificates = bundle.filter(|pem| !pem.trim().is_empty()).map(certificate).collect();
-        let protocol = if access.plain_http { ClientProtocol::Http } else { ClientProtocol::Https };
+        let is_plain =
+            access.is_insecure && !outbound::speaks_tls(format!("https://{host}/v2/"), access.proxy.clone()).await;
+        let proxy = access.proxy.as_ref().map(ToString::to_string);
         let user_agent = concat!("moorline/", env!("CARGO_PKG_VERSION"));
-        let config = ClientConfig { protocol, extra_root_certificates, user_agent, ..ClientConfig::default() };
+        let config = ClientConfig {
+            protocol: if is_plain { ClientProtocol::Http } else { ClientProtocol::Https },
+            accept_invalid_certificates: access.is_insecure && access.authority.is_none(),
+            http_proxy: proxy.clone(),
+            https_proxy: proxy,
+            extra_root_certificates,
+            user_agent,
+            ..ClientConfig::default()
+        };
         let client = blocking(move || Client::try_from(config)).await;
         Ok(Self {
             client: client.map_err(|_| FetchError::Authentication("ca.crt is not a PEM certificate".into()))?,

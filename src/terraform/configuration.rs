@@ -13,6 +13,8 @@ use super::hcl::{Arguments, Blocks, PROVIDERS, is_configuration};
 use super::secrets::sounds_secret;
 
 const LARGEST_FILE: u64 = 8 << 20;
+const MOST_STEPS: usize = 32;
+const REPEATS: [&str; 2] = ["count", "for_each"];
 
 /// An entry of the list that `init` writes.
 #[derive(Deserialize)]
@@ -50,7 +52,7 @@ impl Call {
 pub struct Configuration {
     /// By the beginning of its resources' addresses, such as `module.a.module.b.`.
     modules: BTreeMap<String, Blocks>,
-    /// Of the configuration files that `init` has fetched. Git says only where those are from.
+    /// Of the modules that `init` has fetched. Git says only where those are from.
     pub fetched: Option<[u8; 32]>,
 }
 
@@ -60,6 +62,7 @@ impl Configuration {
         let (mut configuration, mut fetched) = (Self::default(), BTreeSet::new());
         for call in Call::all(data) {
             let directory = root.join(&call.dir);
+            fetched.extend(commit_of(data, &call).map(|commit| format!("{} {commit}", call.key)));
             for entry in fs::read_dir(&directory)? {
                 let (path, name) =
                     entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
@@ -94,50 +97,50 @@ impl Configuration {
     pub fn reached_by_providers(&self) -> BTreeSet<String> {
         let of_module = |(prefix, blocks): (&String, &Blocks)| {
             let references = blocks.get(PROVIDERS).into_iter().flat_map(|arguments| arguments.values().flatten());
-            self.reached(prefix, references)
+            self.reached(prefix, references.cloned())
         };
         self.modules.iter().flat_map(of_module).collect()
     }
 
     /// The attributes of resources and data sources that these references lead to, through locals and modules.
-    pub fn reached<'a>(&'a self, prefix: &str, references: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
-        let mut ahead: Vec<_> = references.map(|reference| (prefix.to_owned(), reference)).collect();
+    pub fn reached(&self, prefix: &str, references: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+        let mut ahead: Vec<_> = references.into_iter().map(|reference| (prefix.to_owned(), reference)).collect();
         let (mut seen, mut reached) = (BTreeSet::new(), BTreeSet::new());
         while let Some((prefix, reference)) = ahead.pop() {
-            if !seen.insert((prefix.clone(), reference)) {
+            if !seen.insert((prefix.clone(), reference.clone())) {
                 continue;
             }
             let block = |prefix: &str, address: &str| self.modules.get(prefix)?.get(address);
-            let mut follow = |prefix: &str, arguments: Option<&'a Arguments>, name: &str| {
-                let references = arguments.into_iter().flat_map(|arguments| of_argument(arguments, name));
+            let mut follow = |prefix: &str, arguments: Option<&Arguments>, name: &str, steps: &[&str]| {
+                let references = arguments.into_iter().flat_map(|arguments| of_argument(arguments, name, steps));
                 ahead.extend(references.map(|reference| (prefix.to_owned(), reference)));
             };
             match reference.split('.').collect::<Vec<_>>()[..] {
-                ["local", name, ..] => follow(&prefix, block(&prefix, "locals"), name),
-                ["var", name, ..] => {
+                ["local", name, ref steps @ ..] => follow(&prefix, block(&prefix, "locals"), name, steps),
+                ["var", name, ref steps @ ..] => {
                     // The root's variables are among the inputs already.
                     if let Some((caller, call)) = prefix.trim_end_matches('.').rsplit_once('.') {
                         let caller = caller.strip_suffix("module").unwrap_or(caller);
-                        follow(caller, block(caller, &format!("module.{call}")), name);
+                        follow(caller, block(caller, &format!("module.{call}")), name, steps);
                     }
                 }
                 ["module", call, ref steps @ ..] => {
                     let inner = format!("{prefix}module.{call}.");
-                    let name = steps.iter().find(|step| **step != "*" && step.parse::<u64>().is_err());
                     let call = block(&prefix, &format!("module.{call}"));
-                    // On a single instance, an index picks the output.
+                    // They decide which instances there are, and under what keys.
+                    REPEATS.iter().for_each(|repeat| follow(&prefix, call, repeat, &[]));
                     let has_instances =
-                        call.is_some_and(|call| call.contains_key("count") || call.contains_key("for_each"));
-                    let name = name.filter(|_| has_instances == (name != steps.first()));
-                    match name.and_then(|name| block(&inner, &format!("output.{name}"))) {
-                        Some(output) => follow(&inner, Some(output), "value"),
+                        call.is_some_and(|call| REPEATS.iter().any(|repeat| call.contains_key(*repeat)));
+                    let named = steps.get(usize::from(has_instances)..).and_then(<[_]>::split_first);
+                    match named.and_then(|(name, steps)| Some((block(&inner, &format!("output.{name}"))?, steps))) {
+                        Some((output, steps)) => follow(&inner, Some(output), "value", steps),
                         None => {
                             let outputs = self.modules.get(&inner).into_iter().flat_map(Blocks::outputs);
-                            outputs.for_each(|output| follow(&inner, Some(output), "value"));
+                            outputs.for_each(|output| follow(&inner, Some(output), "value", &[]));
                         }
                     }
                 }
-                ["each", ..] => {}
+                ["each" | "count", ..] => {}
                 _ => drop(reached.insert(format!("{prefix}{reference}"))),
             }
         }
@@ -145,11 +148,34 @@ impl Configuration {
     }
 }
 
-/// `each.value` stands for whatever `for_each` refers to.
-pub fn of_argument<'a>(arguments: &'a Arguments, name: &str) -> impl Iterator<Item = &'a String> + use<'a> {
-    let own = arguments.get(name);
-    let has_each = own.into_iter().flatten().any(|reference| reference.starts_with("each.value"));
-    own.into_iter().chain(arguments.get("for_each").filter(|_| has_each)).flatten()
+/// What the part of an argument at `steps` refers to. `each` and `count` stand for what those arguments do.
+pub fn of_argument(arguments: &Arguments, name: &str, mut steps: &[&str]) -> Vec<String> {
+    let mut name = name.to_owned();
+    while let Some((step, rest)) =
+        steps.split_first().filter(|(step, _)| arguments.contains_key(&format!("{name}.{step}")))
+    {
+        (name, steps) = (format!("{name}.{step}"), rest);
+    }
+    let mut references = match arguments.get(&format!("{name}=")).and_then(BTreeSet::first) {
+        Some(alias) if steps.len() < MOST_STEPS => vec![[&[alias.as_str()], steps].concat().join(".")],
+        _ => arguments.get(&name).into_iter().flatten().cloned().collect(),
+    };
+    if references.iter().any(|reference| reference.starts_with("each.") || reference.starts_with("count.")) {
+        references.extend(REPEATS.iter().filter_map(|repeat| arguments.get(*repeat)).flatten().cloned());
+    }
+    references
+}
+
+/// Blocks. The commit that `init` has checked out of a module's repository. Its files are not all known to be read.
+fn commit_of(data: &Path, call: &Call) -> Option<String> {
+    let git = data.join("modules").join(&call.key).join(".git");
+    let head = fs::read_to_string(git.join("HEAD")).ok()?;
+    match head.trim().strip_prefix("ref: ") {
+        Some(branch) => {
+            fs::read_to_string(git.join(branch)).or_else(|_| fs::read_to_string(git.join("packed-refs"))).ok()
+        }
+        None => Some(head),
+    }
 }
 
 #[cfg(test)]
@@ -163,9 +189,23 @@ mod tests {
         let inner = "output \"o\" { value = [var.v, data.x.inner.id] }\noutput \"p\" { value = var.w }";
         configuration.add("", "a.tf", root.as_bytes());
         configuration.add("m", "a.tf", inner.as_bytes());
-        let reached = |reference: &str| Vec::from_iter(configuration.reached("", [reference.to_owned()].iter()));
+        let reached = |reference: &str| Vec::from_iter(configuration.reached("", [reference.to_owned()]));
         assert_eq!(reached("module.m.*.o"), ["data.x.each.all", "data.x.root.one", "module.m.data.x.inner.id"]);
         assert_eq!(reached("module.m").len(), 4);
+    }
+
+    #[test]
+    fn only_the_part_of_an_object_that_is_used_counts_unless_that_is_in_doubt() {
+        let locals = "locals {\n c = { host = data.h.h.url, token = data.t.t.token }\n n = data.s.s.outputs\n f = merge(local.c)\n}";
+        let mut configuration = Configuration::default();
+        configuration.add("", "a.tf", locals.as_bytes());
+        let reached = |configuration: &Configuration, reference: &str| {
+            Vec::from_iter(configuration.reached("", [reference.to_owned()])).join(" ")
+        };
+        let found = ["local.c.host", "local.n.vpc", "local.f.host"].map(|reference| reached(&configuration, reference));
+        assert_eq!(found, ["data.h.h.url", "data.s.s.outputs.vpc", "data.h.h.url data.t.t.token"]);
+        configuration.add("", "override.tf", b"locals {\n c = data.o.o.all\n}");
+        assert!(reached(&configuration, "local.c.host").contains("data.o.o.all"));
     }
 
     #[test]

@@ -101,6 +101,8 @@ fn forms(secret: &str) -> Vec<String> {
     }
     let (escaped, in_url) =
         (Value::from(secret).to_string(), form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>());
+    // As the key in an address.
+    leaves.add(&escaped[1..escaped.len() - 1].replace("${", "$${").replace("%{", "%%{"));
     let escaped = escaped[1..escaped.len() - 1].replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
     let in_url = in_url.replace("%7E", "~").replace('*', "%2A");
     leaves.0.extend(

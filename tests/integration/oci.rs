@@ -77,3 +77,15 @@ fn a_pull_that_fails_says_why() {
     }
     assert!(!w.log().contains("not-the-password"));
 }
+
+#[test]
+fn a_certificate_that_cannot_be_verified_is_taken_only_if_the_source_is_insecure() {
+    let w = World::new();
+    let Some(registry) = Registry::start(&w) else { return missing("docker-registry") };
+    registry.push_directory("team/app:latest", &w.repo.write("bundle/a.yaml", config_map("a", "1")).0.join("bundle"));
+    let spec = with(registry.spec("team/app"), json!({"certSecretRef": null}));
+    w.create(object("moorline.dev/v1", "OCIRepository", "bundle", json!({"spec": spec})));
+    assert_has(w.wait("OCIRepository/bundle", "FetchFailed").message(), "certificate");
+    w.patch("OCIRepository/bundle", json!({"spec": {"insecure": true}}));
+    w.wait("OCIRepository/bundle", "Succeeded");
+}

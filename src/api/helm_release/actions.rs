@@ -58,6 +58,9 @@ pub struct HelmAction {
     /// Do not check the values against the chart's schema.
     #[serde(default)]
     pub disable_schema_validation: bool,
+    /// Refuse an object that exists and is not this release's, in place of taking it over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disable_take_ownership: bool,
     /// If it is longer than `spec.timeout`, it takes the place of that, for every step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<GoDuration>,
@@ -105,6 +108,9 @@ pub struct HelmRemediation {
     /// How often to try again, `spec.retryInterval` apart; if negative, for ever.
     #[serde(default)]
     pub retries: i64,
+    /// A test that fails is only a warning. By default as `test.ignoreFailures`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore_test_failures: Option<bool>,
     /// Undo the release once no try is left. By default only an upgrade with retries is undone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remediate_last_failure: Option<bool>,
@@ -152,13 +158,40 @@ pub struct HelmRollback {
 /// Whether a chart's tests are run.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
+#[serde(rename_all = "camelCase")]
 pub struct HelmTest {
     /// Run them as the last hooks of each install and upgrade.
     #[serde(default)]
     pub enable: bool,
+    /// A test that fails is only a warning.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_failures: bool,
+    /// Which tests to run; by default all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<TestFilter>,
     /// If it is longer than `spec.timeout`, it takes the place of that, for every step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<GoDuration>,
+}
+
+/// A test to run, or to leave out.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TestFilter {
+    /// The name of its object.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// Leave it out.
+    #[serde(default)]
+    pub exclude: bool,
+}
+
+impl HelmTest {
+    pub(crate) fn runs(&self, name: &str) -> bool {
+        let named = |exclude| self.filters.iter().filter(move |filter| filter.exclude == exclude);
+        let is_wanted = named(false).next().is_none() || named(false).any(|filter| filter.name == name);
+        self.enable && is_wanted && !named(true).any(|filter| filter.name == name)
+    }
 }
 
 /// How a release is removed.

@@ -4,7 +4,7 @@ mod actions;
 
 pub use actions::{
     ActionStrategy, ActionStrategyName, CrdPolicy, HelmAction, HelmRemediation, HelmRollback, HelmTest, Install,
-    Remedy, Uninstall, Upgrade,
+    Remedy, TestFilter, Uninstall, Upgrade,
 };
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -60,6 +60,10 @@ pub struct HelmReleaseSpec {
     /// Labels and annotations for every object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub common_metadata: Option<CommonMetadata>,
+    /// Treat values, the chart's version, `crds/` and ignored fields exactly as Flux does. `--flux` and
+    /// `moorline migrate` set it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compatibility: Option<super::Compatibility>,
     /// How the first release is made.
     #[serde(default)]
     pub install: Install,
@@ -120,6 +124,10 @@ pub struct HelmReleaseSpec {
 }
 
 impl HelmReleaseSpec {
+    pub(crate) fn is_like_flux(&self) -> bool {
+        self.compatibility.is_some()
+    }
+
     pub(crate) fn runs_tests(&self) -> bool {
         self.test.as_ref().is_some_and(|test| test.enable)
     }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
+use clap::builder::BoolishValueParser;
 
 use self::schema::Fault;
 use super::Result;
@@ -23,7 +24,7 @@ use crate::api::{HelmReleaseSpec, ObjectId};
 use crate::cluster::text;
 use crate::flux::{Dialect, Finding};
 use crate::kinds::read_chart;
-use crate::plan::plural;
+use crate::plan::{plural, printable};
 use crate::render::helm::{Shaping, Template, Values};
 use crate::render::{self, ErrorKind, Problem};
 use crate::source::Tree;
@@ -36,40 +37,50 @@ pub struct Flags {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     build: BuildFlags,
+    /// As for `run`: a sourceRef may name a source in any namespace [default: as --flux]
+    #[arg(long, env = "MOORLINE_ALLOW_CROSS_NAMESPACE_REFS", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    allow_cross_namespace_refs: Option<bool>,
 }
 
 #[derive(Default)]
 struct Report {
     problems: Vec<Problem>,
     skipped: Vec<Problem>,
+    warnings: Vec<Problem>,
     objects: usize,
 }
 
 /// Blocks, and needs a runtime.
-pub fn check(Flags { paths, build }: &Flags) -> Result {
+pub fn check(flags: &Flags) -> Result {
+    let Flags { paths, build, .. } = flags;
     let (mut report, sandbox) = (Report::default(), build.sandbox());
     for path in paths {
         let (tree, inside) = local_files::open(path)?;
         let surveyor = Surveyor::new(&tree, tree.remotes(), &sandbox, build.dialect());
-        let examined = examine(surveyor, &inside, build.dialect(), &mut report);
+        let examined = examine(surveyor, &inside, flags, &mut report);
         examined.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     }
-    let Report { mut problems, mut skipped, objects } = report;
-    for list in [&mut problems, &mut skipped] {
+    let Report { mut problems, mut skipped, mut warnings, objects } = report;
+    for list in [&mut problems, &mut skipped, &mut warnings] {
         list.sort();
         list.dedup();
     }
     local_files::tell_skipped(&skipped);
+    warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(&warning.to_string())));
     local_files::refuse(&problems)?;
     say(format!("No problem in {}.", plural(objects, "object")));
     Ok(ExitCode::SUCCESS)
 }
 
-fn examine(mut surveyor: Surveyor, inside: &str, dialect: Dialect, report: &mut Report) -> io::Result<()> {
+fn examine(mut surveyor: Surveyor, inside: &str, flags: &Flags, report: &mut Report) -> io::Result<()> {
+    let dialect = flags.build.dialect();
+    let may_cross = flags.allow_cross_namespace_refs.unwrap_or(dialect == Dialect::Flux);
     let sites = surveyor.sites(inside)?;
     if dialect == Dialect::Flux {
         let stock = Stock::take(surveyor.tree, inside, &sites)?;
-        report.problems.extend(stock.not_carried().iter().map(Finding::as_problem));
+        let is_used = |finding: &&Finding| sites.iter().any(|site| site.files.contains(&finding.file));
+        report.problems.extend(stock.not_carried().iter().filter(is_used).map(Finding::as_problem));
         report.skipped.extend(stock.strays.notes.iter().map(Finding::as_notice));
     }
     let told: HashSet<_> =
@@ -83,8 +94,9 @@ fn examine(mut surveyor: Surveyor, inside: &str, dialect: Dialect, report: &mut 
             || elsewhere.get_or_insert_with(|| defined_outside(&surveyor, inside)).contains(&id.in_namespace(""))
     };
     for resource in resources.iter().filter(|resource| !told.contains(&resource.manifest.origin())) {
-        let faults =
+        let mut faults =
             [schema::faults(&resource.manifest.value()), relations::dangling(resource, &mut is_defined)].concat();
+        faults.extend(relations::closed_source(resource, &resources).filter(|_| !may_cross));
         report.problems.extend(faults.into_iter().map(|fault| at_field(surveyor.tree, resource, fault)));
         report.examine_files(&surveyor, resource);
     }
@@ -94,6 +106,7 @@ fn examine(mut surveyor: Surveyor, inside: &str, dialect: Dialect, report: &mut 
             .map(|(resource, fault)| at_field(surveyor.tree, resource, fault));
         report.problems.extend(cycles.chain(relations::duplicates(site)).chain(site.problems.clone()));
         report.skipped.extend_from_slice(&site.skipped);
+        report.warnings.extend_from_slice(&site.warnings);
         report.objects += site.objects.len();
         for stray in site
             .objects

@@ -49,6 +49,19 @@ pub fn dangling(resource: &Object, is_defined: &mut dyn FnMut(&ObjectId) -> bool
     faults.collect()
 }
 
+/// A source in another namespace that admits none. Which it admits depends on labels that only the cluster knows.
+pub fn closed_source(resource: &Object, all: &[&Object]) -> Option<Fault> {
+    let spec = resource.spec();
+    let source = Common::read(&resource.id, &spec).source.filter(|source| source.namespace != resource.id.namespace)?;
+    let mut definitions = all.iter().filter(|other| other.id == source).peekable();
+    let is_placed = resource.owner.is_some() || !resource.manifest.id.namespace.is_empty();
+    let is_closed =
+        is_placed && definitions.peek().is_some() && definitions.all(|source| source.spec()["accessFrom"].is_null());
+    let field = ["sourceRef", "chartRef", "chart"].into_iter().find(|field| !spec[field].is_null())?;
+    let cause = format!("names {source}, which needs spec.accessFrom, or the daemon --allow-cross-namespace-refs");
+    is_closed.then(|| (format!("spec.{field}"), cause))
+}
+
 /// Each once. A site's own definition of a resource counts before that of `others`.
 pub fn cycles<'a>(site: &'a Site, others: &[&'a Object]) -> Vec<(&'a Object, Fault)> {
     let own: Vec<_> = site.objects.iter().filter(|object| object.id.is_resource()).collect();

@@ -33,6 +33,9 @@ pub struct Flags {
     /// Say what would be carried and what not, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Confirm that `moorline handover` is done in every cluster that reads these files. Without it nothing is written
+    #[arg(long)]
+    handed_over: bool,
     /// Print carried, notCarried, differences and files in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -42,7 +45,10 @@ pub struct Flags {
 }
 
 struct Report {
+    /// Those that would run.
     carried: usize,
+    /// Those that are rewritten, and would wait for a source that is not.
+    waiting: usize,
     not_carried: BTreeSet<Finding>,
     differences: BTreeSet<Finding>,
     /// By path, their new text.
@@ -55,6 +61,11 @@ struct Report {
 
 /// Blocks, and needs a runtime.
 pub fn migrate(flags: &Flags) -> Result {
+    if !flags.dry_run && !flags.handed_over {
+        return Err("a Flux that still runs would prune its resources once they are rewritten, and uninstall their releases. \
+                    Run `moorline handover` in every cluster that reads these files, and then pass --handed-over; or pass --dry-run"
+            .into());
+    }
     let (tree, inside) = local_files::open(&flags.path)?;
     let report = Report::make(&tree, &inside, &Sandbox::new(env::temp_dir(), flags.allow_remote_bases));
     let report = report.map_err(|error| format!("could not read {}: {error}", flags.path.display()))?;
@@ -119,7 +130,8 @@ impl Report {
                 .problem(format!("not compared: what {} applies, as that is not known to be here", applier.id))
         });
         Ok(Self {
-            carried: carried.count(),
+            carried: carried.clone().filter(|item| !item.is_stranded).count(),
+            waiting: carried.filter(|item| item.is_stranded).count(),
             differences: stock.differences(),
             is_proven: changes.is_empty(),
             not_carried: &stock.not_carried() | &changes,
@@ -138,6 +150,8 @@ impl Report {
         };
         json!({
             "carried": self.carried,
+            "waiting": self.waiting,
+            "notCompared": Vec::from_iter(self.skipped.iter().map(Problem::to_string)),
             "notCarried": listed(&self.not_carried, "advice"),
             "differences": listed(&self.differences, "difference"),
             "canWrite": self.is_proven,
@@ -165,12 +179,14 @@ impl Report {
         }
         let verb = if is_dry || !self.is_proven { "Would carry" } else { "Carried" };
         say(format!("{verb} {}, rewriting {}.", plural(self.carried, "resource"), plural(self.files.len(), "file")));
+        if self.waiting > 0 {
+            say(format!("{} more would not run, as their sources are not carried.", self.waiting));
+        }
+        if !self.skipped.is_empty() {
+            say(format!("{} could not be compared, and may come out differently.", plural(self.skipped.len(), "item")));
+        }
         if !self.is_proven {
             say("Nothing can be written while anything would come out differently.");
-        } else if !is_dry && !self.files.is_empty() {
-            say(
-                "Commit them only once Flux is suspended or gone: it would prune its resources, and uninstall their releases.",
-            );
         }
     }
 }

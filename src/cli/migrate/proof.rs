@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::api::ObjectId;
 use crate::api::crd::{HELM_REPOSITORY, KUSTOMIZATION};
+use crate::api::peers::counterpart;
 use crate::cli::sites::{Object, Site};
 use crate::flux::{Finding, Remark};
 use crate::plan::diff;
@@ -43,7 +44,7 @@ fn essence(object: &Object) -> Value {
     if let Some(spec) = value.get_mut("spec").and_then(Value::as_object_mut).filter(|_| object.id.is_resource()) {
         let is_ignored = spec.get("wait") == Some(&Value::Bool(true));
         spec.retain(|name, _| {
-            !(is_kustomization && ["patches", "timeout", "retryInterval"].contains(&&**name)
+            !(is_kustomization && ["patches", "timeout", "retryInterval", "compatibility"].contains(&&**name)
                 || is_ignored && name == "healthChecks")
         });
         spec.retain(|_, field| field.as_object().is_none_or(|map| !map.is_empty()));
@@ -79,6 +80,22 @@ pub fn differences(before: &[Site], after: &[Site]) -> BTreeSet<Finding> {
         let text =
             "it would come out differently; migrate what patches it too, or write that into its own file".to_owned();
         found.extend(field.map(|field| Finding::about(&object.manifest, Remark { field, text })));
+    }
+    let known: HashSet<_> =
+        before.iter().flat_map(|site| &site.objects).map(|object| (&object.owner, &object.id)).collect();
+    let unbuilt: HashSet<_> = before
+        .iter()
+        .flat_map(|site| &site.findings.gaps)
+        .filter_map(|gap| counterpart(&gap.resource))
+        .map(|id| id.in_namespace(""))
+        .collect();
+    for added in
+        after.iter().flat_map(|site| &site.objects).filter(|object| !known.contains(&(&object.owner, &object.id)))
+    {
+        let text = "it is left out now, and would be applied; rewrite the patch that deletes it by hand".to_owned();
+        // What no Kustomization applies has no effect.
+        let matters = added.owner.is_some() && !unbuilt.contains(&added.id.in_namespace(""));
+        found.extend(matters.then(|| Finding::about(&added.manifest, Remark { field: "metadata.name".into(), text })));
     }
     found
 }

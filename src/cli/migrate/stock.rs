@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::api::ObjectId;
 use crate::api::peers::{PROVIDER, Peer};
+use crate::api::{Common, Compatibility, ObjectId};
 use crate::cli::sites::{Site, nearness};
 use crate::cluster::items;
 use crate::flux::{self, Finding, Findings, Remark, Translation, patches};
@@ -46,6 +46,8 @@ pub struct Item {
     pub translation: Translation,
     /// It is to be Flux's, by itself or beside its counterpart.
     pub stays: bool,
+    /// Its source is not carried.
+    pub is_stranded: bool,
     is_translated: bool,
     /// For an Alert, the index of its Provider.
     pub provider: Option<usize>,
@@ -82,6 +84,13 @@ impl Stock {
         stock.find_uses(tree)?;
         stock.set_aside(&sites.iter().flat_map(|site| &site.files_of_flux).collect());
         stock.translate();
+        let mut appliers = sites.iter().flat_map(|site| &site.objects).filter(|object| object.id.is_resource());
+        if appliers
+            .any(|applier| Common::read(&applier.id, &applier.spec()).compatibility == Some(Compatibility::OlderFlux))
+        {
+            let translated = stock.items.iter_mut().flat_map(|item| &mut item.translation.objects);
+            translated.for_each(|own| flux::version::pass_on(Compatibility::OlderFlux, own));
+        }
         sites.iter().flat_map(|site| &site.findings.gaps).for_each(|gap| stock.charge(gap));
         sites.iter().flat_map(|site| &site.findings.notes).for_each(|note| stock.note(note));
         stock.note_the_stranded();
@@ -210,6 +219,7 @@ impl Stock {
                     is_translated,
                     provider: *provider,
                     is_shown: false,
+                    is_stranded: false,
                 }
             };
         let mut items: Vec<_> = theirs.iter().zip(&providers).map(item).collect();
@@ -258,6 +268,7 @@ impl Stock {
             (!nearest.translation.gaps.is_empty()).then_some((index, field))
         };
         for (index, field) in Vec::from_iter(self.items.iter().enumerate().filter_map(stranded)) {
+            self.items[index].is_stranded = true;
             self.items[index].translation.note(field, "its source is not carried, and it waits until that is");
         }
     }

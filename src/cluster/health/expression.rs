@@ -16,6 +16,25 @@ struct Rule {
     current: Program,
 }
 
+/// One expression by itself.
+pub struct Condition(Program);
+
+impl Condition {
+    pub fn compile(source: &str) -> Result<Self, String> {
+        Env::stdlib().compile(source).map(Self).map_err(|errors| {
+            let first = errors.errors.first().map(|e| format!("at {}:{}: {}", e.pos.0, e.pos.1, e.msg));
+            format!("is not valid CEL {}", first.unwrap_or_default())
+        })
+    }
+
+    /// `None` if it gives no boolean. The error could quote a secret.
+    pub fn holds(&self, variables: &[(&str, Value)]) -> Option<bool> {
+        let mut context = Context::with_env(Arc::new(Env::stdlib()));
+        variables.iter().for_each(|(name, value)| context.add_variable_from_value(*name, convert(value)));
+        if let Ok(cel::Value::Bool(holds)) = self.0.execute(&context) { Some(holds) } else { None }
+    }
+}
+
 #[derive(Default)]
 pub struct Expressions(Vec<Rule>);
 
@@ -24,10 +43,9 @@ impl Expressions {
     pub fn compile(rules: &[HealthCheckExpr]) -> Result<Self, String> {
         let compiled = rules.iter().enumerate().map(|(index, rule)| {
             let compile = |field: &str, source: &str| {
-                Env::stdlib().compile(source).map_err(|errors| {
-                    let first = errors.errors.first().map(|e| format!("at {}:{}: {}", e.pos.0, e.pos.1, e.msg));
-                    format!("spec.healthCheckExprs[{index}].{field} is not valid CEL {}", first.unwrap_or_default())
-                })
+                Condition::compile(source)
+                    .map(|condition| condition.0)
+                    .map_err(|why| format!("spec.healthCheckExprs[{index}].{field} {why}"))
             };
             Ok(Rule {
                 group: group_of(&rule.api_version).to_owned(),

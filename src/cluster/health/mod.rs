@@ -4,7 +4,7 @@ mod builtin;
 mod expression;
 mod pods;
 
-pub use expression::Expressions;
+pub use expression::{Condition, Expressions};
 pub use pods::stuck_pod;
 use serde_json::Value;
 

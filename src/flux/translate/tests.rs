@@ -22,7 +22,7 @@ fn gaps(kind: &str, spec: Value) -> Vec<String> {
 fn the_peers_defaults_are_written_out() {
     assert_eq!(
         carried("Kustomization", json!({"interval": "10m"})),
-        json!({"interval": "10m", "prune": false, "retryInterval": "10m", "timeout": "9m30s"})
+        json!({"compatibility": "Flux", "interval": "10m", "prune": false, "retryInterval": "10m", "timeout": "9m30s"})
     );
     assert_eq!(carried("Kustomization", json!({"interval": "45s", "prune": true}))["timeout"], "30s");
     assert_eq!(carried("GitRepository", json!({}))["ref"], json!({"branch": "master"}));
@@ -36,7 +36,7 @@ fn the_peers_defaults_are_written_out() {
     );
     assert_eq!(
         carried("ManagedWorkload", json!({"idlePolicy": {"cpuIdleThreshold": 0}, "pause": {"expireAfter": "1h"}})),
-        json!({"idlePolicy": {"cpuIdleThreshold": 10, "memoryIdleThreshold": 10}, "pause": {"expireAfter": "1h", "expireAction": "destroy"}})
+        json!({"idlePolicy": {"cpuIdleThreshold": 10, "memoryIdleThreshold": 10}, "pause": {"expireAfter": "1h", "expireAction": "destroy"}, "approvePlan": "safe"})
     );
 }
 
@@ -44,12 +44,12 @@ fn the_peers_defaults_are_written_out() {
 fn older_and_other_forms_of_a_field_are_carried() {
     let spec = json!({
         "timeout": "8m", "maxHistory": 2, "test": {"enable": false, "ignoreFailures": false},
-        "install": {"timeout": "10m", "skipCRDs": true}, "upgrade": {"timeout": "9m", "cleanupOnFail": true},
+        "install": {"timeout": "10m", "skipCRDs": true}, "upgrade": {"timeout": "9m", "cleanupOnFail": true, "force": true},
         "postRenderers": [{"kustomize": {"patchesJson6902": [{"target": {"kind": "Job"}, "patch": []}]}}],
         "driftDetection": {"mode": "warn"},
     });
     let expected = json!({
-        "timeout": "8m", "test": {"enable": false}, "install": {"timeout": "10m", "crds": "Skip"}, "upgrade": {"timeout": "9m"},
+        "compatibility": "Flux", "timeout": "8m", "test": {"enable": false, "ignoreFailures": false}, "install": {"timeout": "10m", "crds": "Skip"}, "upgrade": {"timeout": "9m"},
         "postRenderers": [{"kustomize": {"patches": [{"target": {"kind": "Job"}, "patch": "[]"}]}}],
         "driftDetection": {"mode": "warn"},
     });
@@ -66,7 +66,10 @@ fn what_would_make_it_less_safe_or_do_something_else_is_named_once() {
         ["spec.provider", "spec.verify"]
     );
     assert_eq!(
-        gaps("Kustomization", json!({"dependsOn": [{"name": "a"}, {"name": "b", "readyExpr": "true"}]})),
+        gaps(
+            "Kustomization",
+            json!({"dependsOn": [{"name": "a"}, {"name": "b", "readyExpr": "dep.status.history[0].x"}]})
+        ),
         ["spec.dependsOn[1].readyExpr"]
     );
     assert_eq!(
@@ -75,6 +78,11 @@ fn what_would_make_it_less_safe_or_do_something_else_is_named_once() {
     );
     assert_eq!(gaps("HelmRelease", json!({"upgrade": {"preserveValues": true}})), ["spec.upgrade.preserveValues"]);
     assert_eq!(gaps("ArtifactGenerator", json!({"artifact": []})), ["spec.artifacts"]);
+    // moorline has this field, and Flux may come to mean something else by it.
+    assert_eq!(gaps("Kustomization", json!({"rollback": {"onFailure": true}})), ["spec.rollback"]);
+    let mut later = theirs("HelmRelease", json!({}));
+    later["apiVersion"] = "helm.toolkit.fluxcd.io/v3".into();
+    assert_eq!(translate(&later, None).gaps[0].field, "apiVersion");
     assert_eq!(gaps("Receiver", json!({"type": "generic"})), ["spec.type"]);
     assert_eq!(gaps("Alert", json!({"providerRef": {"name": "chat"}})), ["spec.providerRef"]);
 }

@@ -2,14 +2,36 @@
 
 use k8s_openapi::api::core::v1::Secret;
 
+use super::State;
 use super::context::RenderContext;
+use super::ledger::{Entries, Ledger, Operation};
+use super::rendering::{self, Stored};
 use crate::api::names::annotation;
 use crate::api::{ObjectId, Reason};
-use crate::cluster::{ApiError, Route, text};
-use crate::engine::Failure;
+use crate::cluster::{ApiError, Route, Store, StoreError, text};
+use crate::engine::{Context, Failure};
 use crate::process::blocking;
 use crate::render::helm::{Record, Release};
 use kube::api::ListParams;
+
+/// Whether a release has been upgraded since it was taken over, so that Helm's record is behind.
+pub async fn has_moved_on_from_helm(store: &Store, uid: &str) -> Result<bool, StoreError> {
+    Ok(Ledger::load(store, uid).await?.entries.live().is_some_and(|release| release.operation != Operation::Adopt))
+}
+
+impl State {
+    /// Forgets what it has released, so that the next render begins from Helm's record.
+    pub(super) async fn start_over(&mut self, cx: &Context) -> Result<(), StoreError> {
+        self.objects.inventory.distrust();
+        self.objects.inventory.save(&cx.records).await?;
+        let (mut slot, _) = cx.records.load::<Vec<Stored>>(rendering::DOCUMENT, &cx.resource.uid).await?;
+        cx.records.save(&mut slot, Vec::<Stored>::new()).await?;
+        self.ledger.edit(&cx.records, |ledger| *ledger = Entries::default()).await?;
+        (self.latest, self.origin) = (None, None);
+        cx.run_again();
+        Ok(())
+    }
+}
 
 impl RenderContext<'_> {
     /// Helm's record of it, if some of its objects still exist: a record outlives a teardown by moorline.
@@ -22,12 +44,20 @@ impl RenderContext<'_> {
             .storage_namespace
             .as_ref()
             .map_or(vec![&release.namespace, &self.resource.id.namespace], |named| vec![named]);
+        // Flux keeps it beside the resource.
+        places.retain(|place| {
+            !self.spec.is_like_flux() || self.spec.storage_namespace.is_some() || **place == self.resource.id.namespace
+        });
         places.dedup();
         for namespace in places {
             let params = ListParams::default().labels(&format!("owner=helm,status=deployed,name={}", release.name));
             let secrets = match self.client.list_with(&Route::of::<Secret>().collection(namespace), &params).await {
-                // Helm could not have kept a release there under this account either.
-                Err(error) if error.code() == Some(403) && self.client.account().is_some() => continue,
+                // Helm could not have kept a release there under this account either. Flux must have.
+                Err(error)
+                    if error.code() == Some(403) && self.client.account().is_some() && !self.spec.is_like_flux() =>
+                {
+                    continue;
+                }
                 listed => listed.map_err(unreadable)?,
             };
             let newest =

@@ -1,10 +1,15 @@
 //! Finds the chart that a spec names, and what it depends on.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::context::RenderContext;
 use crate::api::crd::HELM_REPOSITORY;
 use crate::api::{ChartSpec, HelmRepositorySpec, Reason, ReconcileStrategy};
+use crate::cluster::{Slot, Store, StoreError};
 use crate::engine::{Failure, Resource};
 use crate::kinds::objects::preview::resources;
 use crate::kinds::registries::{chart_repository, listing_of};
@@ -13,6 +18,28 @@ use crate::render::helm::{Chart, ChartError, Want};
 use crate::source::charts::{Offer, Repository};
 use crate::source::paths::find;
 use crate::source::{Access, Tree};
+
+pub const DOCUMENT: &str = "chart";
+
+#[derive(Deserialize, Serialize)]
+struct KeptChart {
+    identity: String,
+    files: BTreeMap<String, String>,
+}
+
+/// A chart to render.
+pub struct Obtained {
+    pub chart: Chart,
+    /// What to store once it has rendered. One that does not render can be mended without a new version.
+    to_keep: Option<(Slot, KeptChart)>,
+}
+
+impl Obtained {
+    pub async fn keep(self, store: &Store) -> Result<(), StoreError> {
+        let Some((mut slot, kept)) = self.to_keep else { return Ok(()) };
+        store.save(&mut slot, kept).await
+    }
+}
 
 pub enum Located {
     AtHand { chart: Chart, identity: String },
@@ -55,11 +82,36 @@ impl RenderContext<'_> {
         self.spec.chart.as_ref().map(|template| &template.spec)
     }
 
+    /// What Flux puts after a `+` in the chart's version. For `valuesFiles` it counts the changes to its own spec, from 1.
+    fn version_metadata(&self) -> Option<String> {
+        let hash = self.revision.rsplit(':').next().and_then(|hash| hash.get(..12));
+        let Some(named) = self.named() else { return hash.filter(|_| self.spec.is_like_flux()).map(str::to_owned) };
+        let is_by_revision =
+            named.reconcile_strategy == ReconcileStrategy::Revision && self.source.id.kind != HELM_REPOSITORY.kind;
+        let parts = hash.filter(|_| is_by_revision).into_iter().chain((!named.values_files.is_empty()).then_some("1"));
+        Some(Vec::from_iter(parts).join(".")).filter(|metadata| self.spec.is_like_flux() && !metadata.is_empty())
+    }
+
+    /// Under `ChartVersion`, a chart in Git stays as it was when its version was first seen.
+    pub(super) async fn obtain(&self, located: Located) -> Result<Obtained, Failure> {
+        let by_version = self.named().filter(|named| named.reconcile_strategy == ReconcileStrategy::ChartVersion);
+        let (Some(named), Located::AtHand { identity, .. }) = (by_version, &located) else {
+            return Ok(Obtained { chart: self.fetch(located).await?, to_keep: None });
+        };
+        let identity = json!([identity, self.source.id, named.chart, named.values_files]).to_string();
+        let (slot, kept) = self.store.load::<KeptChart>(DOCUMENT, &self.resource.uid).await?;
+        if let Some(chart) = kept.filter(|kept| kept.identity == identity).and_then(|kept| Chart::decoded(kept.files)) {
+            return Ok(Obtained { chart, to_keep: None });
+        }
+        let chart = self.fetch(located).await?;
+        Ok(Obtained { to_keep: Some((slot, KeptChart { identity, files: chart.encoded() })), chart })
+    }
+
     pub(super) async fn locate(&self) -> Result<Located, Failure> {
         let (tree, named): (Arc<dyn Tree>, _) = (self.tree.clone(), self.named().cloned());
         let Some(named) = named.clone().filter(|_| self.source.id.kind == HELM_REPOSITORY.kind) else {
             let (chart, identity) = blocking(move || read(&*tree, named.as_ref())).await.map_err(failure)?;
-            return Ok(Located::AtHand { chart, identity });
+            return Ok(Located::AtHand { chart, identity: identity + &self.version_metadata().unwrap_or_default() });
         };
         let repository = self.repository(self.source).await?;
         let file = listing_of(&named.chart);
@@ -77,7 +129,7 @@ impl RenderContext<'_> {
     }
 
     /// With all that it takes to render it.
-    pub(super) async fn fetch(&self, located: Located) -> Result<Chart, Failure> {
+    async fn fetch(&self, located: Located) -> Result<Chart, Failure> {
         let mut chart = match located {
             Located::AtHand { chart, .. } => chart,
             Located::Published(published) => {
@@ -94,6 +146,9 @@ impl RenderContext<'_> {
                 |failure: Failure| Failure { message: format!("the dependency {}: {failure}", want.name), ..failure };
             let archive = self.download(&want).await.map_err(about)?;
             chart.supply(want, archive);
+        }
+        if let Some(metadata) = self.version_metadata() {
+            chart.mark_version(&metadata).map_err(|why| failure(why.into()))?;
         }
         Ok(chart)
     }

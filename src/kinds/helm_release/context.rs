@@ -24,6 +24,8 @@ pub struct RenderContext<'a> {
     pub spec: &'a HelmReleaseSpec,
     pub source: &'a Resource,
     pub tree: Arc<dyn Tree>,
+    /// The source's.
+    pub revision: &'a str,
     /// The cluster is as the release will find it. Before that, a render only tells what it would claim.
     pub is_final: bool,
     /// What the chart has looked up has changed since it was last rendered.

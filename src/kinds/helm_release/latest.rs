@@ -158,6 +158,7 @@ impl HelmReleases {
             spec,
             source: &source,
             tree: artifact.clone(),
+            revision,
             is_final,
             has_new_lookups,
         };
@@ -172,7 +173,7 @@ impl HelmReleases {
             let chart = render.chart.clone();
             let helm::Objects { mut rendered, hooks } = context.objects(render).await?;
             let not_carried = Reading::new(cx, self.1, &rendered).await?.apply(&cx.resource, None, &mut rendered);
-            not_carried.iter().for_each(|problem| cx.warn(Reason::NotCarried, &problem.to_string()));
+            state.objects.keep_not_carried(cx, &not_carried, &mut rendered);
             let (latest, more_inputs) = Latest::new(context.discovery, &cx.resource.id, label, chart, hooks).await;
             let checks = checks(spec, latest.label.first_operation);
             let draft =

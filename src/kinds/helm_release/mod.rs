@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
+pub use self::adoption::has_moved_on_from_helm;
 pub use self::charts::read as read_chart;
 use self::latest::{Latest, Origin};
 use self::ledger::{Ledger, Operation, Release};
@@ -32,7 +33,7 @@ use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::kinds::objects::sync::{DesiredSet, Hook, Inventory};
 use crate::ownership::Claims;
-use crate::plan::{Change, Masker};
+use crate::plan::{Action, Change, Guard, Masker};
 use crate::process::Sandbox;
 use crate::source::Artifact;
 use std::time::Duration;
@@ -61,6 +62,9 @@ fn rules(spec: &HelmReleaseSpec, operation: Operation) -> Rules<'_> {
         ignore: &spec.drift_detection.ignore,
         teardown_deletes: true,
         is_release: true,
+        is_like_flux: spec.is_like_flux(),
+        refuses_adoption: operation.action(spec).disable_take_ownership,
+        left_by_helm: Vec::new(),
         prepared: Vec::new(),
         is_healthy_once_applied: false,
     }
@@ -106,7 +110,7 @@ impl State {
 impl Driver for HelmReleases {
     const KIND: &'static KindInfo = &HELM_RELEASE;
     const WORKERS: usize = 16;
-    const DOCUMENTS: &[&str] = &[Inventory::DOCUMENT, ledger::DOCUMENT, rendering::DOCUMENT];
+    const DOCUMENTS: &[&str] = &[Inventory::DOCUMENT, ledger::DOCUMENT, rendering::DOCUMENT, charts::DOCUMENT];
     type Spec = HelmReleaseSpec;
     type State = State;
     type Work = Work;
@@ -144,11 +148,25 @@ impl Driver for HelmReleases {
         check_children(cx, Vec::from_iter(hooks.filter(|hook| hook.id.is_resource()))).await?;
         let mut rules = rules(spec, state.operation(spec).0);
         rules.prepared.extend(due.iter().flat_map(Due::prepared));
-        let objects = match state.objects.plan(cx, &rules, aim).await? {
+        rules.left_by_helm.extend(state.latest.iter().flat_map(|latest| latest.label.left.clone()));
+        let planned = state.objects.plan(cx, &rules, aim).await;
+        if let (Some(changes), Some(due), Aim::Latest) = (&mut state.objects.take_over, &due, aim) {
+            let hooks = due.pre.iter().chain(&due.post).map(|hook| format!("run {}", hook.desired.id));
+            changes.extend(Vec::from_iter(hooks.filter(|hook| !changes.contains(hook))));
+        }
+        let objects = match planned? {
             Planned::Ready(objects) => objects,
             Planned::NotYet(why) => return Ok(Planned::NotYet(why)),
             Planned::Blocked(why) => return Ok(Planned::Blocked(why)),
         };
+        if aim == Aim::Latest
+            && !cx.is_observing()
+            && state.ledger.entries.live().is_some()
+            && objects.planned.takes_back(&cx.resource.id)
+        {
+            state.start_over(cx).await?;
+            return Ok(Planned::NotYet("Flux has released it since, and it is to be taken over again".into()));
+        }
         // A password that was rotated since the render would be put back as drift.
         if aim == Aim::Latest && !objects.changes().is_empty() && state.has_new_lookups(cx).await {
             cx.has_work_in(LOOKUP_PAUSE);
@@ -162,6 +180,15 @@ impl Driver for HelmReleases {
             )?;
             let guards = spec.prune_guard && !(aim == Aim::Teardown && cx.is_teardown_approved());
             changes = due.changes(&cx.cluster, &state.ledger.entries, &changes, &masker, guards).await?;
+        }
+        if objects.planned.beyond_take_over().is_some() && due.as_ref().is_some_and(Due::has_hooks) {
+            for change in &mut changes {
+                change.guard = change.guard.or(Some(if change.action == Action::Run {
+                    Guard::DiffersFromFlux
+                } else {
+                    Guard::Related
+                }));
+            }
         }
         if !changes.is_empty() {
             handover::check_predecessor(cx).await?;

@@ -38,6 +38,7 @@ pub async fn preview(
         spec,
         source,
         tree,
+        revision: source.status.artifact.as_ref().map_or("", |artifact| &artifact.revision),
         is_final: true,
         has_new_lookups: false,
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::charts::Located;
 use super::context::RenderContext;
@@ -11,7 +11,7 @@ use super::helm_run::Occasion;
 use super::ledger::{Entries, Operation};
 use super::lookups::Lookups;
 use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
-use crate::cluster::Inputs;
+use crate::cluster::{Inputs, text};
 use crate::engine::{Failure, Resource};
 use crate::plan::list;
 use crate::process::blocking;
@@ -42,6 +42,9 @@ pub struct Label {
     generators: Option<String>,
     #[serde(default)]
     pub lookups: Lookups,
+    /// The objects in Helm's record that this render lacks, each with its `apiVersion`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<(ObjectId, String)>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -56,20 +59,25 @@ pub fn references(spec: &HelmReleaseSpec) -> BTreeSet<(InputKind, String)> {
 
 pub async fn values(resource: &Resource, spec: &HelmReleaseSpec, objects: Inputs) -> Result<Values, Failure> {
     let inherited = resource.secrets();
-    let (inline, entries) = (spec.values.clone(), spec.values_from.clone());
+    let (inline, entries, is_like_flux) = (spec.values.clone(), spec.values_from.clone(), spec.is_like_flux());
     blocking(move || {
         let mut sources = Vec::new();
         for from in &entries {
             // Only the object may be missing: a key that is misspelt would silently change the release.
             if !objects.keys(from.kind, &from.name, from.optional)?.is_empty() || !from.optional {
-                sources.extend(objects.key(from.kind, &from.name, &from.values_key, false)?.map(|content| Source {
-                    from,
-                    content,
-                    is_secret: objects.is_secret(from.kind, &from.name, &from.values_key),
-                }));
+                sources.extend(
+                    objects.key(from.kind, &from.name, &from.values_key, from.optional && is_like_flux)?.map(
+                        |content| Source {
+                            from,
+                            content,
+                            is_secret: objects.is_secret(from.kind, &from.name, &from.values_key),
+                        },
+                    ),
+                );
             }
         }
-        let mut values = Values::new(&inline, &sources).map_err(|why| Failure::permanent(Reason::BuildFailed, why))?;
+        let values = if is_like_flux { Values::like_flux(&inline, &sources) } else { Values::new(&inline, &sources) };
+        let mut values = values.map_err(|why| Failure::permanent(Reason::BuildFailed, why))?;
         values.secrets.extend(inherited);
         Ok(values)
     })
@@ -127,7 +135,8 @@ impl RenderContext<'_> {
         }
         let (located, key) = (located?, key.unwrap_or_default());
         let is_at_hand = matches!(located, Located::AtHand { .. });
-        let chart = self.fetch(located).await?;
+        let obtained = self.obtain(located).await?;
+        let chart = &obtained.chart;
         let generators = self.key.digest([chart.generator_digest().as_bytes()]);
         // Only the files of a chart in Git change without a new version.
         let is_same_release = |Stored { label, render }: &&Stored| {
@@ -151,17 +160,21 @@ impl RenderContext<'_> {
             inputs: None,
             generators: Some(generators.clone()),
             lookups: Lookups::default(),
+            left: Vec::new(),
         };
         let latest = all.iter().map(|stored| stored.render.revision).max().unwrap_or(1);
         let mut stored = match earlier.filter(|_| !ledger.was_uninstalled) {
-            Some(earlier) => self.render_again(&chart, values, ledger, label, earlier).await?,
-            None => self.render_anew(&chart, values, ledger, label, latest).await?,
+            Some(earlier) => self.render_again(chart, values, ledger, label, earlier).await?,
+            None => self.render_anew(chart, values, ledger, label, latest).await?,
         };
         if stored.label.first_operation == Operation::Adopt && earlier.is_none() && !self.spec.post_renderers.is_empty()
         {
             stored.label.baked = Some(post_renderers);
         }
         if self.cx.is_some() {
+            if self.is_final {
+                obtained.keep(self.store).await?;
+            }
             all.retain(|other| Some(&other.label.key) == released && other.label.key != stored.label.key);
             all.push(stored.clone());
             self.store.save(&mut slot, all).await?;
@@ -256,19 +269,25 @@ impl RenderContext<'_> {
                 }
                 None => self.run_helm(chart, values, occasion).await?,
             };
-        if let (Some(record), Some(cx)) = (record, self.cx) {
-            let wanted = render.ids();
-            let left: Vec<_> =
-                record.objects().iter().map(ObjectId::of).filter(|id| !wanted.contains(&id.in_namespace(""))).collect();
-            let left = (!left.is_empty())
-                .then(|| format!("; the chart no longer has {}, which will be left in place", list(left, ", ")));
+        let (wanted, recorded) = (render.ids(), record.as_ref().map(Record::objects).unwrap_or_default());
+        let placed = |object: &Value| {
+            let id = ObjectId::of(object);
+            let id = if id.namespace.is_empty() { id.in_namespace(&release.namespace) } else { id };
+            (id, text(object, "/apiVersion").to_owned())
+        };
+        let left: Vec<_> =
+            recorded.iter().map(placed).filter(|(id, _)| !wanted.contains(&id.in_namespace(""))).collect();
+        if let (Some(_), Some(cx)) = (record, self.cx) {
+            let names = list(left.iter().map(|(id, _)| id), ", ");
+            let left = (!left.is_empty() && !self.spec.is_like_flux())
+                .then(|| format!("; the chart no longer has {names}, which will be left in place"));
             let how = if operation == Operation::Adopt { "as it is" } else { "by an upgrade" };
             cx.event(
                 Reason::ReleaseAdopted,
                 &format!("taking over the release that Helm installed, {how}{}", left.unwrap_or_default()),
             );
         }
-        Ok(Stored { label: Label { first_operation: operation, lookups, ..label }, render })
+        Ok(Stored { label: Label { first_operation: operation, lookups, left, ..label }, render })
     }
 
     pub async fn objects(&self, render: Render) -> Result<Objects, Failure> {

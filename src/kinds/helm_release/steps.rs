@@ -27,6 +27,7 @@ pub struct Due {
     pub post: Vec<Hook>,
     /// Their events, such as `pre-install`.
     events: [String; 2],
+    ignores_test_failures: bool,
 }
 
 pub struct Work {
@@ -67,11 +68,14 @@ impl Due {
         if spec.runs_tests() && matches!(operation, Operation::Install | Operation::Upgrade) {
             // The second is Helm 2's name.
             for test in ["test", "test-success"].into_iter().flat_map(|event| Hook::of_event(hooks, event)) {
-                post.extend(post.iter().all(|hook| hook.desired.id != test.desired.id).then_some(test));
+                let is_wanted = spec.test.as_ref().is_some_and(|wanted| wanted.runs(&test.desired.id.name));
+                post.extend((is_wanted && post.iter().all(|hook| hook.desired.id != test.desired.id)).then_some(test));
             }
         }
         pre.retain(|_| !ledger.run_of(&key).is_some_and(|run| run.is_past_pre_hooks));
-        Self { key, operation, release, pre, post, events }
+        let by_default = spec.test.as_ref().is_some_and(|test| test.ignore_failures);
+        let ignores_test_failures = operation.action(spec).remediation.ignore_test_failures.unwrap_or(by_default);
+        Self { key, operation, release, pre, post, events, ignores_test_failures }
     }
 
     pub fn without_hooks(self) -> Self {
@@ -228,12 +232,17 @@ impl State {
         }
         while let Some(hook) = hooks.get(attempt.succeeded) {
             let (id, refused) = (&hook.desired.id, |cause| fault(Reason::ApplyFailed, hook, cause, &work.masker));
-            let name = format!("the {} hook {id}", hook.occasion(&due.events[usize::from(!is_pre)]));
+            let occasion = hook.occasion(&due.events[usize::from(!is_pre)]);
+            let name = format!("the {occasion} hook {id}");
             let state = match hook.advance(cluster, owner, &attempt.mark, attempt.has_made_next, timeout).await {
                 // Its Namespace is going, and must not wait for ever for a hook that cannot be made in it.
                 Err(Cause::Api(error))
                     if due.release.is_none() && (error.is_missing_object() || error.says("being terminated")) =>
                 {
+                    HookState::Succeeded
+                }
+                Ok(HookState::Failed(why)) if occasion == "test" && due.ignores_test_failures => {
+                    cx.warn(Reason::TestFailed, &format!("{name} failed: {}", work.masker.scrub(&why)));
                     HookState::Succeeded
                 }
                 state => state.map_err(refused)?,

@@ -25,7 +25,7 @@ pub fn resolve(spec: &KustomizationSpec, objects: &Inputs) -> Result<(Option<Var
 /// `None` if nothing is to be substituted.
 fn variables(spec: &KustomizationSpec, objects: &Inputs) -> Result<Option<Variables>, InputError> {
     let Some(post_build) = &spec.post_build else { return Ok(None) };
-    let mut variables = Variables::default();
+    let mut variables = Variables::new(spec.compatibility);
     for from in &post_build.substitute_from {
         for (name, value) in objects.keys(from.kind, &from.name, from.optional)? {
             variables.set_bytes(name, value, objects.is_secret(from.kind, &from.name, name));

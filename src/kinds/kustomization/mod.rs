@@ -30,7 +30,7 @@ pub struct State {
     built_from: Option<(String, i64, bool, bool)>,
     reading: Reading,
     skipped: Vec<Problem>,
-    not_carried: Vec<Problem>,
+    warnings: Vec<Problem>,
 }
 
 fn rules(spec: &KustomizationSpec) -> Rules<'_> {
@@ -47,6 +47,9 @@ fn rules(spec: &KustomizationSpec) -> Rules<'_> {
             DeletionPolicy::Delete | DeletionPolicy::WaitForTermination => true,
         },
         is_release: false,
+        is_like_flux: false,
+        refuses_adoption: false,
+        left_by_helm: Vec::new(),
         prepared: Vec::new(),
         is_healthy_once_applied: checks(spec).are_none(),
     }
@@ -88,12 +91,13 @@ impl Kustomizations {
             cx.event(Reason::FileSkipped, &format!("skipped {}", list(&rendered.skipped, "; ")));
         }
         state.skipped = std::mem::take(&mut rendered.skipped);
+        if !rendered.warnings.is_empty() && rendered.warnings != state.warnings {
+            cx.warn(Reason::UnsetVariable, &list(&rendered.warnings, "; "));
+        }
+        state.warnings = std::mem::take(&mut rendered.warnings);
         state.reading = Reading::new(cx, self.1, &rendered).await?;
         let not_carried = state.reading.apply(&cx.resource, spec.target_namespace.as_deref(), &mut rendered);
-        if !not_carried.is_empty() && not_carried != state.not_carried {
-            cx.warn(Reason::NotCarried, &list(&not_carried, "; "));
-        }
-        state.not_carried = not_carried;
+        state.objects.keep_not_carried(cx, &not_carried, &mut rendered);
         let more_inputs = &serde_json::to_vec(&(&spec.ignore, spec.force, spec.prune)).unwrap_or_default();
         Ok(Build::new(
             cx,
@@ -112,14 +116,14 @@ impl Driver for Kustomizations {
 
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
         let mut objects = Objects::load(cx).await?;
-        objects.may_have_predecessor = self.1 == Dialect::Flux;
+        objects.may_have_predecessor = self.1 == Dialect::Flux || cx.resource.common.compatibility.is_some();
         Ok(State {
             objects,
             renderer: Renderer::default(),
             built_from: None,
             reading: Reading::default(),
             skipped: Vec::new(),
-            not_carried: Vec::new(),
+            warnings: Vec::new(),
         })
     }
 

@@ -32,7 +32,7 @@ use crate::kinds::objects::sync::{
 };
 use crate::plan::{Change, Masker, Timing};
 
-const MOST_SKIPPED: usize = 100;
+const MOST_LISTED: usize = 100;
 
 /// The part of a spec that says how objects are applied.
 pub struct Rules<'a> {
@@ -44,6 +44,11 @@ pub struct Rules<'a> {
     pub ignore: &'a [IgnoreRule],
     pub teardown_deletes: bool,
     pub is_release: bool,
+    /// See [`Options`].
+    pub is_like_flux: bool,
+    pub refuses_adoption: bool,
+    /// For a release: what Helm's record has and the chart no longer, each with its `apiVersion`.
+    pub left_by_helm: Vec<(ObjectId, String)>,
     pub prepared: Vec<Desired>,
     /// There is nothing to wait for after an apply.
     pub is_healthy_once_applied: bool,
@@ -63,6 +68,8 @@ impl Rules<'_> {
             },
             detect_drift: self.drift != DriftMode::Disabled,
             is_release: self.is_release,
+            is_like_flux: self.is_like_flux,
+            refuses_adoption: self.refuses_adoption,
             awaits_own_children: self.mode == ApprovalMode::Auto,
             prepared: self.prepared.clone(),
         })
@@ -79,6 +86,10 @@ pub struct Objects {
     unwell: Vec<ObjectId>,
     /// See [`sync::Work::diverged`]. `None` until all that is desired has been planned.
     diverged: Option<Vec<ObjectId>>,
+    /// `None` until it has rendered.
+    not_carried: Option<Vec<String>>,
+    /// See [`Status::take_over`].
+    pub take_over: Option<Vec<String>>,
     wishes: HashSet<ObjectId>,
     /// Flux may have a resource of the same name. Asking costs requests, which no one else should pay.
     pub may_have_predecessor: bool,
@@ -112,6 +123,22 @@ fn session<'a>(cx: &'a Context, options: &'a Options) -> Session<'a> {
     }
 }
 
+/// Takes over what Flux has applied and Git no longer has, which would run on with no one to manage it. Returns whether there is any.
+async fn inherit(
+    cx: &Context,
+    options: &Options,
+    rules: &Rules<'_>,
+    set: &DesiredSet,
+    inventory: &mut Inventory,
+) -> Result<bool, Failure> {
+    let objects =
+        if rules.is_release { rules.left_by_helm.clone() } else { handover::predecessors_inventory(cx).await? };
+    let inherited = session(cx, options).inherit(&objects, set, inventory).await;
+    inherited.map_err(|error| {
+        Failure::transient(Reason::PlanFailed, format!("could not read what Flux has applied: {error}"))
+    })
+}
+
 impl Objects {
     pub async fn load(cx: &Context) -> Result<Self, Failure> {
         let mut inventory = Inventory::load_unless(cx.is_new(), &cx.records, &cx.resource.uid).await?;
@@ -120,6 +147,8 @@ impl Objects {
             inventory,
             unwell: Vec::new(),
             diverged: None,
+            take_over: None,
+            not_carried: None,
             wishes: HashSet::new(),
             may_have_predecessor: false,
             build: None,
@@ -164,6 +193,20 @@ impl Objects {
         check_children(cx, set.objects.iter().filter(is_new_child).collect()).await?;
         let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
         let mut planned = planned.map_err(|error| failure(cx, error))?;
+        if goal == Goal::Sync {
+            if rules.prune
+                && planned.beyond_take_over().is_some()
+                && inherit(cx, &options, rules, set, &mut self.inventory).await?
+            {
+                let again = session(cx, &options).plan(goal, set, &mut self.inventory).await;
+                planned = again.map_err(|error| failure(cx, error))?;
+            }
+            let headlines =
+                |changes: Vec<&Change>| changes.into_iter().take(MOST_LISTED).map(Change::headline).collect();
+            self.take_over = planned.beyond_take_over().map(headlines);
+        } else if goal == Goal::Repair {
+            planned.leave_what_flux_has_taken();
+        }
         if let Some(not_ready) = waits::put_off(cx, &planned, goal, rules) {
             return Ok(not_ready);
         }
@@ -177,6 +220,7 @@ impl Objects {
                 return Err(failure(cx, sync::Error::Planning(faults)));
             }
         }
+        planned.guard_take_over();
         let changed = planned.changes.iter().map(|change| &change.object).collect();
         if cx.has_missed_pin(&MANAGED_WORKLOAD, changed).await? {
             cx.run_again();
@@ -225,6 +269,7 @@ impl Objects {
             && work.changes().iter().all(is_dealt_with)
         {
             self.inventory.set_inputs(inputs);
+            self.take_over = None;
             if effects.has_let_go && work.planned.waits.heirs.is_empty() {
                 self.inventory.set_spec(cx.resource.spec_digest());
             }
@@ -261,8 +306,12 @@ impl Objects {
 
     pub fn describe(&self, status: &mut Status) {
         self.describe_rollback(status);
+        status.take_over.clone_from(&self.take_over);
+        if let Some(not_carried) = &self.not_carried {
+            status.not_carried.clone_from(not_carried);
+        }
         if let Some(diverged) = &self.diverged {
-            status.skipped = diverged.iter().take(MOST_SKIPPED).map(ObjectId::to_string).collect();
+            status.skipped = diverged.iter().take(MOST_LISTED).map(ObjectId::to_string).collect();
         }
     }
 

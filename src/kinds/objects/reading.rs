@@ -1,17 +1,20 @@
 //! What was rendered, with Flux's resources read as the daemon was told to.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::{MOST_LISTED, Objects};
 use crate::api::crd::KUSTOMIZATION;
 use crate::api::names::{GROUP, HOME_NAMESPACE, ROOT};
 use crate::api::peers::{GIT_REPOSITORY, IMAGE, counterpart};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, Route, text};
 use crate::engine::{Context, Failure, Resource};
-use crate::flux::{self, Dialect, Finding, start};
-use crate::kinds::objects::sync::DesiredSet;
+use crate::flux::{self, Dialect, Finding, Setting, lockdown, start};
+use crate::kinds::objects::sync::{Desired, DesiredSet};
+use crate::plan::list;
 use crate::render::{ErrorKind, Manifest, Problem, Rendered};
 
 /// What that depends on, beside the files.
@@ -22,6 +25,8 @@ pub struct Reading {
     automated: Option<BTreeSet<ObjectId>>,
     /// The spec of `root`, for that and for `flux-system`.
     root: Option<Value>,
+    /// Under `--flux`, the flags for bounding tenants that the operator has set.
+    chosen_bounds: Option<Vec<&'static str>>,
 }
 
 fn root_id() -> ObjectId {
@@ -68,7 +73,7 @@ impl Reading {
         let automated =
             if with_automations { Some(automated(&cx.home, Some(cx)).await.map_err(failed)?) } else { None };
         let root = may_divide_with_root(&cx.resource.id).then(|| cx.lookup(&root_id())).flatten();
-        Ok(Self { dialect, automated, root: root.and_then(|root| root.spec().ok()) })
+        Ok(Self { dialect, automated, root: root.and_then(|root| root.spec().ok()), chosen_bounds: cx.chosen_bounds() })
     }
 
     /// As far as the caller may read.
@@ -85,7 +90,7 @@ impl Reading {
     }
 
     /// What is not carried becomes a problem, but for what the rest can do without, which is returned.
-    pub fn apply(&self, owner: &Resource, target_namespace: Option<&str>, rendered: &mut Rendered) -> Vec<Problem> {
+    pub fn apply(&self, owner: &Resource, target_namespace: Option<&str>, rendered: &mut Rendered) -> Vec<Finding> {
         // Another cluster may well be Flux's.
         if owner.common.kube_config.is_some() {
             return Vec::new();
@@ -95,7 +100,9 @@ impl Reading {
             target_namespace.or(written).unwrap_or(DesiredSet::default_namespace(&owner.id, GROUP)).to_owned()
         };
         let automated = self.automated.clone().unwrap_or_default();
-        let mut findings = flux::adapt(&mut rendered.manifests, self.dialect, namespace_of, &automated).gaps;
+        rendered.problems.extend(self.open_bounds(&rendered.manifests));
+        let setting = Setting { dialect: self.dialect, automated: &automated, inherited: owner.common.compatibility };
+        let mut findings = flux::adapt(&mut rendered.manifests, &setting, namespace_of).gaps;
         let share = self.root.as_ref().and_then(|root| start::roots_share(&mut rendered.manifests, root));
         if let Some(manifests) = share.filter(|_| owner.id == root_id()) {
             // The rest may need keys or variables that only the other has, and is for that to judge.
@@ -104,7 +111,42 @@ impl Reading {
             *rendered = Rendered { manifests, error_kind: ErrorKind::Files, ..Rendered::default() };
         }
         rendered.problems.extend(findings.extract_if(.., |finding| finding.stops_the_rest()).map(|it| it.as_problem()));
-        findings.iter().map(Finding::as_problem).collect()
+        findings
+    }
+
+    /// Where Git has Flux bound its tenants, and the daemon was not told whether to.
+    fn open_bounds(&self, manifests: &[Arc<Manifest>]) -> Vec<Problem> {
+        let Some(chosen) = &self.chosen_bounds else { return Vec::new() };
+        let open = |manifest: &Arc<Manifest>| {
+            let locks = lockdown::of_manifest(manifest).into_iter().filter(|lock| !chosen.contains(&lock.flag));
+            Vec::from_iter(locks.map(|lock| manifest.problem(lock.remark().text)))
+        };
+        manifests.iter().flat_map(open).collect()
+    }
+}
+
+impl Objects {
+    /// Tells of what is not carried, and keeps what it had become before, so that a Notifier is not pruned for one new field.
+    pub fn keep_not_carried(&mut self, cx: &Context, findings: &[Finding], rendered: &mut Rendered) {
+        let told: Vec<_> = findings.iter().take(MOST_LISTED).map(|finding| finding.as_problem().to_string()).collect();
+        if !told.is_empty() && self.not_carried.as_ref() != Some(&told) {
+            cx.warn(Reason::NotCarried, &list(&told, "; "));
+        }
+        self.not_carried = Some(told);
+        let is_same = |one: &ObjectId, other: &ObjectId| {
+            one.in_namespace("") == other.in_namespace("")
+                && (other.namespace.is_empty() || one.namespace == other.namespace)
+        };
+        let lost: Vec<_> = findings.iter().filter_map(|finding| counterpart(&finding.resource)).collect();
+        if lost.is_empty() {
+            return;
+        }
+        for Desired { id, manifest } in self.inventory.last_applied().objects {
+            if lost.iter().any(|lost| is_same(&id, lost)) && !rendered.manifests.iter().any(|new| is_same(&id, &new.id))
+            {
+                rendered.manifests.push(manifest);
+            }
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::api::ObjectId;
 use crate::cluster::{ApiError, Client, Cluster, StoreError};
 use crate::engine::{Failure, Resource};
-use crate::flux::Dialect;
+use crate::flux::{Dialect, Finding};
 use crate::kinds::objects::{Reading, sync};
 use crate::plan::Change;
 use crate::process::Sandbox;
@@ -65,6 +65,6 @@ impl WorkingCopy {
         rendered: &mut Rendered,
     ) -> Vec<Problem> {
         let reading = Reading::for_preview(&Cluster::unwatched(self.home.clone()), owner, self.dialect, rendered).await;
-        reading.apply(owner, target_namespace, rendered)
+        reading.apply(owner, target_namespace, rendered).iter().map(Finding::as_problem).collect()
     }
 }

@@ -117,6 +117,10 @@ impl Turn<'_> {
         // A clean plan is believed only once it is stored as settled.
         if let Some(json) = proposal.json.filter(|_| !changes.is_empty()) {
             let text = if cx.may_hold(&changes) { self.plan_text(&mut session, &changes).await } else { None };
+            // `show` does not repeat them.
+            let text = text.map(|text| {
+                proposal.warnings.iter().fold(text, |text, warning| format!("{text}\n\nWarning: {warning}"))
+            });
             tofu = Some(Arc::new(TofuPlan { text, json }));
             self.state.plan_cache.note_changes(&key_under(&replacement), changes.clone(), tofu.clone());
         } else {

@@ -14,6 +14,8 @@ use crate::render::paths::{self, join};
 use crate::render::yaml;
 use crate::source::paths::{find, resolve};
 use crate::source::{Range, Tree, tarball};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 
 const MOST_BYTES: usize = 256 << 20;
 const DEEPEST: usize = 16;
@@ -188,6 +190,25 @@ impl Chart {
         let [name, version, app_version] = ["name", "version", "appVersion"].map(|key| text_of(&fields[key]));
         let (name, version) = name.zip(version).ok_or("Chart.yaml needs a name and a version")?;
         Ok(ChartStatus { name, version, app_version })
+    }
+
+    /// Puts `metadata` after a `+` in its version.
+    pub fn mark_version(&mut self, metadata: &str) -> Result<(), String> {
+        let version = self.about()?.version;
+        let mut fields = self.parsed("Chart.yaml").ok_or("there is no Chart.yaml")??;
+        fields["version"] = format!("{}+{metadata}", version.split('+').next().unwrap_or_default()).into();
+        self.files.insert("Chart.yaml".to_owned(), fields.to_string().into_bytes());
+        Ok(())
+    }
+
+    /// Its files in base64, for storing.
+    pub fn encoded(&self) -> BTreeMap<String, String> {
+        self.files.iter().map(|(path, content)| (path.clone(), BASE64_STANDARD.encode(content))).collect()
+    }
+
+    pub fn decoded(files: BTreeMap<String, String>) -> Option<Self> {
+        let files = files.into_iter().map(|(path, content)| Some((path, BASE64_STANDARD.decode(content).ok()?)));
+        Some(Self { files: files.collect::<Option<_>>()?, wants: Vec::new() })
     }
 
     /// Merges `valuesFiles` into the place of `values.yaml`. They are the tree's, or without one the chart's own.

@@ -259,7 +259,7 @@ mod tests {
     fn values(merged: Value) -> Values {
         let mut secrets = Vec::new();
         leaves(&merged, &mut secrets);
-        Values { merged, secrets }
+        Values { merged, secrets, integers: Vec::new() }
     }
 
     fn chart() -> Chart {

@@ -8,6 +8,13 @@ use crate::render::{RenderError, yaml};
 
 /// Each with the template that it came from.
 pub fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
+    documents_by(text, yaml::load_output)
+}
+
+pub fn documents_by(
+    text: &str,
+    load: fn(&[u8]) -> Result<Vec<yaml::Document>, yaml::Error>,
+) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
     let pairs = text.lines().zip(text.lines().skip(1)).zip(2..);
     let sources = pairs.filter_map(|((before, line), number)| {
         Some((number, Arc::from(line.strip_prefix("# Source: ").filter(|_| before == "---")?)))
@@ -18,7 +25,7 @@ pub fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
             .last()
             .map_or_else(|| "the chart".into(), |(_, name)| name.clone())
     };
-    let all = yaml::load_output(text.as_bytes());
+    let all = load(text.as_bytes());
     let all = all.map_err(|error| RenderError::in_files(format!("{}: {}", source_of(error.line), error.cause)))?;
     Ok(all.into_iter().map(|document| (source_of(document.line), document.value)).collect())
 }

@@ -7,6 +7,7 @@ mod generated;
 mod objects;
 mod record;
 mod render;
+mod set_value;
 mod template;
 mod values;
 

@@ -7,14 +7,14 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::documents::{documents, is_in_crds};
+use super::documents::{documents_by, is_in_crds};
 use super::{Release, Render};
 use crate::api::names::annotation;
 use crate::api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, ObjectId, PostRenderer, peers};
 use crate::process::Sandbox;
 use crate::render::kustomize::{self, Overlay};
 use crate::render::manifest::{self, Filling};
-use crate::render::yaml::Document;
+use crate::render::yaml::{self, Document};
 use crate::render::{Manifest, RenderError, Rendered, secrets};
 
 /// All of a spec that bears on the objects and not on what Helm prints.
@@ -27,6 +27,7 @@ pub struct Shaping {
     crds: [CrdPolicy; 2],
     creates_namespace: bool,
     runs_tests: bool,
+    is_like_flux: bool,
     deadline: Duration,
 }
 
@@ -36,10 +37,10 @@ pub struct Objects {
     pub hooks: Vec<Arc<Manifest>>,
 }
 
-/// Other releases may need it too, so it is made only if it is missing, and never deleted.
-fn share(object: &mut Value) {
+/// Other releases may need it too, so it is applied only `when` that says, and never deleted.
+fn share(object: &mut Value, when: &str) {
     let annotations = &mut object["metadata"]["annotations"];
-    (annotations[annotation::SSA], annotations[annotation::PRUNE]) = ("IfNotPresent".into(), "disabled".into());
+    (annotations[annotation::SSA], annotations[annotation::PRUNE]) = (when.into(), "disabled".into());
 }
 
 impl Shaping {
@@ -50,10 +51,15 @@ impl Shaping {
             metadata: spec.common_metadata.clone().unwrap_or_default(),
             crds: [
                 spec.install.action.crds.unwrap_or(CrdPolicy::Create),
-                spec.upgrade.action.crds.unwrap_or(CrdPolicy::Skip),
+                spec.upgrade.action.crds.unwrap_or(if spec.is_like_flux() {
+                    CrdPolicy::Create
+                } else {
+                    CrdPolicy::Skip
+                }),
             ],
             creates_namespace: spec.install.create_namespace,
             runs_tests: spec.runs_tests(),
+            is_like_flux: spec.is_like_flux(),
             deadline: spec.timeout.into(),
         }
     }
@@ -65,8 +71,10 @@ impl Shaping {
 
     /// Blocks.
     pub fn objects(&self, render: &Render, sandbox: &Sandbox) -> Result<Objects, RenderError> {
+        // Flux passes every chart through kustomize.
+        let load = if self.is_like_flux { yaml::load_output_as_kustomize } else { yaml::load_output };
         let (crds, mut templates): (Vec<_>, Vec<_>) =
-            documents(&render.text)?.into_iter().partition(|(path, _)| is_in_crds(path));
+            documents_by(&render.text, load)?.into_iter().partition(|(path, _)| is_in_crds(path));
         let is_test = |object: &Value| {
             let events = object["metadata"]["annotations"][annotation::HELM_HOOK].as_str();
             events.is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
@@ -115,7 +123,9 @@ impl Shaping {
                 self.add_once(
                     &mut all,
                     definition.edited(|object| match policy {
-                        CrdPolicy::Create => share(object),
+                        // Under Flux both keep it up to date, and several releases may.
+                        _ if self.is_like_flux => share(object, "IfUnclaimed"),
+                        CrdPolicy::Create => share(object, "IfNotPresent"),
                         _ => object["metadata"]["annotations"][annotation::PRUNE] = "disabled".into(),
                     }),
                 );
@@ -124,7 +134,7 @@ impl Shaping {
         if self.creates_namespace {
             let mut namespace =
                 json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.release.namespace}});
-            share(&mut namespace);
+            share(&mut namespace, "IfNotPresent");
             self.add_once(
                 &mut all,
                 Manifest::new(&namespace, Vec::new(), "spec.install.createNamespace".into(), 0).into(),

@@ -122,6 +122,7 @@ impl Template<'_> {
             if self.server.is_some() {
                 command.args(["--dry-run=server", "--kubeconfig=kubeconfig", "--disable-openapi-validation"]);
             }
+            command.args(self.values.integers.iter().map(|setting| format!("--set={setting}")));
             command.args(self.is_upgrade.then_some("--is-upgrade"));
             command.args(skips_schema.then_some("--skip-schema-validation"));
             command.args(["--", &self.release.name, "./chart"]);

@@ -2,19 +2,22 @@
 
 use serde_json::{Map, Value, json};
 
+use super::set_value;
 use crate::api::ValuesFrom;
 use crate::render::secrets::leaves;
 use crate::render::yaml;
 
 const HIGHEST_INDEX: usize = 65_535;
 /// Helm reads a number in a file as a float, and would print a longer one with an exponent.
-const LONGEST_NUMBER: usize = 6;
+pub(super) const LONGEST_NUMBER: usize = 6;
 
 #[derive(Clone)]
 pub struct Values {
     pub merged: Value,
     /// Those that came from Secrets.
     pub secrets: Vec<String>,
+    /// Long whole numbers, as `PATH=NUMBER`. Only by `--set` does Helm take them for integers.
+    pub integers: Vec<String>,
 }
 
 /// An entry of `valuesFrom` that exists.
@@ -22,6 +25,25 @@ pub struct Source<'a> {
     pub from: &'a ValuesFrom,
     pub content: &'a [u8],
     pub is_secret: bool,
+}
+
+impl<'a> Source<'a> {
+    fn place(&self) -> String {
+        format!("the key {} of {:?} {}", self.from.values_key, self.from.kind, self.from.name)
+    }
+
+    fn target(&self) -> Option<&'a str> {
+        self.from.target_path.as_deref().filter(|path| !path.is_empty())
+    }
+
+    fn text(&self) -> Result<&'a str, String> {
+        str::from_utf8(self.content).map_err(|_| format!("{} is not UTF-8", self.place()))
+    }
+}
+
+fn set(values: &mut Value, path: &str, value: Value) -> Result<(), String> {
+    *slot(values, path).ok_or_else(|| format!("the targetPath {path:?} is not like a.b[0].c"))? = value;
+    Ok(())
 }
 
 /// Maps are merged, and all else is replaced. A null stays, since it removes the chart's default.
@@ -37,30 +59,62 @@ pub fn merge(base: &mut Value, top: Value) {
 impl Values {
     /// No error quotes the content of a source.
     pub fn new(inline: &Map<String, Value>, sources: &[Source]) -> Result<Self, String> {
-        let mut values = Self { merged: json!({}), secrets: Vec::new() };
-        let place = |from: &ValuesFrom| format!("the key {} of {:?} {}", from.values_key, from.kind, from.name);
-        let target = |from: &ValuesFrom| from.target_path.clone().filter(|path| !path.is_empty());
-        for Source { from, content, is_secret } in sources.iter().filter(|source| target(source.from).is_none()) {
-            let documents = yaml::load_leniently(content)
-                .map_err(|error| format!("{}, line {}: {}", place(from), error.line, error.cause))?;
-            for document in documents {
-                if !document.value.is_object() {
-                    return Err(format!("{} is not a map of values; a single value needs a targetPath", place(from)));
-                }
-                values.note(*is_secret, &document.value);
-                merge(&mut values.merged, document.value);
-            }
+        let mut values = Self::empty();
+        for source in sources.iter().filter(|source| source.target().is_none()) {
+            values.merge_file(source)?;
         }
         merge(&mut values.merged, Value::Object(inline.clone()));
-        for Source { from, content, is_secret } in sources {
-            let Some(path) = target(from) else { continue };
-            let text = str::from_utf8(content).map_err(|_| format!("{} is not UTF-8", place(from)))?;
-            let value = if from.literal { text.into() } else { typed(text) };
-            values.note(*is_secret, &value);
-            *slot(&mut values.merged, &path)
-                .ok_or_else(|| format!("the targetPath {path:?} is not like a.b[0].c"))? = value;
+        for source in sources {
+            let Some(path) = source.target() else { continue };
+            let value = if source.from.literal { source.text()?.into() } else { typed(source.text()?) };
+            values.note(source.is_secret, &value);
+            set(&mut values.merged, path, value)?;
         }
         Ok(values)
+    }
+
+    /// Flux takes the entries in order, reads a single value as `--set` does, and lays `inline` over all.
+    pub fn like_flux(inline: &Map<String, Value>, sources: &[Source]) -> Result<Self, String> {
+        let (mut values, mut inline, mut integers) = (Self::empty(), Value::Object(inline.clone()), Vec::new());
+        for source in sources {
+            let Some(path) = source.target() else {
+                values.merge_file(source)?;
+                continue;
+            };
+            let text = source.text()?;
+            let value = if source.from.literal { Some(text.into()) } else { set_value::parse(text, source.is_secret) };
+            let value = value
+                .ok_or_else(|| format!("{} has a comma; put a backslash before it, or set literal", source.place()))?;
+            values.note(source.is_secret, &value);
+            if set_value::reaches_into(&inline, &values.merged, path) {
+                set(&mut inline, path, value.clone())?;
+            }
+            merge(&mut values.merged, inline.clone());
+            integers.extend(value.as_i64().filter(|_| text.len() > LONGEST_NUMBER).map(|number| (path, number)));
+            set(&mut values.merged, path, value)?;
+        }
+        merge(&mut values.merged, inline);
+        integers.retain(|(path, number)| slot(&mut values.merged.clone(), path).is_some_and(|value| value == number));
+        values.integers = integers.iter().map(|(path, number)| format!("{path}={number}")).collect();
+        Ok(values)
+    }
+
+    fn empty() -> Self {
+        Self { merged: json!({}), secrets: Vec::new(), integers: Vec::new() }
+    }
+
+    fn merge_file(&mut self, source: &Source) -> Result<(), String> {
+        let documents = yaml::load_leniently(source.content);
+        for document in
+            documents.map_err(|error| format!("{}, line {}: {}", source.place(), error.line, error.cause))?
+        {
+            if !document.value.is_object() {
+                return Err(format!("{} is not a map of values; a single value needs a targetPath", source.place()));
+            }
+            self.note(source.is_secret, &document.value);
+            merge(&mut self.merged, document.value);
+        }
+        Ok(())
     }
 
     fn note(&mut self, is_secret: bool, value: &Value) {
@@ -143,6 +197,20 @@ mod tests {
         );
         assert_eq!(values.secrets, ["hunter2", "2", "p,q={r}"]);
         assert_eq!(["007", "'1'", "12345678"].map(typed), ["007", "1", "12345678"].map(Value::from));
+    }
+
+    #[test]
+    fn under_flux_inline_values_beat_a_target_path_unless_flux_writes_into_them() {
+        let inline = json!({"tag": "inline", "a": {"b": "inline"}, "c": {"d": "inline"}, "l": [{"x": "inline"}]});
+        let entries = ["a.b", "tag", "c.d", "l[0].x", "size"].map(|path| from("ConfigMap", Some(path)));
+        let sources = entries.each_ref().map(|from| Source { from, content: b"1048576", is_secret: false });
+        let values = Values::like_flux(inline.as_object().unwrap(), &sources).unwrap();
+        let n = 1_048_576;
+        assert_eq!(
+            values.merged,
+            json!({"tag": "inline", "a": {"b": n}, "c": {"d": "inline"}, "l": [{"x": n}], "size": n})
+        );
+        assert_eq!(values.integers, ["a.b=1048576", "l[0].x=1048576", "size=1048576"]);
     }
 
     proptest! {

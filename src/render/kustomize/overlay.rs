@@ -47,7 +47,9 @@ impl Overlay {
             let merged = match (own, value) {
                 (own, Value::Array(mut more)) => {
                     let mut all = own.as_ref().and_then(Value::as_array).cloned().unwrap_or_default();
-                    all.retain(|old| name != "images" || more.iter().all(|new| new["name"] != old["name"]));
+                    if name == "images" {
+                        more.retain(|new| !merge_image(&mut all, new));
+                    }
                     let may_be_missing = name == "components" && self.ignores_missing_components;
                     more.retain(|new| !may_be_missing || exists(new.as_str().unwrap_or_default()));
                     more.retain(|new| name == "patches" || !all.contains(new));
@@ -56,6 +58,37 @@ impl Overlay {
                 (_, value) => value,
             };
             file.insert(name, merged);
+        }
+    }
+}
+
+/// Returns whether `images` has one of that name. A tag and a digest are replaced together.
+fn merge_image(images: &mut [Value], new: &Value) -> bool {
+    let Some(Value::Object(old)) = images.iter_mut().find(|old| old["name"] == new["name"]) else { return false };
+    let given = |field: &str| new[field].as_str().filter(|text| !text.is_empty());
+    if given("newTag").or(given("digest")).is_some() {
+        old.retain(|field, _| field != "newTag" && field != "digest");
+    }
+    for field in ["newName", "newTag", "digest"] {
+        old.extend(given(field).map(|text| (field.to_owned(), text.into())));
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_is_merged_with_the_files_own() {
+        let own = json!({"name": "a", "newName": "mirror/a", "newTag": "1"});
+        for (new, expected) in [
+            (json!({"name": "a", "newName": "b"}), json!({"name": "a", "newName": "b", "newTag": "1"})),
+            (json!({"name": "a", "digest": "d"}), json!({"name": "a", "newName": "mirror/a", "digest": "d"})),
+        ] {
+            let mut file = Map::from_iter([("images".to_owned(), json!([own]))]);
+            Overlay::with(json!({"images": [new]})).edit(&mut file, None, |_| true);
+            assert_eq!(file["images"], json!([expected]));
         }
     }
 }

@@ -1,8 +1,11 @@
 //! `${name}` and its forms, in one string.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 
-use super::variables::Variables;
+use super::variables::{Variable, Variables};
+use crate::api::Compatibility;
 use crate::text;
 
 const DEEPEST: usize = 8;
@@ -31,6 +34,8 @@ pub struct Expander<'a> {
     pub variables: &'a Variables,
     /// The secret values that were used, and what was made of them.
     pub secrets: Vec<String>,
+    /// The variables without a value that were left empty.
+    pub unset: BTreeSet<String>,
 }
 
 impl Expander<'_> {
@@ -43,11 +48,16 @@ impl Expander<'_> {
             return Err(Error::TooDeep);
         }
         let mut result = String::new();
+        // For Flux, every `$$` outside braces is an escape.
+        let halves = self.variables.is_like_flux() && depth == 0;
+        let literal = |text: &str| if halves { text.replace("$$", "$") } else { text.to_owned() };
         while let Some((before, rest)) = text.split_once("${") {
-            result += before;
-            // `$${` is an escape, and `${{` belongs to a Terraform's `values`.
-            if before.ends_with('$') || rest.starts_with('{') {
-                result += if before.ends_with('$') { "{" } else { "${" };
+            result += &literal(before);
+            let dollars = before.len() - before.trim_end_matches('$').len();
+            let is_escaped = if halves { dollars % 2 == 1 } else { dollars > 0 };
+            // `${{` belongs to a Terraform's `values`.
+            if is_escaped || rest.starts_with('{') {
+                result += if is_escaped { "{" } else { "${" };
                 text = rest;
                 continue;
             }
@@ -63,7 +73,7 @@ impl Expander<'_> {
             }
             text = &rest[end + 1..];
         }
-        Ok(result + text)
+        Ok(result + &literal(text))
     }
 
     fn evaluate(&mut self, expression: &str, depth: usize) -> Result<String, Error> {
@@ -74,13 +84,18 @@ impl Expander<'_> {
             return Err(Error::Unnamed);
         }
         let variable = self.variables.by_name.get(name);
-        let default = [":=", ":-", "="].iter().find_map(|sign| operation.strip_prefix(sign));
+        let signs: &[&str] =
+            if self.variables.is_like_flux() { &[":=", ":-", "=", ":+", ":?"] } else { &[":=", ":-", "="] };
+        let default = signs.iter().find_map(|sign| operation.strip_prefix(sign));
         if let Some(default) = default
             && variable.is_none_or(|variable| variable.value.as_deref() == Ok(""))
         {
             return self.within(default, depth + 1);
         }
-        let variable = variable.ok_or_else(|| Error::Undefined(name.to_owned()))?;
+        let empty = Variable { value: Ok(String::new()), is_secret: false };
+        let may_be_unset = self.variables.compatibility == Some(Compatibility::OlderFlux) && !self.variables.is_partial;
+        self.unset.extend((variable.is_none() && may_be_unset).then(|| name.to_owned()));
+        let variable = variable.or(may_be_unset.then_some(&empty)).ok_or_else(|| Error::Undefined(name.to_owned()))?;
         let value = variable.value.as_ref().map_err(|error| Error::NotText(name.to_owned(), *error))?;
         if variable.is_secret {
             self.secrets.push(value.clone());
@@ -92,6 +107,9 @@ impl Expander<'_> {
         } else {
             transform(value, operation, &mut |text| self.within(text, depth + 1))?
         };
+        // Flux passes over a position that is no number.
+        let result =
+            result.or_else(|| (self.variables.is_like_flux() && operation.starts_with(':')).then(|| value.clone()));
         result.ok_or_else(|| Error::Unsupported(name.to_owned()))
     }
 }

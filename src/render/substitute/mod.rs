@@ -1,13 +1,14 @@
 //! Variables in manifests, with Flux's syntax.
 //!
 //! Flux substitutes in YAML text and parses that again. Here each string is expanded by itself and then typed as that
-//! would type it, so a value can change a scalar's type but can never add a field or an object.
+//! would type it, so a value can never add a field beside its own, or an object.
 
 mod expand;
 #[cfg(test)]
 mod tests;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -15,34 +16,54 @@ use serde_json::{Map, Value};
 
 use self::expand::Expander;
 pub use self::variables::Variables;
-use super::scalar;
-use crate::api::names::annotation;
+use super::secrets::leaves;
+use super::{scalar, yaml};
+use crate::api::ObjectId;
+use crate::api::names::{GROUP, annotation};
+use crate::cluster::is_built_in;
 use crate::plan::{SHORTEST_INSIDE_TEXT, child_path};
 
 /// They are in every message about the object.
 const IDENTITY: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
 
+#[derive(Debug, Default)]
+pub struct Filled {
+    /// The secret values that went into the object.
+    pub secrets: Vec<String>,
+    pub unset: BTreeSet<String>,
+}
+
 impl Variables {
-    /// Returns the secret values that went into the object. The error is a field's path and what is wrong there.
-    pub fn fill(&self, object: &mut Value) -> Result<Vec<String>, String> {
+    /// The error is a field's path and what is wrong there.
+    pub fn fill(&self, object: &mut Value) -> Result<Filled, String> {
         let metadata = &object["metadata"];
         let is_off = |key: &&str| ["annotations", "labels"].iter().any(|map| metadata[map][key] == "disabled");
         if [annotation::SUBSTITUTE, "kustomize.toolkit.fluxcd.io/substitute"].iter().any(is_off) {
-            return Ok(Vec::new());
+            return Ok(Filled::default());
+        }
+        let id = ObjectId::of(object);
+        // Their descriptions are about variables.
+        if id.is_crd() && id.name.ends_with(".toolkit.fluxcd.io") {
+            return Ok(Filled::default());
         }
         let holds_text = object["apiVersion"] == "v1" && (object["kind"] == "ConfigMap" || object["kind"] == "Secret");
-        let mut filler = Filler { expander: Expander { variables: self, secrets: Vec::new() }, holds_text };
+        let mut filler = Filler {
+            expander: Expander { variables: self, secrets: Vec::new(), unset: BTreeSet::new() },
+            holds_text,
+            id,
+        };
         filler.walk(object, "")?;
-        let mut secrets = filler.expander.secrets;
+        let Expander { mut secrets, unset, .. } = filler.expander;
         secrets.sort_unstable();
         secrets.dedup();
-        Ok(secrets)
+        Ok(Filled { secrets, unset })
     }
 }
 
 struct Filler<'a> {
     expander: Expander<'a>,
     holds_text: bool,
+    id: ObjectId,
 }
 
 impl Filler<'_> {
@@ -52,25 +73,44 @@ impl Filler<'_> {
             Err(expand::Error::Undefined(_)) if self.expander.variables.is_partial => text.to_owned(),
             expanded => expanded.map_err(|why| format!("{path}: {why}"))?,
         };
-        if self.expander.secrets.len() > known && IDENTITY.contains(&path) {
+        if self.expander.secrets.len() > known && IDENTITY.contains(&path) && !self.expander.variables.is_like_flux() {
             return Err(format!("{path}: a value from a Secret cannot go here, where it could not be masked"));
         }
         Ok(expanded)
     }
 
+    /// The value of what was a plain scalar at `path`.
+    fn typed(&self, text: String, path: &str) -> Value {
+        let only_text = takes_only_text(path) || self.holds_text && path != "immutable";
+        if !self.expander.variables.is_like_flux() {
+            return retype(text, only_text);
+        }
+        // Only where Flux's result would be refused is it kept from becoming a number.
+        let group = &self.id.group;
+        let is_resource = (group == GROUP || group.ends_with("fluxcd.io")) && !path.starts_with("spec.values");
+        let only_text = only_text && (path.starts_with("metadata") || is_built_in(group) || is_resource);
+        let parsed = yaml::load(format!("value: {text}").as_bytes()).ok().and_then(|mut documents| documents.pop());
+        match parsed.map(|mut document| document.value["value"].take()) {
+            Some(value) if value.is_string() || !only_text => value,
+            _ => text.into(),
+        }
+    }
+
     fn walk(&mut self, value: &mut Value, path: &str) -> Result<(), String> {
         match value {
-            Value::String(text) if text.contains("${") => {
+            Value::String(text)
+                if text.contains("${") || text.contains("$$") && self.expander.variables.is_like_flux() =>
+            {
                 let known = self.expander.secrets.len();
                 let expanded = self.expand(text, path)?;
-                let only_text = takes_only_text(path) || self.holds_text && path != "immutable";
-                *value = if is_plain(text) { retype(expanded, only_text) } else { expanded.into() };
+                *value = if is_plain(text) { self.typed(expanded, path) } else { expanded.into() };
                 // A short secret is found only as a whole value, and one that has changed its type is not found at all.
                 let result = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
                 let secrets = &mut self.expander.secrets;
                 if secrets[known..].iter().any(|secret| secret.len() < SHORTEST_INSIDE_TEXT || !result.contains(secret))
                 {
                     secrets.push(result);
+                    leaves(value, secrets);
                 }
             }
             Value::Array(items) => {

@@ -13,7 +13,7 @@ fn fill(mut object: Value) -> Result<(Value, Vec<String>), String> {
     [("key", "hunter2"), ("pin", "4821"), ("hex", "0x1F2E3D4C")]
         .into_iter()
         .for_each(|(name, value)| variables.set(name, value, true));
-    variables.fill(&mut object).map(|secrets| (object, secrets))
+    variables.fill(&mut object).map(|filled| (object, filled.secrets))
 }
 
 fn one(text: &str) -> Result<Value, String> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::api::Compatibility;
 use crate::text;
 
 #[derive(Clone, PartialEq)]
@@ -16,12 +17,25 @@ pub struct Variables {
     pub(super) by_name: BTreeMap<String, Variable>,
     /// There are more in a cluster that is not at hand, so a text with one that is missing stays as it is.
     pub is_partial: bool,
+    pub(super) compatibility: Option<Compatibility>,
 }
 
 impl Variables {
+    pub fn new(compatibility: Option<Compatibility>) -> Self {
+        Self { compatibility, ..Self::default() }
+    }
+
+    pub(super) fn is_like_flux(&self) -> bool {
+        self.compatibility.is_some()
+    }
+
     pub fn set(&mut self, name: &str, value: &str, is_secret: bool) {
         // A value that was read from a file ends with a newline that is no part of it.
-        let value = Ok(value.trim_end_matches(['\r', '\n']).to_owned());
+        let value = Ok(if self.is_like_flux() {
+            value.replace('\n', "")
+        } else {
+            value.trim_end_matches(['\r', '\n']).to_owned()
+        });
         self.by_name.insert(name.to_owned(), Variable { value, is_secret });
     }
 

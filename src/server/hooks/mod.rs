@@ -25,6 +25,7 @@ use crate::api::crd::{KINDS, RECEIVER};
 use crate::api::names::manager;
 use crate::api::{Channel, ObjectId, ReceiverSpec, ReceiverType};
 use crate::cluster::{ApiError, Client, concurrently};
+use crate::engine::Engine;
 use crate::engine::Resource;
 use crate::engine::decisions::{self, RecordError};
 use crate::gate::{Decider, Decision, Verb};
@@ -110,10 +111,12 @@ async fn find(backend: &Backend, id: &ObjectId) -> Option<(Arc<Resource>, Receiv
     Some((receiver, spec, token))
 }
 
-fn may_touch(receiver: &ObjectId, spec: &ReceiverSpec, id: &ObjectId) -> bool {
+fn may_touch(engine: &Engine, receiver: &ObjectId, spec: &ReceiverSpec, id: &ObjectId) -> bool {
     spec.resources.iter().any(|target| {
         let namespace = target.namespace.as_ref().unwrap_or(&receiver.namespace);
-        (&target.kind, namespace) == (&id.kind, &id.namespace) && ["*", &id.name].contains(&&*target.name)
+        (&target.kind, namespace) == (&id.kind, &id.namespace)
+            && ["*", &id.name].contains(&&*target.name)
+            && engine.has_labels(id, &target.match_labels)
     })
 }
 
@@ -137,7 +140,7 @@ async fn approve(
     }
     let kind = KINDS.map(|info| info.kind).into_iter().find(|known| known.eq_ignore_ascii_case(&kind)).unwrap_or(&kind);
     let id = ObjectId::resource(kind, &receiver.namespace, &name);
-    if !may_touch(receiver, spec, &id) {
+    if !may_touch(&backend.engine, receiver, spec, &id) {
         return Err(Problem::new(StatusCode::FORBIDDEN, format!("{id} is not among the resources of {receiver}")));
     }
     let verb = match decision {
@@ -170,7 +173,7 @@ async fn request_all(
     let engine = &server.backend()?.engine;
     let wanted = spec.events.is_empty() || spec.events.iter().any(|wanted| wanted.eq_ignore_ascii_case(event));
     let mut targets = engine.resources();
-    targets.retain(|target| wanted && may_touch(receiver, spec, &target.id));
+    targets.retain(|target| wanted && may_touch(engine, receiver, spec, &target.id));
     targets.sort_by(|a, b| a.id.cmp(&b.id));
     let ids: Vec<_> = targets.iter().map(|target| target.id.clone()).collect();
     let request = |id: ObjectId| async move { server.hooks.pacer.request(engine, client, &id).await };

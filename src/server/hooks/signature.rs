@@ -5,7 +5,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
+use sha1::Sha1;
+use sha2::{Digest, Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
 use crate::api::ReceiverType;
@@ -41,9 +42,15 @@ pub fn event(kind: ReceiverType, headers: &HeaderMap) -> &str {
     header(headers, name)
 }
 
+enum Digester {
+    Sha1(Hmac<Sha1>),
+    Sha256(Hmac<Sha256>),
+    Sha512(Box<Hmac<Sha512>>),
+}
+
 /// Takes in the body as it arrives. It does the same work whether or not it can succeed.
 pub struct Proof {
-    mac: Option<Hmac<Sha256>>,
+    mac: Option<Digester>,
     signatures: Vec<Vec<u8>>,
     token_was_shown: bool,
 }
@@ -51,7 +58,7 @@ pub struct Proof {
 impl Proof {
     fn keyed(key: &[u8], signatures: impl IntoIterator<Item = Vec<u8>>) -> Self {
         Self {
-            mac: Hmac::new_from_slice(key).ok(),
+            mac: Hmac::new_from_slice(key).ok().map(Digester::Sha256),
             signatures: signatures.into_iter().collect(),
             token_was_shown: false,
         }
@@ -69,6 +76,15 @@ impl Proof {
             ReceiverType::Github => hex("x-hub-signature-256", "sha256="),
             ReceiverType::Gitea => hex("x-gitea-signature", "").or_else(|| hex("x-forgejo-signature", "")),
             ReceiverType::Bitbucket => hex("x-hub-signature", "sha256="),
+            // Flux takes these too.
+            ReceiverType::GenericHmac if let Some(signature) = hex("x-signature", "sha1=") => {
+                let mac = Hmac::new_from_slice(token.as_bytes()).ok().map(Digester::Sha1);
+                return Self { mac, signatures: vec![signature], token_was_shown: false };
+            }
+            ReceiverType::GenericHmac if let Some(signature) = hex("x-signature", "sha512=") => {
+                let mac = Hmac::new_from_slice(token.as_bytes()).ok().map(|mac| Digester::Sha512(Box::new(mac)));
+                return Self { mac, signatures: vec![signature], token_was_shown: false };
+            }
             ReceiverType::GenericHmac | ReceiverType::Approval => hex("x-signature", "sha256="),
             ReceiverType::Gitlab => return Self::gitlab(token, headers, now),
         };
@@ -91,13 +107,21 @@ impl Proof {
     }
 
     pub fn take(&mut self, piece: &[u8]) {
-        if let Some(mac) = &mut self.mac {
-            mac.update(piece);
+        match &mut self.mac {
+            Some(Digester::Sha1(mac)) => mac.update(piece),
+            Some(Digester::Sha256(mac)) => mac.update(piece),
+            Some(Digester::Sha512(mac)) => mac.update(piece),
+            None => {}
         }
     }
 
     pub fn holds(self) -> bool {
-        let Some(expected) = self.mac.map(|mac| mac.finalize().into_bytes()) else { return false };
+        let expected = match self.mac {
+            Some(Digester::Sha1(mac)) => mac.finalize().into_bytes().to_vec(),
+            Some(Digester::Sha256(mac)) => mac.finalize().into_bytes().to_vec(),
+            Some(Digester::Sha512(mac)) => mac.finalize().into_bytes().to_vec(),
+            None => return false,
+        };
         self.token_was_shown || self.signatures.iter().any(|given| given.ct_eq(&expected[..]).into())
     }
 }
@@ -125,6 +149,21 @@ mod tests {
         assert!(!github("x-hub-signature-256", &signature[..39], "Hello, World!"));
         assert!(!github("x-hub-signature-256", "sha256=", "Hello, World!"));
         assert!(!github("x-signature", signature, "Hello, World!"));
+    }
+
+    #[test]
+    fn a_push_may_be_signed_as_for_flux_and_an_approval_may_not() {
+        let sha1 = "sha1=a2282e7648e8caf7d224d6531dcd95c2808a5d89";
+        let sha512 = "sha512=4d948b89a71133e81eb5922b7a2eff649adc1a068cd29c8dd9650946f0e79977\
+                      511f52e06933619416f70be91b7568c258a037a5d22cd64b00cbc9cab1f981a6";
+        for signature in [sha1, sha512] {
+            let signed = |kind, body| holds(kind, "k", &[("x-signature", signature)], body, 0);
+            let push = ReceiverType::GenericHmac;
+            assert_eq!(
+                [signed(push, "body"), signed(push, "other"), signed(ReceiverType::Approval, "body")],
+                [true, false, false]
+            );
+        }
     }
 
     /// The test values of the Standard Webhooks libraries, whose scheme GitLab follows.

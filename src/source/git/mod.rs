@@ -99,6 +99,8 @@ pub struct Request {
     pub url: String,
     pub reference: GitRef,
     pub credentials: Credentials,
+    /// The URL of an HTTP proxy, in place of the daemon's own.
+    pub proxy: Option<String>,
     pub ignore: String,
     pub directories: Vec<String>,
     pub submodules: bool,
@@ -172,6 +174,9 @@ async fn run(directory: PathBuf, task: Task, deadline: Duration) -> Result<Fetch
     } else {
         process::pass_variables(&mut command, NETWORK_VARIABLES);
         command.env("HOME", &home);
+    }
+    if let Some(proxy) = request.and_then(|request| request.proxy.as_ref()) {
+        command.env("http_proxy", proxy).env("https_proxy", proxy).env_remove("no_proxy").env_remove("NO_PROXY");
     }
     if !request.is_some_and(Request::may_use_tls) {
         // libgit2 parses the system's authorities as it starts, which takes longer than all the rest of a poll.

@@ -10,7 +10,12 @@ use crate::text;
 /// The address under which all of a module's `provider` blocks stand.
 pub const PROVIDERS: &str = "provider";
 
+const LONGEST_NAME: usize = 200;
+
 /// By argument or nested block: references such as `data.a.b.*.id`, in which `*` stands for any index.
+///
+/// For what a module passes on, `NAME.KEY` is one key of an object that is written out, and `NAME=` an argument that is
+/// nothing but a reference.
 pub type Arguments = BTreeMap<String, BTreeSet<String>>;
 
 /// By address: `locals`, `output.NAME`, `module.NAME`, `TYPE.NAME`, `data.TYPE.NAME` or [`PROVIDERS`].
@@ -51,13 +56,16 @@ impl Blocks {
             let body = block[open + 1..].split(|token| token.depth == 0).next().unwrap_or_default();
             for item in items(body, 1) {
                 let name = item.get(usize::from(item[0].text == "dynamic")).map_or("", |token| token.text);
+                if !forget_parts(arguments, name) && ["locals", "module", "output"].contains(&block[0].text) {
+                    add_parts(arguments, name, item.get(2..).unwrap_or_default());
+                }
                 let found = arguments.entry(name.to_owned()).or_default();
                 if block[0].text != PROVIDERS {
                     found.extend(references(item));
                 } else if !is_credential(name) {
-                    let lines = item.split(|token| token.kind == Kind::Newline);
+                    let lines = item.split_inclusive(|token| token.kind == Kind::Newline);
                     let others = lines.filter(|line| !line.first().is_some_and(|first| is_credential(first.text)));
-                    found.extend(others.flat_map(references));
+                    found.extend(references(&Vec::from_iter(others.flatten().cloned())));
                 }
             }
         }
@@ -78,6 +86,7 @@ impl Blocks {
         let dynamic =
             entries(body).into_iter().filter(|(name, _)| *name == "dynamic").flat_map(|(_, all)| entries(all));
         for (name, value) in entries(body).into_iter().chain(dynamic) {
+            forget_parts(arguments, name);
             let (mut ahead, found) = (vec![(name, value)], arguments.entry(name.to_owned()).or_default());
             while let Some((name, value)) = ahead.pop() {
                 match value {
@@ -95,6 +104,45 @@ impl Blocks {
     }
 }
 
+/// Returns whether the argument is there already, as in an override file. Then only all of its references count.
+fn forget_parts(arguments: &mut Arguments, name: &str) -> bool {
+    let is_known = arguments.contains_key(name);
+    if is_known {
+        arguments.retain(|key, _| !key.strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', '='])));
+    }
+    is_known
+}
+
+fn add_parts(arguments: &mut Arguments, name: &str, expression: &[Token]) {
+    let mut ahead = vec![(name.to_owned(), expression)];
+    while let Some((name, expression)) = ahead.pop() {
+        match expression {
+            [only] if only.kind == Kind::Word && references(expression) == [only.text] => {
+                arguments.insert(format!("{name}="), [only.text.to_owned()].into());
+            }
+            [open, inner @ .., _]
+                if open.text == "{"
+                    && inner.iter().all(|token| token.depth > open.depth)
+                    && name.len() < LONGEST_NAME =>
+            {
+                let ends = |token: &Token| {
+                    token.depth == open.depth + 1
+                        && (token.kind == Kind::Newline || token.text == "," && token.kind == Kind::Sign)
+                };
+                let entries: Vec<_> = inner.split(ends).filter(|entry| !entry.is_empty()).collect();
+                let is_plain = |entry: &&[Token]| matches!(entry, [key, sign, _, ..] if key.kind == Kind::Word && sign.kind == Kind::Sign && ["=", ":"].contains(&sign.text));
+                let keys: BTreeSet<_> = entries.iter().map(|entry| entry[0].text).collect();
+                for entry in entries.iter().filter(|_| keys.len() == entries.len() && entries.iter().all(is_plain)) {
+                    let key = format!("{name}.{}", entry[0].text);
+                    arguments.insert(key.clone(), references(&entry[2..]).into_iter().collect());
+                    ahead.push((key, &entry[2..]));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
 /// Wherever the JSON syntax has an object of blocks, it also takes a list of such objects.
 pub fn entries(value: &Value) -> Vec<(&str, &Value)> {
     match value {
@@ -104,32 +152,55 @@ pub fn entries(value: &Value) -> Vec<(&str, &Value)> {
     }
 }
 
+/// A name may have a `-` in it, but after a number that is a minus.
+fn operands(word: &str) -> Vec<&str> {
+    let (mut operands, mut start) = (Vec::new(), 0);
+    for (minus, _) in word.match_indices('-') {
+        let step = word[start..minus].rsplit('.').next().unwrap_or_default();
+        if !step.starts_with(|c: char| c.is_alphabetic() || c == '_') {
+            operands.push(&word[start..minus]);
+            start = minus + 1;
+        }
+    }
+    operands.push(&word[start..]);
+    operands
+}
+
 fn references(tokens: &[Token]) -> Vec<String> {
     let mut found = Vec::new();
     for (start, first) in tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::Word) {
-        let mut reference = first.text.trim_start_matches('-').to_owned();
-        if !reference.starts_with(|c: char| c.is_alphabetic() || c == '_') {
-            continue;
-        }
+        found.extend(operands(first.text).into_iter().map(str::to_owned));
+        let Some(reference) = found.last_mut() else { continue };
         // What is inside an index is deeper, and is found in its own turn.
         for token in tokens[start + 1..].iter().filter(|token| token.depth <= first.depth) {
             match (token.kind, token.text) {
                 _ if token.depth < first.depth => break,
-                (Kind::Open, "[") => reference += ".*",
-                (Kind::Close, "]") => {}
-                (Kind::Sign, "*") if reference.ends_with('.') => reference += "*",
-                (Kind::Word, step) if step.starts_with('.') => reference += step,
+                (Kind::Open, "[") => *reference += ".*",
+                (Kind::Close, "]") | (Kind::Newline, _) => {}
+                (Kind::Sign, "*") if reference.ends_with('.') => *reference += "*",
+                (Kind::Word, step) if step.starts_with('.') || reference.ends_with('.') => {
+                    *reference += operands(step)[0]
+                }
                 _ => break,
             }
         }
-        found.extend(reference.contains('.').then_some(reference));
     }
+    found.retain(|reference| reference.contains('.') && reference.starts_with(|c: char| c.is_alphabetic() || c == '_'));
     found
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_reference_is_found_however_it_is_spaced() {
+        for source in
+            ["1000-data.a.b-c.d", "(data.a\n.b-c.d)", "data . a . b-c . d", "x[0]-data.a.b-c.d", "x.y.0-data.a.b-c.d"]
+        {
+            assert!(references(&lex::file(source)).contains(&"data.a.b-c.d".to_owned()), "{source}");
+        }
+    }
 
     #[test]
     fn both_syntaxes_give_the_references_of_each_argument() {

@@ -1,5 +1,9 @@
 //! The words in a module's strings that could be relative paths.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::terraform::hcl::{Lead, Piece};
 
 pub enum Mention<'a> {
@@ -10,6 +14,18 @@ pub enum Mention<'a> {
     },
     /// It goes up from a place that only tofu can work out.
     Anywhere,
+}
+
+/// Whether a configuration file reads a file that it does not name in full, or puts a name together for a command.
+pub fn computes_file_name(source: &str) -> bool {
+    static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
+        let call = r"\b(file\w*|templatefile)\s*\(";
+        let literal = format!(r#"{call}\s*"(\$\{{path\.\w+\}})?[^"$%]*"\s*[,)]"#);
+        Some([Regex::new(call).ok()?, Regex::new(&literal).ok()?, Regex::new(r"\}[\w.-]*\.(md|ya?ml|json)\b").ok()?])
+    });
+    PATTERNS.as_ref().is_none_or(|[call, literal, built]| {
+        call.find_iter(source).count() > literal.find_iter(source).count() || built.is_match(source)
+    })
 }
 
 pub fn mentions(piece: &Piece) -> Vec<Mention<'_>> {
@@ -44,4 +60,20 @@ fn mention(word: &str, lead: Lead, is_open: bool, is_alone: bool) -> Option<Ment
         Lead::Computed => false,
     };
     (!path.is_empty() || may_be_directory).then_some(Mention::Path { path, may_be_directory })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_name_is_computed_unless_it_is_written_out() {
+        let sources = [
+            r#"file("${path.module}/a.md")"#,
+            r#"file("${var.n}")"#,
+            "templatefile(local.f, {})",
+            r#""cat ${var.n}.yaml""#,
+        ];
+        assert_eq!(sources.map(computes_file_name), [false, true, true, true]);
+    }
 }

@@ -57,9 +57,11 @@ fn the_configuration_is_all_but_what_merely_lies_beside_it() {
     assert!(changes(r#"command = "make""#, script));
     assert!(!changes("", deployment) && !changes("", ("env/prod/other/main.tf", "")));
     assert!(changes("", ("env/prod/a.auto.tfvars", "a = 1")));
+    let readme = ("env/prod/README.md", "other");
     let everything = r#"a = fileset(path.module, "*")"#;
     assert!(changes(everything, deployment));
-    assert!(!changes(everything, manifest) && !changes(everything, ("env/prod/README.md", "other")));
+    assert!(!changes(everything, manifest) && !changes("", readme));
+    assert!(changes(everything, readme) && changes("a = file(var.name)", deployment));
 }
 
 #[test]

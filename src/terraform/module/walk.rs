@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sha2::{Digest, Sha256};
 
 use super::join;
-use super::mention::{Mention, mentions};
+use super::mention::{Mention, computes_file_name, mentions};
 use crate::api::names::API_VERSION;
 use crate::source::paths::{find, in_directory, resolve, resolve_through};
 use crate::source::{File, Missing, Tree};
@@ -34,6 +34,8 @@ pub struct Walk<'a> {
     taken: BTreeSet<(String, u8)>,
     /// The data files whose words have been followed.
     followed: BTreeSet<&'a str>,
+    /// It reads a file whose name only tofu can work out.
+    may_read_any: bool,
     /// By variable, from defaults and variable files.
     pub literals: Vec<(String, String)>,
 }
@@ -46,6 +48,7 @@ impl<'a> Walk<'a> {
             files: BTreeMap::new(),
             taken: BTreeSet::new(),
             followed: BTreeSet::new(),
+            may_read_any: false,
             literals: Vec::new(),
         }
     }
@@ -95,7 +98,9 @@ impl<'a> Walk<'a> {
         if file.size > LARGEST_CONFIGURATION {
             return Err(Error::Module(format!("{path}: the file is above the limit of 8 MiB")));
         }
-        let mut outline = Outline::of(path, &self.tree.read(file).map_err(Error::Source)?);
+        let content = self.tree.read(file).map_err(Error::Source)?;
+        let mut outline = Outline::of(path, &content);
+        self.may_read_any |= computes_file_name(&text::decode_lossy(&content));
         if outline.climbs || outline.computes_source {
             self.include("", if outline.computes_source { Use::Likely } else { Use::Possible })?;
         }
@@ -172,14 +177,17 @@ impl<'a> Walk<'a> {
             };
             let is_beside = match certainty {
                 Use::Certain => false,
-                _ if file.path.ends_with(".md") => true,
+                _ if file.path.ends_with(".md") => !self.may_read_any,
                 // Another module's.
                 Use::Possible if is_configuration(&file.path) => true,
                 _ if [".yaml", ".yml", ".json"].iter().any(|end| file.path.ends_with(end)) => {
                     let text = String::from_utf8_lossy(&content()?).into_owned();
                     // In any case the commit that approves a plan must not change that plan.
                     text.contains(API_VERSION)
-                        || *certainty == Use::Possible && text.contains("apiVersion") && text.contains("kind")
+                        || *certainty == Use::Possible
+                            && !self.may_read_any
+                            && text.contains("apiVersion")
+                            && text.contains("kind")
                 }
                 _ => false,
             };

@@ -129,6 +129,12 @@ impl Field {
         let below = self.path.strip_prefix(&self.attribute);
         let path = below
             .map_or_else(|| masker.scrub(&self.path), |below| format!("{}{}", self.attribute, masker.scrub(below)));
-        by_parts(FieldChange { path, before, after })
+        // A short secret is found only as a whole value, which it may be only now.
+        let masked = |part: FieldChange| FieldChange {
+            before: part.before.map(|value| masker.value(value)),
+            after: part.after.map(|value| masker.value(value)),
+            ..part
+        };
+        by_parts(FieldChange { path, before, after }).into_iter().map(masked).collect()
     }
 }

@@ -11,6 +11,8 @@ use crate::api::ObjectId;
 use crate::cluster::{items, text};
 use crate::plan::{Action, Change, Masker, OUTPUTS, Pledge, list, without_empty};
 
+const NOT_SET: &str = "(not set)";
+
 pub struct Item {
     pub kind: String,
     pub address: String,
@@ -82,7 +84,11 @@ impl Item {
             _ => Action::Replace,
         };
         let fields = match action {
-            Action::Forget => Vec::new(),
+            Action::Forget => fields(
+                "",
+                &json!({"before": {"id": change["before"]["id"]}, "before_sensitive": change["before_sensitive"]}),
+                now,
+            ),
             Action::Import => {
                 fields("", &json!({"after": change["after"], "after_sensitive": change["after_sensitive"]}), now)
             }
@@ -99,6 +105,15 @@ impl Item {
             _ => None,
         });
         let is_plain = item.notes.is_empty();
+        item.notes.extend(
+            (action == Action::Update && item.fields.is_empty()).then(|| "only what is sensitive changes".to_owned()),
+        );
+        item.notes.extend(match resource["action_reason"].as_str() {
+            Some("delete_because_count_index") => Some("its index is beyond count".to_owned()),
+            Some("delete_because_each_key") => Some("its key is not in for_each".to_owned()),
+            Some("delete_because_wrong_repetition") => Some("count or for_each was added or removed".to_owned()),
+            _ => None,
+        });
         let causes: Vec<_> = items(&change["replace_paths"]).map(|path| text(path, "/0")).collect();
         item.notes.extend((!causes.is_empty()).then(|| format!("forced by {}", causes.join(", "))));
         item.notes
@@ -130,9 +145,14 @@ impl Item {
         let mut fields = fields("", &change, now);
         fields.retain(|field| !field.is_void());
         let mut item = Self::new(text(resource, "/type"), address(resource), Action::Read, fields);
+        // What the module says comes first. What it leaves out, the provider may fill in as it did before.
+        item.fields.sort_by_key(|field| (field.is_unknown, field.after.is_null()));
+        for unset in item.fields.iter_mut().filter(|field| !field.is_unknown && field.after.is_null()) {
+            unset.after = NOT_SET.into();
+        }
         // What is set counts, and not how it differs from a state that the apply will rewrite.
         item.id = json!(change["after"].to_string().replace(now, ""));
-        item.is_restless = item.fields.iter().all(|field| field.is_open || field.after.is_null());
+        item.is_restless = item.fields.iter().all(|field| field.is_open || field.after == NOT_SET);
         item
     }
 
@@ -199,7 +219,7 @@ impl Item {
         if self.action == Action::Delete {
             return vec![pledge(self.address.clone(), Sha256::digest(self.id.to_string()).into(), false)];
         }
-        let known = self.fields.iter().filter_map(Field::known);
+        let known = self.fields.iter().filter(|field| field.after != NOT_SET).filter_map(Field::known);
         let known = known.map(|(path, value)| {
             pledge(format!("{} {path}", self.address), Sha256::digest(value.to_string()).into(), false)
         });

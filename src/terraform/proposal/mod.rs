@@ -83,6 +83,15 @@ fn note_sensitive(plan: &Value, secrets: &mut Secrets) {
     for (name, variable) in entries(&plan["configuration"]["root_module"]["variables"]) {
         secrets.add_marked(&plan["variables"][name]["value"], &variable["sensitive"]);
     }
+    let mut modules = vec![&plan["configuration"]["root_module"]];
+    while let Some(module) = modules.pop() {
+        for (_, call) in entries(&module["module_calls"]) {
+            for (name, variable) in entries(&call["module"]["variables"]) {
+                secrets.add_marked(&call["expressions"][name]["constant_value"], &variable["sensitive"]);
+            }
+            modules.push(&call["module"]);
+        }
+    }
     let resources = items(&plan["resource_changes"]).chain(items(&plan["resource_drift"])).map(|one| &one["change"]);
     for change in resources.chain(entries(&plan["output_changes"]).map(|(_, change)| change)) {
         secrets.add_marked(&change["before"], &change["before_sensitive"]);
@@ -158,8 +167,16 @@ impl Draft {
         let mut shown = Vec::new();
         for Warning { address, text } in warnings.iter().take(MOST_WARNINGS) {
             let text = truncate(&Vec::from_iter(masker.scrub(text).split_whitespace()).join(" "), LONGEST_WARNING);
-            let about = items.iter().position(|item| item.address == *address).unwrap_or(0);
-            items.get_mut(about).into_iter().for_each(|item| item.warnings.push(text.clone()));
+            if shown.contains(&text) {
+                continue;
+            }
+            match items.iter_mut().find(|item| item.address == *address) {
+                Some(item) => item.warnings.push(text.clone()),
+                None => items
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|first| first.warnings.push(format!("about the whole module: {text}"))),
+            }
             shown.push(text);
         }
         let digest = Sha256::digest(json!([configuration, surroundings]).to_string()).into();

@@ -81,6 +81,40 @@ fn an_item_that_is_added_to_a_set_shifts_no_other() {
 }
 
 #[test]
+fn where_a_provider_acts_is_part_of_the_digest_and_its_token_is_not() {
+    let mut configuration = Configuration::default();
+    configuration.add(
+        "",
+        "a.tf",
+        b"provider \"p\" {\n role = data.s.s.auth_role\n region = data.s.s.value\n headers = f(data.s.s.token)\n}\nresource \"a\" \"b\" {}",
+    );
+    let digest = |role: u8, region: u8, token: u8| {
+        let values = json!({"auth_role": role, "value": region, "token": token});
+        let source = json!({"address": "data.s.s", "mode": "data", "values": values, "sensitive_values": {"value": true, "token": true}});
+        let change = json!({"address": "a.b", "type": "a", "change": {"actions": ["create"], "after": {}}});
+        let plan = json!({"format_version": "1.2", "resource_changes": [change], "prior_state": {"values": {"root_module": {"resources": [source]}}}});
+        let background = Background { stored_data: &HashMap::new(), configuration: &configuration };
+        let draft = Draft::read(plan.to_string().as_bytes(), &background, &mut Secrets::default()).unwrap();
+        draft.propose("", &[], &Masker::default()).changes[0].digest
+    };
+    assert_eq!(
+        [digest(2, 1, 1), digest(1, 2, 1), digest(1, 1, 2)].map(|other| other == digest(1, 1, 1)),
+        [false, false, true]
+    );
+}
+
+#[test]
+fn a_secret_is_masked_as_the_key_of_an_address_and_as_a_child_modules_argument() {
+    let call = json!({"expressions": {"v": {"constant_value": "top\"secret${x}"}}, "module": {"variables": {"v": {"sensitive": true}}}});
+    let change =
+        json!({"address": r#"a.b["top\"secret$${x}"]"#, "type": "a", "change": {"actions": ["create"], "after": {}}});
+    let proposal = read(
+        &json!({"format_version": "1.2", "resource_changes": [change], "configuration": {"root_module": {"module_calls": {"m": call}}}}),
+    );
+    assert!(!format!("{}{:?}", proposal.changes[0], proposal.json).contains("secret"));
+}
+
+#[test]
 fn a_providers_action_is_a_change() {
     let trigger = json!({"triggering_resource_address": "a.b", "action_trigger_event": "AfterCreate"});
     let invocation = json!({"address": "action.f.g", "type": "f", "config_values": {"name": "x"}, "lifecycle_action_trigger": trigger});

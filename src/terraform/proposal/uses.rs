@@ -13,7 +13,8 @@ use crate::terraform::secrets::sounds_secret;
 pub type Values = BTreeMap<String, [u8; 32]>;
 
 struct Instance<'a> {
-    has_index: bool,
+    /// Its key, or null.
+    index: &'a Value,
     values: &'a Value,
     sensitive: &'a Value,
 }
@@ -55,7 +56,7 @@ impl<'a> Uses<'a> {
         let managed = items(&plan["resource_changes"]).filter(|one| one["mode"] == "managed");
         let managed = managed.map(|one| (one, &one["change"]["after"], &one["change"]["after_sensitive"]));
         for (one, values, sensitive) in read.chain(managed).filter(|(_, values, _)| !values.is_null()) {
-            let instance = Instance { has_index: one.get("index").is_some(), values, sensitive };
+            let instance = Instance { index: &one["index"], values, sensitive };
             instances.entry(unkeyed(text(one, "/address"))).or_default().push(instance);
         }
         Self { configuration, instances, now: text(plan, "/timestamp"), by_argument: HashMap::new() }
@@ -72,7 +73,7 @@ impl<'a> Uses<'a> {
         for name in arguments.keys().filter(|name| wanted(name)) {
             let key = (address.clone(), name.clone());
             if !self.by_argument.contains_key(&key) {
-                let values = self.values(&self.configuration.reached(prefix, of_argument(arguments, name)), false);
+                let values = self.values(&self.configuration.reached(prefix, of_argument(arguments, name, &[])), false);
                 self.by_argument.insert(key.clone(), values);
             }
             all.extend(self.by_argument[&key].clone());
@@ -93,13 +94,18 @@ impl<'a> Uses<'a> {
             let Some((instances, path)) =
                 addresses.find_map(|(address, path)| Some((self.instances.get(address)?, path)))
             else {
+                // One that was not read to its end stands for all that it may be.
+                let meant = self.instances.keys().filter(|address| {
+                    is_data_source(address) && address.starts_with(&format!("{}.", reference.trim_end_matches('.')))
+                });
+                values.extend(self.values(&meant.cloned().collect(), skips_credentials));
                 continue;
             };
             let steps: Vec<_> = path.split('.').skip(1).collect();
-            if skips_credentials && steps.iter().any(|step| sounds_secret(step)) {
-                continue;
-            }
-            let found: Vec<_> = instances.iter().map(|instance| instance.at(&steps, skips_credentials)).collect();
+            let found: Vec<_> = instances
+                .iter()
+                .map(|instance| json!([instance.index, instance.at(&steps, skips_credentials)]))
+                .collect();
             let timeless = if self.now.is_empty() {
                 json!(found).to_string()
             } else {
@@ -112,27 +118,23 @@ impl<'a> Uses<'a> {
 }
 
 impl Instance<'_> {
-    /// As far as `steps` lead.
-    fn at(&self, steps: &[&str], skips_sensitive: bool) -> Value {
+    /// As far as `steps` lead. A credential is what the provider marks as sensitive, under a name such as `token`.
+    fn at(&self, steps: &[&str], skips_credentials: bool) -> Value {
         let (mut value, mut sensitive) = (self.values, self.sensitive);
-        for (depth, step) in steps.iter().skip(self.has_index.into()).enumerate() {
+        let is_skipped = |name: &str, marks: &Value| skips_credentials && marks[name] == true && sounds_secret(name);
+        for (depth, step) in steps.iter().skip((!self.index.is_null()).into()).enumerate() {
             match value.get(step) {
-                Some(inner) => {
-                    (value, sensitive) = (inner, if *sensitive == true { sensitive } else { &sensitive[step] })
-                }
+                Some(_) if is_skipped(step, sensitive) => return Value::Null,
+                Some(inner) => (value, sensitive) = (inner, &sensitive[step]),
                 // An attribute that is not known yet.
                 None if depth == 0 && !["*", ""].contains(step) => return Value::Null,
                 None => break,
             }
         }
-        match value {
-            _ if !skips_sensitive => value.clone(),
-            _ if *sensitive == true => Value::Null,
-            Value::Object(map) => {
-                let others = map.iter().filter(|(name, _)| sensitive[name] != true && !sounds_secret(name));
-                others.map(|(name, value)| (name.clone(), value.clone())).collect()
-            }
-            _ => value.clone(),
+        let mut value = value.clone();
+        if let Some(fields) = value.as_object_mut() {
+            fields.retain(|name, _| !is_skipped(name, sensitive));
         }
+        value
     }
 }

@@ -160,11 +160,11 @@ fn play(seeds: Range<u64>) -> Vec<String> {
         let found = differences("", &live, &first);
         (!found.is_empty()).then(|| format!("{kind} {name} {how:?}: {}", found.join("\n  ")))
     };
-    let mismatches = pairs.iter().filter_map(mismatch).collect();
+    let mut mismatches: Vec<_> = pairs.iter().filter_map(mismatch).collect();
     // Nothing flaps.
     let requests = w.requests_during(|| drop(w.reconcile("ks/app")));
-    let written: Vec<_> = requests.iter().filter(|one| one.writes() && one.uri.contains("s/o")).collect();
-    assert!(written.is_empty(), "{written:?}");
+    let written = requests.iter().filter(|one| one.writes() && one.uri.contains("s/o"));
+    mismatches.extend(written.map(|request| format!("it is written again: {request:?}")));
     mismatches
 }
 

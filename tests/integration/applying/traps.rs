@@ -188,3 +188,42 @@ fn the_servers_warnings_are_in_the_plan_and_a_pod_that_never_starts_is_named() {
     assert_has(w.reconcile("ks/app").message(), &format!("{pod}: container app is in ImagePullBackOff: no such tag"));
     assert!(!w.moorline("why ks/app").ok().contains("commit a fix"));
 }
+
+#[test]
+fn what_a_controller_puts_into_an_empty_field_stays_and_a_last_key_goes_after_a_take_over() {
+    let w = World::new();
+    let (rbac, role) =
+        ("rbac.authorization.k8s.io/v1", format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{}", w.ns));
+    let selector = json!({"matchLabels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}});
+    w.repo.write(
+        "app/role.yaml",
+        object(
+            rbac,
+            "ClusterRole",
+            &w.ns,
+            json!({"aggregationRule": {"clusterRoleSelectors": [selector]}, "rules": []}),
+        ),
+    );
+    w.repo.write("app/account.yaml", object("v1", "ServiceAccount", "a", json!({"imagePullSecrets": []})));
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {accessModes: [ReadWriteOnce], \
+                 resources: {requests: {storage: 1Gi}}, storageClassName: null, volumeName: ''}}";
+    w.repo.write("app/claim.yaml", claim).write("app/map.yaml", config_map("a", "1"));
+    let map = w.repo.0.join("app/map.yaml");
+    w.kubectl(&format!("apply --server-side --field-manager=another-applier -f {}", map.display())).ok();
+    w.synced("app", json!({}));
+    let fill =
+        |path: &str, patch: Value| w.api.send("PATCH", &format!("{path}?fieldManager=a-controller"), &patch).unwrap();
+    let account = format!("/api/v1/namespaces/{}/serviceaccounts/a", w.ns);
+    fill(&account, json!({"imagePullSecrets": [{"name": "pull"}]}));
+    fill(&format!("/api/v1/namespaces/{}/persistentvolumeclaims/a", w.ns), json!({"spec": {"storageClassName": "s"}}));
+    fill(&role, json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}));
+
+    w.repo.write("app/map.yaml", object("v1", "ConfigMap", "a", json!({})));
+    w.applied("ks/app", &w.push());
+    assert_eq!(w.reconcile("ks/app").reason(), "Succeeded");
+    assert_eq!(
+        (&w.get(&account)["imagePullSecrets"][0]["name"], &w.get("cm/a")["data"]),
+        (&json!("pull"), &Value::Null)
+    );
+    assert!(!w.log().contains("undid drift"), "{}", w.log());
+}

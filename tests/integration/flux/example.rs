@@ -87,7 +87,7 @@ fn it_carries_over_whole_and_its_staging_cluster_converges_before_and_after_it_i
         "staging",
     );
 
-    w.repo.moorline("migrate .").ok();
+    w.repo.moorline("migrate . --handed-over").ok();
     w.repo.moorline("check").ok();
     w.repo.commit();
     let requests = w.requests_during(|| once("--flux=false"));

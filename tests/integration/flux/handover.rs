@@ -100,6 +100,7 @@ fn it_observes_beside_flux_takes_over_what_is_suspended_and_leaves_flux_gone() {
 
     assert!(!w.exists("cm/new"), "that is for Flux to make");
 
+    w.apply_for("apps", &placed(config_map("new", "1"), &w.ns));
     w.flux("suspend kustomization --all");
     w.wait(APPS, "Succeeded");
     assert_eq!([owner(&w, "deploy/web"), owner(&w, "deploy/db")], [json!("apps"), Value::Null]);
@@ -128,6 +129,80 @@ fn it_observes_beside_flux_takes_over_what_is_suspended_and_leaves_flux_gone() {
     w.delete("ns/flux-system");
     w.wait_gone(APPS);
     assert_eq!([&workloads(&w)[0], &json!(w.exists("hr/app"))], [&before[0], &json!(true)]);
+}
+
+const THEIR_APPS: &str = "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations/apps";
+
+#[test]
+fn the_command_keeps_a_hotfix_takes_over_what_has_left_git_and_goes_back() {
+    let (w, _remote) = bootstrapped();
+    let handover = |args: &str| w.moorline(&format!("handover {args} -n {FLUX}"));
+    w.apply_for("apps", &placed(config_map("dropped", "1"), &w.ns));
+    let entries = json!([{"id": format!("{}_dropped__ConfigMap", w.ns), "v": "v1"}]);
+    w.api
+        .send("PATCH", &format!("{THEIR_APPS}/status"), &json!({"status": {"inventory": {"entries": entries}}}))
+        .unwrap();
+    w.flux("suspend kustomization apps");
+    w.patch("cm/settings", json!({"data": {"value": "hotfix"}}));
+    assert_has(handover("--dry-run").error(), "moorline's CRDs");
+
+    w.start(&["--flux"]);
+    w.wait(APPS, "AwaitingApproval");
+    w.wait("hr/app", "OwnershipConflict");
+    let told = handover("--dry-run").ok();
+    for part in [
+        "apps: Flux has it suspended already; waits for approval",
+        "/settings (data.value",
+        "delete ConfigMap/",
+        "app: nothing changes but labels",
+    ] {
+        assert_has(&told, part);
+    }
+    assert_has(handover("apps").error(), "--yes");
+    let first = handover("apps --yes");
+    assert_eq!((first.code, owner(&w, "deploy/db")), (Some(2), json!("app")), "{first:?}");
+    assert_eq!(
+        (w.value("settings"), owner(&w, "deploy/web"), w.exists("cm/dropped")),
+        ("hotfix".into(), Value::Null, true)
+    );
+
+    w.approve(APPS);
+    w.wait(APPS, "Succeeded");
+    assert_has(handover("--yes").ok(), "Kustomization/flux-system/flux-system is taken over");
+    assert_eq!((w.value("settings"), w.exists("cm/dropped")), ("1".into(), false));
+
+    let release = std::fs::read_to_string(w.repo.0.join("apps/release.yaml")).unwrap();
+    w.repo.write("apps/release.yaml", release.replace("\"set\"", "\"later\"")).commit();
+    w.reconcile("gitrepo/flux-system/flux-system");
+    w.wait_value("app", "later");
+    w.wait("hr/app", "Succeeded");
+    let told = handover("--back --yes").ok();
+    ["app: Flux will upgrade it again", "apps: stays suspended", "Resumed 2 resources"]
+        .iter()
+        .for_each(|part| assert_has(&told, part));
+}
+
+#[test]
+fn a_release_that_flux_has_upgraded_meanwhile_is_taken_over_again_as_it_is() {
+    let (w, _remote) = bootstrapped();
+    let handover = |args: &str| w.moorline(&format!("handover {args} --yes -n {FLUX}")).ok();
+    w.start(&["--flux"]);
+    w.wait("hr/app", "OwnershipConflict");
+    handover("--timeout 80s");
+    handover("--back");
+
+    let release = std::fs::read_to_string(w.repo.0.join("apps/release.yaml")).unwrap().replace("\"set\"", "\"later\"");
+    w.repo.write("apps/release.yaml", &release).commit();
+    w.helm("upgrade app chart --set value=later --force-conflicts").ok();
+    let labels = format!("helm.toolkit.fluxcd.io/name=app helm.toolkit.fluxcd.io/namespace={}", w.ns);
+    w.kubectl(&format!("label --field-manager=helm-controller deploy/db cm/app {labels}")).ok();
+    let before = w.get("deploy/db")["spec"].clone();
+    w.reconcile("gitrepo/flux-system/flux-system");
+    w.wait("hr/app", "OwnershipConflict");
+
+    handover("--timeout 80s");
+    assert_eq!(w.get("deploy/db")["spec"], before, "it has a random value");
+    assert!(!w.get("deploy/db")["metadata"].to_string().contains("fluxcd.io"));
 }
 
 #[test]
@@ -205,7 +280,7 @@ fn flux_s_release_is_not_pruned_when_its_file_becomes_moorline_s() {
     let path = format!("/apis/helm.toolkit.fluxcd.io/v2/namespaces/{}/helmreleases/app", w.ns);
     let uid = w.get(&path).uid();
 
-    w.repo.moorline("migrate .").ok();
+    w.repo.moorline("migrate . --handed-over").ok();
     w.applied("ks/top", &w.push());
     assert_has(w.wait("hr/app", "OwnershipConflict").message(), "starts once that is suspended or gone");
     assert_eq!(w.get(&path).uid(), uid, "deleted, it would have been uninstalled");

@@ -109,25 +109,26 @@ fn resources_and_their_patches_are_rewritten_in_place_with_every_comment() {
     assert_eq!(differences(&before), ["shop spec.maxHistory", "shop spec.upgrade.cleanupOnFail"]);
     assert_eq!(repo.git("status --short"), "");
 
-    assert_has(repo.moorline("migrate .").ok(), "Carried 3 resources, rewriting 4 files.");
+    assert_has(repo.moorline("migrate . --handed-over").ok(), "Carried 3 resources, rewriting 4 files.");
     let release = RELEASE
         .replace("helm.toolkit.fluxcd.io/v2beta2", "moorline.dev/v1")
         .replace("source.toolkit.fluxcd.io/v1", "moorline.dev/v1")
         .replace("maxHistory: 3 ", "")
-        .replace("shop\"}\n", "shop\"}\n    driftDetection:\n      mode: disabled\n");
+        .replace("shop\"}\n", "shop\"}\n    compatibility: Flux\n    driftDetection:\n      mode: disabled\n");
     assert_eq!(read(&repo, "base/release.yaml"), release);
     let parent = PARENT
         .replace("kustomize.toolkit.fluxcd.io/v1", "moorline.dev/v1")
         .replace("helm.toolkit.fluxcd.io/v2", "moorline.dev/v1")
         .replace("helm.toolkit.fluxcd.io", "moorline.dev")
-        .replace("          cleanupOnFail: true\n", "");
+        .replace("          cleanupOnFail: true\n", "")
+        + "  compatibility: Flux\n";
     assert_eq!(read(&repo, "cluster/apps.yaml"), parent);
     let overlay = OVERLAY
         .replace("helm.toolkit.fluxcd.io, version: v2beta2", "moorline.dev, version: v1")
         .replace("      - op: replace\n        path: /spec/maxHistory\n        value: 1\n", "");
     assert_eq!(read(&repo, "staging/kustomization.yaml"), overlay);
     repo.moorline("check").ok();
-    assert_has(repo.moorline("migrate .").ok(), "Carried 0 resources, rewriting 0 files.");
+    assert_has(repo.moorline("migrate . --handed-over").ok(), "Carried 0 resources, rewriting 0 files.");
 }
 
 #[test]
@@ -165,7 +166,7 @@ fn what_is_not_carried_is_left_as_it_is_and_check_names_the_same() {
         assert_has(&checked, &format!("{}: {}", one["field"].as_str().unwrap(), one["advice"].as_str().unwrap()));
     }
 
-    assert_eq!(repo.moorline("migrate .").code, Some(2));
+    assert_eq!(repo.moorline("migrate . --handed-over").code, Some(2));
     assert_eq!([read(&repo, "base/signed.yaml"), read(&repo, "base/old.yaml")], [signed.to_string(), old.to_string()]);
     assert_has(read(&repo, "cluster/apps.yaml"), "(moorline.dev|helm.toolkit.fluxcd.io)");
     assert_eq!(report(&repo)["notCarried"], before["notCarried"]);
@@ -189,7 +190,7 @@ fn an_alert_takes_in_its_provider_and_the_patches_to_that() {
     repo.write("a/address.yaml", theirs("Provider", "chat", json!({"address": "https://chat.example.com"})));
     repo.write("a/kustomization.yaml", json!({"resources": ["alert.yaml", "provider.yaml"], "patches": patches}));
 
-    repo.moorline("migrate .").ok();
+    repo.moorline("migrate . --handed-over").ok();
     assert_eq!(read(&repo, "a/provider.yaml"), "# Ask ops for the URL.\n");
     assert_has(
         read(&repo, "a/alert.yaml"),
@@ -205,7 +206,7 @@ fn an_alert_takes_in_its_provider_and_the_patches_to_that() {
 #[test]
 fn nothing_is_written_if_a_patch_from_outside_the_path_would_be_lost() {
     let (_directory, repo) = estate();
-    let refused = repo.moorline("migrate base");
+    let refused = repo.moorline("migrate base --handed-over");
     assert_has(refused.error(), "nothing was written");
     assert_eq!(repo.git("status --short"), "");
 }
@@ -218,7 +219,7 @@ fn what_flux_goes_on_applying_is_left_and_a_patch_for_another_repository_finds_e
     let elsewhere = json!({"sourceRef": {"name": "team"}, "patches": [{"patch": release.to_string()}]});
     repo.write("cluster/team.yaml", applying("team", "./deploy", elsewhere)).write("kept/release.yaml", &release);
 
-    let told = repo.moorline("migrate .");
+    let told = repo.moorline("migrate . --handed-over");
     assert_has(&told.stderr, "kept/release.yaml: Flux applies it");
     assert_has(&told.stderr, "not compared: what Kustomization/flux-system/team applies");
     assert_eq!(read(&repo, "kept/release.yaml"), release.to_string());
@@ -262,6 +263,9 @@ fn the_source_of_a_kept_release_or_of_a_resource_set_stays_flux_s_too() {
 
     assert_eq!(sources(" --flux"), expected);
     assert_has(repo.moorline("check --flux").stderr, "a/set.yaml:1: ResourceSet/apps: what the Flux Operator makes");
-    assert_has(repo.moorline("migrate .").ok(), "ResourceSet spec: what the Flux Operator makes of it stays Flux's");
+    assert_has(
+        repo.moorline("migrate . --handed-over").ok(),
+        "ResourceSet spec: what the Flux Operator makes of it stays Flux's",
+    );
     assert_eq!(sources(""), expected);
 }

@@ -1,9 +1,14 @@
-//! Coming from Flux. Its command and its CRDs are the real ones. No controller of it runs: tests do what that would have done.
+//! Coming from Flux. Its command and its CRDs are the real ones. Its controllers run only in `oracle`; elsewhere, tests do what
+//! those would have done.
 
+mod awkward;
+mod carried;
 mod example;
 mod handover;
 mod migrate;
+mod oracle;
 mod reading;
+mod results;
 
 use crate::support::{manifests::*, *};
 

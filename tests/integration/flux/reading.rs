@@ -126,7 +126,7 @@ fn what_is_not_carried_is_named_and_neither_that_nor_a_forgotten_flag_prunes_any
 
     w.repo.write(
         "top/app.yaml",
-        with(child.clone(), json!({"spec": {"dependsOn": [{"name": "top", "readyExpr": "true"}]}})),
+        with(child.clone(), json!({"spec": {"dependsOn": [{"name": "top", "readyExpr": "has(dep.status.history)"}]}})),
     );
     let refused = w.attempted("ks/top", &w.push(), "BuildFailed");
     assert_has(refused.message(), "top/app.yaml:1: Kustomization/app is not carried: spec.dependsOn[0].readyExpr");
@@ -159,7 +159,7 @@ fn image_automation_and_the_repository_that_it_pushes_to_stay_flux_s() {
     assert!(w.exists(&format!("/apis/image.toolkit.fluxcd.io/v1/namespaces/{}/imageupdateautomations/all", w.ns)));
 
     // After the files are rewritten the same two are applied, with the flag or without.
-    w.repo.moorline("migrate .").ok();
+    w.repo.moorline("migrate . --handed-over").ok();
     let plan = w.get("ks/sources")["status"]["plan"].take();
     assert_eq!(w.applied("ks/sources", &w.push())["status"]["plan"], plan);
     w.start(&[]);

@@ -57,7 +57,7 @@ pub(super) fn read_body(stream: &mut impl BufRead, headers: &HashMap<String, Str
 }
 
 /// Another process may take it before it is bound, so whoever uses it must be ready to try again.
-pub(super) fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 

@@ -6,13 +6,13 @@ use sha2::{Digest, Sha256};
 use super::examine::{Finding, Subject};
 use super::payload::{comparable, is_observe_only};
 use super::request::Request;
-use super::update::{Prediction, Update, without_admission};
+use super::update::{Prediction, Update, leave_to_controllers, without_admission};
 use super::write::{Live, Validation, Write};
 use super::{Pin, Session, payload, replicas};
 use crate::api::names::annotation;
 use crate::api::peers::flux_owners;
 use crate::api::{ApprovalMode, GatePolicy, ObjectId};
-use crate::cluster::{ApiError, Route, marked, owner_of, text};
+use crate::cluster::{ApiError, Route, owner_of, text};
 use crate::gate::data;
 use crate::ownership::Owner;
 use crate::plan::{Action, Difference, diff, secret_values};
@@ -34,10 +34,10 @@ impl Session<'_> {
         let (uid, owner) = (text(live, "/metadata/uid").to_owned(), owner_of(live));
         let fingerprint = Pin::stamp(self.cluster.watches.note(id, live), pin);
         let is_ours = owner.as_ref() == Some(self.owner);
-        if marked(object, annotation::SSA, "IfNotPresent") {
+        if self.is_marked(object, annotation::SSA, "IfNotPresent") {
             return Ok(Finding::Skipped(is_ours.then_some((uid, fingerprint))));
         }
-        if [live, object].iter().any(|side| marked(side, annotation::RECONCILE, "disabled")) {
+        if [live, object].iter().any(|side| self.is_marked(side, annotation::RECONCILE, "disabled")) {
             let differs = self.differs(subject, route, object, live).await?;
             return Ok(if differs {
                 Finding::Diverged
@@ -48,14 +48,20 @@ impl Session<'_> {
         if let Some(rival @ (Owner::Other(_) | Owner::Undecided(_))) =
             owner.as_ref().filter(|_| !is_ours).and_then(|labelled| self.owner_of(id, Some(labelled)))
         {
-            return Ok(Finding::Taken(rival));
+            let is_shared = self.options.is_release && subject.desired.is_common_ground();
+            return Ok(if is_shared { Finding::Skipped(None) } else { Finding::Taken(rival) });
+        }
+        let release_of = |side: &Value| side["metadata"]["annotations"][annotation::HELM_RELEASE_NAME].clone();
+        let is_foreign = !is_ours && !release_of(object).is_null() && release_of(live) != release_of(object);
+        if self.options.refuses_adoption && is_foreign {
+            return Err(ApiError::invalid("it exists", "and is not this release's, and disableTakeOwnership is set"));
         }
         if !live["metadata"]["deletionTimestamp"].is_null() {
             let rest = Write { awaits_removal: true, ..Write::create(object, entry, Validation::Done) };
             return Ok(if rest.action == Action::Replace { Finding::Write(rest.into()) } else { Finding::Terminating });
         }
 
-        let may_replace = self.options.force || marked(object, annotation::FORCE, "enabled");
+        let may_replace = self.options.force || self.is_marked(object, annotation::FORCE, "enabled");
         let (write, has_effect) = self.plan_write(subject, route, object, live, may_replace).await?;
         let is_unchanged = entry.is_some_and(|entry| entry.records(subject.desired));
         Ok(match (&write.validation, write.action) {
@@ -96,10 +102,14 @@ impl Session<'_> {
         may_replace: bool,
     ) -> Result<(Write, bool), ApiError> {
         let (id, pin) = (&subject.desired.id, self.neighbours.pin(&subject.desired.id));
-        let ignored = self.options.ignore.paths(id, object);
         let previous = subject.entry.map(|entry| entry.manifest.value()).unwrap_or_default();
+        let mut ignored = self.options.ignore.paths(id, object);
+        if self.options.is_like_flux && !previous.is_null() {
+            ignored.retain(|path| previous.pointer(path) == object.pointer(path));
+        }
         let mut sent = object.clone();
         payload::defer_to_live(id, &mut sent, live, &previous, &ignored);
+        leave_to_controllers(id, &mut sent, live, &previous, self.options.is_release);
         if pin.is_some() {
             replicas::leave_as_they_are(&mut sent, live);
         } else {
@@ -112,8 +122,8 @@ impl Session<'_> {
             live,
             sent: &sent,
             previous: &previous,
-            keep: &payload::free_to_edit(id, object, &ignored),
-            keeps_edits: marked(object, annotation::SSA, "Merge"),
+            keep: &payload::free_to_edit(id, object, &previous, &ignored),
+            keeps_edits: self.is_marked(object, annotation::SSA, "Merge"),
             is_release: self.options.is_release,
         };
 

@@ -17,9 +17,10 @@ pub struct Desired {
 }
 
 impl Desired {
-    /// A Namespace or CRD that is only to be made if it is missing.
+    /// A Namespace or CRD that is only to be made if it is missing, or applied if no other resource has it.
     pub fn is_common_ground(&self) -> bool {
-        (self.id.is_crd() || self.id.is_namespace()) && self.manifest.mentions(r#""moorline.dev/ssa":"IfNotPresent""#)
+        let marks = [r#""moorline.dev/ssa":"IfNotPresent""#, r#""moorline.dev/ssa":"IfUnclaimed""#];
+        (self.id.is_crd() || self.id.is_namespace()) && marks.iter().any(|mark| self.manifest.mentions(mark))
     }
 }
 
@@ -91,8 +92,8 @@ impl DesiredSet {
         for (index, Desired { id, manifest }) in self.objects.iter().enumerate() {
             if let Some(earlier) = last.insert(id.clone(), index) {
                 let (earlier, later) = (self.objects[earlier].manifest.place(), manifest.place());
-                warnings
-                    .insert(id.clone(), format!("it is rendered twice; the one in {later} beats the one in {earlier}"));
+                let places = if earlier == later { later } else { format!("{earlier} and {later}") };
+                warnings.insert(id.clone(), format!("it is rendered twice, in {places}; the last one counts"));
             }
         }
         let kept = self.objects.into_iter().enumerate().filter(|(index, desired)| last[&desired.id] == *index);

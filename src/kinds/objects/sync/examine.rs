@@ -11,7 +11,7 @@ use super::write::{Validation, Write};
 use super::{Cause, Desired, Pin, Session, payload};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
-use crate::cluster::{ApiError, Route, marked};
+use crate::cluster::{ApiError, Route};
 use crate::ownership::Owner;
 
 /// An object's status changes many times a second during a rollout, and each change is a conflict. With the pauses
@@ -59,7 +59,7 @@ impl Session<'_> {
     pub(super) async fn examine(&self, subject: &Subject<'_>) -> Result<Finding, Cause> {
         let Subject { desired, entry, .. } = *subject;
         let (id, object) = (&desired.id, payload::placed(desired));
-        let is_disabled = marked(&object, annotation::RECONCILE, "disabled");
+        let is_disabled = self.is_marked(&object, annotation::RECONCILE, "disabled");
         let was_applied = entry.is_some_and(|entry| entry.uid.is_some()) && subject.route.is_some();
         if is_disabled && !was_applied || self.neighbours.pin(id) == Some(Pin::Absent) {
             return Ok(Finding::Skipped(None));

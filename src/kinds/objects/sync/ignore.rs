@@ -6,6 +6,7 @@ use kube::core::{Expression, Selector as LabelSelector, SelectorExt};
 use regex::Regex;
 use serde_json::Value;
 
+use super::Desired;
 use crate::api::{IgnoreRule, ObjectId, Selector};
 use crate::cluster::text;
 
@@ -35,7 +36,18 @@ impl IgnoreRules {
         })
     }
 
+    /// The path `""` stands for the whole object: it is applied when it changes, and not looked at otherwise.
+    pub(super) fn covers_whole(&self, desired: &Desired) -> bool {
+        self.rules.iter().any(|rule| rule.paths.iter().any(String::is_empty))
+            && self.matching(&desired.id, &desired.manifest.value()).contains(&"")
+    }
+
+    /// Those of single fields.
     pub(super) fn paths<'a>(&'a self, id: &ObjectId, object: &Value) -> Vec<&'a str> {
+        self.matching(id, object).into_iter().filter(|path| !path.is_empty()).collect()
+    }
+
+    fn matching<'a>(&'a self, id: &ObjectId, object: &Value) -> Vec<&'a str> {
         let version = text(object, "/apiVersion").rsplit('/').next().unwrap_or_default();
         let facts = [id.group.as_str(), version, &id.kind, &id.namespace, &id.name];
         let map = |field: &str| serde_json::from_value(object["metadata"][field].clone()).unwrap_or_default();
@@ -50,7 +62,9 @@ impl IgnoreRules {
 
 fn compile(rule: &IgnoreRule) -> Result<Rule, String> {
     let identity = ["/", "/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace"];
-    if let Some(path) = rule.paths.iter().find(|path| !path.starts_with('/') || identity.contains(&path.as_str())) {
+    if let Some(path) =
+        rule.paths.iter().find(|path| !path.is_empty() && !path.starts_with('/') || identity.contains(&path.as_str()))
+    {
         return Err(format!(
             ".paths: {path:?} is not a JSON pointer to a field that can be ignored, like /spec/replicas"
         ));

@@ -38,7 +38,7 @@ pub use work::{Applied, Effects, Goal, Shelter, Work};
 use crate::api::ObjectId;
 use crate::api::names::manager;
 use crate::api::workload::Pin;
-use crate::cluster::{Client, Cluster, Store};
+use crate::cluster::{Client, Cluster, Store, has_mark, marked};
 use crate::ownership::{Owner, Snapshot};
 use parking_lot::RwLockReadGuard;
 
@@ -55,6 +55,10 @@ pub struct Options {
     pub detect_drift: bool,
     /// The objects are a chart's: Helm's fields are taken over, and other charts may bring the same definitions.
     pub is_release: bool,
+    /// For a release: `ignore` is only about drift, and the marks for Flux's Kustomizations do not count.
+    pub is_like_flux: bool,
+    /// For a release: an object that is there and is not the release's is refused.
+    pub refuses_adoption: bool,
     /// See [`crate::ownership::Prune::awaits_own_children`].
     pub awaits_own_children: bool,
     /// What hooks will have made by the time of the apply.
@@ -94,6 +98,11 @@ impl Session<'_> {
         let owner = self.neighbours.ownership().owner(self.owner, &self.cluster.place, object, labelled)?;
         self.neighbours.follow(owner.id());
         Some(owner)
+    }
+
+    /// Whether an object has one of the marks that say how it is applied.
+    fn is_marked(&self, object: &Value, key: &str, value: &str) -> bool {
+        if self.options.is_like_flux { has_mark(object, key, value) } else { marked(object, key, value) }
     }
 
     fn applier(&self) -> Client {

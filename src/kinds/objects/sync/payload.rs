@@ -66,15 +66,15 @@ pub fn defer_to_live(id: &ObjectId, object: &mut Value, live: &Value, previous: 
 }
 
 /// Pointers to the fields that are not drift when they are added by hand.
-pub fn free_to_edit(id: &ObjectId, object: &Value, ignored: &[&str]) -> Vec<String> {
+pub fn free_to_edit(id: &ObjectId, object: &Value, previous: &Value, ignored: &[&str]) -> Vec<String> {
     let switches =
         [annotation::PRUNE, annotation::RECONCILE, annotation::HELM_RESOURCE_POLICY, FLUX_MARKS[0].1, FLUX_MARKS[1].1];
     let annotations = annotation::CONTROLS.into_iter().chain(switches).map(annotation_pointer);
     let labels = switches.map(|key| format!("/metadata/labels/{}", escape(key)));
     let mut fields = vec!["/status", "/spec/replicas", "/metadata/finalizers", "/metadata/ownerReferences"];
     // Git declares it for someone else to fill.
-    if (id.is_secret() || id.is("", "ConfigMap")) && object.get("data").is_none() && object.get("binaryData").is_none()
-    {
+    let has_no_data = |manifest: &Value| manifest.get("data").is_none() && manifest.get("binaryData").is_none();
+    if (id.is_secret() || id.is("", "ConfigMap")) && has_no_data(object) && has_no_data(previous) {
         fields.extend(["/data", "/binaryData"]);
     }
     annotations.chain(labels).chain(fields.iter().chain(ignored).map(|path| (*path).to_owned())).collect()

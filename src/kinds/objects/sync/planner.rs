@@ -258,7 +258,8 @@ impl Session<'_> {
         let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Pin::stamp(fingerprint, pin));
         let is_exempt = self.options.is_release
             && desired.manifest.mentions(FLUX_DRIFT)
-            && marked(&desired.manifest.value(), FLUX_DRIFT, "disabled");
+            && marked(&desired.manifest.value(), FLUX_DRIFT, "disabled")
+            || self.options.ignore.covers_whole(desired);
         pin != Some(Pin::Absent)
             && ((!self.options.detect_drift || is_exempt) && entry.standing == Standing::Applied
                 || !self.distrust_caches && entry.fingerprint.is_some() && entry.fingerprint == live)

@@ -204,6 +204,22 @@ impl Inventory {
         }
     }
 
+    /// Takes in an object that another tool has applied, to be pruned.
+    pub(super) fn inherit(&mut self, manifest: Manifest, uid: &str) {
+        let desired = Desired { id: manifest.id.clone(), manifest: Arc::new(manifest) };
+        self.intend(&desired, false, false);
+        if let Some(entry) = self.entries.get_mut(&desired.id) {
+            (entry.standing, entry.uid) = (Standing::Retired, Some(uid.to_owned()));
+        }
+    }
+
+    /// Someone else has applied the objects since, so each is to be compared again.
+    pub fn distrust(&mut self) {
+        for entry in self.entries.values_mut().filter(|entry| entry.standing == Standing::Applied) {
+            (entry.standing, entry.fingerprint, self.unsaved) = (Standing::Intended, None, true);
+        }
+    }
+
     pub(super) fn set_standing(&mut self, id: &ObjectId, standing: Standing) {
         if let Some(entry) = self.entries.get_mut(id) {
             self.unsaved |= std::mem::replace(&mut entry.standing, standing) != standing;

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::owners::{Key, Owners, Role};
+use super::placeholders::is_placeholder;
 use crate::cluster::items;
 use crate::kinds::objects::sync::pointer::{escape, is_within};
 
@@ -26,12 +27,21 @@ pub fn is_empty(value: &Value) -> bool {
     value.as_object().is_some_and(|map| map.is_empty()) || value.as_array().is_some_and(Vec::is_empty)
 }
 
+/// No one owns an empty list, so an apply that removes the last field beside it removes what holds them both.
+pub fn drops_empty(sent: &Value, live: &Value, applied: &Value) -> bool {
+    let mut fields = sent.as_object().into_iter().flatten();
+    is_empty(sent) && sent == live && applied.is_null()
+        || fields.any(|(name, value)| drops_empty(value, &live[name], &applied[name]))
+}
+
 impl Sweep<'_> {
     /// Removes what goes below `node`, and returns whether `node` stays. `key` is set for an item of a list.
     pub fn sweep(&mut self, node: &mut Value, place: &Place, key: Option<&Key>) -> bool {
         let has_parts = node.is_object() || node.is_array();
         let sent = place.sent.filter(|sent| !(sent.is_null() && has_parts));
-        let was_declared = place.previous.is_some_and(|previous| !previous.is_null());
+        let was_declared = place
+            .previous
+            .is_some_and(|previous| !previous.is_null() && (previous == node || !is_placeholder(previous)));
         let was_empty = is_empty(node);
         let a_part_stays =
             if node.is_array() { self.sweep_items(node, place) } else { self.sweep_fields(node, place, key) };

@@ -10,6 +10,7 @@ mod leftovers;
 mod managers;
 mod merge;
 mod owners;
+mod placeholders;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,7 @@ use self::leftovers::{Place, Sweep};
 use self::managers::{Predecessor, is_known_applier, is_ours};
 pub use self::owners::owners_of_spec_field;
 use self::owners::{Owners, Role, entries};
+pub use self::placeholders::leave_to_controllers;
 use super::payload::comparable;
 use super::pointer::{escape, remove};
 use super::request::{Request, may_pass_whole, warning_for};
@@ -183,6 +185,9 @@ impl Update<'_> {
         }
         let (noting, warnings) = client.noting_warnings();
         let refusal = match noting.apply(path, self.sent).await {
+            Ok((expected, _)) if leftovers::drops_empty(self.sent, self.live, &expected) => {
+                return self.try_update(client, path, target).await;
+            }
             Ok((expected, _)) => {
                 let request = Request::Apply(self.sent.clone());
                 return Ok(Prediction { expected, request, predecessors: Vec::new(), warnings: warnings.take() });
