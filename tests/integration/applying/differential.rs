@@ -62,6 +62,14 @@ fn essence(mut object: Value) -> Value {
         object[map] = entries.map(|(key, value)| (key.clone(), value.clone())).collect();
     }
     object["status"].take();
+    // A headless Service gets its IP families by whether it has a selector at first, and keeps them like an address.
+    if let Some(spec) = object
+        .get_mut("spec")
+        .and_then(Value::as_object_mut)
+        .filter(|spec| spec.get("clusterIP") == Some(&json!("None")))
+    {
+        spec.retain(|field, _| !field.starts_with("ipFamil"));
+    }
     let ports = (0..2).map(|index| format!("/spec/ports/{index}/nodePort"));
     for allocated in ["/spec/clusterIP", "/spec/clusterIPs/0", "/spec/healthCheckNodePort"]
         .map(String::from)

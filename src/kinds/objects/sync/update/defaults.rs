@@ -28,7 +28,7 @@ pub fn reset(id: &ObjectId, target: &mut Value, versions: &Versions) -> bool {
     let has_egress = |policy: &Value| items(&policy["spec"]["egress"]).next().is_some();
     if id.is("networking.k8s.io", "NetworkPolicy")
         && !has(versions.sent, "/spec/policyTypes")
-        && has_egress(target) != has_egress(versions.live)
+        && (has_egress(target) != has_egress(versions.live) || has_egress(versions.previous) && !has_egress(target))
     {
         stale.push("/spec/policyTypes".to_owned());
     }

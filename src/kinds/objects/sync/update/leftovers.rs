@@ -34,6 +34,17 @@ pub fn drops_empty(sent: &Value, live: &Value, applied: &Value) -> bool {
         || fields.any(|(name, value)| drops_empty(value, &live[name], &applied[name]))
 }
 
+/// An apply may also leave null, or an empty list or map, where `target` has nothing.
+pub fn leaves_remnant(target: &Value, live: &Value, applied: &Value) -> bool {
+    fn is_hollow(value: &Value) -> bool {
+        value.is_null() || is_empty(value) || value.as_object().is_some_and(|fields| fields.values().all(is_hollow))
+    }
+    applied.as_object().into_iter().flatten().any(|(name, value)| match target.get(name) {
+        Some(wanted) => leaves_remnant(wanted, &live[name], value),
+        None => live.get(name).is_some() && is_hollow(value),
+    })
+}
+
 impl Sweep<'_> {
     /// Removes what goes below `node`, and returns whether `node` stays. `key` is set for an item of a list.
     pub fn sweep(&mut self, node: &mut Value, place: &Place, key: Option<&Key>) -> bool {

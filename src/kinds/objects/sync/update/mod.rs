@@ -27,7 +27,7 @@ use super::payload::comparable;
 use super::pointer::{escape, remove};
 use super::request::{Request, may_pass_whole, warning_for};
 use crate::api::ObjectId;
-use crate::cluster::{ApiError, Client, text};
+use crate::cluster::{ApiError, Client, is_built_in, text};
 use crate::plan::{diff, list};
 
 /// Each try drops some more of the fields that conflict with Git's.
@@ -185,7 +185,7 @@ impl Update<'_> {
         }
         let (noting, warnings) = client.noting_warnings();
         let refusal = match noting.apply(path, self.sent).await {
-            Ok((expected, _)) if leftovers::drops_empty(self.sent, self.live, &expected) => {
+            Ok((expected, _)) if self.mishandles_empty(target, &expected) => {
                 return self.try_update(client, path, target).await;
             }
             Ok((expected, _)) => {
@@ -203,6 +203,13 @@ impl Update<'_> {
             Err(error) if matches!(error.code(), Some(403 | 405)) => Err(refusal),
             Err(error) => Err(error),
         }
+    }
+
+    /// The server's own kinds make no difference between an empty value and none.
+    fn mishandles_empty(&self, target: &Target, applied: &Value) -> bool {
+        !is_built_in(&self.id.group)
+            && (leftovers::drops_empty(self.sent, self.live, applied)
+                || leftovers::leaves_remnant(&target.object, self.live, applied))
     }
 
     /// Fails with the first refusal, which is about Git's fields and not about what was dropped to get past it.
