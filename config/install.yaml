@@ -1959,7 +1959,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: c69a35098c4d062afd4782e1cdd26c5cc49b0219abef9f62fe7123bc1ce000f7
+    moorline.dev/schema-digest: 9a5c9bbdcfaa103dcfddd2bea2623bb77991c09ff6fb498a52d571eb614dfcbd
     moorline.dev/version: "0.2.0"
   name: kustomizations.moorline.dev
 spec:
@@ -2777,6 +2777,13 @@ spec:
                   type: string
                 nullable: true
                 type: array
+              translated:
+                description: >-
+                  Flux's resources among its manifests, as `KIND/NAMESPACE/NAME`. Flux would
+                  prune one that is no longer there.
+                items:
+                  type: string
+                type: array
               waitingFor:
                 description: What it waits for, up to 32 entries.
                 items:
@@ -2833,7 +2840,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: dd7274e9ef531690137ce58600f93543f9325764965565836696b3cc35eb5d55
+    moorline.dev/schema-digest: 0ddec668c9988a03d20ecc0ce3d81e1521ed7fd2c6eb9665ee8371f51cd00b81
     moorline.dev/version: "0.2.0"
   name: helmreleases.moorline.dev
 spec:
@@ -4024,6 +4031,13 @@ spec:
                 items:
                   type: string
                 nullable: true
+                type: array
+              translated:
+                description: >-
+                  Flux's resources among its manifests, as `KIND/NAMESPACE/NAME`. Flux would
+                  prune one that is no longer there.
+                items:
+                  type: string
                 type: array
               waitingFor:
                 description: What it waits for, up to 32 entries.

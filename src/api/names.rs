@@ -33,7 +33,7 @@ pub mod annotation {
     pub const DELIVERIES: &str = "moorline.dev/deliveries";
     pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
-    /// On one of Flux's resources: `moorline handover` has suspended it.
+    /// On one of Flux's resources: see [`crate::api::peers::Handover`].
     pub const HANDED_OVER: &str = "moorline.dev/handed-over";
     /// The id of a lock on a module's state, to be released.
     pub const UNLOCK: &str = "moorline.dev/unlock";
@@ -118,4 +118,9 @@ pub mod condition {
     pub const DEGRADED: &str = "Degraded";
     /// Those that a driver sets.
     pub const OF_WORKLOADS: [&str; 3] = [IDLE, PAUSED, DEGRADED];
+}
+
+/// Of the Lease that a shard's leader holds.
+pub fn lease_name(shard: Option<&str>) -> String {
+    shard.map_or("moorline".into(), |shard| format!("moorline-shard-{shard}"))
 }

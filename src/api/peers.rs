@@ -1,9 +1,11 @@
 //! The kinds of Flux, tofu-controller and Hybernate that have a counterpart here, and the names that they write.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ObjectId;
 use super::crd::{self, KindInfo};
+use super::names::annotation;
 
 pub const SOURCE: &str = "source.toolkit.fluxcd.io";
 pub const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
@@ -71,6 +73,23 @@ pub fn flux_owners(live: &Value) -> Vec<ObjectId> {
 /// Whether one of the peers' resources is live and writes nothing.
 pub fn is_at_rest(live: &Value) -> bool {
     ["suspend", "planOnly", "dryRun"].iter().any(|switch| live["spec"][switch] == true)
+}
+
+/// What `moorline handover` has done with one of the peers' resources. Suspending it by hand, as for a hotfix, hands over nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Handover {
+    /// It has suspended it.
+    Suspended,
+    /// It was suspended already.
+    Accepted,
+    GivenBack,
+}
+
+impl Handover {
+    pub fn of(live: &Value) -> Option<Self> {
+        Self::deserialize(&live["metadata"]["annotations"][annotation::HANDED_OVER]).ok()
+    }
 }
 
 /// An entry of a Flux Kustomization's `status.inventory`, with its `apiVersion`.

@@ -40,6 +40,9 @@ pub struct Status {
     /// Flux's resources among its manifests that are not carried, and why, up to 100.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_carried: Vec<String>,
+    /// Flux's resources among its manifests, as `KIND/NAMESPACE/NAME`. Flux would prune one that is no longer there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub translated: Vec<String>,
     /// Which timer runs. A change to any input wakes the resource sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue: Option<Requeue>,

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use crate::api::names::HOME_NAMESPACE;
+use crate::api::names::lease_name;
 use crate::cluster::{ApiError, Client, Patch, Route, text};
 use crate::process::{blocking, identity};
 use crate::server::Probe;
@@ -68,7 +69,7 @@ fn stamp() -> String {
 
 impl Election {
     pub fn new(client: Client, shard: Option<&str>, duration: Duration, term: Arc<Term>, probe: Arc<Probe>) -> Self {
-        let name = shard.map_or("moorline".into(), |shard| format!("moorline-shard-{shard}"));
+        let name = lease_name(shard);
         let identity = format!("{}_{}", identity::host(), hex::encode(rand::random::<[u8; 6]>()));
         Self { client, name, identity, duration, term, probe }
     }

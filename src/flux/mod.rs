@@ -96,6 +96,8 @@ pub struct Findings {
     pub gaps: Vec<Finding>,
     /// What is done differently.
     pub notes: Vec<Finding>,
+    /// All of the peers' resources, each in its namespace.
+    pub seen: Vec<ObjectId>,
 }
 
 impl Findings {
@@ -163,6 +165,7 @@ pub fn adapt(
 
     let theirs = manifests.extract_if(.., |manifest| concerns(&manifest.id));
     let theirs: Vec<_> = theirs.map(|manifest| (manifest.value(), manifest)).collect();
+    findings.seen.extend(theirs.iter().map(|(_, manifest)| manifest.id.in_namespace(&namespace_of(manifest))));
     let provider_for = |(object, alert): &(Value, Arc<Manifest>)| {
         let id = ObjectId::new(PROVIDER.group, PROVIDER.kind, &namespace_of(alert), provider_of(object)?);
         theirs.iter().find(|(_, other)| other.id.in_namespace(&namespace_of(other)) == id)

@@ -101,6 +101,7 @@ pub fn advice(resource: &Resource) -> String {
         Reason::ClaimsAtRisk => "have the workload retain its claims, or take back what asks for this",
         Reason::TransitionFailed => "look at the workload with `kubectl describe`, or at the resource that applies it",
         Reason::QuotaExceeded => "raise the quota, or ask for less",
+        Reason::OwnershipConflict if status.take_over.is_some() => "run `moorline handover` to take it over from Flux",
         Reason::OwnershipConflict => "remove the object from one of the two resources",
         Reason::AuthenticationFailed => "correct the credentials; a changed Secret is tried at once",
         Reason::VerificationFailed => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::peers::{FLUX_SYSTEM, KUSTOMIZATION, counterpart, inventory_entry, is_at_rest, peer};
+use crate::api::peers::{FLUX_SYSTEM, Handover, KUSTOMIZATION, counterpart, inventory_entry, is_at_rest, peer};
 use crate::api::{ApprovalMode, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, items};
 use crate::engine::{Context, Failure};
@@ -15,7 +15,7 @@ enum Reader {
     Daemon,
 }
 
-/// Whether a peer's resource exists and writes. If it does, a change to it wakes this one.
+/// Whether a peer's resource exists and has not been handed over. If so, a change to it wakes this one.
 async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId, reader: Reader) -> Result<bool, Failure> {
     let Some(api_version) = peer(&id.group, &id.kind).map(|peer| peer.api_version()) else { return Ok(false) };
     let look = async || -> Result<bool, ApiError> {
@@ -28,7 +28,12 @@ async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId, reader: Reade
         };
         // Its CRD may be gone since it was found.
         let live = live.inspect_err(|_| cluster.discovery.forget(&route.api_version))?;
-        let is_active = live.is_some_and(|live| !is_at_rest(&live));
+        let is_active = live.is_some_and(|live| match Handover::of(&live) {
+            Some(Handover::Suspended | Handover::Accepted) => !is_at_rest(&live),
+            Some(Handover::GivenBack) => true,
+            // What has been taken over goes on, and what still has Flux's labels waits for the command.
+            None => !is_at_rest(&live) || matches!(reader, Reader::Account),
+        });
         match (is_active, cluster.is_home()) {
             (true, true) => cx.follow_objects(&route, &id.namespace, Some(&id.name)),
             (true, false) => cx.follow_targets(&route, &id.namespace, Some(&id.name)),
@@ -85,7 +90,7 @@ pub async fn check_predecessor(cx: &Context) -> Result<(), Failure> {
     }
     predecessor(cx).await?.map_or(Ok(()), |other| {
         let message =
-            format!("{other} of {} does the same; this one starts once that is suspended or gone", other.group);
+            format!("{other} of {} does the same; this one starts once that is handed over or gone", other.group);
         Err(Failure::transient(Reason::OwnershipConflict, message))
     })
 }

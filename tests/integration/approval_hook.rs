@@ -200,8 +200,8 @@ fn a_token_follows_its_secret_and_a_receiver_says_what_it_lacks() {
     }
     w.patch("Receiver/chat", json!({"spec": {"resources": [{"kind": "Deployment", "name": "*"}]}}));
     assert_has(w.wait("Receiver/chat", "InvalidSpec").message(), "spec.resources[0].kind");
-    let wider = json!({"spec": {"resources": [{"kind": "Kustomization", "name": "*", "matchLabels": {"a": "b"}}]}});
-    assert_has(w.api.send("PATCH", &w.path("Receiver/chat"), &wider).unwrap_err().1, "matchLabels");
+    let wider = json!({"spec": {"resourceFilter": "false"}});
+    assert_has(w.api.send("PATCH", &w.path("Receiver/chat"), &wider).unwrap_err().1, "resourceFilter");
 }
 
 #[test]

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::api::names::annotation;
-use crate::api::peers::{self, ALERT, HELM_RELEASE, KUSTOMIZATION, counterpart, flux_owners};
+use crate::api::peers::{self, ALERT, HELM_RELEASE, Handover, KUSTOMIZATION, counterpart, flux_owners};
 use crate::api::{ObjectId, crd};
 use crate::cluster::{ApiError, Client, Discovery, items, text};
 
@@ -25,9 +24,18 @@ impl Theirs {
         peers::is_at_rest(&self.object)
     }
 
-    /// Whether it was this command that stopped it.
+    pub fn handover(&self) -> Option<Handover> {
+        Handover::of(&self.object)
+    }
+
     pub fn is_handed_over(&self) -> bool {
-        self.object["metadata"]["annotations"][annotation::HANDED_OVER].is_string()
+        self.is_at_rest() && matches!(self.handover(), Some(Handover::Suspended | Handover::Accepted))
+    }
+
+    /// The peers' resources that it has applied.
+    pub fn children(&self) -> impl Iterator<Item = ObjectId> {
+        let applied = items(&self.object["status"]["inventory"]["entries"]).filter_map(peers::inventory_entry);
+        applied.map(|(id, _)| id).filter(|id| peers::peer(&id.group, &id.kind).is_some())
     }
 
     /// The field of its spec that stops it.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use clap::Args;
 use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -15,10 +16,10 @@ use self::estate::{Estate, Theirs};
 use super::Result;
 use super::locate::{explain, path_of};
 use super::output::say;
-use crate::api::names::{annotation, manager};
-use crate::api::peers::{FLUX_SYSTEM, HELM_RELEASE, KUSTOMIZATION};
-use crate::api::{GoDuration, ObjectId, Reason};
-use crate::cluster::{Client, Patch, Store};
+use crate::api::names::{HOME_NAMESPACE, annotation, lease_name, manager};
+use crate::api::peers::{FLUX_SYSTEM, HELM_RELEASE, Handover, KUSTOMIZATION, counterpart};
+use crate::api::{ApprovalMode, DriftMode, GoDuration, ObjectId, Reason, crd};
+use crate::cluster::{ApiError, Client, Patch, Route, Store};
 use crate::daemon::Target;
 use crate::engine::Resource;
 use crate::kinds::has_moved_on_from_helm;
@@ -85,14 +86,42 @@ async fn successor(client: &Client, theirs: &Theirs) -> Result<Option<Resource>>
     Ok(client.get(&path_of(&theirs.successor())?).await.map_err(explain)?.as_ref().map(Resource::read))
 }
 
-async fn set_switch(client: &Client, theirs: &Theirs, is_stopped: bool) -> Result<()> {
-    let mark = is_stopped.then(|| format!("{:.0}", Timestamp::now()));
-    let patch = json!({"metadata": {"annotations": {annotation::HANDED_OVER: mark}}, "spec": {theirs.switch(): is_stopped.then_some(true)}});
+async fn mark(client: &Client, theirs: &Theirs, handover: Handover) -> Result<()> {
+    let mut patch = json!({"metadata": {"annotations": {annotation::HANDED_OVER: handover}}});
+    match (handover, theirs.handover()) {
+        (Handover::Suspended, _) => patch["spec"] = json!({theirs.switch(): true}),
+        (Handover::GivenBack, Some(Handover::Suspended)) => patch["spec"] = json!({theirs.switch(): null}),
+        _ => {}
+    }
     client
         .patch(&theirs.path, Patch::Merge, &patch)
         .await
         .map_err(|error| format!("could not change {}: {error}", theirs.id))?;
     Ok(())
+}
+
+/// Fails unless the daemon that serves the shard renews its Lease.
+async fn check_daemon(client: &Client, shard: Option<&str>) -> Result<()> {
+    let path = Route::of::<Lease>().object(HOME_NAMESPACE, &lease_name(shard));
+    let renewed = async || Ok::<_, ApiError>(client.get(&path).await?.unwrap_or_default()["spec"].take());
+    let first = renewed().await?;
+    let deadline = Instant::now() + Duration::from_secs(first["leaseDurationSeconds"].as_u64().unwrap_or_default());
+    while Instant::now() < deadline {
+        tokio::time::sleep(POLL).await;
+        if renewed().await?["renewTime"] != first["renewTime"] {
+            return Ok(());
+        }
+    }
+    Err("the daemon is not running, so nothing would take over".into())
+}
+
+/// What only observes by its own annotation may just wait for its parent.
+async fn is_observing(client: &Client) -> Result<bool> {
+    let all = client.list(&Route::moorline(&crd::KUSTOMIZATION).collection("")).await.map_err(explain)?;
+    let would_write = |own: &Resource| {
+        !own.is_observe_only() && own.mode() != ApprovalMode::Disable && own.common.drift != DriftMode::Warn
+    };
+    Ok(all.iter().map(Resource::read).any(|own| own.status.reason() == Reason::DriftDetected && would_write(&own)))
 }
 
 /// What taking it over would do.
@@ -102,6 +131,9 @@ fn outlook(theirs: &Theirs, own: &Resource) -> String {
         Some(changes) if changes.is_empty() => "nothing changes but labels".to_owned(),
         Some(changes) => format!("waits for approval, since it would:\n    {}", changes.join("\n    ")),
         None if own.is_ready() || !has_objects => "nothing changes".to_owned(),
+        None if own.status.reason() == Reason::DriftDetected => {
+            format!("takes over no object; `moorline diff {}` shows the rest", own.id.cli_args())
+        }
         None => format!("not planned yet: {}", own.status.message()),
     };
     if theirs.is_at_rest() && !theirs.is_handed_over() {
@@ -112,7 +144,7 @@ fn outlook(theirs: &Theirs, own: &Resource) -> String {
 }
 
 async fn take_over(client: &Client, estate: &Estate, chosen: &[&Theirs], flags: &Flags) -> Result {
-    let (mut moving, mut later, mut observes) = (Vec::new(), Vec::new(), false);
+    let (mut moving, mut later, mut shards) = (Vec::new(), Vec::new(), BTreeSet::new());
     for theirs in chosen {
         let Some(own) = successor(client, theirs).await? else {
             tell(format!(
@@ -124,26 +156,28 @@ async fn take_over(client: &Client, estate: &Estate, chosen: &[&Theirs], flags: 
             continue;
         };
         format!("{}: {}", theirs.id, outlook(theirs, &own)).lines().for_each(tell);
-        observes |=
-            own.is_observe_only() || own.status.reason() == Reason::DriftDetected && own.status.take_over.is_some();
+        shards.insert(own.shard.clone());
         moving.push(*theirs);
     }
     if moving.is_empty() {
         return Err(
-            "moorline has nothing to take their place; run the daemon with --flux, and see `moorline get -A`".into()
+            "moorline has nothing to take their place; the daemon needs --flux, and reads only what flux-system or --repo leads to".into()
         );
     }
     check_dependencies(estate, chosen)?;
     if flags.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
-    if observes {
+    for shard in &shards {
+        check_daemon(client, shard.as_deref()).await?;
+    }
+    if is_observing(client).await? {
         return Err("the daemon only observes, so nothing would take over; run it without --observe".into());
     }
-    let running = chosen.iter().filter(|theirs| !theirs.is_at_rest()).count();
+    let running = chosen.iter().filter(|theirs| !theirs.is_handed_over()).count();
     if running > 0
         && !flags.yes
-        && !is_confirmed(&format!("Suspend up to {} of Flux?", plural(running, "resource"))).await?
+        && !is_confirmed(&format!("Suspend and take over up to {} of Flux?", plural(running, "resource"))).await?
     {
         return Err("nothing was changed; --yes does not ask".into());
     }
@@ -153,12 +187,10 @@ async fn take_over(client: &Client, estate: &Estate, chosen: &[&Theirs], flags: 
 /// moorline's resources wait for moorline's, and Flux's for Flux's.
 fn check_dependencies(estate: &Estate, chosen: &[&Theirs]) -> Result<()> {
     let is_chosen = |id: &ObjectId| chosen.iter().any(|one| one.id == *id);
-    let stays = |id: &ObjectId| estate.0.get(id).is_some_and(|other| !other.is_at_rest()) && !is_chosen(id);
+    let stays = |id: &ObjectId| estate.0.get(id).is_some_and(|other| !other.is_handed_over()) && !is_chosen(id);
     let needed: BTreeSet<_> = chosen.iter().flat_map(|one| one.dependencies()).filter(stays).collect();
     if !needed.is_empty() {
-        return Err(
-            format!("they depend on {}, which Flux still runs; hand that over first", list(needed, ", ")).into()
-        );
+        return Err(format!("they depend on {}, which Flux still has; hand that over first", list(needed, ", ")).into());
     }
     for other in estate.0.values().filter(|other| stays(&other.id)) {
         for on in other.dependencies().filter(is_chosen) {
@@ -171,6 +203,7 @@ fn check_dependencies(estate: &Estate, chosen: &[&Theirs]) -> Result<()> {
 /// Stops each as soon as it has a successor, which a parent may make only once it has taken over itself.
 async fn hand_over(client: &Client, mut ahead: Vec<&Theirs>, timeout: Duration) -> Result {
     let (deadline, mut held, mut stopped) = (Instant::now() + timeout, Vec::new(), BTreeSet::new());
+    let request = Timestamp::now().to_string();
     loop {
         let (is_late, mut is_moving) = (Instant::now() >= deadline, false);
         for theirs in std::mem::take(&mut ahead) {
@@ -179,12 +212,23 @@ async fn hand_over(client: &Client, mut ahead: Vec<&Theirs>, timeout: Duration) 
                 continue;
             };
             is_moving = true;
-            if !theirs.is_at_rest() && stopped.insert(&theirs.id) {
-                set_switch(client, theirs, true).await?;
+            if stopped.insert(&theirs.id) {
+                if !theirs.is_handed_over() {
+                    mark(client, theirs, if theirs.is_at_rest() { Handover::Accepted } else { Handover::Suspended })
+                        .await?;
+                }
+                // Its status may be from before Flux last wrote.
+                let patch = json!({"metadata": {"annotations": {annotation::REQUESTED_AT: request}}});
+                client.patch(&path_of(&own.id)?, Patch::Merge, &patch).await?;
+            }
+            let is_answered = own.status.last_handled_reconcile_at.as_ref() == Some(&request);
+            if !is_answered && !is_late && !own.is_suspended(Timestamp::now()) {
+                ahead.push(theirs);
+                continue;
             }
             let is_behind_one_held = own.status.waiting_for.iter().any(|wait| held.contains(&wait.id()));
             let needs_a_person = own.status.pending_plan().is_some() || own.is_suspended(Timestamp::now());
-            if own.is_ready() && own.status.take_over.is_none() {
+            if is_answered && own.is_ready() && own.status.take_over.is_none() {
                 tell(format!("{} is taken over", own.id));
             } else if needs_a_person || is_behind_one_held || is_late {
                 tell(format!("{} is not ready: {}", own.id, own.status.message()));
@@ -208,16 +252,41 @@ async fn hand_over(client: &Client, mut ahead: Vec<&Theirs>, timeout: Duration) 
         ));
         return Ok(ExitCode::from(NOT_ALL_READY));
     }
-    tell("Done. Point your Git host's webhooks at moorline. Until Flux is removed, --back gives it all back.");
+    tell(
+        "Done. Point your Git host's webhooks at moorline. Until you remove Flux or migrate, --back gives it all back.",
+    );
     Ok(ExitCode::SUCCESS)
+}
+
+/// Flux would prune a resource that Git now has only as moorline's, and with it all that it has applied.
+async fn check_not_migrated(client: &Client, theirs: &Theirs) -> Result<()> {
+    let Some(own) = successor(client, theirs).await? else { return Ok(()) };
+    for child in theirs.children().filter(|child| !own.status.translated.contains(&child.to_string())) {
+        let Some(heir) = counterpart(&child) else { continue };
+        if client.get(&path_of(&heir)?).await?.is_some() {
+            let cause = format!(
+                "Git has {child} only as moorline's, so Flux's {} would prune it and all that it has applied",
+                theirs.id
+            );
+            return Err(format!(
+                "{cause}. Revert what `moorline migrate` wrote, with the daemon under --flux, and try again"
+            )
+            .into());
+        }
+    }
+    Ok(())
 }
 
 async fn go_back(client: &Client, chosen: &[&Theirs], flags: &Flags) -> Result {
     let store = Store::new(client.clone());
-    for theirs in chosen.iter().filter(|theirs| theirs.is_at_rest()) {
+    let stopped: Vec<_> = chosen.iter().filter(|theirs| theirs.is_handed_over()).collect();
+    for theirs in &stopped {
+        check_not_migrated(client, theirs).await?;
         let own = successor(client, theirs).await?.filter(|_| theirs.id.kind == HELM_RELEASE.kind);
         let outlook = match own {
-            _ if !theirs.is_handed_over() => "stays suspended, since this command did not suspend it",
+            _ if theirs.handover() == Some(Handover::Accepted) => {
+                "goes back to Flux, and stays suspended, since this command did not suspend it"
+            }
             Some(own) if has_moved_on_from_helm(&store, &own.uid).await? => {
                 "Flux will upgrade it again, and run its hooks"
             }
@@ -225,19 +294,18 @@ async fn go_back(client: &Client, chosen: &[&Theirs], flags: &Flags) -> Result {
         };
         tell(format!("{}: {outlook}", theirs.id));
     }
-    let stopped: Vec<_> = chosen.iter().filter(|theirs| theirs.is_handed_over()).collect();
     if flags.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
     if !stopped.is_empty()
         && !flags.yes
-        && !is_confirmed(&format!("Resume {} of Flux?", plural(stopped.len(), "resource"))).await?
+        && !is_confirmed(&format!("Give {} back to Flux?", plural(stopped.len(), "resource"))).await?
     {
         return Err("nothing was changed; --yes does not ask".into());
     }
     for theirs in &stopped {
-        set_switch(client, theirs, false).await?;
+        mark(client, theirs, Handover::GivenBack).await?;
     }
-    tell(format!("Resumed {}. moorline leaves alone what they manage.", plural(stopped.len(), "resource")));
+    tell(format!("Gave back {}. moorline leaves alone what they manage.", plural(stopped.len(), "resource")));
     Ok(ExitCode::SUCCESS)
 }

@@ -187,6 +187,10 @@ impl Report {
         }
         if !self.is_proven {
             say("Nothing can be written while anything would come out differently.");
+        } else if !is_dry && !self.files.is_empty() {
+            say(
+                "Without --flux, the daemon and `check` need --allow-cross-namespace-refs and --allow-remote-bases if you use those.",
+            );
         }
     }
 }

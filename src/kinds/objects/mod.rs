@@ -22,6 +22,7 @@ pub use self::health::Checks;
 pub use self::reading::Reading;
 use self::sync::Shelter;
 use crate::api::crd::MANAGED_WORKLOAD;
+use crate::api::peers::counterpart;
 use crate::api::{ApprovalMode, DriftMode, IgnoreRule, ObjectId, Reason, Status};
 use crate::cluster::{ApiError, Route};
 use crate::engine::{Aim, Context, Failure, Planned, Progress, Recall};
@@ -88,6 +89,8 @@ pub struct Objects {
     diverged: Option<Vec<ObjectId>>,
     /// `None` until it has rendered.
     not_carried: Option<Vec<String>>,
+    /// See [`Status::translated`].
+    translated: Vec<String>,
     /// See [`Status::take_over`].
     pub take_over: Option<Vec<String>>,
     wishes: HashSet<ObjectId>,
@@ -149,6 +152,7 @@ impl Objects {
             diverged: None,
             take_over: None,
             not_carried: None,
+            translated: Vec::new(),
             wishes: HashSet::new(),
             may_have_predecessor: false,
             build: None,
@@ -189,6 +193,10 @@ impl Objects {
             (Aim::Latest, Some(set)) => (Goal::Sync, set),
             _ => (Goal::Repair, &self.inventory.last_applied()),
         };
+        if goal == Goal::Sync && cx.is_requested() && rules.is_like_flux && rules.drift == DriftMode::Disabled {
+            let looked = session(cx, &options).look_for_flux(&mut self.inventory).await;
+            looked.map_err(|error| Failure::transient(Reason::PlanFailed, error))?;
+        }
         let is_new_child = |child: &&Desired| child.id.is_resource() && !self.inventory.records(child);
         check_children(cx, set.objects.iter().filter(is_new_child).collect()).await?;
         let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
@@ -201,9 +209,7 @@ impl Objects {
                 let again = session(cx, &options).plan(goal, set, &mut self.inventory).await;
                 planned = again.map_err(|error| failure(cx, error))?;
             }
-            let headlines =
-                |changes: Vec<&Change>| changes.into_iter().take(MOST_LISTED).map(Change::headline).collect();
-            self.take_over = planned.beyond_take_over().map(headlines);
+            self.take_over = planned.take_over_headlines().map(|all| all.into_iter().take(MOST_LISTED).collect());
         } else if goal == Goal::Repair {
             planned.leave_what_flux_has_taken();
         }
@@ -214,7 +220,9 @@ impl Objects {
         if !cx.is_observing() && rules.mode != ApprovalMode::Disable {
             let asks = self.may_have_predecessor && planned.changes.iter().any(|change| !change.object.is_resource());
             let predecessor = if asks { handover::predecessor(cx).await? } else { None };
-            let faults = planned.yield_to(&handover::active_among(cx, planned.flux_owners()).await?, predecessor);
+            let active = handover::active_among(cx, planned.flux_owners()).await?;
+            let predecessor = predecessor.or(counterpart(&cx.resource.id).filter(|namesake| active.contains(namesake)));
+            let faults = planned.yield_to(&active, predecessor);
             // A release is all or nothing: its hooks must not run beside Flux's.
             if rules.is_release && !faults.is_empty() {
                 return Err(failure(cx, sync::Error::Planning(faults)));
@@ -309,6 +317,7 @@ impl Objects {
         status.take_over.clone_from(&self.take_over);
         if let Some(not_carried) = &self.not_carried {
             status.not_carried.clone_from(not_carried);
+            status.translated.clone_from(&self.translated);
         }
         if let Some(diverged) = &self.diverged {
             status.skipped = diverged.iter().take(MOST_LISTED).map(ObjectId::to_string).collect();

@@ -12,7 +12,7 @@ use crate::api::peers::{GIT_REPOSITORY, IMAGE, counterpart};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, Route, text};
 use crate::engine::{Context, Failure, Resource};
-use crate::flux::{self, Dialect, Finding, Setting, lockdown, start};
+use crate::flux::{self, Dialect, Findings, Setting, lockdown, start};
 use crate::kinds::objects::sync::{Desired, DesiredSet};
 use crate::plan::list;
 use crate::render::{ErrorKind, Manifest, Problem, Rendered};
@@ -90,10 +90,10 @@ impl Reading {
     }
 
     /// What is not carried becomes a problem, but for what the rest can do without, which is returned.
-    pub fn apply(&self, owner: &Resource, target_namespace: Option<&str>, rendered: &mut Rendered) -> Vec<Finding> {
+    pub fn apply(&self, owner: &Resource, target_namespace: Option<&str>, rendered: &mut Rendered) -> Findings {
         // Another cluster may well be Flux's.
         if owner.common.kube_config.is_some() {
-            return Vec::new();
+            return Findings::default();
         }
         let namespace_of = |manifest: &Manifest| {
             let written = Some(manifest.id.namespace.as_str()).filter(|name| !name.is_empty());
@@ -102,7 +102,7 @@ impl Reading {
         let automated = self.automated.clone().unwrap_or_default();
         rendered.problems.extend(self.open_bounds(&rendered.manifests));
         let setting = Setting { dialect: self.dialect, automated: &automated, inherited: owner.common.compatibility };
-        let mut findings = flux::adapt(&mut rendered.manifests, &setting, namespace_of).gaps;
+        let Findings { gaps: mut findings, notes, seen } = flux::adapt(&mut rendered.manifests, &setting, namespace_of);
         let share = self.root.as_ref().and_then(|root| start::roots_share(&mut rendered.manifests, root));
         if let Some(manifests) = share.filter(|_| owner.id == root_id()) {
             // The rest may need keys or variables that only the other has, and is for that to judge.
@@ -111,7 +111,7 @@ impl Reading {
             *rendered = Rendered { manifests, error_kind: ErrorKind::Files, ..Rendered::default() };
         }
         rendered.problems.extend(findings.extract_if(.., |finding| finding.stops_the_rest()).map(|it| it.as_problem()));
-        findings
+        Findings { gaps: findings, notes, seen }
     }
 
     /// Where Git has Flux bound its tenants, and the daemon was not told whether to.
@@ -127,7 +127,9 @@ impl Reading {
 
 impl Objects {
     /// Tells of what is not carried, and keeps what it had become before, so that a Notifier is not pruned for one new field.
-    pub fn keep_not_carried(&mut self, cx: &Context, findings: &[Finding], rendered: &mut Rendered) {
+    pub fn keep_not_carried(&mut self, cx: &Context, findings: &Findings, rendered: &mut Rendered) {
+        self.translated = findings.seen.iter().map(ObjectId::to_string).collect();
+        let findings = &findings.gaps;
         let told: Vec<_> = findings.iter().take(MOST_LISTED).map(|finding| finding.as_problem().to_string()).collect();
         if !told.is_empty() && self.not_carried.as_ref() != Some(&told) {
             cx.warn(Reason::NotCarried, &list(&told, "; "));

@@ -65,6 +65,6 @@ impl WorkingCopy {
         rendered: &mut Rendered,
     ) -> Vec<Problem> {
         let reading = Reading::for_preview(&Cluster::unwatched(self.home.clone()), owner, self.dialect, rendered).await;
-        reading.apply(owner, target_namespace, rendered).iter().map(Finding::as_problem).collect()
+        reading.apply(owner, target_namespace, rendered).gaps.iter().map(Finding::as_problem).collect()
     }
 }

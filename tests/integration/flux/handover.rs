@@ -101,10 +101,10 @@ fn it_observes_beside_flux_takes_over_what_is_suspended_and_leaves_flux_gone() {
     assert!(!w.exists("cm/new"), "that is for Flux to make");
 
     w.apply_for("apps", &placed(config_map("new", "1"), &w.ns));
-    w.flux("suspend kustomization --all");
+    w.hand_over("kustomizations");
     w.wait(APPS, "Succeeded");
     assert_eq!([owner(&w, "deploy/web"), owner(&w, "deploy/db")], [json!("apps"), Value::Null]);
-    w.flux(&format!("suspend helmrelease app -n {}", w.ns));
+    w.hand_over("helmreleases");
     w.wait("hr/app", "Succeeded");
     assert_eq!((workloads(&w), owner(&w, "deploy/db")), (before.clone(), json!("app")));
     for what in ["deploy/web", "deploy/db"] {
@@ -147,12 +147,12 @@ fn the_command_keeps_a_hotfix_takes_over_what_has_left_git_and_goes_back() {
     assert_has(handover("--dry-run").error(), "moorline's CRDs");
 
     w.start(&["--flux"]);
-    w.wait(APPS, "AwaitingApproval");
+    w.wait(APPS, "OwnershipConflict");
     w.wait("hr/app", "OwnershipConflict");
     let told = handover("--dry-run").ok();
     for part in [
         "apps: Flux has it suspended already; waits for approval",
-        "/settings (data.value",
+        "/settings (data.value)",
         "delete ConfigMap/",
         "app: nothing changes but labels",
     ] {
@@ -176,8 +176,22 @@ fn the_command_keeps_a_hotfix_takes_over_what_has_left_git_and_goes_back() {
     w.reconcile("gitrepo/flux-system/flux-system");
     w.wait_value("app", "later");
     w.wait("hr/app", "Succeeded");
+    let entries = json!([{"id": format!("{}_app_helm.toolkit.fluxcd.io_HelmRelease", w.ns), "v": "v2"}]);
+    w.api
+        .send("PATCH", &format!("{THEIR_APPS}/status"), &json!({"status": {"inventory": {"entries": entries}}}))
+        .unwrap();
+    let push = || {
+        let revision = w.repo.commit();
+        w.reconcile("gitrepo/flux-system/flux-system");
+        w.applied(APPS, &revision);
+    };
+    w.repo.moorline("migrate apps --handed-over").ok();
+    push();
+    assert_has(handover("--back --yes").error(), "would prune it");
+    w.repo.git("revert --no-commit HEAD");
+    push();
     let told = handover("--back --yes").ok();
-    ["app: Flux will upgrade it again", "apps: stays suspended", "Resumed 2 resources"]
+    ["app: Flux will upgrade it again", "apps: goes back to Flux, and stays suspended", "Gave back 3 resources"]
         .iter()
         .for_each(|part| assert_has(&told, part));
 }
@@ -203,6 +217,19 @@ fn a_release_that_flux_has_upgraded_meanwhile_is_taken_over_again_as_it_is() {
     handover("--timeout 80s");
     assert_eq!(w.get("deploy/db")["spec"], before, "it has a random value");
     assert!(!w.get("deploy/db")["metadata"].to_string().contains("fluxcd.io"));
+
+    // Git is as moorline has applied it, and the cluster is not.
+    handover("--back");
+    w.helm("upgrade app chart --set value=hotfix --force-conflicts").ok();
+    w.kubectl(&format!("label --field-manager=helm-controller deploy/db cm/app {labels}")).ok();
+    let held = w.moorline(&format!("handover --yes --timeout 80s -n {FLUX}"));
+    assert_eq!(
+        (held.code, w.get("hr/app").reason(), w.value("app")),
+        (Some(2), "AwaitingApproval", "hotfix".into()),
+        "{held:?}"
+    );
+    w.take_daemon().unwrap().terminate();
+    assert_has(w.moorline(&format!("handover --yes -n {FLUX}")).error(), "the daemon is not running");
 }
 
 #[test]
@@ -215,8 +242,8 @@ fn under_a_default_account_a_source_and_a_release_get_only_what_it_may() {
         .write("cluster/flux-system/gotk-sync.yaml", format!("{}\n---\n{top}", sync.lines().next().unwrap()))
         .commit();
     w.apply_for(FLUX, &top);
-    w.flux("suspend kustomization --all");
-    w.flux(&format!("suspend helmrelease app -n {}", w.ns));
+    w.hand_over("kustomizations");
+    w.hand_over("helmreleases");
     let grant = |namespace: &str, role: &str| {
         let kubectl = |args: String| run(w.command("kubectl").args(args.split(' ')).args(["-n", namespace]));
         kubectl(format!("create rolebinding tenant --clusterrole {role} --serviceaccount {namespace}:tenant")).ok();
@@ -242,8 +269,8 @@ fn under_a_default_account_a_source_and_a_release_get_only_what_it_may() {
 #[test]
 fn once_flux_is_resumed_nothing_is_repaired_pruned_or_torn_down() {
     let (w, remote) = bootstrapped();
-    w.flux("suspend kustomization --all");
-    w.flux(&format!("suspend helmrelease app -n {}", w.ns));
+    w.hand_over("kustomizations");
+    w.hand_over("helmreleases");
     // With `root`, which has no credentials but Flux's, and applies the directory that `flux-system` does.
     w.start(&["--flux", "--repo", &format!("{}/repo", remote.base), "--path", "cluster"]);
     for what in ["hr/app", APPS, "ks/flux-system/flux-system", "ks/moorline-system/root"] {
@@ -282,7 +309,7 @@ fn flux_s_release_is_not_pruned_when_its_file_becomes_moorline_s() {
 
     w.repo.moorline("migrate . --handed-over").ok();
     w.applied("ks/top", &w.push());
-    assert_has(w.wait("hr/app", "OwnershipConflict").message(), "starts once that is suspended or gone");
+    assert_has(w.wait("hr/app", "OwnershipConflict").message(), "starts once that is handed over or gone");
     assert_eq!(w.get(&path).uid(), uid, "deleted, it would have been uninstalled");
     w.delete(&path);
     w.wait_value("app", "1.0.0");

@@ -68,6 +68,21 @@ impl World {
         self.apply_as("kustomize-controller", with(object.clone(), json!({"metadata": {"labels": labels}})));
     }
 
+    /// What `moorline handover` does to Flux's resources of this kind, without its checks and its waiting.
+    #[track_caller]
+    fn hand_over(&self, plural: &str) {
+        let all = self.api.list(&format!(
+            "/apis/{}/{plural}",
+            if plural == "helmreleases" { "helm.toolkit.fluxcd.io/v2" } else { "kustomize.toolkit.fluxcd.io/v1" }
+        ));
+        for one in all {
+            let [version, namespace, name] = ["/apiVersion", "/metadata/namespace", "/metadata/name"]
+                .map(|at| one.pointer(at).unwrap().as_str().unwrap());
+            let patch = annotated(json!({"spec": {"suspend": true}}), "moorline.dev/handed-over", "suspended");
+            self.patch(&format!("/apis/{version}/namespaces/{namespace}/{plural}/{name}"), patch);
+        }
+    }
+
     #[track_caller]
     fn flux(&self, args: &str) {
         run(self.command("flux").args(args.split(' '))).ok();

@@ -53,7 +53,7 @@ fn other_values_make_it_an_upgrade_in_place() {
     w.repo.remove("chart/templates/extra.yaml");
     let done = writes(&w, || drop(w.released(json!({}))));
     assert_eq!((done, w.get("deploy/web").uid()), (vec!["patch again".to_owned(), "patch app".to_owned()], uid));
-    assert_has(w.event("ReleaseAdopted"), "ConfigMap/extra, which will be left in place");
+    assert_has(w.event("ReleaseAdopted"), &format!("ConfigMap/{}/extra, which will be left in place", w.ns));
     assert!(w.exists("cm/extra"));
 }
 

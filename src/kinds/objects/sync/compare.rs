@@ -1,7 +1,6 @@
 //! Compares a live object with its manifest, by the server's own dry run.
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::examine::{Finding, Subject};
 use super::payload::{comparable, is_observe_only};
@@ -179,7 +178,7 @@ impl Session<'_> {
                 flux_owners: flux_owners(live),
                 observe_only: is_observe_only(live),
                 secrets: if id.is_secret() { secret_values(live).collect() } else { Vec::new() },
-                effect: Sha256::digest(serde_json::to_vec(&effect).unwrap_or_default()).into(),
+                effect: serde_json::value::to_raw_value(&effect).unwrap_or_default(),
             }),
             request: (action == Action::Update).then_some(request),
             differences,

@@ -30,7 +30,7 @@ pub enum Cause {
     Unavailable(String),
     #[error("both {0} and {1} define it; remove it from one")]
     Contested(ObjectId, ObjectId),
-    #[error("Flux's {0} manages it; it is taken over once that is suspended or gone")]
+    #[error("Flux's {0} manages it; `moorline handover` takes it over")]
     Kept(ObjectId),
     #[error("it keeps changing while it is read")]
     Restless,

@@ -1,11 +1,12 @@
-//! Objects that one of Flux's resources has applied. They stay that resource's until it is suspended or gone.
+//! Objects that one of Flux's resources has applied. They stay that resource's until it is handed over or gone.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use super::inventory::Standing;
 use super::work::Step;
-use super::{Cause, DesiredSet, Fault, Inventory, Session, Work};
+use super::{Cause, Desired, DesiredSet, Fault, Inventory, Session, Work};
 use crate::api::ObjectId;
 use crate::api::names::label;
 use crate::api::peers::{counterpart, flux_owners};
@@ -38,6 +39,21 @@ fn changes_hands(step: &Step, change: &Change) -> bool {
 }
 
 impl Session<'_> {
+    /// Has those objects compared again that Flux has applied since. Without drift detection, nothing else would look at them.
+    pub async fn look_for_flux(&self, inventory: &mut Inventory) -> Result<(), ApiError> {
+        for Desired { id, manifest } in inventory.last_applied().objects {
+            let Some(route) = self.cluster.discovery.route_in_any_version(&manifest.api_version, &id.kind).await?
+            else {
+                continue;
+            };
+            let live = self.cluster.client.get(&route.object(&id.namespace, &id.name)).await?.unwrap_or_default();
+            if counterpart(self.owner).is_some_and(|predecessor| flux_owners(&live).contains(&predecessor)) {
+                inventory.set_standing(&id, Standing::Intended);
+            }
+        }
+        Ok(())
+    }
+
     /// Enters into the inventory those of `objects` that Flux's resource of the same name has applied, and that Git no
     /// longer has. Returns whether there were any.
     pub async fn inherit(
@@ -108,6 +124,15 @@ impl Work {
             let was_ours = matches!(step, Step::Write(_, write) if write.live.as_ref().is_some_and(|live| live.owner.as_ref() == Some(owner)));
             was_ours && predecessor.as_ref().is_some_and(|predecessor| step.flux_owners().contains(predecessor))
         })
+    }
+
+    /// The same, as lines that name only the fields which matter.
+    pub fn take_over_headlines(&self) -> Option<Vec<String>> {
+        let headline = |change: &Change| {
+            let fields = change.fields.iter().filter(|field| !is_bookkeeping(&field.path)).cloned().collect();
+            Change { fields, ..change.without_values() }.headline()
+        };
+        Some(self.beyond_take_over()?.into_iter().map(headline).collect())
     }
 
     /// For a repair. What Flux has applied since is no drift, and may be newer than what moorline has.

@@ -8,6 +8,7 @@ use super::request::Request;
 use super::{Desired, Pin, payload};
 use crate::api::ObjectId;
 use crate::plan::{Action, Difference};
+use serde_json::value::RawValue;
 
 /// The object that a write was planned against.
 pub struct Live {
@@ -17,8 +18,8 @@ pub struct Live {
     pub flux_owners: Vec<ObjectId>,
     pub observe_only: bool,
     pub secrets: Vec<Vec<u8>>,
-    /// A hash of the differences that the write itself makes, without what admission adds to them.
-    pub effect: [u8; 32],
+    /// The differences that the write itself makes, without what admission adds to them. Stored plans have a digest of this.
+    pub effect: Box<RawValue>,
 }
 
 /// How far the server has checked a write.
@@ -83,7 +84,7 @@ impl Write {
         let exact = self.action == Action::Update && self.is_validated();
         let manifest = (!exact).then_some(desired.manifest.digest);
         let replaced = self.live.as_ref().filter(|_| self.action == Action::Replace).map(|live| &live.uid);
-        let effect = self.live.as_ref().map(|live| live.effect);
+        let effect = self.live.as_ref().map(|live| &live.effect);
         let parts = (&desired.id, self.action, manifest, replaced, effect);
         Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default()).into()
     }
