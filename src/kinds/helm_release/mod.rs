@@ -110,7 +110,7 @@ impl State {
 impl Driver for HelmReleases {
     const KIND: &'static KindInfo = &HELM_RELEASE;
     const WORKERS: usize = 16;
-    const DOCUMENTS: &[&str] = &[Inventory::DOCUMENT, ledger::DOCUMENT, rendering::DOCUMENT, charts::DOCUMENT];
+    const DOCUMENTS: &[&str] = &[Inventory::DOCUMENT, ledger::DOCUMENT, rendering::DOCUMENT];
     type Spec = HelmReleaseSpec;
     type State = State;
     type Work = Work;
