@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::values::LONGEST_NUMBER;
+/// Helm reads a number in a file as a float, and would print a longer one with an exponent.
+pub const LONGEST_NUMBER: usize = 6;
 
 /// `None` if a comma in it would begin another setting.
 pub fn parse(text: &str, is_secret: bool) -> Option<Value> {

@@ -2,14 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::set_value;
+use super::set_value::{self, LONGEST_NUMBER};
 use crate::api::ValuesFrom;
 use crate::render::secrets::leaves;
 use crate::render::yaml;
 
 const HIGHEST_INDEX: usize = 65_535;
-/// Helm reads a number in a file as a float, and would print a longer one with an exponent.
-pub(super) const LONGEST_NUMBER: usize = 6;
 
 #[derive(Clone)]
 pub struct Values {

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::owners::{Key, Owners, Role};
-use super::placeholders::is_placeholder;
 use crate::cluster::items;
 use crate::kinds::objects::sync::pointer::{escape, is_within};
 
@@ -21,6 +20,10 @@ pub struct Sweep<'a> {
     pub keep: &'a [String],
     /// An apply would not give this result.
     pub needs_update: bool,
+}
+
+pub fn is_placeholder(value: &Value) -> bool {
+    value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
 }
 
 pub fn is_empty(value: &Value) -> bool {

@@ -2,13 +2,10 @@
 
 use serde_json::Value;
 
+use super::leftovers::is_placeholder;
 use super::managers::{is_known_applier, is_ours, predecessors};
 use super::owners::{Owners, Role, entries};
 use crate::api::ObjectId;
-
-pub fn is_placeholder(value: &Value) -> bool {
-    value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
-}
 
 /// Takes those out of `sent` that a controller has filled in. One that Git has only now emptied is meant to be empty.
 pub fn leave_to_controllers(id: &ObjectId, sent: &mut Value, live: &Value, previous: &Value, is_release: bool) {
