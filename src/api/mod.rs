@@ -48,7 +48,7 @@ pub use kustomization::{
 };
 pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback, Selector};
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
-pub(crate) use object_id::{ObjectId, group_of};
+pub(crate) use object_id::{ObjectId, group_of, is_built_in};
 pub(crate) use reason::Reason;
 pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
 pub use registries::{

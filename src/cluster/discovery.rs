@@ -80,23 +80,3 @@ fn routes_in(api_version: &str, list: &APIResourceList) -> Vec<Arc<Route>> {
     };
     list.resources.iter().filter(|resource| !resource.name.contains('/')).map(route).collect()
 }
-
-/// Whether kube-apiserver itself serves the group. Some CRDs, such as the Gateway API's, end in `k8s.io` too.
-pub fn is_built_in(group: &str) -> bool {
-    const NAMED: [&str; 13] = [
-        "admissionregistration",
-        "apiextensions",
-        "apiregistration",
-        "certificates",
-        "coordination",
-        "discovery",
-        "flowcontrol.apiserver",
-        "networking",
-        "node",
-        "rbac.authorization",
-        "resource",
-        "scheduling",
-        "storage",
-    ];
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| NAMED.contains(&name))
-}

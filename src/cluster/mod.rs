@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use api_error::ApiError;
 pub use catalog::{Catalog, RecordSet};
 pub use client::{Client, Patch};
-pub use discovery::{Discovery, is_built_in};
+pub use discovery::Discovery;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 pub use inputs::{InputError, Inputs, keys_of};

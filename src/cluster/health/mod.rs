@@ -8,7 +8,8 @@ pub use expression::{Condition, Expressions};
 pub use pods::stuck_pod;
 use serde_json::Value;
 
-use super::{Route, is_built_in};
+use super::Route;
+use crate::api::is_built_in;
 use crate::api::{ObjectId, group_of};
 
 #[derive(Clone, Debug, PartialEq)]

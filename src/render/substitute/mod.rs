@@ -19,8 +19,8 @@ pub use self::variables::Variables;
 use super::secrets::leaves;
 use super::{scalar, yaml};
 use crate::api::ObjectId;
+use crate::api::is_built_in;
 use crate::api::names::{GROUP, annotation};
-use crate::cluster::is_built_in;
 use crate::plan::{SHORTEST_INSIDE_TEXT, child_path};
 
 /// They are in every message about the object.

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::comparable::comparable;
 use super::examine::{Finding, Subject};
-use super::payload::{comparable, is_observe_only};
+use super::payload::is_observe_only;
 use super::request::Request;
 use super::update::{Prediction, Update, leave_to_controllers, without_admission};
 use super::write::{Live, Validation, Write};

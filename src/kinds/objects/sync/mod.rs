@@ -2,6 +2,7 @@
 //! of a plan that it is allowed to.
 
 mod apply;
+mod comparable;
 mod compare;
 mod contents;
 mod describe;

@@ -2,7 +2,7 @@
 
 use crate::api::ObjectId;
 use crate::api::crd::{Role, kind_info};
-use crate::cluster::is_built_in;
+use crate::api::is_built_in;
 
 /// In the order of applying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

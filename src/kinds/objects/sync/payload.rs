@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Desired;
+use super::comparable::comparable;
 use super::pointer::{escape, remove};
 use super::update::owners_of_spec_field;
 use crate::api::ObjectId;
@@ -87,16 +88,6 @@ pub fn hide_ignored(expected: &mut Value, live: &Value, ignored: &[&str]) {
             live.clone_into(expected);
         }
     }
-}
-
-/// An object without what the server keeps for itself.
-pub fn comparable(mut object: Value) -> Value {
-    for field in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"] {
-        remove(&mut object, &format!("/metadata/{field}"));
-    }
-    remove(&mut object, "/status");
-    remove(&mut object, "/apiVersion");
-    object
 }
 
 /// Its fields, as a plan shows an object that is created.

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::Session;
 use crate::api::ObjectId;
-use crate::cluster::{ApiError, Route, is_built_in, items, text};
+use crate::api::is_built_in;
+use crate::cluster::{ApiError, Route, items, text};
 
 /// Owners of owners, and so on.
 const DEEPEST: usize = 4;

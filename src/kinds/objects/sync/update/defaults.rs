@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::api::ObjectId;
-use crate::cluster::{is_built_in, items, text};
+use crate::api::is_built_in;
+use crate::cluster::{items, text};
 use crate::kinds::objects::sync::pointer::remove;
 
 const POD_TEMPLATES: [&str; 2] = ["/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];

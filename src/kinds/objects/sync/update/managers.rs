@@ -4,9 +4,10 @@ use serde_json::{Map, Value, json};
 
 use super::leftovers::is_empty;
 use super::owners::{Key, Owners, Role, entries};
+use crate::api::is_built_in;
 use crate::api::names::{label, manager};
 use crate::api::{group_of, peers};
-use crate::cluster::{is_built_in, items, text};
+use crate::cluster::{items, text};
 use crate::kinds::objects::sync::pointer::{escape, is_within, remove};
 
 pub fn is_ours(entry: &Value) -> bool {

@@ -23,11 +23,12 @@ use self::managers::{Predecessor, is_known_applier, is_ours};
 pub use self::owners::owners_of_spec_field;
 use self::owners::{Owners, Role, entries};
 pub use self::placeholders::leave_to_controllers;
-use super::payload::comparable;
+use super::comparable::comparable;
 use super::pointer::{escape, remove};
 use super::request::{Request, may_pass_whole, warning_for};
 use crate::api::ObjectId;
-use crate::cluster::{ApiError, Client, is_built_in, text};
+use crate::api::is_built_in;
+use crate::cluster::{ApiError, Client, text};
 use crate::plan::{diff, list};
 
 /// Each try drops some more of the fields that conflict with Git's.
