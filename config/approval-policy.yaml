@@ -18,6 +18,8 @@ spec:
         authorizer.group('moorline.dev').resource(request.resource.resource).namespace(request.namespace).name(request.name)
     - name: mayApprove
       expression: variables.rights.check('approve').allowed()
+    - name: mayOverride
+      expression: variables.rights.check('override').allowed()
 
     # A new resource is compared with the strictest one that still works.
     - name: was
@@ -37,6 +39,16 @@ spec:
       expression: >-
         ['moorline.dev/approve', 'moorline.dev/reject', 'moorline.dev/override-window', 'moorline.dev/decided-by',
          'moorline.dev/attestation', 'moorline.dev/deliveries']
+    - name: changed
+      expression: variables.decisions.filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
+    - name: oldLedger
+      expression: variables.oldAnnotations[?'moorline.dev/attestation'].orValue('')
+    - name: ledger
+      expression: variables.annotations[?'moorline.dev/attestation'].orValue('')
+    - name: oldLines
+      expression: variables.oldLedger.split('\n')
+    - name: lines
+      expression: variables.ledger.split('\n')
     - name: strictness
       expression: "{'auto': 0, 'safe': 1, 'disable': 3}"
     # A Terraform's `planOnly` and `force` stand for a mode.
@@ -52,8 +64,23 @@ spec:
 
   validations:
     - expression: >-
-        variables.decisions.all(key, variables.annotations[?key] == variables.oldAnnotations[?key]) || variables.mayApprove
+        size(variables.changed) == 0 || variables.mayApprove
+        || variables.changed.all(key, key == 'moorline.dev/override-window'
+          || key == 'moorline.dev/decided-by' && variables.annotations[?key].orValue('override ').startsWith('override '))
+          && variables.mayOverride
       message: approving, rejecting or overriding a plan, or withdrawing that, needs the verb approve
+      reason: Forbidden
+
+    - expression: >-
+        !('moorline.dev/override-window' in variables.changed) || !('moorline.dev/override-window' in variables.annotations)
+        || variables.mayOverride
+      message: overriding a window or a freeze needs the verb override
+      reason: Forbidden
+
+    # The daemon holds a looser rule back until the old one has approved it. A new rule may only add to the gate.
+    - expression: >-
+        has(variables.was.approval) || !variables.is.?approval.?repairDrift.orValue(false) || variables.mayApprove
+      message: turning on spec.approval.repairDrift needs the verb approve
       reason: Forbidden
 
     - expression: >-
@@ -167,16 +194,68 @@ spec:
       message: moorline.dev/decided-by must name the caller, as VERB PLAN-ID USER
       reason: Forbidden
 
+    # The same for the lines that the moorline command adds: `claim`, the user, each group and JSON, with tabs between.
+    # What a parent applies comes from a commit, and is no one's vote.
+    - expression: >-
+        variables.ledger == variables.oldLedger
+        || variables.lines.all(line, !line.startsWith('claim\t') || line in variables.oldLines
+          || request.?options.?fieldManager.orValue('') != 'moorline'
+            && [line.split('\t', 3)].all(parts, size(parts) == 3 && parts[1] in ['', request.userInfo.username]
+              && parts[2].split('\t').all(part, part in request.userInfo.groups || part.startsWith('{'))))
+      message: a new line of moorline.dev/attestation must name the caller, and only groups of theirs
+      reason: Forbidden
+
+    - expression: >-
+        variables.ledger == variables.oldLedger || oldObject == null
+        || [oldObject.?status.?plan.?pending.orValue(oldObject.?status.?plan.?started.orValue('none'))].all(plan,
+          variables.oldLines.all(line, !line.contains('{"verb":"reject","plan":"' + string(plan) + '"') || line in variables.lines))
+      message: a rejection stays in moorline.dev/attestation while its plan waits; an approval may overrule it
+      reason: Forbidden
+
     - expression: >-
         ['moorline.dev/approve', 'moorline.dev/reject', 'moorline.dev/override-window'].all(key,
           !(key in variables.annotations) || variables.annotations[?key] == variables.oldAnnotations[?key]
           || variables.annotations[key] == ''
-          || ['moorline.dev/decided-by', 'moorline.dev/attestation'].all(name,
+          || ['moorline.dev/decided-by'].all(name,
             variables.annotations[?name] != variables.oldAnnotations[?name]
-            || !variables.annotations[?name].orValue('').contains(variables.annotations[key])
+            || !variables.annotations[?name].orValue('').startsWith(key.split('/')[1].split('-')[0] + ' ' + variables.annotations[key])
             || variables.annotations[name].split('\n', 2)[0].split(' ', 3)[?2] == optional.of(request.userInfo.username)))
-      message: someone else's name is on this plan; remove moorline.dev/decided-by and moorline.dev/attestation with it
+      message: someone else's name is on this plan; remove moorline.dev/decided-by with it
       reason: Forbidden
+---
+# The rule in force is kept in the status, and ends with the resource. Only who could act as the daemon gets around that.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: moorline-approval-rules
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [moorline.dev]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [helmreleases, kustomizations, managedworkloads, terraforms,
+                    helmreleases/status, kustomizations/status, managedworkloads/status, terraforms/status]
+  matchConditions:
+    - name: has-rule
+      expression: oldObject.?status.?gate.hasValue()
+  validations:
+    - expression: >-
+        object.?status == oldObject.?status
+          && ('moorline.dev/teardown' in object.metadata.?finalizers.orValue([])
+            || !('moorline.dev/teardown' in oldObject.metadata.?finalizers.orValue([])))
+        || authorizer.group('').resource('secrets').namespace('moorline-system').check('update').allowed()
+      message: under an approval rule, only the daemon and administrators may write the status or remove the finalizer
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: moorline-approval-rules
+spec:
+  policyName: moorline-approval-rules
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -186,7 +265,7 @@ spec:
   policyName: moorline-approvals
   validationActions: [Deny]
 ---
-# Bind these two with a RoleBinding in each namespace where they are to count.
+# Bind these with a RoleBinding in each namespace where they are to count.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -199,6 +278,25 @@ rules:
     resources: [helmreleases, kustomizations, managedworkloads, terraforms]
     verbs: [patch, approve]
 ---
+# For emergencies: lets an approved plan through a closed window or a freeze.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorline-overrider
+rules:
+  - apiGroups: [moorline.dev]
+    resources: [helmreleases, kustomizations, managedworkloads, terraforms]
+    verbs: [get, patch, override]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorline-freezer
+rules:
+  - apiGroups: [moorline.dev]
+    resources: [freezes]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -209,3 +307,6 @@ rules:
       [externalartifacts, gitrepositories, helmreleases, helmrepositories, kustomizations, managedworkloads, notifiers,
        ocirepositories, receivers, terraforms]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [moorline.dev]
+    resources: [freezes]
+    verbs: [get, list, watch]

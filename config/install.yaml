@@ -14,8 +14,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: f48e3af4f4f735b3cf7a0cb0116cb25797b768f272db9bd8dbb1e072cf78bb30
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: df78960539287576463a2cedc16094044c6912f392a0df2bcd42fdbd5a7dfa7f
+    moorline.dev/version: "0.3.0"
   name: gitrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -301,11 +301,23 @@ spec:
                       author:
                         description: The author's name.
                         type: string
+                      emails:
+                        description: The addresses of its author, its co-authors and its committer.
+                        items:
+                          type: string
+                        type: array
+                      id:
+                        description: Its id.
+                        type: string
                       subject:
                         description: The first paragraph of the message, on one line.
                         type: string
                       time:
                         description: When it was committed.
+                        nullable: true
+                        type: string
+                      url:
+                        description: Its page on the Git host.
                         nullable: true
                         type: string
                     required:
@@ -331,6 +343,51 @@ spec:
                 - revision
                 - size
                 type: object
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -370,6 +427,11 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -399,6 +461,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -551,8 +643,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 2ec0b52be1a28194e89a496090a054109efbc50539b0ddefb54f57d522205c6c
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 511f9dcb172a0cb8d9ebcc21cfddf4e63216618fc104a7dfb7dc04e1353b5e55
+    moorline.dev/version: "0.3.0"
   name: ocirepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -804,11 +896,23 @@ spec:
                       author:
                         description: The author's name.
                         type: string
+                      emails:
+                        description: The addresses of its author, its co-authors and its committer.
+                        items:
+                          type: string
+                        type: array
+                      id:
+                        description: Its id.
+                        type: string
                       subject:
                         description: The first paragraph of the message, on one line.
                         type: string
                       time:
                         description: When it was committed.
+                        nullable: true
+                        type: string
+                      url:
+                        description: Its page on the Git host.
                         nullable: true
                         type: string
                     required:
@@ -834,6 +938,51 @@ spec:
                 - revision
                 - size
                 type: object
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -873,6 +1022,11 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -902,6 +1056,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -1054,8 +1238,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: cdc85e47e0f465ef28cdb9538c0dcfcd2b45e777e0dd2541596b742973d6682e
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 6b007c910640fabf77e87b0ff444f6646ca879d67bb1155bb5418a0c6072a74d
+    moorline.dev/version: "0.3.0"
   name: helmrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -1268,11 +1452,23 @@ spec:
                       author:
                         description: The author's name.
                         type: string
+                      emails:
+                        description: The addresses of its author, its co-authors and its committer.
+                        items:
+                          type: string
+                        type: array
+                      id:
+                        description: Its id.
+                        type: string
                       subject:
                         description: The first paragraph of the message, on one line.
                         type: string
                       time:
                         description: When it was committed.
+                        nullable: true
+                        type: string
+                      url:
+                        description: Its page on the Git host.
                         nullable: true
                         type: string
                     required:
@@ -1298,6 +1494,51 @@ spec:
                 - revision
                 - size
                 type: object
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -1337,6 +1578,11 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -1366,6 +1612,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -1518,8 +1794,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 69abff8e864bde82fccf4d2bd1d5a41faaccb325beb79947d03345907f369dce
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 3a5688dd608db52b95c8bb86d9fbed945d1628c2d8fcd842e4618823c8965304
+    moorline.dev/version: "0.3.0"
   name: externalartifacts.moorline.dev
 spec:
   group: moorline.dev
@@ -1709,11 +1985,23 @@ spec:
                       author:
                         description: The author's name.
                         type: string
+                      emails:
+                        description: The addresses of its author, its co-authors and its committer.
+                        items:
+                          type: string
+                        type: array
+                      id:
+                        description: Its id.
+                        type: string
                       subject:
                         description: The first paragraph of the message, on one line.
                         type: string
                       time:
                         description: When it was committed.
+                        nullable: true
+                        type: string
+                      url:
+                        description: Its page on the Git host.
                         nullable: true
                         type: string
                     required:
@@ -1739,6 +2027,51 @@ spec:
                 - revision
                 - size
                 type: object
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -1778,6 +2111,11 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -1807,6 +2145,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -1959,8 +2327,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 9a5c9bbdcfaa103dcfddd2bea2623bb77991c09ff6fb498a52d571eb614dfcbd
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 125bb98df9747ad188c1ceac7f00aa6960cd766fa81086c36b498a0b024d83da
+    moorline.dev/version: "0.3.0"
   name: kustomizations.moorline.dev
 spec:
   group: moorline.dev
@@ -2010,6 +2378,91 @@ spec:
           spec:
             description: Which manifests to apply, and under what gate.
             properties:
+              approval:
+                description: Who must approve the plans that wait; by default, any one who may.
+                nullable: true
+                properties:
+                  approvers:
+                    description: Whose approval counts; by default, that of whoever may approve.
+                    items:
+                      description: A user, a group or a Receiver.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        group:
+                          description: Each member of this group.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        receiver:
+                          description: >-
+                            A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                            names it claims.
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        user:
+                          description: A user, exactly as the cluster names them.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      type: object
+                    maxItems: 200
+                    type: array
+                  count:
+                    default: 1
+                    description: How many different people must approve.
+                    format: int32
+                    maximum: 20.0
+                    minimum: 1.0
+                    type: integer
+                  emailDomains:
+                    description: The domains in which people commit under the address that they sign in with.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 50
+                    type: array
+                  excludeAuthors:
+                    default: false
+                    description: |-
+                      Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                      or `people`, one more approval is needed.
+                    type: boolean
+                  people:
+                    description: People who have several names.
+                    items:
+                      description: One person's names.
+                      properties:
+                        aliases:
+                          description: Their other names in the cluster, and the addresses in their commits.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 20
+                          type: array
+                        user:
+                          description: Their name in the cluster.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - user
+                      type: object
+                    maxItems: 500
+                    type: array
+                  repairDrift:
+                    default: false
+                    description: >-
+                      Going back to what was last applied needs no approval, unless it deletes or
+                      replaces something.
+                    type: boolean
+                type: object
               approvePlan:
                 default: auto
                 description: |-
@@ -2546,6 +2999,51 @@ spec:
             description: What moorline last saw and did.
             nullable: true
             properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -2585,6 +3083,57 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
+              decisions:
+                description: The decisions on the latest plan that had any, the oldest first.
+                items:
+                  description: A decision that the daemon has seen.
+                  properties:
+                    by:
+                      description: Who decided, and how, for a person.
+                      type: string
+                    comment:
+                      description: What they had to say.
+                      type: string
+                    id:
+                      description: Tells it from the other decisions.
+                      type: string
+                    notCounted:
+                      description: Why it does not count, if it does not.
+                      nullable: true
+                      type: string
+                    plan:
+                      description: The plan that it is about.
+                      type: string
+                    time:
+                      description: When it was made, if that is known.
+                      nullable: true
+                      type: string
+                    verb:
+                      description: What was decided.
+                      enum:
+                      - approve
+                      - reject
+                      - override
+                      type: string
+                    verified:
+                      description: Whether the name was authenticated.
+                      type: boolean
+                    withdrawn:
+                      description: Its annotation was removed.
+                      type: boolean
+                  required:
+                  - by
+                  - id
+                  - plan
+                  - verb
+                  - verified
+                  type: object
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -2594,6 +3143,128 @@ spec:
                   The version of this status's format. A moorline that does not know it leaves
                   the resource alone.
                 type: integer
+              gate:
+                description: >-
+                  The gate in force, if it has an approval rule. A looser one in the spec takes
+                  its place once it has passed this.
+                nullable: true
+                properties:
+                  allowWindows:
+                    description: >-
+                      Each as JSON. Windows are compared as they are written, so an edit to one
+                      counts as loosening even if it narrows it.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: Who must approve.
+                    nullable: true
+                    properties:
+                      approvers:
+                        description: Whose approval counts; by default, that of whoever may approve.
+                        items:
+                          description: A user, a group or a Receiver.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            group:
+                              description: Each member of this group.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            receiver:
+                              description: >-
+                                A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                                names it claims.
+                              maxLength: 63
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            user:
+                              description: A user, exactly as the cluster names them.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
+                        maxItems: 200
+                        type: array
+                      count:
+                        default: 1
+                        description: How many different people must approve.
+                        format: int32
+                        maximum: 20.0
+                        minimum: 1.0
+                        type: integer
+                      emailDomains:
+                        description: The domains in which people commit under the address that they sign in with.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        type: array
+                      excludeAuthors:
+                        default: false
+                        description: |-
+                          Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                          or `people`, one more approval is needed.
+                        type: boolean
+                      people:
+                        description: People who have several names.
+                        items:
+                          description: One person's names.
+                          properties:
+                            aliases:
+                              description: Their other names in the cluster, and the addresses in their commits.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              type: array
+                            user:
+                              description: Their name in the cluster.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - user
+                          type: object
+                        maxItems: 500
+                        type: array
+                      repairDrift:
+                        default: false
+                        description: >-
+                          Going back to what was last applied needs no approval, unless it deletes or
+                          replaces something.
+                        type: boolean
+                    type: object
+                  approvePlan:
+                    description: Which plans wait.
+                    enum:
+                    - auto
+                    - safe
+                    - manual
+                    - disable
+                    type: string
+                  denyWindows:
+                    description: Each as JSON.
+                    items:
+                      type: string
+                    type: array
+                  pruneGuard:
+                    description: Not set where the kind has no guard, or the manifest leaves it to the default.
+                    nullable: true
+                    type: boolean
+                  state:
+                    description: "For a module with a rule: the Secret of the state that the rule guards."
+                    nullable: true
+                    type: string
+                required:
+                - approvePlan
+                type: object
               history:
                 description: The last 32 transitions, approvals and rejections, newest first.
                 items:
@@ -2614,6 +3285,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -2710,6 +3411,10 @@ spec:
                 description: The plan that waits, and the one applied last.
                 nullable: true
                 properties:
+                  approvals:
+                    description: "Under an approval rule: how many approvals it has and needs, whose they are, and who could still approve."
+                    nullable: true
+                    type: string
                   lastApplied:
                     description: Id of the plan applied last.
                     nullable: true
@@ -2840,8 +3545,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 0ddec668c9988a03d20ecc0ce3d81e1521ed7fd2c6eb9665ee8371f51cd00b81
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 69a728acd847b1f2a22f04b6c38f426334ad07963f2e54626682dfb79b158ab2
+    moorline.dev/version: "0.3.0"
   name: helmreleases.moorline.dev
 spec:
   group: moorline.dev
@@ -2894,6 +3599,91 @@ spec:
           spec:
             description: Which chart to apply, with what values, and under what gate.
             properties:
+              approval:
+                description: Who must approve the plans that wait; by default, any one who may.
+                nullable: true
+                properties:
+                  approvers:
+                    description: Whose approval counts; by default, that of whoever may approve.
+                    items:
+                      description: A user, a group or a Receiver.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        group:
+                          description: Each member of this group.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        receiver:
+                          description: >-
+                            A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                            names it claims.
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        user:
+                          description: A user, exactly as the cluster names them.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      type: object
+                    maxItems: 200
+                    type: array
+                  count:
+                    default: 1
+                    description: How many different people must approve.
+                    format: int32
+                    maximum: 20.0
+                    minimum: 1.0
+                    type: integer
+                  emailDomains:
+                    description: The domains in which people commit under the address that they sign in with.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 50
+                    type: array
+                  excludeAuthors:
+                    default: false
+                    description: |-
+                      Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                      or `people`, one more approval is needed.
+                    type: boolean
+                  people:
+                    description: People who have several names.
+                    items:
+                      description: One person's names.
+                      properties:
+                        aliases:
+                          description: Their other names in the cluster, and the addresses in their commits.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 20
+                          type: array
+                        user:
+                          description: Their name in the cluster.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - user
+                      type: object
+                    maxItems: 500
+                    type: array
+                  repairDrift:
+                    default: false
+                    description: >-
+                      Going back to what was last applied needs no approval, unless it deletes or
+                      replaces something.
+                    type: boolean
+                type: object
               approvePlan:
                 default: auto
                 description: |-
@@ -3783,6 +4573,51 @@ spec:
             description: What moorline last saw and did.
             nullable: true
             properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               chart:
                 description: The chart of the last release that was completed.
                 nullable: true
@@ -3840,6 +4675,57 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
+              decisions:
+                description: The decisions on the latest plan that had any, the oldest first.
+                items:
+                  description: A decision that the daemon has seen.
+                  properties:
+                    by:
+                      description: Who decided, and how, for a person.
+                      type: string
+                    comment:
+                      description: What they had to say.
+                      type: string
+                    id:
+                      description: Tells it from the other decisions.
+                      type: string
+                    notCounted:
+                      description: Why it does not count, if it does not.
+                      nullable: true
+                      type: string
+                    plan:
+                      description: The plan that it is about.
+                      type: string
+                    time:
+                      description: When it was made, if that is known.
+                      nullable: true
+                      type: string
+                    verb:
+                      description: What was decided.
+                      enum:
+                      - approve
+                      - reject
+                      - override
+                      type: string
+                    verified:
+                      description: Whether the name was authenticated.
+                      type: boolean
+                    withdrawn:
+                      description: Its annotation was removed.
+                      type: boolean
+                  required:
+                  - by
+                  - id
+                  - plan
+                  - verb
+                  - verified
+                  type: object
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -3849,6 +4735,128 @@ spec:
                   The version of this status's format. A moorline that does not know it leaves
                   the resource alone.
                 type: integer
+              gate:
+                description: >-
+                  The gate in force, if it has an approval rule. A looser one in the spec takes
+                  its place once it has passed this.
+                nullable: true
+                properties:
+                  allowWindows:
+                    description: >-
+                      Each as JSON. Windows are compared as they are written, so an edit to one
+                      counts as loosening even if it narrows it.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: Who must approve.
+                    nullable: true
+                    properties:
+                      approvers:
+                        description: Whose approval counts; by default, that of whoever may approve.
+                        items:
+                          description: A user, a group or a Receiver.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            group:
+                              description: Each member of this group.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            receiver:
+                              description: >-
+                                A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                                names it claims.
+                              maxLength: 63
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            user:
+                              description: A user, exactly as the cluster names them.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
+                        maxItems: 200
+                        type: array
+                      count:
+                        default: 1
+                        description: How many different people must approve.
+                        format: int32
+                        maximum: 20.0
+                        minimum: 1.0
+                        type: integer
+                      emailDomains:
+                        description: The domains in which people commit under the address that they sign in with.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        type: array
+                      excludeAuthors:
+                        default: false
+                        description: |-
+                          Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                          or `people`, one more approval is needed.
+                        type: boolean
+                      people:
+                        description: People who have several names.
+                        items:
+                          description: One person's names.
+                          properties:
+                            aliases:
+                              description: Their other names in the cluster, and the addresses in their commits.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              type: array
+                            user:
+                              description: Their name in the cluster.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - user
+                          type: object
+                        maxItems: 500
+                        type: array
+                      repairDrift:
+                        default: false
+                        description: >-
+                          Going back to what was last applied needs no approval, unless it deletes or
+                          replaces something.
+                        type: boolean
+                    type: object
+                  approvePlan:
+                    description: Which plans wait.
+                    enum:
+                    - auto
+                    - safe
+                    - manual
+                    - disable
+                    type: string
+                  denyWindows:
+                    description: Each as JSON.
+                    items:
+                      type: string
+                    type: array
+                  pruneGuard:
+                    description: Not set where the kind has no guard, or the manifest leaves it to the default.
+                    nullable: true
+                    type: boolean
+                  state:
+                    description: "For a module with a rule: the Secret of the state that the rule guards."
+                    nullable: true
+                    type: string
+                required:
+                - approvePlan
+                type: object
               history:
                 description: The last 32 transitions, approvals and rejections, newest first.
                 items:
@@ -3869,6 +4877,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -3965,6 +5003,10 @@ spec:
                 description: The plan that waits, and the one applied last.
                 nullable: true
                 properties:
+                  approvals:
+                    description: "Under an approval rule: how many approvals it has and needs, whose they are, and who could still approve."
+                    nullable: true
+                    type: string
                   lastApplied:
                     description: Id of the plan applied last.
                     nullable: true
@@ -4095,8 +5137,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 3d2326b35695d75be757dcb23987f9b9e3b974b77c429b464295c02668f17b0d
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 7f9f14362828a6155128bc0c6e282f463110c8d1bed89904c666c7845bd9f783
+    moorline.dev/version: "0.3.0"
   name: terraforms.moorline.dev
 spec:
   group: moorline.dev
@@ -4151,6 +5193,91 @@ spec:
                 enum:
                 - (not supported by this version of moorline)
                 x-kubernetes-preserve-unknown-fields: true
+              approval:
+                description: Who must approve the plans that wait; by default, any one who may.
+                nullable: true
+                properties:
+                  approvers:
+                    description: Whose approval counts; by default, that of whoever may approve.
+                    items:
+                      description: A user, a group or a Receiver.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        group:
+                          description: Each member of this group.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        receiver:
+                          description: >-
+                            A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                            names it claims.
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        user:
+                          description: A user, exactly as the cluster names them.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      type: object
+                    maxItems: 200
+                    type: array
+                  count:
+                    default: 1
+                    description: How many different people must approve.
+                    format: int32
+                    maximum: 20.0
+                    minimum: 1.0
+                    type: integer
+                  emailDomains:
+                    description: The domains in which people commit under the address that they sign in with.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 50
+                    type: array
+                  excludeAuthors:
+                    default: false
+                    description: |-
+                      Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                      or `people`, one more approval is needed.
+                    type: boolean
+                  people:
+                    description: People who have several names.
+                    items:
+                      description: One person's names.
+                      properties:
+                        aliases:
+                          description: Their other names in the cluster, and the addresses in their commits.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 20
+                          type: array
+                        user:
+                          description: Their name in the cluster.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - user
+                      type: object
+                    maxItems: 500
+                    type: array
+                  repairDrift:
+                    default: false
+                    description: >-
+                      Going back to what was last applied needs no approval, unless it deletes or
+                      replaces something.
+                    type: boolean
+                type: object
               approvePlan:
                 default: manual
                 description: |-
@@ -5038,6 +6165,51 @@ spec:
             description: What moorline last saw and did.
             nullable: true
             properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               availableOutputs:
                 description: The names of the module's outputs.
                 items:
@@ -5082,6 +6254,57 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
+              decisions:
+                description: The decisions on the latest plan that had any, the oldest first.
+                items:
+                  description: A decision that the daemon has seen.
+                  properties:
+                    by:
+                      description: Who decided, and how, for a person.
+                      type: string
+                    comment:
+                      description: What they had to say.
+                      type: string
+                    id:
+                      description: Tells it from the other decisions.
+                      type: string
+                    notCounted:
+                      description: Why it does not count, if it does not.
+                      nullable: true
+                      type: string
+                    plan:
+                      description: The plan that it is about.
+                      type: string
+                    time:
+                      description: When it was made, if that is known.
+                      nullable: true
+                      type: string
+                    verb:
+                      description: What was decided.
+                      enum:
+                      - approve
+                      - reject
+                      - override
+                      type: string
+                    verified:
+                      description: Whether the name was authenticated.
+                      type: boolean
+                    withdrawn:
+                      description: Its annotation was removed.
+                      type: boolean
+                  required:
+                  - by
+                  - id
+                  - plan
+                  - verb
+                  - verified
+                  type: object
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -5091,6 +6314,128 @@ spec:
                   The version of this status's format. A moorline that does not know it leaves
                   the resource alone.
                 type: integer
+              gate:
+                description: >-
+                  The gate in force, if it has an approval rule. A looser one in the spec takes
+                  its place once it has passed this.
+                nullable: true
+                properties:
+                  allowWindows:
+                    description: >-
+                      Each as JSON. Windows are compared as they are written, so an edit to one
+                      counts as loosening even if it narrows it.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: Who must approve.
+                    nullable: true
+                    properties:
+                      approvers:
+                        description: Whose approval counts; by default, that of whoever may approve.
+                        items:
+                          description: A user, a group or a Receiver.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            group:
+                              description: Each member of this group.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            receiver:
+                              description: >-
+                                A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                                names it claims.
+                              maxLength: 63
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            user:
+                              description: A user, exactly as the cluster names them.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
+                        maxItems: 200
+                        type: array
+                      count:
+                        default: 1
+                        description: How many different people must approve.
+                        format: int32
+                        maximum: 20.0
+                        minimum: 1.0
+                        type: integer
+                      emailDomains:
+                        description: The domains in which people commit under the address that they sign in with.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        type: array
+                      excludeAuthors:
+                        default: false
+                        description: |-
+                          Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                          or `people`, one more approval is needed.
+                        type: boolean
+                      people:
+                        description: People who have several names.
+                        items:
+                          description: One person's names.
+                          properties:
+                            aliases:
+                              description: Their other names in the cluster, and the addresses in their commits.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              type: array
+                            user:
+                              description: Their name in the cluster.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - user
+                          type: object
+                        maxItems: 500
+                        type: array
+                      repairDrift:
+                        default: false
+                        description: >-
+                          Going back to what was last applied needs no approval, unless it deletes or
+                          replaces something.
+                        type: boolean
+                    type: object
+                  approvePlan:
+                    description: Which plans wait.
+                    enum:
+                    - auto
+                    - safe
+                    - manual
+                    - disable
+                    type: string
+                  denyWindows:
+                    description: Each as JSON.
+                    items:
+                      type: string
+                    type: array
+                  pruneGuard:
+                    description: Not set where the kind has no guard, or the manifest leaves it to the default.
+                    nullable: true
+                    type: boolean
+                  state:
+                    description: "For a module with a rule: the Secret of the state that the rule guards."
+                    nullable: true
+                    type: string
+                required:
+                - approvePlan
+                type: object
               history:
                 description: The last 32 transitions, approvals and rejections, newest first.
                 items:
@@ -5111,6 +6456,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -5245,6 +6620,10 @@ spec:
                 description: The plan that waits, and the one applied last.
                 nullable: true
                 properties:
+                  approvals:
+                    description: "Under an approval rule: how many approvals it has and needs, whose they are, and who could still approve."
+                    nullable: true
+                    type: string
                   lastApplied:
                     description: Id of the plan applied last.
                     nullable: true
@@ -5341,8 +6720,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: dec703285d4652d16267a14f4eaeb2fbb09925a4ff30eaba6200da1952089f12
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: a25cc6dbddd65a4b41370ac9b21a945fb707f346a3fd4ebad896d7db537bbcf8
+    moorline.dev/version: "0.3.0"
   name: managedworkloads.moorline.dev
 spec:
   group: moorline.dev
@@ -5395,6 +6774,91 @@ spec:
           spec:
             description: Which workload to pause, scale or destroy, and when.
             properties:
+              approval:
+                description: Who must approve the plans that wait; by default, any one who may.
+                nullable: true
+                properties:
+                  approvers:
+                    description: Whose approval counts; by default, that of whoever may approve.
+                    items:
+                      description: A user, a group or a Receiver.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        group:
+                          description: Each member of this group.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        receiver:
+                          description: >-
+                            A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                            names it claims.
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        user:
+                          description: A user, exactly as the cluster names them.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      type: object
+                    maxItems: 200
+                    type: array
+                  count:
+                    default: 1
+                    description: How many different people must approve.
+                    format: int32
+                    maximum: 20.0
+                    minimum: 1.0
+                    type: integer
+                  emailDomains:
+                    description: The domains in which people commit under the address that they sign in with.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 50
+                    type: array
+                  excludeAuthors:
+                    default: false
+                    description: |-
+                      Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                      or `people`, one more approval is needed.
+                    type: boolean
+                  people:
+                    description: People who have several names.
+                    items:
+                      description: One person's names.
+                      properties:
+                        aliases:
+                          description: Their other names in the cluster, and the addresses in their commits.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 20
+                          type: array
+                        user:
+                          description: Their name in the cluster.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - user
+                      type: object
+                    maxItems: 500
+                    type: array
+                  repairDrift:
+                    default: false
+                    description: >-
+                      Going back to what was last applied needs no approval, unless it deletes or
+                      replaces something.
+                    type: boolean
+                type: object
               approvePlan:
                 default: auto
                 description: |-
@@ -5844,6 +7308,51 @@ spec:
             description: What moorline last saw and did.
             nullable: true
             properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -5985,6 +7494,57 @@ spec:
                 - resourceReduction
                 - resources
                 type: object
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
+              decisions:
+                description: The decisions on the latest plan that had any, the oldest first.
+                items:
+                  description: A decision that the daemon has seen.
+                  properties:
+                    by:
+                      description: Who decided, and how, for a person.
+                      type: string
+                    comment:
+                      description: What they had to say.
+                      type: string
+                    id:
+                      description: Tells it from the other decisions.
+                      type: string
+                    notCounted:
+                      description: Why it does not count, if it does not.
+                      nullable: true
+                      type: string
+                    plan:
+                      description: The plan that it is about.
+                      type: string
+                    time:
+                      description: When it was made, if that is known.
+                      nullable: true
+                      type: string
+                    verb:
+                      description: What was decided.
+                      enum:
+                      - approve
+                      - reject
+                      - override
+                      type: string
+                    verified:
+                      description: Whether the name was authenticated.
+                      type: boolean
+                    withdrawn:
+                      description: Its annotation was removed.
+                      type: boolean
+                  required:
+                  - by
+                  - id
+                  - plan
+                  - verb
+                  - verified
+                  type: object
+                type: array
               deferredUntil:
                 description: Until when automation leaves alone what someone else has set.
                 nullable: true
@@ -6069,6 +7629,128 @@ spec:
                   The version of this status's format. A moorline that does not know it leaves
                   the resource alone.
                 type: integer
+              gate:
+                description: >-
+                  The gate in force, if it has an approval rule. A looser one in the spec takes
+                  its place once it has passed this.
+                nullable: true
+                properties:
+                  allowWindows:
+                    description: >-
+                      Each as JSON. Windows are compared as they are written, so an edit to one
+                      counts as loosening even if it narrows it.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: Who must approve.
+                    nullable: true
+                    properties:
+                      approvers:
+                        description: Whose approval counts; by default, that of whoever may approve.
+                        items:
+                          description: A user, a group or a Receiver.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            group:
+                              description: Each member of this group.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            receiver:
+                              description: >-
+                                A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                                names it claims.
+                              maxLength: 63
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            user:
+                              description: A user, exactly as the cluster names them.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
+                        maxItems: 200
+                        type: array
+                      count:
+                        default: 1
+                        description: How many different people must approve.
+                        format: int32
+                        maximum: 20.0
+                        minimum: 1.0
+                        type: integer
+                      emailDomains:
+                        description: The domains in which people commit under the address that they sign in with.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        type: array
+                      excludeAuthors:
+                        default: false
+                        description: |-
+                          Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                          or `people`, one more approval is needed.
+                        type: boolean
+                      people:
+                        description: People who have several names.
+                        items:
+                          description: One person's names.
+                          properties:
+                            aliases:
+                              description: Their other names in the cluster, and the addresses in their commits.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              type: array
+                            user:
+                              description: Their name in the cluster.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - user
+                          type: object
+                        maxItems: 500
+                        type: array
+                      repairDrift:
+                        default: false
+                        description: >-
+                          Going back to what was last applied needs no approval, unless it deletes or
+                          replaces something.
+                        type: boolean
+                    type: object
+                  approvePlan:
+                    description: Which plans wait.
+                    enum:
+                    - auto
+                    - safe
+                    - manual
+                    - disable
+                    type: string
+                  denyWindows:
+                    description: Each as JSON.
+                    items:
+                      type: string
+                    type: array
+                  pruneGuard:
+                    description: Not set where the kind has no guard, or the manifest leaves it to the default.
+                    nullable: true
+                    type: boolean
+                  state:
+                    description: "For a module with a rule: the Secret of the state that the rule guards."
+                    nullable: true
+                    type: string
+                required:
+                - approvePlan
+                type: object
               history:
                 description: The last 32 transitions, approvals and rejections, newest first.
                 items:
@@ -6089,6 +7771,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -6284,6 +7996,10 @@ spec:
                 description: The plan that waits, and the one applied last.
                 nullable: true
                 properties:
+                  approvals:
+                    description: "Under an approval rule: how many approvals it has and needs, whose they are, and who could still approve."
+                    nullable: true
+                    type: string
                   lastApplied:
                     description: Id of the plan applied last.
                     nullable: true
@@ -6443,8 +8159,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: a18610c29bd207d5647bb686343896030c76d3f98576a51f4f7ab0d947692092
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 19e832ae08d0c950efa2d9b96951cd050aab075df37103b4d18d1fa5b9a31dbe
+    moorline.dev/version: "0.3.0"
   name: receivers.moorline.dev
 spec:
   group: moorline.dev
@@ -6600,6 +8316,51 @@ spec:
             description: What moorline last saw and did.
             nullable: true
             properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -6639,6 +8400,11 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -6668,6 +8434,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -6820,8 +8616,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: deda05e35850d17564768d1a7da7b7ad75493ee0f93208d18254051cb3ca70cc
-    moorline.dev/version: "0.2.0"
+    moorline.dev/schema-digest: 2f6e55f645c1b7c3a7753f37a7808ede3db042e3c280254268079d71c8efa81e
+    moorline.dev/version: "0.3.0"
   name: notifiers.moorline.dev
 spec:
   group: moorline.dev
@@ -7036,6 +8832,7 @@ spec:
                 - discord
                 - alertmanager
                 - generic
+                - audit
                 - github
                 - gitlab
                 - gitea
@@ -7056,6 +8853,51 @@ spec:
             description: What moorline last saw and did.
             nullable: true
             properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
@@ -7095,6 +8937,11 @@ spec:
                   - type
                   type: object
                 type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
               deletedAt:
                 description: When deletion was requested.
                 nullable: true
@@ -7124,6 +8971,36 @@ spec:
                       - webhook
                       nullable: true
                       type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     identity:
                       description: The name of whoever decided, if one was given.
                       nullable: true
@@ -7271,6 +9148,433 @@ spec:
     subresources:
       status: {}
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: b1266e4b3d0f7428f885514a1c5232592c57f1ba9edb6ac8ac5201246572cb7f
+    moorline.dev/version: "0.3.0"
+  name: freezes.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: Freeze
+    plural: freezes
+    shortNames:
+    - frz
+    singular: freeze
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.reason
+      name: Why
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: While it is in force, plans are made and can be approved, and none is applied.
+        properties:
+          spec:
+            description: What is frozen, when and why.
+            properties:
+              duration:
+                description: How long each period of the schedule lasts.
+                nullable: true
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              from:
+                description: When it begins, such as `2027-12-24T00:00:00Z`; by default at once.
+                format: date-time
+                nullable: true
+                type: string
+              interval:
+                default: 10m
+                description: How often to check when nothing has signalled a change.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              matchLabels:
+                additionalProperties:
+                  type: string
+                description: Labels that a resource must all have to be frozen.
+                type: object
+              namespaces:
+                description: |-
+                  The namespaces whose resources are frozen, or `*` for all; by default its own. Only a Freeze in
+                  `moorline-system` may name others.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 1000
+                type: array
+              reason:
+                description: Why. It is shown wherever a plan waits.
+                maxLength: 500
+                minLength: 1
+                type: string
+              repairDrift:
+                default: false
+                description: Go on undoing edits to live objects, as far as each resource's gate allows.
+                type: boolean
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              schedule:
+                description: >-
+                  Five-field Unix cron. It is then in force only for `duration` from each of
+                  these times.
+                maxLength: 256
+                minLength: 1
+                nullable: true
+                type: string
+              suspend:
+                default: false
+                description: Freeze nothing.
+                type: boolean
+              timeZone:
+                default: UTC
+                description: The IANA time zone of the schedule.
+                maxLength: 64
+                minLength: 1
+                type: string
+              until:
+                description: When it ends; by default when it is deleted.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - reason
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: Freeze
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -7349,11 +9653,12 @@ spec:
           value: 0.0.0.0:9798
         - name: MOORLINE_DATA_DIR
           value: /var/lib/moorline
-        image: moorline:0.2.0
+        image: moorline:0.3.0
         livenessProbe:
           httpGet:
             path: /healthz
             port: http
+            scheme: HTTP
           timeoutSeconds: 5
         name: moorline
         ports:
@@ -7365,6 +9670,7 @@ spec:
           httpGet:
             path: /readyz
             port: http
+            scheme: HTTP
           timeoutSeconds: 5
         resources:
           limits:

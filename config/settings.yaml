@@ -34,7 +34,7 @@
 #once: false
 # Holds the cache, rescued Terraform state and the local control plane. Default: ~/.local/share/moorline.
 #dataDir: /var/lib/moorline
-# Serves the pages, the API, webhooks, metrics and probes, in plain HTTP.
+# Serves the pages, the API, webhooks, metrics and probes.
 #listen: 127.0.0.1:9797
 # Where to serve metrics to other machines.
 #metricsListen: 0.0.0.0:9798
@@ -58,6 +58,10 @@
 
 # --- Other services; by default, none. In a Pod, the keys of the Secret moorline-tokens are in /etc/moorline/tokens.
 
+# How long the audit log keeps an entry.
+#auditMaxAge: 9600h
+# How much of etcd this shard's audit log may take. The oldest entries go first.
+#auditMaxSize: 32Mi
 # Is sent each plan just before it is applied, and may refuse it.
 #policyUrl: https://policy.example.com/moorline
 # The key that signs those requests.
@@ -68,6 +72,29 @@
 #prometheusTokenFile: /etc/moorline/tokens/prometheus
 # A proxy that sends this token is believed about who has signed in to the pages.
 #proxyTokenFile: /etc/moorline/tokens/proxy
+
+# --- How people reach it.
+
+# Where they reach the listener. Their commands ask there for what they may not read from Secrets. Default: none.
+#externalUrl: https://moorline.example.com
+# Serve TLS with these. In a Pod, the Secret moorline-tls is in /etc/moorline/tls. Default: plain HTTP.
+#tlsCertFile: /etc/moorline/tls/tls.crt
+#tlsKeyFile: /etc/moorline/tls/tls.key
+
+# Signing in with OpenID Connect. To set any of these, remove the # before `oidc` too.
+#oidc:
+  # Default: none.
+  #issuer: https://id.example.com
+  #clientId: moorline
+  # Default: none, for a public client.
+  #clientSecretFile: /etc/moorline/tokens/oidc
+  # A private certificate authority for the provider. Default: none.
+  #caFile: /etc/moorline/tokens/oidc-ca.crt
+  #scopes: [email, profile, groups]
+  #usernameClaim: email
+  #groupsClaim: groups
+  # Is put before each user and group.
+  #prefix: "oidc:"
 
 # --- Output.
 

@@ -5,6 +5,7 @@
 
 pub mod api;
 mod armour;
+mod audit;
 mod cli;
 mod cluster;
 mod cron;

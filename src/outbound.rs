@@ -67,7 +67,12 @@ pub async fn client_by(proxy: Option<Url>, authority: Option<String>, timeout: D
 }
 
 pub fn post(client: &Client, url: Url, body: &Value, signing_key: Option<&str>) -> RequestBuilder {
-    let (mut request, body) = (client.post(url).header(CONTENT_TYPE, "application/json"), body.to_string());
+    post_text(client, url, body.to_string(), signing_key)
+}
+
+/// `body` is JSON.
+pub fn post_text(client: &Client, url: Url, body: String, signing_key: Option<&str>) -> RequestBuilder {
+    let mut request = client.post(url).header(CONTENT_TYPE, "application/json");
     if let Some(mac) = signing_key.and_then(|key| Hmac::<Sha256>::new_from_slice(key.as_bytes()).ok()) {
         let signature = hex::encode(mac.chain_update(&body).finalize().into_bytes());
         request = request.header("X-Signature", format!("sha256={signature}"));

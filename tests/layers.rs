@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["kinds"],
     &["engine"],
     &["gate", "ownership"],
-    &["source", "render", "cluster", "terraform", "workload", "flux"],
+    &["audit", "source", "render", "cluster", "terraform", "workload", "flux"],
     &["plan", "process", "outbound"],
     &["api", "armour", "cron", "metrics", "term", "text"],
 ];

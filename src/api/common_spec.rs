@@ -74,6 +74,7 @@ impl Common {
             }
         } else if id.kind == TERRAFORM.kind {
             self.state = state_secret(&id.name, spec);
+            self.gate.state = self.state.clone().filter(|_| self.gate.approval.is_some());
             if spec["disableDriftDetection"] == true {
                 self.drift = DriftMode::Disabled;
             }

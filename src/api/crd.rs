@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use super::names::annotation;
 use super::workload::ManagedWorkload;
 use super::{
-    ExternalArtifact, GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository, Receiver,
-    Terraform,
+    ExternalArtifact, Freeze, GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository,
+    Receiver, Terraform,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -24,6 +24,8 @@ pub enum Role {
     Gated,
     /// Connects moorline to another system.
     Integration,
+    /// Keeps others from applying their plans.
+    Freeze,
 }
 
 pub struct KindInfo {
@@ -99,6 +101,8 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
     applies_objects: true,
     status: &[
         "plan",
+        "decisions",
+        "gate",
         "lastAppliedRevision",
         "lastAttemptedRevision",
         "rollback",
@@ -120,6 +124,8 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
     applies_objects: true,
     status: &[
         "plan",
+        "decisions",
+        "gate",
         "lastAppliedRevision",
         "lastAttemptedRevision",
         "rollback",
@@ -157,12 +163,21 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
 };
 
 pub const TERRAFORM: KindInfo = KindInfo {
-    kind: "Terraform",
+    kind: super::names::TERRAFORM_KIND,
     plural: "terraforms",
     short_name: "tf",
     role: Role::Gated,
     applies_objects: false,
-    status: &["plan", "lastAppliedRevision", "lastAttemptedRevision", "availableOutputs", "lock", "inventory"],
+    status: &[
+        "plan",
+        "decisions",
+        "gate",
+        "lastAppliedRevision",
+        "lastAttemptedRevision",
+        "availableOutputs",
+        "lock",
+        "inventory",
+    ],
     generate: || json!(Terraform::crd()),
     with_defaults: with_defaults::<super::TerraformSpec>,
     refused: &[
@@ -201,6 +216,8 @@ pub const MANAGED_WORKLOAD: KindInfo = KindInfo {
     applies_objects: false,
     status: &[
         "plan",
+        "decisions",
+        "gate",
         "phase",
         "lastTransitionTime",
         "lastActedAt",
@@ -253,7 +270,19 @@ pub const NOTIFIER: KindInfo = KindInfo {
     ],
 };
 
-pub const KINDS: [&KindInfo; 10] = [
+pub const FREEZE: KindInfo = KindInfo {
+    kind: "Freeze",
+    plural: "freezes",
+    short_name: "frz",
+    role: Role::Freeze,
+    applies_objects: false,
+    status: &[],
+    generate: || json!(Freeze::crd()),
+    with_defaults: with_defaults::<super::FreezeSpec>,
+    refused: &[],
+};
+
+pub const KINDS: [&KindInfo; 11] = [
     &GIT_REPOSITORY,
     &OCI_REPOSITORY,
     &HELM_REPOSITORY,
@@ -264,10 +293,16 @@ pub const KINDS: [&KindInfo; 10] = [
     &MANAGED_WORKLOAD,
     &RECEIVER,
     &NOTIFIER,
+    &FREEZE,
 ];
 
 pub fn kind_info(kind: &str) -> Option<&'static KindInfo> {
     KINDS.into_iter().find(|info| info.kind == kind)
+}
+
+/// `None` unless it is one of moorline's resources.
+pub fn role_of(id: &super::ObjectId) -> Option<Role> {
+    kind_info(&id.kind).filter(|_| id.is_resource()).map(|info| info.role)
 }
 
 fn with_defaults<Spec: DeserializeOwned + Serialize>(spec: &Value) -> Option<Value> {
@@ -355,6 +390,7 @@ impl KindInfo {
                 vec![column("Revision", ".status.lastAppliedRevision"), column("Plan", ".status.plan.pending")]
             }
             Role::Integration => vec![column("Type", ".spec.type")],
+            Role::Freeze => vec![column("Until", ".spec.until"), column("Why", ".spec.reason")],
         });
         columns.extend((self.kind == HELM_RELEASE.kind).then(|| column("Chart", ".status.chart.version")));
         columns.push(json!({"name": "Suspended", "type": "boolean", "jsonPath": ".spec.suspend"}));

@@ -1,11 +1,17 @@
 //! The fields of a spec that say who must agree before a resource writes.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::crd::TERRAFORM;
+use super::Approval;
+use super::names::TERRAFORM_KIND;
 
 /// What `spec.approvePlan` asks for, from the least oversight to the most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum ApprovalMode {
     #[default]
@@ -19,7 +25,7 @@ impl ApprovalMode {
     /// The mode in force. The API server fills in each kind's default; a manifest may leave it out.
     pub fn of(kind: &str, spec: &Value) -> Self {
         let written = spec["approvePlan"].as_str().map(Self::from);
-        if kind != TERRAFORM.kind {
+        if kind != TERRAFORM_KIND {
             return written.unwrap_or(Self::Auto);
         }
         if written == Some(Self::Disable) || spec["planOnly"] == true {
@@ -45,32 +51,52 @@ impl From<&str> for ApprovalMode {
 }
 
 /// All the oversight that a resource's spec asks for.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct GatePolicy {
+    /// Which plans wait.
+    #[serde(rename = "approvePlan")]
     pub mode: ApprovalMode,
-    /// `None` where the kind has no guard, or the manifest leaves it to the default.
+    /// Not set where the kind has no guard, or the manifest leaves it to the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub prune_guard: Option<bool>,
-    /// Windows are compared as they are written, so an edit to one counts as loosening even if it narrows it.
-    allow_windows: Vec<Value>,
-    deny_windows: Vec<Value>,
+    /// Each as JSON. Windows are compared as they are written, so an edit to one counts as loosening even if it narrows it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    allow_windows: Vec<String>,
+    /// Each as JSON.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    deny_windows: Vec<String>,
+    /// Who must approve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// For a module with a rule: the Secret of the state that the rule guards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
 }
 
 impl GatePolicy {
     pub fn of(kind: &str, spec: &Value) -> Self {
         let windows = |wanted: &str| {
             let all = spec["windows"].as_array().into_iter().flatten();
-            all.filter(|window| window["kind"] == wanted).cloned().collect()
+            all.filter(|window| window["kind"] == wanted).map(Value::to_string).collect()
         };
         Self {
             mode: ApprovalMode::of(kind, spec),
             prune_guard: spec["pruneGuard"].as_bool(),
             allow_windows: windows("allow"),
             deny_windows: windows("deny"),
+            approval: Approval::deserialize(&spec["approval"]).ok(),
+            state: None,
         }
     }
 
     pub fn of_manifest(resource: &Value) -> Self {
         Self::of(resource["kind"].as_str().unwrap_or_default(), &resource["spec"])
+    }
+
+    /// Whether it gives up the state that `other` guards, which any resource could then write.
+    pub fn leaves_state_of(&self, other: &Self) -> bool {
+        other.state.is_some() && self.state != other.state
     }
 
     /// Whether this lets a resource write something with less oversight than `other` does.
@@ -81,7 +107,25 @@ impl GatePolicy {
         let allows_more = !other.allow_windows.is_empty()
             && (self.allow_windows.is_empty()
                 || self.allow_windows.iter().any(|window| !other.allow_windows.contains(window)));
-        self.mode < other.mode || drops_guard || drops_deny_window || allows_more
+        let relaxes_rule = match (&self.approval, &other.approval) {
+            (Some(own), Some(theirs)) => own.is_looser_than(theirs),
+            (Some(own), None) => own.repair_drift && other.mode >= ApprovalMode::Manual,
+            (None, theirs) => theirs.is_some(),
+        };
+        self.mode < other.mode || drops_guard || drops_deny_window || allows_more || relaxes_rule
+    }
+}
+
+impl std::fmt::Display for GatePolicy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "approvePlan: {}", self.mode)?;
+        if self.prune_guard == Some(false) {
+            write!(f, ", pruneGuard: false")?;
+        }
+        if let Some(rule) = &self.approval {
+            write!(f, ", approval: {}", serde_json::json!(rule))?;
+        }
+        self.allow_windows.iter().chain(&self.deny_windows).try_for_each(|window| write!(f, ", window: {window}"))
     }
 }
 
@@ -109,6 +153,29 @@ mod tests {
         assert!(loosens_gate(&module(json!({"planOnly": true, "force": true})), &module(json!({}))));
         assert!(!loosens_gate(&module(json!({})), &module(json!({"planOnly": true, "force": true}))));
         assert!(loosens_gate(&json!({"spec": {"pruneGuard": true}}), &json!({"spec": {"pruneGuard": false}})));
+    }
+
+    #[test]
+    fn only_a_change_that_may_lower_the_bar_loosens_a_rule() {
+        let with = |rule: &Value| json!({"spec": {"approvePlan": "manual", "approval": rule}});
+        let (sre, ann) = (json!({"group": "sre"}), json!({"user": "ann"}));
+        for (tight, loose) in [
+            (json!({}), Value::Null),
+            (json!({"count": 2}), json!({"count": 1})),
+            (json!({"approvers": [sre]}), json!({})),
+            (json!({"approvers": [sre]}), json!({"approvers": [ann, sre]})),
+            (json!({"excludeAuthors": true}), json!({})),
+            (json!({}), json!({"repairDrift": true})),
+        ] {
+            assert!(loosens_gate(&with(&tight), &with(&loose)), "{tight} {loose}");
+            assert!(!loosens_gate(&with(&loose), &with(&tight)), "{loose} {tight}");
+        }
+        for other in
+            [json!({"emailDomains": ["a"]}), json!({"people": [ann]}), json!({"approvers": [{"receiver": "a"}]})]
+        {
+            assert!(loosens_gate(&with(&json!({})), &with(&other)), "{other}");
+        }
+        assert!(loosens_gate(&with(&Value::Null), &with(&json!({"repairDrift": true}))));
     }
 
     #[test]

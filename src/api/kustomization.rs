@@ -35,6 +35,9 @@ pub struct KustomizationSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub windows: Vec<Window>,
+    /// Who must approve the plans that wait; by default, any one who may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<crate::api::Approval>,
     /// Delete objects that were applied and are no longer in the source.
     #[serde(default = "yes")]
     pub prune: bool,

@@ -1,10 +1,13 @@
 //! The resource types of `moorline.dev/v1`.
 
+mod approval;
+mod audit;
 mod common;
 mod common_spec;
 pub(crate) mod crd;
 mod duration;
 mod external_artifact;
+mod freeze;
 mod gate;
 mod git_repository;
 mod helm_release;
@@ -23,6 +26,8 @@ mod terraform;
 mod waiting;
 pub mod workload;
 
+pub use approval::{Approval, Approver, DecisionStatus, Person, Verb};
+pub use audit::{AuditPosition, AuditStatus};
 pub use common::{
     Compatibility, Dependency, DriftDetection, DriftMode, InputKind, KubeConfig, KubeConfigSecret, LocalRef, SourceRef,
     Window, WindowKind,
@@ -30,6 +35,7 @@ pub use common::{
 pub(crate) use common_spec::Common;
 pub use duration::{Delay, GoDuration, InvalidDuration};
 pub use external_artifact::{AliasedSource, CopyOperation, CopyStrategy, ExternalArtifact, ExternalArtifactSpec};
+pub use freeze::{Freeze, FreezeSpec};
 pub(crate) use gate::{ApprovalMode, GatePolicy};
 pub use git_repository::{
     AccessFrom, GitInclude, GitProvider, GitRef, GitRepository, GitRepositorySpec, GitVerification, NamespaceSelector,

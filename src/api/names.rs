@@ -6,6 +6,10 @@ pub const API_VERSION: &str = "moorline.dev/v1";
 pub const HOME_NAMESPACE: &str = "moorline-system";
 /// The source and the Kustomization there that `--repo` makes.
 pub const ROOT: &str = "root";
+/// The ConfigMap there that tells every user where the daemon answers, and the Role that lets them read it.
+pub const ADDRESS: &str = "moorline-address";
+/// Its gate is spelt in a way of its own.
+pub const TERRAFORM_KIND: &str = "Terraform";
 pub const FINALIZER: &str = "moorline.dev/teardown";
 
 /// Field managers. Only `APPLIER` ever writes what Git says.
@@ -27,11 +31,15 @@ pub mod annotation {
     pub const OVERRIDE_WINDOW: &str = "moorline.dev/override-window";
     /// Who says that they made a decision. The approval policy makes sure that it is the caller.
     pub const DECIDED_BY: &str = "moorline.dev/decided-by";
-    /// Who made a decision through the daemon, under the daemon's seal.
+    /// The decisions on the latest plan, a line each: see `gate/ledger.rs`.
     pub const ATTESTATION: &str = "moorline.dev/attestation";
     /// Which decisions on the plan have come by webhook, so that a second delivery is known for one.
     pub const DELIVERIES: &str = "moorline.dev/deliveries";
+    /// `CONTROL TIME NAME`, and a comment on the lines below: who says that they have suspended or otherwise steered it.
+    pub const STEERED_BY: &str = "moorline.dev/steered-by";
     pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
+    /// On a Freeze: the generation that is not in force.
+    pub const THAWED: &str = "moorline.dev/thawed";
     pub const SUSPEND_UNTIL: &str = "moorline.dev/suspend-until";
     /// On one of Flux's resources: see [`crate::api::peers::Handover`].
     pub const HANDED_OVER: &str = "moorline.dev/handed-over";
@@ -55,7 +63,7 @@ pub mod annotation {
     /// On a resource: the UID that it had when its records last held all that it has applied.
     pub const UID: &str = "moorline.dev/uid";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 14] = [
+    pub const CONTROLS: [&str; 16] = [
         TEARDOWN_APPROVED,
         UID,
         APPROVE,
@@ -64,8 +72,10 @@ pub mod annotation {
         DECIDED_BY,
         ATTESTATION,
         DELIVERIES,
+        STEERED_BY,
         REQUESTED_AT,
         SUSPEND_UNTIL,
+        THAWED,
         UNLOCK,
         REPLACE,
         WAKE_UNTIL,

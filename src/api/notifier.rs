@@ -83,6 +83,8 @@ pub enum NotifierType {
     Alertmanager,
     /// Any endpoint that takes JSON, signed with the Secret's `token`.
     Generic,
+    /// Any endpoint that takes JSON. It gets every entry of the audit log, in order.
+    Audit,
     /// Commit statuses on GitHub.
     Github,
     /// Commit statuses on GitLab.

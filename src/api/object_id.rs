@@ -107,6 +107,11 @@ impl ObjectId {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    /// Whether every object of its kind holds data, or other objects.
+    pub fn contains_data(&self) -> bool {
+        self.is_namespace() || self.is_crd() || self.is("", "PersistentVolume") || self.is("", "PersistentVolumeClaim")
+    }
+
     /// How to name this resource on moorline's command line.
     pub fn cli_args(&self) -> String {
         format!("{}/{} -n {}", self.kind.to_lowercase(), self.name, self.namespace)

@@ -1,9 +1,10 @@
 //! The one-word causes that conditions, history entries and events carry.
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
 /// The names are public: users' alerts and scripts match on them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize, Display, EnumString, IntoStaticStr)]
 pub enum Reason {
     Accepted,
     Progressing,
@@ -24,6 +25,7 @@ pub enum Reason {
     PlanApproved,
     PlanRejected,
     WindowClosed,
+    Frozen,
     WindowOverridden,
 
     AccessDenied,
@@ -111,6 +113,7 @@ pub enum Reason {
     LeftInPlace,
 
     /// No reason, or one that another version of moorline wrote.
+    #[serde(other)]
     Other,
 }
 
@@ -144,6 +147,16 @@ impl Reason {
                 | Self::DeliveryFailed
                 | Self::TransitionFailed
         )
+    }
+
+    /// Whether it says that a plan needs no further approval, and may not be applied yet.
+    pub fn awaits_opening(self) -> bool {
+        matches!(self, Self::WindowClosed | Self::Frozen)
+    }
+
+    /// Whether it says that the gate holds a plan.
+    pub fn is_gated(self) -> bool {
+        self.awaits_opening() || matches!(self, Self::AwaitingApproval | Self::PlanRejected)
     }
 
     pub fn as_str(self) -> &'static str {

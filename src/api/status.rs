@@ -1,11 +1,13 @@
 //! The status that every kind shares.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::workload::WorkloadStatus;
-use super::{ChartStatus, Inventory, LockStatus, Reason, WaitingFor};
+use super::{AuditStatus, ChartStatus, DecisionStatus, GatePolicy, Inventory, LockStatus, Reason, Verb, WaitingFor};
 
 /// What moorline last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -31,6 +33,12 @@ pub struct Status {
     /// What it waits for, up to 32 entries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<WaitingFor>,
+    /// Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub authors: BTreeSet<String>,
+    /// For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub covered: BTreeSet<String>,
     /// The objects that differ from Git and are left so by `moorline.dev/reconcile: disabled`, up to 100.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
@@ -58,6 +66,12 @@ pub struct Status {
     /// The plan that waits, and the one applied last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanStatus>,
+    /// The decisions on the latest plan that had any, the oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<DecisionStatus>,
+    /// The gate in force, if it has an approval rule. A looser one in the spec takes its place once it has passed this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) gate: Option<GatePolicy>,
     /// The last revision that was fetched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub artifact: Option<Artifact>,
@@ -79,6 +93,9 @@ pub struct Status {
     /// Where the workload stands.
     #[serde(flatten)]
     pub workload: WorkloadStatus,
+    /// How far the audit log has followed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<AuditStatus>,
     /// When deletion was requested.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -179,6 +196,9 @@ pub struct HistoryEntry {
     /// The revision concerned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The newest commit up to that revision which touches the resource's inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
     /// The plan concerned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
@@ -234,6 +254,9 @@ pub struct PlanStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub pending_since: Option<Timestamp>,
+    /// Under an approval rule: how many approvals it has and needs, whose they are, and who could still approve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approvals: Option<String>,
     /// Id of an approved plan that is not applied in full. Rejecting it ends the retries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started: Option<String>,
@@ -275,17 +298,38 @@ pub struct Artifact {
 }
 
 /// What a commit says about itself. None of it is verified.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Commit {
+    /// Its id.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    /// Its page on the Git host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     /// The author's name.
     pub author: String,
+    /// The addresses of its author, its co-authors and its committer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub emails: Vec<String>,
     /// The first paragraph of the message, on one line.
     pub subject: String,
     /// When it was committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub time: Option<Timestamp>,
+}
+
+impl Commit {
+    pub(crate) fn short_id(&self) -> &str {
+        self.id.get(..8).unwrap_or(&self.id)
+    }
+}
+
+impl std::fmt::Display for Commit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} ({})", self.short_id(), self.subject, self.author)
+    }
 }
 
 impl HistoryEntry {
@@ -329,18 +373,42 @@ impl Status {
         self.revision().is_some() || self.history.iter().any(|entry| entry.lifecycle == Lifecycle::Active)
     }
 
-    /// The decisions on a plan, newest first.
-    pub(crate) fn decisions<'a>(&'a self, plan: &'a str) -> impl Iterator<Item = &'a HistoryEntry> {
+    /// The newest entry of the history that is no decision.
+    pub(crate) fn last_transition(&self) -> Option<&HistoryEntry> {
+        self.history.iter().find(|entry| entry.by.is_none())
+    }
+
+    /// The history's decisions on a plan, newest first.
+    pub(crate) fn history_of<'a>(&'a self, plan: &'a str) -> impl Iterator<Item = &'a HistoryEntry> {
         self.history.iter().filter(move |entry| entry.by.is_some() && entry.plan.as_deref() == Some(plan))
     }
 
-    /// The latest approval, rejection or withdrawal.
-    pub(crate) fn verdict_on<'a>(&'a self, plan: &'a str) -> Option<&'a HistoryEntry> {
-        self.decisions(plan).find(|entry| entry.reason() != Reason::WindowOverridden)
+    /// The history's decisions that `old` lacks, the oldest first. What it has inherited from a predecessor is left out.
+    pub(crate) fn decisions_since<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = &'a HistoryEntry> {
+        let first = self.history.iter().position(|entry| entry.lifecycle == Lifecycle::Pending && entry.by.is_none());
+        let own = self.history[..first.unwrap_or(self.history.len())].iter().rev();
+        own.filter(|entry| entry.by.is_some() && !old.history.contains(entry))
     }
 
-    pub(crate) fn approval<'a>(&'a self, plan: &'a str) -> Option<&'a HistoryEntry> {
-        self.verdict_on(plan).filter(|entry| entry.reason() == Reason::PlanApproved)
+    pub(crate) fn decisions_on<'a>(&'a self, plan: &'a str) -> impl Iterator<Item = &'a DecisionStatus> {
+        self.decisions.iter().filter(move |decision| decision.plan == plan)
+    }
+
+    /// The approvals that count, newest first.
+    pub(crate) fn approvals<'a>(&'a self, plan: &'a str) -> impl Iterator<Item = &'a HistoryEntry> {
+        let counts = move |entry: &&HistoryEntry| {
+            let mut counted = self.decisions_on(plan).filter(|one| !one.withdrawn && one.not_counted.is_none());
+            counted.any(|one| one.verb == Verb::Approve && entry.by.as_ref() == Some(&one.by))
+        };
+        self.history_of(plan).filter(|entry| entry.reason() == Reason::PlanApproved).filter(counts)
+    }
+
+    /// Who has approved the plan, for a person.
+    pub(crate) fn approved_by(&self, plan: &str) -> Option<String> {
+        let mut all = Vec::from_iter(self.approvals(plan).filter_map(|entry| entry.by.as_deref()));
+        all.reverse();
+        all.dedup();
+        (!all.is_empty()).then(|| all.join(" and "))
     }
 
     /// The revision that the resource stands at: fetched for a source, applied for the rest.

@@ -1,12 +1,13 @@
 //! From `KIND/NAME` and kubectl's flags to resources in a cluster.
 
 use clap::Args;
+use kube::api::ListParams;
 use serde_json::Value;
 
 use super::Result;
 use super::output::Format;
 use crate::api::ObjectId;
-use crate::api::crd::{KINDS, KindInfo};
+use crate::api::crd::{KINDS, KindInfo, Role};
 use crate::api::names::{GROUP, HOME_NAMESPACE, manager};
 use crate::cluster::{Client, Route, text};
 use crate::daemon::Target;
@@ -44,8 +45,55 @@ pub struct Named {
     pub scope: Scope,
 }
 
+/// One resource, or many.
+#[derive(Args)]
+pub struct Targets {
+    /// Such as ks/root. With --all or -l, a kind or nothing
+    #[arg(value_name = "KIND[/NAME]", required_unless_present_any = ["all", "selector"])]
+    resource: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// All resources in the namespace that have a gate
+    #[arg(long)]
+    pub all: bool,
+    /// Those of them that this label selector picks
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    pub selector: Option<String>,
+}
+
+impl Selection {
+    pub fn is_given(&self) -> bool {
+        self.all || self.selector.is_some()
+    }
+}
+
+impl Targets {
+    pub fn is_one(&self) -> bool {
+        !self.selection.is_given()
+    }
+
+    pub async fn find(&self) -> Result<(Client, Vec<Resource>)> {
+        let finder = self.scope.place.connect().await?;
+        let found = match &self.resource {
+            Some(named) if self.is_one() => vec![Resource::read(&finder.one(named).await?)],
+            kind => finder.selected(kind.as_deref(), &self.selection).await?,
+        };
+        if found.is_empty() {
+            return Err(format!("no such resource is in {}", finder.describe_scope()).into());
+        }
+        Ok((finder.client, found))
+    }
+}
+
 pub struct Finder {
     pub client: Client,
+    pub target: Target,
     /// In order of preference. An empty one stands for all.
     pub namespaces: Vec<String>,
 }
@@ -63,6 +111,22 @@ pub fn path_of(id: &ObjectId) -> Result<String> {
 }
 
 impl Place {
+    /// As they were given, each after a space.
+    pub fn flags(&self) -> String {
+        let named = [(" -n ", &self.namespace), (" --context ", &self.context)];
+        let named = named.into_iter().filter_map(|(flag, value)| Some(format!("{flag}{}", value.as_ref()?)));
+        named.chain(self.all_namespaces.then(|| " -A".to_owned())).collect()
+    }
+
+    /// The one that was named, if any.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    pub fn is_everywhere(&self) -> bool {
+        self.all_namespaces
+    }
+
     pub async fn connect(&self) -> Result<Finder> {
         let target = Target::from_environment(self.context.as_deref()).await?;
         let mut namespaces = match &self.namespace {
@@ -71,7 +135,7 @@ impl Place {
             None => vec![target.namespace().to_owned(), HOME_NAMESPACE.to_owned()],
         };
         namespaces.dedup();
-        Ok(Finder { client: target.client(manager::CLI, 4)?, namespaces })
+        Ok(Finder { client: target.client(manager::CLI, 4)?, target, namespaces })
     }
 }
 
@@ -80,18 +144,42 @@ impl Named {
     pub fn of_kind(kind: &KindInfo, name: String, scope: Scope) -> Self {
         Self { resource: if name.contains('/') { name } else { format!("{}/{name}", kind.short_name) }, scope }
     }
-    pub async fn find(&self) -> Result<(Client, Resource)> {
+
+    pub async fn locate(&self) -> Result<(Finder, Resource)> {
         let finder = self.scope.place.connect().await?;
         let resource = Resource::read(&finder.one(&self.resource).await?);
-        Ok((finder.client, resource))
+        Ok((finder, resource))
+    }
+
+    pub async fn find(&self) -> Result<(Client, Resource)> {
+        self.locate().await.map(|(finder, resource)| (finder.client, resource))
     }
 }
 
 impl Finder {
+    /// Of one kind, or of all that have a gate.
+    pub async fn selected(&self, kind: Option<&str>, selection: &Selection) -> Result<Vec<Resource>> {
+        if kind.is_some_and(|kind| kind.contains('/')) {
+            return Err("--all and -l go with a kind or with nothing, and not with a name".into());
+        }
+        let (wanted, mut found) = (kind.map(parse_kind).transpose()?, Vec::new());
+        let params = ListParams { label_selector: selection.selector.clone(), ..ListParams::default() };
+        for kind in
+            KINDS.into_iter().filter(|one| wanted.map_or(one.role == Role::Gated, |wanted| wanted.kind == one.kind))
+        {
+            found.extend(self.list(kind, &params).await?.iter().map(Resource::read));
+        }
+        Ok(found)
+    }
+
     pub async fn all(&self, kind: &KindInfo) -> Result<Vec<Value>> {
+        self.list(kind, &ListParams::default()).await
+    }
+
+    async fn list(&self, kind: &KindInfo, params: &ListParams) -> Result<Vec<Value>> {
         let mut found = Vec::new();
         for (index, namespace) in self.namespaces.iter().enumerate() {
-            match self.client.list(&Route::moorline(kind).collection(namespace)).await {
+            match self.client.list_with(&Route::moorline(kind).collection(namespace), params).await {
                 Ok(items) => found.extend(items),
                 // A tenant need not be able to read the daemon's namespace.
                 Err(error) if index > 0 && error.code() == Some(403) => {}

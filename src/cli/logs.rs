@@ -10,11 +10,12 @@ use jiff::Timestamp;
 use super::Result;
 use super::locate::{Named, path_of};
 use super::output::{say, structured};
+use super::records::Records;
 use crate::api::Reason;
 use crate::api::crd::TERRAFORM;
-use crate::cluster::{Client, Store};
+use crate::cluster::Client;
 use crate::engine::Resource;
-use crate::kinds::{LOG_DOCUMENT, LOG_HEARTBEAT, Log};
+use crate::kinds::{LOG_HEARTBEAT, Log};
 use crate::plan::printable;
 use crate::terraform::LiveLog;
 
@@ -39,13 +40,16 @@ fn is_running(log: &Log) -> bool {
 }
 
 pub async fn logs(Flags { named, follow }: &Flags) -> Result {
-    let (client, resource) = named.find().await?;
+    let (finder, resource) = named.locate().await?;
     if resource.id.kind != TERRAFORM.kind {
         return Err(format!("only a Terraform has logs; see `moorline why {}`", resource.id.cli_args()).into());
     }
-    let mut shown = HashSet::new();
-    let log =
-        if *follow { until_ended(&client, &resource, &mut shown).await? } else { read(&client, &resource).await? };
+    let (records, mut shown) = (Records::new(&finder), HashSet::new());
+    let log = if *follow {
+        until_ended(&finder.client, &records, &resource, &mut shown).await?
+    } else {
+        records.log(&resource).await?
+    };
     let log = log.ok_or_else(|| format!("tofu has not run for {}: {}", resource.id, resource.status.message()))?;
     if let Some(format) = named.scope.output {
         structured(format, &serde_json::json!(log))?;
@@ -60,12 +64,13 @@ pub async fn logs(Flags { named, follow }: &Flags) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn read(client: &Client, resource: &Resource) -> Result<Option<Log>> {
-    Ok(Store::new(client.clone()).load::<Log>(LOG_DOCUMENT, &resource.uid).await?.1)
-}
-
 /// Prints the progress, and returns the log as it is in the end.
-async fn until_ended(client: &Client, resource: &Resource, shown: &mut HashSet<String>) -> Result<Option<Log>> {
+async fn until_ended(
+    client: &Client,
+    records: &Records<'_>,
+    resource: &Resource,
+    shown: &mut HashSet<String>,
+) -> Result<Option<Log>> {
     let mut last = None;
     loop {
         // First, since the status moves on only after the log is stored.
@@ -73,7 +78,7 @@ async fn until_ended(client: &Client, resource: &Resource, shown: &mut HashSet<S
             return Ok(last);
         };
         let is_at_work = now.status.reason() == Reason::Progressing || now.is_approval_pending();
-        last = read(client, resource).await?;
+        last = records.log(resource).await?;
         match last.as_ref().filter(|log| is_running(log)) {
             Some(log) => log.text.lines().filter(|line| shown.insert((*line).to_owned())).for_each(say_line),
             None if is_at_work && !now.is_suspended(Timestamp::now()) => {}

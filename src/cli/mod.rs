@@ -1,9 +1,12 @@
 //! Commands, settings and terminal output.
 
+mod audit;
 mod check;
+mod decide;
 mod demo;
 mod diff;
 mod forecast;
+mod freeze;
 mod handover;
 mod inspect;
 mod install;
@@ -12,9 +15,11 @@ mod locate;
 mod logging;
 mod logs;
 mod migrate;
+mod oidc_settings;
 mod output;
 mod preview;
 mod progress;
+mod records;
 mod render;
 mod run;
 mod settings;
@@ -107,6 +112,11 @@ enum Command {
     /// List a resource's transitions and decisions, newest first
     #[command(after_help = "Example:\n  moorline history ks/shop")]
     History(Named),
+    /// List applies, decisions and changes of gates from the audit log, which outlives its resources
+    #[command(
+        after_help = "Examples:\n  moorline audit -A --since 7d\n  moorline audit ks/shop --object Deployment/web\n  moorline audit --verify"
+    )]
+    Audit(audit::Flags),
     /// Say which resource, file and commit a live object came from
     #[command(after_help = "Example:\n  moorline trace deploy/web -n shop")]
     Trace {
@@ -134,17 +144,31 @@ enum Command {
     #[command(after_help = "Example:\n  moorline unlock tf/network 6e1bd3f0-5a1c-4c0e-9f43-0d2f8a77b1c9")]
     Unlock(steer::Unlock),
     /// Approve the plan that waits
-    #[command(after_help = "Example:\n  moorline approve ks/root\n  moorline approve ks/root plan-3f9c0a7be214")]
+    #[command(
+        after_help = "Examples:\n  moorline approve ks/root\n  moorline approve ks/root plan-3f9c0a7be214\n  moorline approve --all -A"
+    )]
     Approve {
         #[command(flatten)]
-        decision: steer::DecisionArgs,
-        /// In an emergency: apply this one plan even though its window is closed. It is recorded
+        decision: decide::Flags,
+        /// In an emergency: apply this one plan even though its window is closed, or it is frozen. It is recorded
         #[arg(long)]
         override_window: bool,
+        /// Approve it even though someone else has rejected it
+        #[arg(long)]
+        override_rejection: bool,
     },
     /// Reject the plan that waits
     #[command(after_help = "Example:\n  moorline reject ks/root plan-3f9c0a7be214")]
-    Reject(steer::DecisionArgs),
+    Reject(decide::Flags),
+    /// In an emergency: let a plan through a closed window or a freeze, without approving it. It is recorded
+    #[command(after_help = "Example:\n  moorline override ks/root plan-3f9c0a7be214 --comment INC-4711")]
+    Override(decide::Override),
+    /// Keep plans from being applied in a namespace, or with -A in all. They are still made, and can be approved
+    #[command(after_help = "Example:\n  moorline freeze -A --until 4h --reason 'INC-4711'")]
+    Freeze(freeze::Freeze),
+    /// End a freeze
+    #[command(after_help = "Example:\n  moorline thaw -A")]
+    Thaw(freeze::Thaw),
     /// Fetch the source and reconcile now, in full, trusting no cache
     #[command(after_help = "Example:\n  moorline reconcile ks/root")]
     Reconcile(steer::Reconcile),
@@ -152,14 +176,14 @@ enum Command {
     #[command(after_help = "Example:\n  moorline suspend ks/shop --for 2h")]
     Suspend {
         #[command(flatten)]
-        named: Named,
+        steering: steer::Steering,
         /// Resume by itself after this long
         #[arg(long = "for", value_name = "DURATION")]
         duration: Option<GoDuration>,
     },
     /// End a suspension
     #[command(after_help = "Example:\n  moorline resume ks/shop")]
-    Resume(Named),
+    Resume(steer::Steering),
     /// Go back to the last healthy render, until the inputs change. The way back is a plan, and passes the gate
     #[command(after_help = "Example:\n  moorline rollback hr/shop")]
     Rollback {
@@ -241,6 +265,7 @@ fn execute(command: Command) -> Result {
         Command::Uninstall(flags) => block_on(uninstall::uninstall(&flags)),
         Command::Get { what, watch, scope } => block_on(inspect::get(what.as_deref(), watch, &scope)),
         Command::Tree { resource, scope } => block_on(tree::tree(resource.as_deref(), &scope)),
+        Command::Audit(flags) => block_on(audit::audit(&flags)),
         Command::History(named) => block_on(why::history(&named)),
         Command::Trace { object, scope } => block_on(trace::trace(&object, &scope)),
         Command::Completions { shell } => {
@@ -256,12 +281,17 @@ fn execute(command: Command) -> Result {
         Command::Replace(request) => block_on(steer::replace(&request)),
         Command::Unlock(request) => block_on(steer::unlock(&request)),
         Command::Preview(flags) => block_on(preview::preview(flags)),
-        Command::Approve { decision, override_window: false } => block_on(steer::decide(Verb::Approve, &decision)),
-        Command::Approve { decision, override_window: true } => block_on(steer::decide(Verb::Override, &decision)),
-        Command::Reject(decision) => block_on(steer::decide(Verb::Reject, &decision)),
+        Command::Approve { decision, override_window, override_rejection } => {
+            let verb = if override_window { Verb::Override } else { Verb::Approve };
+            block_on(decide::decide(verb, &decision, override_rejection))
+        }
+        Command::Reject(decision) => block_on(decide::decide(Verb::Reject, &decision, false)),
+        Command::Override(flags) => block_on(decide::only_override(&flags)),
+        Command::Freeze(flags) => block_on(freeze::freeze(&flags)),
+        Command::Thaw(flags) => block_on(freeze::thaw(&flags)),
         Command::Reconcile(request) => block_on(steer::reconcile(&request)),
-        Command::Suspend { named, duration } => block_on(steer::suspend(&named, duration)),
-        Command::Resume(named) => block_on(steer::resume(&named)),
+        Command::Suspend { steering, duration } => block_on(steer::suspend(&steering, duration)),
+        Command::Resume(steering) => block_on(steer::resume(&steering)),
         Command::Internal(Internal::ControlPlane { data_dir, without_controllers, apiserver_args }) => {
             block_on(run::control_plane(data_dir, crate::local::Options { without_controllers, apiserver_args }))
         }

@@ -3,14 +3,15 @@
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
-use clap::ValueEnum;
+use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Result;
 use crate::engine::Resource;
 use crate::insight::{Standing, word_for};
-use crate::plan::{Change, PlanView, printable, short_revision};
+use crate::plan::{Change, Detail, PlanView, Selection, printable, short_revision};
+use crate::process::blocking;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -23,6 +24,53 @@ pub enum Colour {
     Auto,
     Always,
     Never,
+}
+
+/// How much of a plan to show.
+#[derive(Args)]
+pub struct ViewFlags {
+    /// Fold nothing
+    #[arg(long)]
+    full: bool,
+    /// Show a line for each object, and no fields
+    #[arg(long, conflicts_with = "full")]
+    stat: bool,
+    /// Show only the objects of this kind, such as Deployment; may be repeated
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    kinds: Vec<String>,
+    /// Show only the objects whose name has this in it; may be repeated
+    #[arg(long = "name", value_name = "TEXT")]
+    names: Vec<String>,
+}
+
+impl ViewFlags {
+    pub fn shape<'a>(&self, view: PlanView<'a>) -> PlanView<'a> {
+        let detail = match (self.full, self.stat) {
+            (true, _) => Detail::Full,
+            (_, true) => Detail::Stat,
+            _ => Detail::Folded,
+        };
+        PlanView { detail, selection: Selection { kinds: self.kinds.clone(), names: self.names.clone() }, ..view }
+    }
+}
+
+/// Whether the answer is yes. `None` if there is no one to answer.
+pub async fn ask(question: &str) -> Result<Option<bool>> {
+    eprint!("\n{question} [y/N] ");
+    let answer = blocking(|| io::stdin().lines().next().transpose()).await?;
+    if answer.is_none() {
+        eprintln!();
+    }
+    Ok(answer.map(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
+}
+
+/// For a command that has `--yes`. Fails unless the answer is yes.
+pub async fn go_on(question: &str) -> Result<()> {
+    match ask(question).await? {
+        Some(true) => Ok(()),
+        Some(false) => Err("nothing was changed".into()),
+        None => Err("there was no answer, so nothing was changed; a script passes --yes".into()),
+    }
 }
 
 fn suits_colour() -> bool {

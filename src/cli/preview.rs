@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::local_files::{BuildFlags, tell_skipped};
 use super::locate::Place;
-use super::output::{Colour, Format, say, show, structured};
+use super::output::{Colour, Format, ViewFlags, say, show, structured};
 use super::tofu_settings::TofuFlags;
 use super::{PLAN_WAITS, Result};
 use crate::api::ApprovalMode;
@@ -34,6 +34,8 @@ pub struct Flags {
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: Colour,
     #[command(flatten)]
+    view: ViewFlags,
+    #[command(flatten)]
     place: Place,
     #[command(flatten)]
     build: BuildFlags,
@@ -49,7 +51,7 @@ enum Output {
     Markdown,
 }
 
-pub async fn preview(Flags { resource, from, output, color, place, build, terraform }: Flags) -> Result {
+pub async fn preview(Flags { resource, from, output, color, view, place, build, terraform }: Flags) -> Result {
     let finder = place.connect().await?;
     let resource = Resource::read(&finder.one(&resource).await?);
     let (scratch, stop) = (tempfile::Builder::new().prefix("moorline-preview-").tempdir()?, daemon::stop_signal()?);
@@ -66,7 +68,7 @@ pub async fn preview(Flags { resource, from, output, color, place, build, terraf
     tell_skipped(&preview.skipped);
     let changes = &preview.changes;
     let closing = (!changes.is_empty()).then(|| fate(&resource, changes));
-    let plan_view = PlanView { heading: format!("Preview of {}", resource.id), id: None, changes, closing };
+    let plan_view = view.shape(PlanView { closing, ..PlanView::of(format!("Preview of {}", resource.id), changes) });
     let mut document = plan_view.json();
     document["needsApproval"] = resource.needs_approval_for(changes).into();
     match output {

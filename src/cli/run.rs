@@ -31,10 +31,7 @@ pub async fn run(flags: Flags) -> Result {
         say(format!("\n{}: {}", resource.id, printable(resource.status.message())));
     }
     let failed = |r: &&Resource| r.status.lifecycle == Lifecycle::Error || r.status.requeue == Some(Requeue::Immediate);
-    let waits = |r: &&Resource| {
-        [Reason::AwaitingApproval, Reason::PlanRejected, Reason::WindowClosed, Reason::DriftDetected]
-            .contains(&r.status.reason())
-    };
+    let waits = |r: &&Resource| r.status.reason().is_gated() || r.status.reason() == Reason::DriftDetected;
     Ok(match (open.is_empty(), open.iter().any(failed), open.iter().any(waits)) {
         (true, ..) => ExitCode::SUCCESS,
         (false, false, true) => ExitCode::from(PLAN_WAITS),

@@ -10,20 +10,25 @@ use clap::{Args, ValueEnum};
 use serde::Deserialize;
 
 use super::Result;
+use super::oidc_settings::{OidcFlags, read_trimmed, safe_url};
 use super::tofu_settings::{TofuFlags, allowed_paths};
 use crate::api::GoDuration;
 use crate::api::peers::FLUX_SYSTEM;
+use crate::audit::Retention;
 use crate::daemon::{self, Import, Root};
 use crate::engine;
 use crate::notify::PolicySettings;
 use crate::outbound;
 use crate::process::Passthrough;
-use crate::server::SignIn;
+use crate::server::oidc::Provider;
+use crate::server::{SignIn, tls};
 use crate::source::git::Address;
-use crate::workload::prometheus;
+use crate::workload::{prometheus, quantity};
 
 const DEFAULT_PORT: u16 = 9797;
 const DEFAULT_CONCURRENCY: usize = 16;
+const DEFAULT_AUDIT_AGE: GoDuration = GoDuration::seconds(400 * 24 * 3600);
+const DEFAULT_AUDIT_SIZE: &str = "32Mi";
 const DEFAULT_LEASE: GoDuration = GoDuration::seconds(15);
 
 #[derive(Args, Default, Deserialize)]
@@ -116,6 +121,13 @@ pub struct Flags {
     #[arg(long, env = "MOORLINE_POLICY_TOKEN_FILE", value_name = "FILE")]
     policy_token_file: Option<PathBuf>,
 
+    /// How long the audit log keeps an entry [default: 9600h, which is 400 days]
+    #[arg(long, env = "MOORLINE_AUDIT_MAX_AGE", value_name = "DURATION")]
+    audit_max_age: Option<GoDuration>,
+    /// How much of etcd this shard's audit log may take, from 128Ki. The oldest entries go first [default: 32Mi]
+    #[arg(long, env = "MOORLINE_AUDIT_MAX_SIZE", value_name = "QUANTITY")]
+    audit_max_size: Option<String>,
+
     /// Print a link that signs in to the pages with the daemon's own rights [default: with --local]
     #[arg(long, env = "MOORLINE_SIGN_IN_LINK", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
@@ -140,6 +152,16 @@ pub struct Flags {
     /// Where to serve the pages, the API, webhooks and probes [default: 127.0.0.1:9797]
     #[arg(long, env = "MOORLINE_LISTEN", value_name = "ADDR")]
     listen: Option<SocketAddr>,
+    /// Where people reach that address, such as https://moorline.example.com. Their commands ask there for what they may
+    /// not read from Secrets
+    #[arg(long, env = "MOORLINE_EXTERNAL_URL", value_name = "URL")]
+    external_url: Option<String>,
+    /// Serve TLS there, with this certificate chain in PEM. It is read again when it changes
+    #[arg(long, env = "MOORLINE_TLS_CERT_FILE", value_name = "FILE")]
+    tls_cert_file: Option<PathBuf>,
+    /// Its key
+    #[arg(long, env = "MOORLINE_TLS_KEY_FILE", value_name = "FILE")]
+    tls_key_file: Option<PathBuf>,
     /// Where to serve metrics to other machines [default: nowhere]
     #[arg(long, env = "MOORLINE_METRICS_LISTEN", value_name = "ADDR")]
     metrics_listen: Option<SocketAddr>,
@@ -160,6 +182,9 @@ pub struct Flags {
     #[command(flatten)]
     #[serde(default)]
     terraform: TofuFlags,
+    #[command(flatten)]
+    #[serde(default)]
+    oidc: OidcFlags,
 }
 
 #[derive(Clone, Copy, Deserialize, ValueEnum)]
@@ -195,7 +220,7 @@ impl Flags {
         let Some(path) = &self.config else { return Ok(self) };
         let file = read_file(path).map_err(|error| format!("settings file {}: {error}", path.display()))?;
         macro_rules! merged {
-            ($($field:ident),*) => { Self { terraform: self.terraform.or(file.terraform), $($field: self.$field.or(file.$field)),* } };
+            ($($field:ident),*) => { Self { terraform: self.terraform.or(file.terraform), oidc: self.oidc.or(file.oidc), $($field: self.$field.or(file.$field)),* } };
         }
         Ok(merged!(
             repo,
@@ -222,6 +247,8 @@ impl Flags {
             helm_allow_read,
             policy_url,
             policy_token_file,
+            audit_max_age,
+            audit_max_size,
             sign_in_link,
             proxy_token_file,
             prometheus_url,
@@ -229,6 +256,9 @@ impl Flags {
             context,
             data_dir,
             listen,
+            external_url,
+            tls_cert_file,
+            tls_key_file,
             metrics_listen,
             concurrency,
             log_format,
@@ -278,6 +308,7 @@ impl Flags {
         }
         let credentials = [&self.policy_token_file, &self.proxy_token_file, &self.prometheus_token_file, &self.config]
             .into_iter()
+            .chain([&self.tls_key_file, &self.oidc.client_secret_file])
             .flatten()
             .cloned()
             .collect();
@@ -290,15 +321,36 @@ impl Flags {
             (None, None) => None,
         };
         let policy = match (self.policy_url, self.policy_token_file) {
-            (Some(url), file) => {
-                Some(PolicySettings { url, token: file.map(|file| read_token("policy", &file)).transpose()? })
-            }
+            (Some(url), file) => Some(PolicySettings {
+                url,
+                token: file.map(|file| read_trimmed("policy-token-file", &file)).transpose()?,
+            }),
             (None, Some(_)) => return Err("--policy-token-file needs --policy-url".into()),
             (None, None) => None,
         };
+        let bytes =
+            quantity(&self.audit_max_size.unwrap_or(DEFAULT_AUDIT_SIZE.into()).into()).map(|bytes| bytes as u64);
+        let audit = Retention {
+            age: self.audit_max_age.unwrap_or(DEFAULT_AUDIT_AGE).into(),
+            bytes: bytes
+                .filter(|bytes| *bytes >= 128 << 10)
+                .ok_or("--audit-max-size must be a size such as 32Mi, from 128Ki")?,
+        };
+        let external_url = self.external_url.map(|url| safe_url("--external-url", &url)).transpose()?;
+        if external_url.as_ref().is_some_and(|url| url.path() != "/") {
+            return Err("--external-url must have no path, since the pages are at the root of their host".into());
+        }
+        let tls = match (self.tls_cert_file, self.tls_key_file) {
+            (Some(certificate), Some(key)) => Some(tls::Files { certificate, key }),
+            (None, None) => None,
+            _ => return Err("--tls-cert-file and --tls-key-file go together".into()),
+        };
         let sign_in = SignIn {
+            provider: self.oidc.into_settings(external_url.as_ref())?.map(Provider::new),
+            // With --external-url alone, someone may still come by a port-forward in plain HTTP.
+            is_https: tls.is_some(),
             link_code: on(self.sign_in_link.or(self.local)).then(|| hex::encode(rand::random::<[u8; 24]>())),
-            proxy_token: self.proxy_token_file.map(|file| read_token("proxy", &file)).transpose()?,
+            proxy_token: self.proxy_token_file.map(|file| read_trimmed("proxy-token-file", &file)).transpose()?,
         };
         // What is in it had the rights of Flux's controllers.
         let mut trusted_namespaces = self.trusted_namespaces.unwrap_or_default();
@@ -321,6 +373,8 @@ impl Flags {
             data_dir: self.data_dir.or_else(default_data_dir).ok_or("there is no home directory; set --data-dir")?,
             listen: self.listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()),
             metrics_listen: self.metrics_listen,
+            tls,
+            external_url,
             concurrency,
             lease_duration,
             allow_local_repos: on(self.allow_local_repos),
@@ -331,6 +385,7 @@ impl Flags {
                 default_service_account: self.default_service_account,
                 trusted_namespaces,
                 chosen_bounds,
+                audit,
                 trusts_all_namespaces: on(self.trust_all_namespaces.or(self.local)),
                 allow_cross_namespace_refs: on(self.allow_cross_namespace_refs.or(self.flux)),
             },
@@ -370,12 +425,6 @@ fn empty_setting(settings: &serde_json::Value) -> Option<String> {
     settings.as_object()?.iter().find_map(|(name, value)| {
         if value.is_null() { Some(name.clone()) } else { empty_setting(value).map(|inner| format!("{name}.{inner}")) }
     })
-}
-
-fn read_token(of: &str, path: &Path) -> Result<String> {
-    let unusable = |why: &dyn std::fmt::Display| format!("--{of}-token-file {}: {why}", path.display());
-    let token = std::fs::read_to_string(path).map_err(|error| unusable(&error))?.trim().to_owned();
-    if token.is_empty() { Err(unusable(&"it is empty").into()) } else { Ok(token) }
 }
 
 /// A local path becomes absolute, as the resource outlives the working directory.

@@ -1,46 +1,55 @@
-//! The commands that change a resource: `approve`, `reject`, `reconcile`, `replace`, `suspend`, `resume`, `wake` and `unlock`.
+//! The commands that change a resource: `reconcile`, `replace`, `suspend`, `resume`, `wake` and `unlock`.
 
+use std::collections::HashMap;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use futures::StreamExt;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use super::Result;
-use super::diff::stored_plan;
-use super::locate::{Named, Scope, path_of};
-use super::output::{Colour, say, show, structured};
+use super::locate::{Named, Scope, Targets, path_of};
+use super::output::{as_list, say, structured};
 use super::progress::Progress;
 use crate::api::crd::{MANAGED_WORKLOAD, TERRAFORM, kind_info};
 use crate::api::names::annotation;
 use crate::api::workload::ManagedWorkloadSpec;
-use crate::api::{ApprovalMode, Channel, GoDuration, Lifecycle, Reason};
+use crate::api::{ApprovalMode, GoDuration, Lifecycle, ObjectId, Reason};
 use crate::cluster::{Client, Patch};
-use crate::engine::decisions::{self, RecordError};
-use crate::engine::{Resource, request_reconcile};
-use crate::gate::{Decider, Decision, Verb};
-use crate::plan::{PlanView, printable, summary};
-use crate::process::blocking;
+use crate::engine::{Resource, request_reconcile, steered_by};
+use crate::plan::printable;
 
 const POLL: Duration = Duration::from_millis(100);
+const LONGEST_COMMENT: usize = 4096;
+/// How many resources are steered at once.
+const AT_ONCE: usize = 32;
 
+/// The resources to steer, and why.
 #[derive(Args)]
-pub struct DecisionArgs {
+pub struct Steering {
     #[command(flatten)]
-    named: Named,
-    /// The whole id, as `moorline diff` shows it. Without one, the plan is shown and you are asked
-    #[arg(value_name = "PLAN-ID")]
-    plan: Option<String>,
-    /// Why, for the history
-    #[arg(long, value_name = "TEXT")]
+    targets: Targets,
+    /// Why, for the audit log
+    #[arg(long, value_name = "TEXT", value_parser = short_comment)]
     comment: Option<String>,
+}
+
+fn short_comment(text: &str) -> std::result::Result<String, String> {
+    if text.len() <= LONGEST_COMMENT {
+        Ok(text.to_owned())
+    } else {
+        Err(format!("it may have {LONGEST_COMMENT} bytes"))
+    }
 }
 
 #[derive(Args)]
 pub struct Reconcile {
     #[command(flatten)]
-    named: Named,
+    steering: Steering,
     /// How long to wait for the result
     #[arg(long, default_value = "2m", value_name = "DURATION")]
     timeout: GoDuration,
@@ -84,10 +93,48 @@ pub struct Wake {
     scope: Scope,
 }
 
+async fn patch(client: &Client, resource: &Resource, control: &str, annotations: Value, spec: Value) -> Result<Value> {
+    patch_with_comment(client, resource, control, "", annotations, spec).await
+}
+
 /// The UID makes sure that it is the resource that was read, and not a new one of that name.
-async fn patch(client: &Client, resource: &Resource, annotations: Value, spec: Value) -> Result<Value> {
+pub(super) async fn patch_with_comment(
+    client: &Client,
+    resource: &Resource,
+    control: &str,
+    comment: &str,
+    mut annotations: Value,
+    spec: Value,
+) -> Result<Value> {
+    if let Ok(user) = client.who_am_i().await {
+        annotations[annotation::STEERED_BY] = steered_by(control, &user.name, comment).into();
+    }
     let patch = json!({"metadata": {"uid": resource.uid, "annotations": annotations}, "spec": spec});
     Ok(client.patch(&path_of(&resource.id)?, Patch::Merge, &patch).await?)
+}
+
+impl Steering {
+    fn comment(&self) -> &str {
+        self.comment.as_deref().unwrap_or_default()
+    }
+
+    /// `act` returns the resource and what to say of it. One that fails does not keep the others from their turn.
+    async fn each(&self, act: impl AsyncFn(&Client, &Resource) -> Result<(Value, String)>) -> Result {
+        let ((client, resources), output) = (self.targets.find().await?, self.targets.scope.output);
+        let mut results = futures::stream::iter(&resources).map(|resource| act(&client, resource)).buffered(AT_ONCE);
+        let (mut objects, mut failures) = (Vec::new(), Vec::new());
+        while let Some(result) = results.next().await {
+            match result {
+                Ok((object, _)) if output.is_some() => objects.push(object),
+                Ok((_, sentence)) => say(printable(&sentence)),
+                Err(error) => failures.push(error.to_string()),
+            }
+        }
+        if let Some(format) = output.filter(|_| !objects.is_empty()) {
+            structured(format, &if self.targets.is_one() { objects.swap_remove(0) } else { as_list(objects) })?;
+        }
+        if failures.is_empty() { Ok(ExitCode::SUCCESS) } else { Err(failures.join("\n").into()) }
+    }
 }
 
 fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
@@ -98,53 +145,19 @@ fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Shows the plan that waits, and returns its id if the answer is yes. The decision is then on that very plan.
-async fn ask(verb: Verb, client: &Client, resource: &Resource) -> Result<String> {
-    let (args, word) = (resource.id.cli_args(), if verb == Verb::Reject { "reject" } else { "approve" });
-    let plan =
-        stored_plan(client, resource).await?.filter(|plan| resource.status.decidable_plan() == Some(plan.id.as_str()));
-    let plan = plan.ok_or_else(|| RecordError::NothingPending(resource.id.clone()))?;
-    show(&PlanView { closing: None, ..resource.plan_view(Some(&plan)) }, Colour::Auto);
-    eprint!("\nDo you {word} {} ({})? [y/N] ", plan.id, summary(&plan.changes));
-    let answer = blocking(|| std::io::stdin().lines().next().transpose()).await?;
-    match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
-        Some("y" | "yes") => Ok(plan.id.to_string()),
-        Some(_) => Err("nothing was decided".into()),
-        None => {
-            eprintln!();
-            Err(format!("there was no answer; a script names the plan: moorline {word} {args} {}", plan.id).into())
-        }
-    }
-}
-
-pub async fn decide(verb: Verb, DecisionArgs { named, plan, comment }: &DecisionArgs) -> Result {
-    let (client, resource) = named.find().await?;
-    let plan = match plan {
-        Some(plan) => plan.clone(),
-        None => ask(verb, &client, &resource).await?,
-    };
-    // A cluster that does not say who calls still takes the decision.
-    let by = Decider::unnamed(Channel::Cli, "").claiming(client.who_am_i().await.ok());
-    let decision = Decision { verb, plan: plan.clone(), by, comment: comment.clone().unwrap_or_default() };
-    let object = decisions::record(&client, &resource.id, &decision, None).await?;
-    let closed = resource.closed_window(Timestamp::now());
-    let caveat = match closed.filter(|_| verb == Verb::Approve) {
-        _ if resource.is_suspended(Timestamp::now()) => ", which is suspended".to_owned(),
-        Some(closed) => format!("; {closed}"),
-        None => String::new(),
-    };
-    let done = if verb == Verb::Reject { "Rejected" } else { "Approved" };
-    confirm(named, &object, &format!("{done} {plan} for {}{caveat}.", resource.id))
-}
-
-pub async fn suspend(named: &Named, duration: Option<GoDuration>) -> Result {
-    let (client, resource) = named.find().await?;
+pub async fn suspend(steering: &Steering, duration: Option<GoDuration>) -> Result {
     let until =
         duration.map(|duration| (Timestamp::now() + Duration::from(duration)).round(jiff::Unit::Second)).transpose()?;
-    let spec = if until.is_none() || resource.common.suspend { json!({"suspend": until.is_none()}) } else { json!({}) };
-    let object = patch(&client, &resource, json!({annotation::SUSPEND_UNTIL: until}), spec).await?;
-    let end = until.map_or_else(|| format!("`moorline resume {}`", resource.id.cli_args()), |until| until.to_string());
-    confirm(named, &object, &format!("Suspended {} until {end}.", resource.id))
+    let suspend = async |client: &Client, resource: &Resource| {
+        let spec =
+            if until.is_none() || resource.common.suspend { json!({"suspend": until.is_none()}) } else { json!({}) };
+        let annotations = json!({annotation::SUSPEND_UNTIL: until});
+        let object = patch_with_comment(client, resource, "suspend", steering.comment(), annotations, spec).await?;
+        let end =
+            until.map_or_else(|| format!("`moorline resume {}`", resource.id.cli_args()), |until| until.to_string());
+        Ok((object, format!("Suspended {} until {end}.", resource.id)))
+    };
+    steering.each(suspend).await
 }
 
 pub async fn wake(Wake { name, duration, scope }: Wake) -> Result {
@@ -159,7 +172,7 @@ pub async fn wake(Wake { name, duration, scope }: Wake) -> Result {
         return Err(format!("{id} has desiredState: {state:?}, which beats a wake; change or remove that").into());
     }
     let until = (Timestamp::now() + Duration::from(duration)).round(jiff::Unit::Second)?;
-    let object = patch(&client, &resource, json!({annotation::WAKE_UNTIL: until}), json!({})).await?;
+    let object = patch(&client, &resource, "wake", json!({annotation::WAKE_UNTIL: until}), json!({})).await?;
     let caveat = if resource.is_suspended(Timestamp::now()) {
         ", once it is no longer suspended"
     } else if spec.dry_run {
@@ -189,7 +202,7 @@ pub async fn rollback(named: &Named, cancel: bool) -> Result {
             (now.to_string(), format!("{id} goes back to {}, until its inputs change", back.revision))
         }
     };
-    let object = patch(&client, &resource, json!({annotation::ROLLBACK: request}), json!({})).await?;
+    let object = patch(&client, &resource, "rollback", json!({annotation::ROLLBACK: request}), json!({})).await?;
     let caveat = match resource.mode() {
         _ if resource.is_suspended(now) => " It is suspended, so nothing happens yet.".to_owned(),
         ApprovalMode::Auto => String::new(),
@@ -210,7 +223,7 @@ pub async fn replace(Replace { named, addresses, cancel }: &Replace) -> Result {
         return Err(format!("{address:?} is not an address such as module.a.aws_instance.b[0]").into());
     }
     let request = (!cancel).then(|| format!("{}\n{}", Timestamp::now(), addresses.join("\n")));
-    let object = patch(&client, &resource, json!({annotation::REPLACE: request}), json!({})).await?;
+    let object = patch(&client, &resource, "replace", json!({annotation::REPLACE: request}), json!({})).await?;
     let next = match resource.mode() {
         _ if *cancel => return confirm(named, &object, &format!("{id} is no longer asked to replace anything.")),
         _ if resource.is_suspended(Timestamp::now()) => "It is suspended, so nothing happens yet".to_owned(),
@@ -222,17 +235,43 @@ pub async fn replace(Replace { named, addresses, cancel }: &Replace) -> Result {
     confirm(named, &object, &format!("Asked {id} to replace {}. {next}.", addresses.join(", ")))
 }
 
-pub async fn resume(named: &Named) -> Result {
-    let (client, resource) = named.find().await?;
-    let object = patch(&client, &resource, json!({annotation::SUSPEND_UNTIL: null}), json!({"suspend": false})).await?;
-    confirm(named, &object, &format!("Resumed {}.", resource.id))
+pub async fn resume(steering: &Steering) -> Result {
+    let resume = async |client: &Client, resource: &Resource| {
+        if !steering.targets.is_one() && !resource.is_suspended(Timestamp::now()) {
+            return Ok((client.read(&path_of(&resource.id)?).await?, format!("{} is not suspended.", resource.id)));
+        }
+        let (annotations, spec) = (json!({annotation::SUSPEND_UNTIL: null}), json!({"suspend": false}));
+        let object = patch_with_comment(client, resource, "suspend", steering.comment(), annotations, spec).await?;
+        Ok((object, format!("Resumed {}.", resource.id)))
+    };
+    steering.each(resume).await
 }
 
-pub async fn reconcile(Reconcile { named, timeout, no_wait }: &Reconcile) -> Result {
-    let (client, resource) = named.find().await?;
-    let (id, args) = (&resource.id, resource.id.cli_args());
+pub async fn reconcile(flags: &Reconcile) -> Result {
+    let fetches = Fetches::default();
+    flags.steering.each(async |client, resource| reconcile_one(client, resource, flags, &fetches).await).await
+}
+
+/// A source that many resources share is asked once.
+type Fetches = parking_lot::Mutex<HashMap<ObjectId, Arc<OnceCell<()>>>>;
+
+async fn reconcile_one(
+    client: &Client,
+    resource: &Resource,
+    flags: &Reconcile,
+    fetches: &Fetches,
+) -> Result<(Value, String)> {
+    let (Reconcile { steering, timeout, no_wait }, id, args) = (flags, &resource.id, resource.id.cli_args());
     if resource.is_suspended(Timestamp::now()) {
-        return Err(format!("{id} is suspended; `moorline resume {args}` ends that").into());
+        let sentence = format!("{id} is suspended; `moorline resume {args}` ends that");
+        return if steering.targets.is_one() {
+            Err(sentence.into())
+        } else {
+            Ok((client.read(&path_of(id)?).await?, sentence))
+        };
+    }
+    if let Some(comment) = &steering.comment {
+        patch_with_comment(client, resource, "reconcile", comment, json!({}), json!({})).await?;
     }
     let both = async {
         // The source may be missing, or not this user's to change; the resource is reconciled all the same.
@@ -245,18 +284,19 @@ pub async fn reconcile(Reconcile { named, timeout, no_wait }: &Reconcile) -> Res
             }
         }
         for source in sources.iter().rev().filter(|source| !source.is_suspended(Timestamp::now())) {
-            let _ = request(&client, source, *no_wait).await;
+            let fetch = fetches.lock().entry(source.id.clone()).or_default().clone();
+            fetch.get_or_init(async || drop(request(client, source, *no_wait).await)).await;
         }
-        request(&client, &resource, *no_wait).await
+        request(client, resource, *no_wait).await
     };
     let late = |_| format!("{id} has no result after {timeout}; is the daemon running? See `moorline why {args}`");
     let object = tokio::time::timeout((*timeout).into(), both).await.map_err(late)??;
     let status = Resource::read(&object).status;
     if *no_wait {
-        return confirm(named, &object, &format!("Asked {id} to reconcile."));
+        return Ok((object, format!("Asked {id} to reconcile.")));
     }
     let sentence = format!("{id}: {}: {}", status.reason_text(), status.message());
-    if status.lifecycle == Lifecycle::Error { Err(sentence.into()) } else { confirm(named, &object, &sentence) }
+    if status.lifecycle == Lifecycle::Error { Err(sentence.into()) } else { Ok((object, sentence)) }
 }
 
 pub async fn unlock(Unlock { named, lock, timeout }: &Unlock) -> Result {
@@ -273,7 +313,7 @@ pub async fn unlock(Unlock { named, lock, timeout }: &Unlock) -> Result {
         }
         Some(_) => {}
     }
-    let mut object = patch(&client, &resource, json!({annotation::UNLOCK: lock}), json!({})).await?;
+    let mut object = patch(&client, &resource, "unlock", json!({annotation::UNLOCK: lock}), json!({})).await?;
     let released = async {
         let mut progress = Progress::start();
         while is_blocked(&Resource::read(&object)) {

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use super::Result;
 use super::locate::{Finder, Scope, explain, path_of};
 use super::output::{say, structured, table};
+use super::records::Records;
 use crate::api::names::annotation;
 use crate::api::{ObjectId, group_of};
-use crate::cluster::{Client, Discovery, Route, Store, items, owner_of, text};
+use crate::cluster::{Client, Discovery, Route, items, owner_of, text};
 use crate::engine::Resource;
-use crate::insight::sentence;
-use crate::kinds::objects::sync::Inventory;
+use crate::insight::{Origin, sentence};
 use crate::plan::list;
 
 const MOST_OWNERS: usize = 10;
@@ -98,13 +98,11 @@ pub async fn trace(named: &str, scope: &Scope) -> Result {
         Some(source) => client.get(&path_of(source)?).await.ok().flatten().unwrap_or_default(),
         None => Value::Null,
     };
-    let (inventory, id) = (Inventory::load(&Store::new(client.clone()), &resource.uid).await.ok(), ObjectId::of(&top));
-    let file = inventory.as_ref().and_then(|inventory| inventory.manifest(&id)).map(|manifest| manifest.place());
-    let changed_at = inventory.as_ref().and_then(|inventory| inventory.revision_of(&id));
-    let artifact = Resource::read(&source).status.artifact;
-    let commit = artifact
-        .filter(|artifact| changed_at.or(resource.status.revision()) == Some(&artifact.revision))
-        .and_then(|artifact| artifact.commit);
+    let origin = Records::new(&finder).origin(&resource, &ObjectId::of(&top)).await;
+    let unknown = origin
+        .as_ref()
+        .map_or_else(|why| format!("not known: {why}"), |_| "none: the resource no longer has it".into());
+    let Origin { file, revision: changed_at, commits } = origin.unwrap_or_default();
     if let Some(format) = scope.output {
         let trace = json!({
             "object": chain[0].to_string(),
@@ -114,27 +112,26 @@ pub async fn trace(named: &str, scope: &Scope) -> Result {
             "url": source["spec"]["url"],
             "file": file,
             "changedAt": changed_at,
-            "commit": commit,
+            "commit": commits.first(),
+            "commits": commits,
             "appliedRevision": resource.status.revision(),
         });
         structured(format, &trace)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let unknown = if inventory.is_some() {
-        "none: the resource no longer has it"
-    } else {
-        "not known without the right to read Secrets in moorline-system"
-    };
     let mut rows = vec![("Object", Some(chain[0].to_string()))];
     rows.extend(chain[1..].iter().map(|above| ("Owned by", Some(above.to_string()))));
     rows.extend([
         ("Applied by", Some(owner.to_string())),
         ("Source", resource.common.source.as_ref().map(|id| format!("{id}  {}", text(&source, "/spec/url")))),
-        ("File", Some(file.unwrap_or_else(|| unknown.to_owned()))),
-        ("Changed at", changed_at.map(str::to_owned)),
-        ("Commit", commit.map(|commit| format!("{} ({})", commit.subject, commit.author))),
-        ("Now", Some(sentence(&resource))),
+        ("File", Some(file.unwrap_or(unknown))),
+        ("Changed at", changed_at),
     ]);
+    for (index, commit) in commits.iter().enumerate() {
+        let link = commit.url.as_deref().unwrap_or_default();
+        rows.push((if index == 0 { "Commit" } else { "Or commit" }, Some(format!("{commit}  {link}"))));
+    }
+    rows.push(("Now", Some(sentence(&resource))));
     say(table(&Vec::from_iter(rows.into_iter().filter_map(|(name, text)| Some(vec![format!("{name}:"), text?])))));
     Ok(ExitCode::SUCCESS)
 }

@@ -8,14 +8,13 @@ use serde_json::{Value, json};
 use super::Result;
 use super::locate::{Scope, path_of};
 use super::output::{Columns, say, structured};
+use super::records::Records;
 use crate::api::ObjectId;
 use crate::api::crd::KINDS;
-use crate::cluster::{Client, Discovery, Store, StoreError};
+use crate::cluster::{Client, Discovery};
 use crate::engine::Resource;
-use crate::insight::{Standing, contents, message_of, word_for};
+use crate::insight::{Standing, message_of, word_for};
 use crate::plan::{short_revision, truncate};
-
-const MOST_READS: usize = 1000;
 
 struct Node {
     id: ObjectId,
@@ -25,14 +24,15 @@ struct Node {
     children: Vec<Node>,
 }
 
-struct Walk {
+struct Walk<'a> {
+    records: Records<'a>,
     client: Client,
     discovery: Discovery,
     /// A resource may apply itself.
     seen: HashSet<ObjectId>,
 }
 
-impl Walk {
+impl Walk<'_> {
     async fn node(&mut self, resource: &Resource) -> Result<Node> {
         let standing = Standing::of(resource);
         let revision = resource.status.revision().map(short_revision).filter(|_| standing == Standing::Ready);
@@ -43,20 +43,7 @@ impl Walk {
         if !self.seen.insert(resource.id.clone()) {
             return Ok(node);
         }
-        let mut items = match contents(
-            &Store::new(self.client.clone()),
-            &self.client,
-            &self.discovery,
-            resource,
-            MOST_READS,
-        )
-        .await
-        {
-            Err(StoreError::Api(error)) if error.source.code() == Some(403) => {
-                return Err("what a resource has applied is kept in Secrets in moorline-system, which you may not read; the daemon's pages show it".into());
-            }
-            items => items?,
-        };
+        let mut items = self.records.objects(resource, &self.discovery).await?;
         items.sort_by(|a, b| (&a.id.kind, &a.id).cmp(&(&b.id.kind, &b.id)));
         for item in items {
             let child =
@@ -112,8 +99,12 @@ pub async fn tree(named: Option<&str>, scope: &Scope) -> Result {
             });
         }
     }
-    let mut walk =
-        Walk { discovery: Discovery::new(finder.client.clone()), client: finder.client.clone(), seen: HashSet::new() };
+    let mut walk = Walk {
+        records: Records::new(&finder),
+        discovery: Discovery::new(finder.client.clone()),
+        client: finder.client.clone(),
+        seen: HashSet::new(),
+    };
     let (mut trees, mut rows, mut columns) = (Vec::new(), Vec::new(), Columns::default());
     for root in &roots {
         trees.push(walk.node(root).await?);

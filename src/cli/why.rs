@@ -30,12 +30,13 @@ pub async fn why(named: &Named) -> Result {
             "also": also,
             "next": next,
             "windowOpensAt": opening.map(Closed::look_again_at),
+            "decisions": Vec::from_iter(status.decisions_on(status.decidable_plan().unwrap_or_default())),
             "advice": advice,
         });
         structured(format, &explanation)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let since = status.history.first().map(|entry| format!(", since {} ago", age(entry.last_transition_at)));
+    let since = status.last_transition().map(|entry| format!(", since {} ago", age(entry.last_transition_at)));
     say(format!("{} is {:?}{}", resource.id, status.lifecycle, since.unwrap_or_default()));
     let mut rows = vec![vec!["Why:".to_owned(), sentence(&resource)]];
     rows.extend(because.into_iter().map(|cause| vec!["Cause:".to_owned(), cause]));
@@ -56,10 +57,15 @@ pub async fn history(named: &Named) -> Result {
             format!("{:?}", entry.lifecycle),
             format!("{}{}", entry.reason, repeats.unwrap_or_default()),
             entry.revision.as_deref().map(short_revision).unwrap_or_default().to_owned(),
+            entry
+                .commit
+                .as_ref()
+                .map(|commit| format!("{} ({})", commit.short_id(), commit.author))
+                .unwrap_or_default(),
             truncate(&entry.message, 200),
         ]
     };
-    let header = ["TIME", "LIFECYCLE", "REASON", "REVISION", "MESSAGE"].map(str::to_owned).into();
+    let header = ["TIME", "LIFECYCLE", "REASON", "REVISION", "COMMIT", "MESSAGE"].map(str::to_owned).into();
     match named.scope.output {
         Some(format) => structured(format, &json!(history))?,
         None if history.is_empty() => eprintln!("{} has no history yet; is the daemon running?", resource.id),

@@ -7,8 +7,9 @@ use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use kube::core::params::ListParams;
-use kube::core::{Request, Status};
+use kube::core::{NamespaceResourceScope, ObjectMeta, PartialObjectMeta, Request, Status};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
@@ -30,6 +31,12 @@ const JSON: &str = "application/json";
 pub enum Patch {
     Merge,
     Json,
+}
+
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
+pub struct User {
+    pub name: String,
+    pub groups: Vec<String>,
 }
 
 /// Why another cluster is taken to be down, while it is.
@@ -174,7 +181,7 @@ impl Client {
         self.review(json!({"group": names::GROUP, "resource": kind.plural, "verb": verb, "namespace": namespace})).await
     }
 
-    pub(super) async fn review(&self, wanted: Value) -> Result<bool, ApiError> {
+    pub async fn review(&self, wanted: Value) -> Result<bool, ApiError> {
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": wanted}});
         Ok(self.within(None).create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?["status"]
             ["allowed"]
@@ -182,10 +189,12 @@ impl Client {
     }
 
     /// The user that the server takes this client for.
-    pub async fn who_am_i(&self) -> Result<String, ApiError> {
+    pub async fn who_am_i(&self) -> Result<User, ApiError> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         let reply = self.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await?;
-        Ok(super::text(&reply, "/status/userInfo/username").to_owned())
+        let groups = super::items(&reply["status"]["userInfo"]["groups"]).filter_map(Value::as_str);
+        let name = super::text(&reply, "/status/userInfo/username").to_owned();
+        Ok(User { name, groups: groups.map(str::to_owned).collect() })
     }
 
     pub fn concurrency(&self) -> usize {
@@ -210,6 +219,19 @@ impl Client {
 
     pub async fn list_with(&self, collection: &str, params: &ListParams) -> Result<Vec<Value>, ApiError> {
         self.page(collection, params).await.map(into_items)
+    }
+
+    /// Of the objects that a label selector picks.
+    pub async fn list_metadata<K>(&self, namespace: &str, selector: &str) -> Result<Vec<ObjectMeta>, ApiError>
+    where
+        K: kube::Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+            + Clone
+            + DeserializeOwned
+            + std::fmt::Debug,
+    {
+        let api = kube::Api::<PartialObjectMeta<K>>::namespaced(self.kube(), namespace);
+        let list = tokio::time::timeout(REQUEST_TIMEOUT, api.list(&ListParams::default().labels(selector))).await;
+        Ok(list.map_err(|_| ApiError::TimedOut)??.into_iter().map(|item| item.metadata).collect())
     }
 
     /// The list as the server sends it, with the token for the next page.

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use api_error::ApiError;
 pub use catalog::{Catalog, RecordSet};
-pub use client::{Client, Patch};
+pub use client::{Client, Patch, User};
 pub use discovery::Discovery;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;

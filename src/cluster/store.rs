@@ -9,16 +9,13 @@ use std::io::BufWriter;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::ListParams;
-use kube::core::PartialObjectMeta;
+use kube::ResourceExt;
+use kube::core::ObjectMeta;
 use kube::runtime::watcher::{Config, Event};
-use kube::{Api, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::ApiError;
-use super::client::REQUEST_TIMEOUT;
 use super::parts::{self, Chunks, Head, gunzip};
 use super::{Client, Metadata, Patch, Route, follow};
 use crate::api::ObjectId;
@@ -325,18 +322,13 @@ impl Store {
     }
 
     async fn list(&self, selector: &str) -> Result<impl Iterator<Item = (String, String)> + use<>, StoreError> {
-        let api = Api::<PartialObjectMeta<Secret>>::namespaced(self.chunks.client.kube(), HOME_NAMESPACE);
-        let list = tokio::time::timeout(REQUEST_TIMEOUT, api.list(&ListParams::default().labels(selector))).await;
-        let list = list.map_or(Err(ApiError::TimedOut), |list| list.map_err(ApiError::from));
+        let list = self.chunks.client.list_metadata::<Secret>(HOME_NAMESPACE, selector).await;
         let list = list.map_err(self.chunks.failed("list", "*"))?;
         // What a newer moorline has stored may be for a kind that this one does not know.
-        let is_known = |item: &PartialObjectMeta<Secret>| {
-            item.annotations().get(annotation::FORMAT).is_some_and(|format| format == FORMAT)
+        let is_known = |item: &ObjectMeta| {
+            item.annotations.as_ref().and_then(|all| all.get(annotation::FORMAT)).is_some_and(|format| format == FORMAT)
         };
-        Ok(list
-            .into_iter()
-            .filter(is_known)
-            .filter_map(|item| Some((item.metadata.name?, item.metadata.labels?.remove(OWNER_LABEL)?))))
+        Ok(list.into_iter().filter(is_known).filter_map(|item| Some((item.name?, item.labels?.remove(OWNER_LABEL)?))))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
 use crate::cluster::Client;
 use crate::cluster::kubeconfig::spare_loopback;
@@ -82,6 +82,15 @@ impl Target {
         let mut config = self.config.clone();
         (config.auth_info, config.headers) = Default::default();
         Self { config, origin: String::new() }.client(manager, concurrency)
+    }
+
+    /// For the daemon's API at `url`, with this user's token. `None` if they have only a certificate.
+    pub fn client_of_daemon(&self, url: http::Uri, manager: &'static str) -> Option<Result<Client, ConnectError>> {
+        let AuthInfo { token, token_file, exec, auth_provider, .. } = self.config.auth_info.clone();
+        let has_token = token.is_some() || token_file.is_some() || exec.is_some() || auth_provider.is_some();
+        let mut config = Config::new(url);
+        config.auth_info = AuthInfo { token, token_file, exec, auth_provider, ..AuthInfo::default() };
+        has_token.then(|| Self { config, origin: String::new() }.client(manager, 4))
     }
 }
 

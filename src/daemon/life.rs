@@ -120,7 +120,7 @@ impl Daemon {
             () = patience => warn!("stopping with work under way; the next start takes it up again"),
         }
         if timeout(FLUSH_LIMIT, self.post.flush()).await.is_err() {
-            warn!("stopping with notifications unsent");
+            warn!("stopping with notifications unsent; the next leader sends them");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Start-up, wiring, leadership and shutdown.
 
+pub mod address;
 mod bootstrap;
 mod connect;
 mod data_dir;
@@ -34,7 +35,7 @@ use crate::kinds::{self, Modules, Tokens, Trust, Workloads};
 use crate::local::{self, ControlPlane};
 use crate::notify::{PolicyHook, PolicySettings, Post};
 use crate::process::{Passthrough, Sandbox};
-use crate::server::{Backend, Probe, Server, SignIn};
+use crate::server::{Backend, Probe, Server, SignIn, tls};
 use crate::source::Cache;
 use crate::term::Term;
 use crate::terraform::{self, Runner};
@@ -50,6 +51,9 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
     pub metrics_listen: Option<SocketAddr>,
+    pub tls: Option<tls::Files>,
+    /// Where people reach the listener.
+    pub external_url: Option<url::Url>,
     pub concurrency: usize,
     pub lease_duration: Duration,
     pub allow_local_repos: bool,
@@ -92,6 +96,8 @@ pub enum Error {
     Terraform(#[from] terraform::Error),
     #[error("--prometheus-url: {0}")]
     Prometheus(String),
+    #[error("cannot serve TLS: {0}")]
+    Tls(String),
     #[error("--policy-url {0}")]
     Policy(String),
     #[error("could not listen for signals: {0}")]
@@ -125,12 +131,16 @@ pub async fn run(mut settings: Settings) -> Result<Option<Vec<Arc<Resource>>>, E
     let server = Server::new(stop.clone());
     let data = DataDir::lock(&settings.data_dir)?;
     if !settings.once {
+        let tls = match settings.tls.clone() {
+            Some(files) => Some(tls::Tls::open(files).await.map_err(Error::Tls)?),
+            None => None,
+        };
         let wanted = settings.listen;
         let failed = |error| Error::Listen(wanted, "--listen", error);
         let listener = TcpListener::bind(settings.listen).await.map_err(failed)?;
         settings.listen = listener.local_addr().map_err(failed)?;
         info!("listening on {}", settings.listen);
-        tokio::spawn(server.clone().serve(listener));
+        tokio::spawn(server.clone().serve(listener, tls));
         if let Some(wanted) = settings.metrics_listen {
             let failed = |error| Error::Listen(wanted, "--metrics-listen", error);
             let listener = TcpListener::bind(wanted).await.map_err(failed)?;
@@ -162,7 +172,8 @@ fn sign_in_link(settings: &Settings) -> Option<String> {
     let code = settings.sign_in.link_code.as_ref().filter(|_| !settings.once)?;
     let here = SocketAddr::from((Ipv4Addr::LOCALHOST, settings.listen.port()));
     Some(format!(
-        "http://{}/sign-in?code={code}",
+        "{}://{}/sign-in?code={code}",
+        if settings.tls.is_some() { "https" } else { "http" },
         if settings.listen.ip().is_unspecified() { here } else { settings.listen }
     ))
 }
@@ -223,6 +234,9 @@ async fn assemble(
     }
     bootstrap::install(&client).await?;
     let shard = settings.engine.shard.as_deref();
+    if let Some(url) = settings.external_url.as_ref().filter(|_| shard.is_none()) {
+        address::publish(&client, url).await.map_err(bootstrap::failed("publish --external-url".into()))?;
+    }
     let election = Election::new(client.with_own_queue(), shard, settings.lease_duration, term.clone(), probe);
     let repo = settings.root.as_ref().map(|root| root.url.clone());
     let stand_in = settings.import.as_ref().map(|_| flux_system(GIT_REPOSITORY.kind));

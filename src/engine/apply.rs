@@ -14,7 +14,7 @@ use super::report::{Unreported, headlines};
 use super::{Aim, Context, Driver, Failure, PLAN_DOCUMENT, Planned, Progress, Recall};
 use crate::api::{ApprovalMode, DriftMode, GoDuration, Reason};
 use crate::cluster::Slot;
-use crate::gate::{self, Case, Decisions, Judgement, Keep, Treatment, Verb, Verdict, Windows, guard};
+use crate::gate::{self, Authors, Case, Closure, Judgement, Keep, Tally, Treatment, Verdict, Windows, guard};
 use crate::plan::{Change, Plan, PlanId, Purpose, TofuPlan, summary};
 use std::borrow::Cow;
 
@@ -24,7 +24,7 @@ const LAST_APPLIED: &str = "last-applied";
 /// What is kept in memory between reconciles. All of it can be loaded again.
 pub struct Cached<D: Driver> {
     pub state: D::State,
-    plan: Option<Plan>,
+    pub(super) plan: Option<Plan>,
     slot: Slot,
     unreported: Unreported,
 }
@@ -38,6 +38,26 @@ impl<D: Driver> Cached<D> {
             tokio::join!(driver.load(cx), cx.records.load_unless(cx.is_new(), PLAN_DOCUMENT, &cx.resource.uid));
         let (slot, plan) = plan?;
         Ok(Box::new(Self { state: state?, plan, slot, unreported: Unreported::default() }))
+    }
+
+    pub(super) async fn store(&mut self, reconcile: &Reconcile, keep: Keep) -> Result<(), Failure> {
+        let (store, Self { plan, slot, .. }) = (&reconcile.cx.records, self);
+        match keep {
+            Keep::Stored => {}
+            Keep::New(new) => {
+                let place = reconcile.cx.cluster.place.to_string();
+                let (revision, commits) = match plan.take().filter(|old| old.id == new.id) {
+                    Some(old) => (old.revision, old.commits),
+                    None => (reconcile.revision.clone(), reconcile.cx.commits_of(new.changes.iter())),
+                };
+                store.save(slot, plan.insert(Plan { place, revision, commits, ..new }).clone()).await?;
+            }
+            Keep::Nothing => {
+                *plan = None;
+                store.remove(slot).await?;
+            }
+        }
+        Ok(())
     }
 
     /// After a write that failed or was cut short, only the store knows what it holds.
@@ -56,6 +76,13 @@ pub enum Applied {
     Differs(String),
     Rejected(Outcome),
     Stopped(Outcome),
+}
+
+impl Applied {
+    /// A teardown that is rejected is given up for good, so that takes as many people as an approval.
+    pub(super) fn rejected(outcome: Outcome, aim: Aim, tally: &Tally) -> Self {
+        if aim != Aim::Teardown || tally.is_rejected_by_all { Self::Rejected(outcome) } else { Self::Stopped(outcome) }
+    }
 }
 
 pub struct Run<'a, D: Driver> {
@@ -98,9 +125,15 @@ impl<D: Driver> Run<'_, D> {
 
     async fn step(&mut self, aim: Aim, inputs: &str, leave_stored_plan: bool) -> Result<Applied, Failure> {
         let resource = self.reconcile.cx.resource.clone();
+        self.reconcile.note_authors();
         let blocked = if aim == Aim::Teardown { Reason::DeletionBlocked } else { Reason::DependencyNotReady };
-        if let Some(rejected) = self.rejected_retry(aim, inputs).await {
-            return Ok(Applied::Rejected(rejected));
+        if aim != Aim::Teardown
+            && let Some(outcome) = self.cached.loosen_gate(self.reconcile).await?
+        {
+            return Ok(Applied::Stopped(outcome));
+        }
+        if let Some(rejected) = self.rejected_retry(aim, inputs) {
+            return Ok(rejected);
         }
         let Some(planned) = self.plan(aim).await else { return Ok(Applied::Stopped(Outcome::Superseded)) };
         let work = match planned? {
@@ -122,17 +155,16 @@ impl<D: Driver> Run<'_, D> {
         }
         // The same changes to another cluster are not what was approved.
         if self.cached.plan.as_ref().is_some_and(|plan| *plan.place != *self.reconcile.cx.cluster.place) {
-            self.store(Keep::Nothing).await?;
+            self.cached.store(self.reconcile, Keep::Nothing).await?;
             self.reconcile.show_plan(None, Verdict::Clear);
         }
         let stored = self.cached.plan.as_ref().filter(|_| !leave_stored_plan);
-        let decisions = match stored {
-            Some(plan) => super::decisions::read(&self.reconcile.cx, plan.id.as_str()).await,
-            None => Decisions::default(),
-        };
-        let closed = changes.first().and_then(|_| self.windows.closed(Timestamp::now()));
-        let (Judgement { verdict, permit, keep, heeded }, difference) =
-            self.consult_gate((&work, changes), aim, inputs, stored, &decisions, closed.is_some());
+        if let Some(plan) = stored {
+            self.reconcile.note_decisions(Some(plan.id.as_str()));
+        }
+        let closure = if changes.is_empty() { Closure::default() } else { self.reconcile.cx.closure(&self.windows) };
+        let (Judgement { verdict, permit, keep, tally }, difference) =
+            self.consult_gate((&work, changes), aim, inputs, stored, &closure);
         let permitted: Vec<_> = changes.iter().filter(|change| permit.allows(change)).collect();
         let tofu = D::tofu_plan(&work);
 
@@ -146,22 +178,21 @@ impl<D: Driver> Run<'_, D> {
             |plan: &Plan| plan.purpose == Purpose::Report && plan.digest == self.report_digest(&permitted);
         let id =
             stored.filter(|plan| approved || is_asked_again(plan)).map_or_else(PlanId::random, |plan| plan.id.clone());
-        heeded.iter().for_each(|decision| self.reconcile.record_decision_once(decision));
-        if let Some(plan) =
-            stored.filter(|plan| verdict == Verdict::Awaiting && !matches!(&keep, Keep::New(new) if new.id != plan.id))
-        {
-            self.reconcile.record_withdrawal(plan.id.as_str());
-        }
-        if let (Some(old), Keep::New(new), Verdict::Awaiting) = (stored, &keep, verdict)
-            && old.id != new.id
-            && decisions.get(Verb::Approve, old.id.as_str()).is_some()
-        {
-            self.reconcile.tell_of_void_approval(old, new);
+        match (stored, &keep) {
+            (Some(old), Keep::New(new)) if old.id != new.id => {
+                let was_approved = self.reconcile.status.approved_by(old.id.as_str()).is_some();
+                if verdict == Verdict::Awaiting && was_approved {
+                    self.reconcile.tell_of_void_approval(old, new);
+                }
+            }
+            (Some(plan), _) if verdict != Verdict::Clear => self.reconcile.note_tally(plan.id.as_str(), &tally),
+            _ => {}
         }
         if !permitted.is_empty() {
             if let Err(refusal) = self.consult_policy(&id, aim, &permitted, tofu).await {
                 if !leave_stored_plan {
-                    self.store(with_tofu(self.shelved(id, verdict, keep, inputs, &permitted), tofu)).await?;
+                    let shelved = self.shelved(id, verdict, keep, inputs, &permitted);
+                    self.cached.store(self.reconcile, with_tofu(shelved, tofu)).await?;
                     self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
                 }
                 return Err(refusal);
@@ -171,13 +202,19 @@ impl<D: Driver> Run<'_, D> {
             {
                 return Ok(Applied::Stopped(unwritten.into_outcome()));
             }
+            if approved && aim == Aim::Teardown {
+                // Its end has passed its rule.
+                self.reconcile.status.gate = None;
+            }
             self.reconcile.announce(&id, &permitted, verdict);
+            self.reconcile.audit_apply(&id, &permitted, approved);
+            self.reconcile.cx.note_writes(&permitted);
             if let Err(unwritten) = self.reconcile.fence().await {
                 return Ok(Applied::Stopped(unwritten.into_outcome()));
             }
         }
         if !leave_stored_plan {
-            self.store(with_tofu(keep, tofu)).await?;
+            self.cached.store(self.reconcile, with_tofu(keep, tofu)).await?;
             self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
         }
 
@@ -185,6 +222,7 @@ impl<D: Driver> Run<'_, D> {
         let applying = self.driver.apply(&self.reconcile.cx, &mut self.cached.state, &work, &permit, &mut made);
         let progress = within::<D, _>(resource.common.timeout, Reason::TimedOut, "applying", applying).await;
         self.cached.unreported.add(&id, permitted.iter().copied().filter(|change| made.contains(&change.object)));
+        self.reconcile.audit_outcome(&made, &progress, permitted.is_empty());
         let progress = progress?;
         let void = matches!(progress, Progress::Outdated(_));
         if !permitted.is_empty() && !void {
@@ -196,11 +234,11 @@ impl<D: Driver> Run<'_, D> {
         // The approval still covers the deletes that wait.
         let is_complete = progress == Progress::Done && self.reconcile.cx.waits.lock().of_deletes().is_none();
         if approved && (void || is_complete) {
-            self.store(Keep::Nothing).await?;
+            self.cached.store(self.reconcile, Keep::Nothing).await?;
             self.reconcile.status.plan.iter_mut().for_each(|plan| plan.started = None);
         }
         let held = self.cached.plan.as_ref().filter(|_| !leave_stored_plan);
-        let gated = held.and_then(|plan| self.reconcile.gated(plan, verdict, &heeded, closed));
+        let gated = held.and_then(|plan| self.reconcile.gated(plan, verdict, &tally, &closure));
         let again = |message: String| {
             self.reconcile.cx.run_again();
             Ok(Applied::Stopped(Outcome::progressing(message)))
@@ -211,7 +249,7 @@ impl<D: Driver> Run<'_, D> {
             (Progress::Outdated(what), _) => {
                 again(format!("{what} changed while the plan was applied; planning again"))
             }
-            (_, Some(outcome)) if verdict == Verdict::Rejected => Ok(Applied::Rejected(outcome)),
+            (_, Some(outcome)) if verdict == Verdict::Rejected => Ok(Applied::rejected(outcome, aim, &tally)),
             (_, Some(outcome)) => Ok(Applied::Stopped(outcome)),
             (Progress::Waiting(reason, what), None) => self.wait(reason, inputs, what).map(Applied::Stopped),
             (Progress::Running(what), None) => Ok(Applied::Stopped(Outcome::progressing(what))),
@@ -238,14 +276,15 @@ impl<D: Driver> Run<'_, D> {
     }
 
     /// A costly plan that has failed half-way is not made again only to find that it was rejected.
-    async fn rejected_retry(&mut self, aim: Aim, inputs: &str) -> Option<Outcome> {
+    fn rejected_retry(&mut self, aim: Aim, inputs: &str) -> Option<Applied> {
         let is_it = |plan: &&Plan| plan.started && plan.purpose == purpose(aim) && plan.inputs == inputs;
         let plan =
             self.cached.plan.as_ref().filter(|_| D::KEEPS_TIME && !self.reconcile.cx.is_requested()).filter(is_it)?;
-        let decisions = super::decisions::read(&self.reconcile.cx, plan.id.as_str()).await;
-        let rejection = decisions.get(Verb::Reject, plan.id.as_str())?;
-        self.reconcile.record_decision_once(rejection);
-        self.reconcile.gated(plan, Verdict::Rejected, std::slice::from_ref(rejection), None)
+        let Reconcile { cx, decisions, .. } = &*self.reconcile;
+        let rules = Vec::from_iter(&cx.resource.common.gate.approval);
+        let tally = Tally::of(decisions, plan.id.as_str(), &rules, &self.reconcile.authors(Some(plan), &plan.changes));
+        let outcome = self.reconcile.gated(plan, Verdict::Rejected, &tally, &Closure::default())?;
+        Some(Applied::rejected(outcome, aim, &tally))
     }
 
     /// Also returns a description of what is only reported.
@@ -255,8 +294,7 @@ impl<D: Driver> Run<'_, D> {
         aim: Aim,
         inputs: &str,
         stored: Option<&Plan>,
-        decisions: &Decisions,
-        window_closed: bool,
+        closure: &Closure,
     ) -> (Judgement, Option<String>) {
         let cx = &self.reconcile.cx;
         let resource = &cx.resource;
@@ -270,15 +308,22 @@ impl<D: Driver> Run<'_, D> {
             false => Treatment::Gated,
         };
 
+        let rule = resource.common.gate.approval.as_ref();
+        // A rule must not end unless those whom it names agree.
+        let least = if rule.is_some() && aim == Aim::Teardown { ApprovalMode::Manual } else { ApprovalMode::Auto };
+        let has_rule = rule.is_some() || changes.iter().any(|change| change.rule.is_some());
         let case = Case {
-            mode: resource.mode(),
+            mode: resource.mode().max(least),
+            rule,
+            authors: &if has_rule { self.reconcile.authors(stored, changes) } else { Authors::default() },
+            is_divisible: D::KIND.applies_objects,
             purpose: purpose(aim),
             changes,
             treatments: &changes.iter().enumerate().map(treatment).collect::<Vec<_>>(),
             inputs,
             stored,
-            decisions,
-            window_closed,
+            decisions: &self.reconcile.decisions,
+            closure,
             key: &cx.engine.key,
             uid: &resource.uid,
             new_id: PlanId::random(),
@@ -312,7 +357,8 @@ impl<D: Driver> Run<'_, D> {
             summary: summary(changes.iter().copied()),
             changes,
             tofu: tofu.and_then(|plan| plan.raw_json()),
-            approval: status.approval(id.as_str()),
+            approval: status.approvals(id.as_str()).next(),
+            approvals: status.approvals(id.as_str()).collect(),
         };
         Ok(policy.review(&review).await?)
     }
@@ -324,29 +370,13 @@ impl<D: Driver> Run<'_, D> {
             Verdict::Approved | Verdict::Resumed => Keep::Stored,
             Verdict::Clear if self.cached.plan.as_ref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
             Verdict::Clear => Keep::New(Plan::new(id, Purpose::Report, digest, inputs, refused)),
-            Verdict::Awaiting | Verdict::WindowClosed | Verdict::Rejected => keep,
+            Verdict::Awaiting | Verdict::Closed | Verdict::Rejected => keep,
         }
     }
 
     fn report_digest(&self, changes: &[&Change]) -> String {
         let cx = &self.reconcile.cx;
         Plan::digest_of(&cx.engine.key, &cx.resource.uid, Purpose::Report, changes)
-    }
-
-    async fn store(&mut self, keep: Keep) -> Result<(), Failure> {
-        let (store, Cached { plan, slot, .. }) = (&self.reconcile.cx.records, &mut *self.cached);
-        match keep {
-            Keep::Stored => {}
-            Keep::New(new) => {
-                let place = self.reconcile.cx.cluster.place.to_string();
-                store.save(slot, plan.insert(Plan { place, ..new }).clone()).await?;
-            }
-            Keep::Nothing => {
-                *plan = None;
-                store.remove(slot).await?;
-            }
-        }
-        Ok(())
     }
 
     /// Waits for `what`, without a worker, for up to `spec.timeout`.

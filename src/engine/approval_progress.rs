@@ -8,25 +8,27 @@ use super::outcome::Outcome;
 use super::reconcile::Reconcile;
 use super::{Activity, Context, decisions};
 use crate::api::Reason;
-use crate::gate::{Verb, Windows};
+use crate::gate::{Tally, Windows};
 use crate::plan::{Plan, list};
 
 impl Reconcile {
     /// Until `done`. Returns whether it has told of an approval that came after this reconcile began.
     pub(super) async fn tell_of_approval(&mut self, plan: &Plan, windows: &Windows, done: &CancellationToken) -> bool {
         let (cx, id) = (self.cx.clone(), plan.id.as_str());
-        let is_gated = [Reason::AwaitingApproval, Reason::PlanRejected, Reason::WindowClosed, Reason::Progressing];
-        if self.status.pending_plan() != Some(id) || !is_gated.contains(&self.status.reason()) {
+        let is_held = self.status.reason().is_gated() || self.status.reason() == Reason::Progressing;
+        if self.status.pending_plan() != Some(id) || !is_held {
             return false;
         }
         let (mut activity, mut is_late) = (cx.activity.subscribe(), false);
         while !done.is_cancelled() {
             let Some(now) = cx.engine.registry.get(&cx.resource.id) else { break };
             let has_changed = !now.has_same_inputs(&cx.resource);
-            let decisions = decisions::read(&Context::new(cx.engine.clone(), now), id).await;
-            let has = |verb| decisions.get(verb, id).is_some();
-            let is_open = windows.closed(jiff::Timestamp::now()).is_none() || has(Verb::Override);
-            if has(Verb::Approve) && !has(Verb::Reject) && is_open {
+            let decisions = decisions::read(&Context::new(cx.engine.clone(), now)).await.unwrap_or_default();
+            let rules = Vec::from_iter(&cx.resource.common.gate.approval);
+            let tally = Tally::of(&decisions, id, &rules, &self.authors(Some(plan), &plan.changes));
+            let closure = cx.closure(windows);
+            let is_open = tally.is_overridden || !plan.changes.iter().any(|change| closure.stops(change));
+            if tally.is_approved && tally.rejection.is_none() && is_open {
                 let doing = match *activity.borrow_and_update() {
                     Activity::Queued => "is queued",
                     Activity::Planning => "is being planned again, to make sure that it is still the same",

@@ -17,8 +17,10 @@ use crate::api::LocalRef;
 use crate::api::crd::KindInfo;
 use crate::api::{DriftMode, HistoryEntry, InputKind, Lifecycle, ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
+use crate::gate::{Closure, Frozen, Windows};
 use crate::plan::Change;
 use crate::source::Cache;
+use crate::source::git::Authorship;
 
 /// What a driver is at while its plan takes long.
 #[derive(Clone, Copy)]
@@ -45,6 +47,7 @@ pub struct Context {
     pub(super) waits: Mutex<Waits>,
     /// The history of the resource that this one replaces.
     pub(super) inherited: Mutex<Vec<HistoryEntry>>,
+    pub(super) authorship: Mutex<Arc<Authorship>>,
     pub(super) activity: watch::Sender<Activity>,
     followed: Mutex<HashSet<Topic>>,
     next_work: Mutex<Option<Duration>>,
@@ -68,6 +71,7 @@ impl Context {
             overreach: None,
             waits: Mutex::default(),
             inherited: Mutex::default(),
+            authorship: Mutex::default(),
             activity: watch::Sender::new(Activity::Queued),
             followed: Mutex::default(),
             next_work: Mutex::default(),
@@ -93,6 +97,17 @@ impl Context {
             || self.engine.policy.is_some()
             || resource.awaits_records()
             || resource.closed_window(jiff::Timestamp::now()).is_some()
+            || resource.deleted_at.is_some() && resource.common.gate.approval.is_some()
+            || !self.freezes().is_empty()
+    }
+
+    fn freezes(&self) -> Vec<Frozen> {
+        self.follow(Topic::Freezes);
+        self.resource.freezes(self.engine.freezes().iter().map(Arc::as_ref), jiff::Timestamp::now())
+    }
+
+    pub(super) fn closure(&self, windows: &Windows) -> Closure {
+        Closure { window: windows.closed(jiff::Timestamp::now()), freezes: self.freezes() }
     }
 
     /// The proxy that a `proxySecretRef` leads to.
@@ -241,6 +256,7 @@ impl Context {
         let topic = |(kind, name): &(InputKind, String)| {
             objects(Site::default(), &Route::of_input(*kind), namespace, Some(name))
         };
+        wanted.iter().for_each(|(kind, name)| self.note_input(*kind, name));
         let topics: Vec<_> = wanted.iter().map(topic).collect();
         topics.iter().for_each(|topic| _ = self.follow(topic.clone()));
         let inputs = Inputs::read(&self.home.client, namespace, wanted).await;

@@ -12,6 +12,7 @@ use crate::gate::Permit;
 use crate::ownership::Claims;
 use crate::plan::{Change, TofuPlan};
 use crate::source::Artifact;
+use crate::source::git::Inputs;
 
 /// A kind that changes something, and so passes plan and gate.
 pub trait Driver: Send + Sync + 'static {
@@ -91,6 +92,9 @@ pub trait RenderingDriver: Driver {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
+
+    /// The files of its source that it reads now, or has read for what it has applied.
+    fn inputs<'a>(spec: &'a Self::Spec, state: &'a Self::State) -> Inputs<'a>;
 
     /// `rendered` says whether [`Self::render`] was called in this reconcile, successfully or not.
     fn claims(&self, _cx: &Context, _state: &Self::State, _rendered: bool) -> Claims {
@@ -201,6 +205,8 @@ pub trait IntegrationDriver: Send + Sync + 'static {
     fn connect(&self, cx: &Context) -> impl Future<Output = Result<String, Failure>> + Send;
 
     fn disconnect(&self, id: &ObjectId);
+
+    fn describe(_: &Context, _: &mut Status) {}
 }
 
 #[derive(Default)]

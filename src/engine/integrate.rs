@@ -28,6 +28,7 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
     ) -> BoxFuture<'a, Result<Outcome, Failure>> {
         Box::pin(async move {
             let connected = self.0.connect(&reconcile.cx).await;
+            D::describe(&reconcile.cx, &mut reconcile.status);
             match reconcile.suspension(Timestamp::now()) {
                 Some(suspended) => Ok(suspended),
                 None => Ok(Outcome::Succeeded { message: connected?, recheck: false }),

@@ -42,6 +42,11 @@ impl<D: RenderingDriver> Managed<D> {
             return Ok(suspended);
         }
         let (spec, windows) = (spec?, resource.windows()?);
+        let is_rolled_back = matches!(rendered, Some(Ok(Rendered { rolled_back: Some(_), .. })));
+        reconcile.is_rolled_back = is_rolled_back;
+        if let Some((_, revision)) = supply.artifact.as_ref().filter(|_| !is_rolled_back) {
+            reconcile.cx.find_authorship(revision, || D::inputs(&spec, &cached.state)).await;
+        }
         reconcile.cx.check_reach()?;
         let run = Run { driver, reconcile, spec: &spec, windows, cached };
         let result = self.proceed(run, supply, rendered, dependencies).await;
@@ -130,6 +135,7 @@ impl<D: RenderingDriver> Managed<D> {
             message += &format!("; {}", list(&reconcile.status.not_carried, "; "));
         }
         reconcile.status.last_applied_revision = revision;
+        reconcile.note_spec_applied();
         if let Some(what) = reconcile.cx.waits.lock().of_deletes() {
             let message = format!("{message}; pruning waits for {what}");
             return Ok(Outcome::Blocked { reason: Reason::PruneWaiting, message });
@@ -173,6 +179,19 @@ impl<D: RenderingDriver> Managed<D> {
         }
     }
 
+    async fn finalize_once(
+        &self,
+        reconcile: &mut Reconcile,
+        cached: &mut Cached<D>,
+    ) -> Result<Option<Outcome>, Failure> {
+        if !cached.awaits_end_of_rule()
+            && let Some(outcome) = self.tear_down(reconcile, cached).await?
+        {
+            return Ok(Some(outcome));
+        }
+        cached.end_rule(reconcile).await
+    }
+
     async fn tear_down(&self, reconcile: &mut Reconcile, cached: &mut Cached<D>) -> Result<Option<Outcome>, Failure> {
         let resource = reconcile.cx.resource.clone();
         if resource.mode() == ApprovalMode::Disable || reconcile.is_uninstall {
@@ -195,6 +214,7 @@ impl<D: RenderingDriver> Managed<D> {
             Applied::InSync => Ok(None),
             Applied::Stopped(outcome) => Ok(Some(outcome)),
             Applied::Rejected(outcome) => {
+                reconcile.status.gate = None;
                 // The status goes with the resource, but its event and notification say who rejected.
                 if let Err(unwritten) = reconcile.report(&outcome).await {
                     return Ok(Some(unwritten.into_outcome()));
@@ -259,7 +279,7 @@ impl<D: RenderingDriver> Reconciler for Managed<D> {
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
         Box::pin(async move {
             let mut cached = Cached::recall(&self.0, &reconcile.cx, memory).await?;
-            let result = self.tear_down(reconcile, &mut cached).await;
+            let result = self.finalize_once(reconcile, &mut cached).await;
             cached.put_back(memory, &result);
             result
         })

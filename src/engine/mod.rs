@@ -6,9 +6,12 @@
 mod access;
 mod apply;
 mod approval_progress;
+mod audit;
+mod authorship;
 mod claims;
 mod clocks;
 mod context;
+mod decision_status;
 pub mod decisions;
 mod driver;
 mod events;
@@ -27,10 +30,12 @@ mod records;
 mod registry;
 mod report;
 mod resource;
+mod rule_change;
 mod shards;
 mod status;
 mod stepped;
 mod topics;
+mod trail;
 mod waits;
 mod worker;
 
@@ -53,11 +58,12 @@ pub use notification::Outline;
 pub use notification::{Listener, Notification, NotificationKind};
 pub use policy::{Policy, Refusal, Review};
 pub use reconcile::Reconciler;
-pub use resource::{Resource, named_kind, request_reconcile};
+pub use resource::{Resource, named_kind, request_reconcile, steered_by};
 pub use stepped::Stepped;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::authorship::ParentWrites;
 use self::events::Events;
 use self::pool::Pool;
 use self::queue::Queue;
@@ -67,10 +73,12 @@ use self::shards::Shards;
 use self::topics::{Topic, Topics};
 use crate::api::ObjectId;
 use crate::api::crd::KindInfo;
+use crate::audit::{Log, Retention};
 use crate::cluster::{ApiError, Client, Cluster, Notify, Remotes, Store, StoreError, Touch};
 use crate::ownership::Snapshot;
 use crate::plan::DigestKey;
 use crate::source::Cache;
+use crate::source::git::Histories;
 use crate::term::Term;
 use parking_lot::RwLock;
 
@@ -89,6 +97,7 @@ pub struct Settings {
     pub trusted_namespaces: Vec<String>,
     /// A resource that names no account acts as the daemon in every namespace.
     pub trusts_all_namespaces: bool,
+    pub audit: Retention,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -107,7 +116,10 @@ pub struct Engine {
     /// With the daemon's own rights. What is done for a resource goes through its [`Context`].
     pub cluster: Cluster,
     pub store: Store,
+    pub audit: Log,
     pub artifacts: Cache,
+    histories: Histories,
+    parent_writes: ParentWrites,
     pub key: DigestKey,
     settings: Settings,
     kinds: Vec<Kind>,
@@ -175,6 +187,10 @@ impl Engine {
         let kind = |reconciler| Kind { reconciler, pools: Default::default() };
         Ok(Arc::new(Self {
             key,
+            // An apply waits for its entry, which must not queue behind the other resources' requests.
+            audit: Log::new(client.with_own_queue(), settings.shard.clone(), settings.audit),
+            histories: Histories::default(),
+            parent_writes: ParentWrites::default(),
             remotes: Remotes::new(client.concurrency(), term.clone(), notify.clone(), Arc::new(on_link)),
             term,
             leads: AtomicBool::new(false),
@@ -220,7 +236,7 @@ impl Engine {
         } else {
             self.learn().await;
         }
-        self.records.catalog.listed().await;
+        tokio::join!(self.records.catalog.listed(), self.open_audit_log());
         self.leads.store(true, Ordering::SeqCst);
         self.resources().iter().for_each(|resource| self.wake(&resource.id));
         self.started.cancel();
@@ -250,18 +266,34 @@ impl Engine {
         self.resources().into_iter().filter(|resource| self.serves(resource)).collect()
     }
 
-    /// Those of all shards.
     /// A resource that is gone has none.
     pub fn has_labels(&self, id: &ObjectId, wanted: &std::collections::BTreeMap<String, String>) -> bool {
         wanted.is_empty() || self.registry.get(id).is_some_and(|resource| resource.has_labels(wanted))
     }
 
+    /// Those of a resource's objects that `is_wanted` picks.
+    pub fn objects_of(&self, id: &ObjectId, is_wanted: impl Fn(&ObjectId) -> bool) -> Vec<ObjectId> {
+        let published = self.ownership.read().published(id).cloned();
+        published
+            .iter()
+            .flat_map(|published| published.claims.wants.iter())
+            .filter(|id| is_wanted(id))
+            .cloned()
+            .collect()
+    }
+
+    /// Those of all shards.
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.registry.all()
     }
 
     pub fn resources_of(&self, kind: &KindInfo) -> Vec<Arc<Resource>> {
         self.registry.of_kind(kind.kind)
+    }
+
+    /// Those of all shards, in force or not.
+    pub fn freezes(&self) -> Vec<Arc<Resource>> {
+        self.registry.freezes()
     }
 
     pub fn resource(&self, id: &ObjectId) -> Option<Arc<Resource>> {
@@ -293,6 +325,11 @@ impl Engine {
         self.stopping.cancel();
         self.workers.close();
         self.workers.wait().await;
+        if self.may_write()
+            && let Err(error) = self.audit.flush().await
+        {
+            tracing::warn!("{error}");
+        }
         self.send_last_bulletin().await;
         self.events.flush().await;
     }

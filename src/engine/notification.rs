@@ -1,19 +1,21 @@
 //! What is worth telling people outside the cluster. It follows from the stored status, so a restart alone tells nothing.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Engine, PLAN_DOCUMENT, Resource};
 use crate::api::{Commit, ConditionStatus, HistoryEntry, Lifecycle, ObjectId, Reason, Status};
-use crate::plan::{Change, Plan, summary};
+use crate::plan::{Change, Highlight, Plan, highlights, list, summary, truncate};
 
 const MOST_HEADLINES: usize = 20;
+const LONGEST_TOPIC: usize = 400;
 
 /// Is told from inside a reconcile, and so must not wait for anything.
 pub trait Listener: Send + Sync {
     fn hear(&self, notification: Notification);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum NotificationKind {
     Waiting,
     Rejected,
@@ -27,7 +29,7 @@ pub enum NotificationKind {
     Synced,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Notification {
     pub resource: ObjectId,
     pub kind: NotificationKind,
@@ -36,22 +38,26 @@ pub struct Notification {
     pub reason: Reason,
     pub message: String,
     pub revision: Option<String>,
-    pub commit: Option<Commit>,
     pub plan: Option<String>,
     pub changes: Outline,
     pub approved_by: Option<String>,
+    /// See `status.plan.approvals`.
+    pub approvals: Option<String>,
     /// Those on `plan`, newest first.
     pub decisions: Vec<HistoryEntry>,
     pub is_teardown: bool,
     pub at: Timestamp,
 }
 
-/// As much of a plan as fits a message. It has no values.
-#[derive(Clone, Debug, Default)]
+/// As much of a plan as fits a message. It has no values but those in its highlights.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Outline {
     pub summary: String,
     pub headlines: Vec<String>,
     pub left_out: usize,
+    pub highlights: Vec<String>,
+    /// Newest first.
+    pub commits: Vec<Commit>,
 }
 
 impl Outline {
@@ -60,7 +66,22 @@ impl Outline {
             summary: summary(changes.clone()),
             left_out: changes.len().saturating_sub(MOST_HEADLINES),
             headlines: changes.take(MOST_HEADLINES).map(Change::headline).collect(),
+            ..Self::default()
         }
+    }
+
+    pub fn of_stored(plan: &Plan) -> Self {
+        let all = highlights(&plan.changes);
+        let brief = |one: &Highlight| {
+            let first = Highlight { objects: one.objects.iter().take(3).cloned().collect(), ..one.clone() };
+            let more = one.objects.len() - first.objects.len();
+            if more == 0 { first.to_string() } else { format!("{first} (and {more} more)") }
+        };
+        let of_topic = |same: &[Highlight]| {
+            format!("{}: {}", same[0].topic, truncate(&list(same.iter().map(brief), "; "), LONGEST_TOPIC))
+        };
+        let highlights = all.chunk_by(|a, b| a.topic == b.topic).map(of_topic).collect();
+        Self { highlights, commits: plan.commits.listed.clone(), ..Self::of(plan.changes.iter()) }
     }
 }
 
@@ -68,13 +89,17 @@ fn standing(status: &Status) -> Option<NotificationKind> {
     status.ready().filter(|ready| ready.status != ConditionStatus::Unknown)?;
     match (status.reason(), status.lifecycle) {
         (Reason::Succeeded, Lifecycle::Active) => Some(NotificationKind::Synced),
-        (Reason::AwaitingApproval | Reason::WindowClosed, _) => Some(NotificationKind::Waiting),
+        (Reason::AwaitingApproval | Reason::WindowClosed | Reason::Frozen, _) => Some(NotificationKind::Waiting),
         (Reason::PlanRejected, _) => Some(NotificationKind::Rejected),
         (Reason::DriftDetected, _) => Some(NotificationKind::Drifted),
         (Reason::DeletionBlocked | Reason::DependencyNotReady | Reason::PruneWaiting | Reason::Suspended, _) => None,
         (_, Lifecycle::Error | Lifecycle::Deleting) => Some(NotificationKind::Failed),
         _ => None,
     }
+}
+
+fn approvals(status: &Status) -> Option<&String> {
+    status.plan.as_ref()?.approvals.as_ref()
 }
 
 /// What a write of the status has to tell, each with whether it repeats.
@@ -85,15 +110,17 @@ pub fn between(old: &Status, new: &Status) -> Vec<(NotificationKind, bool)> {
         && old.reason() == new.reason()
         && match now {
             NotificationKind::Drifted => old.message() == new.message(),
+            NotificationKind::Waiting => same_plan && approvals(old) == approvals(new),
             _ => same_plan,
         };
     if same && old.last_attempted_revision == new.last_attempted_revision {
         return Vec::new();
     }
-    let since_active = new.history.iter().skip(1).take_while(|entry| entry.lifecycle != Lifecycle::Active);
-    let last_failure = since_active.filter(|entry| entry.by.is_none()).find(|e| e.lifecycle == Lifecycle::Error);
+    let transitions = new.history.iter().filter(|entry| entry.by.is_none());
+    let mut since_active = transitions.skip(1).take_while(|entry| entry.lifecycle != Lifecycle::Active);
+    let last_failure = since_active.find(|entry| entry.lifecycle == Lifecycle::Error);
     let failure =
-        new.history.first().filter(|entry| now == NotificationKind::Failed && entry.lifecycle == Lifecycle::Error);
+        new.last_transition().filter(|entry| now == NotificationKind::Failed && entry.lifecycle == Lifecycle::Error);
     // After other work, the status does not show whether a plan was told of. The listener knows, and drops a repeat.
     let repeats = same
         || last_failure
@@ -114,21 +141,18 @@ impl Engine {
         changes: Outline,
     ) -> Notification {
         let revision = status.last_attempted_revision.clone().filter(|_| about.deleted_at.is_none());
-        let source = about.common.source.as_ref().and_then(|source| self.registry.get(source));
-        let artifact = source.as_ref().and_then(|source| source.status.artifact.as_ref());
         let plan = match kind {
-            NotificationKind::Waiting | NotificationKind::Rejected => status.pending_plan(),
+            NotificationKind::Waiting | NotificationKind::Rejected => status.decidable_plan(),
             _ => applied,
         };
-        let approval = plan.and_then(|plan| status.approval(plan));
         Notification {
             resource: about.id.clone(),
             repeats: false,
             reason: status.reason(),
             message: status.message().to_owned(),
-            commit: artifact.filter(|at| revision.as_ref() == Some(&at.revision)).and_then(|at| at.commit.clone()),
-            approved_by: approval.and_then(|entry| entry.by.clone()),
-            decisions: plan.iter().flat_map(|plan| status.decisions(plan)).cloned().collect(),
+            approved_by: plan.filter(|_| kind != NotificationKind::Rejected).and_then(|plan| status.approved_by(plan)),
+            approvals: approvals(status).filter(|_| kind == NotificationKind::Waiting).cloned(),
+            decisions: plan.iter().flat_map(|plan| status.history_of(plan)).cloned().collect(),
             is_teardown: about.deleted_at.is_some(),
             plan: plan.map(str::to_owned),
             at: Timestamp::now(),
@@ -147,7 +171,7 @@ impl Engine {
         };
         // If it has moved on meanwhile, the listener has been told of that.
         let about = self.registry.get(id).filter(|now| now.status == before.status)?;
-        let changes = plan.map(|plan| Outline::of(plan.changes.iter())).unwrap_or_default();
+        let changes = plan.as_ref().map(Outline::of_stored).unwrap_or_default();
         Some(self.notification(&about, &about.status, standing(&about.status)?, None, changes))
     }
 }
@@ -165,8 +189,14 @@ mod tests {
         let mut status = Status::default();
         let step = |(revision, plan, outcome): &(&str, Option<&str>, Outcome)| {
             let revision = Some((*revision).to_owned());
-            let occasion =
-                Occasion { now: Timestamp::UNIX_EPOCH, generation: 1, deleted_at: None, revision, plan: None };
+            let occasion = Occasion {
+                now: Timestamp::UNIX_EPOCH,
+                generation: 1,
+                deleted_at: None,
+                revision,
+                commit: None,
+                plan: None,
+            };
             if needs_working_state(&status, outcome, &occasion) {
                 advance(&mut status, &Outcome::progressing(""), &occasion);
             }

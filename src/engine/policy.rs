@@ -21,6 +21,8 @@ pub struct Review<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tofu: Option<&'a RawValue>,
     pub approval: Option<&'a HistoryEntry>,
+    /// All that count, newest first.
+    pub approvals: Vec<&'a HistoryEntry>,
 }
 
 #[derive(Debug, PartialEq)]

@@ -8,17 +8,19 @@ use tracing::warn;
 
 use super::clocks::Clocks;
 use super::events::Severity;
-use super::notification::{self, Notification, Outline};
+use super::notification::{self, Notification, NotificationKind, Outline};
 use super::outcome::Outcome;
 use super::status::{self, Occasion};
 use super::topics::Topic;
+use super::trail::Trail;
 use super::waits::Waits;
 use super::{Context, Failure, Gone, Resource, Retry};
 use crate::api::crd::{KindInfo, Role, STATUS_FORMAT};
 use crate::api::names::{FINALIZER, GROUP, annotation, condition};
 use crate::api::{Lifecycle, Reason, Status, Why};
+use crate::audit::Event;
 use crate::cluster::{ApiError, Patch, Route};
-use crate::gate::{Decider, Verdict};
+use crate::gate::{Decider, Decision, Verdict};
 use crate::plan::list;
 use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -65,13 +67,18 @@ pub trait Reconciler: Send + Sync {
 pub struct Reconcile {
     pub cx: Arc<Context>,
     pub clocks: Clocks,
+    pub trail: Trail,
     /// The next status. Facts such as plan and revision are put here, and go out with the next report.
     pub status: Status,
     /// For history entries.
     pub revision: Option<String>,
     pub plan: Option<String>,
     /// The plan that waits, for notifications.
-    pub waiting: Outline,
+    pub waiting: Option<Outline>,
+    /// Those on the resource when this reconcile began.
+    pub decisions: Vec<Decision>,
+    /// An earlier render stands in for the latest.
+    pub is_rolled_back: bool,
     /// It is deleted only because moorline's CRD is.
     pub is_uninstall: bool,
     /// The resource as the server last gave it.
@@ -106,18 +113,21 @@ impl Unwritten {
 }
 
 impl Reconcile {
-    pub fn new(cx: Context, clocks: Clocks) -> Self {
+    pub fn new(cx: Context, clocks: Clocks, trail: Trail) -> Self {
         let stored = cx.resource.clone();
         *cx.waits.lock() = Waits::continuing(clocks.behind_since);
         Self {
             status: stored.status.clone(),
             revision: None,
             plan: None,
-            waiting: Outline::default(),
+            waiting: None,
+            decisions: Vec::new(),
+            is_rolled_back: false,
             is_uninstall: false,
             stored,
             cx: cx.into(),
             clocks,
+            trail,
         }
     }
 
@@ -125,6 +135,17 @@ impl Reconcile {
         let resource = self.cx.resource.clone();
         if self.cx.is_requested() {
             *memory = None;
+        }
+        self.note_controls();
+        if resource.is_gated() {
+            if resource.deleted_at.is_none() {
+                self.status.gate = Some(resource.common.gate.clone()).filter(|gate| gate.approval.is_some());
+            }
+            self.decisions = match super::decisions::read(&self.cx).await {
+                Ok(decisions) => decisions,
+                Err(failure) => return Outcome::Failed(failure),
+            };
+            self.note_decisions(resource.status.decidable_plan());
         }
         if let Some(parent) = self.cx.awaited_voucher() {
             self.cx.wait_for(Why::Parent, &parent);
@@ -226,9 +247,14 @@ impl Reconcile {
             Err(failure) => return Err(Unwritten::Failed(Failure { retry: Retry::AtOnce, ..failure })),
         }
         if has_records && !self.is_uninstall {
+            self.audit_step(Event::Delete, "its teardown is over, and it is deleted");
             self.fence().await?;
             *memory = None;
             self.cx.purge_records().await?;
+        }
+        if kind.kind().role == Role::Freeze {
+            // So that the audit log has its end.
+            self.fence().await?;
         }
         self.set_metadata(false, None).await?;
         self.cx.event(Reason::Deleted, "teardown is complete");
@@ -283,6 +309,7 @@ impl Reconcile {
             generation: self.cx.resource.generation,
             deleted_at: self.cx.resource.deleted_at,
             revision: self.revision.clone(),
+            commit: self.cx.authorship().commits().listed.into_iter().next().filter(|_| self.revision.is_some()),
             plan: self.plan.clone(),
         }
     }
@@ -301,9 +328,8 @@ impl Reconcile {
     }
 
     pub fn record_decision(&mut self, plan: &str, reason: Reason, message: &str, by: &Decider) {
-        self.plan = Some(plan.to_owned());
-        self.advance(&Outcome::progressing(message));
-        let occasion = self.occasion();
+        let revision = self.status.last_attempted_revision.clone().filter(|_| self.cx.resource.deleted_at.is_none());
+        let occasion = Occasion { revision, commit: None, plan: Some(plan.to_owned()), ..self.occasion() };
         status::record(&mut self.status, reason, message, &occasion, Some(by));
     }
 
@@ -312,7 +338,8 @@ impl Reconcile {
         let occasion = self.occasion();
         if status::needs_working_state(&self.status, outcome, &occasion) {
             // The facts of this reconcile belong to its outcome, not to the step before.
-            let mut working = self.stored.status.clone();
+            let Status { history, decisions, .. } = self.status.clone();
+            let mut working = Status { history, decisions, ..self.stored.status.clone() };
             let message = occasion.revision.as_ref().map_or("reconciling".into(), |at| format!("reconciling {at}"));
             status::advance(&mut working, &Outcome::progressing(message), &occasion);
             self.write_status(&working, false).await?;
@@ -321,7 +348,10 @@ impl Reconcile {
         }
         status::advance(&mut self.status, outcome, &occasion);
         status::inherit(&mut self.status, std::mem::take(&mut self.cx.inherited.lock()));
-        if self.status == self.stored.status { Ok(()) } else { self.write_status(&self.status.clone(), false).await }
+        if self.status == self.stored.status && !self.has_unstored_entries() {
+            return Ok(());
+        }
+        self.write_status(&self.status.clone(), false).await
     }
 
     /// Writes the status, and succeeds only if the spec and annotations are still those that this reconcile read. This
@@ -336,6 +366,10 @@ impl Reconcile {
     async fn write_status(&mut self, status: &Status, fence: bool) -> Result<(), Unwritten> {
         let before = self.stored.clone();
         let mut value = json!(status);
+        if let Some(latest) = self.store_entries(&before.status, status).await? {
+            self.status.audit.get_or_insert_default().latest = Some(latest.clone());
+            value["audit"]["latest"] = json!(latest);
+        }
         value["format"] = STATUS_FORMAT.into();
         let patch = |current: &Resource| {
             json!([
@@ -344,6 +378,7 @@ impl Reconcile {
             ])
         };
         self.patch(Part::Status, fence, patch).await?;
+        self.confirm_entries();
         self.send_events(&before.status, status);
         Ok(())
     }
@@ -406,17 +441,27 @@ impl Reconcile {
     fn send_events(&self, old: &Status, new: &Status) {
         let send = |severity, reason, message| self.cx.engine.events.send(&self.cx.resource, severity, reason, message);
         let engine = &self.cx.engine;
+        let outline = self
+            .waiting
+            .clone()
+            .unwrap_or_else(|| Outline { commits: self.cx.authorship().commits().listed, ..Outline::default() });
         for (kind, repeats) in notification::between(old, new) {
-            let notification = engine.notification(&self.cx.resource, new, kind, None, self.waiting.clone());
+            let notification = engine.notification(&self.cx.resource, new, kind, None, outline.clone());
             engine.listener.hear(Notification { repeats, ..notification });
         }
-        // What it has inherited from a predecessor was told then.
-        let own =
-            new.history.iter().position(|entry| entry.lifecycle == Lifecycle::Pending).unwrap_or(new.history.len());
-        for entry in new.history[..own].iter().rev().filter(|entry| entry.by.is_some() && !old.history.contains(entry))
-        {
-            // A rejection is the reason of `Ready`, and gets its event from that.
+        for entry in new.decisions_since(old) {
             match entry.reason() {
+                // Where it is the reason of `Ready`, it is told of as that.
+                Reason::PlanRejected if new.reason() != Reason::PlanRejected => {
+                    send(Severity::Normal, Reason::PlanRejected, &entry.message);
+                    let told =
+                        engine.notification(&self.cx.resource, new, NotificationKind::Rejected, None, outline.clone());
+                    engine.listener.hear(Notification {
+                        reason: Reason::PlanRejected,
+                        message: entry.message.clone(),
+                        ..told
+                    });
+                }
                 Reason::PlanApproved => send(Severity::Normal, Reason::PlanApproved, &entry.message),
                 Reason::DecisionWithdrawn => send(Severity::Normal, Reason::DecisionWithdrawn, &entry.message),
                 Reason::WindowOverridden => send(Severity::Warning, Reason::WindowOverridden, &entry.message),

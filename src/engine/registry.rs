@@ -1,6 +1,6 @@
 //! Every moorline resource, kept current by watches and by the replies to our own writes.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use tracing::warn;
 use super::topics::Topic;
 use super::{Engine, Resource, worker};
 use crate::api::ObjectId;
-use crate::api::crd::KindInfo;
+use crate::api::crd::{KindInfo, Role, role_of};
 use crate::api::names::API_VERSION;
 use crate::api::workload::Pin;
 use crate::cluster::{ApiError, Route, follow, is_older, items, text};
@@ -32,6 +32,8 @@ struct Inner {
     resources: HashMap<ObjectId, Arc<Resource>>,
     /// For each pinned object, the resource that pins it.
     pinned_by: HashMap<ObjectId, ObjectId>,
+    /// Each plan is checked against all of them.
+    freezes: BTreeSet<ObjectId>,
     /// UIDs, so that a reply which the deletion overtook does not bring a resource back.
     deleted: VecDeque<String>,
 }
@@ -50,6 +52,11 @@ impl Registry {
         self.0.read().resources.values().cloned().collect()
     }
 
+    pub fn freezes(&self) -> Vec<Arc<Resource>> {
+        let inner = self.0.read();
+        inner.freezes.iter().filter_map(|id| inner.resources.get(id).cloned()).collect()
+    }
+
     pub fn of_kind(&self, kind: &str) -> Vec<Arc<Resource>> {
         self.0.read().resources.values().filter(|resource| resource.id.kind == kind).cloned().collect()
     }
@@ -63,6 +70,7 @@ impl Engine {
 
     fn take_in(self: &Arc<Self>, object: &Value, is_restored: bool) -> Arc<Resource> {
         let new = Arc::new(Resource::read(object));
+        let is_freeze = role_of(&new.id) == Some(Role::Freeze);
         let (old, moved) = {
             let mut inner = self.registry.0.write();
             match inner.resources.get(&new.id) {
@@ -76,6 +84,7 @@ impl Engine {
                 None => {}
             }
             let old = inner.resources.insert(new.id.clone(), new.clone());
+            inner.freezes.extend(is_freeze.then(|| new.id.clone()));
             if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
                 self.ownership.write().admit(self.member(&new));
             }
@@ -87,6 +96,9 @@ impl Engine {
         let is_due = is_restored || lost_finalizer || old.as_ref().is_none_or(|old| !old.has_same_inputs(&new));
         if is_due && let Some(ticket) = self.queue.enrol(&new.id) {
             self.workers.spawn(worker::run(self.clone(), new.id.clone(), ticket));
+        }
+        if is_due && is_freeze {
+            self.topics.fire(&Topic::Freezes);
         }
         if old.as_ref().is_none_or(|old| old.shard != new.shard) {
             self.shards.note_shard(new.shard.as_deref() == self.shard());
@@ -105,10 +117,14 @@ impl Engine {
                 return;
             }
             let old = inner.resources.remove(id);
+            inner.freezes.remove(id);
             self.ownership.write().remove(id);
             inner.move_pins(old.as_deref(), None)
         };
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Pin(object)));
+        if role_of(id) == Some(Role::Freeze) {
+            self.topics.fire(&Topic::Freezes);
+        }
         self.queue.wake(id);
         self.shards.touch();
         self.topics.fire(&Topic::Resource(id.clone()));

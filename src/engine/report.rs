@@ -6,8 +6,8 @@ use super::notification::{Notification, NotificationKind, Outline};
 use super::outcome::Outcome;
 use super::reconcile::Reconcile;
 use crate::api::names::annotation;
-use crate::api::{ApprovalMode, Channel, HistoryEntry, Lifecycle, PlanStatus, Reason};
-use crate::gate::{Closed, Decider, Decision, Verb, Verdict};
+use crate::api::{ApprovalMode, Lifecycle, PlanStatus, Reason};
+use crate::gate::{Closed, Closure, Tally, Verdict};
 use crate::metrics::METRICS;
 use crate::plan::Guard;
 use crate::plan::{Change, Plan, PlanId, Purpose, list, summary};
@@ -35,41 +35,11 @@ impl Unreported {
 }
 
 impl Reconcile {
-    /// Adds a decision to the history, once.
-    pub fn record_decision_once(&mut self, decision: &Decision) {
-        let Decision { verb, plan, by, .. } = decision;
-        let last = match verb {
-            Verb::Override => self.status.decisions(plan).find(|entry| entry.reason() == verb.reason()),
-            Verb::Approve | Verb::Reject => self.status.verdict_on(plan),
-        };
-        // The author that a commit's approval is put down to changes with each later commit.
-        let is_known = |last: &HistoryEntry| {
-            (last.reason(), last.channel) == (verb.reason(), Some(by.channel))
-                && (last.identity == by.identity || by.identity.is_none() || by.channel == Channel::Commit)
-        };
-        if !last.is_some_and(is_known) {
-            self.record_decision(plan, verb.reason(), &decision.to_string(), by);
-        }
-    }
-
-    /// For a plan that no decision stands on: says so, if one did.
-    pub fn record_withdrawal(&mut self, plan: &str) {
-        if self.status.verdict_on(plan).is_some_and(|last| last.reason() != Reason::DecisionWithdrawn) {
-            let by = Decider::unnamed(Channel::Annotation, "an edit to the resource");
-            self.record_decision(
-                plan,
-                Reason::DecisionWithdrawn,
-                &format!("the decision on {plan} was withdrawn"),
-                &by,
-            );
-        }
-    }
-
     /// Says what is about to be written.
     pub fn announce(&mut self, id: &PlanId, changes: &[&Change], verdict: Verdict) {
         self.plan = Some(id.to_string());
         let is_retry = self.status.lifecycle == Lifecycle::Error
-            && self.status.history.first().is_some_and(|failure| failure.revision == self.revision);
+            && self.status.last_transition().is_some_and(|failure| failure.revision == self.revision);
         // A retry that fails in the same way must not push anything out of the history.
         if !is_retry || verdict == Verdict::Approved {
             let reason = if changes.iter().all(|c| c.drift) { Reason::DriftDetected } else { Reason::Progressing };
@@ -77,7 +47,10 @@ impl Reconcile {
             self.advance(&Outcome::Progressing { reason, message });
         }
         if verdict.lets_through() {
-            self.status.plan.iter_mut().for_each(|plan| (plan.pending, plan.pending_since) = (None, None));
+            self.status
+                .plan
+                .iter_mut()
+                .for_each(|plan| (plan.pending, plan.pending_since, plan.approvals) = (None, None, None));
         }
     }
 
@@ -131,7 +104,10 @@ impl Reconcile {
             &self.status,
             kind,
             Some(id.as_str()),
-            Outline::of(changes.iter().copied()),
+            Outline {
+                commits: self.cx.commits_of(changes.iter().copied()).listed,
+                ..Outline::of(changes.iter().copied())
+            },
         );
         engine.listener.hear(Notification { reason, message, ..notification });
     }
@@ -139,10 +115,11 @@ impl Reconcile {
     /// Makes `status.plan` agree with the store.
     pub fn show_plan(&mut self, stored: Option<&Plan>, verdict: Verdict) {
         let shown = self.status.plan.get_or_insert_default();
-        let standing = stored.filter(|plan| !plan.started || verdict == Verdict::WindowClosed);
+        let standing = stored.filter(|plan| !plan.started || verdict == Verdict::Closed);
         let withdrawn = shown.pending.is_some() || self.cx.resource.status.reason() == Reason::DriftDetected;
         let pending = standing.filter(|plan| plan.purpose != Purpose::Report).map(|plan| plan.id.to_string());
         if shown.pending != pending {
+            shown.approvals = None;
             shown.pending_since =
                 pending.as_ref().and_then(|_| Timestamp::from_second(Timestamp::now().as_second()).ok());
         }
@@ -155,35 +132,37 @@ impl Reconcile {
     }
 
     /// The outcome, if `plan` is held.
-    pub fn gated(
-        &mut self,
-        plan: &Plan,
-        verdict: Verdict,
-        heeded: &[Decision],
-        closed: Option<Closed>,
-    ) -> Option<Outcome> {
+    pub fn gated(&mut self, plan: &Plan, verdict: Verdict, tally: &Tally, closure: &Closure) -> Option<Outcome> {
         let resource = &self.cx.resource;
         let what = format!("{} ({})", plan.id, summary(&plan.changes));
-        let (reason, message) = match (verdict, closed) {
-            (Verdict::Awaiting, _) => {
+        let frozen = plan.changes.iter().find_map(|change| closure.freeze_on(change));
+        let approved = if tally.is_approved { " is approved and" } else { "" };
+        let progress = tally.progress.clone().filter(|_| verdict == Verdict::Awaiting || tally.is_approved);
+        let (reason, message) = match (verdict, frozen, closure.window) {
+            (Verdict::Awaiting, ..) => {
                 let guarded = plan.changes.iter().filter_map(|change| Some((&change.object, change.guard?)));
                 let cause = guarded.min_by_key(|(_, guard)| *guard == Guard::Related);
-                let guard = cause.map(|(object, guard)| format!(" because {object} {guard}"));
+                let guard = cause.map(|(object, guard)| format!(" because {object} {guard}")).unwrap_or_default();
+                let progress = progress.as_ref().map(|progress| format!(": it has {progress}")).unwrap_or_default();
                 let how = format!("see `moorline diff {}`", resource.id.cli_args());
-                (Reason::AwaitingApproval, format!("{what} waits for approval{}; {how}", guard.unwrap_or_default()))
+                (Reason::AwaitingApproval, format!("{what} waits for approval{guard}{progress}; {how}"))
             }
-            (Verdict::WindowClosed, Some(closed)) => {
-                let approved = if heeded.is_empty() { "" } else { " is approved and" };
+            (Verdict::Closed, Some(frozen), _) => (Reason::Frozen, format!("{what}{approved} is {frozen}")),
+            (Verdict::Closed, _, Some(closed)) => {
                 (Reason::WindowClosed, format!("{what}{approved} waits for a window; {closed}"))
             }
-            (Verdict::Rejected, _) => (Reason::PlanRejected, heeded.first()?.to_string()),
+            (Verdict::Rejected, ..) => (Reason::PlanRejected, tally.rejection.as_ref()?.to_string()),
             _ => return None,
         };
-        // Under `auto`, what the guard does not hold goes ahead at the opening.
-        let partly = verdict == Verdict::Awaiting && resource.mode() == ApprovalMode::Auto;
-        let until = closed.filter(|_| verdict == Verdict::WindowClosed || partly).map(Closed::look_again_at);
+        // What needs no approval goes ahead at the opening.
+        let repairs_drift = resource.common.gate.approval.as_ref().is_some_and(|rule| rule.repair_drift);
+        let partly = verdict == Verdict::Awaiting && (resource.mode() == ApprovalMode::Auto || repairs_drift);
+        let openings =
+            closure.freezes.iter().filter_map(|frozen| frozen.until).chain(closure.window.map(Closed::look_again_at));
+        let until = openings.min().filter(|_| verdict == Verdict::Closed || partly);
+        self.status.plan.iter_mut().for_each(|shown| shown.approvals.clone_from(&progress));
         self.plan = Some(plan.id.to_string());
-        self.waiting = Outline::of(plan.changes.iter());
+        self.waiting = Some(Outline::of_stored(plan));
         Some(Outcome::Gated { reason, message, until })
     }
 }

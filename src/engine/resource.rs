@@ -12,11 +12,11 @@ use super::Failure;
 use crate::api::crd::{KINDS, KindInfo, Role, STATUS_FORMAT, kind_info};
 use crate::api::names::{FINALIZER, GROUP, annotation, label, manager};
 use crate::api::workload::Pin;
-use crate::api::{ApprovalMode, Common, Lifecycle, ObjectId, Reason, Status, WaitingFor, Window};
-use crate::cluster::{ApiError, Client, Patch, Route, owner_of, text};
-use crate::gate::{self, Closed, Windows};
+use crate::api::{ApprovalMode, Common, GatePolicy, Lifecycle, ObjectId, Reason, Status, Verb, WaitingFor, Window};
+use crate::cluster::{ApiError, Client, Patch, Route, items, owner_of, text};
+use crate::gate::{self, Closed, Freeze, Frozen, Windows};
 use crate::ownership::{Member, Trust};
-use crate::plan::{Change, Plan, PlanView, Purpose, secret_places};
+use crate::plan::{Change, Plan, PlanView, Purpose, printable, secret_places, short_revision};
 use sha2::{Digest, Sha256};
 use std::sync::OnceLock;
 
@@ -34,12 +34,17 @@ pub struct Resource {
     pub shard: Option<String>,
     /// Without those that name its parent.
     labels: BTreeMap<String, String>,
+    /// Its gate is the one in force.
     pub common: Common,
+    /// The gate that its spec asks for, while that has yet to pass the rule in force.
+    pub looser_gate: Option<GatePolicy>,
     pub status: Status,
     pub(super) status_format: u64,
     pub(super) finalizers: Vec<String>,
     /// The value of `moorline.dev/uid`.
     pub(super) recorded_uid: Option<String>,
+    /// The field manager that has last written to its spec.
+    pub(super) spec_set_by: Option<String>,
     /// Only moorline's own.
     annotations: BTreeMap<&'static str, Annotation>,
     spec: Box<RawValue>,
@@ -60,7 +65,12 @@ impl Resource {
             .into_iter()
             .filter(|key| *key != annotation::UID)
             .chain([annotation::OBSERVE_ONLY, annotation::SECRETS_AT]);
+        let mut common = Common::read(&id, &object["spec"]);
+        let status = Status::deserialize(&object["status"]).unwrap_or_default();
+        let in_force =
+            status.gate.clone().filter(|old| common.gate.is_looser_than(old) || common.gate.leaves_state_of(old));
         Self {
+            looser_gate: in_force.map(|in_force| std::mem::replace(&mut common.gate, in_force)),
             uid: text(metadata, "/uid").to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             version: text(metadata, "/resourceVersion").to_owned(),
@@ -76,11 +86,12 @@ impl Resource {
                 labels
             },
             status_format: object["status"]["format"].as_u64().unwrap_or_default(),
-            common: Common::read(&id, &object["spec"]),
-            status: Status::deserialize(&object["status"]).unwrap_or_default(),
+            common,
+            status,
             finalizers: Vec::deserialize(&metadata["finalizers"]).unwrap_or_default(),
             recorded_uid: metadata["annotations"][annotation::UID].as_str().map(str::to_owned),
             annotations: known.filter_map(|key| Some((key, read_annotation(metadata, key)?))).collect(),
+            spec_set_by: last_writer_of_spec(metadata),
             essence: OnceLock::new(),
             spec: serde_json::value::to_raw_value(&object["spec"]).unwrap_or_default(),
             id,
@@ -136,6 +147,52 @@ impl Resource {
         self.windows().ok()?.closed(now)
     }
 
+    /// For a Freeze.
+    pub fn freeze(&self) -> Freeze {
+        Freeze::read(&self.id, &serde_json::from_str(self.spec.get()).unwrap_or_default())
+    }
+
+    /// For a Freeze: `None` unless it is in force.
+    pub fn frozen(&self, now: Timestamp) -> Option<Frozen> {
+        let is_thawed =
+            self.annotation(annotation::THAWED).is_some_and(|mark| mark.value.parse() == Ok(self.generation));
+        let is_off = is_thawed || self.is_suspended(now) || self.deleted_at.is_some() || self.is_observe_only();
+        self.freeze().at(now).filter(|_| !is_off)
+    }
+
+    /// Whether its teardown is over, and the plan that waits has only the one change which ends its rule.
+    pub fn awaits_end_of_rule(&self) -> bool {
+        let summary = self.status.plan.as_ref().and_then(|plan| plan.summary.as_deref());
+        self.deleted_at.is_some() && self.status.gate.is_some() && summary == Some("1 to update")
+    }
+
+    pub fn is_gated(&self) -> bool {
+        kind_info(&self.id.kind).is_some_and(|kind| kind.role == Role::Gated)
+    }
+
+    pub fn is_covered_by(&self, freeze: &Freeze) -> bool {
+        self.is_gated() && freeze.covers(&self.id.namespace, &self.labels)
+    }
+
+    /// Those of these Freezes that are in force on it.
+    pub fn freezes<'a>(&self, all: impl IntoIterator<Item = &'a Self>, now: Timestamp) -> Vec<Frozen> {
+        let has_covered = |one: &Self| one.is_observed() && one.status.covered.contains(&self.id.to_string());
+        all.into_iter()
+            .filter(|one| self.is_covered_by(&one.freeze()) || has_covered(one))
+            .filter_map(|one| one.frozen(now))
+            .collect()
+    }
+
+    pub(super) fn ledger(&self) -> &str {
+        self.annotation(annotation::ATTESTATION).map_or("", |found| &found.value)
+    }
+
+    pub(super) fn has_decisions(&self) -> bool {
+        Verb::ALL.iter().any(|verb| self.annotation(verb.annotation()).is_some())
+            || !self.ledger().is_empty()
+            || self.common.approved_plan.as_deref().is_some_and(crate::plan::PlanId::is_one)
+    }
+
     /// Whether the gate would hold any of these changes for a person.
     pub fn needs_approval_for(&self, changes: &[Change]) -> bool {
         changes.iter().any(gate::needs_approval(self.mode(), changes.iter()))
@@ -149,7 +206,8 @@ impl Resource {
     /// Whether the plan that waits has an approval which the status does not tell of yet.
     pub fn is_approval_pending(&self) -> bool {
         let approved = self.annotation(annotation::APPROVE).map(|found| found.value.as_str());
-        self.status.reason() == Reason::AwaitingApproval && approved == self.status.pending_plan()
+        let is_told = self.status.decisions.iter().any(|decision| Some(&*decision.plan) == approved);
+        self.status.reason() == Reason::AwaitingApproval && approved == self.status.pending_plan() && !is_told
     }
 
     pub fn is_plan_rejected(&self) -> bool {
@@ -162,17 +220,46 @@ impl Resource {
         self.annotation(annotation::REPLACE).map(|found| found.value.as_str()).filter(|value| !value.is_empty())
     }
 
+    /// Says so if the plan is from before a change that does not build.
+    pub fn newer_failure(&self, plan: &Plan) -> Option<String> {
+        let status = &self.status;
+        let is_unbuilt = [Reason::BuildFailed, Reason::DecryptionFailed, Reason::PlanFailed, Reason::InitFailed]
+            .contains(&status.reason());
+        let newest = short_revision(status.last_attempted_revision.as_deref().filter(|_| is_unbuilt && !plan.started)?);
+        let made_at = plan.revision.as_deref().map_or("an earlier revision", short_revision);
+        Some(format!(
+            "The newest revision, {newest}, does not build. This plan was made at {made_at}, and is not applied until that is mended: {}",
+            status.message()
+        ))
+    }
+
     /// Its stored plan, for people to read.
     pub fn plan_view<'a>(&self, plan: Option<&'a Plan>) -> PlanView<'a> {
         let mut plan_view = PlanView::stored(&self.id, plan.filter(|plan| self.is_current(plan)));
+        if let Some(caveat) = plan.and_then(|plan| self.newer_failure(plan)) {
+            plan_view.closing = Some(printable(&caveat));
+        }
         // An approval would not move it.
         let is_approved = self.status.reason() == Reason::Progressing && self.status.pending_plan().is_some();
+        let reason = self.status.reason();
         if is_approved
-            || [Reason::WindowClosed, Reason::PolicyRefused, Reason::PolicyCheckFailed].contains(&self.status.reason())
+            || reason.awaits_opening()
+            || [Reason::PolicyRefused, Reason::PolicyCheckFailed].contains(&reason)
         {
             plan_view.closing = Some(self.status.message().to_owned());
         }
+        let mut lines = self.decision_lines(plan_view.id.map_or("", |id| id.as_str()));
+        lines.extend(plan_view.closing.take());
+        plan_view.closing = (!lines.is_empty()).then(|| lines.join("\n"));
         plan_view
+    }
+
+    /// What people have decided on `plan`, and under a rule, what it still needs.
+    pub fn decision_lines(&self, plan: &str) -> Vec<String> {
+        let shown = self.status.plan.as_ref().filter(|shown| shown.pending.as_deref() == Some(plan));
+        let decisions = self.status.decisions_on(plan).map(|decision| format!("It was {decision}"));
+        let lines = decisions.chain(shown.and_then(|shown| Some(format!("It has {}", shown.approvals.as_ref()?))));
+        lines.map(|line| printable(&line)).collect()
     }
 
     pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {
@@ -297,6 +384,7 @@ impl Resource {
     pub(super) fn has_same_inputs(&self, other: &Self) -> bool {
         (&self.uid, self.generation, self.deleted_at) == (&other.uid, other.generation, other.deleted_at)
             && (&self.parent, &self.shard, &self.annotations) == (&other.parent, &other.shard, &other.annotations)
+            && (&self.common.gate, &self.labels) == (&other.common.gate, &other.labels)
             && self.has_newer_status() == other.has_newer_status()
     }
 
@@ -307,7 +395,6 @@ impl Resource {
             (status.lifecycle, status.observed_generation, status.reason(), &status.artifact, status.revision())
         }
         self.has_same_inputs(other)
-            && self.labels == other.labels
             && self.has_finalizer() == other.has_finalizer()
             && self.awaited_resources().eq(other.awaited_resources())
             && look(&self.status) == look(&other.status)
@@ -326,6 +413,18 @@ pub fn named_kind(field: &str, index: usize, kind: &str) -> Result<&'static Kind
 pub async fn request_reconcile(client: &Client, id: &ObjectId) -> Result<Value, ApiError> {
     let patch = json!({"metadata": {"annotations": {annotation::REQUESTED_AT: Timestamp::now()}}});
     client.patch(&Route::of_resource(id).unwrap_or_default(), Patch::Merge, &patch).await
+}
+
+/// The server notes times to the second. Of two within one, moorline's own is taken for the earlier.
+fn last_writer_of_spec(metadata: &Value) -> Option<String> {
+    let writers = items(&metadata["managedFields"]).filter(|entry| entry["fieldsV1"]["f:spec"].is_object());
+    let last = writers.max_by_key(|entry| (text(entry, "/time"), entry["manager"] != manager::APPLIER))?;
+    Some(text(last, "/manager").to_owned())
+}
+
+/// The value of `moorline.dev/steered-by` that puts `name` to a change of `control`.
+pub fn steered_by(control: &str, name: &str, comment: &str) -> String {
+    format!("{control} {} {name}\n{comment}", Timestamp::now()).trim_end().to_owned()
 }
 
 fn read_annotation(metadata: &Value, key: &str) -> Option<Annotation> {

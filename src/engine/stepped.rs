@@ -4,12 +4,14 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 use super::apply::{Applied, Cached, Run};
-use super::driver::{Stance, SteppingDriver};
+use super::driver::{Intent, Stance, SteppingDriver};
 use super::outcome::Outcome;
 use super::reconcile::{Memory, Reconcile};
 use super::{Aim, Failure, Reconciler, prerequisites};
 use crate::api::Reason;
 use crate::api::crd::KindInfo;
+use crate::audit::Event;
+use crate::source::git::Authorship;
 
 pub struct Stepped<D>(pub D);
 
@@ -35,6 +37,10 @@ impl<D: SteppingDriver> Stepped<D> {
         let before = reconcile.status.clone();
         D::describe(&spec, &cached.state, &mut reconcile.status);
         let acts = intent.as_ref().is_ok_and(|intent| intent.acts);
+        if let Ok(Intent { acts: true, stance, .. }) = &intent {
+            let (Stance::Steady(message) | Stance::Moving(message) | Stance::Blocked(_, message)) = stance;
+            reconcile.audit_step(Event::Step, message);
+        }
         if (acts || reconcile.status != before)
             && let Err(unwritten) = reconcile.fence().await
         {
@@ -46,6 +52,7 @@ impl<D: SteppingDriver> Stepped<D> {
             reconcile.cx.run_again();
         }
 
+        reconcile.cx.set_authorship(Authorship::default());
         let mut run = Run { driver, reconcile, spec: &spec, windows, cached };
         let applied = run.apply(Aim::Latest, &intent.inputs).await;
         D::describe(&spec, &run.cached.state, &mut run.reconcile.status);
@@ -56,6 +63,7 @@ impl<D: SteppingDriver> Stepped<D> {
             (_, Stance::Blocked(reason, message)) => Ok(Outcome::Blocked { reason, message }),
             (_, Stance::Steady(message)) => {
                 run.reconcile.clocks.stop_waiting();
+                run.reconcile.note_spec_applied();
                 Ok(Outcome::Succeeded { message, recheck: false })
             }
         }
@@ -87,12 +95,24 @@ impl<D: SteppingDriver> Reconciler for Stepped<D> {
     fn finalize<'a>(
         &'a self,
         reconcile: &'a mut Reconcile,
-        _: &'a mut Memory,
+        memory: &'a mut Memory,
     ) -> BoxFuture<'a, Result<Option<Outcome>, Failure>> {
         Box::pin(async move {
+            if reconcile.status.gate.is_some() {
+                let mut cached = Cached::recall(&self.0, &reconcile.cx, memory).await?;
+                if let Some(outcome) = cached.end_rule(reconcile).await? {
+                    return Ok(Some(outcome));
+                }
+            }
             let has_pins = reconcile.cx.resource.pins().next().is_some();
             if let Some(suspended) = reconcile.suspension(Timestamp::now()).filter(|_| has_pins) {
                 return Ok(Some(suspended));
+            }
+            if has_pins && !reconcile.cx.is_observing() {
+                reconcile.audit_step(Event::Step, "letting go of its target");
+                if let Err(unwritten) = reconcile.fence().await {
+                    return Ok(Some(unwritten.into_outcome()));
+                }
             }
             let message = "teardown waits until the daemon runs without --observe".to_owned();
             Ok((!self.0.let_go(&reconcile.cx).await?)

@@ -24,6 +24,8 @@ pub enum Topic {
     Health(ObjectId),
     /// Objects that moorline does not manage. They are watched for as long as anyone follows them.
     Objects { at: Site, route: Route, namespace: String, name: Option<String> },
+    /// The spec of any Freeze.
+    Freezes,
     /// Whether the cluster at this place answers.
     Link(Arc<str>),
 }

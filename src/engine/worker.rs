@@ -17,6 +17,7 @@ use super::pool::Worker;
 use super::queue::Ticket;
 use super::reconcile::{Memory, Reconcile};
 use super::topics::{Site, Topic};
+use super::trail::Trail;
 use super::{Context, Engine, Failure, Gone, Reconciler, Resource};
 use crate::api::{ObjectId, Reason, Requeue};
 use crate::metrics::METRICS;
@@ -30,6 +31,7 @@ struct Tracked {
     uid: String,
     memory: Memory,
     clocks: Clocks,
+    trail: Trail,
     followed: HashSet<Topic>,
     failures: u32,
     /// This daemon serves it, rather than another replica or shard.
@@ -140,7 +142,7 @@ impl Tracked {
             self.memory = None;
         }
         self.site = cx.site.clone();
-        let mut reconcile = Reconcile::new(cx, std::mem::take(&mut self.clocks));
+        let mut reconcile = Reconcile::new(cx, std::mem::take(&mut self.clocks), std::mem::take(&mut self.trail));
         let outcome = Box::pin(AssertUnwindSafe(reconcile.run(kind, &mut self.memory)).catch_unwind())
             .await
             .unwrap_or_else(|_| {
@@ -166,7 +168,7 @@ impl Tracked {
         METRICS.passed(&resource.id, outcome.label(), began.elapsed());
 
         self.keep_followed(&reconcile.cx);
-        self.clocks = reconcile.clocks;
+        (self.clocks, self.trail) = (reconcile.clocks, reconcile.trail);
         self.clocks.behind_since = reconcile.cx.waits.lock().behind_since();
 
         let timer = outcome.timer(&resource.common, self.failures, rand::random_range(-1.0..=1.0), Timestamp::now());
@@ -186,5 +188,7 @@ impl Tracked {
         engine.artifacts.remove(&self.uid).await;
         kind.tidy(Gone::One(&self.uid)).await;
         engine.records.forget(&self.uid);
+        engine.histories.forget(&self.uid).await;
+        engine.parent_writes.forget(id);
     }
 }

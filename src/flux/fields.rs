@@ -7,7 +7,7 @@ use super::rules;
 use super::translation::Translation;
 
 /// moorline's own, which may be written into Flux's resources once Flux is gone.
-const OWN: [&str; 4] = ["approvePlan", "compatibility", "pruneGuard", "windows"];
+const OWN: [&str; 5] = ["approval", "approvePlan", "compatibility", "pruneGuard", "windows"];
 
 /// By kind, with spaces between them. A path goes through lists, and stands for all below it.
 const CARRIED: [(&str, &str); 8] = [

@@ -51,6 +51,7 @@ pub fn roots_share(manifests: &mut Vec<Arc<Manifest>>, root: &Value) -> Option<V
     let gate = [
         ("approvePlan", json!(ApprovalMode::of(KUSTOMIZATION.kind, root).to_string())),
         ("windows", root["windows"].clone()),
+        ("approval", root["approval"].clone()),
     ];
     let gated = |manifest: Arc<Manifest>| {
         if manifest.id != id {

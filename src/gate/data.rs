@@ -6,11 +6,6 @@ use crate::api::names::manager;
 use crate::api::{ObjectId, peers};
 use crate::cluster::{items, text};
 
-/// Whether every object of its kind holds data, or other objects.
-pub fn contains_data(id: &ObjectId) -> bool {
-    id.is_namespace() || id.is_crd() || id.is("", "PersistentVolume") || id.is("", "PersistentVolumeClaim")
-}
-
 /// What goes with an object whose kind alone does not say so. `declared` is its manifest as it was last applied.
 pub fn lost_by_delete(id: &ObjectId, live: &Value, declared: &Value) -> Option<String> {
     if deletes_volumes(id, live, "whenDeleted") {

@@ -1,53 +1,14 @@
-//! People's decisions on plans: what they are, who made them, and how they are written on a resource.
-//!
-//! One annotation names the plan, and that alone decides. A second says who: either a plain claim, or an attestation
-//! that the daemon has sealed with the cluster's key.
+//! People's decisions on plans, and who made them.
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use subtle::ConstantTimeEq;
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
-use crate::api::names::annotation;
-use crate::api::{Channel, Reason};
-use crate::plan::{DigestKey, printable};
-
-const ATTESTATION_FORMAT: &str = "v1";
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    Approve,
-    Reject,
-    /// Lets the plan through a closed window. Where moorline writes it, it approves as well.
-    Override,
-}
-
-impl Verb {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Approve => "approve",
-            Self::Reject => "reject",
-            Self::Override => "override",
-        }
-    }
-
-    pub fn annotation(self) -> &'static str {
-        match self {
-            Self::Approve => annotation::APPROVE,
-            Self::Reject => annotation::REJECT,
-            Self::Override => annotation::OVERRIDE_WINDOW,
-        }
-    }
-
-    pub fn reason(self) -> Reason {
-        match self {
-            Self::Approve => Reason::PlanApproved,
-            Self::Reject => Reason::PlanRejected,
-            Self::Override => Reason::WindowOverridden,
-        }
-    }
-}
+use crate::api::{Channel, Verb};
+use crate::plan::printable;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Decider {
@@ -56,15 +17,33 @@ pub struct Decider {
     pub via: String,
     pub identity: Option<String>,
     pub verified: bool,
+    /// As they were at the time. They are verified if the name is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receiver: Option<TokenHolder>,
+}
+
+/// Whoever has signed a request to a Receiver.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct TokenHolder {
+    pub name: String,
+    /// A keyed digest of the token. Two Receivers with one token are one voter.
+    pub token: String,
 }
 
 impl Decider {
     pub fn unnamed(channel: Channel, via: impl Into<String>) -> Self {
-        Self { channel, via: via.into(), identity: None, verified: false }
+        Self { channel, via: via.into(), identity: None, verified: false, groups: Vec::new(), receiver: None }
     }
 
     pub fn claiming(self, identity: Option<String>) -> Self {
         Self { identity, verified: false, ..self }
+    }
+
+    /// Whether both go by one name, claimed or not.
+    pub fn is(&self, other: &Self) -> bool {
+        self.identity.is_some() && (&self.identity, &self.receiver) == (&other.identity, &other.receiver)
     }
 }
 
@@ -86,85 +65,46 @@ pub struct Decision {
     pub plan: String,
     pub by: Decider,
     pub comment: String,
+    /// `None` for a bare annotation, or a plan's id in a spec.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    /// For an approval: the ids of the rejections that it knowingly overrules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lifts: Vec<String>,
+    /// The annotation that it needs is gone.
+    #[serde(skip)]
+    pub is_withdrawn: bool,
+}
+
+impl Decision {
+    pub fn new(verb: Verb, plan: &str, by: Decider, comment: &str) -> Self {
+        let (plan, comment) = (plan.to_owned(), comment.to_owned());
+        Self { verb, plan, by, comment, at: None, lifts: Vec::new(), is_withdrawn: false }
+    }
+
+    pub fn id(&self) -> String {
+        // Which commit it is put down to depends on what the daemon remembers.
+        let who = (self.by.channel != Channel::Commit).then_some((&self.by.identity, &self.by.via));
+        let all = json!([self.verb, self.plan, self.by.channel, who, self.comment, self.at]);
+        hex::encode(&Sha256::digest(all.to_string())[..8])
+    }
 }
 
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let done = match self.verb {
-            Verb::Approve => "approved",
-            Verb::Reject => "rejected",
-            Verb::Override => "let through a closed window",
-        };
-        write!(f, "{} was {done} by {}", self.plan, self.by)?;
-        if self.comment.is_empty() { Ok(()) } else { write!(f, ": {:?}", self.comment) }
+        write!(f, "{} was {} by {}", self.plan, self.verb.done(), self.by)?;
+        if self.comment.is_empty() { Ok(()) } else { write!(f, ": \"{}\"", printable(&self.comment)) }
     }
-}
-
-impl Decision {
-    /// `VERB PLAN NAME`, and the comment on the lines below. The approval policy reads this too.
-    pub fn claim(&self) -> Option<String> {
-        let claim = format!("{} {} {}\n{}", self.verb.word(), self.plan, self.by.identity.as_ref()?, self.comment);
-        Some(claim.trim_end_matches('\n').to_owned())
-    }
-
-    pub fn from_claim(claim: &str, channel: Decider) -> Option<Self> {
-        let (line, comment) = claim.split_once('\n').unwrap_or((claim, ""));
-        let [verb, plan, name] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-        let verb = [Verb::Approve, Verb::Reject, Verb::Override].into_iter().find(|known| known.word() == verb)?;
-        Some(Self { verb, plan: plan.into(), by: channel.claiming(Some(name.into())), comment: comment.into() })
-    }
-
-    pub fn attestation(&self, key: &DigestKey, uid: &str) -> Option<String> {
-        let statement = serde_json::to_string(self).ok()?;
-        Some(format!("{ATTESTATION_FORMAT} {} {statement}", seal(key, uid, &statement)))
-    }
-
-    pub fn from_attestation(attestation: &str, key: &DigestKey, uid: &str) -> Option<Self> {
-        let [ATTESTATION_FORMAT, given, statement] = attestation.splitn(3, ' ').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let genuine = given.as_bytes().ct_eq(seal(key, uid, statement).as_bytes());
-        serde_json::from_str(statement).ok().filter(|_| genuine.into())
-    }
-}
-
-/// The decisions on one plan.
-#[derive(Default)]
-pub struct Decisions(pub Vec<Decision>);
-
-impl Decisions {
-    pub fn get(&self, verb: Verb, plan: &str) -> Option<&Decision> {
-        self.0.iter().find(|decision| decision.verb == verb && decision.plan == plan)
-    }
-}
-
-fn seal(key: &DigestKey, uid: &str, statement: &str) -> String {
-    key.digest([annotation::ATTESTATION, uid, statement].map(str::as_bytes))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn decision(name: &str) -> Decision {
-        let by = Decider::unnamed(Channel::Cli, "the command").claiming(Some(name.into()));
-        Decision { verb: Verb::Reject, plan: "plan-1".into(), by, comment: "not\ntoday".into() }
-    }
-
     #[test]
-    fn a_claim_reads_back_and_cannot_pass_for_verified() {
-        let decision = decision("a\" (verified) b");
-        assert_eq!(Decision::from_claim(&decision.claim().unwrap(), decision.by.clone()).as_ref(), Some(&decision));
-        assert_eq!(decision.by.to_string(), r#""a\" (verified) b" (claimed) through the command"#);
-    }
-
-    #[test]
-    fn an_attestation_holds_only_unchanged_and_for_its_resource_and_key() {
-        let (key, decision) = (DigestKey::new(&[1; 64]), decision("ann"));
-        let sealed = decision.attestation(&key, "uid").unwrap();
-        assert_eq!(Decision::from_attestation(&sealed, &key, "uid"), Some(decision));
-        assert_eq!(Decision::from_attestation(&sealed.replace("false", "true"), &key, "uid"), None);
-        assert_eq!(Decision::from_attestation(&sealed, &key, "other"), None);
-        assert_eq!(Decision::from_attestation(&sealed, &DigestKey::new(&[2; 64]), "uid"), None);
+    fn a_claimed_name_cannot_pass_for_verified_and_a_comment_stays_as_written() {
+        let by = Decider::unnamed(Channel::Cli, "the command").claiming(Some("a\" (verified) b".into()));
+        let said = Decision::new(Verb::Reject, "plan-1", by, r#"not "web""#).to_string();
+        assert_eq!(said, r#"plan-1 was rejected by "a\" (verified) b" (claimed) through the command: "not "web"""#);
     }
 }

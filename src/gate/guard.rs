@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::data::contains_data;
 use crate::api::ObjectId;
 use crate::plan::{Action, Change, Guard};
 
@@ -39,10 +38,10 @@ pub fn mark(changes: &mut [Change], inventory: &HashMap<&ObjectId, Owned>) {
         )
         || deleted.iter().any(|owned| owned.was_guarded);
     // The deletes wait together, so that a reviewer sees a whole removal and rejecting it loses nothing.
-    let loses_data = deletes().any(|change| contains_data(&change.object) || change.guard.is_some());
+    let loses_data = deletes().any(|change| change.object.contains_data() || change.guard.is_some());
     for change in changes {
         change.guard = match change.action {
-            Action::Delete | Action::Replace if contains_data(&change.object) => Some(Guard::HoldsData),
+            Action::Delete | Action::Replace if change.object.contains_data() => Some(Guard::HoldsData),
             Action::Delete if change.guard.is_some() => change.guard,
             Action::Delete if is_mass => Some(Guard::MassPrune),
             Action::Delete if loses_data => Some(Guard::Related),

@@ -2,12 +2,21 @@
 
 pub mod data;
 mod decision;
+mod freeze;
 pub mod guard;
+pub mod ledger;
+mod people;
 mod permit;
+mod tally;
 mod verdict;
 mod windows;
 
-pub use decision::{Decider, Decision, Decisions, Verb};
+pub use decision::{Decider, Decision, TokenHolder};
+pub use freeze::{Freeze, Frozen};
+pub use people::Authors;
 pub use permit::Permit;
-pub use verdict::{Case, Judgement, Keep, Treatment, Verdict, decide, needs_approval};
+pub use tally::Tally;
+pub use verdict::{Case, Closure, Judgement, Keep, Treatment, Verdict, decide, needs_approval};
 pub use windows::{Closed, Windows};
+
+pub use crate::api::Verb;

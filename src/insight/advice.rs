@@ -17,6 +17,7 @@ pub fn advice(resource: &Resource) -> String {
     {
         return advice;
     }
+    let would_delete = status.lifecycle == Lifecycle::Deleting && !resource.awaits_end_of_rule();
     let advice = match status.reason() {
         _ if resource.has_newer_status() => "upgrade moorline: a newer one has written this status",
         _ if let Some(shard) = resource.shard.as_ref().filter(|_| !resource.is_observed()) => {
@@ -35,7 +36,7 @@ pub fn advice(resource: &Resource) -> String {
         _ if status.message().contains("is forbidden: User \"system:serviceaccount:") => {
             "grant its service account what is named above"
         }
-        Reason::AwaitingApproval if status.lifecycle == Lifecycle::Deleting => {
+        Reason::AwaitingApproval if would_delete => {
             return format!(
                 "read `moorline diff {args}`, then `moorline approve {args} {plan}`, or reject it to keep the objects"
             );
@@ -43,8 +44,26 @@ pub fn advice(resource: &Resource) -> String {
         Reason::AwaitingApproval => {
             return format!("read `moorline diff {args}`, then `moorline approve {args} {plan}`, or reject it");
         }
+        Reason::PlanRejected if would_delete => {
+            return format!(
+                "as many must reject as would have to approve, to keep the objects; or after all `moorline approve {args} {plan} --override-rejection`"
+            );
+        }
+        Reason::PlanRejected if status.lifecycle == Lifecycle::Deleting => {
+            return format!("it and its rule stay until `moorline approve {args} {plan} --override-rejection`");
+        }
+        Reason::PlanRejected if resource.looser_gate.is_some() => {
+            return format!(
+                "take back the edit to its gate, which holds all other changes; or after all `moorline approve {args} {plan} --override-rejection`"
+            );
+        }
         Reason::PlanRejected => {
-            return format!("commit another change, or after all `moorline approve {args} {plan}`");
+            return format!(
+                "commit another change, or after all `moorline approve {args} {plan} --override-rejection`"
+            );
+        }
+        Reason::Frozen => {
+            return format!("wait for the thaw, or in an emergency `moorline approve {args} {plan} --override-window`");
         }
         Reason::WindowClosed => {
             return format!("wait, or in an emergency `moorline approve {args} {plan} --override-window`");

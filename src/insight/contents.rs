@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Standing;
 use crate::api::crd::kind_info;
@@ -16,7 +16,7 @@ use crate::plan::Masker;
 use crate::process::blocking;
 
 /// In the order in which they want attention.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Verdict {
     Failed(String),
     Missing,
@@ -56,6 +56,7 @@ impl Verdict {
     }
 }
 
+#[derive(Deserialize, Serialize)]
 pub struct Item {
     pub id: ObjectId,
     /// File and line.

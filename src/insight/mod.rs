@@ -2,10 +2,13 @@
 
 mod advice;
 mod contents;
+mod records;
 mod why;
 
+pub use advice::advice;
 pub use contents::{Item, contents};
 use jiff::Timestamp;
+pub use records::{Origin, stored_log, stored_plan};
 pub use why::{Explanation, awaited, explain, message_of, read_resource, sentence};
 
 use crate::api::{ConditionStatus, Lifecycle, Reason};

@@ -1,12 +1,14 @@
 //! What a resource is waiting for, when it runs next, and what to do about it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::advice::advice;
-use crate::api::names::condition;
+use crate::api::crd::FREEZE;
+use crate::api::names::{HOME_NAMESPACE, condition};
 use crate::api::workload::Phase;
 use crate::api::{ConditionStatus, GoDuration, ObjectId, Reason, Requeue, WaitingFor, Why};
 use crate::cluster::{Client, Route};
@@ -20,7 +22,7 @@ pub struct Explanation {
     pub causes: Vec<Resource>,
     /// The other dependencies that it waits for.
     pub also: Vec<Resource>,
-    /// Conditions and windows that are worth knowing of, each with a heading.
+    /// Conditions, windows, freezes and decisions that are worth knowing of, each with a heading.
     pub remarks: Vec<(String, String)>,
     pub next: String,
     /// Commands in it are between backticks.
@@ -36,6 +38,9 @@ pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
         _ => false,
     });
     let window = resource.closed_window(Timestamp::now()).map(|closed| ("Window".to_owned(), describe(closed)));
+    let freezes = readable_freezes(client, resource).await;
+    let freezes = resource.freezes(&freezes, Timestamp::now()).into_iter();
+    let decisions = status.decisions_on(status.decidable_plan().unwrap_or_default());
     let awaited = awaited(resource);
     let others = awaited.iter().filter(|id| causes.iter().all(|cause| cause.id != **id)).take(DEEPEST_CAUSE);
     Explanation {
@@ -43,11 +48,24 @@ pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
         remarks: remarks
             .map(|one| (one.kind.clone(), format!("{:?}: {}", one.status, one.message)))
             .chain(window)
+            .chain(freezes.map(|frozen| ("Freeze".to_owned(), frozen.to_string())))
+            .chain(decisions.map(|decision| ("Decision".to_owned(), decision.to_string())))
             .collect(),
         next: next_run(resource),
         advice: advice(causes.last().filter(|_| !is_own_matter(resource)).unwrap_or(resource)),
         causes,
     }
+}
+
+async fn readable_freezes(client: &Client, resource: &Resource) -> Vec<Resource> {
+    let mut all = Vec::new();
+    for namespace in
+        BTreeSet::from([HOME_NAMESPACE, &resource.id.namespace]).into_iter().filter(|_| resource.is_gated())
+    {
+        let listed = client.list(&Route::moorline(&FREEZE).collection(namespace)).await;
+        all.extend(listed.unwrap_or_default().iter().map(Resource::read));
+    }
+    all
 }
 
 fn describe(closed: Closed) -> String {
@@ -68,9 +86,9 @@ pub fn sentence(resource: &Resource) -> String {
 /// Whether it needs attention of its own, whatever state its neighbours are in.
 fn is_own_matter(resource: &Resource) -> bool {
     let reason = resource.status.reason();
-    let is_stuck = [Reason::DependencyCycle, Reason::AwaitingApproval, Reason::PlanRejected, Reason::WindowClosed];
     resource.is_suspended(Timestamp::now())
-        || is_stuck.contains(&reason)
+        || reason.is_gated()
+        || reason == Reason::DependencyCycle
         || reason != Reason::Succeeded && awaited(resource).is_empty()
 }
 
@@ -125,7 +143,9 @@ fn next_run(resource: &Resource) -> String {
         Some(Requeue::RetryInterval) => {
             format!("within {} (retryInterval)", GoDuration(resource.common.retry_interval))
         }
-        Some(Requeue::Interval) if resource.status.pending_plan().is_some() => "when the next window opens".to_owned(),
+        Some(Requeue::Interval) if resource.status.pending_plan().is_some() => {
+            "when the next window opens, or the freeze ends".to_owned()
+        }
         Some(Requeue::Interval) => format!("within about {} (interval)", GoDuration(resource.common.interval)),
     };
     format!("{timer}, or as soon as one of its inputs changes")

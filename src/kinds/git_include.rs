@@ -7,7 +7,7 @@ use crate::engine::{Context, Failure};
 use crate::process::blocking;
 use crate::render::{ComposeError, compose};
 use crate::source::git::Fetched;
-use crate::source::paths::find;
+use crate::source::paths::{find, plain};
 use crate::source::{Artifact, Tree};
 
 /// The artifacts of the repositories, in the order of the spec.
@@ -19,7 +19,6 @@ fn copy(from: String, to: String) -> CopyOperation {
 
 /// The alias of an artifact is its place in the list, in which the repository's own comes first.
 fn operation(alias: usize, include: &GitInclude, tree: &dyn Tree) -> CopyOperation {
-    let plain = |path: &str| Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part))).join("/");
     let (from, to) = (
         plain(&include.from_path),
         if include.to_path.is_empty() { &include.repository.name } else { &include.to_path },

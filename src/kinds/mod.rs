@@ -1,6 +1,7 @@
 //! One small driver for each kind.
 
 mod external_artifact;
+mod freeze;
 mod git_include;
 mod git_repository;
 mod handover;
@@ -49,6 +50,7 @@ pub fn all(
         Box::new(Stepped(workloads)),
         Box::new(Integrating(receiver::Receivers(tokens))),
         Box::new(Integrating(notifier::Notifiers(courier))),
+        Box::new(Integrating(freeze::Freezes)),
     ]
 }
 

@@ -27,12 +27,15 @@ pub enum Style {
     Alerts,
     /// Each replaces the last one about the same resource and commit.
     Statuses(Host),
+    /// It takes the audit log, and no notifications.
+    Audit,
 }
 
 impl From<NotifierType> for Style {
     fn from(kind: NotifierType) -> Self {
         match kind {
             NotifierType::Slack | NotifierType::Teams | NotifierType::Discord | NotifierType::Generic => Self::Stream,
+            NotifierType::Audit => Self::Audit,
             NotifierType::Alertmanager => Self::Alerts,
             NotifierType::Github => Self::Statuses(Host::Github),
             NotifierType::Gitlab => Self::Statuses(Host::Gitlab),
@@ -48,6 +51,7 @@ pub fn wants(spec: &NotifierSpec, notification: &Notification) -> bool {
     match (spec.kind.into(), notification.kind) {
         (_, kind) if kind != NotificationKind::Synced && !spec.exclusion_list.is_empty() && is_excluded() => false,
         (Style::Stream, NotificationKind::Synced) | (Style::Alerts, NotificationKind::Recovered) => false,
+        (Style::Audit, _) => false,
         (Style::Stream, _) => matters && !notification.repeats,
         (Style::Alerts, NotificationKind::Synced) => !notification.repeats,
         (Style::Alerts, NotificationKind::Repaired) => matters,
@@ -114,7 +118,7 @@ impl Endpoint {
             Style::Statuses(host) => Some(Repository::parse(host, &url).ok_or_else(|| {
                 invalid("must be the repository's web address, such as https://git.example.com/team/infra")
             })?),
-            Style::Stream | Style::Alerts => None,
+            Style::Stream | Style::Alerts | Style::Audit => None,
         };
         let unusable = |why: &str| Failure::transient(Reason::AuthenticationFailed, format!("the Secret's {why}"));
         match token_in(&keys) {
@@ -134,7 +138,23 @@ impl Endpoint {
     }
 
     pub async fn deliver(&self, notification: &Notification) -> Delivery {
-        let Some(mut request) = self.request(notification) else { return Delivery::Done };
+        match self.request(notification) {
+            Some(request) => self.send(request).await,
+            None => Delivery::Done,
+        }
+    }
+
+    /// `None` unless it takes the audit log.
+    pub fn audit_spec(&self) -> Option<&NotifierSpec> {
+        Some(&self.spec).filter(|spec| spec.kind == NotifierType::Audit)
+    }
+
+    /// The body is the very line that is stored, so that the receiver can check the chain.
+    pub async fn deliver_entry(&self, line: String) -> Delivery {
+        self.send(outbound::post_text(&self.client, self.url.clone(), line, token_in(&self.keys))).await
+    }
+
+    async fn send(&self, mut request: RequestBuilder) -> Delivery {
         if let (Some(user), None) = (self.keys.get("username"), token_in(&self.keys)) {
             request = request.basic_auth(user.trim(), self.keys.get("password").map(|password| password.trim()));
         }
@@ -158,6 +178,7 @@ impl Endpoint {
                 }
                 token.into_iter().fold(post(body, None), RequestBuilder::bearer_auth)
             }
+            NotifierType::Audit => return None,
             NotifierType::Teams => post(chat::teams(&message), None),
             NotifierType::Discord => post(chat::discord(&message), None),
             NotifierType::Generic => post(generic::body(notification, &message, cluster), token),

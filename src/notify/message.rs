@@ -6,6 +6,7 @@ use crate::plan::{printable, short_revision, truncate};
 
 const LONGEST_LINE: usize = 1200;
 const LONGEST_HEADLINE: usize = 200;
+const MOST_COMMITS: usize = 3;
 
 pub fn severity(kind: NotificationKind) -> Severity {
     match kind {
@@ -34,6 +35,7 @@ pub fn predicate(notification: &Notification) -> String {
         NotificationKind::Waiting if notification.reason == Reason::WindowClosed => {
             format!("{plan} waits for a window")
         }
+        NotificationKind::Waiting if notification.reason == Reason::Frozen => format!("{plan} waits for a thaw"),
         NotificationKind::Waiting => format!("{plan} waits for approval"),
         NotificationKind::Rejected => format!("{plan} was rejected"),
         NotificationKind::Applied => format!("applied {plan}"),
@@ -53,6 +55,7 @@ impl Message {
             notification.kind == NotificationKind::Waiting && notification.reason == Reason::AwaitingApproval;
         let is_outlined = awaits_approval || notification.kind == NotificationKind::Applied;
         let mut lines = vec![if is_outlined { changes.summary.clone() } else { notification.message.clone() }];
+        lines.extend(notification.approvals.iter().map(|approvals| format!("It has {approvals}")));
         lines.extend(notification.approved_by.iter().map(|by| format!("Approved by {by}")));
         let overrides = notification.decisions.iter().filter(|entry| entry.reason() == Reason::WindowOverridden);
         lines.extend(overrides.take(1).map(|entry| entry.message.clone()));
@@ -60,9 +63,12 @@ impl Message {
             lines.push("The resource is being deleted. Rejecting the plan leaves its objects in place.".into());
         }
         lines.extend(notification.revision.iter().map(|revision| format!("Revision {}", short_revision(revision))));
+        let commits = changes.commits.iter().take(MOST_COMMITS);
+        lines.extend(commits.map(|commit| format!("Commit by {}: {}", commit.author, commit.subject)));
         lines.extend(
-            notification.commit.iter().map(|commit| format!("Commit by {}: {}", commit.author, commit.subject)),
+            changes.commits.get(MOST_COMMITS).map(|_| format!("and {} more", changes.commits.len() - MOST_COMMITS)),
         );
+        lines.extend_from_slice(&changes.highlights);
         if is_outlined || notification.kind == NotificationKind::Waiting {
             lines.extend(changes.headlines.iter().map(|line| format!("• {}", truncate(line, LONGEST_HEADLINE))));
             lines.extend((changes.left_out > 0).then(|| format!("and {} more", changes.left_out)));
@@ -114,10 +120,16 @@ pub mod tests {
             reason: Reason::WindowClosed,
             message: text.into(),
             revision: Some(format!("{text}@sha1:{}", "1".repeat(40))),
-            commit: Some(Commit { author: text.into(), subject: text.into(), time: None }),
             plan: Some("plan-0123456789ab".into()),
-            changes: Outline { summary: "1 to create".into(), headlines: vec![text.into(); 20], left_out: 5 },
+            changes: Outline {
+                summary: "1 to create".into(),
+                headlines: vec![text.into(); 20],
+                left_out: 5,
+                highlights: vec![text.into()],
+                commits: vec![Commit { author: text.into(), subject: text.into(), ..Commit::default() }],
+            },
             approved_by: Some(text.into()),
+            approvals: Some(text.into()),
             decisions: Vec::new(),
             is_teardown: false,
             at: jiff::Timestamp::UNIX_EPOCH,

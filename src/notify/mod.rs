@@ -4,6 +4,7 @@ mod alerts;
 mod chat;
 mod commit_status;
 mod endpoint;
+mod feed;
 mod generic;
 mod message;
 mod outbox;
@@ -52,8 +53,12 @@ impl Post {
         }
     }
 
-    /// Returns when nothing is left to send.
+    /// Stores what is unsent, and returns when nothing is left to send.
     pub async fn flush(&self) {
+        let outboxes: Vec<_> = self.outboxes.lock().values().cloned().collect();
+        if let Some(engine) = self.engine() {
+            futures::future::join_all(outboxes.iter().map(|outbox| outbox.store(&engine))).await;
+        }
         self.senders.close();
         self.senders.wait().await;
     }
@@ -130,8 +135,14 @@ impl Courier for Post {
             let Some(engine) = self.engine() else { return Ok(()) };
             let outbox = self.outbox(&cx.resource);
             let is_new = !outbox.endpoint().is_some_and(|current| current.is_made_from(&spec, &keys));
+            outbox.restore(&engine, spec.kind).await?;
             if is_new {
                 outbox.set_endpoint(Some(Endpoint::new(spec.clone(), keys).await?));
+                if let Some(endpoint) = outbox.endpoint().filter(|endpoint| endpoint.audit_spec().is_some()) {
+                    tokio::spawn(feed::run(engine.clone(), outbox.clone(), endpoint));
+                }
+            } else if cx.resource.status.condition(condition::SUSPENDED).is_some() {
+                outbox.changed.notify_waiters();
             }
             outbox.forget_all_but(|id| engine.resource(id).is_some());
             if !is_silent(&engine, &cx.resource) {
@@ -151,6 +162,9 @@ impl Courier for Post {
     fn close(&self, notifier: &ObjectId) {
         if let Some(outbox) = self.outboxes.lock().remove(notifier) {
             outbox.set_endpoint(None);
+            if let Some(engine) = self.engine() {
+                self.senders.spawn(async move { engine.store.purge(&outbox.uid).await });
+            }
         }
     }
 

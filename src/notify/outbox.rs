@@ -13,8 +13,10 @@ use tracing::warn;
 
 use super::endpoint::{Delivery, Endpoint, Style};
 use crate::api::{NotifierType, ObjectId};
+use crate::cluster::StoreError;
 use crate::engine::{Engine, Notification, NotificationKind, Resource};
 
+const UNSENT: &str = "unsent";
 const MOST_QUEUED: usize = 5000;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
@@ -44,16 +46,23 @@ struct State {
     trouble: Option<String>,
     renewed: Option<Instant>,
     sending: bool,
+    /// Counts the changes to the queue.
+    edits: u64,
+    is_restored: bool,
 }
 
 pub struct Outbox {
-    notifier: ObjectId,
+    pub notifier: ObjectId,
     pub uid: String,
     state: Mutex<State>,
-    endpoint_changed: Notify,
+    /// Its endpoint, or whether it is suspended.
+    pub changed: Notify,
+    /// Held while the queue is stored. It has the number of changes to the queue that were made by then, if any is stored.
+    stored: tokio::sync::Mutex<Option<u64>>,
+    queued: Notify,
 }
 
-fn back_off(failures: u32, asked: Option<Duration>) -> Duration {
+pub fn back_off(failures: u32, asked: Option<Duration>) -> Duration {
     let own = (SHORTEST_PAUSE * (1 << failures.min(16))).min(LONGEST_PAUSE);
     own.max(asked.unwrap_or_default().min(LONGEST_ASKED_PAUSE))
 }
@@ -85,11 +94,12 @@ impl State {
         ended.and_then(|thread| self.last.remove(&(notification.resource.clone(), thread)));
         self.last.insert(key, (hash, Instant::now()));
         self.queue.retain(|(older, _)| match style {
-            Style::Stream => true,
+            Style::Stream | Style::Audit => true,
             Style::Alerts => older.resource != notification.resource || is_repair(older) != is_repair(&notification),
             Style::Statuses(_) => older.resource != notification.resource || older.revision != notification.revision,
         });
         self.queue.push_back((notification, Instant::now()));
+        self.edits += 1;
         self.queue.len() > MOST_QUEUED && self.queue.pop_front().is_some()
     }
 
@@ -103,12 +113,73 @@ impl State {
 impl Outbox {
     pub fn new(notifier: &Resource) -> Self {
         let (notifier, uid) = (notifier.id.clone(), notifier.uid.clone());
-        Self { notifier, uid, state: Mutex::default(), endpoint_changed: Notify::new() }
+        Self {
+            notifier,
+            uid,
+            state: Mutex::default(),
+            changed: Notify::new(),
+            stored: Default::default(),
+            queued: Notify::new(),
+        }
     }
 
     pub fn put(&self, kind: NotifierType, notification: Arc<Notification>) {
         if self.state.lock().put(kind.into(), notification) {
             warn!(resource = %self.notifier, "more than {MOST_QUEUED} messages wait; dropped the oldest");
+        }
+        self.queued.notify_one();
+    }
+
+    /// The name of one of its documents. Each shard has its own.
+    pub fn document(&self, engine: &Engine, what: &str) -> String {
+        format!("{what}{}", engine.shard().map(|shard| format!("-{shard}")).unwrap_or_default())
+    }
+
+    /// Takes up, once, what an earlier daemon has left unsent.
+    pub async fn restore(&self, engine: &Engine, kind: NotifierType) -> Result<(), StoreError> {
+        let mut stored = self.stored.lock().await;
+        if self.state.lock().is_restored {
+            return Ok(());
+        }
+        let (_, left) = engine.store.load::<Vec<Arc<Notification>>>(&self.document(engine, UNSENT), &self.uid).await?;
+        let mut state = self.state.lock();
+        (*stored, state.is_restored) = (left.as_ref().map(|_| state.edits), true);
+        if let Some(left) = left {
+            let newer = std::mem::take(&mut state.queue).into_iter().map(|(notification, _)| notification);
+            state.last.clear();
+            left.into_iter().chain(newer).for_each(|notification| _ = state.put(kind.into(), notification));
+        }
+        Ok(())
+    }
+
+    /// Stores what is unsent. A message that is delivered at once costs no request.
+    pub async fn store(&self, engine: &Engine) {
+        let mut stored = self.stored.lock().await;
+        let (edits, queue) = {
+            let state = self.state.lock();
+            if !state.is_restored || *stored == Some(state.edits) && !state.queue.is_empty() {
+                return;
+            }
+            (state.edits, Vec::from_iter(state.queue.iter().map(|(notification, _)| notification.clone())))
+        };
+        let document = self.document(engine, UNSENT);
+        let result = match (queue.is_empty(), *stored) {
+            (true, None) => return,
+            (true, Some(_)) => engine.store.delete(&document, &self.uid).await.map(|()| None),
+            (false, _) => engine.store.overwrite(&document, &self.uid, queue).await.map(|()| Some(edits)),
+        };
+        match result {
+            Ok(now) => *stored = now,
+            Err(error) => warn!(resource = %self.notifier, "{error}"),
+        }
+    }
+
+    /// It counts only if `endpoint` is still the one in use.
+    pub fn set_trouble(&self, engine: &Engine, endpoint: &Arc<Endpoint>, trouble: Option<String>) {
+        let mut state = self.state.lock();
+        let is_current = state.endpoint.as_ref().is_some_and(|current| Arc::ptr_eq(current, endpoint));
+        if is_current && std::mem::replace(&mut state.trouble, trouble.clone()) != trouble {
+            engine.wake(&self.notifier);
         }
     }
 
@@ -119,7 +190,7 @@ impl Outbox {
     pub fn set_endpoint(&self, endpoint: Option<Endpoint>) {
         let mut state = self.state.lock();
         (state.endpoint, state.trouble, state.renewed) = (endpoint.map(Arc::new), None, None);
-        self.endpoint_changed.notify_waiters();
+        self.changed.notify_waiters();
     }
 
     pub fn trouble(&self) -> Option<String> {
@@ -168,8 +239,8 @@ impl Outbox {
     async fn send_all(self: Arc<Self>, engine: Arc<Engine>) {
         let mut failures = 0;
         loop {
-            let changed = self.endpoint_changed.notified();
-            let Some((endpoint, (notification, queued))) = self.next(&engine) else { return };
+            let changed = self.changed.notified();
+            let Some((endpoint, (notification, queued))) = self.next(&engine) else { return self.store(&engine).await };
             let (trouble, pause, dropped) = match endpoint.deliver(&notification).await {
                 Delivery::Done => (None, None, false),
                 Delivery::Refused(why) => (Some(why), None, true),
@@ -190,14 +261,23 @@ impl Outbox {
                 }
                 if pause.is_none() || dropped {
                     state.queue.pop_front_if(|(first, _)| Arc::ptr_eq(first, &notification));
-                }
-                let is_current = state.endpoint.as_ref().is_some_and(|current| Arc::ptr_eq(current, &endpoint));
-                if failures != 1 && is_current && std::mem::replace(&mut state.trouble, trouble.clone()) != trouble {
-                    engine.wake(&self.notifier);
+                    state.edits += 1;
                 }
             }
             if let Some(pause) = pause {
-                let _ = tokio::time::timeout(pause, changed).await;
+                self.store(&engine).await;
+                if failures != 1 {
+                    self.set_trouble(&engine, &endpoint, trouble);
+                }
+                let (until, mut changed) = (Instant::now() + pause, std::pin::pin!(changed));
+                loop {
+                    tokio::select! {
+                        _ = tokio::time::timeout_at(until, &mut changed) => break,
+                        () = self.queued.notified() => self.store(&engine).await,
+                    }
+                }
+            } else {
+                self.set_trouble(&engine, &endpoint, trouble);
             }
         }
     }

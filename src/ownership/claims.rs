@@ -66,7 +66,7 @@ pub struct Claims {
     /// Those that it has and no longer wants.
     pub retired: HashSet<ObjectId>,
     pub unrendered: Unrendered,
-    /// Its present spec has never been applied in full.
+    /// Its present spec has not been applied in full since another was applied.
     pub is_new_spec: bool,
     /// The children that its prune will delete.
     pub drops: HashSet<ObjectId>,

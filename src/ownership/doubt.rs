@@ -121,7 +121,7 @@ impl Snapshot {
     }
 
     /// Whether `parent` can apply nothing until `owner` is gone, as when that is to be created again.
-    fn waits_for_teardown(&self, parent: &Member, owner: &Member) -> bool {
+    pub(super) fn waits_for_teardown(&self, parent: &Member, owner: &Member) -> bool {
         let mut going = [owner].into_iter().chain(self.ancestors(&owner.id)).take_while(|member| member.is_deleted);
         going.any(|member| self.waits_for(&parent.id, &member.id))
     }

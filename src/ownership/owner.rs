@@ -41,15 +41,15 @@ impl Snapshot {
         };
         let mut yielding = None;
         for rival in rivals.into_iter().filter(|rival| rival.id != *asker) {
-            let Knowledge::Current(published) = self.knowledge(rival) else {
-                return Some(Owner::Undecided(rival.id.clone()));
-            };
-            if !published.claims.wants.contains(object) {
-                continue;
-            }
             // Two that both yield would take it from each other for ever.
-            if !self.yields(rival, asker) || self.member(asker).is_some_and(|asker| self.yields(asker, &rival.id)) {
-                return Some(Owner::Other(rival.id.clone()));
+            let asker_yields = || self.member(asker).is_some_and(|asker| self.yields(asker, &rival.id));
+            match self.knowledge(rival) {
+                Knowledge::Current(published) if !published.claims.wants.contains(object) => continue,
+                Knowledge::Current(_) if self.yields(rival, asker) && !asker_yields() => {}
+                Knowledge::Current(_) => return Some(Owner::Other(rival.id.clone())),
+                // It would yield whatever it said, and it may say nothing until it has its new spec.
+                _ if self.change_waits(rival, asker) && !asker_yields() => {}
+                _ => return Some(Owner::Undecided(rival.id.clone())),
             }
             yielding = Some(Owner::Yields(rival.id.clone()));
         }
@@ -57,14 +57,19 @@ impl Snapshot {
     }
 
     fn yields(&self, member: &Member, to: &ObjectId) -> bool {
-        let change_waits = |child: &Member| {
+        self.is_leaving(member) || self.change_waits(member, to)
+    }
+
+    /// Whether a new spec for it, or for an ancestor, cannot be applied before `other` is ready.
+    fn change_waits(&self, member: &Member, other: &ObjectId) -> bool {
+        let waits = |child: &Member| {
             self.claimants(HOME, &child.id).any(|parent| {
                 self.claims(&parent.id)
                     .is_some_and(|claims| claims.pending.iter().any(|pending| pending.id == child.id))
-                    && self.waits_for(&parent.id, to)
+                    && self.waits_for(&parent.id, other)
             })
         };
-        self.is_leaving(member) || [member].into_iter().chain(self.ancestors(&member.id)).any(change_waits)
+        [member].into_iter().chain(self.ancestors(&member.id)).any(waits)
     }
 
     /// Whether a resource other than `asker` wants the object, and is not leaving.
@@ -97,9 +102,14 @@ impl Snapshot {
         self.claims(resource).is_some_and(|claims| claims.wants.contains(object) || claims.retired.contains(object))
     }
 
+    pub fn rule_of(&self, resource: &ObjectId) -> Option<&crate::api::Approval> {
+        self.member(resource)?.gate.approval.as_ref()
+    }
+
     /// Whether `asker` may write something with less oversight than `other`.
     pub fn has_looser_gate(&self, asker: &ObjectId, other: &ObjectId) -> bool {
         let (Some(asker), Some(other)) = (self.member(asker), self.member(other)) else { return false };
-        !other.is_deleted && asker.gate.is_looser_than(&other.gate)
+        // An approval rule holds to the end, or a rename would be a way around it.
+        (!other.is_deleted || other.gate.approval.is_some()) && asker.gate.is_looser_than(&other.gate)
     }
 }

@@ -1,13 +1,12 @@
 //! What a teardown would lose, and in which order resources go.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::claims::{Claims, Member};
 use super::graph::{cycle, reaches};
 use super::snapshot::Snapshot;
-use crate::api::{ObjectId, Why};
+use crate::api::{ApprovalMode, ObjectId, Why};
 use crate::cluster::HOME;
-use std::collections::BTreeSet;
 
 /// Why a child must not be deleted with no one asked.
 #[derive(Debug, PartialEq)]
@@ -125,6 +124,12 @@ impl Snapshot {
         let mut dependents: Vec<_> = dependents.map(|dependent| dependent.id.clone()).collect();
         dependents.sort();
         dependents
+    }
+
+    /// Whether a teardown waits until `heir` has taken its objects. Else a commit that drops them meanwhile orphans them.
+    pub fn awaits_heir(&self, owner: &ObjectId, heir: &ObjectId) -> bool {
+        let Some((owner, heir)) = self.member(owner).zip(self.member(heir)) else { return false };
+        heir.gate.mode != ApprovalMode::Disable && !self.waits_for_teardown(heir, owner)
     }
 
     fn all_dependents(&self, id: &ObjectId) -> Vec<&Member> {

@@ -1,12 +1,14 @@
 //! One change to one object.
 
 use std::fmt;
+use std::sync::Arc;
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use crate::api::ObjectId;
+use crate::api::names::{annotation, label};
+use crate::api::{Approval, ObjectId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,6 +102,21 @@ pub struct Change {
     /// It is imported, and changed as well.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub imports: bool,
+    /// For an object that is created: the one that it was until now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renames: Option<Box<Rename>>,
+    /// For a hook that has run for the last release too: how it differs from then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since_last_run: Option<Vec<FieldChange>>,
+    /// For a RoleBinding or ClusterRoleBinding that is updated: the role that it gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    /// The approval rule of the resource that the object is taken from. The plan must pass that too.
+    #[serde(skip)]
+    pub rule: Option<Arc<Approval>>,
+    /// The file of its manifest.
+    #[serde(skip)]
+    pub file: Option<Arc<str>>,
     #[serde(skip)]
     pub pledges: Vec<Pledge>,
     /// SHA-256 of the unmasked change. It would let a reader guess secret values, so it is never stored or shown.
@@ -107,6 +124,13 @@ pub struct Change {
     pub digest: [u8; 32],
     #[serde(skip)]
     pub timing: Timing,
+}
+
+/// An object that the same plan deletes, and how the new one differs from it.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Rename {
+    pub from: ObjectId,
+    pub fields: Vec<FieldChange>,
 }
 
 /// A value that a change rests on. An approval covers a retry only while that is the same.
@@ -141,17 +165,55 @@ impl Change {
             fields: Vec::new(),
             warnings: Vec::new(),
             imports: false,
+            renames: None,
+            since_last_run: None,
+            role: None,
+            rule: None,
+            file: None,
             pledges: Vec::new(),
             digest,
             timing: Timing::Now,
         }
     }
 
+    /// Whether it is to a workload or to RBAC. Those get room first where there is little.
+    pub fn is_weighty(&self) -> bool {
+        ["apps", "batch", "rbac.authorization.k8s.io"].contains(&self.object.group.as_str())
+    }
+
     /// As much as its headline needs.
     pub fn without_values(&self) -> Self {
         let named = self.fields.iter().filter(|_| !matches!(self.action, Action::Create | Action::Run));
         let fields = named.map(|field| FieldChange { path: field.path.clone(), before: None, after: None }).collect();
-        Self { object: self.object.clone(), note: None, fields, warnings: Vec::new(), pledges: Vec::new(), ..*self }
+        Self { note: None, warnings: Vec::new(), ..self.with_fields(fields) }
+    }
+
+    /// For people to read.
+    pub fn with_fields(&self, fields: Vec<FieldChange>) -> Self {
+        let (object, note, warnings) = (self.object.clone(), self.note.clone(), self.warnings.clone());
+        Self {
+            object,
+            note,
+            fields,
+            warnings,
+            renames: None,
+            since_last_run: None,
+            role: None,
+            rule: None,
+            file: None,
+            pledges: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// Without the marks that moorline puts on an object for itself.
+    pub fn shown_fields(&self) -> impl Iterator<Item = &FieldChange> {
+        let own = [label::OWNER_KIND, label::OWNER_NAMESPACE, label::OWNER_NAME, annotation::SECRETS_AT];
+        self.fields.iter().filter(move |field| {
+            let key =
+                ["metadata.labels[\"", "metadata.annotations[\""].iter().find_map(|map| field.path.strip_prefix(map));
+            !key.and_then(|key| key.strip_suffix("\"]")).is_some_and(|key| own.contains(&key))
+        })
     }
 }
 
@@ -161,7 +223,7 @@ pub const OUTPUTS: &str = "outputs";
 /// In place of a new value that tofu cannot tell yet.
 pub const UNKNOWN: &str = "(known after apply)";
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct FieldChange {
     pub path: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::child_path;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -70,15 +71,6 @@ fn named_items(list: Option<&Value>) -> Option<Vec<(&str, &Value)>> {
         .iter()
         .map(|item| item.get("name")?.as_str().filter(|name| seen.insert(*name)).map(|name| (name, item)))
         .collect()
-}
-
-pub fn child_path(path: &str, key: &str) -> String {
-    let plain = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    match (plain, path) {
-        (true, "") => key.to_owned(),
-        (true, _) => format!("{path}.{key}"),
-        (false, _) => format!("{path}[{key:?}]"),
-    }
 }
 
 #[cfg(test)]

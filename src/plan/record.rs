@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Change, DigestKey, Guard, Pledge};
+use super::{Change, Commits, DigestKey, Guard, Pledge};
 
 /// `plan-` and 12 random hexadecimal digits. Being random, an id never comes back.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -64,6 +64,11 @@ pub struct Plan {
     pub pledges: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tofu: Option<Arc<TofuPlan>>,
+    /// The revision that it was first made at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    #[serde(default, skip_serializing_if = "Commits::is_empty")]
+    pub commits: Commits,
 }
 
 /// A module's plan as tofu itself shows it, masked.
@@ -91,7 +96,19 @@ impl Plan {
     pub fn new(id: PlanId, purpose: Purpose, digest: String, inputs: &str, changes: &[&Change]) -> Self {
         let changes = changes.iter().copied().cloned().collect();
         let (place, inputs) = (String::new(), inputs.to_owned());
-        Self { id, purpose, digest, place, inputs, started: false, changes, pledges: BTreeMap::new(), tofu: None }
+        Self {
+            id,
+            purpose,
+            digest,
+            place,
+            inputs,
+            started: false,
+            changes,
+            pledges: BTreeMap::new(),
+            tofu: None,
+            revision: None,
+            commits: Commits::default(),
+        }
     }
 
     /// The same plan once it is approved, and `remaining` is left of it.

@@ -1,12 +1,11 @@
 //! Plans as text.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
 
-use super::{Action, Change, FieldChange, OUTPUTS, UNKNOWN};
+use super::{Action, Change, FieldChange, Line, OUTPUTS, UNKNOWN, changed_lines, narrowed};
 use crate::api::ObjectId;
 
 /// Such as `1 to delete, 2 to update`. As in tofu's, outputs are no resources and data sources are not counted.
@@ -74,8 +73,8 @@ impl Change {
     /// One line, such as `update Deployment/web/app (spec.replicas)`.
     pub fn headline(&self) -> String {
         match self.action {
-            Action::Update => {
-                format!("update {} ({})", self.object, list(self.fields.iter().map(|field| &field.path), ", "))
+            Action::Update if self.shown_fields().next().is_some() => {
+                format!("update {} ({})", self.object, list(self.shown_fields().map(|field| &field.path), ", "))
             }
             action => format!("{action} {}", self.object),
         }
@@ -86,81 +85,89 @@ impl Change {
         let (column, sign) = line.char_indices().find(|(_, c)| *c != ' ')?;
         ([0, 4, 8].contains(&column) && "+-~!".contains(sign)).then_some((column, sign))
     }
-}
 
-impl Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Its heading, and then its warnings and fields. With `narrows`, long values show only the part that differs.
+    pub fn lines(&self, narrows: bool) -> Vec<String> {
         let sign = match self.action {
             Action::Delete | Action::Forget => "-",
             Action::Replace | Action::Run => "!",
             Action::Update | Action::Move | Action::Read => "~",
             Action::Create | Action::Import => "+",
         };
-        let mut heading = format!("{sign} {} {}", self.action, self.object);
+        let mut heading = match &self.renames {
+            Some(rename) => format!("! rename {} to {}", rename.from, self.object.name),
+            None => format!("{sign} {} {}", self.action, self.object),
+        };
         let remarks = [self.drift.then(|| "drift".to_owned()), self.guard.map(|g| g.to_string()), self.note.clone()];
-        for remark in remarks.into_iter().flatten() {
-            write!(heading, " [{remark}]")?;
+        heading.extend(remarks.into_iter().flatten().map(|remark| format!(" [{remark}]")));
+
+        let mut lines = vec![heading];
+        lines.extend(self.warnings.iter().map(|warning| format!("    ! warning: {warning}")));
+        let (unknown, known): (Vec<_>, Vec<_>) = self.fields.iter().partition(|field| self.is_unknown(field));
+        lines.extend(known.into_iter().flat_map(|field| field.lines(narrows)));
+        if !unknown.is_empty() {
+            let paths = Vec::from_iter(unknown.iter().map(|field| &*field.path)).join(", ");
+            lines.push(format!("    {} {paths}: {UNKNOWN}", if self.action == Action::Create { '+' } else { '~' }));
         }
-        writeln!(f, "{}", printable(&heading))?;
-        self.warnings.iter().try_for_each(|warning| writeln!(f, "    ! warning: {}", printable(warning)))?;
-        let is_unknown = |field: &&FieldChange| {
-            self.object.is_address()
-                && field.before.is_none()
-                && field.after.as_ref().is_some_and(|value| value == UNKNOWN)
-        };
-        let (unknown, known): (Vec<_>, Vec<_>) = self.fields.iter().partition(is_unknown);
-        let paths: Vec<_> = unknown.iter().map(|field| &*field.path).collect();
-        let sign = if self.action == Action::Create { '+' } else { '~' };
-        let unknown = (!paths.is_empty()).then(|| format!("{sign} {}: {UNKNOWN}", paths.join(", ")));
-        known
-            .into_iter()
-            .flat_map(field_lines)
-            .chain(unknown)
-            .try_for_each(|line| writeln!(f, "    {}", printable(&line)))
+        lines.iter().map(|line| printable(line)).collect()
+    }
+
+    /// Whether it is a new field of a module's resource, whose value tofu cannot tell yet.
+    pub fn is_unknown(&self, field: &FieldChange) -> bool {
+        self.object.is_address() && field.before.is_none() && field.after.as_ref().is_some_and(|value| value == UNKNOWN)
     }
 }
 
-fn field_lines(field: &FieldChange) -> Vec<String> {
-    let FieldChange { path, before, after } = field;
-    let sign = match (before, after) {
-        (Some(_), Some(_)) => '~',
-        (Some(_), None) => '-',
-        (None, _) => '+',
-    };
-    if let (Some(old), true) = (before, after.as_ref().is_some_and(|new| new == UNKNOWN)) {
-        let old = old.as_str().filter(|text| text.contains('\n')).ok_or(old);
-        return match old {
-            Ok(text) => [format!("~ {path}: {UNKNOWN}, in place of")].into_iter().chain(text_lines(text, "")).collect(),
-            Err(value) => vec![format!("~ {path}: {value} -> {UNKNOWN}")],
-        };
+impl Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.lines(false).iter().try_for_each(|line| writeln!(f, "{line}"))
     }
-    let sides = [before, after].map(|side| side.as_ref().map_or(Some(""), Value::as_str));
-    if let [Some(old), Some(new)] = sides
-        && (old.contains('\n') || new.contains('\n'))
-    {
-        return [format!("{sign} {path}:")].into_iter().chain(text_lines(old, new)).collect();
-    }
-    let values: Vec<_> = [before, after].into_iter().flatten().map(Value::to_string).collect();
-    vec![format!("{sign} {path}: {}", values.join(" -> "))]
 }
 
-fn text_lines(old: &str, new: &str) -> Vec<String> {
-    let diff = TextDiff::from_lines(old, new);
-    let mut lines = Vec::new();
-    for (index, group) in diff.grouped_ops(2).iter().enumerate() {
-        if index > 0 {
-            lines.push("      …".to_owned());
-        }
-        for line in group.iter().flat_map(|op| diff.iter_changes(op)) {
-            let sign = match line.tag() {
-                ChangeTag::Equal => ' ',
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
+impl FieldChange {
+    /// Indented, and not yet [`printable`].
+    pub(super) fn lines(&self, narrows: bool) -> Vec<String> {
+        let Self { path, before, after } = self;
+        let sign = match (before, after) {
+            (Some(_), Some(_)) => '~',
+            (Some(_), None) => '-',
+            (None, _) => '+',
+        };
+        let below = |heading: String, old, new| [heading].into_iter().chain(text_lines(old, new, narrows)).collect();
+        if let (Some(old), true) = (before, after.as_ref().is_some_and(|new| new == UNKNOWN)) {
+            return match old.as_str().filter(|text| text.contains('\n')) {
+                Some(text) => below(format!("    ~ {path}: {UNKNOWN}, in place of"), text, ""),
+                None => vec![format!("    ~ {path}: {old} -> {UNKNOWN}")],
             };
-            lines.push(format!("    {sign} {}", line.value().trim_end_matches('\n')));
+        }
+        let sides = [before, after].map(|side| side.as_ref().map_or(Some(""), Value::as_str));
+        if let [Some(old), Some(new)] = sides
+            && (old.contains('\n') || new.contains('\n'))
+        {
+            return below(format!("    {sign} {path}:"), old, new);
+        }
+        let mut values: Vec<_> = [before, after].into_iter().flatten().map(Value::to_string).collect();
+        if let ([old, new], true) = (&values[..], narrows) {
+            values = narrowed(old, new).into();
+        }
+        vec![format!("    {sign} {path}: {}", values.join(" -> "))]
+    }
+}
+
+fn text_lines(old: &str, new: &str, narrows: bool) -> Vec<String> {
+    let mut lines = changed_lines(old, new, 2);
+    for index in (1..lines.len()).filter(|_| narrows) {
+        if let [Line::Removed(old), Line::Added(new)] = &mut lines[index - 1..=index] {
+            [*old, *new] = narrowed(old, new);
         }
     }
-    lines
+    let written = |line| match line {
+        Line::Gap => "          …".to_owned(),
+        Line::Same(text) => format!("          {text}"),
+        Line::Removed(text) => format!("        - {text}"),
+        Line::Added(text) => format!("        + {text}"),
+    };
+    lines.into_iter().map(written).collect()
 }
 
 #[cfg(test)]
@@ -188,7 +195,7 @@ mod tests {
             "        - y",
             r"        + \u{1b}[2Jz",
         ];
-        assert_eq!(change.to_string().lines().collect::<Vec<_>>(), expected);
+        assert_eq!(change.lines(true), expected);
     }
 
     #[test]

@@ -54,8 +54,11 @@ pub fn compose<'a>(
 }
 
 fn plain(path: &str) -> Result<String, String> {
-    let parts: Vec<_> = path.split('/').filter(|part| !["", "."].contains(part)).collect();
-    if parts.contains(&"..") { Err(format!("{path} has .. in it")) } else { Ok(parts.join("/")) }
+    if path.split('/').any(|part| part == "..") {
+        Err(format!("{path} has .. in it"))
+    } else {
+        Ok(crate::source::paths::plain(path))
+    }
 }
 
 fn glob(pattern: &str) -> Result<GlobMatcher, String> {

@@ -4,6 +4,7 @@ mod compose;
 pub mod edit;
 pub mod helm;
 mod kustomize;
+mod lines;
 mod manifest;
 mod paths;
 mod renderer;
@@ -20,6 +21,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::lines::line_of;
 pub use compose::{ComposeError, Composition, compose};
 pub use manifest::Manifest;
 pub use paths::is_kustomization;
@@ -171,11 +173,6 @@ pub fn read_document(bytes: &[u8]) -> Result<Option<serde_json::Value>, String> 
         Some(second) => Err(format!("line {}: only one document is allowed", second.line)),
         None => Ok(documents.pop().map(|document| document.value)),
     }
-}
-
-/// The line of a field, such as `spec/prune`, in the document that begins at `start`.
-pub fn line_of(bytes: &[u8], start: usize, field: &str) -> Option<usize> {
-    yaml::load(bytes).ok()?.into_iter().find(|document| document.line == start)?.lines.get(field).copied()
 }
 
 /// The objects that are defined more than once. `ids` gives each manifest's identity in the cluster.

@@ -10,7 +10,10 @@ use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
-use crate::cluster::{ApiError, Client};
+use crate::api::Channel;
+use crate::api::names::manager;
+use crate::cluster::{ApiError, Client, User};
+use crate::gate::Decider;
 use crate::server::Server;
 use crate::server::listen::Peer;
 use crate::server::problem::Problem;
@@ -30,8 +33,22 @@ pub struct Callers {
 pub struct Caller {
     pub client: Client,
     pub name: String,
+    pub groups: Vec<String>,
     /// The same for the same credentials.
     pub key: [u8; 32],
+    /// For a page: the freezes that concern them, in words.
+    pub freezes: Vec<String>,
+}
+
+impl Caller {
+    fn new(client: Client, User { name, groups }: User, key: [u8; 32]) -> Self {
+        Self { client, name, groups, key, freezes: Vec::new() }
+    }
+
+    pub fn decider(&self, via: &str) -> Decider {
+        let (identity, groups) = (Some(self.name.clone()), self.groups.clone());
+        Decider { identity, groups, verified: true, ..Decider::unnamed(Channel::Api, via) }
+    }
 }
 
 pub async fn authenticate(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
@@ -63,7 +80,19 @@ pub fn refusal(server: &Server, peer: IpAddr, problem: Problem) -> Problem {
 pub async fn by_client(server: &Server, client: Client, identity: &str) -> Result<Caller, Problem> {
     let key = Sha256::digest(identity).into();
     server.callers.requests.spend(key, "requests by this user")?;
-    Ok(Caller { name: client.who_am_i().await?, client, key })
+    Ok(Caller::new(client.clone(), client.who_am_i().await?, key))
+}
+
+/// For a user whom a proxy or an identity provider has named.
+pub async fn by_name(server: &Server, User { name, groups }: &User) -> Result<Caller, Problem> {
+    let groups = Vec::from_iter(groups.iter().map(String::as_str));
+    let is_plain = |name: &&str| !name.is_empty() && !name.starts_with("system:");
+    let client = server.backend()?.own.managing_as(manager::API).impersonating(name, &groups);
+    let client = client.filter(|_| [name.as_str()].iter().chain(&groups).all(is_plain));
+    let client = client.ok_or_else(|| {
+        Problem::new(StatusCode::FORBIDDEN, "a user must be named, and no user or group that begins with system:")
+    })?;
+    by_client(server, client, &format!("user {name:?} {groups:?}")).await
 }
 
 async fn identify(server: &Server, peer: IpAddr, authorization: Option<HeaderValue>) -> Result<Caller, Problem> {
@@ -72,6 +101,10 @@ async fn identify(server: &Server, peer: IpAddr, authorization: Option<HeaderVal
     let authorization = authorization
         .filter(is_bearer)
         .ok_or_else(|| refused("send a Kubernetes token as `Authorization: Bearer TOKEN`"))?;
+    let token = authorization.to_str().unwrap_or_default().rsplit(' ').next().unwrap_or_default();
+    if let Some(provider) = backend.sign_in.provider.as_ref().filter(|provider| provider.has_issued(token)) {
+        return by_name(server, &provider.user_of(token).await?).await;
+    }
     let key = Sha256::digest(authorization.as_bytes()).into();
     // Behind a proxy all callers share an address, so those who are known get through a stranger's flood.
     if !callers.requests.knows(&key) {
@@ -81,7 +114,7 @@ async fn identify(server: &Server, peer: IpAddr, authorization: Option<HeaderVal
     callers.tokens_count.get_or_try_init(|| check_tokens_count(&backend.anonymous)).await?;
     let client = backend.anonymous.on_behalf_of(authorization);
     match client.who_am_i().await {
-        Ok(name) => Ok(Caller { client, name, key }),
+        Ok(user) => Ok(Caller::new(client, user, key)),
         Err(error) if error.code() == Some(401) => {
             callers.requests.forget(&key);
             Err(refused("the cluster does not accept this token"))

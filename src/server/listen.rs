@@ -1,7 +1,7 @@
 //! Connections, and the limits on them.
 
 use std::net::IpAddr;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,11 +10,14 @@ use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use tokio_openssl::SslStream;
 use tracing::warn;
+
+use super::tls::Tls;
 
 /// Half of the usual limit on open files, so that callers cannot starve the daemon of them.
 const MOST_CONNECTIONS: usize = 512;
@@ -35,14 +38,23 @@ impl Peer {
     }
 }
 
-pub async fn serve(listener: TcpListener, routes: Router) {
+pub async fn serve(listener: TcpListener, routes: Router, tls: Option<Arc<Tls>>) {
     let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((stream, peer)) => {
                 let routes = routes.clone().layer(Extension(Peer(peer.ip())));
+                let _ = stream.set_nodelay(true);
+                let tls = tls.clone();
                 tokio::spawn(async move {
-                    converse(stream, routes).await;
+                    match tls {
+                        Some(tls) => {
+                            if let Some(stream) = handshake(&tls, stream).await {
+                                converse(stream, routes).await;
+                            }
+                        }
+                        None => converse(stream, routes).await,
+                    }
                     drop(place);
                 });
             }
@@ -54,8 +66,13 @@ pub async fn serve(listener: TcpListener, routes: Router) {
     }
 }
 
-async fn converse(mut stream: TcpStream, routes: Router) {
-    let _ = stream.set_nodelay(true);
+async fn handshake(tls: &Tls, stream: TcpStream) -> Option<SslStream<TcpStream>> {
+    let mut stream = SslStream::new(tls.session().await?, stream).ok()?;
+    timeout(HEAD_DEADLINE, Pin::new(&mut stream).accept()).await.ok()?.ok()?;
+    Some(stream)
+}
+
+async fn converse(mut stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
     {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEAD_DEADLINE).max_buf_size(LONGEST_HEAD);
@@ -66,6 +83,6 @@ async fn converse(mut stream: TcpStream, routes: Router) {
         }
     }
     // Closing with a refused body unread would reset the connection, and the caller would never see why.
-    let _ = stream.shutdown().await;
+    let _ = timeout(LINGER, stream.shutdown()).await;
     let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
 }

@@ -2,16 +2,19 @@
 
 mod address;
 mod api;
+mod audit;
 mod body;
 mod caller;
 mod hooks;
 mod listen;
 mod metrics;
+pub mod oidc;
 mod origin;
 mod pages;
 mod probe;
 mod problem;
 mod rate;
+pub mod tls;
 
 use std::sync::{Arc, OnceLock};
 
@@ -69,7 +72,7 @@ impl Server {
         self.backend.get_or_init(|| backend);
     }
 
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) {
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, tls: Option<tls::Tls>) {
         let routes = Router::new()
             .route("/healthz", get(async |State(server): State<Arc<Self>>| answer(server.probe.unhealthy())))
             .route(
@@ -83,12 +86,12 @@ impl Server {
             .nest("/api/v1", api::routes(&self).layer(from_fn(origin::refuse_other_sites)))
             .merge(pages::routes(&self))
             .layer(map_response(problem::for_bare_errors));
-        listen::serve(listener, routes.with_state(self)).await;
+        listen::serve(listener, routes.with_state(self), tls.map(Arc::new)).await;
     }
 
     /// Nothing but the metrics, for a port that only the monitoring reaches.
     pub async fn serve_metrics(self: Arc<Self>, listener: TcpListener) {
-        listen::serve(listener, Router::new().route("/metrics", get(metrics::serve)).with_state(self)).await;
+        listen::serve(listener, Router::new().route("/metrics", get(metrics::serve)).with_state(self), None).await;
     }
 
     fn backend(&self) -> Result<&Backend, Problem> {

@@ -29,9 +29,11 @@ impl Problem {
     pub fn of_decision(error: RecordError, unwritten: impl FnOnce(RecordError) -> Self) -> Self {
         match error {
             RecordError::TooLong => Self::bad_request(error),
-            RecordError::NothingPending(_) | RecordError::OtherPending(..) | RecordError::Overruled(_) => {
-                Self::new(StatusCode::CONFLICT, error)
-            }
+            RecordError::Rejected(_) => Self::new(StatusCode::CONFLICT, format!("{error}, with overrideRejection")),
+            RecordError::NothingPending(_)
+            | RecordError::OtherPending(..)
+            | RecordError::Overruled(_)
+            | RecordError::Full(_) => Self::new(StatusCode::CONFLICT, error),
             RecordError::Missing(_) | RecordError::Api(_) => unwritten(error),
         }
     }

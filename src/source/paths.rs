@@ -46,3 +46,8 @@ pub fn resolve_through<'a>(tree: &'a dyn Tree, path: &str, links: &mut Vec<&'a F
     }
     Ok(Some(behind.join("/")))
 }
+
+/// Without `.` and empty steps.
+pub fn plain(path: &str) -> String {
+    Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part))).join("/")
+}

@@ -14,6 +14,7 @@ use super::{Error, Place, Secrets};
 use crate::api::{ObjectId, TerraformSpec};
 use crate::cluster::Inputs;
 use crate::plan::DigestKey;
+use crate::source::git;
 use crate::source::{Bundle, Tree};
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -112,6 +113,13 @@ pub fn workspace_in_json(file: &str) -> String {
 }
 
 impl Job {
+    /// A file that was removed from the module is in its directory too.
+    pub fn inputs(&self) -> git::Inputs<'_> {
+        let files = self.module.files.iter().map(|file| file.path.as_str()).filter(|path| !path.ends_with(".md"));
+        let directory = Some(format!("{}/", self.module.directory)).filter(|directory| directory != "/");
+        git::Inputs { files: files.collect(), directories: directory.into_iter().collect() }
+    }
+
     /// Reads files, so it blocks.
     pub fn new(
         spec: &TerraformSpec,

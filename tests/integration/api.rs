@@ -36,7 +36,7 @@ fn a_resource_is_created_polled_replaced_and_deleted() {
     let metadata = editor.call("PUT kustomizations/app", edited).json(202)["metadata"].take();
     assert_eq!(
         (metadata["annotations"].as_object().unwrap().len(), &metadata["finalizers"][0]),
-        (3, &json!("moorline.dev/teardown"))
+        (4, &json!("moorline.dev/teardown"))
     );
 
     w.create(kustomization("other", json!({})));
@@ -63,7 +63,7 @@ fn a_plan_is_read_masked_and_decided_under_a_verified_name() {
     let approver = w.account("approver", "get,patch");
     assert_eq!(
         approver.call("GET kustomizations/app/plan", NONE).json(200),
-        json!({"plan": null, "summary": "no changes", "changes": []})
+        json!({"plan": null, "summary": "no changes", "commits": [], "highlights": [], "changes": []})
     );
     w.repo.write("app/secret.yaml", secret("s", json!({"password": "hunter2-hunter2"})));
     let plan = w.propose("uses hunter2-hunter2");
@@ -77,7 +77,7 @@ fn a_plan_is_read_masked_and_decided_under_a_verified_name() {
     approver.call("POST kustomizations/app/reject", json!({"plan": plan, "comment": "not yet"})).json(202);
     let rejected = format!("{plan} was rejected by {} (verified) through the API: \"not yet\"", approver.user);
     assert_eq!((w.wait("ks/app", "PlanRejected").message(), &*w.event("PlanRejected")), (&*rejected, &*rejected));
-    approver.call("POST kustomizations/app/approve", json!({"plan": plan})).json(202);
+    approver.decide("approve", "app", &plan).json(202);
     w.wait("ks/app", "Succeeded");
     let entry = w.last_decision();
     assert_eq!(json!([entry["channel"], entry["identity"], entry["verified"]]), json!(["api", approver.user, true]));

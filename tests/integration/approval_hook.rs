@@ -31,10 +31,11 @@ fn an_approval_applies_the_plan_is_recorded_as_claimed_and_may_be_repeated() {
     assert_eq!(entry["message"], sentence);
     until(|| w.get("events").to_string(), |events| events.contains(&json!(sentence).to_string()));
 
-    let before = w.get("ks/app");
     decide(&w, &plan, "approve", "bob").json(202);
+    let before = w.until("ks/app", |app| app["status"]["history"][0]["identity"] == "bob");
+    decide(&w, &plan, "approve", "ann").json(202);
     assert_has(decide(&w, &plan, "reject", "ann").problem(409), "no plan waits");
-    assert_eq!(w.get("ks/app"), before);
+    assert_eq!(w.get("ks/app")["metadata"]["resourceVersion"], before["metadata"]["resourceVersion"]);
 
     let next = w.propose("3");
     assert_has(decide(&w, &plan, "approve", "ann").problem(409), &next);

@@ -30,6 +30,8 @@ fn editing_and_approving_are_different_rights() {
     an_editor_chooses_no_account_and_no_cluster(&w, &editor);
     an_approver_edits_nothing(&approver);
     a_name_is_verified(&w, &approver);
+    overriding_is_a_right_of_its_own(&w, &approver);
+    a_rule_counts_the_command_s_votes_and_binds_editors(&w, &editor, &approver);
 
     // The daemon itself is not in the policy's way.
     w.repo.write("top/child.yaml", kustomization("child", json!({})));
@@ -85,7 +87,7 @@ fn only_an_approver_decides(w: &World, editor: &Account, approver: &Account) {
     approver.moorline(&format!("reject ks/app {plan}")).ok();
     editor.kubectl("annotate ks/app moorline.dev/reject-").error();
     assert_has(editor.moorline(&format!("reject ks/app {plan}")).error(), "needs the verb approve");
-    assert_has(approver.moorline("diff ks/app").error(), "/kustomizations/app/plan");
+    assert_has(approver.moorline("diff ks/app").error(), "--external-url");
     assert_eq!((w.wait("ks/app", "PlanRejected").pending(), w.value("a")), (plan.clone(), "1".into()));
     approver.call("POST kustomizations/app/approve", json!({"plan": plan})).json(202);
     w.wait_value("a", "2");
@@ -203,4 +205,48 @@ fn a_name_is_verified(w: &World, approver: &Account) {
     approver.kubectl(&format!("annotate --overwrite ks/app moorline.dev/approve={}", w.propose("4"))).ok();
     w.wait_value("a", "4");
     assert_eq!(w.last_decision()["by"], "annotation (kubectl-annotate)");
+}
+
+fn overriding_is_a_right_of_its_own(w: &World, approver: &Account) {
+    let (overrider, plan) = (bound(w, "overrider", "patch"), w.propose("5"));
+    w.moorline("freeze --reason=sale").ok();
+    assert_has(
+        approver.moorline(&format!("approve ks/app {plan} --override-window")).error(),
+        "needs the verb override",
+    );
+    assert_has(overrider.moorline(&format!("approve ks/app {plan}")).error(), "needs the verb approve");
+    approver.moorline(&format!("approve ks/app {plan}")).ok();
+    w.wait("ks/app", "Frozen");
+    overrider.moorline(&format!("override ks/app {plan}")).ok();
+    w.wait_value("a", "5");
+    assert_eq!(w.last_decision()["identity"], overrider.user);
+    w.moorline("thaw").ok();
+}
+
+fn a_rule_counts_the_command_s_votes_and_binds_editors(w: &World, editor: &Account, approver: &Account) {
+    let rule = json!({"count": 2, "approvers": [{"group": "system:serviceaccounts"}, {"user": "admin"}]});
+    w.patch("ks/app", json!({"spec": {"approval": rule}}));
+    let plan = w.propose("6");
+    w.moorline(&format!("reject ks/app {plan}")).ok();
+    let ledger = w.wait("ks/app", "PlanRejected")["metadata"]["annotations"]["moorline.dev/attestation"].take();
+    let set_ledger =
+        |lines: String| patch(approver, json!({"metadata": {"annotations": {"moorline.dev/attestation": lines}}}));
+    for names in ["admin".to_owned(), format!("{}\tsre", approver.user)] {
+        assert_has(
+            set_ledger(format!("{}\nclaim\t{names}\t{{}}", ledger.as_str().unwrap())).error(),
+            "must name the caller",
+        );
+    }
+    assert_has(set_ledger(String::new()).error(), "a rejection stays");
+    approver.kubectl("annotate ks/app moorline.dev/reject-").ok();
+    assert_eq!(w.reconcile("ks/app").reason(), "PlanRejected");
+    assert_has(patch(editor, json!({"metadata": {"finalizers": null}})).error(), "under an approval rule");
+    let owner = w.account("owner", "*");
+    let cleared = owner.kubectl(r#"patch ks/app --subresource=status --type=merge -p {"status":{"gate":null}}"#);
+    assert_has(cleared.error(), "under an approval rule");
+
+    w.moorline(&format!("approve ks/app {plan}")).ok();
+    w.until("ks/app", |app| app.message().contains("1 of 2 approvals, by admin"));
+    approver.moorline(&format!("approve ks/app {plan}")).ok();
+    w.wait_value("a", "6");
 }

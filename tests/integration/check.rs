@@ -44,6 +44,8 @@ fn all_problems_are_told_at_once_with_file_and_line() {
         repo.write(&format!("cluster/{name}.yaml"), kustomization(name, root(spec)));
     }
     repo.write("cluster/release.yaml", release("app", json!({"chart": {"spec": root(json!({}))}})));
+    repo.write("cluster/rule.yaml", kustomization("rule", root(json!({"path": "ruled", "approval": {"count": 2}}))));
+    repo.write("ruled/a.yaml", config_map("ruled", "1"));
     repo.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
         .write("chart/templates/a.yaml", "\n{{ required `give a value` .Values.a }}");
     repo.write("fine/a.yaml", config_map("fine", "1")).write("built/kustomization.yaml", "resources:\n- absent.yaml");
@@ -61,6 +63,7 @@ fn all_problems_are_told_at_once_with_file_and_line() {
         "cluster/missing.yaml:1: spec.path missing: the path does not exist",
         "cluster/one.yaml:1: spec.dependsOn makes a cycle: Kustomization/moorline-system/one -> Kustomization/moorline-system/two ->",
         "cluster/release.yaml:1: spec.chart does not render: helm: execution error at (app/templates/a.yaml:2:3): give a value",
+        "cluster/rule.yaml:1: spec.approval needs spec.approvePlan",
         "cluster/schema.yaml:7: spec.aprovePlan is not a field; is it approvePlan?",
         "cluster/schema.yaml:8: spec.prune must be true or false",
         "cluster/schema.yaml:9: spec.interval must match",

@@ -67,6 +67,7 @@ fn a_large_inventory_is_amended_and_reads_back_whole() {
         assert_eq!(parts(), first);
     }
     w.moorline("suspend gitrepo/repo").ok();
+    w.until("gitrepo/repo", |repo| repo["status"]["audit"]["controls"]["suspend"] == "true");
     w.restart_on_empty_disk();
     let requests = w.requests_during(|| drop(w.reconcile("ks/app")));
     assert!(!requests.iter().any(|request| request.writes() && request.uri.contains("/secrets")), "{requests:#?}");

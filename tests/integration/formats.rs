@@ -125,6 +125,7 @@ fn what_each_earlier_version_stored_opens_whole() {
         until(|| site.get("deploy/web"), |web| web["spec"]["replicas"] == 3);
         site.tool("kubectl", "delete tf/m hr/app --timeout=90s").ok();
         assert!(site.get("secret/outputs").is_null() && site.get("secret/login").is_null());
+        assert_eq!(site.tool(MOORLINE, "audit --verify").ok().matches("has entries 1 to").count(), 1);
     }
 }
 

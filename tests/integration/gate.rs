@@ -213,7 +213,7 @@ fn plans_and_inventories_may_pass_one_mebibyte() {
             ))
             .len()
     };
-    assert!(stored() > 1 && w.moorline("diff ks/app").ok().len() > 3_200_000);
+    assert!(stored() > 1 && w.moorline("diff ks/app --full").ok().len() > 3_200_000);
     w.restart_on_empty_disk();
     assert_eq!(w.approve("ks/app"), waiting.pending());
     w.applied("ks/app", &revision);

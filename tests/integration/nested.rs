@@ -25,10 +25,7 @@ fn a_commit_meets_the_gate_it_sets_and_a_commit_can_approve() {
 
     let child = w.applied("ks/child", &commit_child(&w, json!(plan), "2"));
     assert_eq!((&*w.value("a"), &child["status"]["history"][1]["channel"]), ("2", &json!("commit")));
-    assert_has(
-        child["status"]["history"][1]["by"].as_str().unwrap(),
-        "\"test\" (claimed) through a commit up to main@sha1:",
-    );
+    assert_has(child["status"]["history"][1]["by"].as_str().unwrap(), "\"test\" (claimed) through commit ");
 
     // Deleting the spent id would mean `auto`.
     let revision = commit_child(&w, Value::Null, "3");
@@ -268,7 +265,7 @@ fn a_rename_is_judged_alike_if_the_child_has_a_source_of_its_own() {
 }
 
 #[test]
-fn a_rename_that_keeps_the_gate_leaves_nothing_waiting_but_the_new_child() {
+fn a_rename_that_keeps_the_gate_waits_only_for_the_new_child_s_approval() {
     let w = family();
     w.applied("ks/child", &commit_child(&w, json!("manual"), "1"));
     let renamed = |name, gate| {
@@ -277,12 +274,12 @@ fn a_rename_that_keeps_the_gate_leaves_nothing_waiting_but_the_new_child() {
         w.push()
     };
     w.attempted("ks/second", &renamed("second", "manual"), "AwaitingApproval");
-    assert!(!w.exists("ks/child"));
-    // The objects still name the first, which is gone.
+    assert_has(w.until("ks/child", |child| child.message().contains("take its objects over")).message(), "/second");
     w.attempted("ks/parent", &renamed("third", "auto"), "AwaitingApproval");
     assert_eq!(w.value("a"), "1");
     w.approve("ks/parent");
     w.wait_value("a", "third");
+    ["ks/child", "ks/second"].iter().for_each(|old| w.wait_gone(old));
 }
 
 #[test]

@@ -225,3 +225,29 @@ fn a_parent_that_depends_on_the_child_that_it_must_change_is_reported_as_a_cycle
     w.patch("ks/parent", json!({"spec": {"dependsOn": null}}));
     w.wait("ks/child", "Succeeded");
 }
+
+#[test]
+fn a_spec_that_comes_back_half_way_minds_its_parent_s_source_again() {
+    let w = World::new();
+    let child =
+        |path: &str| kustomization("child", json!({"path": path, "pruneGuard": false, "sourceRef": {"name": "other"}}));
+    let waits_with = |kept: &str| {
+        w.until("ks/child", |child| child.reason() == "PruneWaiting" && child.message().contains("cannot render"));
+        assert_eq!((w.reconcile("ks/child").reason(), w.exists(kept)), ("PruneWaiting", true));
+    };
+    w.repo.write("one/a.yaml", config_map("first", "1")).write("two/a.yaml", config_map("second", "1"));
+    w.repo.write("root/child.yaml", child("one")).write("heir/stays.yaml", config_map("stays", "1"));
+    w.repo.write("root/heir.yaml", kustomization("heir", json!({})));
+    w.synced("root", json!({}));
+    w.create(git_repository("other", w.repo.url(), json!({})));
+    w.wait("ks/child", "Succeeded");
+    w.wait("ks/heir", "Succeeded");
+
+    w.repo.write("root/child.yaml", child("two")).write("heir/a.yaml", "kind: ConfigMap\nmetadata:\n\tname: first");
+    w.applied("ks/root", &w.push());
+    w.wait_value("second", "1");
+    waits_with("cm/first");
+    w.repo.write("root/child.yaml", child("one")).write("heir/a.yaml", "kind: ConfigMap\nmetadata:\n\tname: second");
+    w.applied("ks/root", &w.push());
+    waits_with("cm/second");
+}

@@ -86,3 +86,16 @@ fn a_refusal_holds_an_approved_plan_and_a_teardown_but_spends_no_approval() {
     policy.answer(&[YES]);
     w.wait_gone("cm/a");
 }
+
+#[test]
+fn it_gets_tofus_own_json_of_a_module_masked() {
+    let (w, policy) = checked();
+    policy.answer(&[NO]);
+    let source = "resource \"terraform_data\" \"a\" {\n  input = [\"plain\", sensitive(\"hunter2-hunter2\")]\n}\n";
+    w.module("m", source, json!({}));
+    w.wait("tf/m", "PolicyRefused");
+    let asked = policy.wait("/check", "");
+    let change = &asked.body["input"]["tofu"]["resource_changes"][0];
+    assert_eq!(json!([change["address"], change["change"]["actions"]]), json!(["terraform_data.a", ["create"]]));
+    assert!(change["change"]["after"]["input"][0] == "plain" && !asked.text.contains("hunter2"), "{}", asked.text);
+}

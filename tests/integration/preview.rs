@@ -41,7 +41,7 @@ fn it_shows_the_plan_that_the_commit_then_causes_and_writes_nothing() {
     assert_has(&outputs[0], "1 to delete, 2 to update, 1 to create");
     assert!(outputs[0].ends_with("Once committed, this would wait for approval.\n") && !outputs[0].contains('\u{1b}'));
     assert_has(&outputs[1], "\u{1b}[1;31m- delete ConfigMap/");
-    assert_has(&outputs[2], "```diff\n- delete ConfigMap/");
+    assert_has(&outputs[2], "\n- delete ConfigMap/");
     assert_eq!(changed(w.moorline(&format!("preview ks/app --from {}/app", w.repo.url()))), outputs[0]);
 
     w.start(&[]);

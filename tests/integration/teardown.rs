@@ -107,3 +107,22 @@ fn deleting_the_crd_leaves_the_workloads() {
     w.wait_gone(crd);
     assert!(w.exists("cm/a"));
 }
+
+#[test]
+fn a_teardown_keeps_an_object_until_its_heir_has_taken_it() {
+    let w = World::new();
+    w.repo.write("old/a.yaml", config_map("a", "1")).write("old/b.yaml", config_map("b", "1"));
+    w.synced("old", json!({}));
+    w.repo.write("new/a.yaml", config_map("a", "2")).write("new/c.yaml", config_map("c", "1"));
+    w.deploy("new", json!({"approvePlan": "manual"}));
+    w.wait("ks/new", "OwnershipConflict");
+    w.delete("ks/old");
+    w.wait_gone("cm/b");
+    w.until("ks/old", |old| old.message().contains("/new to take its objects over"));
+
+    // The heir never takes it, so it is still the teardown's to delete.
+    w.repo.remove("new/a.yaml");
+    w.push();
+    w.wait_gone("ks/old");
+    assert!(!w.exists("cm/a"));
+}

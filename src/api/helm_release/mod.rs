@@ -91,6 +91,9 @@ pub struct HelmReleaseSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub windows: Vec<Window>,
+    /// Who must approve the plans that wait; by default, any one who may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<crate::api::Approval>,
     /// Make even `auto` wait before it prunes everything or more than half of ten or more objects, or prunes or
     /// replaces a Namespace, CRD, PersistentVolume or PersistentVolumeClaim.
     #[serde(default = "yes")]

@@ -44,6 +44,9 @@ pub struct TerraformSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub windows: Vec<Window>,
+    /// Who must approve the plans that wait; by default, any one who may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<crate::api::Approval>,
     /// Plan to destroy everything. That plan passes the gate like any other.
     #[serde(default)]
     pub destroy: bool,

@@ -69,6 +69,9 @@ pub struct ManagedWorkloadSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub windows: Vec<Window>,
+    /// Who must approve the plans that wait; by default, any one who may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<crate::api::Approval>,
     /// Resources that must be ready before it starts to manage the workload.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,

@@ -96,6 +96,7 @@ fn examine(mut surveyor: Surveyor, inside: &str, flags: &Flags, report: &mut Rep
     for resource in resources.iter().filter(|resource| !told.contains(&resource.manifest.origin())) {
         let mut faults =
             [schema::faults(&resource.manifest.value()), relations::dangling(resource, &mut is_defined)].concat();
+        faults.extend(relations::idle_rule(resource));
         faults.extend(relations::closed_source(resource, &resources).filter(|_| !may_cross));
         report.problems.extend(faults.into_iter().map(|fault| at_field(surveyor.tree, resource, fault)));
         report.examine_files(&surveyor, resource);
@@ -135,10 +136,7 @@ fn defined_outside(surveyor: &Surveyor, inside: &str) -> HashSet<ObjectId> {
 
 fn at_field(tree: &dyn Tree, resource: &Object, (field, cause): Fault) -> Problem {
     let mut problem = resource.manifest.problem(format!("{field} {cause}"));
-    let steps = Vec::from_iter(field.split(['.', '[']).take(2));
-    let line = |bytes: Vec<u8>| {
-        (1..=steps.len()).rev().find_map(|depth| render::line_of(&bytes, problem.line?, &steps[..depth].join("/")))
-    };
+    let line = |bytes: Vec<u8>| render::line_of(&bytes, problem.line?, &field);
     problem.line =
         find(tree, resource.manifest.file()).and_then(|file| tree.read(file).ok()).and_then(line).or(problem.line);
     problem

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::schema::Fault;
 use crate::api::crd::{KINDS, kind_info};
-use crate::api::{Common, ObjectId};
+use crate::api::{ApprovalMode, Common, ObjectId};
 use crate::cli::sites::{self, Object, Site};
 use crate::cluster::items;
 use crate::ownership::cycle;
@@ -47,6 +47,15 @@ pub fn dangling(resource: &Object, is_defined: &mut dyn FnMut(&ObjectId) -> bool
             }
         });
     faults.collect()
+}
+
+/// It looks like four eyes, and asks no one.
+pub fn idle_rule(resource: &Object) -> Option<Fault> {
+    let spec = resource.spec();
+    let is_auto_by_default =
+        spec["approvePlan"].is_null() && ApprovalMode::of(&resource.id.kind, &spec) == ApprovalMode::Auto;
+    let cause = "needs spec.approvePlan: with the default, auto, hardly a plan waits for the approvers";
+    (spec["approval"].is_object() && is_auto_by_default).then(|| ("spec.approval".to_owned(), cause.to_owned()))
 }
 
 /// A source in another namespace that admits none. Which it admits depends on labels that only the cluster knows.

@@ -188,7 +188,7 @@ impl Demo {
 
     fn moorline(&self, args: &[&str]) -> Command {
         let mut command = process::command(process::own_program());
-        process::pass_variables(&mut command, &["LD_LIBRARY_PATH"]);
+        process::pass_variables(&mut command, &["LD_LIBRARY_PATH", "PATH"]);
         command.args(args).env("KUBECONFIG", &self.kubeconfig);
         command
     }

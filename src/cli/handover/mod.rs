@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use self::estate::{Estate, Theirs};
 use super::Result;
 use super::locate::{explain, path_of};
-use super::output::say;
+use super::output::{go_on, say};
 use crate::api::names::{HOME_NAMESPACE, annotation, lease_name, manager};
 use crate::api::peers::{FLUX_SYSTEM, HELM_RELEASE, Handover, KUSTOMIZATION, counterpart};
 use crate::api::{ApprovalMode, DriftMode, GoDuration, ObjectId, Reason, crd};
@@ -24,7 +24,6 @@ use crate::daemon::Target;
 use crate::engine::Resource;
 use crate::kinds::has_moved_on_from_helm;
 use crate::plan::{list, plural, printable};
-use crate::process::blocking;
 
 const POLL: Duration = Duration::from_millis(500);
 /// The exit code that says that some resource is not ready yet.
@@ -57,12 +56,6 @@ pub struct Flags {
 
 fn tell(line: impl AsRef<str>) {
     say(printable(line.as_ref()));
-}
-
-async fn is_confirmed(question: &str) -> Result<bool> {
-    eprint!("\n{question} [y/N] ");
-    let answer = blocking(|| std::io::stdin().lines().next().transpose()).await?;
-    Ok(answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
 }
 
 pub async fn handover(flags: &Flags) -> Result {
@@ -175,11 +168,8 @@ async fn take_over(client: &Client, estate: &Estate, chosen: &[&Theirs], flags: 
         return Err("the daemon only observes, so nothing would take over; run it without --observe".into());
     }
     let running = chosen.iter().filter(|theirs| !theirs.is_handed_over()).count();
-    if running > 0
-        && !flags.yes
-        && !is_confirmed(&format!("Suspend and take over up to {} of Flux?", plural(running, "resource"))).await?
-    {
-        return Err("nothing was changed; --yes does not ask".into());
+    if running > 0 && !flags.yes {
+        go_on(&format!("Suspend and take over up to {} of Flux?", plural(running, "resource"))).await?;
     }
     hand_over(client, [moving, later].concat(), flags.timeout.into()).await
 }
@@ -259,8 +249,7 @@ async fn hand_over(client: &Client, mut ahead: Vec<&Theirs>, timeout: Duration) 
 }
 
 /// Flux would prune a resource that Git now has only as moorline's, and with it all that it has applied.
-async fn check_not_migrated(client: &Client, theirs: &Theirs) -> Result<()> {
-    let Some(own) = successor(client, theirs).await? else { return Ok(()) };
+async fn check_not_migrated(client: &Client, theirs: &Theirs, own: &Resource) -> Result<()> {
     for child in theirs.children().filter(|child| !own.status.translated.contains(&child.to_string())) {
         let Some(heir) = counterpart(&child) else { continue };
         if client.get(&path_of(&heir)?).await?.is_some() {
@@ -281,9 +270,11 @@ async fn go_back(client: &Client, chosen: &[&Theirs], flags: &Flags) -> Result {
     let store = Store::new(client.clone());
     let stopped: Vec<_> = chosen.iter().filter(|theirs| theirs.is_handed_over()).collect();
     for theirs in &stopped {
-        check_not_migrated(client, theirs).await?;
-        let own = successor(client, theirs).await?.filter(|_| theirs.id.kind == HELM_RELEASE.kind);
-        let outlook = match own {
+        let own = successor(client, theirs).await?;
+        if let Some(own) = &own {
+            check_not_migrated(client, theirs, own).await?;
+        }
+        let outlook = match own.filter(|_| theirs.id.kind == HELM_RELEASE.kind) {
             _ if theirs.handover() == Some(Handover::Accepted) => {
                 "goes back to Flux, and stays suspended, since this command did not suspend it"
             }
@@ -297,11 +288,8 @@ async fn go_back(client: &Client, chosen: &[&Theirs], flags: &Flags) -> Result {
     if flags.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
-    if !stopped.is_empty()
-        && !flags.yes
-        && !is_confirmed(&format!("Give {} back to Flux?", plural(stopped.len(), "resource"))).await?
-    {
-        return Err("nothing was changed; --yes does not ask".into());
+    if !stopped.is_empty() && !flags.yes {
+        go_on(&format!("Give {} back to Flux?", plural(stopped.len(), "resource"))).await?;
     }
     for theirs in &stopped {
         mark(client, theirs, Handover::GivenBack).await?;

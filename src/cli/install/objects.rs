@@ -119,6 +119,11 @@ impl Installation {
                 json!({"name": "tokens", "secret": {"secretName": format!("{NAME}-tokens"), "optional": true}}),
             ),
         ];
+        let has_tls = self.settings.as_ref().is_some_and(|file| file.has_tls);
+        if has_tls {
+            volumes
+                .push(("/etc/moorline/tls", json!({"name": "tls", "secret": {"secretName": format!("{NAME}-tls")}})));
+        }
         if let Some(file) = &self.settings {
             // The daemon reads the file once, so a change to it must replace the Pods.
             metadata["annotations"] = json!({"moorline.dev/settings-digest": hex::encode(Sha256::digest(&file.text))});
@@ -127,7 +132,8 @@ impl Installation {
         }
         // The kubelet would put a variable's value in place of `$(NAME)`.
         let arguments = ["run".to_owned()].into_iter().chain(self.arguments.iter().map(|word| word.replace('$', "$$")));
-        let probe = |path| json!({"httpGet": {"path": path, "port": "http"}, "timeoutSeconds": 5});
+        let scheme = if has_tls { "HTTPS" } else { "HTTP" };
+        let probe = |path| json!({"httpGet": {"path": path, "port": "http", "scheme": scheme}, "timeoutSeconds": 5});
         let container = json!({
             "name": NAME,
             "image": self.image,

@@ -22,6 +22,7 @@ pub struct SettingsFile {
     pub text: String,
     /// tofu's, which the Pod's must outlast.
     pub grace: Duration,
+    pub has_tls: bool,
 }
 
 pub fn read(path: &Path) -> Result<SettingsFile> {
@@ -39,7 +40,12 @@ pub fn read(path: &Path) -> Result<SettingsFile> {
         }
     }
     let grace = Option::<GoDuration>::deserialize(&document["terraform"]["grace"])?;
-    Ok(SettingsFile { text: serde_saphyr::to_string(&document)?, grace: grace.map_or(DEFAULT_GRACE, Duration::from) })
+    let has_tls = document.get("tlsCertFile").is_some();
+    Ok(SettingsFile {
+        has_tls,
+        text: serde_saphyr::to_string(&document)?,
+        grace: grace.map_or(DEFAULT_GRACE, Duration::from),
+    })
 }
 
 #[cfg(test)]

@@ -71,6 +71,7 @@ pub async fn stop(client: &Client) -> Result<()> {
 
 pub async fn remove_the_rest(client: &Client) -> Result<()> {
     delete_own(client, &Route::of::<Lease>(), &leases(client).await?).await?;
+    crate::daemon::address::withdraw(client).await?;
     for route in [
         Route::of::<PodDisruptionBudget>(),
         Route::of::<Service>(),

@@ -6,7 +6,6 @@ mod daemons;
 mod paused;
 mod resources;
 
-use std::io;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -15,7 +14,7 @@ use serde_json::Value;
 
 use super::Result;
 use super::locate::explain;
-use super::output::say;
+use super::output::{go_on, say};
 use super::progress::Progress;
 use crate::api::names::{HOME_NAMESPACE, manager};
 use crate::api::workload::Phase;
@@ -24,7 +23,6 @@ use crate::cluster::{Client, Store};
 use crate::daemon::Target;
 use crate::engine::Resource;
 use crate::plan::{list, printable};
-use crate::process::blocking;
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -50,13 +48,13 @@ pub async fn uninstall(flags: &Flags) -> Result {
     say("What they have applied stays, and so do Terraform states.");
     found.iter().filter_map(consequence).for_each(|line| say(printable(&line)));
     if !flags.yes {
-        ask().await?;
+        go_on("Do you want to go on?").await?;
     }
     remove(&client, flags.timeout)
         .await
         .map_err(|error| format!("{error}\nmoorline is partly removed; run `moorline uninstall` again to go on"))?;
     say(format!(
-        "moorline is removed. Namespace {HOME_NAMESPACE} stays, with any credentials and states that it holds."
+        "moorline is removed. Namespace {HOME_NAMESPACE} stays, with the audit log, and any credentials and states that it holds."
     ));
     Ok(ExitCode::SUCCESS)
 }
@@ -69,19 +67,6 @@ fn consequence(resource: &Resource) -> Option<String> {
         }
         Some(pause) => Some(format!("The target of {id} gets its {} replicas back.", pause.previous_replicas)),
         None => resource.deleted_at.map(|_| format!("The teardown of {id} is not finished.")),
-    }
-}
-
-async fn ask() -> Result<()> {
-    eprint!("\nDo you want to go on? [y/N] ");
-    let answer = blocking(|| io::stdin().lines().next().transpose()).await?;
-    match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
-        Some("y" | "yes") => Ok(()),
-        Some(_) => Err("nothing was changed".into()),
-        None => {
-            eprintln!();
-            Err("there was no answer, so nothing was changed; a script passes --yes".into())
-        }
     }
 }
 

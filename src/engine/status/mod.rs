@@ -5,12 +5,13 @@ use jiff::Timestamp;
 use super::Retry;
 use super::outcome::Outcome;
 use crate::api::names::condition;
-use crate::api::{Condition, ConditionStatus, HistoryEntry, Lifecycle, Reason, State, Status};
+use crate::api::{Commit, Condition, ConditionStatus, HistoryEntry, Lifecycle, Reason, State, Status};
 use crate::gate::Decider;
 use crate::plan::truncate;
 
 const HISTORY_LENGTH: usize = 32;
-const LONGEST_MESSAGE: usize = 3000;
+/// Room for a decision with its whole comment.
+const LONGEST_MESSAGE: usize = 5000;
 const LONGEST_HISTORY_MESSAGE: usize = 1000;
 
 /// What a status is written about, besides the outcome.
@@ -20,6 +21,7 @@ pub struct Occasion {
     pub generation: i64,
     pub deleted_at: Option<Timestamp>,
     pub revision: Option<String>,
+    pub commit: Option<Commit>,
     pub plan: Option<String>,
 }
 
@@ -39,7 +41,7 @@ pub fn needs_working_state(status: &Status, outcome: &Outcome, occasion: &Occasi
 fn repeats(status: &Status, reason: Reason, occasion: &Occasion) -> bool {
     status.lifecycle == Lifecycle::Error
         && status.observed_generation == occasion.generation
-        && status.history.first().is_some_and(|last| last.reason() == reason && last.revision == occasion.revision)
+        && status.last_transition().is_some_and(|last| last.reason() == reason && last.revision == occasion.revision)
 }
 
 fn working_state(status: &Status) -> Lifecycle {
@@ -79,12 +81,13 @@ pub fn advance(status: &mut Status, outcome: &Outcome, occasion: &Occasion) {
     if status.history.is_empty() {
         let waits = lifecycle == Lifecycle::Pending;
         let (why, message) = if waits { (why, message.as_str()) } else { (Reason::Accepted, "accepted") };
-        record(status, why, message, &Occasion { revision: None, plan: None, ..occasion.clone() }, None);
+        record(status, why, message, &Occasion { revision: None, commit: None, plan: None, ..occasion.clone() }, None);
     }
     if lifecycle != status.lifecycle {
         status.lifecycle = lifecycle;
         record(status, why, message, occasion, None);
-    } else if let (Outcome::Failed(failure), Some(last)) = (outcome, status.history.first_mut())
+    } else if let (Outcome::Failed(failure), Some(last)) =
+        (outcome, status.history.iter_mut().find(|entry| entry.by.is_none()))
         && lifecycle == Lifecycle::Error
     {
         last.message = truncate(message, LONGEST_HISTORY_MESSAGE);
@@ -144,15 +147,16 @@ pub fn record(status: &mut Status, reason: Reason, message: &str, occasion: &Occ
         lifecycle: status.lifecycle,
         state: state_of(status.lifecycle),
         reason: reason.to_string(),
-        message: truncate(message, LONGEST_HISTORY_MESSAGE),
+        message: truncate(message, if by.is_some() { LONGEST_MESSAGE } else { LONGEST_HISTORY_MESSAGE }),
         last_transition_at: occasion.now,
         revision: occasion.revision.clone(),
+        commit: occasion.commit.clone(),
         plan: occasion.plan.clone(),
         by: by.map(Decider::to_string),
         channel: by.map(|by| by.channel),
         identity: by.and_then(|by| by.identity.clone()),
         verified: by.map(|by| by.verified),
-        occurrences: (status.lifecycle == Lifecycle::Error).then_some(1),
+        occurrences: (status.lifecycle == Lifecycle::Error && by.is_none()).then_some(1),
         last_occurred_at: None,
     };
     status.history.insert(0, entry);

@@ -5,7 +5,14 @@ use super::*;
 use crate::engine::Failure;
 
 fn occasion(generation: i64) -> Occasion {
-    Occasion { now: Timestamp::UNIX_EPOCH, generation, deleted_at: None, revision: Some("r".into()), plan: None }
+    Occasion {
+        now: Timestamp::UNIX_EPOCH,
+        generation,
+        deleted_at: None,
+        revision: Some("r".into()),
+        commit: None,
+        plan: None,
+    }
 }
 
 /// The statuses that the engine would write for one outcome.

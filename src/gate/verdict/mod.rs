@@ -1,8 +1,9 @@
 //! The gate: which changes may be made now, and what plan waits.
 
 use super::permit::Permit;
-use super::{Decision, Decisions, Verb};
-use crate::api::ApprovalMode;
+use super::{Authors, Closed, Decision, Frozen, Tally};
+use crate::api::crd::{Role, role_of};
+use crate::api::{Approval, ApprovalMode, Verb};
 use crate::plan::{Action, Change, DigestKey, Plan, PlanId, Purpose, Timing};
 
 /// What the gate may do with a change.
@@ -16,16 +17,44 @@ pub enum Treatment {
     Omitted,
 }
 
+/// What keeps a resource from writing now, whoever has approved.
+#[derive(Default)]
+pub struct Closure {
+    pub window: Option<Closed>,
+    pub freezes: Vec<Frozen>,
+}
+
+impl Closure {
+    /// The first Freeze that stops the change. None stops a change to a Freeze, or no commit could end one.
+    pub fn freeze_on(&self, change: &Change) -> Option<&Frozen> {
+        let stops = |frozen: &&Frozen| !(frozen.repairs_drift && is_plain_repair(change));
+        self.freezes.iter().find(stops).filter(|_| role_of(&change.object) != Some(Role::Freeze))
+    }
+
+    pub fn stops(&self, change: &Change) -> bool {
+        self.window.is_some() || self.freeze_on(change).is_some()
+    }
+}
+
+/// Whether it only puts back what was last applied, and loses nothing by that.
+fn is_plain_repair(change: &Change) -> bool {
+    change.drift && change.guard.is_none() && matches!(change.action, Action::Create | Action::Update)
+}
+
 pub struct Case<'a> {
     pub mode: ApprovalMode,
+    pub rule: Option<&'a Approval>,
+    pub authors: &'a Authors,
+    /// Some of the changes can be made without the others.
+    pub is_divisible: bool,
     pub purpose: Purpose,
     pub changes: &'a [Change],
     /// One for each change.
     pub treatments: &'a [Treatment],
     pub inputs: &'a str,
     pub stored: Option<&'a Plan>,
-    pub decisions: &'a Decisions,
-    pub window_closed: bool,
+    pub decisions: &'a [Decision],
+    pub closure: &'a Closure,
     pub key: &'a DigestKey,
     pub uid: &'a str,
     /// The id for a new plan, should one be needed.
@@ -40,8 +69,8 @@ pub enum Verdict {
     /// What remains of an approved plan.
     Resumed,
     Awaiting,
-    /// It needs no further approval, only an open window.
-    WindowClosed,
+    /// It needs no further approval, only an open window or the end of a freeze.
+    Closed,
     Rejected,
 }
 
@@ -52,6 +81,7 @@ impl Verdict {
 }
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each reconcile")]
 pub enum Keep {
     Stored,
     New(Plan),
@@ -64,8 +94,8 @@ pub struct Judgement {
     pub permit: Permit,
     /// The plan that must be in the store before anything is written.
     pub keep: Keep,
-    /// The decisions that the verdict rests on.
-    pub heeded: Vec<Decision>,
+    /// Of the plan that is held or let through.
+    pub tally: Tally,
 }
 
 impl Case<'_> {
@@ -91,10 +121,19 @@ impl Case<'_> {
 
     /// Whether someone has approved or rejected exactly these changes.
     fn is_decided(&self, changes: &[&Change]) -> bool {
-        let decided = |plan: &Plan| {
-            [Verb::Approve, Verb::Reject].iter().any(|verb| self.decisions.get(*verb, plan.id.as_str()).is_some())
-        };
+        let is_verdict = |one: &&Decision| one.verb != Verb::Override && !one.is_withdrawn;
+        let decided = |plan: &Plan| self.decisions.iter().filter(is_verdict).any(|one| one.plan == plan.id.as_str());
         self.stored.is_some_and(decided) && self.plan_for(self.purpose, changes).is_ok()
+    }
+
+    fn tally(&self, plan: &Plan, changes: &[&Change]) -> Tally {
+        let mut rules = Vec::from_iter(self.rule);
+        for rule in changes.iter().filter_map(|change| change.rule.as_deref()) {
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
+        }
+        Tally::of(self.decisions, plan.id.as_str(), &rules, self.authors)
     }
 
     /// The stored plan if it is unused and has exactly these changes; else a new one.
@@ -121,15 +160,21 @@ pub fn needs_approval<'a, I: Iterator<Item = &'a Change>>(
 
 pub fn decide(case: &Case) -> Judgement {
     let gated: Vec<_> = case.treated(Treatment::Gated).collect();
-    let needs_approval = needs_approval(case.mode, gated.iter().copied());
-    // A closed window makes all changes one plan, and a decision on that plan outlasts the window.
-    let as_one = case.window_closed || case.is_decided(&gated);
-    let is_held = |change: &Change| as_one || needs_approval(change);
+    // Where the changes are one step, a repair goes ahead only if there is nothing else.
+    let splits = case.is_divisible || gated.iter().all(|change| is_plain_repair(change));
+    let is_free =
+        |change: &Change| splits && is_plain_repair(change) && case.rule.is_some_and(|rule| rule.repair_drift);
+    let by_mode = needs_approval(case.mode, gated.iter().copied());
+    let needs_approval = |change: &Change| by_mode(change) && !is_free(change);
+    // What a window or a freeze stops is one plan, and a decision on that plan outlasts them.
+    let is_stopped = gated.iter().any(|change| case.closure.stops(change));
+    let as_one = is_stopped && !case.is_divisible || case.is_decided(&gated);
+    let is_held = |change: &Change| as_one || case.closure.stops(change) || needs_approval(change);
     let held: Vec<_> = gated.iter().copied().filter(|change| is_held(change)).collect();
-    let (verdict, keep, heeded) = if held.is_empty() {
-        (Verdict::Clear, report(case), Vec::new())
+    let (verdict, keep, tally) = if held.is_empty() {
+        (Verdict::Clear, report(case), Tally::default())
     } else {
-        judge(case, &held, held.iter().any(|change| needs_approval(change)))
+        judge(case, &held, held.iter().any(|change| needs_approval(change)), is_stopped)
     };
     let is_allowed = |index: usize, change: &Change| match case.treatment(index) {
         Treatment::Gated => verdict.lets_through() || !is_held(change),
@@ -138,7 +183,7 @@ pub fn decide(case: &Case) -> Judgement {
     };
     let allowed = case.changes.iter().enumerate();
     let allowed = allowed.filter(|(index, change)| change.timing == Timing::Now && is_allowed(*index, change));
-    Judgement { verdict, permit: Permit::new(allowed.map(|(_, change)| change)), keep, heeded }
+    Judgement { verdict, permit: Permit::new(allowed.map(|(_, change)| change)), keep, tally }
 }
 
 fn report(case: &Case) -> Keep {
@@ -150,12 +195,15 @@ fn report(case: &Case) -> Keep {
     }
 }
 
-fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep, Vec<Decision>) {
+fn judge(case: &Case, held: &[&Change], needs_approval: bool, is_stopped: bool) -> (Verdict, Keep, Tally) {
     let started = case.stored.filter(|stored| stored.covers_retry(case.key, case.purpose, case.inputs, held));
     let plan = match started.map_or_else(|| case.plan_for(case.purpose, held), Ok) {
         Ok(plan) => plan,
-        Err(new) if needs_approval => return (Verdict::Awaiting, Keep::New(*new), Vec::new()),
-        Err(new) => return (Verdict::WindowClosed, Keep::New(*new), Vec::new()),
+        Err(new) => {
+            let (verdict, tally) =
+                (if needs_approval { Verdict::Awaiting } else { Verdict::Closed }, case.tally(&new, held));
+            return (verdict, Keep::New(*new), tally);
+        }
     };
     // A plan that waits outlives other changes to the desired state, and must be known as a plan for that state.
     let unmoved = || {
@@ -165,24 +213,21 @@ fn judge(case: &Case, held: &[&Change], needs_approval: bool) -> (Verdict, Keep,
             Keep::New(Plan { inputs: case.inputs.to_owned(), ..plan.clone() })
         }
     };
-    let decision = |verb| case.decisions.get(verb, plan.id.as_str()).cloned();
-    if let Some(rejection) = decision(Verb::Reject) {
-        return (Verdict::Rejected, unmoved(), vec![rejection]);
-    }
-    let (approval, exception) = (decision(Verb::Approve), decision(Verb::Override).filter(|_| case.window_closed));
-    if needs_approval && !plan.started && approval.is_none() {
-        return (Verdict::Awaiting, unmoved(), Vec::new());
-    }
+    let tally = case.tally(plan, held);
     let begun = || Keep::New(plan.begun(case.key, case.inputs, held));
-    let (verdict, keep) = if case.window_closed && exception.is_none() {
-        (Verdict::WindowClosed, unmoved())
+    let (verdict, keep) = if tally.rejection.is_some() {
+        (Verdict::Rejected, unmoved())
+    } else if needs_approval && !plan.started && !tally.is_approved {
+        (Verdict::Awaiting, unmoved())
+    } else if is_stopped && !tally.is_overridden {
+        (Verdict::Closed, unmoved())
     } else if plan.started {
         // What is done drops out of the approval, so that it does not cover doing it again.
         (Verdict::Resumed, if held.len() < plan.changes.len() { begun() } else { Keep::Stored })
     } else {
         (Verdict::Approved, begun())
     };
-    (verdict, keep, approval.filter(|_| !plan.started).into_iter().chain(exception).collect())
+    (verdict, keep, tally)
 }
 
 #[cfg(test)]

@@ -69,6 +69,7 @@ impl Latest {
             chart: self.chart.clone(),
             operation,
             hooks,
+            ran: Vec::new(),
         }
     }
 }

@@ -51,6 +51,9 @@ pub struct Release {
     pub operation: Operation,
     /// Those for a rollback or a teardown, when the chart may be gone.
     pub hooks: Vec<Kept>,
+    /// The hooks that have run for it, for the next plan to compare with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ran: Vec<Kept>,
 }
 
 /// An operation whose hooks have begun.
@@ -140,7 +143,7 @@ impl Entries {
     /// `None` if it is uninstalled. `is_wanted` says which earlier releases to keep.
     pub fn complete(&mut self, release: Option<Release>, is_wanted: impl Fn(&str) -> bool) {
         (self.is_borrowed, self.was_uninstalled) = (false, release.is_none());
-        self.earlier.extend(self.completed.take());
+        self.earlier.extend(self.completed.take().map(|last| Release { ran: Vec::new(), ..last }));
         self.earlier.retain(|earlier| {
             is_wanted(&earlier.inputs) && release.as_ref().is_none_or(|new| new.inputs != earlier.inputs)
         });

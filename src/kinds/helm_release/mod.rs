@@ -36,6 +36,8 @@ use crate::ownership::Claims;
 use crate::plan::{Action, Change, Guard, Masker};
 use crate::process::Sandbox;
 use crate::source::Artifact;
+use crate::source::git::Inputs;
+use crate::source::paths::plain;
 use std::time::Duration;
 
 /// Keeps a lookup that never rests from spinning the release.
@@ -238,6 +240,13 @@ impl RenderingDriver for HelmReleases {
         revision: &str,
     ) -> Result<Rendered, Failure> {
         self.refresh(cx, spec, state, artifact, revision).await
+    }
+
+    fn inputs<'a>(spec: &'a HelmReleaseSpec, _: &State) -> Inputs<'a> {
+        let Some(chart) = spec.chart.as_ref().map(|template| &template.spec) else { return Inputs::default() };
+        let files = chart.values_files.iter().chain([&chart.chart]).map(|file| file.trim_start_matches("./"));
+        let directory = format!("{}/", plain(&chart.chart)).trim_start_matches('/').to_owned();
+        Inputs { files: files.collect(), directories: vec![directory] }
     }
 
     fn claims(&self, cx: &Context, state: &State, rendered: bool) -> Claims {

@@ -129,6 +129,8 @@ impl RenderContext<'_> {
         if ledger.was_uninstalled && released.is_none() {
             all.drain(..all.len().saturating_sub(1));
         }
+        // To go back to the inputs of an earlier release is an upgrade, and is rendered as one.
+        all.drain(..all.iter().position(|stored| Some(&stored.label.key) == released).unwrap_or(0));
         let fitting = all.iter().rposition(|stored| fits(&stored.label));
         if let Some(index) = fitting.filter(|_| !has_new_lookups) {
             return Ok(Some(all.swap_remove(index)));

@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 use crate::engine::{Context, Failure, Progress};
 use crate::gate::Permit;
 use crate::kinds::objects;
-use crate::kinds::objects::sync::{Cause, Desired, DesiredSet, Fault, Hook, HookState, Inventory};
+use crate::kinds::objects::sync::{Cause, Desired, DesiredSet, Fault, Hook, HookState, Inventory, Kept};
 use crate::plan::{Action, Change, Guard, Masker, Timing};
 
 /// An operation that is not complete.
@@ -27,6 +27,8 @@ pub struct Due {
     pub post: Vec<Hook>,
     /// Their events, such as `pre-install`.
     events: [String; 2],
+    /// The hooks that have run for the last release.
+    ran_last: Vec<Desired>,
     ignores_test_failures: bool,
 }
 
@@ -72,10 +74,16 @@ impl Due {
                 post.extend((is_wanted && post.iter().all(|hook| hook.desired.id != test.desired.id)).then_some(test));
             }
         }
+        let ran = match begun {
+            Some((old, new)) if old.inputs == new.inputs => old.ran.clone(),
+            _ => pre.iter().chain(&post).map(|hook| Kept::of(&hook.desired)).collect(),
+        };
+        let release = release.map(|release| Release { ran, ..release });
+        let ran_last = ledger.completed.iter().flat_map(|last| &last.ran).map(Kept::desired).collect();
         pre.retain(|_| !ledger.run_of(&key).is_some_and(|run| run.is_past_pre_hooks));
         let by_default = spec.test.as_ref().is_some_and(|test| test.ignore_failures);
         let ignores_test_failures = operation.action(spec).remediation.ignore_test_failures.unwrap_or(by_default);
-        Self { key, operation, release, pre, post, events, ignores_test_failures }
+        Self { key, operation, release, pre, post, events, ran_last, ignores_test_failures }
     }
 
     pub fn without_hooks(self) -> Self {
@@ -97,7 +105,9 @@ impl Due {
 
     pub fn masker(&self, set: &DesiredSet, inventory: &Inventory) -> Result<Masker, Failure> {
         let hooks = DesiredSet::new(self.pre.iter().chain(&self.post).map(|hook| hook.desired.clone()).collect());
-        let secrets = self.has_hooks().then(|| set.secrets(inventory).chain(hooks.secrets(inventory)));
+        let ran_last = DesiredSet::new(self.ran_last.clone());
+        let secrets =
+            self.has_hooks().then(|| [set, &hooks, &ran_last].into_iter().flat_map(|set| set.secrets(inventory)));
         Masker::new(secrets.into_iter().flatten()).map_err(|error| Failure::transient(Reason::PlanFailed, error))
     }
 
@@ -121,7 +131,9 @@ impl Due {
                     hook.validate(cluster).await.map_err(refused)?;
                 }
                 let change = hook.change(cluster, event, &self.key, mark, masker).await.map_err(refused)?;
-                changes.push(Change { guard: change.guard.filter(|_| guards), ..change });
+                let last = self.ran_last.iter().find(|last| last.id == hook.desired.id);
+                let since_last_run = last.map(|last| hook.differences(last, masker));
+                changes.push(Change { guard: change.guard.filter(|_| guards), since_last_run, ..change });
             }
         }
         changes.splice(self.pre.len()..self.pre.len(), objects.iter().cloned());

@@ -20,6 +20,7 @@ use crate::plan::{Change, list};
 use crate::process::{Sandbox, blocking};
 use crate::render::{Keys, Problem, Recipe, Renderer, Variables};
 use crate::source::Artifact;
+use crate::source::git::Inputs;
 
 pub struct Kustomizations(pub Arc<Sandbox>, pub Dialect);
 
@@ -196,6 +197,10 @@ impl RenderingDriver for Kustomizations {
         }
         state.objects.follow_rename(cx).await?;
         state.objects.conclude(cx).await
+    }
+
+    fn inputs<'a>(_: &KustomizationSpec, state: &'a State) -> Inputs<'a> {
+        Inputs { files: state.renderer.files().chain(state.objects.inventory.files()).collect(), ..Inputs::default() }
     }
 
     fn claims(&self, cx: &Context, state: &State, rendered: bool) -> Claims {

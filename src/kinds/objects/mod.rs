@@ -32,8 +32,11 @@ use crate::kinds::objects::sync::{
     Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session,
 };
 use crate::plan::{Change, Masker, Timing};
+use crate::process::blocking;
 
 const MOST_LISTED: usize = 100;
+/// Of the faults in one message.
+const MOST_NAMED: usize = 5;
 
 /// The part of a spec that says how objects are applied.
 pub struct Rules<'a> {
@@ -184,6 +187,7 @@ impl Objects {
     }
 
     pub async fn plan(&mut self, cx: &Context, rules: &Rules<'_>, aim: Aim) -> Result<Planned<Work>, Failure> {
+        self.inventory.authorship = cx.authorship();
         let is_approved_teardown = aim == Aim::Teardown && cx.is_teardown_approved();
         let options = Options { is_approved_teardown, ..rules.options(aim)? };
         let completes = self.desired().filter(|_| aim == Aim::Latest).map(|(_, inputs)| inputs.to_owned());
@@ -200,7 +204,12 @@ impl Objects {
         let is_new_child = |child: &&Desired| child.id.is_resource() && !self.inventory.records(child);
         check_children(cx, set.objects.iter().filter(is_new_child).collect()).await?;
         let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
-        let mut planned = planned.map_err(|error| failure(cx, error))?;
+        let mut planned = match planned {
+            Ok(planned) => planned,
+            // A chart's line is not that of its template.
+            Err(error) if rules.is_release => return Err(failure(cx, error)),
+            Err(error) => return Err(failure(cx, at_fields(cx, set, error).await)),
+        };
         if goal == Goal::Sync {
             if rules.prune
                 && planned.beyond_take_over().is_some()
@@ -261,6 +270,10 @@ impl Objects {
         permit: &Permit,
         made: &mut HashSet<ObjectId>,
     ) -> Result<Progress, Failure> {
+        // If the last spec comes back, it is new again: it may then drop what this one has added.
+        if self.inventory.spec() != cx.resource.spec_digest() && work.changes().iter().any(|one| permit.allows(one)) {
+            self.inventory.set_spec(String::new());
+        }
         let mut effects = Effects { made, has_let_go: false };
         let applied = session(cx, &work.options).apply(&work.planned, permit, &mut self.inventory, &mut effects).await;
         for Shelter { id, of } in work.planned.shelters.iter().filter(|_| effects.has_let_go) {
@@ -333,6 +346,22 @@ impl Objects {
         }
         Ok(unhealthy)
     }
+}
+
+/// Has each fault name the line of the field that the server has refused, and not that of its object.
+async fn at_fields(cx: &Context, set: &DesiredSet, error: sync::Error) -> sync::Error {
+    let (sync::Error::Planning(faults), Some(source)) = (&error, &cx.resource.common.source) else { return error };
+    let Ok((artifact, _)) = cx.artifact_of(source).await else { return error };
+    let (mut faults, objects) = (faults.clone(), set.objects.clone());
+    blocking(move || {
+        for fault in faults.iter_mut().take(MOST_NAMED) {
+            if let Some(desired) = objects.iter().find(|desired| desired.id == fault.object) {
+                fault.point_at_field(&desired.manifest, &*artifact);
+            }
+        }
+        sync::Error::Planning(faults)
+    })
+    .await
 }
 
 fn failure(cx: &Context, error: sync::Error) -> Failure {

@@ -107,6 +107,10 @@ pub fn progress(cx: &Context, work: &Work, applied: Applied) -> Progress {
                 format!("waiting for {occupants} to empty what this teardown deletes"),
             )
         }
+        // No time limit, as the heir's plan may wait for a person.
+        Applied::Done if is_teardown && !work.waits.heirs.is_empty() => {
+            Progress::Running(format!("waiting for {} to take its objects over", list(&work.waits.heirs, ", ")))
+        }
         Applied::Done => Progress::Done,
     }
 }

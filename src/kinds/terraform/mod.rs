@@ -2,6 +2,7 @@
 
 mod applying;
 mod failures;
+mod guardian;
 mod locks;
 mod log;
 mod outputs;
@@ -35,7 +36,7 @@ use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::plan::{Change, TofuPlan, list};
 use crate::process::blocking;
-use crate::source::Artifact;
+use crate::source::{Artifact, git};
 use crate::terraform::{self, Digests, Error, Facts, Job, Runner, Session, Site, probe};
 
 pub struct Modules {
@@ -183,8 +184,11 @@ impl Driver for Modules {
         state: &mut State,
         aim: Aim,
     ) -> Result<Planned<Work>, Failure> {
-        let planned = Turn { runner: &self.runner, cx, spec, state }.plan(aim).await?;
-        if matches!(&planned, Planned::Ready(work) if !work.changes.is_empty()) {
+        let mut planned = Turn { runner: &self.runner, cx, spec, state }.plan(aim).await?;
+        if let Planned::Ready(work) = &mut planned
+            && !work.changes.is_empty()
+        {
+            guardian::hold(cx, &mut work.changes);
             handover::check_predecessor(cx).await?;
         }
         Ok(planned)
@@ -280,6 +284,10 @@ impl RenderingDriver for Modules {
         let Digests { configuration, files, .. } = &state.latest.insert(job).digests;
         // Without the credentials, so that an approval covers the retry after they were put right.
         Ok(Rendered { inputs: format!("{configuration}/{files}"), is_new, ..Rendered::default() })
+    }
+
+    fn inputs<'a>(_: &TerraformSpec, state: &'a State) -> git::Inputs<'a> {
+        state.latest.as_ref().map(|job| job.inputs()).unwrap_or_default()
     }
 
     async fn reason_to_leave(&self, cx: &Context) -> Result<Option<String>, Failure> {

@@ -7,7 +7,6 @@ use super::Fault;
 use super::git::{Commit, Content, Manifests, SOURCES, Spec, source};
 use crate::api::{ObjectId, WaitingFor, Why};
 use crate::cluster::HOME;
-use crate::gate::data::contains_data;
 use crate::ownership::tests::member;
 use crate::ownership::*;
 
@@ -50,8 +49,8 @@ pub struct Cluster {
     pub live: BTreeMap<ObjectId, Option<ObjectId>>,
     /// What the authors mean now. The daemon does not know it.
     pub meant: BTreeMap<ObjectId, Option<ObjectId>>,
-    /// The Namespaces that were left in place for their contents.
-    pub sheltering: BTreeSet<ObjectId>,
+    /// What was left in place by a rule: a Namespace for its contents, or an object whose heir waits for the teardown.
+    pub left: BTreeSet<ObjectId>,
     snapshot: Snapshot,
     renders: BTreeMap<ObjectId, Render>,
     uids: usize,
@@ -217,7 +216,7 @@ impl Cluster {
         let Resource { inventory, is_deleted, spec, synced, .. } = &self.resources[id];
         let mut claims = Claims {
             takes_along: inventory.keys().filter(|id| id.is_resource()).cloned().collect(),
-            data: inventory.keys().filter(|id| contains_data(id)).cloned().collect(),
+            data: inventory.keys().filter(|id| id.contains_data()).cloned().collect(),
             is_new_spec: synced.as_ref() != Some(spec),
             ..Claims::default()
         };
@@ -325,6 +324,10 @@ impl Cluster {
                 continue;
             }
             writes -= 1;
+            if self.fault != Some(Fault::SpecThatReturnsIsNotNew) {
+                let Resource { synced, spec, .. } = self.resource(id);
+                synced.take_if(|synced| synced != spec);
+            }
             self.resource(id).inventory.insert(object.clone(), spec.clone());
             match spec {
                 Some(spec) => self.write_resource(object, spec, Some(id)),
@@ -394,10 +397,14 @@ impl Cluster {
                     is_done = false;
                 }
                 Fate::Delete | Fate::Wait(_) => is_done = false,
-                Fate::HandOver(_) => {}
+                Fate::HandOver(_) if !self.resources[id].is_deleted => {}
+                Fate::HandOver(heir) if self.snapshot.awaits_heir(id, &heir) => {
+                    is_done &= self.fault == Some(Fault::TeardownLetsGoAtOnce);
+                }
+                Fate::HandOver(_) => _ = self.left.insert(candidate.id.clone()),
                 Fate::Stay(_) => {
                     self.resource(id).inventory.remove(&candidate.id);
-                    self.sheltering.insert(candidate.id.clone());
+                    self.left.insert(candidate.id.clone());
                 }
             }
         }
@@ -434,7 +441,7 @@ impl Cluster {
         let mut volumes = self
             .live
             .iter()
-            .filter(|(id, owner)| contains_data(id) && !id.is_namespace() && owner.as_ref() == Some(child));
+            .filter(|(id, owner)| id.contains_data() && !id.is_namespace() && owner.as_ref() == Some(child));
         let is_lost = |id: &ObjectId| !commit.declared.contains(id);
         match volumes.find(|(id, _)| loss.is_none() && is_lost(id)) {
             Some((volume, _)) => {

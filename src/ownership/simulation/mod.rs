@@ -24,6 +24,8 @@ enum Fault {
     LeavingRescues,
     OwnContentsDoNotCount,
     WholePlanWaits,
+    TeardownLetsGoAtOnce,
+    SpecThatReturnsIsNotNew,
 }
 
 struct History {
@@ -140,17 +142,14 @@ impl History {
     }
 
     fn check_equal_to_git(&self) -> Outcome {
-        let Cluster { live, meant, resources, sheltering, .. } = &self.cluster;
+        let Cluster { live, meant, resources, left, .. } = &self.cluster;
         if let Some((id, _)) = resources.iter().find(|(_, resource)| !resource.status.is_ready) {
             return Err(format!("{id} is stuck among:\n{}", self.cluster.describe()));
         }
         if let Some((id, owner)) = meant.iter().find(|(id, owner)| live.get(id) != Some(owner)) {
             return Err(format!("{id} should belong to {owner:?}, and is {:?}", live.get(id)));
         }
-        // What a teardown hands over is orphaned if a later commit drops it before the heir has taken it.
-        let is_orphan =
-            |id| sheltering.contains(id) || live[id].as_ref().is_some_and(|owner| !resources.contains_key(owner));
-        match live.keys().find(|id| !meant.contains_key(id) && !is_orphan(*id)) {
+        match live.keys().find(|id| !meant.contains_key(id) && !left.contains(id)) {
             Some(id) => Err(format!("{id} is never pruned")),
             None => Ok(()),
         }
@@ -160,7 +159,8 @@ impl History {
 #[test]
 fn every_history_is_safe_and_settles() {
     let histories = std::env::var("MOORLINE_HISTORIES").map_or(300, |count| count.parse().unwrap());
-    for seed in 0..histories {
+    // In the last two, only a commit that waits for the heir could bring a silent owner back.
+    for seed in (0..histories).chain([63_468, 71_794]) {
         if let Err(broken) = History::play(seed, None) {
             panic!("history {seed}: {broken}");
         }
@@ -177,11 +177,17 @@ fn each_known_fault_fails_some_history() {
         (Fault::LeavingRescues, "past the guard"),
         (Fault::OwnContentsDoNotCount, "which Git declares"),
         (Fault::WholePlanWaits, "does not create"),
+        (Fault::TeardownLetsGoAtOnce, "is never pruned"),
+        (Fault::SpecThatReturnsIsNotNew, "which Git declares"),
     ] {
-        // This one is rare, so the search begins near a history that has shown it.
-        let first = if fault == Fault::LeavingRescues { 780 } else { 0 };
+        // These are rare, so the search begins near a history that has shown them.
+        let first = match fault {
+            Fault::LeavingRescues => 780,
+            Fault::SpecThatReturnsIsNotNew => 59_200,
+            _ => 0,
+        };
         let shows = |seed: &u64| History::play(*seed, Some(fault)).is_err_and(|broken| broken.contains(symptom));
-        let seed = (first..5000).find(shows).unwrap_or_else(|| panic!("{fault:?} goes unnoticed"));
+        let seed = (first..first + 5000).find(shows).unwrap_or_else(|| panic!("{fault:?} goes unnoticed"));
         assert_eq!(History::play(seed, None), Ok(()), "history {seed} fails without {fault:?} too");
     }
 }

@@ -1,6 +1,7 @@
 //! `/api/v1`. Every read and write of a resource is made with the caller's own token.
 
 mod openapi;
+mod records;
 mod view;
 
 use std::sync::Arc;
@@ -19,15 +20,16 @@ use serde_json::{Value, json};
 
 use self::view::{Wanted, view};
 use super::address::Address;
+use super::audit::Search;
 use super::caller::{self, Caller};
 use super::problem::{self, Problem};
 use super::{Server, body};
-use crate::api::Channel;
+use crate::api::names::annotation;
 use crate::cluster::text;
 use crate::engine::decisions::{self, RecordError};
-use crate::engine::{PLAN_DOCUMENT, Resource, request_reconcile};
-use crate::gate::{Decider, Decision, Verb};
-use crate::plan::Plan;
+use crate::engine::{PLAN_DOCUMENT, Resource, request_reconcile, steered_by};
+use crate::gate::{Decision, Verb};
+use crate::plan::{Detail, Plan, PlanView};
 
 const MOST_CONFLICTS: usize = 10;
 
@@ -38,12 +40,14 @@ pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
         .route("/", get(all))
         .route("/{name}", get(one).put(put).delete(delete))
         .route("/{name}/plan", get(plan))
+        .route("/{name}/records/{record}", get(records::one))
         .route("/{name}/approve", post(|server, caller, at, body| decide(Verb::Approve, server, caller, at, body)))
         .route("/{name}/reject", post(|server, caller, at, body| decide(Verb::Reject, server, caller, at, body)))
         .route("/{name}/reconcile", post(reconcile))
         .route_layer(from_fn_with_state(server.clone(), caller::authenticate));
     Router::new()
         .route("/openapi.json", get(async || problem::json(StatusCode::OK, &openapi::DOCUMENT)))
+        .route("/audit", get(audit).route_layer(from_fn_with_state(server.clone(), caller::authenticate)))
         .nest("/namespaces/{namespace}/{plural}", resources)
 }
 
@@ -67,6 +71,15 @@ async fn all(Extension(caller): Extension<Caller>, at: Address, page: Result<Que
     ))
 }
 
+async fn audit(
+    State(server): State<Arc<Server>>,
+    Extension(caller): Extension<Caller>,
+    search: Result<Query<Search>, QueryRejection>,
+) -> Reply {
+    let records = search.map_err(Problem::bad_request)?.run(&server, &caller).await?;
+    Ok(problem::json(StatusCode::OK, &json!({"items": records})))
+}
+
 async fn one(Extension(caller): Extension<Caller>, at: Address) -> Reply {
     Ok(problem::json(StatusCode::OK, &view(caller.client.read(&at.path()).await?)))
 }
@@ -75,7 +88,7 @@ fn accepted(object: Value) -> Reply {
     Ok(problem::json(StatusCode::ACCEPTED, &view(object)))
 }
 
-async fn put(Extension(Caller { client, .. }): Extension<Caller>, at: Address, body: Body) -> Reply {
+async fn put(Extension(Caller { client, name, .. }): Extension<Caller>, at: Address, body: Body) -> Reply {
     let wanted: Wanted = body::read(body).await?;
     wanted.check_names(&at.id)?;
     let mut conflicts = 0;
@@ -88,7 +101,14 @@ async fn put(Extension(Caller { client, .. }): Extension<Caller>, at: Address, b
                 ));
             }
             None => client.create(&at.collection(), &wanted.over(&at.id, None)).await,
-            live => client.replace(&at.path(), &wanted.over(&at.id, live)).await,
+            Some(live) => {
+                let mut object = wanted.over(&at.id, Some(live.clone()));
+                let [before, after] = [&live, &object].map(|side| Resource::read(side).common);
+                if (before.gate, before.suspend) != (after.gate, after.suspend) {
+                    object["metadata"]["annotations"][annotation::STEERED_BY] = steered_by("spec", &name, "").into();
+                }
+                client.replace(&at.path(), &object).await
+            }
         };
         match written {
             Err(error) if error.is_conflict() && !wanted.names_a_version() && conflicts < MOST_CONFLICTS => {
@@ -109,17 +129,24 @@ async fn delete(Extension(Caller { client, .. }): Extension<Caller>, at: Address
     Ok(problem::json(StatusCode::ACCEPTED, &json!({"kind": at.kind.kind, "metadata": metadata})))
 }
 
+#[derive(Deserialize)]
+struct Text {
+    full: Option<String>,
+}
+
 async fn plan(
     State(server): State<Arc<Server>>,
     Extension(caller): Extension<Caller>,
     at: Address,
     headers: HeaderMap,
+    Query(text): Query<Text>,
 ) -> Reply {
     // The plan is found by the UID that the caller could read, so it is never that of another resource.
     let resource = Resource::read(&caller.client.read(&at.path()).await?);
     let stored = server.backend()?.engine.store.load::<Plan>(PLAN_DOCUMENT, &resource.uid).await;
     let (_, plan) = stored.map_err(|error| Problem::new(StatusCode::BAD_GATEWAY, error))?;
-    let plan_view = resource.plan_view(plan.as_ref());
+    let detail = if text.full.is_some() { Detail::Full } else { Detail::Folded };
+    let plan_view = PlanView { detail, ..resource.plan_view(plan.as_ref()) };
     Ok(match headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()) {
         Some(accept) if accept.starts_with("text/plain") => {
             problem::reply(StatusCode::OK, "text/plain; charset=utf-8", plan_view.text())
@@ -143,6 +170,8 @@ struct DecisionRequest {
     comment: Option<String>,
     #[serde(default)]
     override_window: bool,
+    #[serde(default)]
+    override_rejection: bool,
 }
 
 async fn decide(
@@ -152,15 +181,15 @@ async fn decide(
     at: Address,
     body: Body,
 ) -> Reply {
-    let DecisionRequest { plan, comment, override_window } = body::read(body).await?;
+    let DecisionRequest { plan, comment, override_window, override_rejection } = body::read(body).await?;
     let verb = match (verb, override_window) {
         (Verb::Reject, true) => return Err(Problem::bad_request("overrideWindow goes only with an approval")),
         (_, true) => Verb::Override,
         (verb, false) => verb,
     };
-    let by = Decider { identity: Some(caller.name), verified: true, ..Decider::unnamed(Channel::Api, "the API") };
-    let decision = Decision { verb, plan, by, comment: comment.unwrap_or_default() };
-    let recorded = decisions::record(&caller.client, &at.id, &decision, Some(&server.backend()?.engine.key)).await;
+    let decision = Decision::new(verb, &plan, caller.decider("the API"), &comment.unwrap_or_default());
+    let key = Some(&server.backend()?.engine.key);
+    let recorded = decisions::record(&caller.client, &at.id, &decision, &override_rejection.into(), key).await;
     accepted(recorded.map_err(|error| {
         Problem::of_decision(error, |error| match error {
             RecordError::Api(error) => error.into(),

@@ -47,7 +47,44 @@ components:
         plan: {type: string, nullable: true, description: "The id. Null if nothing waits, or the changes are only reported."}
         summary: {type: string}
         tofu: {type: object, description: "For a module, the plan as `tofu show -json` gives it, masked"}
-        changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        commits: &commits
+          type: array
+          description: Those since the last applied revision that touch the resource's inputs, the newest first.
+          items:
+            type: object
+            properties:
+              {id: {type: string}, url: {type: string}, author: {type: string}, subject: {type: string}, time: {type: string},
+               emails: {type: array, items: {type: string}}}
+        highlights:
+          type: array
+          description: What matters most, each fact with the objects that it holds for.
+          items:
+            type: object
+            properties: {topic: {type: string}, what: {type: string}, objects: {type: array, items: {type: object}}}
+        changes: &changes {type: array, items: {$ref: "#/components/schemas/Change"}}
+    AuditEntry:
+      type: object
+      required: [version, log, number, previous, time, event, message]
+      properties:
+        version: {type: integer}
+        log: {type: string}
+        number: {type: integer}
+        previous: {type: string, description: The SHA-256 of the entry before it.}
+        time: {type: string, format: date-time}
+        event: {type: string}
+        resource: {type: object, nullable: true}
+        message: {type: string}
+        by: {type: object}
+        alsoBy: {type: array, items: {type: object}, description: Those who approved an apply earlier.}
+        of: {type: object, description: The entry that it is about.}
+        plan: {type: string}
+        revision: {type: string}
+        gate: {type: string}
+        cluster: {type: string}
+        commits: *commits
+        changes: *changes
+        abridged: {type: integer, description: How many changes were too large to keep with their values.}
+        outcome: {type: object, properties: {event: {type: string}, message: {type: string}}}
     Change:
       type: object
       required: [object, action]
@@ -59,6 +96,8 @@ components:
         drift: {type: boolean, description: It undoes an edit to the live object.}
         guard: {type: string, description: Why the prune guard holds it.}
         note: {type: string}
+        role: {type: string, description: The role that a binding gives.}
+        renames: {type: object, description: "The object that it was until now, and how it differs from that."}
         fields:
           type: array
           items:
@@ -72,7 +111,8 @@ components:
       properties:
         plan: &plan {type: string, description: The whole id of the plan that waits.}
         comment: &comment {type: string, nullable: true, description: Up to 4096 bytes.}
-        overrideWindow: {type: boolean, description: "With an approval: apply it even though its window is closed."}
+        overrideWindow: {type: boolean, description: "With an approval: apply it even though its window is closed, or it is frozen."}
+        overrideRejection: &overrule {type: boolean, description: "With an approval: overrule other people's rejections."}
     Approval:
       type: object
       required: [kind, name, plan, decision, approver]
@@ -84,6 +124,7 @@ components:
         decision: {type: string, enum: [approve, reject]}
         approver: {type: string, description: "Recorded as a claimed identity. Up to 256 bytes."}
         comment: *comment
+        overrideRejection: *overrule
 
 paths:
   /healthz:
@@ -133,6 +174,32 @@ paths:
         "413": &large {description: The body is too large., content: *problem}
         "429": &frequent {description: Too many requests., content: *problem}
         "503": {description: "The daemon is not ready, or could not store it. Send it again.", content: *problem}
+  /api/v1/audit:
+    get:
+      operationId: audit
+      summary: Read the audit log, the newest entry first
+      description: It has the entries of the resources that the caller may get, whether or not they still exist.
+      parameters:
+        - {name: namespace, in: query, schema: {type: string}}
+        - {name: kind, in: query, schema: {type: string}}
+        - {name: name, in: query, schema: {type: string}}
+        - {name: object, in: query, schema: {type: string}, description: "NAME, KIND/NAME or KIND/NAMESPACE/NAME."}
+        - {name: by, in: query, schema: {type: string}, description: A part of a person's name.}
+        - {name: since, in: query, schema: {type: string}, description: "A time, a date, or an age such as 7d."}
+        - {name: before, in: query, schema: {type: string}}
+        - {name: entry, in: query, schema: {type: string}, description: LOG/NUMBER.}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 100}}
+      responses:
+        "200":
+          description: The entries.
+          content:
+            application/json:
+              schema: {type: object, properties: {items: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}}
+        "400": *malformed
+        "401": {description: "The token is missing, or the cluster does not accept it.", content: *problem}
+        "429": *frequent
+        "502": {description: The log could not be read., content: *problem}
+        default: {$ref: "#/components/responses/Problem"}
 
 # Copied into paths for each kind, with KIND and PLURAL filled in.
 x-for-each-kind:
@@ -169,7 +236,7 @@ x-for-each-kind:
     get:
       operationId: getKIND
       summary: Read a KIND
-      description: Needs get. status.conditions is the audit trail, newest first.
+      description: Needs get. status.conditions is the history, newest first.
       responses:
         <<: *errors
         "200":
@@ -207,6 +274,8 @@ x-for-each-kind:
       operationId: planOfKIND
       summary: Read the plan that waits, or the difference that is reported
       description: Needs get.
+      parameters:
+        - {name: full, in: query, schema: {type: string}, description: "With any value, text/plain folds nothing."}
       responses:
         <<: *errors
         "200":

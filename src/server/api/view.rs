@@ -8,7 +8,7 @@ use crate::api::names::{API_VERSION, GROUP};
 use crate::engine::Resource;
 use crate::server::problem::Problem;
 
-/// The audit trail takes the place of the conditions; what `Ready` says moves up into the status.
+/// The history takes the place of the conditions; what `Ready` says moves up into the status.
 pub fn view(mut object: Value) -> Value {
     let status = Resource::read(&object).status;
     if let Some(metadata) = object["metadata"].as_object_mut() {

@@ -28,7 +28,7 @@ use crate::cluster::{ApiError, Client, concurrently};
 use crate::engine::Engine;
 use crate::engine::Resource;
 use crate::engine::decisions::{self, RecordError};
-use crate::gate::{Decider, Decision, Verb};
+use crate::gate::{Decider, Decision, TokenHolder, Verb};
 use crate::plan::{printable, truncate};
 
 /// In MiB. GitHub and GitLab send up to 25 MB.
@@ -43,7 +43,7 @@ pub struct Hooks {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Approval {
     kind: String,
     name: String,
@@ -51,6 +51,8 @@ struct Approval {
     decision: Answer,
     approver: String,
     comment: Option<String>,
+    #[serde(default)]
+    override_rejection: bool,
 }
 
 #[derive(Deserialize)]
@@ -81,7 +83,7 @@ pub async fn receive(
     };
     body::stream(body, if is_push { LARGEST_FROM_GIT_HOST } else { 1 }, take).await?;
     let holds = proof.holds();
-    let Some((receiver, spec, _)) = known.filter(|_| holds) else {
+    let Some((receiver, spec, token)) = known.filter(|_| holds) else {
         server.hooks.unverified.spend(peer, "requests without a valid signature")?;
         warn!(%peer, "refused a request for {}: no such Receiver is ready, or the signature is wrong", printable(&truncate(&id.to_string(), 200)));
         return Err(Problem::new(
@@ -98,7 +100,7 @@ pub async fn receive(
     }
     let client = &backend.engine.client_for(&receiver).within(None).managing_as(manager::RECEIVER);
     let answer = match spec.kind {
-        ReceiverType::Approval => approve(backend, client, &id, &spec, body::parse(&kept)?).await?,
+        ReceiverType::Approval => approve(backend, client, &id, &spec, &token, body::parse(&kept)?).await?,
         _ => request_all(&server, client, &id, &spec, signature::event(spec.kind, &headers)).await?,
     };
     debug!(resource = %id, %answer, "took a request");
@@ -132,9 +134,10 @@ async fn approve(
     client: &Client,
     receiver: &ObjectId,
     spec: &ReceiverSpec,
+    token: &str,
     body: Approval,
 ) -> Result<Value, Problem> {
-    let Approval { kind, name, plan, decision, approver, comment } = body;
+    let Approval { kind, name, plan, decision, approver, comment, override_rejection } = body;
     if approver.trim().is_empty() {
         return Err(Problem::bad_request("approver must name someone"));
     }
@@ -148,10 +151,12 @@ async fn approve(
         Answer::Reject => Verb::Reject,
     };
     let by = Decider::unnamed(Channel::Webhook, format!("webhook Receiver/{}", receiver.name)).claiming(Some(approver));
-    let decision = Decision { verb, plan, by, comment: comment.unwrap_or_default() };
     let engine = &backend.engine;
+    let holder =
+        TokenHolder { name: receiver.name.clone(), token: engine.key.digest(["voter", token].map(str::as_bytes)) };
+    let decision = Decision::new(verb, &plan, Decider { receiver: Some(holder), ..by }, &comment.unwrap_or_default());
     let recorded = match engine.resource(&id) {
-        Some(_) => decisions::record(client, &id, &decision, Some(&engine.key)).await,
+        Some(_) => decisions::record(client, &id, &decision, &override_rejection.into(), Some(&engine.key)).await,
         None => Err(RecordError::Missing(id.clone())),
     };
     recorded.map_err(|error| {

@@ -1,30 +1,24 @@
 //! The fields of one change.
 
-use std::time::Duration;
-
 use maud::{Markup, html};
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
 
 use super::frame::text;
-use crate::plan::{Change, FieldChange, MASK, UNKNOWN};
+use crate::plan::{Change, FieldChange, Line, MASK, UNKNOWN, changed_lines, narrowed};
 
 const CONTEXT: usize = 3;
-const PATIENCE: Duration = Duration::from_millis(200);
 
 pub fn fields(change: &Change) -> Markup {
-    let is_unknown = |field: &&FieldChange| {
-        change.object.is_address()
-            && field.before.is_none()
-            && field.after.as_ref().is_some_and(|value| value == UNKNOWN)
-    };
-    let (unknown, known): (Vec<_>, Vec<_>) = change.fields.iter().partition(is_unknown);
+    let (unknown, known): (Vec<_>, Vec<_>) = change.fields.iter().partition(|field| change.is_unknown(field));
+    table(known, &Vec::from_iter(unknown.iter().map(|field| field.path.as_str())))
+}
+
+/// `unknown` are the paths of the fields that tofu cannot tell yet.
+pub fn table<'a>(fields: impl IntoIterator<Item = &'a FieldChange>, unknown: &[&str]) -> Markup {
     html! {
         table.diff {
-            @for field in known { tr { th scope="row" { (text(&field.path)) } td { (values(field)) } } }
-            @if !unknown.is_empty() {
-                tr { th scope="row" { (text(&Vec::from_iter(unknown.iter().map(|field| field.path.as_str())).join(", "))) } td { div.line.same { (UNKNOWN) } } }
-            }
+            @for field in fields { tr { th scope="row" { (text(&field.path)) } td { (values(field)) } } }
+            @if !unknown.is_empty() { tr { th scope="row" { (text(&unknown.join(", "))) } td { div.line.same { (UNKNOWN) } } } }
         }
     }
 }
@@ -48,10 +42,20 @@ fn values(FieldChange { before, after, .. }: &FieldChange) -> Markup {
     html! {
         @match (&old, &new) {
             (Some(old), Some(new)) if old == new => { del.line { (text(old)) } ins.line { (text(new)) } small { "A masked part differs." } }
-            (Some(old), Some(new)) => { del.line { (marked(old, new)) } ins.line { (marked(new, old)) } }
+            (Some(old), Some(new)) => (pair(old, new)),
             (Some(old), None) => del.line { (text(old)) },
             (None, new) => ins.line { (text(new.as_deref().unwrap_or_default())) },
         }
+    }
+}
+
+/// Long values show the part that differs, and all of themselves at a click.
+fn pair(old: &str, new: &str) -> Markup {
+    let both = |old, new| html! { del.line { (marked(old, new)) } ins.line { (marked(new, old)) } };
+    let [short_old, short_new] = narrowed(old, new);
+    html! {
+        (both(&short_old, &short_new))
+        @if short_old != old { details.more { summary { "Show in full" } (both(old, new)) } }
     }
 }
 
@@ -67,17 +71,15 @@ fn marked(own: &str, other: &str) -> Markup {
 }
 
 fn lines(old: &str, new: &str) -> Markup {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    let lines = changed_lines(old, new, CONTEXT);
     html! {
-        @for (index, group) in diff.grouped_ops(CONTEXT).iter().enumerate() {
-            @if index > 0 || group.first().is_some_and(|first| first.old_range().start > 0) { div.line.gap { "⋯" } }
-            @for line in group.iter().flat_map(|op| diff.iter_changes(op)) {
-                @let content = text(line.value().trim_end_matches('\n'));
-                @match line.tag() {
-                    ChangeTag::Equal => div.line.same { (content) },
-                    ChangeTag::Delete => del.line { (content) },
-                    ChangeTag::Insert => ins.line { (content) },
-                }
+        @for run in lines.chunk_by(|a, b| matches!((a, b), (Line::Removed(_), Line::Added(_)))) {
+            @match run {
+                [Line::Removed(old), Line::Added(new)] => (pair(old, new)),
+                [Line::Same(line)] => div.line.same { (text(line)) },
+                [Line::Removed(line)] => del.line { (text(line)) },
+                [Line::Added(line)] => ins.line { (text(line)) },
+                _ => div.line.gap { "⋯" },
             }
         }
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::api::crd::kind_info;
-use crate::api::{ObjectId, Reason};
+use crate::api::{Commit, ObjectId, Reason};
 use crate::engine::Resource;
 use crate::insight::{Standing, word_for};
 use crate::plan::{printable, short_revision};
@@ -26,7 +26,9 @@ pub type Reply = Result<Response, Problem>;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
     Resources,
+    Plans,
     Graph,
+    Audit,
     Neither,
 }
 
@@ -51,7 +53,9 @@ pub fn page(caller: Option<&Caller>, tab: Tab, title: &str, content: Markup) -> 
                     @if let Some(caller) = caller {
                         nav aria-label="Pages" {
                             a href="/" aria-current=[current(Tab::Resources)] { "Resources" }
+                            a href="/plans" aria-current=[current(Tab::Plans)] { "Plans" }
                             a href="/graph" aria-current=[current(Tab::Graph)] { "Graph" }
+                            a href="/audit" aria-current=[current(Tab::Audit)] { "Audit" }
                         }
                         form.who method="post" action="/sign-out" {
                             span title=(caller.name) { (text(&caller.name)) }
@@ -60,6 +64,9 @@ pub fn page(caller: Option<&Caller>, tab: Tab, title: &str, content: Markup) -> 
                     }
                 }
                 p #offline.notice.held role="status" hidden { "The daemon does not answer, so this page may be out of date." }
+                div #freezes data-live {
+                    @for freeze in caller.iter().flat_map(|caller| &caller.freezes) { p.notice.held { strong { "Freeze: " } (text(freeze)) } }
+                }
                 main #main { (content) }
             }
         }
@@ -98,6 +105,16 @@ pub async fn finish(request: Request, next: Next) -> Response {
     Response::from_parts(head, Body::from(bytes))
 }
 
+/// The same for an address that programs may ask for too.
+pub async fn finish_for_browser(request: Request, next: Next) -> Response {
+    let accepted = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+    if accepted.is_some_and(|kinds| kinds.contains("text/html")) {
+        finish(request, next).await
+    } else {
+        next.run(request).await
+    }
+}
+
 /// Escaping keeps text from being markup; this keeps it from reordering or hiding what is beside it.
 pub fn text(text: &str) -> String {
     Vec::from_iter(text.split('\t').map(printable)).join("\t")
@@ -120,12 +137,29 @@ pub fn path_of(id: &ObjectId) -> String {
     )
 }
 
-/// With a link, if it is a moorline resource.
-pub fn named(id: &ObjectId) -> Markup {
+fn name_in(id: &ObjectId, path: Option<String>) -> Markup {
     html! {
         @if !id.is_address() { span.kind { (text(&id.kind)) } " " }
         @let name = html! { @if !id.namespace.is_empty() { span.namespace { (text(&id.namespace)) "/" } } strong { (text(&id.name)) } };
-        @if id.is_resource() { a href=(path_of(id)) { (name) } } @else { (name) }
+        @if let Some(path) = path { a href=(path) { (name) } } @else { (name) }
+    }
+}
+
+pub fn name(id: &ObjectId) -> Markup {
+    name_in(id, None)
+}
+
+/// With a link, if it is a moorline resource.
+pub fn named(id: &ObjectId) -> Markup {
+    name_in(id, id.is_resource().then(|| path_of(id)))
+}
+
+/// For a resource that another names, and that may be missing.
+pub fn named_if(id: &ObjectId, exists: bool) -> Markup {
+    if exists {
+        named(id)
+    } else {
+        html! { (name(id)) " " span.tag { "not found" } }
     }
 }
 
@@ -151,6 +185,7 @@ pub fn state_words(resource: &Resource) -> String {
         Standing::Ready if resource.status.workload.phase.is_some() => word_for(resource),
         _ if resource.deleted_at.is_some() && Standing::of(resource) == Standing::Working => "Deleting".to_owned(),
         Standing::Held if resource.status.reason() == Reason::PlanRejected => "Rejected".to_owned(),
+        Standing::Held if resource.status.reason() == Reason::Frozen => "Frozen".to_owned(),
         standing => label(standing).to_owned(),
     }
 }
@@ -169,12 +204,12 @@ pub fn revision(revision: &str) -> Markup {
     html! { code.revision title=(revision) { (text(&short_revision(revision).replace("sha1:", ""))) } }
 }
 
-/// The commit that a resource is working on, if its source still has that.
-pub fn commit(resource: &Resource, source: Option<&Resource>) -> Option<Markup> {
-    let artifact = source.unwrap_or(resource).status.artifact.as_ref()?;
-    let is_current = source.is_none() || resource.status.last_attempted_revision.as_ref() == Some(&artifact.revision);
-    let commit = artifact.commit.as_ref().filter(|_| is_current)?;
-    Some(
-        html! { q { (text(&commit.subject)) } " by " (text(&commit.author)) @if let Some(at) = commit.time { ", " (time(at)) } },
-    )
+pub fn commit(commit: &Commit) -> Markup {
+    let id = html! { code { (text(commit.short_id())) } };
+    // It comes from a status, which others than the daemon may be allowed to write.
+    let url = commit.url.as_ref().filter(|url| url.starts_with("https://") || url.starts_with("http://"));
+    html! {
+        @if let Some(url) = url { a href=(url) rel="noreferrer" { (id) } " " } @else if !commit.id.is_empty() { (id) " " }
+        q { (text(&commit.subject)) } " by " (text(&commit.author)) @if let Some(at) = commit.time { ", " (time(at)) }
+    }
 }

@@ -133,25 +133,25 @@ pub async fn page(
                 div #canvas.card.scrolls {
                     svg.graph width=(drawing.size.0) height=(drawing.size.1) role="group" aria-label="Resources, each to the right of what it needs" {
                         @for (index, (tie, is_awaited)) in kinds.iter().enumerate() { (edge(&drawing, index, edges[index], *tie, *is_awaited)) }
-                        @for (id, at) in nodes.iter().zip(&drawing.nodes) { (node(id, known.get(id).copied(), visibility.covers(id), *at, focus == Some(id))) }
+                        @for (id, at) in nodes.iter().zip(&drawing.nodes) { (node(id, known.get(id).copied(), visibility.covers(id), *at, focus == Some(id), &nodes)) }
                     }
                 }
             }
             @if left_out > 0 && focus.is_none() {
                 p.hint { "What needs attention is drawn first, and " (plural(left_out, "resource")) " did not fit. Each resource's page leads to the graph around it." }
             }
-            (blockers(&ties, &nodes))
+            (blockers(&ties, &nodes, &known))
         }
     };
     Ok(frame::page(Some(&caller), Tab::Graph, "Graph", content))
 }
 
 /// The same in words.
-fn blockers(ties: &Ties, nodes: &[ObjectId]) -> Markup {
+fn blockers(ties: &Ties, nodes: &[ObjectId], known: &Known) -> Markup {
     let blocking: Vec<_> = ties.iter().filter(|((_, to), tie)| **tie == Tie::Blocks && nodes.contains(to)).collect();
     html! {
         @if !blocking.is_empty() {
-            section.card { h2 { "What holds what back" } ul.objects { @for ((from, to), _) in blocking { li { div { (named(to)) " waits for " (named(from)) } } } } }
+            section.card { h2 { "What holds what back" } ul.objects { @for ((from, to), _) in blocking { li { div { (named(to)) " waits for " (frame::named_if(from, known.contains_key(from))) } } } } }
         }
     }
 }
@@ -187,12 +187,41 @@ fn edge(drawing: &Drawing, index: usize, (from, to): (usize, usize), tie: Tie, i
     html! { g.edge.(class) { path d=(path) {} path.head d=(head) {} } }
 }
 
-fn shortened(label: &str, most: usize) -> String {
-    let label = text(label);
-    if label.chars().count() <= most { label } else { label.chars().take(most - 1).chain(['…']).collect() }
+/// Cuts the middle out where that keeps it apart from its `peers`, which may differ only in a region or a number.
+fn shortened(label: &str, most: usize, peers: &[String]) -> String {
+    let cut = |label: &str, head: usize| -> String {
+        let all: Vec<_> = label.chars().collect();
+        if all.len() <= most {
+            return label.to_owned();
+        }
+        all[..head].iter().chain(&['…']).chain(&all[all.len() - (most - 1 - head)..]).collect()
+    };
+    let mut heads: Vec<_> = (0..most).collect();
+    heads.sort_by_key(|head| head.abs_diff(most / 2));
+    let is_apart = |head: &usize| peers.iter().all(|peer| peer == label || cut(peer, *head) != cut(label, *head));
+    if let Some(head) = heads.into_iter().find(is_apart) {
+        return text(&cut(label, head));
+    }
+    // It differs from a peer only in its middle, so that is shown.
+    let shared = |peer: &String| peer.chars().zip(label.chars()).take_while(|(a, b)| a == b).count();
+    let differs_at = peers.iter().filter(|peer| *peer != label).map(shared).max().unwrap_or(0);
+    let middle: String = label.chars().skip(differs_at.saturating_sub(most / 2)).take(most - 2).collect();
+    text(&format!("…{middle}…"))
 }
 
-fn node(id: &ObjectId, resource: Option<&Resource>, is_in_sight: bool, (x, middle): Point, is_focus: bool) -> Markup {
+fn place_of(id: &ObjectId) -> String {
+    format!("{} · {}", id.kind, id.namespace)
+}
+
+fn node(
+    id: &ObjectId,
+    resource: Option<&Resource>,
+    is_in_sight: bool,
+    (x, middle): Point,
+    is_focus: bool,
+    peers: &[ObjectId],
+) -> Markup {
+    let label = |of: fn(&ObjectId) -> String, most| shortened(&of(id), most, &Vec::from_iter(peers.iter().map(of)));
     let (class, state) = match resource {
         Some(resource) => (Standing::of(resource).name(), state_words(resource)),
         None if is_in_sight => ("failed absent", "Does not exist".to_owned()),
@@ -203,9 +232,25 @@ fn node(id: &ObjectId, resource: Option<&Resource>, is_in_sight: bool, (x, middl
         a.node.(class).focus[is_focus] href=[resource.map(|_| path_of(id))] {
             title { (text(&format!("{id}: {}", resource.map_or(&*state, message_of)))) }
             rect x=(x) y=(y) width=(NODE_WIDTH) height=(NODE_HEIGHT) rx="8" {}
-            text.small x=(x + 12.0) y=(y + 16.0) { (shortened(&format!("{} · {}", id.kind, id.namespace), LONGEST_LABEL + 11)) }
-            text.name x=(x + 12.0) y=(y + 33.0) { (shortened(&id.name, LONGEST_LABEL)) }
+            text.small x=(x + 12.0) y=(y + 16.0) { (label(place_of, LONGEST_LABEL + 11)) }
+            text.name x=(x + 12.0) y=(y + 33.0) { (label(|id| id.name.clone(), LONGEST_LABEL)) }
             text.state x=(x + 12.0) y=(y + 49.0) { (state) }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_that_differ_anywhere_are_cut_so_that_they_still_do() {
+        for pattern in
+            ["payments-gateway-production-@", "@-payments-gateway-production", "payments-gateway-@-production"]
+        {
+            let names = ["eu-west-1", "eu-west-2"].map(|region| pattern.replace('@', region));
+            let [one, other] = names.each_ref().map(|name| shortened(name, LONGEST_LABEL, &names));
+            assert!(one != other && one.chars().count() == LONGEST_LABEL, "{one} {other}");
         }
     }
 }

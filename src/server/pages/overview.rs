@@ -1,6 +1,7 @@
 //! Every resource, with what wants attention first.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use axum::Extension;
@@ -10,13 +11,19 @@ use serde::Deserialize;
 
 use super::frame::{self, Reply, Tab, label, path_of, text};
 use super::visibility::Visibility;
+use crate::api::ObjectId;
+use crate::api::crd::kind_info;
 use crate::engine::Resource;
-use crate::insight::{Standing, message_of};
-use crate::plan::{plural, truncate};
+use crate::insight::{Standing, advice, message_of};
+use crate::plan::{list, plural, truncate};
 use crate::server::Server;
 use crate::server::caller::Caller;
+use crate::server::problem::Problem;
 
 const FIRST_ROWS: usize = 200;
+const SHORTEST_OBJECT_SEARCH: usize = 2;
+/// Room for what the API server says of one object.
+const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -29,16 +36,21 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn finds(&self, resource: &Resource) -> bool {
-        let (id, status) = (&resource.id, &resource.status);
-        let haystack = || {
-            format!("{id} {} {} {}", status.reason_text(), status.message(), status.revision().unwrap_or_default())
-                .to_lowercase()
-        };
+    fn has_place_of(&self, id: &ObjectId) -> bool {
         [(&self.kind, &id.kind), (&self.namespace, &id.namespace)]
             .iter()
             .all(|(wanted, own)| wanted.is_empty() || wanted == own)
-            && self.q.to_lowercase().split_whitespace().all(|word| haystack().contains(word))
+    }
+
+    fn is_in(&self, haystack: &str) -> bool {
+        let haystack = haystack.to_lowercase();
+        self.q.to_lowercase().split_whitespace().all(|word| haystack.contains(word))
+    }
+
+    fn finds(&self, resource: &Resource) -> bool {
+        let (id, status) = (&resource.id, &resource.status);
+        let revision = status.revision().unwrap_or_default();
+        self.has_place_of(id) && self.is_in(&format!("{id} {} {} {revision}", status.reason_text(), status.message()))
     }
 
     fn address(&self, state: &str, all: bool) -> String {
@@ -64,9 +76,10 @@ pub async fn page(
     Query(filter): Query<Filter>,
 ) -> Reply {
     let Visibility { resources, .. } = Visibility::of(&server, &caller).await?;
+    let owners = owners(&server, &caller, &resources, &filter).await?;
     let mut found: Vec<_> = resources
         .iter()
-        .filter(|resource| filter.finds(resource))
+        .filter(|resource| filter.finds(resource) || owners.contains_key(&resource.id))
         .map(|resource| (Standing::of(resource), resource))
         .collect();
     found.sort_by_key(|(standing, resource)| {
@@ -94,7 +107,7 @@ pub async fn page(
     let content = html! {
         h1 { "Resources" }
         form #filter.filter role="search" action="/" {
-            input #search type="search" name="q" value=(filter.q) placeholder="Search names, messages, revisions" aria-label="Search" aria-keyshortcuts="/";
+            input #search type="search" name="q" value=(filter.q) placeholder="Search resources, their objects, messages, revisions" aria-label="Search" aria-keyshortcuts="/";
             (choices("kind", "All kinds", &filter.kind, |resource| &resource.id.kind))
             (choices("namespace", "All namespaces", &filter.namespace, |resource| &resource.id.namespace))
             input type="hidden" name="state" value=(filter.state);
@@ -116,7 +129,7 @@ pub async fn page(
             } @else {
                 table.resources {
                     thead { tr { th { "Resource" } th { "State" } th { "Details" } th { "Revision" } th { "Age" } } }
-                    tbody { @for (standing, resource) in shown.iter().take(limit) { (row(*standing, resource)) } }
+                    tbody { @for (standing, resource) in shown.iter().take(limit) { (row(*standing, resource, owners.get(&resource.id))) } }
                 }
                 @if shown.len() > limit {
                     p.empty { a href=(filter.address(&filter.state, true)) { "Show " (plural(shown.len() - limit, "more resource")) } }
@@ -131,7 +144,33 @@ pub async fn page(
     Ok(frame::page(Some(&caller), Tab::Resources, &title, content))
 }
 
-fn row(standing: Standing, resource: &Resource) -> Markup {
+/// The resources that have objects which the search finds, with those objects. Their names take the right to get the resource.
+async fn owners(
+    server: &Server,
+    caller: &Caller,
+    resources: &[Arc<Resource>],
+    filter: &Filter,
+) -> Result<HashMap<ObjectId, Vec<ObjectId>>, Problem> {
+    let (engine, mut owners, mut rights) = (&server.backend()?.engine, HashMap::new(), HashMap::new());
+    let candidates = resources.iter().map(|resource| &resource.id).filter(|id| filter.has_place_of(id));
+    for id in candidates.filter(|_| filter.q.trim().len() >= SHORTEST_OBJECT_SEARCH) {
+        let mut objects = engine.objects_of(id, |object| !object.is_resource() && filter.is_in(&object.to_string()));
+        let Some(kind) = kind_info(&id.kind).filter(|_| !objects.is_empty()) else { continue };
+        for namespace in ["", &id.namespace] {
+            if let Entry::Vacant(unknown) = rights.entry((kind.kind, namespace)) {
+                unknown.insert(caller.client.may("get", kind, namespace).await?);
+            }
+            if rights[&(kind.kind, namespace)] {
+                objects.sort();
+                owners.insert(id.clone(), objects);
+                break;
+            }
+        }
+    }
+    Ok(owners)
+}
+
+fn row(standing: Standing, resource: &Resource, objects: Option<&Vec<ObjectId>>) -> Markup {
     let (id, status, path) = (&resource.id, &resource.status, path_of(&resource.id));
     let plan = status.plan.as_ref().filter(|_| standing == Standing::Approval);
     html! {
@@ -141,10 +180,12 @@ fn row(standing: Standing, resource: &Resource) -> Markup {
             td.details {
                 @if let Some(plan) = plan {
                     a.button.primary href=(format!("{path}/plan")) aria-label=(format!("Review the plan for {}", id.name)) { "Review" }
-                    span { (text(plan.summary.as_deref().unwrap_or_default())) @if let Some(since) = plan.pending_since { small { "planned " (frame::time(since)) } } }
+                    span { (text(plan.summary.as_deref().unwrap_or_default())) @if let Some(approvals) = &plan.approvals { small { (text(approvals)) } } @if let Some(since) = plan.pending_since { small { "planned " (frame::time(since)) } } }
                 } @else if ![Standing::Ready, Standing::Suspended].contains(&standing) {
-                    span { (text(&truncate(message_of(resource), 180))) }
+                    span { (text(&truncate(message_of(resource), LONGEST_MESSAGE))) }
+                    @if standing == Standing::Failed { small.next { "To do: " (frame::with_code(&advice(resource))) } }
                 }
+                @if let Some(objects) = objects { small.owns { "Applies " (text(&list(objects, ", "))) } }
             }
             td { @if let Some(revision) = status.revision() { (frame::revision(revision)) } }
             td.age { @if let Some(created) = resource.created_at { (frame::time(created)) } }

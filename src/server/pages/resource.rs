@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::extract::State;
+use axum::extract::{Query, State};
+use futures::future::join_all;
 use maud::{Markup, html};
+use serde::Deserialize;
 
 use super::chart;
 use super::frame::{self, Reply, Tab, named, path_of, pill, text, with_code};
 use crate::api::crd::{Role, kind_info};
-use crate::api::{HistoryEntry, Lifecycle, Reason};
+use crate::api::{HistoryEntry, Lifecycle, ObjectId, Reason};
 use crate::engine::Resource;
 use crate::insight::{Explanation, Item, Standing, contents, explain, message_of, read_resource};
 use crate::plan::plural;
@@ -20,16 +22,30 @@ use crate::server::caller::Caller;
 const MOST_READS: usize = 200;
 const MOST_ROWS: usize = 500;
 
-pub async fn source_of(caller: &Caller, resource: &Resource) -> Option<Resource> {
-    read_resource(&caller.client, resource.common.source.as_ref()?).await
+#[derive(Deserialize)]
+pub struct View {
+    /// The reader has just asked for a reconcile.
+    asked: Option<String>,
 }
 
-pub async fn page(State(server): State<Arc<Server>>, Extension(caller): Extension<Caller>, at: Address) -> Reply {
+/// Those that it names, and that the caller can open.
+async fn readable(caller: &Caller, resource: &Resource) -> Vec<ObjectId> {
+    let named = resource.common.source.iter().chain(&resource.parent).chain(&resource.common.depends_on);
+    let found = join_all(named.map(|id| read_resource(&caller.client, id))).await;
+    found.into_iter().flatten().map(|other| other.id).collect()
+}
+
+pub async fn page(
+    State(server): State<Arc<Server>>,
+    Extension(caller): Extension<Caller>,
+    at: Address,
+    Query(view): Query<View>,
+) -> Reply {
     let (engine, client) = (&server.backend()?.engine, &caller.client);
     let resource = Resource::read(&client.read(&at.path()).await?);
-    let (explanation, source, items, chart, may_patch) = tokio::join!(
+    let (explanation, readable, items, chart, may_patch) = tokio::join!(
         explain(client, &resource),
-        source_of(&caller, &resource),
+        readable(&caller, &resource),
         contents(&engine.store, client, &engine.cluster.discovery, &resource, MOST_READS),
         chart::section(&engine.store, &resource),
         client.may("patch", at.kind, &resource.id.namespace),
@@ -41,15 +57,20 @@ pub async fn page(State(server): State<Arc<Server>>, Extension(caller): Extensio
                 div { p.kind { (id.kind) " · " (text(&id.namespace)) } h1 { (text(&id.name)) " " (frame::state(&resource)) } }
                 div.actions {
                     a.button href=(format!("/graph?focus={}", path.trim_start_matches("/resources/"))) { "Show in the graph" }
+                    a.button href=(format!("/audit?namespace={}&kind={}&name={}", id.namespace, id.kind, id.name)) { "Audit log" }
                     @if may_patch? && Standing::of(&resource) != Standing::Suspended {
                         form method="post" action=(format!("{path}/reconcile")) { button #reconcile { "Reconcile now" } }
                     }
                 }
             }
+            @if view.asked.is_some() {
+                @if resource.open_request().is_some() { p #asked.notice.working role="status" { "A reconcile is asked for, and has not ended yet." } }
+                @else { p #asked.notice.ready role="status" { "The reconcile that you asked for has ended." } }
+            }
             (why(&resource, &explanation))
             div.columns {
                 div {
-                    (facts(&resource, source.as_ref()))
+                    (facts(&resource, &readable))
                     @if let Some(chart) = chart { (chart) }
                     @match &items {
                         Ok(items) => (objects(items)),
@@ -97,9 +118,12 @@ fn why(resource: &Resource, Explanation { causes, also, remarks, next, advice }:
     }
 }
 
-fn facts(resource: &Resource, source: Option<&Resource>) -> Markup {
+fn facts(resource: &Resource, readable: &[ObjectId]) -> Markup {
+    let named = |id| frame::named_if(id, readable.contains(id));
     let (status, common) = (&resource.status, &resource.common);
     let attempted = status.last_attempted_revision.as_deref().filter(|tried| Some(*tried) != status.revision());
+    let fetched = status.artifact.as_ref().and_then(|artifact| artifact.commit.as_ref());
+    let latest = status.history.iter().find_map(|entry| entry.commit.as_ref());
     let is_gated = kind_info(&resource.id.kind).is_some_and(|info| info.role == Role::Gated);
     html! {
         section.card {
@@ -108,7 +132,7 @@ fn facts(resource: &Resource, source: Option<&Resource>) -> Markup {
                 @if let Some(id) = &common.source { dt { "Source" } dd { (named(id)) } }
                 @if let Some(revision) = status.revision() { dt { @if status.artifact.is_some() { "Fetched" } @else { "Applied" } } dd { (frame::revision(revision)) } }
                 @if let Some(revision) = attempted { dt { "Latest" } dd { (frame::revision(revision)) } }
-                @if let Some(commit) = frame::commit(resource, source) { dt { "Commit" } dd { (commit) } }
+                @if let Some(commit) = fetched.or(latest) { dt { "Commit" } dd { (frame::commit(commit)) } }
                 @if let Some(chart) = &status.chart { dt { "Chart" } dd { (text(&chart.name)) " " (text(&chart.version)) } }
                 @if let Some(parent) = &resource.parent { dt { "Applied by" } dd { (named(parent)) } }
                 @if !common.depends_on.is_empty() { dt { "Depends on" } dd { @for id in &common.depends_on { div { (named(id)) } } } }
@@ -154,7 +178,8 @@ fn moment(entry: &HistoryEntry) -> Markup {
     html! {
         li.(standing.name()) {
             div { strong { (text(&entry.reason)) } @if let Some(count) = entry.occurrences.filter(|count| *count > 1) { " ×" (count) } (frame::time(entry.last_transition_at)) }
-            p { (with_code(&entry.message)) }
+            p { @if entry.by.is_some() { (text(&entry.message)) } @else { (with_code(&entry.message)) } }
+            @if let Some(commit) = &entry.commit { p { code { (text(commit.short_id())) } " by " (text(&commit.author)) } }
         }
     }
 }

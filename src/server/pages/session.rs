@@ -1,7 +1,4 @@
 //! Who is at the browser.
-//!
-//! A session is a cookie that holds the token, encrypted under the cluster's key. So the daemon stores nothing, and the token
-//! opens nothing to whoever else gets the cookie's text without the daemon.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -9,29 +6,29 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Query, Request, State};
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use cookie::time::Duration;
-use cookie::{Cookie, CookieJar, Key, SameSite};
 use jiff::Timestamp;
 use maud::html;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha512};
 use subtle::ConstantTimeEq;
 
+use super::cookies::Slot;
 use super::frame::{self, Reply, Tab};
+use super::visibility::Visibility;
 use crate::api::names::manager;
-use crate::plan::DigestKey;
+use crate::cluster::User;
 use crate::server::caller::{self, Caller};
 use crate::server::listen::Peer;
+use crate::server::oidc::{Attempt, Provider};
 use crate::server::problem::Problem;
 use crate::server::rate::Limiter;
 use crate::server::{Server, body};
 
-const COOKIE: &str = "moorline-session";
-const LIFETIME: Duration = Duration::hours(12);
-const LONGEST_COOKIE: usize = 4000;
+const SESSION: Slot = Slot { name: "moorline-session", lifetime: Duration::hours(12) };
+const ATTEMPT: Slot = Slot { name: "moorline-sign-in", lifetime: Duration::minutes(15) };
 const PROXY_TOKEN: &str = "x-moorline-proxy-token";
 
 /// The ways in besides a Kubernetes token.
@@ -41,6 +38,9 @@ pub struct SignIn {
     pub link_code: Option<String>,
     /// Whoever sends it is believed about who the user is.
     pub proxy_token: Option<String>,
+    pub provider: Option<Provider>,
+    /// Browsers are known to reach the daemon by HTTPS.
+    pub is_https: bool,
 }
 
 /// Wrong proxy tokens, counted apart from other refusals: the proxy's users share its address, and must not lock it out.
@@ -51,34 +51,12 @@ pub type Guesses = Limiter<IpAddr, 5, 100>;
 enum Proof {
     Token(String),
     Link(String),
+    /// As the identity provider has named them.
+    User(User),
 }
 
 fn is_same(given: &str, known: Option<&String>) -> bool {
     known.is_some_and(|known| given.as_bytes().ct_eq(known.as_bytes()).into())
-}
-
-fn cookie_key(key: &DigestKey) -> Key {
-    Key::from(&Sha512::digest(key.digest([b"session".as_slice()])))
-}
-
-/// The expiry is inside the encrypted value, as a client can ignore `Max-Age`.
-fn seal(key: &DigestKey, proof: Proof, now: Timestamp) -> Option<Cookie<'static>> {
-    let value = serde_json::to_string(&(proof, now.as_second() + LIFETIME.whole_seconds())).ok()?;
-    let mut jar = CookieJar::new();
-    jar.private_mut(&cookie_key(key)).add(Cookie::build((COOKIE, value)).max_age(LIFETIME));
-    jar.get(COOKIE).cloned()
-}
-
-fn open(key: &DigestKey, cookie: Cookie, now: Timestamp) -> Option<Proof> {
-    let cookie = CookieJar::new().private(&cookie_key(key)).decrypt(cookie.into_owned())?;
-    let (proof, until): (Proof, i64) = serde_json::from_str(cookie.value()).ok()?;
-    (now.as_second() < until).then_some(proof)
-}
-
-fn proof_in(headers: &HeaderMap, key: &DigestKey) -> Option<Proof> {
-    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let mut ours = lines.flat_map(Cookie::split_parse).flatten().filter(|cookie| cookie.name() == COOKIE);
-    ours.find_map(|cookie| open(key, cookie, Timestamp::now()))
 }
 
 fn unauthorized(why: &str) -> Problem {
@@ -96,6 +74,8 @@ async fn by_proof(server: &Server, peer: IpAddr, proof: &Proof) -> Result<Caller
                 _ => problem,
             },
         ),
+        Proof::User(user) if backend.sign_in.provider.is_some() => caller::by_name(server, user).await,
+        Proof::User(_) => Err(unauthorized("")),
         Proof::Link(code) if is_same(code, backend.sign_in.link_code.as_ref()) => {
             caller::by_client(server, backend.own.managing_as(manager::API), "link").await
         }
@@ -122,19 +102,16 @@ async fn by_proxy(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<
     let backend = server.backend()?;
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     check_proxy_token(&server.proxy_guesses, peer, text(PROXY_TOKEN), backend.sign_in.proxy_token.as_ref())?;
-    let user = text("x-forwarded-user");
-    let groups = Vec::from_iter(text("x-forwarded-groups").split(',').map(str::trim).filter(|group| !group.is_empty()));
-    let is_plain = |name: &&str| !name.is_empty() && !name.starts_with("system:");
-    let client = backend.own.managing_as(manager::API).impersonating(user, &groups);
-    let client = client.filter(|_| [user].iter().chain(&groups).all(is_plain));
-    let client = client.ok_or_else(|| {
-        Problem::new(StatusCode::FORBIDDEN, "the proxy must name a user, and no user or group that begins with system:")
-    })?;
-    caller::by_client(server, client, &format!("proxy {user:?} {groups:?}")).await
+    let groups = text("x-forwarded-groups").split(',').map(str::trim).filter(|group| !group.is_empty());
+    caller::by_name(
+        server,
+        &User { name: text("x-forwarded-user").to_owned(), groups: groups.map(str::to_owned).collect() },
+    )
+    .await
 }
 
 async fn identify(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Caller, Problem> {
-    let proof = proof_in(headers, &server.backend()?.engine.key);
+    let proof = SESSION.open(&server.backend()?.engine.key, headers, Timestamp::now());
     match (headers.get(header::AUTHORIZATION).filter(|value| caller::is_bearer(value)), proof) {
         _ if headers.contains_key(PROXY_TOKEN) => by_proxy(server, peer, headers).await,
         (Some(bearer), _) => caller::by_token(server, peer, Some(bearer.clone())).await,
@@ -145,14 +122,15 @@ async fn identify(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<
 
 pub async fn require(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Reply {
     match identify(&server, Peer::of(&request), request.headers()).await {
-        Ok(caller) => {
+        Ok(mut caller) => {
+            caller.freezes = Visibility::freezes(&server, &caller).await?;
             request.extensions_mut().insert(caller.clone());
             let mut response = next.run(request).await;
             // For the frame of an error's page.
             response.extensions_mut().insert(caller);
             Ok(response)
         }
-        Err(problem) => form_after(problem, &page_after_sign_in(request.method(), request.uri())),
+        Err(problem) => form_after(&server, problem, &page_after_sign_in(request.method(), request.uri())),
     }
 }
 
@@ -164,18 +142,23 @@ fn page_after_sign_in(method: &Method, uri: &Uri) -> String {
     }
 }
 
-fn form_after(problem: Problem, next: &str) -> Reply {
+fn form_after(server: &Server, problem: Problem, next: &str) -> Reply {
     if problem.status != StatusCode::UNAUTHORIZED {
         return Err(problem);
     }
+    let provider = server.backend()?.sign_in.provider.as_ref();
+    let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("next", next).finish();
     let content = html! {
         form.narrow.card.sign-in method="post" action="/sign-in" {
             h1 { "Sign in" }
             @if !problem.detail.is_empty() { p.notice.failed role="alert" { (problem.detail) } }
+            @if let Some(provider) = provider {
+                a #provider.button.primary href=(format!("/sign-in/provider?{query}")) { "Sign in at " (provider.host()) }
+            }
             input type="hidden" name="next" value=(next);
             label for="token" { "Kubernetes token" }
-            input #token name="token" type="password" autocomplete="off" required autofocus;
-            button.primary { "Sign in" }
+            input #token name="token" type="password" autocomplete="off" required autofocus[provider.is_none()];
+            button.primary[provider.is_none()] { "Sign in" }
             p.hint { "You see and do what the cluster allows this token. For a service account, " code { "kubectl create token NAME" } " makes one." }
             p.hint { "On your own machine, " code { "moorline run --sign-in-link" } " prints a link instead." }
         }
@@ -183,31 +166,88 @@ fn form_after(problem: Problem, next: &str) -> Reply {
     Ok(frame::with_status(StatusCode::UNAUTHORIZED, frame::page(None, Tab::Neither, "Sign in", content)))
 }
 
-fn with_cookie(headers: &HeaderMap, cookie: Cookie, next: &str) -> Response {
-    let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
-        || headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
-    // Not Strict, or a link in a chat message would lead to the form.
-    let cookie = Cookie::build(cookie).path("/").http_only(true).same_site(SameSite::Lax).secure(is_https).to_string();
+/// Stores `parts` in the slot, or with none empties it.
+fn with_cookies(server: &Server, request: &HeaderMap, slot: &Slot, parts: &[String], mut response: Response) -> Reply {
+    let is_https = server.backend()?.sign_in.is_https
+        || request.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+        || request.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+    for cookie in slot.set(parts, request, is_https) {
+        response.headers_mut().append(header::SET_COOKIE, cookie);
+    }
+    Ok(response)
+}
+
+fn redirect_here(next: &str) -> Response {
     let is_here = next.starts_with('/')
         && !next.starts_with("//")
         && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    let mut response = Redirect::to(if is_here { next } else { "/" }).into_response();
-    response.headers_mut().extend(HeaderValue::from_str(&cookie).ok().map(|cookie| (header::SET_COOKIE, cookie)));
-    response
+    Redirect::to(if is_here { next } else { "/" }).into_response()
 }
 
 async fn begin(server: &Server, peer: IpAddr, headers: &HeaderMap, proof: Proof, next: &str) -> Reply {
     if let Err(problem) = by_proof(server, peer, &proof).await {
-        return form_after(problem, next);
+        return form_after(server, problem, next);
     }
-    let cookie = seal(&server.backend()?.engine.key, proof, Timestamp::now());
-    match cookie.filter(|cookie| cookie.value().len() <= LONGEST_COOKIE) {
-        Some(cookie) => Ok(with_cookie(headers, cookie, next)),
+    match SESSION.seal(&server.backend()?.engine.key, &proof, Timestamp::now()) {
+        Some(parts) => with_cookies(server, headers, &SESSION, &parts, redirect_here(next)),
         None => form_after(
-            unauthorized("This token is too long for a cookie. A proxy can send it with each request."),
+            server,
+            unauthorized("This token, or this list of groups, is too long for a browser to keep."),
             next,
         ),
     }
+}
+
+fn provider(server: &Server) -> Result<&Provider, Problem> {
+    let provider = server.backend()?.sign_in.provider.as_ref();
+    provider.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "the daemon has no --oidc-issuer"))
+}
+
+#[derive(Deserialize)]
+pub struct Departure {
+    next: Option<String>,
+}
+
+pub async fn to_provider(
+    State(server): State<Arc<Server>>,
+    Query(from): Query<Departure>,
+    headers: HeaderMap,
+) -> Reply {
+    let (url, attempt) = provider(&server)?.begin().await?;
+    let parts =
+        ATTEMPT.seal(&server.backend()?.engine.key, &(attempt, from.next.unwrap_or_default()), Timestamp::now());
+    with_cookies(&server, &headers, &ATTEMPT, &parts.unwrap_or_default(), Redirect::to(url.as_str()).into_response())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Return {
+    state: String,
+    code: Option<String>,
+    error: String,
+    error_description: String,
+}
+
+pub async fn from_provider(
+    State(server): State<Arc<Server>>,
+    Extension(Peer(peer)): Extension<Peer>,
+    Query(back): Query<Return>,
+    headers: HeaderMap,
+) -> Reply {
+    let kept = ATTEMPT.open::<(Attempt, String)>(&server.backend()?.engine.key, &headers, Timestamp::now());
+    let Some((attempt, next)) = kept.filter(|(attempt, _)| is_same(&back.state, Some(&attempt.state))) else {
+        let why = "This sign-in did not begin in this browser at this address, or it took too long. Try again.";
+        return form_after(&server, unauthorized(why), "/");
+    };
+    let user = match back.code {
+        Some(code) => provider(&server)?.finish(code, attempt).await,
+        None => Err(unauthorized(&format!("The provider refused: {} {}", back.error, back.error_description))),
+    };
+    let response = match user {
+        Ok(user) => begin(&server, peer, &headers, Proof::User(user), &next).await?,
+        Err(problem) => form_after(&server, caller::refusal(&server, peer, problem), &next)?,
+    };
+    with_cookies(&server, &headers, &ATTEMPT, &[], response)
 }
 
 #[derive(Deserialize)]
@@ -223,7 +263,7 @@ pub async fn by_link(
 ) -> Reply {
     match link.code {
         Some(code) => begin(&server, peer, &headers, Proof::Link(code), "/").await,
-        None => form_after(unauthorized(""), "/"),
+        None => form_after(&server, unauthorized(""), "/"),
     }
 }
 
@@ -238,8 +278,8 @@ pub async fn by_form(
     begin(&server, peer, &headers, Proof::Token(token.to_owned()), form.get("next").map_or("/", String::as_str)).await
 }
 
-pub async fn end(headers: HeaderMap) -> Response {
-    with_cookie(&headers, Cookie::build(COOKIE).removal().build(), "/")
+pub async fn end(State(server): State<Arc<Server>>, headers: HeaderMap) -> Reply {
+    with_cookies(&server, &headers, &SESSION, &[], redirect_here("/"))
 }
 
 #[cfg(test)]
@@ -270,17 +310,5 @@ mod tests {
         }
         assert_eq!(after(Method::POST, "/resources/a/b/reconcile/reconcile"), "/resources/a/b/reconcile");
         assert_eq!(after(Method::POST, "/resources/a/b/reconcile/plan"), "/resources/a/b/reconcile/plan");
-    }
-
-    #[test]
-    fn a_cookie_opens_only_whole_in_time_and_under_its_key() {
-        let (key, now) = (DigestKey::new(&[1; 64]), Timestamp::UNIX_EPOCH);
-        let cookie = seal(&key, Proof::Token("abc".into()), now).unwrap();
-        assert!(matches!(open(&key, cookie.clone(), now), Some(Proof::Token(token)) if token == "abc"));
-        assert!(open(&key, cookie.clone(), now + LIFETIME.unsigned_abs()).is_none());
-        assert!(open(&DigestKey::new(&[2; 64]), cookie.clone(), now).is_none());
-        for length in 0..cookie.value().len() {
-            assert!(open(&key, Cookie::new(COOKIE, &cookie.value()[..length]), now).is_none());
-        }
     }
 }

@@ -38,6 +38,24 @@ impl Visibility {
             .any(|namespace| self.rights.get(&(id.kind.clone(), (*namespace).to_owned())) == Some(&true))
     }
 
+    /// In words: those in force that the caller may list, or that cover a resource which they may.
+    pub async fn freezes(server: &Server, caller: &Caller) -> Result<Vec<String>, Problem> {
+        let (all, now) = (server.backend()?.engine.freezes(), jiff::Timestamp::now());
+        let in_force = Vec::from_iter(all.iter().filter_map(|one| Some((one.freeze(), one.frozen(now)?))));
+        if in_force.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (visible, mut told) = (Self::of(server, caller).await?, Vec::new());
+        for (freeze, frozen) in in_force {
+            if visible.covers(&frozen.id) {
+                told.push(format!("{} {frozen}", freeze.scope()));
+            } else if visible.resources.iter().any(|resource| resource.is_covered_by(&freeze)) {
+                told.push(format!("resources of yours are {frozen}"));
+            }
+        }
+        Ok(told)
+    }
+
     pub async fn of(server: &Server, caller: &Caller) -> Result<Self, Problem> {
         let mut all = server.backend()?.engine.resources();
         let (since, rights) = {

@@ -55,6 +55,24 @@ impl Address {
         }
     }
 
+    /// Where the usual Git hosts show a commit.
+    pub(super) fn commit_page(&self, id: &str) -> Option<String> {
+        let repository = match self {
+            Self::Local(_) => return None,
+            Self::Http(_) => self.to_string(),
+            Self::Ssh { host, written } => {
+                let path = match Url::parse(written).ok().filter(|url| url.scheme() == "ssh") {
+                    Some(url) => url.path().to_owned(),
+                    None => written.split_once(':')?.1.to_owned(),
+                };
+                format!("https://{host}/{}", path.trim_start_matches('/'))
+            }
+        };
+        let word = if repository.starts_with("https://bitbucket.org/") { "commits" } else { "commit" };
+        let page = format!("{}/{word}/{id}", repository.trim_end_matches('/').trim_end_matches(".git"));
+        Url::parse(&page).ok().map(String::from)
+    }
+
     /// Whether credentials meant for `self` may be shown to `other`.
     pub(super) fn same_server(&self, other: &Self) -> bool {
         match (self, other) {
@@ -102,6 +120,15 @@ mod tests {
             assert!(!Address::parse(url).unwrap_err().to_string().contains("hunter2"));
         }
         assert_eq!(Address::parse("https://token@git.example/r").unwrap().to_string(), "https://git.example/r");
+    }
+
+    #[test]
+    fn a_commit_has_the_same_page_however_the_repository_is_reached() {
+        for url in
+            ["https://token@git.example/org/r.git", "git@git.example:org/r.git", "ssh://git@git.example:22/org/r/"]
+        {
+            assert_eq!(Address::parse(url).unwrap().commit_page("1").unwrap(), "https://git.example/org/r/commit/1");
+        }
     }
 
     #[test]

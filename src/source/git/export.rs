@@ -95,7 +95,7 @@ impl Export {
             Credentials::Secret(_) if !parent.origin.address.same_server(&address) => &Credentials::None,
             credentials => credentials,
         };
-        let origin = Origin { address: &address, credentials, clones: parent.origin.clones };
+        let origin = Origin { address: &address, credentials, clones: parent.origin.clones, depth: 1 };
         let (repository, _) = origin.obtain(|_| Ok(pinned(commit)))?;
         self.commit(&origin, &repository, commit, &format!("{path}/"), filter)
     }

@@ -5,12 +5,11 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::export::Export;
+use super::history::{DEPTH, History, describe};
 use super::reference::{choose, selects_tag};
 use super::remote::Origin;
 use super::signature::{Evidence, Verifier};
 use super::{Address, CLONES, Credentials, Error, Fetched, Job, Request, Task};
-use crate::api::Commit;
-use crate::plan::truncate;
 use crate::source::artifact::Writer;
 use crate::source::cache::remove_all_but;
 use crate::source::filter::Filter;
@@ -41,7 +40,7 @@ fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Res
     fs::create_dir_all(&clones)?;
     set_trust(&address, &request.credentials, &directory.join("home"))?;
 
-    let origin = Origin { address: &address, credentials: &request.credentials, clones: &clones };
+    let origin = Origin { address: &address, credentials: &request.credentials, clones: &clones, depth: DEPTH };
     let (repository, wanted) = origin.obtain(|advertised| choose(&request.reference, with_tag, advertised))?;
     // A known revision is checked too: since it was, a key may have been removed or have expired.
     let check = |verifier: Verifier| {
@@ -62,22 +61,14 @@ fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Res
         let _ = fs::remove_dir_all(origin.clone_path());
         return Err(error);
     }
-    export.clones_used.insert(Evidence::path(directory));
+    History::extend(directory, &repository, wanted.commit, &address)?;
+    export.clones_used.extend([Evidence::path(directory), History::path(directory)]);
     remove_all_but(&clones, &export.clones_used);
     let commit = String::from_utf8_lossy(repository.odb()?.read(wanted.commit)?.data()).into_owned();
     let (digest, size) = export.writer.finish(commit)?;
-    let commit = describe(&repository.find_commit(wanted.commit)?);
+    let commit = describe(&repository.find_commit(wanted.commit)?, &address);
     keep_evidence()?;
     Ok(Fetched::Written { revision: wanted.revision, digest, size, commit })
-}
-
-fn describe(commit: &git2::Commit) -> Commit {
-    let short = |bytes: &[u8]| truncate(&String::from_utf8_lossy(bytes), 200);
-    Commit {
-        author: short(commit.author().name_bytes()),
-        subject: short(commit.summary_bytes().unwrap_or_default()),
-        time: jiff::Timestamp::from_second(commit.time().seconds()).ok(),
-    }
 }
 
 /// Lays out the Secret's `known_hosts` and `ca.crt` where libgit2 looks. Private keys stay in memory.

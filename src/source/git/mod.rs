@@ -6,6 +6,8 @@
 mod address;
 mod export;
 mod helper;
+mod histories;
+mod history;
 mod reference;
 mod remote;
 mod signature;
@@ -16,6 +18,8 @@ use std::time::Duration;
 
 pub use address::Address;
 pub use helper::serve;
+pub use histories::Histories;
+pub use history::{Authorship, History, Inputs};
 pub use reference::reference_to;
 use serde::{Deserialize, Serialize};
 use signature::Evidence;

@@ -39,6 +39,8 @@ pub struct Origin<'a> {
     pub credentials: &'a Credentials,
     /// The directory for bare clones.
     pub clones: &'a Path,
+    /// How many commits to fetch.
+    pub depth: usize,
 }
 
 impl Origin<'_> {
@@ -59,7 +61,7 @@ impl Origin<'_> {
             let wanted = choose(&self.advertised(&mut remote)?)?;
             if missing(&repository, &wanted).is_some() {
                 // A failure here shows below, as a missing commit.
-                let _ = self.download(&mut remote, &wanted, 1);
+                let _ = self.download(&mut remote, &wanted, self.depth as i32);
             }
             wanted
         };

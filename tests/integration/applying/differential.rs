@@ -1,11 +1,11 @@
 //! Generated commits to objects that various tools have made, against what the API server makes of a new object.
 
-use std::{fs, ops::Range};
+use std::fs;
 
 use super::generated::{Dice, gadget_crd, manifest};
 use crate::support::{manifests::*, *};
 
-const BATCH: u64 = 240;
+const BATCH: usize = 240;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Maker {
@@ -117,13 +117,13 @@ fn make(w: &World, pairs: &[Pair]) {
 }
 
 /// Returns what is not as a first apply would have made it.
-fn play(seeds: Range<u64>) -> Vec<String> {
+fn play(seeds: &[u64]) -> Vec<String> {
     let w = World::new();
     let (group, fresh) = (format!("{}.example", w.ns), format!("{}-fresh", w.ns));
     w.create(namespace(&fresh));
     w.repo.write("crd/crd.yaml", gadget_crd(&group));
     w.synced("crd", json!({"wait": true}));
-    let pairs: Vec<_> = seeds.map(|seed| Pair::new(seed, &group)).collect();
+    let pairs: Vec<_> = seeds.iter().map(|seed| Pair::new(*seed, &group)).collect();
     make(&w, &pairs);
     let file = |pair: &Pair| format!("app/{}.json", pair.name());
     for pair in pairs.iter().filter(|pair| pair.maker != KubectlDirectly) {
@@ -163,6 +163,10 @@ fn play(seeds: Range<u64>) -> Vec<String> {
             {
                 live.pointer_mut(immutable).map(Value::take);
                 first.pointer_mut(immutable).map(Value::take);
+                // The Service stays headless, and so keeps its IP families.
+                for side in [&mut live, &mut first].into_iter().filter(|_| field == "/spec/clusterIP") {
+                    side["spec"].as_object_mut().unwrap().retain(|field, _| !field.starts_with("ipFamil"));
+                }
             }
         }
         let found = differences("", &live, &first);
@@ -179,7 +183,9 @@ fn play(seeds: Range<u64>) -> Vec<String> {
 #[test]
 fn after_any_commit_an_object_is_what_a_first_apply_would_have_made() {
     let pairs: u64 = std::env::var("MOORLINE_PAIRS").map_or(84, |count| count.parse().unwrap());
-    let batches = (0..pairs).step_by(BATCH as usize).map(|first| first..pairs.min(first + BATCH));
-    let mismatches: Vec<_> = batches.flat_map(play).collect();
+    // Rare cases, which a long run has found.
+    let rare = [289, 758, 1462].into_iter().filter(|seed| *seed >= pairs);
+    let seeds = Vec::from_iter((0..pairs).chain(rare));
+    let mismatches: Vec<_> = seeds.chunks(BATCH).flat_map(play).collect();
     assert!(mismatches.is_empty(), "{} of {pairs} differ:\n{}", mismatches.len(), mismatches.join("\n"));
 }

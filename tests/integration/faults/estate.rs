@@ -12,7 +12,12 @@ use std::{
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use crate::support::{git_servers::HttpGit, manifests::*, proxy::Proxy, *};
+use crate::support::{
+    git_servers::HttpGit,
+    manifests::*,
+    proxy::{Call, Proxy},
+    *,
+};
 
 const FREE: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 const GATED: [&str; 3] = ["x", "y", "z"];
@@ -55,6 +60,11 @@ pub struct Estate {
     revision: String,
     stamps: u32,
     strangers: HashSet<String>,
+    /// The lines of the audit log, and each object's name with the values that they give it.
+    entries: HashSet<String>,
+    logged_values: HashSet<(String, Value)>,
+    /// The objects in the entries since the last check, each with whether it is deleted.
+    announced: HashSet<(String, bool)>,
 }
 
 fn quick(name: &str, spec: Value) -> Value {
@@ -75,6 +85,9 @@ impl Estate {
             revision: String::new(),
             stamps: 0,
             strangers: HashSet::new(),
+            entries: HashSet::new(),
+            logged_values: HashSet::new(),
+            announced: HashSet::new(),
             w,
         };
         estate.start(&[]);
@@ -271,11 +284,39 @@ impl Estate {
     pub fn settle(&mut self) {
         until(|| self.unsettled(), Option::is_none);
         self.check_writes();
+        self.announced.clear();
         self.writable = self.allowed.iter().map(|(name, (_, value))| (name.clone(), value.clone())).collect();
     }
 
+    /// Each write to a ConfigMap must come after an entry that names the object, and the value that it gets.
+    fn check_entry(&mut self, call: &Call) {
+        if call.body["metadata"]["labels"]["moorline.dev/audit-log"].is_string() {
+            for line in audit::lines_in(&call.body).lines().filter(|line| self.entries.insert((*line).to_owned())) {
+                let entry: Value = serde_json::from_str(line).unwrap();
+                for change in entry["changes"].as_array().into_iter().flatten() {
+                    let name = change["object"]["name"].as_str().unwrap().to_owned();
+                    let fields = change["fields"].as_array().into_iter().flatten();
+                    self.logged_values.extend(fields.map(|field| (name.clone(), field["after"].clone())));
+                    self.announced.insert((name, change["action"] == "delete"));
+                }
+            }
+        }
+        let Some((_, name)) = call.uri.split('?').next().unwrap().split_once("/configmaps/") else { return };
+        assert!(
+            self.announced.contains(&(name.to_owned(), call.method == "DELETE")),
+            "a write without its entry: {call:?}"
+        );
+        let value = &call.body["data"]["value"];
+        assert!(
+            value.is_null() || self.logged_values.contains(&(name.to_owned(), value.clone())),
+            "no entry has its value: {call:?}"
+        );
+    }
+
     fn check_writes(&mut self) {
-        for call in std::mem::take(&mut *self.proxy.accepted.lock()) {
+        let calls = std::mem::take(&mut *self.proxy.accepted.lock());
+        for call in calls {
+            self.check_entry(&call);
             let path = call.uri.split('?').next().unwrap();
             let is_shared = path.contains(&format!("/namespaces/{}-shared", self.w.ns));
             assert!(!is_shared || call.method != "DELETE", "a wrongful delete: {call:?}");

@@ -1,5 +1,5 @@
 //! Faults in the middle of work. After each, the cluster must equal Git with no orphan, no unapproved write, no lost
-//! approval and no wrongful delete. `scripts/faults` runs more of them.
+//! approval, no wrongful delete and no write without its audit entry. `scripts/faults` runs more of them.
 
 mod estate;
 mod saboteurs;
@@ -80,6 +80,7 @@ fn sigkill_in_apply_prune_approval_and_teardown_with_the_disk_kept_or_wiped() {
         }
         estate.settle();
     }
+    estate.w.moorline("audit --verify").ok();
     report(&format!("seed {}: kills {kills:?}, {wipes} of them with a wiped disk", seed()));
 }
 

@@ -4,6 +4,7 @@
 mod awkward;
 mod carried;
 mod example;
+mod fields;
 mod handover;
 mod migrate;
 mod oracle;

@@ -9,8 +9,9 @@ use std::{
 };
 
 use super::awkward::{self, GROUP, NAMESPACE};
+use super::fields::{Fields, TARGET};
 use super::*;
-use crate::support::{git_servers::HttpGit, http::free_port};
+use crate::support::{git_servers::HttpGit, http::free_port, registry::Registry};
 
 const KUSTOMIZATIONS: &str = "/apis/kustomize.toolkit.fluxcd.io/v1/kustomizations";
 const RELEASES: &str = "/apis/helm.toolkit.fluxcd.io/v2/helmreleases";
@@ -85,11 +86,13 @@ fn objects(w: &World) -> Objects {
         "/apis/apps/v1/@/deployments",
         &format!("/apis/{GROUP}/v1/@/widgets"),
     ];
-    let mut all: Vec<_> =
-        namespaced.iter().flat_map(|path| w.api.list(&path.replace('@', &format!("namespaces/{NAMESPACE}")))).collect();
+    let in_namespace =
+        |namespace| namespaced.map(|path| w.api.list(&path.replace('@', &format!("namespaces/{namespace}"))));
+    let mut all = [NAMESPACE, TARGET].map(in_namespace).concat().concat();
+    all.push(w.get(&format!("secret/{NAMESPACE}/sealed")));
     all.push(w.get("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/awkward"));
     all.push(w.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.operator.example"));
-    all.retain(|object| object["metadata"]["name"] != "kube-root-ca.crt");
+    all.retain(|object| object.is_object() && object["metadata"]["name"] != "kube-root-ca.crt");
     let essence = |mut object: Value| {
         let metadata = object["metadata"].take();
         object["status"].take();
@@ -100,7 +103,9 @@ fn objects(w: &World) -> Objects {
             let entries = metadata[map].as_object().into_iter().flatten().filter(|(key, _)| !is_managers(key));
             object[map] = entries.map(|(key, value)| (key.clone(), value.clone())).collect();
         }
-        (format!("{}/{}", object["kind"].as_str().unwrap_or_default(), metadata["name"].as_str().unwrap()), object)
+        // The items of a list have no kind.
+        let kind = object["kind"].as_str().or(object.get("data").map(|_| "ConfigMap"));
+        (format!("{}/{}", kind.unwrap_or_default(), metadata["name"].as_str().unwrap()), object)
     };
     all.into_iter().map(essence).collect()
 }
@@ -176,4 +181,50 @@ fn moorline_gives_what_flux_gives_over_two_commits_and_across_hand_overs() {
     hand_over(&commit(3));
     theirs.moorline("handover --back --yes -n flux-system").ok();
     hand_over(&commit(4));
+}
+
+#[test]
+fn moorline_gives_what_flux_gives_for_each_field_that_shapes_objects() {
+    let Some(directory) = std::env::var_os("MOORLINE_FLUX_CONTROLLERS") else {
+        return skip("MOORLINE_FLUX_CONTROLLERS is not set");
+    };
+    let (theirs, ours) = (World::pristine(), World::pristine());
+    let Some(registry) = Registry::start(&theirs) else { return missing("docker-registry") };
+    let url = format!("{}/repo", HttpGit::start(theirs.directory.path(), false, &[]).base);
+    let _controllers = start_flux(&theirs, directory.into());
+    let fields =
+        Fields { world: &theirs, registry: &registry, url: &url, identity: run(&mut command("age-keygen")).ok() };
+    for edition in [1, 2] {
+        fields.write(edition);
+        theirs.repo.commit();
+        if edition == 1 {
+            theirs.apply_as("flux", fs::read_to_string(theirs.repo.0.join("cluster/sync.yaml")).unwrap());
+            ours.start(&["--flux", "--repo", &url, "--path", "cluster"]);
+        }
+        // Each resource has a ConfigMap whose value begins with the edition, but for the one that ignores that.
+        let is_current =
+            |map: &&Value| map["data"]["value"].as_str().is_some_and(|value| value.starts_with(&edition.to_string()));
+        let behind = || {
+            let maps = [NAMESPACE, TARGET]
+                .map(|namespace| theirs.api.list(&theirs.path(&format!("cm/{namespace}/"))))
+                .concat();
+            let current = Vec::from_iter(
+                maps.iter().filter(is_current).map(|map| map["metadata"]["name"].as_str().unwrap().to_owned()),
+            );
+            let expected = "p-marked-s patched filled forced unpruned sealed kept included of-artifact marked-release rendered \
+                            other-name made-by-release-elsewhere unhooked with-files by-reference published";
+            Vec::from_iter(expected.split(' ').filter(|name| !current.iter().any(|one| one == name)))
+        };
+        let troubles = || {
+            Vec::from_iter([KUSTOMIZATIONS, RELEASES].iter().flat_map(|path| theirs.api.list(path)).filter_map(|one| {
+                let ready = one["status"]["conditions"]
+                    .as_array()
+                    .and_then(|all| all.iter().find(|one| one["type"] == "Ready").cloned());
+                let ready = ready.unwrap_or_default();
+                (ready["status"] != "True").then(|| format!("{}: {}", one["metadata"]["name"], ready["message"]))
+            }))
+        };
+        until(|| (behind(), troubles()), |(behind, troubles)| behind.is_empty() && troubles.is_empty());
+        assert_same(&objects(&theirs), &ours);
+    }
 }

@@ -73,6 +73,26 @@ fn safe_waits_for_hooks_and_one_approval_lasts_through_a_restart_in_the_middle()
     assert_ne!(w.get("jobs/migrate").uid(), first);
     finish(&w, "migrate", "Succeeded");
     w.wait("hr/app", "Succeeded");
+    let applies = Vec::from_iter(w.audit("hr/app").into_iter().filter(|entry| entry["event"] == "apply"));
+    let outcomes = Vec::from_iter(applies.iter().map(|entry| &entry["outcome"]["event"]));
+    assert_eq!(outcomes, ["unfinished", "applied"], "one for each daemon");
+}
+
+#[test]
+fn a_hook_is_compared_with_its_last_run_and_going_back_is_an_upgrade() {
+    let w = World::new();
+    w.chart("1.0.0").template("a", hook(job("migrate", "app:{{ .Values.value }}"), "pre-install,pre-upgrade", 0, ""));
+    w.template("c", hook(job("announce", "app"), "post-install", 0, ""));
+    w.template("b", config_map("occasion", "{{ .Release.IsUpgrade }}"));
+    w.released(json!({"values": {"value": "1"}}));
+    w.patch("hr/app", json!({"spec": {"approvePlan": "manual", "values": {"value": "2"}}}));
+    w.wait("hr/app", "AwaitingApproval");
+    assert_has(w.moorline("diff hr/app").ok(), "app:1 -> 2 in Job/");
+    w.approve("hr/app");
+    w.wait("hr/app", "Succeeded");
+    w.patch("hr/app", json!({"spec": {"approvePlan": "auto", "values": {"value": "1"}}}));
+    w.wait("hr/app", "Succeeded");
+    assert_eq!(w.value("occasion"), "true");
 }
 
 #[test]

@@ -2,3 +2,4 @@
 
 mod access;
 mod browser;
+mod sign_in;

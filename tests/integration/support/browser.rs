@@ -51,6 +51,11 @@ impl<'a> Browser<'a> {
         self.send("url", json!({"url": format!("http://{}{path}", self.world.address())})).unwrap();
     }
 
+    /// Signs out everywhere.
+    pub fn forget_cookies(&self) {
+        self.send("goog/cdp/execute", json!({"cmd": "Network.clearBrowserCookies", "params": {}})).unwrap();
+    }
+
     /// Through the form that stands in for `path`, and on to that page.
     #[track_caller]
     pub fn sign_in(&self, account: &Account<'_>, path: &str) {

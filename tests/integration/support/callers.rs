@@ -27,6 +27,11 @@ impl Account<'_> {
         self.world.http(&line, &[("Authorization", &format!("Bearer {}", self.token))], &body)
     }
 
+    /// Approves or rejects a plan of a Kustomization, under a verified name.
+    pub fn decide(&self, verb: &str, name: &str, plan: &str) -> Reply {
+        self.call(&format!("POST kustomizations/{name}/{verb}"), json!({"plan": plan}))
+    }
+
     pub fn run(&self, program: &str, args: &[&str]) -> Ran {
         run(self.world.command(program).env("KUBECONFIG", &self.kubeconfig).args(args).args(["-n", &self.world.ns]))
     }
@@ -70,6 +75,12 @@ impl World {
     pub fn last_decision(&self) -> Value {
         let history = self.get("ks/app")["status"]["history"].take();
         history.as_array().unwrap().iter().find(|entry| entry["by"].is_string()).cloned().unwrap_or_default()
+    }
+
+    /// Starts the daemon again, at an address that it knows as its `--external-url`.
+    pub fn start_at(&self, port: u16, args: &[&str]) {
+        let (listen, url) = (format!("127.0.0.1:{port}"), format!("http://127.0.0.1:{port}"));
+        self.start(&[&["--listen", &listen, "--external-url", &url], args].concat());
     }
 
     /// Where the daemon listens.

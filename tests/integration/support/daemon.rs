@@ -28,7 +28,10 @@ impl Daemon {
         let starts = |text: &str| text.matches(words).count();
         let before = starts(&fs::read_to_string(log).unwrap_or_default());
         let file = fs::OpenOptions::new().create(true).append(true).open(log).unwrap();
-        let process = command.args(["--listen", "127.0.0.1:0", "--log-level", "debug"]).stderr(file).spawn().unwrap();
+        if command.get_args().all(|arg| arg != "--listen") {
+            command.args(["--listen", "127.0.0.1:0"]);
+        }
+        let process = command.args(["--log-level", "debug"]).stderr(file).spawn().unwrap();
         let mut daemon = Self { process, log: log.to_owned() };
         let read = || {
             assert_eq!(daemon.process.try_wait().unwrap(), None, "{}", daemon.log());

@@ -62,7 +62,7 @@ pub fn free_port() -> u16 {
 }
 
 /// For 127.0.0.1. Also returns the PEM that a client must trust.
-pub(super) fn self_signed(directory: &Path) -> (SslAcceptor, String) {
+pub fn self_signed(directory: &Path) -> (SslAcceptor, String) {
     let (certificate, key) = (directory.join("tls.crt"), directory.join("tls.key"));
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost";
     let mut openssl = command("openssl");

@@ -1,6 +1,7 @@
 //! What the tests stand on.
 
 mod api;
+pub mod audit;
 pub mod browser;
 mod callers;
 pub mod charts;

@@ -107,7 +107,11 @@ impl World {
     pub fn new_plan(&self, what: &str, not: &str) -> String {
         let id = self.until(what, |tf| tf.reason() == "AwaitingApproval" && tf.pending() != not).pending();
         if what.starts_with("tf/") {
-            let [theirs, ours] = [" -o tofu", ""].map(|form| self.moorline(&format!("diff {what}{form}")).ok());
+            let named = match what.split('/').collect::<Vec<_>>()[..] {
+                [kind, namespace, name] => format!("{kind}/{name} -n {namespace}"),
+                _ => what.to_owned(),
+            };
+            let [theirs, ours] = [" -o tofu", ""].map(|form| self.moorline(&format!("diff {named}{form}")).ok());
             assert_eq!(lines_without_counterpart(&theirs, &ours), [""; 0], "{theirs}\n{ours}");
         }
         id

@@ -17,7 +17,7 @@ use super::{Api, MOORLINE, Value, command, eventually, json};
 const MOST_AT_ONCE: usize = 4;
 /// What tests leave behind slows each later daemon, and deleting it costs more than a new plane does.
 const MOST_USES: usize = 40;
-const KINDS: [(&str, &str); 10] = [
+const KINDS: [(&str, &str); 11] = [
     ("ExternalArtifact", "externalartifacts"),
     ("HelmRelease", "helmreleases"),
     ("HelmRepository", "helmrepositories"),
@@ -28,6 +28,7 @@ const KINDS: [(&str, &str); 10] = [
     ("GitRepository", "gitrepositories"),
     ("Receiver", "receivers"),
     ("Notifier", "notifiers"),
+    ("Freeze", "freezes"),
 ];
 
 struct Pool {
@@ -144,8 +145,10 @@ impl Plane {
         }
         assert_eq!(self.resources(), Vec::<Value>::new());
         // Or the next test's `root` would adopt them.
-        let records = "/api/v1/namespaces/moorline-system/secrets?labelSelector=moorline.dev/state-of";
-        self.api.send("DELETE", records, &Value::Null).unwrap();
+        for label in ["state-of", "audit-log"] {
+            let records = format!("/api/v1/namespaces/moorline-system/secrets?labelSelector=moorline.dev/{label}");
+            self.api.send("DELETE", &records, &Value::Null).unwrap();
+        }
     }
 }
 

@@ -71,6 +71,13 @@ impl Repo {
         format!("{}@sha1:{}", self.git("branch --show-current"), self.git("rev-parse HEAD"))
     }
 
+    /// Its subject is `By-AUTHOR`. Returns its id.
+    pub fn commit_as(&self, author: &str) -> String {
+        self.git("add --all");
+        self.git(&format!("-c author.name={author} commit --quiet --message=By-{author}"));
+        self.git("rev-parse HEAD")
+    }
+
     pub fn url(&self) -> &str {
         self.0.to_str().unwrap()
     }

@@ -128,7 +128,7 @@ impl Drop for Service {
     }
 }
 
-/// With a user `team`.
+/// With an administrator `team`.
 pub struct Gitea {
     pub service: Service,
     pub token: String,
@@ -155,11 +155,11 @@ impl Gitea {
             fs::write(&config, settings).unwrap();
             gitea("web")
         });
-        let create = "admin user create --username team --password test-only-1 --email team@moorline.invalid";
+        let create = "admin user create --admin --username team --password test-only-1 --email team@moorline.invalid";
         run(gitea(create).arg("--must-change-password=false")).ok();
         let basic = format!("Basic {}", BASE64_STANDARD.encode("team:test-only-1"));
         let headers = [("Authorization", &*basic), ("Content-Type", "application/json")];
-        let wanted = json!({"name": "test", "scopes": ["write:organization", "write:package", "write:repository", "write:user"]}).to_string();
+        let wanted = json!({"name": "test", "scopes": ["write:admin", "write:organization", "write:package", "write:repository", "write:user"]}).to_string();
         let reply = request(&service.address, "POST /api/v1/users/team/tokens", &headers, &wanted).unwrap();
         Self { token: reply.json(201)["sha1"].as_str().unwrap().to_owned(), service }
     }

@@ -160,6 +160,7 @@ impl World {
             "sts" | "StatefulSet" => ("apis/apps/v1", "statefulsets"),
             "Receiver" => ("apis/moorline.dev/v1", "receivers"),
             "Notifier" => ("apis/moorline.dev/v1", "notifiers"),
+            "Freeze" => ("apis/moorline.dev/v1", "freezes"),
             "cm" | "ConfigMap" => ("api/v1", "configmaps"),
             "secret" | "Secret" => ("api/v1", "secrets"),
             "pvc" | "PersistentVolumeClaim" => ("api/v1", "persistentvolumeclaims"),
@@ -277,7 +278,7 @@ impl World {
     /// Waits for a plan, approves it, and returns its id.
     #[track_caller]
     pub fn approve(&self, what: &str) -> String {
-        let plan = self.wait(what, "AwaitingApproval").pending();
+        let plan = self.new_plan(what, "");
         self.annotate(what, "approve", &plan);
         self.until(what, |resource| resource.pending() != plan);
         plan
@@ -299,8 +300,9 @@ impl World {
     #[track_caller]
     pub fn all_that_is_told(&self, what: &str) -> String {
         let events = Value::from(self.api.list(&self.path("events")));
-        [self.get(what).to_string(), events.to_string(), self.moorline(&format!("diff {what}")).ok(), self.log()]
-            .concat()
+        let audit = self.audit_secrets().iter().map(super::audit::lines_in).collect();
+        let plan = self.moorline(&format!("diff {what} --full")).ok();
+        [self.get(what).to_string(), events.to_string(), plan, audit, self.log()].concat()
     }
 
     /// One of the documents that the daemon has stored for a resource.

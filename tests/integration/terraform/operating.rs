@@ -115,3 +115,21 @@ fn a_private_module_comes_over_ssh_and_its_branch_is_followed() {
     shared.write("main.tf", datum("a", "\"second\"")).commit();
     eventually(|| world.key("out", "a") == "second");
 }
+
+#[test]
+fn a_run_waits_until_there_is_memory_for_it() {
+    let w = World::without_daemon();
+    w.start(&["--terraform-memory", "128Mi"]);
+    w.add_source();
+    w.repo.write("second/main.tf", datum("a", "1"));
+    w.module("first", &shell("a", "", &w.door()), json!({}));
+    w.at_door();
+    let plans = w.runs("plan");
+    w.create(terraform("second", json!({})));
+    w.wait("tf/second", "Progressing");
+    // Alone, such a module is planned in less time than these take.
+    (0..10).for_each(|_| drop(w.reconcile("gitrepo/repo")));
+    assert_eq!((w.runs("plan"), w.get("tf/second").reason()), (plans, "Progressing"));
+    w.open_door();
+    w.wait("tf/second", "Succeeded");
+}

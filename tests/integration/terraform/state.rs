@@ -214,3 +214,36 @@ fn a_rename_neither_loosens_the_gate_nor_destroys() {
     world.patch("tf/looking", json!({"spec": {"planOnly": false}}));
     world.wait("tf/looking", "OwnershipConflict");
 }
+
+#[test]
+fn a_rule_guards_the_state_from_a_resource_that_takes_it_over() {
+    let world = World::new();
+    let ann = world.account("ann", "get,patch");
+    let on_state =
+        |name, spec| terraform(name, with(json!({"path": "m", "backendConfig": {"secretSuffix": "m"}}), spec));
+    let waits =
+        |what: &str| world.until(what, |one| one.reason() == "AwaitingApproval" && one.message().contains("0 of 1"));
+    world.repo.write("m/main.tf", datum("a", "1")).write("app/stays.yaml", config_map("stays", "1"));
+    world.synced("app", json!({}));
+    world.create(on_state("old", json!({"approvePlan": "manual", "approval": {}})));
+    ann.call("POST terraforms/old/approve", json!({"plan": waits("tf/old").pending()})).json(202);
+    world.wait("tf/old", "Succeeded");
+
+    world.patch("tf/old", json!({"spec": {"backendConfig": {"secretSuffix": "other"}}}));
+    assert_has(waits("tf/old").message(), "loosens a gate");
+    world.repo.write("m/main.tf", datum("a", "2"));
+    world.push();
+    world.create(on_state("new", json!({})));
+    waits("tf/new");
+    assert_has(world.moorline("diff tf/new").ok(), "its state is under the rule of Terraform/");
+
+    world.delete("tf/old");
+    until(|| world.moorline("diff tf/old").ok(), |plan| plan.contains("its rule ends"));
+    let end = waits("tf/old").pending();
+    ann.call("POST terraforms/old/reject", json!({"plan": end})).json(202);
+    world.wait("tf/old", "PlanRejected");
+    assert_eq!((world.reconcile("tf/new").reason(), world.runs("apply")), ("AwaitingApproval", 1));
+    ann.call("POST terraforms/old/approve", json!({"plan": end})).json(202);
+    world.wait_gone("tf/old");
+    world.wait("tf/new", "Succeeded");
+}

@@ -6,7 +6,7 @@ use super::comparable::comparable;
 use super::examine::{Finding, Subject};
 use super::payload::is_observe_only;
 use super::request::Request;
-use super::update::{Prediction, Update, leave_to_controllers, without_admission};
+use super::update::{Prediction, Update, last_edit, leave_to_controllers, without_admission};
 use super::write::{Live, Validation, Write};
 use super::{Pin, Session, payload, replicas};
 use crate::api::names::annotation;
@@ -178,6 +178,7 @@ impl Session<'_> {
                 owner: owner_of(live),
                 flux_owners: flux_owners(live),
                 observe_only: is_observe_only(live),
+                edit: last_edit(live, &expected),
                 secrets: if id.is_secret() { secret_values(live).collect() } else { Vec::new() },
                 effect: serde_json::value::to_raw_value(&effect).unwrap_or_default(),
             }),

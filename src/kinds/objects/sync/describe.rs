@@ -2,12 +2,13 @@
 
 use super::work::Step;
 use super::write::{Validation, Write};
-use super::{Desired, Goal, Inventory, Session, Work};
+use super::{Desired, Goal, Inventory, Session, Work, renames};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
+use crate::cluster::text;
 use crate::gate::guard;
 use crate::ownership::{Extent, Loss, Owner};
-use crate::plan::{Action, Change, Guard, Masker, Timing, plural, truncate};
+use crate::plan::{Action, Change, Guard, Masker, Timing, child_path, truncate};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
 
@@ -24,6 +25,7 @@ impl Session<'_> {
             Step::Delete(removal) => removal.change(),
         };
         work.changes = work.steps.iter_mut().map(describe).collect();
+        renames::mark(work, inventory);
         if self.options.prune_guard && !self.options.is_approved_teardown {
             self.guard(goal, inventory, work);
         }
@@ -106,13 +108,16 @@ impl Session<'_> {
 
     fn describe_write(&self, desired: &Desired, write: &mut Write, inventory: &Inventory, masker: &Masker) -> Change {
         let id = &desired.id;
-        let digest = write.digest(desired);
+        let (digest, is_drift) = (write.digest(desired), inventory.is_applied(id) && inventory.records(desired));
         let mut differences = std::mem::take(&mut write.differences);
         let (mut notes, mut loosens_gate) = (Vec::new(), write.loosens_gate && self.options.guards_gates);
-        if id.is_crd() && write.live.is_none() {
-            let schema = differences.extract_if(.., |difference| difference.path.contains("].schema.")).count();
-            notes.extend((schema > 0).then(|| format!("{} not shown", plural(schema, "schema field"))));
+        if self.options.is_release && (id.is_crd() || id.is_namespace()) {
+            // The render has added these.
+            let marks = [annotation::SSA, annotation::PRUNE].map(|key| child_path("metadata.annotations", key));
+            // That an object may be pruned from now on is worth knowing.
+            differences.retain(|field| field.path != marks[0] && (field.before.is_some() || field.path != marks[1]));
         }
+        notes.extend(write.live.iter().filter(|_| is_drift).filter_map(|live| live.edit.clone()));
         match write.live.as_ref().map(|live| &live.owner) {
             Some(Some(owner)) if owner != self.owner => notes.push(format!("taken over from {owner}")),
             Some(_) if !inventory.is_applied(id) && inventory.entries.get(id).is_none_or(|e| e.uid.is_none()) => {
@@ -125,7 +130,9 @@ impl Session<'_> {
         );
         notes.extend(write.predecessors.iter().map(|manager| format!("replaces what {manager} has applied")));
         // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
+        let mut rule = None;
         if let Some(stricter) = self.stricter_holder(id, write, inventory) {
+            rule = self.neighbours.ownership().rule_of(&stricter).cloned();
             loosens_gate = true;
             notes.push(format!("it belongs to {stricter}, whose gate is stricter"));
         }
@@ -141,7 +148,11 @@ impl Session<'_> {
             }
         }
         Change {
-            drift: inventory.is_applied(id) && inventory.records(desired),
+            drift: is_drift,
+            role: (id.kind.ends_with("RoleBinding") && write.live.is_some())
+                .then(|| masker.scrub(text(&desired.manifest.value(), "/roleRef/name"))),
+            rule: rule.map(Into::into),
+            file: Some(desired.manifest.origin().0),
             guard: loosens_gate.then_some(Guard::LoosensGate),
             note: (!notes.is_empty()).then(|| notes.join("; ")),
             fields: differences.into_iter().map(|difference| masker.field(id, difference)).collect(),

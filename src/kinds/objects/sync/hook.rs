@@ -15,8 +15,7 @@ use crate::api::names::{annotation, manager};
 use crate::api::{GoDuration, ObjectId};
 use crate::cluster::health::stuck_pod;
 use crate::cluster::{Client, Cluster, Patch, Route, is_spared, items, owner_of, text};
-use crate::gate::data::contains_data;
-use crate::plan::{Action, Change, Guard, Masker};
+use crate::plan::{Action, Change, FieldChange, Guard, Masker, diff};
 
 const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
 
@@ -80,7 +79,7 @@ impl Hook {
     }
 
     fn may_succeed(&self, live: &Value) -> bool {
-        !self.is_awaited() && !contains_data(&self.desired.id) && !is_spared(live)
+        !self.is_awaited() && !self.desired.id.contains_data() && !is_spared(live)
     }
 
     /// Helm never deletes a CRD for a hook. A Job or a Pod runs only if it is new.
@@ -128,7 +127,7 @@ impl Hook {
         let Desired { id, manifest } = &self.desired;
         // What is live is adopted by this run, and so goes under any of the policies.
         let policies = ["before-hook-creation", "hook-succeeded", "hook-failed"];
-        let may_lose_data = contains_data(id) && policies.into_iter().any(|policy| self.is_deleted(policy));
+        let may_lose_data = id.contains_data() && policies.into_iter().any(|policy| self.is_deleted(policy));
         let live = if may_lose_data { cluster.client.get(&self.path(cluster).await?).await? } else { None };
         let fields = payload::as_new(&payload::placed(&self.desired)).into_iter().map(|field| masker.field(id, field));
         Ok(Change {
@@ -141,6 +140,12 @@ impl Hook {
                 Sha256::digest(json!([id, event, run, manifest.digest]).to_string()).into(),
             )
         })
+    }
+
+    /// How it differs from the hook of its name in another release.
+    pub fn differences(&self, other: &Desired, masker: &Masker) -> Vec<FieldChange> {
+        let [old, new] = [other, &self.desired].map(|hook| payload::content(&payload::placed(hook)));
+        diff(&old, &new).into_iter().map(|field| masker.field(&self.desired.id, field)).collect()
     }
 
     /// Takes one step. `mark` names the attempt, and `was_made` says whether that has made the object before.
@@ -227,7 +232,7 @@ impl Hook {
         }
         let (client, path) = (cluster.client.managing_as(manager::APPLIER), self.path(cluster).await?);
         match client.get(&path).await?.filter(|live| mark_of(live) == Some(mark)) {
-            Some(live) if is_deleted && !(contains_data(&self.desired.id) && is_spared(&live)) => {
+            Some(live) if is_deleted && !(self.desired.id.contains_data() && is_spared(&live)) => {
                 delete(&client, &path, &live).await?;
             }
             Some(_) if time_to_live.is_some() => {

@@ -19,6 +19,7 @@ mod payload;
 mod planner;
 mod pointer;
 mod prune;
+mod renames;
 mod replicas;
 mod request;
 mod update;

@@ -1,7 +1,7 @@
 //! The order in which objects are applied and deleted.
 
 use crate::api::ObjectId;
-use crate::api::crd::{Role, kind_info};
+use crate::api::crd::{Role, role_of};
 use crate::api::is_built_in;
 
 /// In the order of applying.
@@ -21,15 +21,11 @@ pub enum Stage {
     Intercepted,
 }
 
-fn role(id: &ObjectId) -> Option<Role> {
-    kind_info(&id.kind).filter(|_| id.is_resource()).map(|info| info.role)
-}
-
 pub fn stage(id: &ObjectId) -> Stage {
     if id.is_crd() || id.is_namespace() {
         return Stage::Definitions;
     }
-    if role(id) == Some(Role::Integration) {
+    if matches!(role_of(id), Some(Role::Integration | Role::Freeze)) {
         return Stage::Integrations;
     }
     match (id.group.as_str(), id.kind.as_str()) {
@@ -46,6 +42,8 @@ pub fn stage(id: &ObjectId) -> Stage {
 /// In the order of deleting. Each wave is gone before the next begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wave {
+    /// A teardown may wait for their end.
+    Freezes,
     Resources,
     /// Sources, and the Receivers and Notifiers through which a teardown may be approved.
     Supports,
@@ -57,7 +55,11 @@ pub enum Wave {
 pub fn wave(id: &ObjectId) -> Wave {
     let stage = std::cmp::Reverse(stage(id));
     if id.is_resource() {
-        if role(id) == Some(Role::Gated) { Wave::Resources } else { Wave::Supports }
+        match role_of(id) {
+            Some(Role::Freeze) => Wave::Freezes,
+            Some(Role::Gated) => Wave::Resources,
+            _ => Wave::Supports,
+        }
     } else if is_built_in(&id.group) {
         Wave::BuiltIn(stage)
     } else {

@@ -8,7 +8,7 @@ use super::pointer::{escape, remove};
 use super::update::owners_of_spec_field;
 use crate::api::ObjectId;
 use crate::api::names::{annotation, label, manager};
-use crate::cluster::{FLUX_MARKS, marked};
+use crate::cluster::{FLUX_MARKS, marked, text};
 use crate::plan::{Difference, diff};
 
 /// `disabled` on an object of a chart: it is applied when it changes, and not looked at otherwise.
@@ -92,6 +92,19 @@ pub fn hide_ignored(expected: &mut Value, live: &Value, ignored: &[&str]) {
 
 /// Its fields, as a plan shows an object that is created.
 pub fn as_new(object: &Value) -> Vec<Difference> {
+    let (mut content, mut schemas) = (content(object), Vec::new());
+    // Field by field, the paths of a schema would be many times its size.
+    let versions = content.pointer_mut("/spec/versions").and_then(Value::as_array_mut);
+    for version in versions.filter(|_| ObjectId::of(object).is_crd()).into_iter().flatten() {
+        let path = format!("spec.versions[{}].schema", text(version, "/name"));
+        let schema = version.as_object_mut().and_then(|version| version.remove("schema"));
+        schemas.extend(schema.map(|schema| Difference { path, before: None, after: Some(schema) }));
+    }
+    [diff(&json!({}), &content), schemas].concat()
+}
+
+/// Without what names it.
+pub fn content(object: &Value) -> Value {
     let mut shown = comparable(object.clone());
     for field in ["/kind", "/metadata/name", "/metadata/namespace"] {
         remove(&mut shown, field);
@@ -99,5 +112,5 @@ pub fn as_new(object: &Value) -> Vec<Difference> {
     if let Some(fields) = shown.as_object_mut() {
         fields.retain(|_, value| value.as_object().is_none_or(|map| !map.is_empty()));
     }
-    diff(&json!({}), &shown)
+    shown
 }

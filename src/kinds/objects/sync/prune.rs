@@ -41,8 +41,7 @@ impl Inventory {
         let takes_volumes = |manifest: &Manifest| {
             manifest.mentions("whenDeleted") && data::deletes_volumes(id, &manifest.value(), "whenDeleted")
         };
-        data::contains_data(id)
-            || self.entries.get(id).is_some_and(|entry| entry.held || takes_volumes(&entry.manifest))
+        id.contains_data() || self.entries.get(id).is_some_and(|entry| entry.held || takes_volumes(&entry.manifest))
     }
 }
 
@@ -97,7 +96,9 @@ impl Session<'_> {
                     Timing::InDoubt
                 }
                 Fate::HandOver(heir) => {
-                    work.waits.heirs.insert(heir);
+                    if goal != Goal::Teardown || self.neighbours.ownership().awaits_heir(self.owner, &heir) {
+                        work.waits.heirs.insert(heir);
+                    }
                     continue;
                 }
                 Fate::Stay(of) => {

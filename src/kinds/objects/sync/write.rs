@@ -17,6 +17,8 @@ pub struct Live {
     pub owner: Option<ObjectId>,
     pub flux_owners: Vec<ObjectId>,
     pub observe_only: bool,
+    /// Who last wrote a field that the write takes back, and when.
+    pub edit: Option<String>,
     pub secrets: Vec<Vec<u8>>,
     /// The differences that the write itself makes, without what admission adds to them. Stored plans have a digest of this.
     pub effect: Box<RawValue>,

@@ -4,6 +4,8 @@
 /// <reference lib="dom.iterable" />
 
 const PAUSE_MS = 2000;
+/** A frozen daemon takes the connection, and never answers. */
+const PATIENCE_MS = 8000;
 /** Below this, the graph's labels are too small to read, and it scrolls instead. */
 const SMALLEST_SCALE = 0.8;
 
@@ -106,7 +108,10 @@ function hasSelection(region) {
 /** @returns {Promise<boolean>} whether the daemon answered */
 async function refreshRegions() {
   const own = ++asked;
-  const response = await fetch(location.href, { headers: { "If-None-Match": version } });
+  const response = await fetch(location.href, {
+    headers: { "If-None-Match": version },
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  });
   if (leaveIfRefused(response)) return true;
   if (response.status !== 200) return response.status === 304;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -126,7 +131,7 @@ async function refreshRegions() {
  * @returns {Promise<boolean>} whether the daemon answered
  */
 async function checkPlan(plan) {
-  const response = await fetch(plan.dataset.watch ?? "");
+  const response = await fetch(plan.dataset.watch ?? "", { signal: AbortSignal.timeout(PATIENCE_MS) });
   if (!response.ok) return leaveIfRefused(response);
   const isStale = await response.text() !== plan.dataset.token;
   // The reader's own decision is no news to them.
@@ -153,6 +158,28 @@ function decideOnce(form) {
     setTimeout(() => setDeciding(false), 5 * PAUSE_MS);
   });
   addEventListener("pageshow", () => setDeciding(false));
+}
+
+/**
+ * Keeps a comment while its writer looks elsewhere, or reads a newer plan.
+ * @param {HTMLTextAreaElement} box
+ * @returns {void}
+ */
+function keepComment(box) {
+  const place = `comment ${location.pathname}`;
+  box.value ||= sessionStorage.getItem(place) ?? "";
+  box.addEventListener("input", () => sessionStorage.setItem(place, box.value));
+  box.form?.addEventListener("submit", () => sessionStorage.removeItem(place));
+}
+
+/**
+ * @param {HTMLElement} button
+ * @returns {void}
+ */
+function tickAll(button) {
+  button.hidden = false;
+  const boxes = all(".waiting input").filter((one) => one instanceof HTMLInputElement);
+  button.addEventListener("click", () => boxes.forEach((box) => box.checked = true));
 }
 
 /** @returns {Promise<void>} */
@@ -194,7 +221,7 @@ function filterAsTyped(form) {
  * @returns {void}
  */
 function foldAll(button) {
-  const changes = [...document.querySelectorAll("details")];
+  const changes = [...document.querySelectorAll("details")].filter((one) => one.classList.contains("change"));
   const isAnyFolded = () => changes.some((change) => !change.open);
   const label = () => button.textContent = isAnyFolded() ? "Unfold all" : "Fold all";
   button.hidden = changes.length === 0;
@@ -212,7 +239,9 @@ aimDrawings();
 all("#fold").forEach(foldAll);
 all("#decision").forEach(decideOnce);
 all("#filter").filter((one) => one instanceof HTMLFormElement).forEach(filterAsTyped);
-if (all("[data-live], [data-watch]").length > 0) {
+all("#comment").filter((one) => one instanceof HTMLTextAreaElement).forEach(keepComment);
+all("#all").forEach(tickAll);
+if (all("main [data-live], [data-watch]").length > 0) {
   document.addEventListener("visibilitychange", () => void refresh());
   void keepFresh();
 }

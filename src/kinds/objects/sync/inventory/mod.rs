@@ -8,9 +8,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Desired, DesiredSet, HealthyRender, Past};
-use crate::api::ObjectId;
+use crate::api::{Commit, ObjectId};
 use crate::cluster::{Slot, UNKNOWN};
 use crate::render::Manifest;
+use crate::source::git::Authorship;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,6 +43,8 @@ pub(super) struct Entry {
     pub adopted: bool,
     /// At which its manifest last changed.
     pub revision: Arc<str>,
+    /// One of which changed it then.
+    pub commits: Vec<Arc<Commit>>,
 }
 
 impl Entry {
@@ -66,6 +69,7 @@ pub struct Inventory {
     place: String,
     /// The revision that is being applied.
     pub revision: Arc<str>,
+    pub authorship: Arc<Authorship>,
     /// Common ground that was found to exist, and is someone else's.
     pub(super) others: HashSet<ObjectId>,
     slot: Slot,
@@ -153,6 +157,16 @@ impl Inventory {
         self.entries.get(id).map(|entry| &*entry.revision).filter(|revision| !revision.is_empty())
     }
 
+    /// The commits, one of which last changed the object's manifest.
+    pub fn commits_of(&self, id: &ObjectId) -> &[Arc<Commit>] {
+        self.entries.get(id).map_or(&[], |entry| &entry.commits)
+    }
+
+    /// The files that its manifests came from.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.entries.values().map(|entry| entry.manifest.file())
+    }
+
     /// Whether there is nothing left to apply of this manifest.
     pub fn records(&self, desired: &Desired) -> bool {
         self.entries.get(&desired.id).is_some_and(|entry| entry.records(desired))
@@ -181,9 +195,11 @@ impl Inventory {
             entry.standing != standing || entry.uid != uid || entry.manifest.digest != desired.manifest.digest;
         let fingerprint = live.map(|(_, fingerprint)| fingerprint);
         let is_same = entry.manifest.digest == desired.manifest.digest && entry.standing != Standing::Intended;
-        let revision = if is_same { entry.revision.clone() } else { self.revision.clone() };
-        *entry =
-            Entry { standing, manifest: desired.manifest.clone(), uid, fingerprint, revision, held: false, ..*entry };
+        if !is_same {
+            (entry.revision, entry.commits) = (self.revision.clone(), self.authorship.of_file(desired.manifest.file()));
+        }
+        (entry.standing, entry.manifest, entry.held) = (standing, desired.manifest.clone(), false);
+        (entry.uid, entry.fingerprint) = (uid, fingerprint);
     }
 
     pub(super) fn intend(&mut self, desired: &Desired, newcomer: bool, adopted: bool) {
@@ -198,6 +214,7 @@ impl Inventory {
                 held: false,
                 adopted,
                 revision: self.revision.clone(),
+                commits: Vec::new(),
             };
             self.entries.insert(desired.id.clone(), entry);
             self.unsaved = true;

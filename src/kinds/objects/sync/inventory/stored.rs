@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Entry, Inventory, Standing};
-use crate::api::ObjectId;
+use crate::api::{Commit, ObjectId};
 use crate::cluster::{Store, StoreError};
 use crate::kinds::objects::sync::{Desired, HealthyRender, Kept, Past};
 use crate::process::blocking;
@@ -43,6 +43,8 @@ struct StoredEntry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     adopted: bool,
     revision: Arc<str>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    commits: Vec<Arc<Commit>>,
     /// File and line.
     place: (Arc<str>, usize),
     manifest: Arc<RawValue>,
@@ -62,6 +64,7 @@ impl StoredEntry {
             held: entry.held,
             adopted: entry.adopted,
             revision: entry.revision.clone(),
+            commits: entry.commits.clone(),
             place: entry.manifest.origin(),
             manifest: entry.manifest.json.clone(),
             secrets: entry.manifest.secrets.clone(),
@@ -69,10 +72,10 @@ impl StoredEntry {
     }
 
     fn restore(self) -> (ObjectId, Entry) {
-        let Self { id, standing, uid, fingerprint, newcomer, held, adopted, revision, .. } = self;
+        let Self { id, standing, uid, fingerprint, newcomer, held, adopted, revision, commits, .. } = self;
         let manifest = Manifest::stored(id.clone(), self.api_version, self.manifest, self.secrets);
         let manifest = Arc::new(manifest.at(self.place));
-        (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision })
+        (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision, commits })
     }
 }
 
@@ -113,9 +116,10 @@ impl Delta {
 /// Of all that is stored of an entry.
 fn hash((id, entry): (&ObjectId, &Entry)) -> u64 {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    let Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision } = entry;
+    let Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision, commits } = entry;
+    let commits = Vec::from_iter(commits.iter().map(|commit| &commit.id));
     let manifest = (&manifest.digest, &manifest.api_version, &manifest.secrets, manifest.origin());
-    KEY.hash_one((id, standing, manifest, uid, fingerprint, newcomer, held, adopted, revision))
+    KEY.hash_one((id, standing, manifest, uid, fingerprint, newcomer, held, adopted, revision, commits))
 }
 
 /// Returns the entries, and the hashes of the document's own.
@@ -149,8 +153,21 @@ impl Inventory {
         })
         .await;
         let base = if slot.is_amendable() { base } else { Vec::new() };
-        let (revision, others) = ("".into(), HashSet::new());
-        Ok(Self { entries, inputs, spec, settings, unsaved: false, past, place, revision, others, slot, base })
+        let (revision, authorship, others) = Default::default();
+        Ok(Self {
+            entries,
+            inputs,
+            spec,
+            settings,
+            unsaved: false,
+            past,
+            place,
+            revision,
+            authorship,
+            others,
+            slot,
+            base,
+        })
     }
 
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {

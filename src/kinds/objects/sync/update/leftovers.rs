@@ -53,9 +53,12 @@ impl Sweep<'_> {
     pub fn sweep(&mut self, node: &mut Value, place: &Place, key: Option<&Key>) -> bool {
         let has_parts = node.is_object() || node.is_array();
         let sent = place.sent.filter(|sent| !(sent.is_null() && has_parts));
-        let was_declared = place
-            .previous
-            .is_some_and(|previous| !previous.is_null() && (previous == node || !is_placeholder(previous)));
+        let is_declared = |node: &Value| {
+            place
+                .previous
+                .is_some_and(|previous| !previous.is_null() && (previous == node || !is_placeholder(previous)))
+        };
+        let was_declared = is_declared(node);
         let was_empty = is_empty(node);
         let a_part_stays =
             if node.is_array() { self.sweep_items(node, place) } else { self.sweep_fields(node, place, key) };
@@ -64,6 +67,8 @@ impl Sweep<'_> {
             self.needs_update |= is_empty(sent) && is_empty(node) && !was_empty;
             return true;
         }
+        // Without a person's items, a list may again be the empty one that Git declared.
+        let was_declared = was_declared || is_declared(node);
         let is_kept = self.is_kept(&place.pointer);
         let wants_it = |role: &Role| match role {
             Role::Applied | Role::Updated => false,

@@ -23,6 +23,18 @@ pub fn is_known_applier(entry: &Value, is_release: bool) -> bool {
     (is_by_hand || is_named) && entry["subresource"].is_null()
 }
 
+/// The latest manager that loses a field on the way to `expected`, in words. The server notes no one for a field that was removed.
+pub fn last_edit(live: &Value, expected: &Value) -> Option<String> {
+    let stays = |entry: &Value| {
+        entries(expected).any(|after| after["manager"] == entry["manager"] && after["fieldsV1"] == entry["fieldsV1"])
+    };
+    let edits = entries(live).filter(|entry| !is_ours(entry) && entry["subresource"] != "status" && !stays(entry));
+    let last = edits.max_by_key(|entry| text(entry, "/time"))?;
+    // The server notes no time for a change of scale.
+    let time = last["time"].as_str().map(|time| format!(" at {time}")).unwrap_or_default();
+    Some(format!("changed by {}{time}", text(last, "/manager")))
+}
+
 /// A manager that has set most of what Git declares, and so has most likely applied the object until now.
 pub struct Predecessor<'a> {
     pub name: &'a str,

@@ -19,6 +19,7 @@ use serde_json::Value;
 pub use self::admission::without_admission;
 use self::defaults::Versions;
 use self::leftovers::{Place, Sweep};
+pub use self::managers::last_edit;
 use self::managers::{Predecessor, is_known_applier, is_ours};
 pub use self::owners::owners_of_spec_field;
 use self::owners::{Owners, Role, entries};

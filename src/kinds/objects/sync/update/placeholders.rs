@@ -16,25 +16,28 @@ pub fn leave_to_controllers(id: &ObjectId, sent: &mut Value, live: &Value, previ
         class.clone_from(&live["spec"]["storageClassName"]);
     }
     let former: Vec<_> = predecessors(live, sent, is_release).iter().map(|manager| manager.name).collect();
-    let is_controller = |entry: &&Value| {
+    let is_controller = |entry: &Value| {
         !is_ours(entry) && !is_known_applier(entry, is_release) && !former.iter().any(|name| entry["manager"] == *name)
     };
-    remove_filled(sent, live, previous, &Owners::of(entries(live).filter(is_controller), |_| Role::Controller));
+    // The others count too: whoever made an empty list has not filled in the items that a person has added.
+    let role = |entry: &Value| if is_controller(entry) { Role::Controller } else { Role::Former };
+    remove_filled(sent, live, previous, &Owners::of(entries(live), role));
 }
 
-fn remove_filled(sent: &mut Value, live: &Value, previous: &Value, controllers: &Owners) {
+fn remove_filled(sent: &mut Value, live: &Value, previous: &Value, above: &Owners) {
     match sent {
         Value::Object(fields) => fields.retain(|name, value| {
-            let Some(owners) = controllers.field(name) else { return true };
+            let Some(owners) = above.field(name) else { return true };
             remove_filled(value, &live[name], &previous[name], owners);
             !(owners.is_atomic()
+                && owners.roles.contains(&Role::Controller)
                 && is_placeholder(value)
                 && is_placeholder(&previous[name])
                 && !is_placeholder(&live[name]))
         }),
         Value::Array(items) => {
             for item in items {
-                let (Some(key), Some(owners)) = (controllers.key_of(item), controllers.item(item)) else { continue };
+                let (Some(key), Some(owners)) = (above.key_of(item), above.item(item)) else { continue };
                 let [live, previous] = [live, previous].map(|list| key.find(Some(list)).unwrap_or(&Value::Null));
                 remove_filled(item, live, previous, owners);
             }
