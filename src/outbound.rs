@@ -93,18 +93,25 @@ pub struct Reply {
     pub status: StatusCode,
     /// How long the server has asked to be left alone.
     pub retry_after: Option<Duration>,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
 pub async fn send(request: RequestBuilder) -> Result<Reply, String> {
+    send_for(request, LONGEST_REPLY).await
+}
+
+/// The body is cut off after about `longest` bytes.
+pub async fn send_for(request: RequestBuilder, longest: usize) -> Result<Reply, String> {
     let mut response = request.send().await.map_err(cause)?;
     let mut body = Vec::new();
-    while body.len() < LONGEST_REPLY
+    while body.len() < longest
         && let Some(chunk) = response.chunk().await.map_err(cause)?
     {
         body.extend(chunk);
     }
-    Ok(Reply { status: response.status(), retry_after: retry_after(response.headers(), SystemTime::now()), body })
+    let headers = std::mem::take(response.headers_mut());
+    Ok(Reply { status: response.status(), retry_after: retry_after(&headers, SystemTime::now()), headers, body })
 }
 
 pub fn cause(error: reqwest::Error) -> String {

@@ -16,12 +16,12 @@ use syn::{Item, UseTree};
 const LAYERS: &[&[&str]] = &[
     &["cli"],
     &["daemon", "local"],
-    &["server", "notify"],
+    &["server", "notify", "pull_requests"],
     &["insight"],
     &["kinds"],
     &["engine"],
     &["gate", "ownership"],
-    &["audit", "source", "render", "cluster", "terraform", "workload", "flux"],
+    &["audit", "source", "render", "cluster", "terraform", "workload", "flux", "git_host"],
     &["plan", "process", "outbound"],
     &["api", "armour", "cron", "metrics", "term", "text"],
 ];

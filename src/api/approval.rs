@@ -27,6 +27,9 @@ pub struct Approval {
     /// Going back to what was last applied needs no approval, unless it deletes or replaces something.
     #[serde(default)]
     pub repair_drift: bool,
+    /// The reviews of a merged pull request count as approvals, if the plan is the one that they were given for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pull_requests: bool,
     /// The domains in which people commit under the address that they sign in with.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50), inner(length(min = 1, max = 253)))]
@@ -46,11 +49,11 @@ fn one() -> i32 {
 #[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
 #[non_exhaustive]
 pub struct Approver {
-    /// A user, exactly as the cluster names them.
+    /// A user, exactly as the cluster names them, or one of a Git host, such as `github:NAME`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 256))]
     pub user: Option<String>,
-    /// Each member of this group.
+    /// Each member of this group, or of a team of a Git host, such as `github:ORG/TEAM`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 256))]
     pub group: Option<String>,
@@ -67,7 +70,7 @@ pub struct Person {
     /// Their name in the cluster.
     #[schemars(length(min = 1, max = 256))]
     pub user: String,
-    /// Their other names in the cluster, and the addresses in their commits.
+    /// Their other names in the cluster, the addresses in their commits, and names such as `github:NAME`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20), inner(length(min = 1, max = 256)))]
     pub aliases: Vec<String>,
@@ -87,7 +90,13 @@ impl Approval {
             || has_more_approvers
             || other.exclude_authors && !self.exclude_authors
             || self.repair_drift && !other.repair_drift
+            || self.pull_requests && !other.pull_requests
             || has_other_names
+    }
+
+    /// For the plan of another resource, whose reviews may come from any repository.
+    pub(crate) fn without_reviews(&self) -> Self {
+        Self { pull_requests: false, ..self.clone() }
     }
 }
 

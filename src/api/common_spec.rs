@@ -35,6 +35,8 @@ pub struct Common {
     pub service_account: Option<String>,
     pub kube_config: Option<KubeConfig>,
     pub access_from: Option<AccessFrom>,
+    /// For a source: where its pull requests are, or would be.
+    pub repository: Option<String>,
 }
 
 impl Common {
@@ -59,6 +61,7 @@ impl Common {
             service_account: field(&spec["serviceAccountName"]),
             kube_config: field(&spec["kubeConfig"]),
             access_from: field(&spec["accessFrom"]),
+            repository: None,
         };
         common.read_peers_spelling(id, spec);
         common
@@ -82,6 +85,7 @@ impl Common {
             let names =
                 spec["include"].as_array().into_iter().flatten().filter_map(|one| one["repository"]["name"].as_str());
             self.upstreams = names.map(|name| reference(id, None, None, name)).collect();
+            self.repository = spec["pullRequests"]["address"].as_str().or(spec["url"].as_str()).map(without_login);
         } else if id.kind == EXTERNAL_ARTIFACT.kind {
             let sources = spec["sources"].as_array().into_iter().flatten();
             self.upstreams = sources.filter_map(|written| source(id, written)).collect();
@@ -91,6 +95,13 @@ impl Common {
 
 fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
     T::deserialize(value).ok()
+}
+
+/// A user name in a URL is often a token.
+fn without_login(address: &str) -> String {
+    let Ok(mut url) = url::Url::parse(address) else { return address.to_owned() };
+    let _ = url.set_username("").and_then(|()| url.set_password(None));
+    url.into()
 }
 
 /// The source that a reference in the spec of `from` names.

@@ -310,10 +310,15 @@ fn with_defaults<Spec: DeserializeOwned + Serialize>(spec: &Value) -> Option<Val
 }
 
 impl KindInfo {
+    /// `None` if the spec cannot be read.
+    pub fn filled_in(&self, spec: &Value) -> Option<Value> {
+        (self.with_defaults)(spec)
+    }
+
     /// A digest of what a spec has the resource do. It is the same for a manifest and for what the server makes of it,
     /// and leaves out what people switch on a live resource.
     pub fn essence(&self, spec: &Value) -> Option<String> {
-        let mut spec = (self.with_defaults)(spec)?;
+        let mut spec = self.filled_in(spec)?;
         let switches = ["suspend", "approvePlan", "desiredState", "interval", "retryInterval"];
         spec.as_object_mut()?.retain(|field, _| !switches.contains(&field.as_str()));
         spec.sort_all_objects();

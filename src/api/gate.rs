@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Approval;
 use super::names::TERRAFORM_KIND;
+use super::{Allowance, Approval};
 
 /// What `spec.approvePlan` asks for, from the least oversight to the most.
 #[derive(
@@ -72,6 +72,12 @@ pub struct GatePolicy {
     /// For a module with a rule: the Secret of the state that the rule guards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
+    /// What a pull request may do before it is merged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_in_pull_requests: Vec<Allowance>,
+    /// The repositories whose reviews count: those that it followed when `approval.pullRequests` came into force.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reviews_from: Vec<String>,
 }
 
 impl GatePolicy {
@@ -87,7 +93,13 @@ impl GatePolicy {
             deny_windows: windows("deny"),
             approval: Approval::deserialize(&spec["approval"]).ok(),
             state: None,
+            allow_in_pull_requests: Vec::deserialize(&spec["allowInPullRequests"]).unwrap_or_default(),
+            reviews_from: Vec::new(),
         }
+    }
+
+    pub fn counts_reviews(&self) -> bool {
+        self.approval.as_ref().is_some_and(|rule| rule.pull_requests)
     }
 
     pub fn of_manifest(resource: &Value) -> Self {
@@ -109,10 +121,14 @@ impl GatePolicy {
                 || self.allow_windows.iter().any(|window| !other.allow_windows.contains(window)));
         let relaxes_rule = match (&self.approval, &other.approval) {
             (Some(own), Some(theirs)) => own.is_looser_than(theirs),
-            (Some(own), None) => own.repair_drift && other.mode >= ApprovalMode::Manual,
+            (Some(own), None) => (own.repair_drift || own.pull_requests) && other.mode >= ApprovalMode::Manual,
             (None, theirs) => theirs.is_some(),
         };
-        self.mode < other.mode || drops_guard || drops_deny_window || allows_more || relaxes_rule
+        // Code that no one has reviewed, or a Git host of one's own, would be a way around a rule.
+        let trusts_more = self.allow_in_pull_requests.iter().any(|one| !other.allow_in_pull_requests.contains(one))
+            || self.reviews_from.iter().any(|one| !other.reviews_from.contains(one));
+        let evades_rule = other.approval.is_some() && trusts_more;
+        self.mode < other.mode || drops_guard || drops_deny_window || allows_more || relaxes_rule || evades_rule
     }
 }
 
@@ -166,6 +182,7 @@ mod tests {
             (json!({"approvers": [sre]}), json!({"approvers": [ann, sre]})),
             (json!({"excludeAuthors": true}), json!({})),
             (json!({}), json!({"repairDrift": true})),
+            (json!({}), json!({"pullRequests": true})),
         ] {
             assert!(loosens_gate(&with(&tight), &with(&loose)), "{tight} {loose}");
             assert!(!loosens_gate(&with(&loose), &with(&tight)), "{loose} {tight}");
@@ -176,6 +193,18 @@ mod tests {
             assert!(loosens_gate(&with(&json!({})), &with(&other)), "{other}");
         }
         assert!(loosens_gate(&with(&Value::Null), &with(&json!({"repairDrift": true}))));
+    }
+
+    #[test]
+    fn more_trust_in_pull_requests_loosens_a_rule() {
+        let gate =
+            |spec: Value, host: &str| GatePolicy { reviews_from: vec![host.into()], ..GatePolicy::of("", &spec) };
+        let rule = json!({"pullRequests": true});
+        let (plain, open) = (json!({"approval": rule}), json!({"approval": rule, "allowInPullRequests": ["sops"]}));
+        assert!(gate(open.clone(), "a").is_looser_than(&gate(plain.clone(), "a")));
+        assert!(!gate(plain.clone(), "a").is_looser_than(&gate(open, "a")));
+        assert!(gate(plain.clone(), "b").is_looser_than(&gate(plain, "a")));
+        assert!(!gate(json!({"allowInPullRequests": ["sops"]}), "a").is_looser_than(&gate(json!({}), "a")));
     }
 
     #[test]

@@ -39,6 +39,9 @@ pub struct GitRepositorySpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub include: Vec<GitInclude>,
+    /// Plan the pull requests into its branch, and comment on them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_requests: Option<super::PullRequests>,
     /// Accept a revision only if a trusted key has signed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<GitVerification>,
@@ -181,4 +184,12 @@ pub struct NamespaceSelector {
     /// Labels that the namespace must all have. None admits every namespace.
     #[serde(default)]
     pub match_labels: BTreeMap<String, String>,
+}
+
+impl AccessFrom {
+    /// `labels` are those of the reader's namespace.
+    pub(crate) fn admits(&self, labels: &BTreeMap<String, String>) -> bool {
+        let mut selectors = self.namespace_selectors.iter();
+        selectors.any(|selector| selector.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value)))
+    }
 }

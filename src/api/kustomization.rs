@@ -38,6 +38,10 @@ pub struct KustomizationSpec {
     /// Who must approve the plans that wait; by default, any one who may.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<crate::api::Approval>,
+    /// What a pull request may do with this resource's rights before it is merged; by default none of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 5))]
+    pub allow_in_pull_requests: Vec<crate::api::Allowance>,
     /// Delete objects that were applied and are no longer in the source.
     #[serde(default = "yes")]
     pub prune: bool,

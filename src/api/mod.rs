@@ -18,6 +18,7 @@ pub(crate) mod names;
 mod notifier;
 mod object_id;
 pub(crate) mod peers;
+mod pull_requests;
 mod reason;
 mod receiver;
 mod registries;
@@ -55,6 +56,7 @@ pub use kustomization::{
 pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback, Selector};
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
 pub(crate) use object_id::{ObjectId, group_of, is_built_in};
+pub use pull_requests::{Allowance, GitHost, PullRequests};
 pub(crate) use reason::Reason;
 pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
 pub use registries::{

@@ -35,6 +35,8 @@ pub mod annotation {
     pub const ATTESTATION: &str = "moorline.dev/attestation";
     /// Which decisions on the plan have come by webhook, so that a second delivery is known for one.
     pub const DELIVERIES: &str = "moorline.dev/deliveries";
+    /// The id of a plan, and why the pull request that it follows from has not approved it.
+    pub const PULL_REQUEST: &str = "moorline.dev/pull-request";
     /// `CONTROL TIME NAME`, and a comment on the lines below: who says that they have suspended or otherwise steered it.
     pub const STEERED_BY: &str = "moorline.dev/steered-by";
     pub const REQUESTED_AT: &str = "moorline.dev/requested-at";
@@ -63,7 +65,7 @@ pub mod annotation {
     /// On a resource: the UID that it had when its records last held all that it has applied.
     pub const UID: &str = "moorline.dev/uid";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 16] = [
+    pub const CONTROLS: [&str; 17] = [
         TEARDOWN_APPROVED,
         UID,
         APPROVE,
@@ -72,6 +74,7 @@ pub mod annotation {
         DECIDED_BY,
         ATTESTATION,
         DELIVERIES,
+        PULL_REQUEST,
         STEERED_BY,
         REQUESTED_AT,
         SUSPEND_UNTIL,

@@ -110,6 +110,7 @@ pub enum Reason {
     FileSkipped,
     AppliedWithWarning,
     NotCarried,
+    PullRequestsFailed,
     LeftInPlace,
 
     /// No reason, or one that another version of moorline wrote.

@@ -236,6 +236,9 @@ pub enum Channel {
     Cli,
     /// A commit, applied by the resource's parent.
     Commit,
+    /// A review of a pull request that was merged.
+    #[serde(rename = "pullRequest")]
+    PullRequest,
     /// An edit to `spec.approvePlan`.
     Spec,
     /// A Receiver of type `approval`.

@@ -209,7 +209,7 @@ enum Command {
     #[command(after_help = "Example:\n  moorline migrate . --dry-run")]
     Migrate(migrate::Flags),
     /// Show the plan that a working copy would cause; writes nothing. Exits 0 without changes, 2 with, 1 on failure
-    #[command(after_help = "Example:\n  moorline preview ks/shop --from . -o markdown")]
+    #[command(after_help = "Example:\n  moorline preview --from .")]
     Preview(preview::Flags),
     /// Print the script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(moorline completions bash)")]

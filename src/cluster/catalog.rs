@@ -137,6 +137,13 @@ impl Catalog {
         sets
     }
 
+    /// A UID that has a document of this name.
+    pub fn owner_of(&self, document: &str) -> Option<String> {
+        let inner = self.inner.read();
+        let has_it = |(uid, secrets): &(&String, &BTreeMap<_, _>)| secrets.contains_key(&format!("{document}-{uid}"));
+        inner.sets.iter().filter(has_it).map(|(uid, _)| uid.clone()).min()
+    }
+
     pub fn has_key(&self, fingerprint: &str) -> bool {
         self.inner.read().sets.get(KEYS).is_some_and(|keys| keys.contains_key(&format!("{KEY_SECRET}-{fingerprint}")))
     }

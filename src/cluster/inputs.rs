@@ -42,15 +42,17 @@ impl Inputs {
         let replies = futures::future::join_all(paths.iter().map(|path| client.get(path))).await;
         for ((kind, name), reply) in wanted.into_iter().zip(replies) {
             if let Some(object) = reply.map_err(|error| InputError::Unreadable(inputs.id(kind, &name), error))? {
-                let public = object["metadata"]["annotations"][annotation::NOT_SECRET]
-                    .as_str()
-                    .filter(|_| kind == InputKind::Secret);
-                let public = public.into_iter().flat_map(|keys| keys.split(','));
-                inputs.public.extend(public.map(|key| (name.clone(), key.trim().to_owned())));
-                inputs.found.insert((kind, name), keys_of(kind, &object));
+                inputs.insert(kind, name, &object);
             }
         }
         Ok(inputs)
+    }
+
+    pub fn insert(&mut self, kind: InputKind, name: String, object: &Value) {
+        let public = object["metadata"]["annotations"][annotation::NOT_SECRET].as_str();
+        let public = public.filter(|_| kind == InputKind::Secret).into_iter().flat_map(|keys| keys.split(','));
+        self.public.extend(public.map(|key| (name.clone(), key.trim().to_owned())));
+        self.found.insert((kind, name), keys_of(kind, object));
     }
 
     #[cfg(test)]
@@ -90,10 +92,9 @@ pub fn keys_of(kind: InputKind, object: &Value) -> Keys {
         map.map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default()))
     };
     let decoded = |field| entries(field).filter_map(|(key, text)| Some((key, BASE64_STANDARD.decode(text).ok()?)));
+    let plain = |field| entries(field).map(|(key, text)| (key, text.into()));
     match kind {
-        InputKind::Secret => decoded("data").collect(),
-        InputKind::ConfigMap => {
-            entries("data").map(|(key, text)| (key, text.into())).chain(decoded("binaryData")).collect()
-        }
+        InputKind::Secret => decoded("data").chain(plain("stringData")).collect(),
+        InputKind::ConfigMap => plain("data").chain(decoded("binaryData")).collect(),
     }
 }

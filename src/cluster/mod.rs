@@ -74,6 +74,11 @@ impl Cluster {
         Self { client, ..self.clone() }
     }
 
+    /// Every write is a dry run, and what is read leaves the watches as they are.
+    pub fn read_only(&self) -> Self {
+        Self { client: self.client.dry_run().with_own_queue(), watches: self.watches.read_only(), ..self.clone() }
+    }
+
     /// Stands in for a cluster that cannot be reached. Every request to it fails.
     pub fn severed(&self, why: &str) -> Self {
         let client = self.client.over(tokio::sync::watch::channel(Some(why.to_owned())).1);

@@ -31,6 +31,7 @@ pub struct Relayed {
     pub secrets: Vec<String>,
     /// What was looked up, by path. An object that does not exist is null.
     pub lookups: BTreeMap<String, Value>,
+    pub has_refused_lookup: bool,
 }
 
 struct Shared {
@@ -38,6 +39,7 @@ struct Shared {
     prefix: String,
     /// CRDs whose kinds are to seem served already.
     upcoming: Vec<Value>,
+    allows_lookups: bool,
     relayed: Mutex<Relayed>,
     closed: CancellationToken,
 }
@@ -49,11 +51,18 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub async fn start(client: Client, upcoming: Vec<Value>) -> io::Result<Self> {
+    pub async fn start(client: Client, upcoming: Vec<Value>, allows_lookups: bool) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (prefix, closed) = (format!("/{}", hex::encode(rand::random::<[u8; 24]>())), CancellationToken::new());
         let address = format!("http://{}{prefix}", listener.local_addr()?);
-        let shared = Arc::new(Shared { client, prefix, upcoming, relayed: Mutex::default(), closed: closed.clone() });
+        let shared = Arc::new(Shared {
+            client,
+            prefix,
+            upcoming,
+            allows_lookups,
+            relayed: Mutex::default(),
+            closed: closed.clone(),
+        });
         let routes = Router::new().fallback(answer).with_state(shared.clone());
         tokio::spawn(
             axum::serve(listener, routes).with_graceful_shutdown(closed.clone().cancelled_owned()).into_future(),
@@ -81,6 +90,10 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
         return refusal(StatusCode::FORBIDDEN, "a chart may only read");
     }
     let is_discovery = path.matches('/').count() <= if path.starts_with("/apis") { 3 } else { 2 };
+    if !is_discovery && !shared.allows_lookups {
+        shared.relayed.lock().has_refused_lookup = true;
+        return refusal(StatusCode::FORBIDDEN, "lookups are not allowed here");
+    }
     let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).filter(|_| is_discovery);
     // Without its query, which could make it a watch.
     let reply = shared.client.relay(path, accept.unwrap_or(JSON)).await;

@@ -163,6 +163,11 @@ impl Watches {
         Self { client: None, kinds: Arc::default(), notify: Arc::new(|_, _| ()), closed: CancellationToken::new() }
     }
 
+    /// Vouches for what these do, and takes nothing in: an edit that it noted would not wake the object's owner.
+    pub(super) fn read_only(&self) -> Self {
+        Self { client: None, ..self.clone() }
+    }
+
     /// Starts watching a kind, and waits a while for its first list.
     pub async fn ensure(&self, route: &Arc<Route>) {
         let Some(client) = self.client.as_ref().filter(|_| route.is_watchable) else { return };
@@ -201,7 +206,7 @@ impl Watches {
         let seen = seen(&meta, false);
         let fingerprint = seen.fingerprint.unwrap_or_default();
         // The watch reports only labelled objects, so it could never correct an entry for any other.
-        if seen.owner.is_some() {
+        if seen.owner.is_some() && self.client.is_some() {
             self.record(id, seen, false);
         }
         fingerprint
@@ -209,7 +214,7 @@ impl Watches {
 
     pub fn forget(&self, id: &ObjectId) {
         self.with_kind(&id.group, &id.kind, |watch| {
-            if watch.objects.get(id).is_some_and(|seen| seen.fingerprint.is_none()) {
+            if watch.objects.get(id).is_some_and(|seen| seen.fingerprint.is_none()) && self.client.is_some() {
                 watch.objects.remove(id);
             }
         });

@@ -43,6 +43,11 @@ impl DataDir {
         scratch
     }
 
+    /// For planning pull requests.
+    pub fn requests(&self) -> PathBuf {
+        self.path.join("cache/requests")
+    }
+
     pub fn sources(&self) -> PathBuf {
         self.path.join("cache/sources")
     }

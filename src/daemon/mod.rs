@@ -35,6 +35,7 @@ use crate::kinds::{self, Modules, Tokens, Trust, Workloads};
 use crate::local::{self, ControlPlane};
 use crate::notify::{PolicyHook, PolicySettings, Post};
 use crate::process::{Passthrough, Sandbox};
+use crate::pull_requests::{PullRequests, Workshop};
 use crate::server::{Backend, Probe, Server, SignIn, tls};
 use crate::source::Cache;
 use crate::term::Term;
@@ -216,7 +217,12 @@ async fn assemble(
 ) -> Result<(Daemon, Backend), Error> {
     let (post, term, tokens) = (Arc::new(Post::default()), Arc::new(Term::default()), Arc::new(Tokens::default()));
     let credentials = [settings.credentials, Target::credential_files()].concat();
-    let runner = Runner::new(settings.terraform, data.path(), credentials, stop.child_token())?;
+    let runner = Runner::new(settings.terraform.clone(), data.path(), credentials.clone(), stop.child_token())?;
+    let requests_runner = {
+        let one_at_a_time = terraform::Settings { concurrency: 1, ..settings.terraform };
+        let private = [credentials, vec![data.path().to_owned()]].concat();
+        Runner::new(one_at_a_time, &data.requests(), private, stop.child_token())?
+    };
     let runner = Arc::new(runner.within(term.clone()));
     let sandbox =
         Arc::new(Sandbox::new(data.scratch(), settings.allow_remote_bases).with_passthroughs(settings.passthroughs));
@@ -240,19 +246,26 @@ async fn assemble(
     let election = Election::new(client.with_own_queue(), shard, settings.lease_duration, term.clone(), probe);
     let repo = settings.root.as_ref().map(|root| root.url.clone());
     let stand_in = settings.import.as_ref().map(|_| flux_system(GIT_REPOSITORY.kind));
-    let reconcilers = kinds::all(
-        Trust { repo, allow_local_repos: settings.allow_local_repos, stand_in },
+    let dialect = Dialect::of(Some(settings.import.is_some()));
+    let workshop = Workshop::new(Cache::new(data.requests().join("clones")), &sandbox, requests_runner.into(), dialect);
+    let pull_requests = Arc::new(PullRequests::new(workshop, settings.external_url.clone()));
+    let reconcilers = kinds::all(kinds::Parts {
+        trust: Trust { repo, allow_local_repos: settings.allow_local_repos, stand_in },
         sandbox,
-        Dialect::of(Some(settings.import.is_some())),
-        Modules::new(runner.clone(), settings.once),
+        dialect,
+        modules: Modules::new(runner.clone(), settings.once),
         workloads,
-        tokens.clone(),
-        post.clone(),
-    );
+        tokens: tokens.clone(),
+        courier: post.clone(),
+        subscriber: pull_requests.clone(),
+    });
     let parts = Parts { reconcilers, listener: post.clone(), policy, term: term.clone() };
     let anonymous = target.anonymous_client(manager::API, settings.concurrency)?;
     let engine = Engine::new(client.clone(), Cache::new(data.sources()), settings.engine, parts).await?;
     post.attach(&engine);
+    if !settings.once {
+        pull_requests.attach(&engine);
+    }
     let backend = Backend { engine: engine.clone(), tokens, own: client, anonymous, sign_in: settings.sign_in };
     Ok((Daemon { engine, election, term, runner, post, root: settings.root, import: settings.import }, backend))
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
+use tokio::time::Instant;
 
 use super::{Context, Failure};
 use crate::api::crd::KindInfo;
@@ -186,6 +187,17 @@ pub trait SourceDriver: Send + Sync + 'static {
         spec: &Self::Spec,
         state: &mut Self::State,
     ) -> impl Future<Output = Result<api::Artifact, Failure>> + Send;
+
+    /// Called in each reconcile that has fetched, with the time at which that began. Returns what is amiss beside the artifact.
+    fn after_fetch(
+        &self,
+        _cx: &Context,
+        _spec: &Self::Spec,
+        _state: &mut Self::State,
+        _began: Instant,
+    ) -> impl Future<Output = Option<String>> + Send {
+        async { None }
+    }
 
     /// Makes the artifact of an earlier revision again, if the remote can give that. The engine checks its digest.
     fn fetch_again(

@@ -54,7 +54,9 @@ impl<D: SourceDriver> Fetching<D> {
             self.keep_at_hand(&reconcile.cx).await;
         }
         let artifact = artifact?;
-        let message = format!("fetched {}", artifact.revision);
+        let caveat = self.0.after_fetch(&reconcile.cx, &spec, state, began).await;
+        let message =
+            format!("fetched {}{}", artifact.revision, caveat.map(|text| format!("; {text}")).unwrap_or_default());
         reconcile.revision = Some(artifact.revision.clone());
         match previous {
             Some(same) if (&same.digest, &same.revision) == (&artifact.digest, &artifact.revision) => {

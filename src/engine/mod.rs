@@ -20,6 +20,7 @@ mod fetch;
 mod integrate;
 mod managed;
 mod notification;
+mod onlooker;
 mod outcome;
 mod policy;
 mod pool;
@@ -56,6 +57,7 @@ pub use managed::Managed;
 #[cfg(test)]
 pub use notification::Outline;
 pub use notification::{Listener, Notification, NotificationKind};
+pub use onlooker::Viewpoint;
 pub use policy::{Policy, Refusal, Review};
 pub use reconcile::Reconciler;
 pub use resource::{Resource, named_kind, request_reconcile, steered_by};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Namespace;
+use serde::Deserialize;
 
 use super::context::{cannot_deliver, objects};
 use super::outcome::Outcome;
@@ -170,8 +171,7 @@ async fn check_access(cx: &Context, source: &Resource) -> Result<(), Failure> {
             Failure::at_once(Reason::ArtifactFailed, format!("could not read Namespace/{namespace}: {error}"))
         })?;
         let labels = &own.unwrap_or_default()["metadata"]["labels"];
-        let mut selectors = access.namespace_selectors.iter();
-        if selectors.any(|selector| selector.match_labels.iter().all(|(key, value)| labels[key] == *value)) {
+        if access.admits(&Deserialize::deserialize(labels).unwrap_or_default()) {
             return Ok(());
         }
     }

@@ -139,7 +139,11 @@ impl Reconcile {
         self.note_controls();
         if resource.is_gated() {
             if resource.deleted_at.is_none() {
-                self.status.gate = Some(resource.common.gate.clone()).filter(|gate| gate.approval.is_some());
+                let mut gate = resource.common.gate.clone();
+                if gate.counts_reviews() && gate.reviews_from.is_empty() {
+                    gate.reviews_from = self.cx.engine.repositories_of(&resource);
+                }
+                self.status.gate = Some(gate).filter(|gate| gate.approval.is_some());
             }
             self.decisions = match super::decisions::read(&self.cx).await {
                 Ok(decisions) => decisions,
@@ -250,6 +254,9 @@ impl Reconcile {
             self.audit_step(Event::Delete, "its teardown is over, and it is deleted");
             self.fence().await?;
             *memory = None;
+            self.cx.purge_records().await?;
+        }
+        if kind.kind().role == Role::Source && !engine.documents_of(&resource.uid).is_empty() {
             self.cx.purge_records().await?;
         }
         if kind.kind().role == Role::Freeze {

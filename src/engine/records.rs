@@ -17,7 +17,7 @@ use crate::plan::DigestKey;
 
 #[derive(Default)]
 pub struct Records {
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     /// By UID, the keys of those resources whose records were begun in another cluster.
     foreign_keys: Mutex<HashMap<String, DigestKey>>,
 }
@@ -43,7 +43,7 @@ impl Engine {
     }
 
     /// The key that a set's digests were made with.
-    async fn key_of(&self, set: &RecordSet) -> Result<DigestKey, StoreError> {
+    pub(super) async fn key_of(&self, set: &RecordSet) -> Result<DigestKey, StoreError> {
         if let Some(known) = self.records.foreign_keys.lock().get(&set.uid) {
             return Ok(known.clone());
         }
@@ -64,6 +64,10 @@ impl Context {
     pub fn key(&self) -> DigestKey {
         let foreign = self.engine.records.foreign_keys.lock().get(&self.resource.uid).cloned();
         foreign.unwrap_or_else(|| self.engine.key.clone())
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.engine.records.catalog
     }
 
     /// To be called before anything is copied from another resource's records, whose digests need that one's key.

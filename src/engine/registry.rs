@@ -8,6 +8,7 @@ use kube::core::DynamicObject;
 use kube::runtime::watcher::{Config, Event};
 use parking_lot::RwLock;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
@@ -25,7 +26,10 @@ const REMEMBERED_DELETIONS: usize = 1024;
 const RETRY_WITHOUT_CRD: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Registry(RwLock<Inner>);
+pub struct Registry {
+    inner: RwLock<Inner>,
+    changed: watch::Sender<()>,
+}
 
 #[derive(Default)]
 struct Inner {
@@ -40,25 +44,29 @@ struct Inner {
 
 impl Registry {
     pub fn get(&self, id: &ObjectId) -> Option<Arc<Resource>> {
-        self.0.read().resources.get(id).cloned()
+        self.inner.read().resources.get(id).cloned()
     }
 
     pub fn pin(&self, object: &ObjectId) -> Option<Pin> {
-        let inner = self.0.read();
+        let inner = self.inner.read();
         inner.resources.get(inner.pinned_by.get(object)?)?.pins().find(|(id, _)| id == object).map(|(_, pin)| pin)
     }
 
     pub fn all(&self) -> Vec<Arc<Resource>> {
-        self.0.read().resources.values().cloned().collect()
+        self.inner.read().resources.values().cloned().collect()
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
     }
 
     pub fn freezes(&self) -> Vec<Arc<Resource>> {
-        let inner = self.0.read();
+        let inner = self.inner.read();
         inner.freezes.iter().filter_map(|id| inner.resources.get(id).cloned()).collect()
     }
 
     pub fn of_kind(&self, kind: &str) -> Vec<Arc<Resource>> {
-        self.0.read().resources.values().filter(|resource| resource.id.kind == kind).cloned().collect()
+        self.inner.read().resources.values().filter(|resource| resource.id.kind == kind).cloned().collect()
     }
 }
 
@@ -72,7 +80,7 @@ impl Engine {
         let new = Arc::new(Resource::read(object));
         let is_freeze = role_of(&new.id) == Some(Role::Freeze);
         let (old, moved) = {
-            let mut inner = self.registry.0.write();
+            let mut inner = self.registry.inner.write();
             match inner.resources.get(&new.id) {
                 Some(old) if old.uid == new.uid && is_older(&new.version, &old.version) && !is_restored => return new,
                 Some(old) if old.uid == new.uid => {}
@@ -106,12 +114,13 @@ impl Engine {
         if old.is_none_or(|old| !old.looks_the_same(&new)) {
             self.topics.fire(&Topic::Resource(new.id.clone()));
         }
+        self.registry.changed.send_replace(());
         new
     }
 
     pub(super) fn evict(&self, id: &ObjectId, uid: &str) {
         let moved = {
-            let mut inner = self.registry.0.write();
+            let mut inner = self.registry.inner.write();
             inner.remember_deletion(uid.to_owned());
             if inner.resources.get(id).is_none_or(|resource| resource.uid != uid) {
                 return;
@@ -127,6 +136,7 @@ impl Engine {
         }
         self.queue.wake(id);
         self.shards.touch();
+        self.registry.changed.send_replace(());
         self.topics.fire(&Topic::Resource(id.clone()));
     }
 
@@ -176,7 +186,7 @@ impl Engine {
                 Some(Event::Init) => {
                     let known = self.registry.of_kind(kind.kind).into_iter();
                     unlisted = known.map(|resource| (resource.uid.clone(), resource)).collect();
-                    deleted = self.registry.0.read().deleted.iter().cloned().collect();
+                    deleted = self.registry.inner.read().deleted.iter().cloned().collect();
                 }
                 Some(Event::InitApply(object)) => {
                     let object = value(object);
@@ -184,7 +194,7 @@ impl Engine {
                     // A list is behind what was known before it began only if etcd was restored.
                     let is_restored = unlisted.remove(uid).is_some_and(|known| is_older(version, &known.version));
                     if deleted.remove(uid) {
-                        self.registry.0.write().deleted.retain(|other| other != uid);
+                        self.registry.inner.write().deleted.retain(|other| other != uid);
                     }
                     self.take_in(&object, is_restored);
                 }

@@ -10,7 +10,7 @@ use crate::api::{ApprovalMode, Lifecycle, PlanStatus, Reason};
 use crate::gate::{Closed, Closure, Tally, Verdict};
 use crate::metrics::METRICS;
 use crate::plan::Guard;
-use crate::plan::{Change, Plan, PlanId, Purpose, list, summary};
+use crate::plan::{Change, Plan, PlanId, Purpose, list, printable, summary, truncate};
 
 const MOST_UNTOLD_PLANS: usize = 32;
 
@@ -144,8 +144,11 @@ impl Reconcile {
                 let cause = guarded.min_by_key(|(_, guard)| *guard == Guard::Related);
                 let guard = cause.map(|(object, guard)| format!(" because {object} {guard}")).unwrap_or_default();
                 let progress = progress.as_ref().map(|progress| format!(": it has {progress}")).unwrap_or_default();
+                let remark = resource.remark_on(plan.id.as_str());
+                let remark =
+                    remark.map(|remark| format!("; {}", printable(&truncate(remark, 1000)))).unwrap_or_default();
                 let how = format!("see `moorline diff {}`", resource.id.cli_args());
-                (Reason::AwaitingApproval, format!("{what} waits for approval{guard}{progress}; {how}"))
+                (Reason::AwaitingApproval, format!("{what} waits for approval{guard}{progress}{remark}; {how}"))
             }
             (Verdict::Closed, Some(frozen), _) => (Reason::Frozen, format!("{what}{approved} is {frozen}")),
             (Verdict::Closed, _, Some(closed)) => {

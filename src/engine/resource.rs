@@ -67,6 +67,9 @@ impl Resource {
             .chain([annotation::OBSERVE_ONLY, annotation::SECRETS_AT]);
         let mut common = Common::read(&id, &object["spec"]);
         let status = Status::deserialize(&object["status"]).unwrap_or_default();
+        if let Some(old) = status.gate.as_ref().filter(|_| common.gate.counts_reviews()) {
+            common.gate.reviews_from.clone_from(&old.reviews_from);
+        }
         let in_force =
             status.gate.clone().filter(|old| common.gate.is_looser_than(old) || common.gate.leaves_state_of(old));
         Self {
@@ -259,7 +262,36 @@ impl Resource {
         let shown = self.status.plan.as_ref().filter(|shown| shown.pending.as_deref() == Some(plan));
         let decisions = self.status.decisions_on(plan).map(|decision| format!("It was {decision}"));
         let lines = decisions.chain(shown.and_then(|shown| Some(format!("It has {}", shown.approvals.as_ref()?))));
-        lines.map(|line| printable(&line)).collect()
+        let remark = self.remark_on(plan).map(|remark| format!("It was not approved by its merge: {remark}"));
+        lines.chain(remark).map(|line| printable(&line)).collect()
+    }
+
+    /// Why the pull request that `plan` follows from has not approved it.
+    pub fn remark_on(&self, plan: &str) -> Option<&str> {
+        let (about, remark) = self.annotation(annotation::PULL_REQUEST)?.value.split_once(' ')?;
+        (about == plan).then_some(remark)
+    }
+
+    /// The same resource once its parent has applied this manifest. A rule stays in force, as it does then.
+    pub fn proposed(live: Option<&Self>, manifest: &Value) -> Self {
+        let new = Self::read(manifest);
+        let Some(live) = live else {
+            let uid = format!("new-{}", hex::encode(&Sha256::digest(new.id.to_string())[..12]));
+            return Self { uid, ..new };
+        };
+        let Self { mut common, spec, labels, mut annotations, .. } = new;
+        common.gate.reviews_from.clone_from(&live.common.gate.reviews_from);
+        if live.common.gate.approval.is_some() && common.gate.is_looser_than(&live.common.gate) {
+            common.gate = live.common.gate.clone();
+        }
+        let steering = live.annotations.iter().filter(|(key, _)| annotation::CONTROLS.contains(key));
+        annotations.extend(steering.map(|(key, value)| (*key, value.clone())));
+        Self { common, spec, labels, annotations, essence: OnceLock::new(), ..live.clone() }
+    }
+
+    /// The same resource once its deletion is requested.
+    pub fn leaving(&self) -> Self {
+        Self { deleted_at: Some(Timestamp::now()), ..self.clone() }
     }
 
     pub(super) fn annotation(&self, key: &str) -> Option<&Annotation> {

@@ -16,7 +16,7 @@ pub use freeze::{Freeze, Frozen};
 pub use people::Authors;
 pub use permit::Permit;
 pub use tally::Tally;
-pub use verdict::{Case, Closure, Judgement, Keep, Treatment, Verdict, decide, needs_approval};
+pub use verdict::{Case, Closure, Judgement, Keep, Treatment, Verdict, decide, needs_approval, needs_approval_under};
 pub use windows::{Closed, Windows};
 
 pub use crate::api::Verb;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{Approval, Commit};
+use crate::api::{Approval, Commit, GitHost};
 
 /// Those who have written what a plan applies. By default there are none, as for a teardown.
 #[derive(Debug, Default)]
@@ -43,4 +43,21 @@ pub(super) fn is_known(rule: &Approval, email: &str) -> bool {
     let users = rule.people.iter().map(|one| &one.user).chain(rule.approvers.iter().flat_map(|one| &one.user));
     rule.email_domains.iter().any(|known| domain.is_some_and(|domain| known.eq_ignore_ascii_case(domain)))
         || users.into_iter().any(|user| person(rule, user) == author)
+}
+
+/// All the names of whoever has this one.
+fn names(rule: &Approval, name: &str) -> Vec<String> {
+    let own = person(rule, name);
+    let listed = rule.people.iter().filter(|one| plain(&one.user) == own);
+    listed.flat_map(|one| &one.aliases).map(|alias| plain(alias)).chain([own.clone()]).collect()
+}
+
+/// Whether the rule says who this user of a Git host is elsewhere.
+pub(super) fn has_name_off_host(rule: &Approval, name: &str) -> bool {
+    names(rule, name).iter().any(|name| !GitHost::is_qualified(name))
+}
+
+/// Whether the rule says under which name this user of the cluster would review.
+pub(super) fn has_name_on_host(rule: &Approval, name: &str) -> bool {
+    names(rule, name).iter().any(|name| GitHost::is_qualified(name))
 }

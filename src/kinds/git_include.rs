@@ -1,5 +1,6 @@
 //! A GitRepository's `include`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::{CopyOperation, CopyStrategy, GitInclude, GitRepositorySpec, Reason};
@@ -8,9 +9,11 @@ use crate::process::blocking;
 use crate::render::{ComposeError, compose};
 use crate::source::git::Fetched;
 use crate::source::paths::{find, plain};
+use crate::source::tarball::Member;
 use crate::source::{Artifact, Tree};
 
 /// The artifacts of the repositories, in the order of the spec.
+#[derive(Clone, Default)]
 pub struct Included(Vec<Arc<Artifact>>);
 
 fn copy(from: String, to: String) -> CopyOperation {
@@ -28,6 +31,10 @@ fn operation(alias: usize, include: &GitInclude, tree: &dyn Tree) -> CopyOperati
     } else {
         copy(format!("@{alias}/{from}/**").replace("//", "/"), format!("@artifact/{}/", plain(to)).replace("//", "/"))
     }
+}
+
+fn failed(error: std::io::Error) -> Failure {
+    Failure::transient(Reason::FetchFailed, format!("spec.include: {error}"))
 }
 
 impl Included {
@@ -50,12 +57,21 @@ impl Included {
             other => return Ok(other),
         };
         let (cache, uid) = (cx.artifacts(), &cx.resource.uid);
-        let failed = |error: std::io::Error| Failure::transient(Reason::FetchFailed, format!("spec.include: {error}"));
         let own = cache
             .open(uid, &digest)
             .await
             .and_then(|own| own.ok_or(std::io::ErrorKind::NotFound.into()))
             .map_err(failed)?;
+        let (digest, size) = cache.write(uid, revision.clone(), self.over(own, spec).await?).await.map_err(failed)?;
+        Ok(Fetched::Written { revision, digest, size, commit })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The files of `own`, with these laid over them.
+    pub async fn over(self, own: Arc<Artifact>, spec: &GitRepositorySpec) -> Result<BTreeMap<String, Member>, Failure> {
         let mut operations = vec![copy("@0/**".into(), "@artifact/".into())];
         operations.extend(
             spec.include
@@ -78,7 +94,6 @@ impl Included {
             }
             Err(ComposeError::Tree(error)) => return Err(failed(error)),
         };
-        let (digest, size) = cache.write(uid, revision.clone(), members).await.map_err(failed)?;
-        Ok(Fetched::Written { revision, digest, size, commit })
+        Ok(members)
     }
 }

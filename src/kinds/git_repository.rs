@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::git_include::Included;
+use super::subscription::{Subscriber, Subscription, branch_of};
 use crate::api::crd::{GIT_REPOSITORY, KindInfo};
 use crate::api::names::HOME_NAMESPACE;
 use crate::api::{Artifact, GitProvider, GitRepositorySpec, GitVerification, InputKind, LocalRef, ObjectId, Reason};
@@ -29,7 +32,7 @@ impl Trust {
     }
 }
 
-pub struct GitRepositories(pub Trust);
+pub struct GitRepositories(pub Trust, pub Arc<dyn Subscriber>);
 
 #[derive(Default)]
 pub struct State {
@@ -37,7 +40,14 @@ pub struct State {
     made: Option<(Artifact, i64)>,
     /// The digests of the artifacts that it includes.
     included: Vec<String>,
+    session: Session,
+}
+
+#[derive(Default)]
+struct Session {
     tokens: Tokens,
+    /// Where pull requests are planned: the last request, with its credentials.
+    last: Option<Request>,
 }
 
 impl SourceDriver for GitRepositories {
@@ -67,6 +77,17 @@ impl SourceDriver for GitRepositories {
         }
     }
 
+    async fn after_fetch(
+        &self,
+        cx: &Context,
+        spec: &GitRepositorySpec,
+        state: &mut State,
+        began: Instant,
+    ) -> Option<String> {
+        let failure = self.subscribe(cx, spec, state, began).await.unwrap_or_else(|failure| Some(failure.message));
+        failure.map(|why| format!("pull requests are not planned: {why}"))
+    }
+
     /// It is verified like any other: it may be missing because it was withdrawn.
     async fn fetch_again(&self, cx: &Context, spec: &GitRepositorySpec, revision: &str) -> Result<(), Failure> {
         let verify = match &spec.verify {
@@ -76,12 +97,47 @@ impl SourceDriver for GitRepositories {
         let by_tag = verify.as_ref().is_some_and(|verify| verify.mode.covers_tag());
         let request = Request { reference: git::reference_to(revision, by_tag), ..request(spec, verify) };
         let included = Included::read(cx).await?;
-        let fetched = self.sign_in_and_fetch(cx, spec, request, &mut Tokens::default()).await?;
+        let fetched = self.sign_in_and_fetch(cx, spec, request, &mut Session::default()).await?;
         included.lay_over(cx, spec, fetched).await.map(drop)
     }
 }
 
 impl GitRepositories {
+    /// Returns what has been failing.
+    async fn subscribe(
+        &self,
+        cx: &Context,
+        spec: &GitRepositorySpec,
+        state: &mut State,
+        fetch_began: Instant,
+    ) -> Result<Option<String>, Failure> {
+        let Some(settings) = spec.pull_requests.clone() else {
+            if !cx.catalog().set(&cx.resource.uid).documents.is_empty() {
+                cx.records.purge(&cx.resource.uid).await?;
+            }
+            return Ok(None);
+        };
+        let (Some((artifact, _)), Some(request)) = (state.made.clone(), state.session.last.take()) else {
+            return Ok(None);
+        };
+        if cx.is_observing() {
+            return Ok(Some("it only observes".into()));
+        }
+        Ok(self.1.renew(Subscription {
+            branch: branch_of(spec, &artifact)
+                .ok_or_else(|| Failure::invalid_spec("spec.ref does not follow a branch"))?,
+            keys: cx.read_keys(&settings.secret_ref.name).await?,
+            masker: masker(&request.credentials)?,
+            included: Included::read(cx).await?,
+            source: cx.resource.clone(),
+            spec: spec.clone(),
+            request: Request { verify: None, ..request },
+            settings,
+            artifact,
+            fetch_began,
+        }))
+    }
+
     async fn latest(
         &self,
         cx: &Context,
@@ -100,7 +156,7 @@ impl GitRepositories {
         }
         let known_revision = known.as_ref().map(|known| known.revision.clone());
         let request = Request { known_revision, ..request(spec, verify) };
-        let fetched = self.sign_in_and_fetch(cx, spec, request, &mut state.tokens).await?;
+        let fetched = self.sign_in_and_fetch(cx, spec, request, &mut state.session).await?;
         let artifact = match included.lay_over(cx, spec, fetched).await? {
             Fetched::Written { revision, digest, size, commit } => {
                 let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
@@ -120,7 +176,7 @@ impl GitRepositories {
         cx: &Context,
         spec: &GitRepositorySpec,
         request: Request,
-        tokens: &mut Tokens,
+        session: &mut Session,
     ) -> Result<Fetched, Failure> {
         let address = Address::parse(&spec.url).map_err(Failure::invalid_spec)?;
         let is_own =
@@ -136,7 +192,7 @@ impl GitRepositories {
         }
         let request = Request { proxy, ..request };
         if spec.provider == Some(GitProvider::Github) {
-            return fetch_as_app(cx, spec, &address, request, tokens).await;
+            return fetch_as_app(cx, spec, &address, request, session).await;
         }
         let credentials = match &spec.secret_ref {
             Some(secret) => {
@@ -151,7 +207,9 @@ impl GitRepositories {
             None => Credentials::None,
         };
         let masker = masker(&credentials)?;
-        attempt(cx, spec, Request { credentials, ..request }).await.map_err(|error| failure(&address, &error, &masker))
+        attempt(cx, spec, Request { credentials, ..request }, session)
+            .await
+            .map_err(|error| failure(&address, &error, &masker))
     }
 }
 
@@ -170,7 +228,13 @@ fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
     }
 }
 
-async fn attempt(cx: &Context, spec: &GitRepositorySpec, request: Request) -> Result<Fetched, git::Error> {
+async fn attempt(
+    cx: &Context,
+    spec: &GitRepositorySpec,
+    request: Request,
+    session: &mut Session,
+) -> Result<Fetched, git::Error> {
+    session.last = spec.pull_requests.is_some().then(|| request.clone());
     git::fetch(cx.artifacts(), &cx.resource.uid, request, spec.timeout.into()).await
 }
 
@@ -179,7 +243,7 @@ async fn fetch_as_app(
     spec: &GitRepositorySpec,
     address: &Address,
     request: Request,
-    tokens: &mut Tokens,
+    session: &mut Session,
 ) -> Result<Fetched, Failure> {
     let (Some(secret), Address::Http(_)) = (&spec.secret_ref, address) else {
         return Err(Failure::invalid_spec("spec.provider github needs spec.secretRef and an https:// URL"));
@@ -194,14 +258,14 @@ async fn fetch_as_app(
     keys.retain(|name, _| ["ca.crt", "caFile", "tls.key"].contains(&name.as_str()));
     keys.insert("username".into(), github_app::GIT_USER.into());
     loop {
-        let is_new = tokens.kept(&app).is_none();
-        keys.insert("password".into(), tokens.get(&app, spec.timeout.into()).await.map_err(no_token)?);
+        let is_new = session.tokens.kept(&app).is_none();
+        keys.insert("password".into(), session.tokens.get(&app, spec.timeout.into()).await.map_err(no_token)?);
         let credentials = Credentials::Secret(keys.clone());
         let masker = masker(&credentials)?;
-        let fetched = attempt(cx, spec, Request { credentials, ..request.clone() }).await;
+        let fetched = attempt(cx, spec, Request { credentials, ..request.clone() }, session).await;
         let is_refused = fetched.as_ref().is_err_and(git::Error::is_refusal);
         if is_refused {
-            tokens.forget();
+            session.tokens.forget();
         }
         // A kept token may have been revoked, which is no failure if a new one does.
         if is_new || !is_refused {
@@ -261,7 +325,7 @@ fn failure(address: &Address, error: &git::Error, masker: &Masker) -> Failure {
         git::Error::Authentication(_) => Failure::transient(Reason::AuthenticationFailed, message),
         git::Error::RefNotFound(_) => Failure::transient(Reason::RefNotFound, message),
         git::Error::Verification(why) => Failure::transient(Reason::VerificationFailed, masker.scrub(why)),
-        git::Error::Failed(_) => Failure::transient(Reason::FetchFailed, message),
+        git::Error::Failed(_) | git::Error::Conflict(_) => Failure::transient(Reason::FetchFailed, message),
         git::Error::HelperNotStarted(_) => Failure::at_once(Reason::HelperFailed, message),
     }
 }

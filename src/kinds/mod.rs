@@ -9,9 +9,11 @@ mod helm_release;
 mod kustomization;
 mod notifier;
 pub mod objects;
-mod preview;
+pub mod preview;
 mod receiver;
 mod registries;
+mod subject;
+mod subscription;
 mod terraform;
 mod workload;
 
@@ -19,10 +21,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use git_repository::Trust;
-pub use helm_release::{has_moved_on_from_helm, read_chart};
+pub use helm_release::{ShownRender, has_moved_on_from_helm, read_chart};
 pub use notifier::Courier;
-pub use preview::preview;
 pub use receiver::Tokens;
+pub use subscription::{Subscriber, Subscription};
 pub use terraform::{LOG_DOCUMENT, LOG_HEARTBEAT, Log, Modules};
 pub use workload::{FORECAST_DOCUMENT, Workloads};
 
@@ -30,17 +32,22 @@ use crate::engine::{Fetching, Integrating, Managed, Reconciler, Stepped};
 use crate::flux::Dialect;
 use crate::process::Sandbox;
 
-pub fn all(
-    trust: Trust,
-    sandbox: Arc<Sandbox>,
-    dialect: Dialect,
-    modules: Modules,
-    workloads: Workloads,
-    tokens: Arc<Tokens>,
-    courier: Arc<dyn Courier>,
-) -> Vec<Box<dyn Reconciler>> {
+/// What the drivers are built from.
+pub struct Parts {
+    pub trust: Trust,
+    pub sandbox: Arc<Sandbox>,
+    pub dialect: Dialect,
+    pub modules: Modules,
+    pub workloads: Workloads,
+    pub tokens: Arc<Tokens>,
+    pub courier: Arc<dyn Courier>,
+    pub subscriber: Arc<dyn Subscriber>,
+}
+
+pub fn all(parts: Parts) -> Vec<Box<dyn Reconciler>> {
+    let Parts { trust, sandbox, dialect, modules, workloads, tokens, courier, subscriber } = parts;
     vec![
-        Box::new(Fetching(git_repository::GitRepositories(trust))),
+        Box::new(Fetching(git_repository::GitRepositories(trust, subscriber))),
         Box::new(Fetching(registries::OciRepositories)),
         Box::new(Fetching(registries::HelmRepositories)),
         Box::new(Fetching(external_artifact::ExternalArtifacts)),

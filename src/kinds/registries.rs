@@ -136,26 +136,49 @@ async fn pull(
         let access = access(&cx.home.client, Some(cx), &cx.resource.id.namespace, &spec.login, &spec.url).await?;
         let registry = Registry::open(&spec.url, &access).await?;
         let found = registry.find(reference).await?;
-        let (selector, ignore) =
-            (spec.layer_selector.clone().unwrap_or_default(), spec.ignore.clone().unwrap_or_default());
-        let files = async {
-            let layer = registry.layer(&found, selector.media_type.as_deref()).await?;
-            blocking(move || {
-                let mut members =
-                    tarball::unpack(&layer).map_err(|why| FetchError::Failed(format!("the layer: {why}")))?;
-                if selector.operation == LayerOperation::Extract {
-                    leave_out_ignored(&mut members, &ignore).map_err(|error| FetchError::Failed(error.to_string()))?;
-                }
-                Ok(members)
-            })
-            .await
-        };
+        let files = layer_files(&registry, &found, spec);
         state.artifact(cx, revision.map_or_else(|| found.revision(), str::to_owned), files).await
     };
+    in_time(spec, fetch).await
+}
+
+/// The same without an artifact. Returns the revision and its files.
+pub async fn pull_files(
+    client: &Client,
+    namespace: &str,
+    spec: &OciRepositorySpec,
+) -> Result<(String, BTreeMap<String, Member>), Failure> {
+    let fetch = async {
+        let registry =
+            Registry::open(&spec.url, &access(client, None, namespace, &spec.login, &spec.url).await?).await?;
+        let found = registry.find(&spec.reference.clone().unwrap_or_default()).await?;
+        Ok((found.revision(), layer_files(&registry, &found, spec).await?))
+    };
+    in_time(spec, fetch).await
+}
+
+async fn in_time<T>(spec: &OciRepositorySpec, fetch: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let late = |_| {
         Failure::transient(Reason::FetchFailed, format!("the pull took longer than spec.timeout, {}", spec.timeout))
     };
     tokio::time::timeout(spec.timeout.into(), fetch).await.map_err(late)?
+}
+
+async fn layer_files(
+    registry: &Registry,
+    found: &oci::Found,
+    spec: &OciRepositorySpec,
+) -> Result<BTreeMap<String, Member>, FetchError> {
+    let (selector, ignore) = (spec.layer_selector.clone().unwrap_or_default(), spec.ignore.clone().unwrap_or_default());
+    let layer = registry.layer(found, selector.media_type.as_deref()).await?;
+    blocking(move || {
+        let mut members = tarball::unpack(&layer).map_err(|why| FetchError::Failed(format!("the layer: {why}")))?;
+        if selector.operation == LayerOperation::Extract {
+            leave_out_ignored(&mut members, &ignore).map_err(|error| FetchError::Failed(error.to_string()))?;
+        }
+        Ok(members)
+    })
+    .await
 }
 
 impl SourceDriver for HelmRepositories {

@@ -176,6 +176,11 @@ impl Change {
         }
     }
 
+    /// Stands for its digest where that is to be stored.
+    pub fn seal(&self, key: &DigestKey) -> String {
+        key.digest([b"change".as_slice(), &self.digest])[..32].to_owned()
+    }
+
     /// Whether it is to a workload or to RBAC. Those get room first where there is little.
     pub fn is_weighty(&self) -> bool {
         ["apps", "batch", "rbac.authorization.k8s.io"].contains(&self.object.group.as_str())

@@ -25,4 +25,4 @@ pub use record::{Plan, PlanId, Purpose, TofuPlan};
 pub use review::{Entry, Review};
 pub use structure::{Pair, align, by_parts, without_empty};
 pub use text::{list, plural, printable, short_revision, summary, truncate};
-pub use view::{Detail, PlanView, Selection};
+pub use view::{Detail, LONGEST_MARKDOWN, PlanView, Selection};

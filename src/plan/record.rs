@@ -59,6 +59,9 @@ pub struct Plan {
     /// It was approved and may be partly applied; `changes` is then what was last known to remain.
     pub started: bool,
     pub changes: Vec<Change>,
+    /// Where reviews count: the [`Change::seal`] of each change, to compare with what a pull request has shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seals: Vec<String>,
     /// Once it is started: keyed digests of the names and values of the [`Pledge`]s that were approved.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pledges: BTreeMap<String, String>,
@@ -104,6 +107,7 @@ impl Plan {
             inputs,
             started: false,
             changes,
+            seals: Vec::new(),
             pledges: BTreeMap::new(),
             tofu: None,
             revision: None,
@@ -116,7 +120,7 @@ impl Plan {
         let mut pledges = self.pledges.clone();
         pledges.extend(remaining.iter().flat_map(|change| &change.pledges).map(|pledge| pledge.sealed(key)));
         let changes = remaining.iter().copied().cloned().collect();
-        Self { started: true, inputs: inputs.to_owned(), changes, pledges, ..self.clone() }
+        Self { started: true, inputs: inputs.to_owned(), changes, seals: Vec::new(), pledges, ..self.clone() }
     }
 
     pub fn digest_of(key: &DigestKey, uid: &str, purpose: Purpose, changes: &[&Change]) -> String {

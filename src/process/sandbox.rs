@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, setpriority_process, setrlimit};
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::runtime::Handle;
@@ -24,6 +24,8 @@ const MOST_MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 256 << 20;
 const OUTPUT_LIMIT: &str = "256 MiB of output";
 static TURNS: Turns = Turns::new(4, 8);
+static BACKGROUND_TURNS: Turns = Turns::new(2, 2);
+const BACKGROUND_NICENESS: i32 = 10;
 /// What it takes to start a program at all.
 const LIBRARIES: &str = "/lib /lib64 /usr/lib /usr/lib64 /nix/store /etc/ld.so.cache /dev/urandom /usr/share/zoneinfo";
 const PROXY: [&str; 6] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"];
@@ -59,11 +61,13 @@ pub struct Sandbox {
     passthroughs: Arc<[(&'static str, Passthrough)]>,
     /// Whether a kustomization may name bases by URL.
     pub allows_remote_bases: bool,
+    /// Its programs take no place from the others', and leave them the processor.
+    is_background: bool,
 }
 
 impl Sandbox {
     pub fn new(scratch: PathBuf, allows_remote_bases: bool) -> Self {
-        Self { scratch, source: String::new(), passthroughs: Arc::new([]), allows_remote_bases }
+        Self { scratch, source: String::new(), passthroughs: Arc::new([]), allows_remote_bases, is_background: false }
     }
 
     pub fn with_passthroughs(self, passthroughs: Vec<(&'static str, Passthrough)>) -> Self {
@@ -77,7 +81,13 @@ impl Sandbox {
             source: source.map(ObjectId::to_string).unwrap_or_default(),
             passthroughs: if is_trusted { self.passthroughs.clone() } else { Arc::new([]) },
             allows_remote_bases: self.allows_remote_bases,
+            is_background: self.is_background,
         })
+    }
+
+    pub fn in_background(&self) -> Self {
+        let (scratch, source, passthroughs) = (self.scratch.clone(), self.source.clone(), self.passthroughs.clone());
+        Self { scratch, source, passthroughs, allows_remote_bases: self.allows_remote_bases, is_background: true }
     }
 
     fn passthroughs_for(&self, program: Program) -> impl Iterator<Item = &Passthrough> {
@@ -165,7 +175,7 @@ impl SandboxDir<'_> {
         command.envs(self.sandbox.passed_variables(program));
         read.extend(self.sandbox.passthroughs_for(program).flat_map(|passthrough| passthrough.files.clone()));
         prepare(&mut command);
-        limit_memory(&mut command);
+        limit(&mut command, self.sandbox.is_background);
         if Confinement::is_possible() {
             let write = vec![home.to_owned(), "/dev/null".into()];
             Confinement { read, write, offline: network == Network::Denied }
@@ -174,7 +184,8 @@ impl SandboxDir<'_> {
         }
         debug!(program = program.name, "running");
         // This thread outlives the child, so the signal at our death does not come early.
-        let running = TURNS.run(&self.sandbox.source, run_capped(command, input, self.deadline, MOST_OUTPUT));
+        let turns = if self.sandbox.is_background { &BACKGROUND_TURNS } else { &TURNS };
+        let running = turns.run(&self.sandbox.source, run_capped(command, input, self.deadline, MOST_OUTPUT));
         let output = Handle::current().block_on(running)?;
         self.check_is_whole()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -219,14 +230,17 @@ impl SandboxDir<'_> {
 
 /// Go reserves far more address space than it uses, so the limit is on what is writable.
 #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
-fn limit_memory(command: &mut Command) {
+fn limit(command: &mut Command, is_background: bool) {
     let limit = |bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) };
-    // SAFETY: two async-signal-safe system calls, with no allocation.
+    // SAFETY: three async-signal-safe system calls, with no allocation.
     unsafe {
         command.pre_exec(move || {
             // Each fails only if a lower limit is in force already.
             let _ = setrlimit(Resource::Data, limit(MOST_MEMORY));
             let _ = setrlimit(Resource::Core, limit(0));
+            if is_background {
+                let _ = setpriority_process(None, BACKGROUND_NICENESS);
+            }
             Ok(())
         });
     }

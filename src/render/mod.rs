@@ -131,6 +131,15 @@ impl Rendered {
     }
 }
 
+/// What a render would read.
+#[derive(Default)]
+pub struct Reads {
+    pub files: Vec<String>,
+    pub is_remote: bool,
+    /// It would fail, and so may need more.
+    pub has_problems: bool,
+}
+
 /// What the parts of one render share.
 struct Job<'a> {
     tree: &'a dyn Tree,

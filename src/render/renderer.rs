@@ -10,7 +10,7 @@ use super::manifest::{self, Filling};
 use super::sops::Sealed;
 use super::survey::{Survey, survey};
 use super::yaml::{self, Document};
-use super::{ErrorKind, Job, Keys, LARGEST_FILE, Problem, Rendered, TOO_LARGE, Unread, Variables, retarget};
+use super::{ErrorKind, Job, Keys, LARGEST_FILE, Problem, Reads, Rendered, TOO_LARGE, Unread, Variables, retarget};
 use crate::api::{CommonMetadata, KustomizationSpec};
 use crate::process::Sandbox;
 use crate::source::{File, Tree};
@@ -51,6 +51,19 @@ impl Recipe {
             is_like_flux: spec.compatibility.is_some(),
             deadline: spec.timeout.into(),
         }
+    }
+
+    /// Blocks, but runs no program.
+    pub fn reads(&self, tree: &dyn Tree) -> io::Result<Reads> {
+        let Survey { top, is_kustomized, files, kustomized, findings } = survey(tree, &self.path, self.is_like_flux)?;
+        let files = files.into_iter().flat_map(|(path, content)| [path.to_owned(), content.path.clone()]).collect();
+        let mut reads = Reads { files, is_remote: false, has_problems: !findings.problems.is_empty() };
+        let resources = Some(kustomized.as_slice()).filter(|_| !is_kustomized);
+        if is_kustomized || !kustomized.is_empty() || !self.overlay.is_empty() {
+            let root = Root { directory: &top, overlay: &self.overlay, namespace: None, resources };
+            kustomize::add_reads(tree, &root, &mut reads)?;
+        }
+        Ok(reads)
     }
 }
 

@@ -74,6 +74,12 @@ impl Directory {
         Ok(given.or_else(|| checkout_of(&path)).unwrap_or(&path).to_owned())
     }
 
+    /// The top of the Git checkout that `path` is in, or else `path` itself.
+    pub fn top_of(path: &Path) -> io::Result<PathBuf> {
+        let path = path.canonicalize()?;
+        Ok(checkout_of(&path).unwrap_or(&path).to_owned())
+    }
+
     /// What a source with this spec would hold, if all that Git does not ignore were committed.
     pub fn as_source(top: &Path, spec: &Value) -> io::Result<Self> {
         let filter = Filter::new(spec["ignore"].as_str().unwrap_or_default()).map_err(io::Error::other)?;

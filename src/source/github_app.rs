@@ -45,7 +45,7 @@ pub struct App {
     private_key: String,
     api: Url,
     authority: Option<String>,
-    permission: Permission,
+    permissions: Vec<Permission>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -114,8 +114,18 @@ impl App {
             private_key: private_key.to_owned(),
             api: api.map_err(|why| refused(format!("githubAppBaseURL {why}")))?,
             authority: value("ca.crt").or(value("caFile")).map(str::to_owned),
-            permission,
+            permissions: vec![permission],
         })
+    }
+
+    pub fn also(mut self, permission: Permission) -> Self {
+        self.permissions.push(permission);
+        self
+    }
+
+    /// Whether this is its app id or its client id.
+    pub fn is(&self, id: &str) -> bool {
+        self.issuer == id
     }
 
     async fn ask_for_token(&self, timeout: Duration) -> Result<Token, FetchError> {
@@ -128,8 +138,8 @@ impl App {
             Installation::Owner(owner) => self.installation_of(owner, &client, &jwt).await?,
         };
         let url = outbound::below(&self.api, ["app", "installations", &id.to_string(), "access_tokens"]);
-        let (scope, level) = self.permission;
-        let request = outbound::post(&client, url, &json!({"permissions": {scope: level}}), None);
+        let permissions = BTreeMap::from_iter(self.permissions.iter().copied());
+        let request = outbound::post(&client, url, &json!({"permissions": permissions}), None);
         let unknown = "GitHub knows no such installation; check githubAppInstallationID and githubAppBaseURL";
         self.call(request, &jwt).await?.ok_or_else(|| refused(unknown))
     }
@@ -153,7 +163,6 @@ impl App {
         let failed = |why: String| FetchError::Failed(format!("GitHub's API {why}"));
         let reply = outbound::send(request.bearer_auth(jwt).header(ACCEPT, "application/vnd.github+json")).await;
         let reply = reply.map_err(|cause| failed(format!("could not be reached: {cause}")))?;
-        let (scope, level) = self.permission;
         match reply.status {
             status if status.is_success() => serde_json::from_slice(&reply.body)
                 .map(Some)
@@ -165,7 +174,8 @@ impl App {
             StatusCode::FORBIDDEN if reply.retry_after.is_some() => Err(failed("is limiting its rate".into())),
             StatusCode::FORBIDDEN => Err(refused("GitHub forbids it; the installation may be suspended")),
             StatusCode::UNPROCESSABLE_ENTITY => {
-                Err(refused(format!("the installation does not have the permission {scope}: {level}")))
+                let wanted = Vec::from_iter(self.permissions.iter().map(|(scope, level)| format!("{scope}: {level}")));
+                Err(refused(format!("the installation does not have the permission {}", wanted.join(" or "))))
             }
             status => Err(failed(format!("answered {status}"))),
         }

@@ -120,6 +120,13 @@ impl Job {
         git::Inputs { files: files.collect(), directories: directory.into_iter().collect() }
     }
 
+    /// Blocks. The files that a job would have, as far as that does not depend on a Secret or ConfigMap.
+    pub fn files(spec: &TerraformSpec, tree: Arc<dyn Tree>) -> Result<Vec<String>, Error> {
+        let given = json!([spec.vars, spec.values]);
+        let module = Module::collect(tree, &spec.path, &spec.tf_vars_files, &Vec::from_iter(strings_in(&given)))?;
+        Ok(module.files.into_iter().map(|file| file.path).collect())
+    }
+
     /// Reads files, so it blocks.
     pub fn new(
         spec: &TerraformSpec,

@@ -24,6 +24,7 @@ const SINKS: [&str; 2] = ["/dev/null", "/dev/zero"];
 /// For each stream of one run.
 const MOST_OUTPUT: u64 = 512 << 20;
 
+#[derive(Clone)]
 pub struct Settings {
     /// A name on `PATH`, or a path.
     pub program: PathBuf,

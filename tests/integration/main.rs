@@ -48,6 +48,7 @@ mod pages;
 mod policy_check;
 mod preview;
 mod prune;
+mod pull_requests;
 mod push_hooks;
 mod random_walk;
 mod requeue;

@@ -7,13 +7,13 @@ use crate::support::{manifests::*, services::Service, *};
 const ONLY_DATA: &str = "--encrypted-regex=^(data|stringData)$";
 
 /// Returns the identity, and sops's flag for its recipient.
-fn age_key() -> (String, String) {
+pub fn age_key() -> (String, String) {
     let identity = run(&mut command("age-keygen")).ok();
     let recipient = identity.lines().find_map(|line| line.strip_prefix("# public key: ")).unwrap().to_owned();
     (identity, format!("--age={recipient}"))
 }
 
-fn encrypt(w: &World, path: &str, content: impl std::fmt::Display, flags: &[&str]) {
+pub fn encrypt(w: &World, path: &str, content: impl std::fmt::Display, flags: &[&str]) {
     let mut sops = command("sops");
     sops.env("GNUPGHOME", w.file("gnupg"))
         .env("VAULT_TOKEN", "test-only-token")
@@ -21,7 +21,7 @@ fn encrypt(w: &World, path: &str, content: impl std::fmt::Display, flags: &[&str
     run(sops.args(["encrypt", "--in-place"]).args(flags).arg(path)).ok();
 }
 
-fn decrypting(spec: Value) -> Value {
+pub fn decrypting(spec: Value) -> Value {
     with(json!({"decryption": {"provider": "sops", "secretRef": {"name": "keys"}}}), spec)
 }
 

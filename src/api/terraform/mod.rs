@@ -47,6 +47,10 @@ pub struct TerraformSpec {
     /// Who must approve the plans that wait; by default, any one who may.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<crate::api::Approval>,
+    /// What a pull request may do with this resource's rights before it is merged; by default none of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 5))]
+    pub allow_in_pull_requests: Vec<crate::api::Allowance>,
     /// Plan to destroy everything. That plan passes the gate like any other.
     #[serde(default)]
     pub destroy: bool,

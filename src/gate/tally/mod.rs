@@ -5,9 +5,9 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::people::{Authors, is_known, person};
+use super::people::{Authors, has_name_off_host, has_name_on_host, is_known, person};
 use super::{Decider, Decision};
-use crate::api::{Approval, Approver, Verb};
+use crate::api::{Approval, Approver, Channel, Verb};
 use crate::plan::{list, plural, printable};
 
 #[derive(Debug, Default)]
@@ -52,14 +52,19 @@ struct Count<'a> {
     decisions: &'a [&'a Decision],
 }
 
-fn admits(approver: &Approver, by: &Decider) -> bool {
-    match &by.receiver {
-        Some(receiver) => approver.receiver.as_ref() == Some(&receiver.name),
-        None => {
-            approver.user.is_some() && approver.user == by.identity
-                || approver.group.as_ref().is_some_and(|group| by.groups.contains(group))
-        }
+fn admits(rule: &Approval, approver: &Approver, by: &Decider) -> bool {
+    if let Some(receiver) = &by.receiver {
+        return approver.receiver.as_ref() == Some(&receiver.name);
     }
+    let is_named = approver.user.as_ref().zip(by.identity.as_ref()).is_some_and(|(user, name)| {
+        user == name || by.channel == Channel::PullRequest && person(rule, user) == person(rule, name)
+    });
+    is_named || approver.group.as_ref().is_some_and(|group| by.groups.contains(group))
+}
+
+/// Whether it is a review by someone whom the rule knows by no other name.
+fn is_unmatched(rule: &Approval, by: &Decider) -> bool {
+    by.channel == Channel::PullRequest && !by.identity.as_ref().is_some_and(|name| has_name_off_host(rule, name))
 }
 
 /// What is certain of them.
@@ -77,6 +82,9 @@ impl<'a> Count<'a> {
 
     /// What tells them from the other voters, or why they are none.
     fn voter(&self, by: &Decider) -> Result<String, &'static str> {
+        if by.channel == Channel::PullRequest && !self.rule.is_some_and(|rule| rule.pull_requests) {
+            return Err("the rule does not count reviews");
+        }
         let Some(rule) = self.rule else { return Ok(by.to_string()) };
         let voter = match (&by.receiver, &by.identity) {
             // Whoever may create one Receiver may create two.
@@ -85,7 +93,7 @@ impl<'a> Count<'a> {
             (None, Some(user)) if by.verified => format!("user {}", person(rule, user)),
             _ => return Err("the name is not verified"),
         };
-        let is_admitted = rule.approvers.is_empty() || rule.approvers.iter().any(|approver| admits(approver, by));
+        let is_admitted = rule.approvers.is_empty() || rule.approvers.iter().any(|approver| admits(rule, approver, by));
         if is_admitted { Ok(voter) } else { Err("not among the approvers") }
     }
 
@@ -113,7 +121,20 @@ impl<'a> Count<'a> {
         if approval.by.identity.as_ref().is_some_and(|user| self.is_author(user)) {
             return Err("they have written a commit in the plan");
         }
+        if self.rule.is_some_and(|rule| rule.exclude_authors && is_unmatched(rule, &approval.by)) {
+            return Err("they may be an author, since people does not say who they are");
+        }
         Ok(voter)
+    }
+
+    /// The reviews that may be by someone who has approved in the cluster too.
+    fn doubles(&self, approvals: &BTreeMap<String, &Decision>) -> Vec<String> {
+        let Some(rule) = self.rule else { return Vec::new() };
+        let may_have_reviewed = |by: &Decider| {
+            by.receiver.is_none() && by.identity.as_ref().is_some_and(|name| !has_name_on_host(rule, name))
+        };
+        let unmatched = approvals.iter().filter(|(_, one)| is_unmatched(rule, &one.by)).map(|(voter, _)| voter.clone());
+        unmatched.take(approvals.values().filter(|one| may_have_reviewed(&one.by)).count()).collect()
     }
 
     fn lifter(&self, rejection: &Decision) -> Option<&'a Decision> {
@@ -144,9 +165,13 @@ impl<'a> Count<'a> {
                 Ok(voter) if self.rule.is_some() && approvers.contains_key(&voter) => {
                     tally.not_counted.insert(approval.id(), "the same voter has approved already".into());
                 }
-                Ok(voter) => _ = approvers.insert(voter, &approval.by),
+                Ok(voter) => _ = approvers.insert(voter, approval),
                 Err(why) => _ = tally.not_counted.insert(approval.id(), why.into()),
             }
+        }
+        for review in Vec::from_iter(self.doubles(&approvers).iter().filter_map(|voter| approvers.remove(voter))) {
+            let why = "they may have approved in the cluster too, since people does not say who they are";
+            tally.not_counted.insert(review.id(), why.into());
         }
         for rejection in self.decisions.iter().filter(|decision| decision.verb == Verb::Reject) {
             match self.lifter(rejection) {
@@ -168,7 +193,8 @@ impl<'a> Count<'a> {
         let count = self.rule.map_or(1, |rule| usize::try_from(rule.count).unwrap_or(1).max(1));
         let needed = count + usize::from(self.unknown_author().is_some());
         (tally.is_approved, tally.is_rejected_by_all) = (approvers.len() >= needed, rejecters.len() >= count);
-        tally.progress = self.rule.map(|rule| self.progress(rule, &Vec::from_iter(approvers.into_values()), needed));
+        let approvers = Vec::from_iter(approvers.into_values().map(|approval| &approval.by));
+        tally.progress = self.rule.map(|rule| self.progress(rule, &approvers, needed));
         tally
     }
 
@@ -184,7 +210,7 @@ impl<'a> Count<'a> {
             return text;
         }
         let is_left = |approver: &&Approver| {
-            let has_approved = approver.group.is_none() && approvers.iter().any(|by| admits(approver, by));
+            let has_approved = approver.group.is_none() && approvers.iter().any(|by| admits(rule, approver, by));
             !has_approved && !approver.user.as_ref().is_some_and(|user| self.is_author(user))
         };
         let left = match list(rule.approvers.iter().filter(is_left), ", ") {

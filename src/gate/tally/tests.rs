@@ -5,7 +5,7 @@ use crate::api::Channel;
 use crate::gate::TokenHolder;
 
 /// Words such as `+ann`, `-bob/sre` or `!cy`. After a name, `?` makes it claimed, `=token` makes it a Receiver's, and `^`
-/// lifts the rejections before it.
+/// lifts the rejections before it. A name with `gitea:` makes it a review.
 fn decisions(words: &str) -> Vec<Decision> {
     let mut all: Vec<Decision> = Vec::new();
     for word in words.split_whitespace() {
@@ -18,7 +18,8 @@ fn decisions(words: &str) -> Vec<Decision> {
         let (who, groups) = who.split_once('/').map_or((who, Vec::new()), |(who, group)| (who, vec![group.into()]));
         let receiver = who.split_once('=').map(|(name, token)| TokenHolder { name: name.into(), token: token.into() });
         let (verified, identity) = (!word.contains(['?', '=']), Some(who.to_owned()));
-        let by = Decider { identity, verified, groups, receiver, ..Decider::unnamed(Channel::Api, "test") };
+        let channel = if who.starts_with("gitea:") { Channel::PullRequest } else { Channel::Api };
+        let by = Decider { identity, verified, groups, receiver, ..Decider::unnamed(channel, "test") };
         let lifted = all.iter().filter(|one| one.verb == Verb::Reject && word.contains('^'));
         let lifts = lifted.map(Decision::id).collect();
         all.push(Decision { lifts, ..Decision::new(verb, "plan", by, &all.len().to_string()) });
@@ -111,4 +112,35 @@ fn it_says_who_has_approved_who_still_could_and_why_a_vote_does_not_count() {
     assert_eq!((tally.progress.as_deref(), tally.is_overridden), (Some(expected), false));
     let reasons = BTreeSet::from_iter(tally.not_counted.values().map(String::as_str));
     assert_eq!(reasons, ["not among the approvers", "the name is not verified"].into());
+}
+
+#[test]
+fn a_review_counts_only_where_the_rule_can_tell_whose_it_is() {
+    let rule = |more: Value| {
+        let mut rule = json!({"count": 2, "pullRequests": true, "emailDomains": ["x.example"]});
+        rule.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        rule
+    };
+    let people = json!([{"user": "ann@x.example", "aliases": ["gitea:Ann"]}]);
+    let (plain, listed) = (rule(json!({})), rule(json!({"people": people})));
+    let named = rule(json!({"people": people, "approvers": [{"user": "ann@x.example"}, {"user": "gitea:bob"}]}));
+    let strict = rule(json!({"count": 1, "people": people, "excludeAuthors": true}));
+    for (rule, author, words, is_approved) in [
+        (&Value::Null, "", "+gitea:ann", false),
+        (&json!({}), "", "+gitea:ann", false),
+        (&plain, "", "+gitea:ann +gitea:bob", true),
+        (&plain, "", "+gitea:ann +bob", false),
+        (&plain, "", "+gitea:ann +gitea:cy +bob", true),
+        (&plain, "", "+gitea:ann +a=1", true),
+        (&listed, "", "+gitea:ann +bob", true),
+        (&listed, "", "+gitea:bob +ann@x.example", true),
+        (&listed, "", "+gitea:ann +ann@x.example", false),
+        (&named, "", "+gitea:ann +gitea:bob", true),
+        (&named, "", "+gitea:ann +gitea:cy", false),
+        (&strict, "cy@x.example", "+gitea:ann", true),
+        (&strict, "ann@x.example", "+gitea:ann", false),
+        (&strict, "bob@x.example", "+gitea:bob", false),
+    ] {
+        assert_eq!(tally(rule, author, words).is_approved, is_approved, "{rule} {author} {words}");
+    }
 }

@@ -140,7 +140,11 @@ impl Case<'_> {
     fn plan_for(&self, purpose: Purpose, changes: &[&Change]) -> Result<&Plan, Box<Plan>> {
         let digest = Plan::digest_of(self.key, self.uid, purpose, changes);
         let stored = self.stored.filter(|stored| !stored.started && stored.digest == digest);
-        stored.ok_or_else(|| Plan::new(self.new_id.clone(), purpose, digest, self.inputs, changes).into())
+        stored.ok_or_else(|| {
+            let counts_reviews = self.rule.is_some_and(|rule| rule.pull_requests);
+            let seals = changes.iter().filter(|_| counts_reviews).map(|change| change.seal(self.key)).collect();
+            Plan { seals, ..Plan::new(self.new_id.clone(), purpose, digest, self.inputs, changes) }.into()
+        })
     }
 }
 
@@ -158,14 +162,23 @@ pub fn needs_approval<'a, I: Iterator<Item = &'a Change>>(
     }
 }
 
+/// The same under a rule, which may let repairs through.
+pub fn needs_approval_under<'a>(
+    mode: ApprovalMode,
+    rule: Option<&Approval>,
+    is_divisible: bool,
+    changes: &'a [&'a Change],
+) -> impl Fn(&Change) -> bool + use<'a> {
+    // Where the changes are one step, a repair goes ahead only if there is nothing else.
+    let splits = is_divisible || changes.iter().all(|change| is_plain_repair(change));
+    let frees_repairs = splits && rule.is_some_and(|rule| rule.repair_drift);
+    let by_mode = needs_approval(mode, changes.iter().copied());
+    move |change| by_mode(change) && !(frees_repairs && is_plain_repair(change))
+}
+
 pub fn decide(case: &Case) -> Judgement {
     let gated: Vec<_> = case.treated(Treatment::Gated).collect();
-    // Where the changes are one step, a repair goes ahead only if there is nothing else.
-    let splits = case.is_divisible || gated.iter().all(|change| is_plain_repair(change));
-    let is_free =
-        |change: &Change| splits && is_plain_repair(change) && case.rule.is_some_and(|rule| rule.repair_drift);
-    let by_mode = needs_approval(case.mode, gated.iter().copied());
-    let needs_approval = |change: &Change| by_mode(change) && !is_free(change);
+    let needs_approval = needs_approval_under(case.mode, case.rule, case.is_divisible, &gated);
     // What a window or a freeze stops is one plan, and a decision on that plan outlasts them.
     let is_stopped = gated.iter().any(|change| case.closure.stops(change));
     let as_one = is_stopped && !case.is_divisible || case.is_decided(&gated);

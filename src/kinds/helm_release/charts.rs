@@ -9,9 +9,8 @@ use serde_json::json;
 use super::context::RenderContext;
 use crate::api::crd::HELM_REPOSITORY;
 use crate::api::{ChartSpec, HelmRepositorySpec, Reason, ReconcileStrategy};
-use crate::cluster::{Slot, Store, StoreError};
+use crate::cluster::{Route, Slot, Store, StoreError};
 use crate::engine::{Failure, Resource};
-use crate::kinds::objects::preview::resources;
 use crate::kinds::registries::{chart_repository, listing_of};
 use crate::process::blocking;
 use crate::render::helm::{Chart, ChartError, Want};
@@ -118,13 +117,19 @@ impl RenderContext<'_> {
         let listings = blocking(move || find(&*tree, &file).map(|file| tree.read(file)).transpose()).await;
         let listings =
             listings.map_err(|error| failure(error.into()))?.and_then(|text| serde_json::from_slice(&text).ok());
-        let offer = repository.offer(&named.chart, &named.version, Some(listings.unwrap_or_default())).await?;
+        // A change often names a version that is newer than the index at hand.
+        let listings = self.previewing.is_none().then(|| listings.unwrap_or_default());
+        let offer = repository.offer(&named.chart, &named.version, listings).await?;
         Ok(Located::Published((repository, offer).into()))
     }
 
     /// Its credentials are its own, and are read as its account.
     async fn repository(&self, source: &Resource) -> Result<Repository, Failure> {
-        let client = self.cx.map_or_else(|| self.home.clone(), |cx| cx.source_client(source));
+        let client = match (self.cx, self.previewing) {
+            (Some(cx), _) => cx.source_client(source),
+            (_, Some(previewing)) if source.id == self.source.id => previewing.source_client.clone(),
+            _ => self.home.clone(),
+        };
         chart_repository(&client, self.cx, &source.id.namespace, &source.spec()?).await
     }
 
@@ -158,7 +163,10 @@ impl RenderContext<'_> {
         let namespace = &self.resource.id.namespace;
         let all = match self.cx {
             Some(cx) => cx.resources_of(&HELM_REPOSITORY),
-            None => resources(self.home, &HELM_REPOSITORY, namespace).await.into_iter().map(Arc::new).collect(),
+            None => {
+                let listed = self.home.list(&Route::moorline(&HELM_REPOSITORY).collection(namespace)).await;
+                listed.unwrap_or_default().iter().map(|one| Arc::new(Resource::read(one))).collect()
+            }
         };
         let has_url =
             |spec: HelmRepositorySpec| spec.url.trim_end_matches('/') == want.repository.trim_end_matches('/');

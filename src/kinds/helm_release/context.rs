@@ -1,17 +1,30 @@
 //! What rendering a release needs.
 
+use parking_lot::Mutex;
+
+use super::shown::ShownRender;
 use crate::api::HelmReleaseSpec;
 use crate::cluster::{Client, Discovery, Store};
 use crate::engine::{Context, Resource};
+use crate::kinds::subject::Access;
 use crate::plan::DigestKey;
 use crate::process::Sandbox;
 use crate::source::Tree;
 use std::sync::Arc;
 
+/// What a preview has in place of a reconcile's context.
+pub struct Previewing<'a> {
+    pub access: &'a Access,
+    pub source_client: &'a Client,
+    /// Gets the new render, if that is worth keeping until the merge.
+    pub render: Mutex<Option<ShownRender>>,
+}
+
 /// What rendering needs, in the daemon or for a preview.
 pub struct RenderContext<'a> {
     /// With one, what is read wakes the resource when it changes, and a new render is stored.
     pub cx: Option<&'a Context>,
+    pub previewing: Option<&'a Previewing<'a>>,
     /// For the cluster that the release is in.
     pub client: &'a Client,
     /// For the one that the resource is in.

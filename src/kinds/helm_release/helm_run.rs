@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::context::RenderContext;
 use super::lookups::Lookups;
-use crate::api::Reason;
+use crate::api::{Allowance, Reason};
 use crate::cluster::{Relay, Route, items, text};
 use crate::engine::{Failure, Retry};
+use crate::kinds::subject::Unplanned;
 use crate::process::blocking;
 use crate::render::helm::{Chart, Release, Render, Shaping, Template, Values};
 use crate::render::{ErrorKind, RenderError};
@@ -68,7 +69,8 @@ impl RenderContext<'_> {
         occasion: Occasion,
         upcoming: Vec<Value>,
     ) -> Result<(Render, Lookups), Failure> {
-        let relay = Relay::start(self.client.clone(), upcoming).await;
+        let allows_lookups = self.previewing.is_none_or(|previewing| previewing.access.allows(Allowance::Lookups));
+        let relay = Relay::start(self.client.clone(), upcoming, allows_lookups).await;
         let relay = relay
             .map_err(|error| Failure::at_once(Reason::HelperFailed, format!("could not listen for helm: {error}")))?;
         let (chart, values, release) = (chart.clone(), values.clone(), Release::of(&self.resource.id, self.spec));
@@ -80,6 +82,9 @@ impl RenderContext<'_> {
             let template = Template { chart, values, release, is_upgrade, revision, skips_schema, server, deadline };
             let rendered = template.render(&sandbox, || relay.relayed().secrets);
             let relayed = relay.relayed();
+            if relayed.has_refused_lookup {
+                return Err(Failure::access_denied(Unplanned::not_allowed(Allowance::Lookups, "look objects up")));
+            }
             let floor = if relayed.may_differ_later { ErrorKind::Circumstances } else { ErrorKind::Files };
             let render = rendered
                 .map_err(|error| Failure::from(RenderError { error_kind: error.error_kind.max(floor), ..error }))?;

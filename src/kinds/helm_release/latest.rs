@@ -149,6 +149,7 @@ impl HelmReleases {
         let key = cx.key();
         let context = RenderContext {
             cx: Some(cx),
+            previewing: None,
             client: &cx.cluster.client,
             home: &cx.home.client,
             discovery: &cx.cluster.discovery,

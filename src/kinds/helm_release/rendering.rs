@@ -10,9 +10,10 @@ use super::context::RenderContext;
 use super::helm_run::Occasion;
 use super::ledger::{Entries, Operation};
 use super::lookups::Lookups;
+use super::shown::{self, ShownRender};
 use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
 use crate::cluster::{Inputs, text};
-use crate::engine::{Failure, Resource};
+use crate::engine::{Context, Failure, Resource};
 use crate::plan::list;
 use crate::process::blocking;
 use crate::render::helm::{Chart, Objects, Record, Release, Render, Shaping, Source, Values};
@@ -165,10 +166,23 @@ impl RenderContext<'_> {
             left: Vec::new(),
         };
         let latest = all.iter().map(|stored| stored.render.revision).max().unwrap_or(1);
-        let mut stored = match earlier.filter(|_| !ledger.was_uninstalled) {
-            Some(earlier) => self.render_again(chart, values, ledger, label, earlier).await?,
-            None => self.render_anew(chart, values, ledger, label, latest).await?,
+        let make = || async {
+            match earlier.filter(|_| !ledger.was_uninstalled) {
+                Some(earlier) => self.render_again(chart, values, ledger, label.clone(), earlier).await,
+                None => self.render_anew(chart, values, ledger, label.clone(), latest).await,
+            }
         };
+        let mut stored = Box::pin(make()).await?;
+        if self.resource.common.gate.counts_reviews() {
+            let document = shown::document(self.key, &self.resource.id, &label.key, chart, stored.render.is_upgrade);
+            if let Some(shown) = self.shown(&document).await?.filter(|shown| !shown.has_text_of(&stored.render)) {
+                let (fresh, twin) = (stored.render, Box::pin(make()).await?.render);
+                stored.render = blocking(move || fresh.keeping_shown(&twin, shown)).await?;
+            }
+            if let Some(previewing) = self.previewing {
+                *previewing.render.lock() = Some(ShownRender { document, render: stored.render.clone() });
+            }
+        }
         if stored.label.first_operation == Operation::Adopt && earlier.is_none() && !self.spec.post_renderers.is_empty()
         {
             stored.label.baked = Some(post_renderers);
@@ -182,6 +196,12 @@ impl RenderContext<'_> {
             self.store.save(&mut slot, all).await?;
         }
         Ok(Some(stored))
+    }
+
+    async fn shown(&self, document: &str) -> Result<Option<Render>, Failure> {
+        let of_preview = self.previewing.and_then(|previewing| previewing.access.catalog.as_deref());
+        let Some(catalog) = self.cx.map(Context::catalog).or(of_preview) else { return Ok(None) };
+        Ok(shown::load(catalog, self.store, document).await?)
     }
 
     /// For the same release, after a change to its files or to what it looks up. What it has generated stays.

@@ -1,12 +1,11 @@
 //! The driver for `Kustomization`.
 
 mod inputs;
-mod preview;
+pub mod preview;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use self::preview::preview;
 use super::objects::{Build, Checks, Draft, Objects, Rules, Work};
 use crate::api::crd::{KUSTOMIZATION, KindInfo};
 use crate::api::{DeletionPolicy, KustomizationSpec, ObjectId, Reason, Status};

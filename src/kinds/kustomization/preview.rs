@@ -1,53 +1,49 @@
-//! A Kustomization's plan for a working copy.
+//! A Kustomization's plan for a change that is not committed.
+
+use std::collections::BTreeSet;
 
 use super::{inputs, rules};
-use crate::api::KustomizationSpec;
-use crate::api::crd::KUSTOMIZATION;
-use crate::cluster::{Cluster, Inputs};
+use crate::api::{Allowance, InputKind, KustomizationSpec};
 use crate::engine::{Failure, Resource};
-use crate::kinds::objects::sync::DesiredSet;
-use crate::kinds::objects::working_copy::{Error, Preview, WorkingCopy};
-use crate::kinds::objects::{preview, resolve};
+use crate::kinds::objects::{Objects, Peers, Preview};
+use crate::kinds::subject::{Material, Subject, Unplanned};
+use crate::ownership::Claims;
 use crate::process::blocking;
-use crate::render::{Problem, Recipe, Rendered, Renderer};
+use crate::render::{ErrorKind, Keys, Problem, Recipe, Renderer};
 
-/// Also returns the files that were skipped.
-async fn build(
-    cluster: &Cluster,
-    copy: &WorkingCopy,
-    resource: &Resource,
-) -> Result<(DesiredSet, Vec<Problem>), Error> {
-    let spec: KustomizationSpec = resource.spec()?;
-    let objects = Inputs::read(&copy.home, &resource.id.namespace, inputs::references(&spec)).await;
-    let (variables, keys) = objects.and_then(|objects| inputs::resolve(&spec, &objects)).map_err(Failure::from)?;
-    let (mut renderer, recipe, WorkingCopy { tree, sandbox, .. }) =
-        (Renderer::default(), Recipe::of(&spec), copy.clone());
-    renderer.supply(variables, keys);
-    let rendered = blocking(move || renderer.render(&*tree, &recipe, &sandbox)).await;
-    let mut rendered = rendered.map_err(|error| Error::Files(copy.top.clone(), error))?;
-    let not_carried = copy.read(resource, spec.target_namespace.as_deref(), &mut rendered).await;
-    let Rendered { manifests, mut problems, mut skipped, .. } = rendered;
-    skipped.extend(not_carried);
-    let set =
-        resolve(&cluster.discovery, resource, spec.target_namespace.as_deref(), false, manifests, &mut problems).await;
-    if problems.is_empty() { Ok((set, skipped)) } else { Err(Error::Build(problems)) }
+pub fn references(resource: &Resource, with_keys: bool) -> Result<BTreeSet<(InputKind, String)>, Failure> {
+    let mut spec: KustomizationSpec = resource.spec()?;
+    spec.decryption.take_if(|_| !with_keys);
+    Ok(inputs::references(&spec))
 }
 
-pub async fn preview(cluster: &Cluster, resource: &Resource, copy: &WorkingCopy) -> Result<Preview, Error> {
-    let (set, skipped) = build(cluster, copy, resource).await?;
-    let mut peers = Vec::new();
-    for peer in preview::resources(&copy.home, &KUSTOMIZATION, &resource.id.namespace).await {
-        if peer.id != resource.id
-            && peer.common.source == resource.common.source
-            && peer.common.kube_config == resource.common.kube_config
-            && peer.deleted_at.is_none()
-            && let Ok((set, _)) = build(cluster, copy, &peer).await
-        {
-            peers.push((peer, set));
+/// Returns the files that were skipped.
+pub async fn render(subject: &Subject, material: &Material, objects: &mut Objects) -> Result<Vec<Problem>, Unplanned> {
+    let (access, mut spec) = (&subject.access, subject.resource.spec::<KustomizationSpec>()?);
+    let is_withheld = spec.decryption.take_if(|_| !access.allows(Allowance::Sops)).is_some();
+    let (variables, keys) = inputs::resolve(&spec, &material.inputs)?;
+    let mut renderer = Renderer::default();
+    renderer.supply(variables, if is_withheld { Keys::Withheld } else { keys });
+
+    let (recipe, tree, access) = (Recipe::of(&spec), material.tree.clone(), access.clone());
+    let rendered = blocking(move || {
+        let unreadable = |error| Unplanned::failed(format!("could not read the files: {error}"));
+        if access.sandbox.allows_remote_bases && recipe.reads(&*tree).map_err(unreadable)?.is_remote {
+            access.require(Allowance::RemoteBases, "fetch a remote base")?;
         }
+        renderer.render(&*tree, &recipe, &access.sandbox).map_err(unreadable)
+    });
+    let rendered = rendered.await?;
+    if is_withheld && rendered.error_kind == ErrorKind::Keys {
+        return Err(Unplanned::not_allowed(Allowance::Sops, "decrypt a file"));
     }
-    Ok(Preview {
-        changes: preview::changes(cluster, &copy.home, resource, &rules(&resource.spec()?), &set, peers).await?,
-        skipped,
-    })
+    objects.propose(subject, spec.target_namespace.as_deref(), rendered).await
+}
+
+pub fn claims(resource: &Resource, objects: &Objects) -> Result<Claims, Failure> {
+    Ok(objects.proposed_claims(resource, rules(&resource.spec()?)))
+}
+
+pub async fn plan(subject: &Subject, objects: &mut Objects, peers: &Peers) -> Result<Preview, Unplanned> {
+    objects.preview(subject, rules(&subject.resource.spec()?), peers).await
 }

@@ -46,6 +46,10 @@ impl Build {
         Self { failure: Some(failure), unrendered: Unrendered::Anything, ..Self::default() }
     }
 
+    pub(super) fn of(set: DesiredSet) -> Self {
+        Self { set, ..Self::default() }
+    }
+
     /// For a build that was made without something that it needs, and so may have the wrong objects.
     pub fn fail(&mut self, failure: Failure) {
         (self.failure, self.unrendered) = (Some(failure), Unrendered::Anything);

@@ -9,7 +9,7 @@ use super::sync::{Desired, DesiredSet, Inventory, is_foundation};
 use super::{Build, Objects, Rules};
 use crate::api::crd::kind_info;
 use crate::api::{ApprovalMode, Common, ObjectId};
-use crate::engine::Context;
+use crate::engine::{Context, Resource};
 use crate::ownership::{Claims, PendingChild, Unrendered};
 use crate::render::Manifest;
 
@@ -20,8 +20,18 @@ const BESIDE_CLAIMS: [&str; 8] =
 impl Objects {
     /// `rules` are `None` if the spec cannot be read. `rendered` says whether the build is of the present inputs.
     pub fn claims(&self, cx: &Context, rules: Option<Rules>, rendered: bool) -> Claims {
-        let (own, inventory) = (&cx.resource, &self.inventory);
-        let is_child = |id: &ObjectId| cx.cluster.is_home() && id.is_resource() && *id != own.id;
+        self.claims_as(&cx.resource, |namespace| cx.vouches_in(namespace), rules, rendered)
+    }
+
+    pub(super) fn claims_as(
+        &self,
+        own: &Resource,
+        vouches_in: impl Fn(&str) -> bool,
+        rules: Option<Rules>,
+        rendered: bool,
+    ) -> Claims {
+        let inventory = &self.inventory;
+        let is_child = |id: &ObjectId| own.common.kube_config.is_none() && id.is_resource() && *id != own.id;
         let is_deletable =
             |id: &ObjectId| inventory.is_deletable(id) && !is_foundation(id, &own.id, own.common.source.as_ref());
         let writes = rules.as_ref().filter(|rules| rules.mode != ApprovalMode::Disable);
@@ -38,7 +48,7 @@ impl Objects {
                 .is_some_and(|rules| rules.mode == ApprovalMode::Auto && rules.prune_guard && rules.teardown_deletes),
             vouchers: inventory
                 .ids()
-                .filter(|id| is_child(id) && cx.vouches_in(&id.namespace))
+                .filter(|id| is_child(id) && vouches_in(&id.namespace))
                 .filter_map(voucher)
                 .collect(),
             is_new_spec: inventory.spec() != own.spec_digest(),

@@ -4,13 +4,12 @@ mod bounds;
 mod build;
 mod claims;
 mod health;
-pub mod preview;
+mod preview;
 mod reading;
 mod rename;
 mod rollback;
 pub mod sync;
 mod waits;
-pub mod working_copy;
 
 use std::collections::HashSet;
 
@@ -19,6 +18,7 @@ use k8s_openapi::api::core::v1::ResourceQuota;
 pub use self::bounds::check_children;
 pub use self::build::{Build, Draft, resolve};
 pub use self::health::Checks;
+pub use self::preview::{Peers, Preview};
 pub use self::reading::Reading;
 use self::sync::Shelter;
 use crate::api::crd::MANAGED_WORKLOAD;
@@ -149,7 +149,11 @@ impl Objects {
     pub async fn load(cx: &Context) -> Result<Self, Failure> {
         let mut inventory = Inventory::load_unless(cx.is_new(), &cx.records, &cx.resource.uid).await?;
         inventory.move_to(&cx.cluster.place);
-        Ok(Self {
+        Ok(Self::new(inventory))
+    }
+
+    fn new(inventory: Inventory) -> Self {
+        Self {
             inventory,
             unwell: Vec::new(),
             diverged: None,
@@ -161,7 +165,7 @@ impl Objects {
             build: None,
             fallback: None,
             known_healthy: health::KnownHealthy::default(),
-        })
+        }
     }
 
     pub fn build(&self) -> Option<&Build> {

@@ -21,7 +21,7 @@ pub fn hold(cx: &Context, changes: &mut [Change]) {
     });
     let Some(guardian) = guardians.min_by_key(|other| other.id.clone()) else { return };
     cx.follow_claims(&guardian.id);
-    let rule = guardian.common.gate.approval.clone().map(Arc::new);
+    let rule = guardian.common.gate.approval.as_ref().map(|rule| Arc::new(rule.without_reviews()));
     for change in changes.iter_mut() {
         (change.guard, change.rule) = (Some(Guard::LoosensGate), rule.clone());
     }

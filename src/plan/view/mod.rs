@@ -17,7 +17,7 @@ use super::{highlights, list, plural, printable, summary};
 use crate::api::ObjectId;
 
 /// GitHub's limit on a comment is 65,536 characters.
-const LONGEST_MARKDOWN: usize = 60_000;
+pub const LONGEST_MARKDOWN: usize = 60_000;
 /// Of a folded view; of its highlights; and of highlights that are read at a glance without a count before them.
 const MOST_LINES: usize = 150;
 const MOST_HIGHLIGHT_LINES: usize = 115;
@@ -122,14 +122,16 @@ impl<'a> PlanView<'a> {
 
     /// Whatever comes from the files or the cluster is inside one code block.
     pub fn markdown(&self) -> String {
+        let closing = self.closing.as_ref().map(|closing| format!("\n{closing}\n")).unwrap_or_default();
+        format!("**{}: {}**\n{closing}{}", self.heading, summary(self.changes), self.markdown_body(LONGEST_MARKDOWN))
+    }
+
+    /// Without heading and closing. The code block has about `room` bytes at most.
+    pub fn markdown_body(&self, room: usize) -> String {
         let Body { paragraphs, omissions } = self.body();
-        let mut page = format!("**{}: {}**\n", self.heading, summary(self.changes));
-        if let Some(closing) = &self.closing {
-            page.extend(["\n", closing, "\n"]);
-        }
-        let (mut block, mut left_out) = (String::new(), 0);
+        let (mut page, mut block, mut left_out) = (String::new(), String::new(), 0);
         for line in paragraphs.join(&String::new()) {
-            if left_out > 0 || block.len() + line.len() > LONGEST_MARKDOWN {
+            if left_out > 0 || block.len() + line.len() > room {
                 left_out += 1;
             } else {
                 block.extend([&as_diff(&line), "\n"]);

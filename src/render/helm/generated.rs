@@ -38,6 +38,16 @@ fn by_place(text: &str) -> Result<Vec<(Place, Value)>, RenderError> {
 type Place = (Arc<str>, usize);
 
 impl Render {
+    pub fn has_text_of(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+
+    /// This render, with the generated values of another of the same chart and values.
+    pub fn keeping_shown(self, twin: &Self, shown: Self) -> Result<Self, RenderError> {
+        let (chart, is_upgrade, revision) = (self.chart.clone(), self.is_upgrade, self.revision);
+        Ok(self.keeping_generated(twin, &shown)?.unwrap_or(Self { chart, is_upgrade, revision, ..shown }))
+    }
+
     /// This render, with the generated values of `earlier`. `twin` is another render of this one's inputs. `None` if
     /// that is no different from `earlier`.
     pub fn keeping_generated(self, twin: &Self, earlier: &Self) -> Result<Option<Self>, RenderError> {

@@ -18,7 +18,7 @@ pub use self::overlay::Overlay;
 use super::manifest::{self, Filling};
 use super::paths::join;
 use super::yaml::{self, Document};
-use super::{ErrorKind, Job, Problem, RenderError, Rendered, secrets};
+use super::{ErrorKind, Job, Problem, Reads, RenderError, Rendered, secrets};
 use crate::process::{Confinement, Network, Program, Sandbox, SandboxDir};
 use crate::source::paths::{in_directory, resolve};
 use crate::source::{File, Tree};
@@ -99,7 +99,7 @@ impl Output {
 
 pub fn build(job: &Job, root: &Root, previous: Option<Built>) -> io::Result<Built> {
     let mut previous = previous.unwrap_or_default();
-    let (closure, file, edited) = explore(job, root)?;
+    let (closure, file, edited) = explore(job.tree, job.sandbox.allows_remote_bases, root)?;
     let mut hash = Sha256::new();
     let all = closure.files.values().map(|(file, _)| file).chain(closure.links.values());
     all.clone().for_each(|file| hash.update(json!([file.path, file.hash]).to_string()));
@@ -151,9 +151,22 @@ pub fn files_read(tree: &dyn Tree, directory: &str) -> io::Result<Vec<String>> {
     Ok(walk.closure.files.keys().chain(walk.closure.links.keys()).map(|path| (*path).to_owned()).collect())
 }
 
+/// Adds what [`build`] would read.
+pub fn add_reads(tree: &dyn Tree, root: &Root, reads: &mut Reads) -> io::Result<()> {
+    let (closure, ..) = explore(tree, true, root)?;
+    reads.files.extend(closure.files.keys().chain(closure.links.keys()).map(|path| (*path).to_owned()));
+    reads.is_remote |= closure.is_remote;
+    reads.has_problems |= !closure.problems.is_empty();
+    Ok(())
+}
+
 /// Also returns the path of the root's file, and its text unless that is as in the tree.
-fn explore<'a>(job: &Job<'a>, root: &Root) -> io::Result<(Closure<'a>, String, Option<String>)> {
-    let mut walk = Walk::new(job.tree, job.sandbox.allows_remote_bases);
+fn explore<'a>(
+    tree: &'a dyn Tree,
+    allows_remote: bool,
+    root: &Root,
+) -> io::Result<(Closure<'a>, String, Option<String>)> {
+    let mut walk = Walk::new(tree, allows_remote);
     let (file, mut document) = match root.resources {
         Some(resources) => {
             let relative = |path: &&str| format!("./{}", path[root.directory.len()..].trim_start_matches('/'));
@@ -168,8 +181,8 @@ fn explore<'a>(job: &Job<'a>, root: &Root) -> io::Result<(Closure<'a>, String, O
         },
     };
     let exists = |entry: &str| {
-        let path = cleaned(root.directory, entry).and_then(|path| resolve(job.tree, &path).ok()?);
-        entry.contains("://") || path.is_none_or(|path| !in_directory(job.tree, &path).is_empty())
+        let path = cleaned(root.directory, entry).and_then(|path| resolve(tree, &path).ok()?);
+        entry.contains("://") || path.is_none_or(|path| !in_directory(tree, &path).is_empty())
     };
     if let Some(fields) = document.value.as_object_mut() {
         root.overlay.edit(fields, root.namespace, exists);

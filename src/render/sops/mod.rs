@@ -28,6 +28,8 @@ pub enum Keys {
     Secret(BTreeMap<String, Vec<u8>>),
     /// They are in a cluster that is not at hand. Encrypted values read as placeholders.
     Elsewhere,
+    /// There are keys, and they are not for these files.
+    Withheld,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -113,6 +115,12 @@ impl Sealed {
                 return Err(RenderError::in_files(
                     "the file is encrypted with SOPS, and there is no spec.decryption with a key",
                 ));
+            }
+            Keys::Withheld => {
+                return Err(RenderError {
+                    error_kind: ErrorKind::Keys,
+                    cause: "the file is encrypted with SOPS".into(),
+                });
             }
             Keys::Elsewhere => return Ok(Opened { bytes: self.outline().into(), secrets: Vec::new() }),
             Keys::Secret(keys) => keys,

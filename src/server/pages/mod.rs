@@ -11,6 +11,7 @@ mod graph;
 mod layout;
 mod overview;
 mod plan;
+mod pull_request;
 mod resource;
 mod session;
 mod visibility;
@@ -41,6 +42,8 @@ pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
         .route("/audit/{log}/{number}", get(audit::entry))
         .route("/resources/{namespace}/{plural}/{name}", get(resource::page))
         .route("/resources/{namespace}/{plural}/{name}/plan", get(plan::page).post(decide::decide))
+        .route("/resources/{namespace}/{plural}/{name}/pulls/{number}", get(pull_request::page))
+        .route("/resources/{namespace}/{plural}/{name}/pulls/{number}/{index}", get(pull_request::page))
         .route("/resources/{namespace}/{plural}/{name}/pending", get(plan::pending))
         .route("/resources/{namespace}/{plural}/{name}/reconcile", post(decide::reconcile))
         .route_layer(from_fn_with_state(server.clone(), session::require))

@@ -55,9 +55,9 @@ impl Address {
         }
     }
 
-    /// Where the usual Git hosts show a commit.
-    pub(super) fn commit_page(&self, id: &str) -> Option<String> {
-        let repository = match self {
+    /// Where the usual Git hosts show the repository.
+    pub fn page(&self) -> Option<String> {
+        Some(match self {
             Self::Local(_) => return None,
             Self::Http(_) => self.to_string(),
             Self::Ssh { host, written } => {
@@ -67,7 +67,11 @@ impl Address {
                 };
                 format!("https://{host}/{}", path.trim_start_matches('/'))
             }
-        };
+        })
+    }
+
+    pub(super) fn commit_page(&self, id: &str) -> Option<String> {
+        let repository = self.page()?;
         let word = if repository.starts_with("https://bitbucket.org/") { "commits" } else { "commit" };
         let page = format!("{}/{word}/{id}", repository.trim_end_matches('/').trim_end_matches(".git"));
         Url::parse(&page).ok().map(String::from)

@@ -46,9 +46,19 @@ impl Export {
         prefix: &str,
         filter: &Filter,
     ) -> Result<(), Error> {
+        self.tree(origin, repository, &repository.find_commit(commit)?.tree()?, prefix, filter)
+    }
+
+    pub fn tree(
+        &mut self,
+        origin: &Origin,
+        repository: &Repository,
+        root: &Tree,
+        prefix: &str,
+        filter: &Filter,
+    ) -> Result<(), Error> {
         self.clones_used.insert(origin.clone_path());
-        let root = repository.find_commit(commit)?.tree()?;
-        self.directory(&Checkout { origin, repository, root: &root, prefix }, &root, prefix, filter)
+        self.directory(&Checkout { origin, repository, root, prefix }, root, prefix, filter)
     }
 
     fn directory(&mut self, checkout: &Checkout, tree: &Tree, directory: &str, filter: &Filter) -> Result<(), Error> {

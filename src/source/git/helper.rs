@@ -1,7 +1,7 @@
 //! The child's side of a fetch: a job on standard input, the result on standard output.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::export::Export;
@@ -9,7 +9,7 @@ use super::history::{DEPTH, History, describe};
 use super::reference::{choose, selects_tag};
 use super::remote::Origin;
 use super::signature::{Evidence, Verifier};
-use super::{Address, CLONES, Credentials, Error, Fetched, Job, Request, Task};
+use super::{Address, CLONES, Credentials, Error, Fetched, Job, Request, Task, Tip};
 use crate::source::artifact::Writer;
 use crate::source::cache::remove_all_but;
 use crate::source::filter::Filter;
@@ -24,8 +24,34 @@ fn run(Job { task, directory, gpgv }: &Job) -> Result<Fetched, Error> {
     let verifier = |verification| Verifier::new(verification, gpgv.as_deref(), directory);
     match task {
         Task::Fetch(request) => fetch(request, request.verify.as_ref().map(verifier).transpose()?, directory),
+        Task::Merge { request, base, head } => merge(request, base, head, directory),
         Task::Recheck(verification, evidence) => verifier(verification)?.check(evidence).map(|()| Fetched::Unchanged),
     }
+}
+
+/// Also returns the directory for clones.
+fn prepare(request: &Request, directory: &Path) -> Result<(Address, Filter, PathBuf), Error> {
+    let address = Address::parse(&request.url)?;
+    let filter =
+        Filter::new(&request.ignore).map_err(|error| Error::Invalid(error.to_string()))?.within(&request.directories);
+    let clones = directory.join(CLONES);
+    fs::create_dir_all(&clones)?;
+    set_trust(&address, &request.credentials, &directory.join("home"))?;
+    Ok((address, filter, clones))
+}
+
+fn merge(request: &Request, base: &Tip, head: &Tip, directory: &Path) -> Result<Fetched, Error> {
+    let (address, filter, clones) = prepare(request, directory)?;
+    let origin = Origin { address: &address, credentials: &request.credentials, clones: &clones, depth: 0 };
+    let repository = origin.obtain_with_history([base, head])?;
+    let merged = super::merge::tree(&repository, base, head)?;
+    let mut export =
+        Export { writer: Writer::create(directory)?, submodules: request.submodules, clones_used: HashSet::new() };
+    export.tree(&origin, &repository, &merged, "", &filter)?;
+    remove_all_but(&clones, &export.clones_used);
+    let (digest, size) = export.writer.finish(format!("{} {}", base.commit, head.commit))?;
+    let commit = describe(&repository.find_commit(head.commit.parse()?)?, &address);
+    Ok(Fetched::Written { revision: format!("sha1:{}", head.commit), digest, size, commit })
 }
 
 fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Result<Fetched, Error> {
@@ -33,13 +59,7 @@ fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Res
     if with_tag && !selects_tag(&request.reference) {
         return Err(Error::Invalid("spec.verify.mode asks for a signed tag, and spec.ref selects no tag".into()));
     }
-    let address = Address::parse(&request.url)?;
-    let filter =
-        Filter::new(&request.ignore).map_err(|error| Error::Invalid(error.to_string()))?.within(&request.directories);
-    let clones = directory.join(CLONES);
-    fs::create_dir_all(&clones)?;
-    set_trust(&address, &request.credentials, &directory.join("home"))?;
-
+    let (address, filter, clones) = prepare(request, directory)?;
     let origin = Origin { address: &address, credentials: &request.credentials, clones: &clones, depth: DEPTH };
     let (repository, wanted) = origin.obtain(|advertised| choose(&request.reference, with_tag, advertised))?;
     // A known revision is checked too: since it was, a key may have been removed or have expired.

@@ -4,10 +4,12 @@
 //! each fetch a hard deadline and its own trust.
 
 mod address;
+mod checkout;
 mod export;
 mod helper;
 mod histories;
 mod history;
+mod merge;
 mod reference;
 mod remote;
 mod signature;
@@ -17,6 +19,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use address::Address;
+pub use checkout::Checkout;
 pub use helper::serve;
 pub use histories::Histories;
 pub use history::{Authorship, History, Inputs};
@@ -55,6 +58,9 @@ pub enum Error {
     RefNotFound(String),
     #[error("{0}")]
     Verification(String),
+    /// With the paths.
+    #[error("it conflicts with its base in {0}")]
+    Conflict(String),
     #[error("{0}")]
     Failed(String),
     #[error("{0}")]
@@ -77,6 +83,7 @@ impl Error {
             Self::Authentication(text) => Self::Authentication(change(text)),
             Self::RefNotFound(text) => Self::RefNotFound(change(text)),
             Self::Verification(text) => Self::Verification(change(text)),
+            Self::Conflict(text) => Self::Conflict(change(text)),
             Self::Failed(text) => Self::Failed(change(text)),
             Self::HelperNotStarted(text) => Self::HelperNotStarted(change(text)),
         }
@@ -120,9 +127,17 @@ impl Request {
     }
 }
 
+/// A commit, and a ref that leads to it.
+#[derive(Deserialize, Serialize)]
+pub struct Tip {
+    pub reference: String,
+    pub commit: String,
+}
+
 #[derive(Deserialize, Serialize)]
 enum Task {
     Fetch(Request),
+    Merge { request: Request, base: Tip, head: Tip },
     Recheck(Verification, Evidence),
 }
 
@@ -148,6 +163,17 @@ pub async fn fetch(cache: &Cache, source_uid: &str, request: Request, deadline: 
     TURNS.run(&server, run(cache.directory(source_uid), Task::Fetch(request), deadline)).await
 }
 
+/// Makes an artifact of what merging `head` into `base` would give. One merge at a time may use a source's directory.
+pub async fn merge(
+    cache: &Cache,
+    source_uid: &str,
+    request: Request,
+    [base, head]: [Tip; 2],
+    deadline: Duration,
+) -> Result<Fetched, Error> {
+    run(cache.directory(source_uid), Task::Merge { request, base, head }, deadline).await
+}
+
 /// Judges a revision that was fetched earlier, without the remote. One that has never passed does not pass now, and
 /// if there is no `verification` because the keys cannot be read at present, one that has does.
 pub async fn recheck(
@@ -168,7 +194,7 @@ pub async fn recheck(
 }
 
 async fn run(directory: PathBuf, task: Task, deadline: Duration) -> Result<Fetched, Error> {
-    let request = if let Task::Fetch(request) = &task { Some(request) } else { None };
+    let request = if let Task::Fetch(request) | Task::Merge { request, .. } = &task { Some(request) } else { None };
     let home = directory.join("home");
     let mut command = process::command(process::own_program());
     command.args(HELPER_ARGS);

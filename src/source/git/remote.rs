@@ -10,7 +10,7 @@ use git2::{
 use sha2::{Digest, Sha256};
 
 use super::reference::{Advertised, Wanted};
-use super::{Address, Credentials, Error};
+use super::{Address, Credentials, Error, Tip};
 
 /// Each fetch adds a pack and libgit2 never repacks, so a clone with more than this is started afresh.
 const MOST_PACK_FILES: usize = 200;
@@ -77,6 +77,29 @@ impl Origin<'_> {
             wanted
         };
         self.keep(repository, wanted)
+    }
+
+    /// Returns a clone that holds these commits and all before them, as finding where two branches part takes.
+    pub fn obtain_with_history(&self, tips: [&Tip; 2]) -> Result<Repository, Error> {
+        let repository = self.open_clone()?;
+        let lacks = |tip: &&Tip| tip.commit.parse().and_then(|id| repository.find_commit(id)).is_err();
+        if tips.iter().any(lacks) {
+            let refspecs = [0, 1].map(|index| format!("+{}:refs/moorline/tip-{index}", tips[index].reference));
+            let mut remote = repository.remote_anonymous(&self.address.written())?;
+            remote.fetch(&refspecs, Some(&mut self.options()), None).inspect_err(|error| {
+                use ErrorClass::{Callback, Http, Net, Ssh, Ssl};
+                // The clone may be damaged, or a killed fetch may have left a lock.
+                if ![Callback, Http, Net, Ssh, Ssl].contains(&error.class()) {
+                    let _ = fs::remove_dir_all(self.clone_path());
+                }
+            })?;
+        }
+        match tips.into_iter().find(lacks) {
+            Some(Tip { reference, commit }) => {
+                Err(Error::RefNotFound(format!("{reference} does not lead to {commit}")))
+            }
+            None => Ok(repository),
+        }
     }
 
     fn keep(&self, repository: Repository, wanted: Wanted) -> Result<(Repository, Wanted), Error> {

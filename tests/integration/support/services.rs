@@ -159,7 +159,7 @@ impl Gitea {
         run(gitea(create).arg("--must-change-password=false")).ok();
         let basic = format!("Basic {}", BASE64_STANDARD.encode("team:test-only-1"));
         let headers = [("Authorization", &*basic), ("Content-Type", "application/json")];
-        let wanted = json!({"name": "test", "scopes": ["write:admin", "write:organization", "write:package", "write:repository", "write:user"]}).to_string();
+        let wanted = json!({"name": "test", "scopes": ["write:admin", "write:issue", "write:organization", "write:package", "write:repository", "write:user"]}).to_string();
         let reply = request(&service.address, "POST /api/v1/users/team/tokens", &headers, &wanted).unwrap();
         Self { token: reply.json(201)["sha1"].as_str().unwrap().to_owned(), service }
     }

@@ -105,7 +105,7 @@ fn serve(state: &Mutex<State>, stream: impl Read + Write) -> io::Result<()> {
         };
         if let (None, Some(judge)) = (&answer, &mut state.judge) {
             let (head, body) = judge(&line[0], &request);
-            reply(head, &body.to_string())?;
+            reply(head, &if head.starts_with("304") { String::new() } else { body.to_string() })?;
         } else if let Answer::Reply(head, body) = answer.unwrap_or(OK) {
             reply(head, body)?;
         }

@@ -3,8 +3,8 @@
 use super::work::Step;
 use super::write::{Validation, Write};
 use super::{Desired, Goal, Inventory, Session, Work, renames};
-use crate::api::ObjectId;
 use crate::api::names::annotation;
+use crate::api::{Approval, ObjectId};
 use crate::cluster::text;
 use crate::gate::guard;
 use crate::ownership::{Extent, Loss, Owner};
@@ -132,7 +132,7 @@ impl Session<'_> {
         // Not up to pruneGuard: that is a setting of the resource that takes, and the gate is the other's.
         let mut rule = None;
         if let Some(stricter) = self.stricter_holder(id, write, inventory) {
-            rule = self.neighbours.ownership().rule_of(&stricter).cloned();
+            rule = self.neighbours.ownership().rule_of(&stricter).map(Approval::without_reviews);
             loosens_gate = true;
             notes.push(format!("it belongs to {stricter}, whose gate is stricter"));
         }

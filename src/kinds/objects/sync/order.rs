@@ -39,6 +39,13 @@ pub fn stage(id: &ObjectId) -> Stage {
     }
 }
 
+impl super::Desired {
+    /// Whether another resource's objects may be refused for as long as it is missing.
+    pub fn is_needed_by_others(&self) -> bool {
+        stage(&self.id) <= Stage::Prerequisites
+    }
+}
+
 /// In the order of deleting. Each wave is gone before the next begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wave {

@@ -112,6 +112,10 @@ impl Inventory {
         inputs.clone_into(&mut self.inputs);
     }
 
+    pub fn place(&self) -> &str {
+        &self.place
+    }
+
     pub fn spec(&self) -> &str {
         &self.spec
     }
