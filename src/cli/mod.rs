@@ -23,8 +23,6 @@ mod records;
 mod render;
 mod run;
 mod settings;
-mod sites;
-mod spec;
 mod steer;
 mod tofu_settings;
 mod trace;

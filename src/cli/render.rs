@@ -9,7 +9,7 @@ use clap::Args;
 use super::Result;
 use super::local_files::{self, BuildFlags};
 use super::output::{Format, as_list, say, structured};
-use crate::flux::{self, Dialect, Finding};
+use crate::flux::{self, Dialect, Finding, Parent};
 use crate::render::{self, Recipe, Rendered, Renderer};
 
 #[derive(Args)]
@@ -30,8 +30,7 @@ pub fn render(Flags { path, output, build }: &Flags) -> Result {
     let Rendered { mut manifests, mut problems, skipped, .. } =
         rendered.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     if build.dialect() == Dialect::Flux {
-        let setting = flux::Setting { dialect: Dialect::Flux, automated: &BTreeSet::new(), inherited: None };
-        let findings = flux::adapt(&mut manifests, &setting, |one| one.id.namespace.clone());
+        let findings = flux::translate_children(&Parent::root(), Dialect::Flux, &BTreeSet::new(), &mut manifests);
         problems.extend(findings.gaps.iter().map(Finding::as_problem));
     }
     local_files::tell_skipped(&skipped);

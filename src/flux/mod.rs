@@ -1,6 +1,7 @@
 //! The resources of Flux, tofu-controller and Hybernate, as moorline's own. All of it is pure, and works on what was rendered
 //! or, for `migrate`, on files.
 
+mod children;
 mod controllers;
 mod fields;
 pub mod lockdown;
@@ -14,20 +15,15 @@ mod translate;
 mod translation;
 pub mod version;
 
-use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
 
-use serde_json::Value;
-
-pub use self::notifications::{RENAMED, provider_of};
-pub use self::references::{AUTOMATION, may_need_sources, needed_by_flux, source_of};
-pub use self::translate::{concerns, is_kept, translate};
+pub use self::children::{Member, Parent, translate_children, translate_together};
+pub use self::notifications::RENAMED;
+pub use self::references::{AUTOMATION, needed_by_flux, provider_named_by, source_of};
+pub use self::translate::{concerns, is_kept, mark_as_kept, translate};
 pub use self::translation::{Remark, Translation};
-use crate::api::names::annotation;
-use crate::api::peers::{NOTIFICATION, PROVIDER};
-use crate::api::{Compatibility, ObjectId};
-use crate::cluster::text;
+use crate::api::ObjectId;
+use crate::api::peers::NOTIFICATION;
 use crate::render::{Manifest, Problem};
 
 /// How the peers' resources are read.
@@ -110,86 +106,4 @@ impl Findings {
         self.gaps.retain(&keep);
         self.notes.retain(&keep);
     }
-}
-
-/// About an object that is not translated, and matters to those that are.
-fn notes_on(manifest: &Manifest) -> Vec<Remark> {
-    let locks = lockdown::of_manifest(manifest);
-    if !locks.is_empty() {
-        return locks.iter().map(lockdown::Lock::remark).collect();
-    }
-    let makes_some =
-        manifest.id.is(references::OPERATOR, references::RESOURCE_SET) && manifest.mentions("toolkit.fluxcd.io");
-    let text =
-        "what the Flux Operator makes of it stays Flux's; commit those resources in its place, or keep Flux running";
-    Vec::from_iter(makes_some.then(|| Remark { field: "spec".into(), text: text.into() }))
-}
-
-/// With the annotation that keeps it Flux's.
-pub fn mark_as_kept(object: &mut Value) {
-    object["metadata"]["annotations"][annotation::FLUX] = "keep".into();
-}
-
-/// What a translation depends on, beside the manifests.
-pub struct Setting<'a> {
-    pub dialect: Dialect,
-    /// The GitRepositories that image automation elsewhere reads.
-    pub automated: &'a BTreeSet<ObjectId>,
-    /// That of the resource which applies the manifests.
-    pub inherited: Option<Compatibility>,
-}
-
-/// Translates a rendered set, in which Flux's own controllers are never managed. `namespace_of` says where a manifest goes.
-pub fn adapt(
-    manifests: &mut Vec<Arc<Manifest>>,
-    setting: &Setting,
-    namespace_of: impl Fn(&Manifest) -> String,
-) -> Findings {
-    let Setting { dialect, automated, inherited } = *setting;
-    let installed =
-        manifests.iter().find(|manifest| version::tells(&manifest.id)).map(|manifest| version::of(&manifest.value()));
-    let compatibility = installed.or(inherited).unwrap_or(Compatibility::Flux);
-    let mut findings = Findings::default();
-    for manifest in manifests.iter().filter(|_| dialect == Dialect::Flux) {
-        findings.notes.extend(notes_on(manifest).into_iter().map(|note| Finding::about(manifest, note)));
-    }
-    for manifest in manifests.iter_mut().filter(|manifest| controllers::is_part_of_flux(manifest)) {
-        *manifest = controllers::stand_in(manifest);
-    }
-    if dialect == Dialect::Own {
-        return findings;
-    }
-    let readers = manifests.iter().filter(|manifest| may_need_sources(&manifest.id));
-    let mut needed = automated.clone();
-    needed.extend(readers.flat_map(|manifest| needed_by_flux(&manifest.value(), &namespace_of(manifest))));
-
-    let theirs = manifests.extract_if(.., |manifest| concerns(&manifest.id));
-    let theirs: Vec<_> = theirs.map(|manifest| (manifest.value(), manifest)).collect();
-    findings.seen.extend(theirs.iter().map(|(_, manifest)| manifest.id.in_namespace(&namespace_of(manifest))));
-    let provider_for = |(object, alert): &(Value, Arc<Manifest>)| {
-        let id = ObjectId::new(PROVIDER.group, PROVIDER.kind, &namespace_of(alert), provider_of(object)?);
-        theirs.iter().find(|(_, other)| other.id.in_namespace(&namespace_of(other)) == id)
-    };
-    let serving_flux: Vec<_> = theirs.iter().filter(|(object, _)| is_kept(object)).filter_map(provider_for).collect();
-
-    for one @ (object, manifest) in &theirs {
-        if is_kept(object) || serving_flux.iter().any(|(_, provider)| Arc::ptr_eq(provider, manifest)) {
-            manifests.push(manifest.edited(mark_as_kept));
-            continue;
-        }
-        let provider = provider_for(one);
-        let Translation { mut objects, gaps, notes } = translate(object, provider.map(|(provider, _)| provider));
-        objects.iter_mut().for_each(|own| version::pass_on(compatibility, own));
-        let gaps: Vec<_> = gaps.into_iter().map(|gap| Finding::about(manifest, gap)).collect();
-        if gaps.first().is_none_or(Finding::stops_the_rest) {
-            let named = objects.into_iter().filter(|own| !text(own, "/metadata/name").is_empty());
-            manifests.extend(named.map(|own| manifest.replaced(&own, provider.map(|(_, provider)| &**provider))));
-        }
-        let placed = manifest.id.in_namespace(&namespace_of(manifest));
-        let has_copy = || theirs.iter().any(|(other, copy)| copy.id == manifest.id && is_kept(other));
-        manifests.extend((needed.contains(&placed) && !has_copy()).then(|| manifest.edited(mark_as_kept)));
-        findings.gaps.extend(gaps);
-        findings.notes.extend(notes.into_iter().map(|note| Finding::about(manifest, note)));
-    }
-    findings
 }

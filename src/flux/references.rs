@@ -1,10 +1,11 @@
-//! The sources that the peers' resources read.
+//! What the peers' resources name: their sources, and an Alert's Provider.
 
 use serde_json::Value;
 
+use super::notifications::provider_of;
 use super::translate::is_kept;
 use crate::api::ObjectId;
-use crate::api::peers::{GIT_REPOSITORY, IMAGE, SOURCE};
+use crate::api::peers::{GIT_REPOSITORY, IMAGE, PROVIDER, SOURCE};
 use crate::cluster::items;
 
 pub const AUTOMATION: &str = "ImageUpdateAutomation";
@@ -21,6 +22,11 @@ pub fn source_of(object: &Value, namespace: &str) -> Option<(&'static str, Objec
         let namespace = source["namespace"].as_str().unwrap_or(namespace);
         Some((field, ObjectId::new(SOURCE, kind, namespace, source["name"].as_str()?)))
     })
+}
+
+/// If this is an Alert in `namespace`.
+pub fn provider_named_by(object: &Value, namespace: &str) -> Option<ObjectId> {
+    Some(ObjectId::new(PROVIDER.group, PROVIDER.kind, namespace, provider_of(object)?))
 }
 
 /// Whether Flux may go on with objects of this kind, and read a source for them.

@@ -23,6 +23,11 @@ pub fn is_kept(object: &Value) -> bool {
     marked(object, annotation::FLUX, "keep") || notifications::is_only_for_flux(object)
 }
 
+/// With the annotation that keeps it Flux's.
+pub fn mark_as_kept(object: &mut Value) {
+    object["metadata"]["annotations"][annotation::FLUX] = "keep".into();
+}
+
 /// `provider` is the one that an Alert names. A Provider gives no object by itself.
 pub fn translate(object: &Value, provider: Option<&Value>) -> Translation {
     let (id, mut translation) = (ObjectId::of(object), Translation::default());

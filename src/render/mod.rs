@@ -30,6 +30,8 @@ pub use sops::Keys;
 pub use substitute::Variables;
 pub use survey::units;
 
+use crate::api::ObjectId;
+use crate::api::names::HOME_NAMESPACE;
 use crate::process::{self, Sandbox};
 use crate::source::Tree;
 
@@ -184,8 +186,13 @@ pub fn read_document(bytes: &[u8]) -> Result<Option<serde_json::Value>, String> 
     }
 }
 
+/// For an object of `group` that names none: its owner's. But workloads do not belong in the daemon's, so there it is kubectl's default.
+pub fn default_namespace<'a>(owner: &'a ObjectId, group: &str) -> &'a str {
+    if owner.namespace == HOME_NAMESPACE && group != owner.group { "default" } else { &owner.namespace }
+}
+
 /// The objects that are defined more than once. `ids` gives each manifest's identity in the cluster.
-pub fn duplicates<'a>(objects: impl IntoIterator<Item = (&'a crate::api::ObjectId, &'a Manifest)>) -> Vec<Problem> {
+pub fn duplicates<'a>(objects: impl IntoIterator<Item = (&'a ObjectId, &'a Manifest)>) -> Vec<Problem> {
     let mut first = HashMap::new();
     let repeated = objects.into_iter().filter_map(|(id, manifest)| {
         let earlier: &Manifest = first.insert(id, manifest)?;

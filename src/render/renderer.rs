@@ -5,6 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
+
 use super::kustomize::{self, Built, Overlay, Root};
 use super::manifest::{self, Filling};
 use super::sops::Sealed;
@@ -18,7 +20,7 @@ use crate::source::{File, Tree};
 const DEFAULT_DEADLINE: Duration = Duration::from_mins(5);
 
 /// What to render, and how.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub struct Recipe {
     path: String,
     target_namespace: Option<String>,

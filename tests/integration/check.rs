@@ -127,3 +127,37 @@ fn files_are_checked_through_what_builds_on_them_and_directories_apart() {
         .iter()
         .for_each(|part| assert_has(&said, part));
 }
+
+#[test]
+fn a_source_is_the_one_of_its_name_in_the_reader_s_own_cluster() {
+    let (_directory, repo) = Repo::scratch();
+    repo.git("remote add origin https://git.invalid/ours");
+    for name in ["ours", "theirs"] {
+        let source = git_repository("repo", &format!("https://git.invalid/{name}"), json!({}));
+        repo.write(&format!("clusters/{name}/source.yaml"), source);
+        repo.write(&format!("clusters/{name}/app.yaml"), kustomization("app", json!({"path": name})));
+    }
+    let said = repo.moorline("check").error();
+    assert_has(&said, "clusters/theirs/app.yaml:1: what Kustomization/moorline-system/app applies: its source is not");
+    assert_has(said, "1 problem:\n  clusters/ours/app.yaml:1: spec.path ours");
+}
+
+#[test]
+fn kustomizations_with_one_recipe_each_place_its_objects_in_their_own_namespace() {
+    let (_directory, repo) = Repo::scratch();
+    let source = json!({"sourceRef": {"namespace": "moorline-system"}});
+    repo.write("app/a.yaml", config_map("a", "${team}"));
+    for (name, namespace, spec) in [
+        ("one", "one", json!({})),
+        ("two", "two", json!({})),
+        ("again", "two", json!({})),
+        ("filled", "three", json!({"postBuild": {"substitute": {"other": "1"}}})),
+    ] {
+        let spec = with(root(json!({"path": "app"})), with(source.clone(), spec));
+        repo.write(&format!("cluster/{name}.yaml"), placed(kustomization(name, spec), namespace));
+    }
+    let said = repo.moorline("check --allow-cross-namespace-refs").error();
+    ["2 problems", "would apply ConfigMap/two/a", "the variable team has no value"]
+        .iter()
+        .for_each(|part| assert_has(&said, part));
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{InputKind, KustomizationSpec, SubstituteStrategy};
+use crate::api::{InputKind, KustomizationSpec};
 use crate::cluster::{InputError, Inputs};
 use crate::render::{Keys, Variables};
 
@@ -31,8 +31,5 @@ fn variables(spec: &KustomizationSpec, objects: &Inputs) -> Result<Option<Variab
             variables.set_bytes(name, value, objects.is_secret(from.kind, &from.name, name));
         }
     }
-    post_build.substitute.iter().for_each(|(name, value)| variables.set(name, value, false));
-    // With its optional Secret gone, `${password}` must not be applied as it is.
-    let is_meant = !variables.is_empty() || !post_build.substitute_from.is_empty();
-    Ok((is_meant || post_build.substitute_strategy == SubstituteStrategy::Always).then_some(variables))
+    Ok(variables.completed_by(post_build))
 }

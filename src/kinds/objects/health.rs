@@ -11,6 +11,7 @@ use crate::cluster::{ApiError, Cluster, concurrently, text};
 use crate::engine::{Context, Failure, Resource};
 use crate::kinds::objects::sync::{DesiredSet, Inventory};
 use crate::plan::{Masker, list, truncate};
+use crate::render::default_namespace;
 
 /// The resource version at which each object was last found healthy.
 pub type KnownHealthy = HashMap<ObjectId, String>;
@@ -34,7 +35,7 @@ impl Checks<'_> {
     pub(super) fn subject(&self, cx: &Context, check: &HealthCheck) -> ObjectId {
         let group = group_of(&check.api_version);
         let named = check.namespace.as_deref().filter(|name| !name.is_empty()).or(self.target_namespace);
-        let namespace = named.unwrap_or_else(|| DesiredSet::default_namespace(&cx.resource.id, group));
+        let namespace = named.unwrap_or_else(|| default_namespace(&cx.resource.id, group));
         ObjectId::new(group, &check.kind, namespace, &check.name)
     }
 }

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::{MOST_LISTED, Objects};
 use crate::api::crd::KUSTOMIZATION;
-use crate::api::names::{GROUP, HOME_NAMESPACE, ROOT};
+use crate::api::names::{HOME_NAMESPACE, ROOT};
 use crate::api::peers::{GIT_REPOSITORY, IMAGE, counterpart};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{ApiError, Cluster, Route, text};
 use crate::engine::{Context, Failure, Resource};
-use crate::flux::{self, Dialect, Findings, Setting, lockdown, start};
+use crate::flux::{self, Dialect, Findings, Parent, lockdown, start};
 use crate::kinds::objects::sync::{Desired, DesiredSet};
 use crate::plan::list;
 use crate::render::{ErrorKind, Manifest, Problem, Rendered};
@@ -91,18 +91,15 @@ impl Reading {
 
     /// What is not carried becomes a problem, but for what the rest can do without, which is returned.
     pub fn apply(&self, owner: &Resource, target_namespace: Option<&str>, rendered: &mut Rendered) -> Findings {
-        // Another cluster may well be Flux's.
-        if owner.common.kube_config.is_some() {
+        let parent = Parent::new(&owner.id, &owner.common, target_namespace);
+        // Neither bounds nor `root` concern another cluster.
+        if parent.is_remote {
             return Findings::default();
         }
-        let namespace_of = |manifest: &Manifest| {
-            let written = Some(manifest.id.namespace.as_str()).filter(|name| !name.is_empty());
-            target_namespace.or(written).unwrap_or(DesiredSet::default_namespace(&owner.id, GROUP)).to_owned()
-        };
-        let automated = self.automated.clone().unwrap_or_default();
         rendered.problems.extend(self.open_bounds(&rendered.manifests));
-        let setting = Setting { dialect: self.dialect, automated: &automated, inherited: owner.common.compatibility };
-        let Findings { gaps: mut findings, notes, seen } = flux::adapt(&mut rendered.manifests, &setting, namespace_of);
+        let automated = self.automated.clone().unwrap_or_default();
+        let Findings { gaps: mut findings, notes, seen } =
+            flux::translate_children(&parent, self.dialect, &automated, &mut rendered.manifests);
         let share = self.root.as_ref().and_then(|root| start::roots_share(&mut rendered.manifests, root));
         if let Some(manifests) = share.filter(|_| owner.id == root_id()) {
             // The rest may need keys or variables that only the other has, and is for that to judge.

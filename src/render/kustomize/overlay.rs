@@ -1,11 +1,12 @@
 //! What a spec adds to a kustomization file.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::api::{KustomizationSpec, KustomizeChanges};
 
 /// The fields, by kustomize's names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 pub struct Overlay {
     fields: Map<String, Value>,
     ignores_missing_components: bool,

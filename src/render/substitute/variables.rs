@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::Compatibility;
+use crate::api::{Compatibility, PostBuild, SubstituteStrategy};
 use crate::text;
 
 #[derive(Clone, PartialEq)]
@@ -48,7 +48,11 @@ impl Variables {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.by_name.is_empty() && !self.is_partial
+    /// Adds the spec's own values to those of `substituteFrom`. `None` if nothing is to be substituted.
+    pub fn completed_by(mut self, post_build: &PostBuild) -> Option<Self> {
+        post_build.substitute.iter().for_each(|(name, value)| self.set(name, value, false));
+        // With its optional Secret gone, `${password}` must not be applied as it is.
+        let is_meant = !self.by_name.is_empty() || !post_build.substitute_from.is_empty();
+        (is_meant || post_build.substitute_strategy == SubstituteStrategy::Always).then_some(self)
     }
 }

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use crate::api::ObjectId;
-use crate::api::names::HOME_NAMESPACE;
 use crate::cluster::{Discovery, text};
-use crate::render::Manifest;
+use crate::render::{Manifest, default_namespace};
 
 #[derive(Clone)]
 pub struct Desired {
@@ -75,7 +74,7 @@ impl DesiredSet {
             let namespace = match (scope.unwrap_or(!written.namespace.is_empty()), target_namespace) {
                 (false, _) => "",
                 (true, Some(target)) => target,
-                (true, None) if written.namespace.is_empty() => Self::default_namespace(owner, &written.group),
+                (true, None) if written.namespace.is_empty() => default_namespace(owner, &written.group),
                 (true, None) => &written.namespace,
             };
             objects.push(Desired { id: written.in_namespace(namespace), manifest: manifest.clone() });
@@ -98,10 +97,5 @@ impl DesiredSet {
         }
         let kept = self.objects.into_iter().enumerate().filter(|(index, desired)| last[&desired.id] == *index);
         Self { guessed: self.guessed, warnings, ..Self::new(kept.map(|(_, desired)| desired).collect()) }
-    }
-
-    /// The owner's namespace; but workloads do not belong in the daemon's, so there it is kubectl's default.
-    pub fn default_namespace<'a>(owner: &'a ObjectId, group: &str) -> &'a str {
-        if owner.namespace == HOME_NAMESPACE && group != owner.group { "default" } else { &owner.namespace }
     }
 }

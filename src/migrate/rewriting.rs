@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::stock::{Stock, Use, YamlFile};
 use crate::api::ObjectId;
 use crate::api::peers::{HELM_RELEASE, PEERS, PROVIDER, Peer, peer};
 use crate::cluster::text;
 use crate::flux::patches::{self, Mixed};
 use crate::flux::{self, RENAMED};
 use crate::render::edit;
+use crate::repository::{Stock, Use, YamlFile};
 
 #[derive(Default)]
 struct Rewriter {

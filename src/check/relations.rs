@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use super::schema::Fault;
 use crate::api::crd::{KINDS, kind_info};
 use crate::api::{ApprovalMode, Common, ObjectId};
-use crate::cli::sites::{self, Object, Site};
 use crate::cluster::items;
 use crate::ownership::cycle;
 use crate::render::Problem;
+use crate::repository::{self, Object, Site};
 
 pub fn duplicates(site: &Site) -> Vec<Problem> {
     let mut first = HashMap::new();
-    let repeated = site.objects.iter().filter_map(|object| {
+    let repeated = site.objects().filter_map(|object| {
         let (earlier, id): (&Object, _) = (first.insert(&object.id, object)?, &object.id);
         Some(object.manifest.problem(match (&earlier.owner, &object.owner) {
             (Some(one), Some(other)) if one != other => format!("both {one} and {other} would apply {id}"),
@@ -23,7 +23,7 @@ pub fn duplicates(site: &Site) -> Vec<Problem> {
 }
 
 /// `is_defined` says whether any site has a resource.
-pub fn dangling(resource: &Object, is_defined: &mut dyn FnMut(&ObjectId) -> bool) -> Vec<Fault> {
+pub fn dangling(resource: &Object, is_defined: &dyn Fn(&ObjectId) -> bool) -> Vec<Fault> {
     let spec = resource.spec();
     let Common { source, upstreams, depends_on, .. } = Common::read(&resource.id, &spec);
     let source_field =
@@ -38,7 +38,7 @@ pub fn dangling(resource: &Object, is_defined: &mut dyn FnMut(&ObjectId) -> bool
             named.push((format!("spec.resources[{index}]"), ObjectId::resource(kind, namespace, name)));
         }
     }
-    let is_given = |id: &ObjectId| sites::is_given(id) || id.to_string().contains("${") || id.namespace == "*";
+    let is_given = |id: &ObjectId| repository::is_given(id) || id.to_string().contains("${") || id.namespace == "*";
     let faults =
         named.into_iter().filter(|(_, id)| !is_given(id) && !is_defined(id)).map(|(field, id)| {
             match kind_info(&id.kind) {
@@ -73,7 +73,7 @@ pub fn closed_source(resource: &Object, all: &[&Object]) -> Option<Fault> {
 
 /// Each once. A site's own definition of a resource counts before that of `others`.
 pub fn cycles<'a>(site: &'a Site, others: &[&'a Object]) -> Vec<(&'a Object, Fault)> {
-    let own: Vec<_> = site.objects.iter().filter(|object| object.id.is_resource()).collect();
+    let own: Vec<_> = site.objects().filter(|object| object.id.is_resource()).collect();
     let mut edges = HashMap::new();
     for resource in others.iter().chain(&own) {
         let spec = resource.spec();

@@ -8,9 +8,9 @@ use serde_json::Value;
 use crate::api::ObjectId;
 use crate::api::crd::{HELM_REPOSITORY, KUSTOMIZATION};
 use crate::api::peers::counterpart;
-use crate::cli::sites::{Object, Site};
 use crate::flux::{Finding, Remark};
 use crate::plan::diff;
+use crate::repository::{Graph, Object};
 use crate::source::{File, Tree};
 
 /// A working copy with some files as they are going to be.
@@ -52,14 +52,15 @@ fn essence(object: &Object) -> Value {
     value
 }
 
-pub fn differences(before: &[Site], after: &[Site]) -> BTreeSet<Finding> {
+/// `gaps` are those that the present files have.
+pub fn differences(before: &Graph, after: &Graph, gaps: &[Finding]) -> BTreeSet<Finding> {
     let mut successors: HashMap<_, Vec<_>> = HashMap::new();
-    for object in after.iter().flat_map(|site| &site.objects) {
+    for object in after.objects() {
         successors.entry((&object.owner, &object.id)).or_default().push(object);
     }
     let mut found = BTreeSet::new();
-    let known: HashSet<_> = before.iter().flat_map(|site| &site.problems).map(|problem| &problem.file).collect();
-    for problem in after.iter().flat_map(|site| &site.problems).filter(|problem| !known.contains(&problem.file)) {
+    let known: HashSet<_> = before.problems().map(|problem| &problem.file).collect();
+    for problem in after.problems().filter(|problem| !known.contains(&problem.file)) {
         let remark =
             Remark { field: "patches".into(), text: format!("rewrite this by hand, or else: {}", problem.cause) };
         let resource = ObjectId::new("", "", "", "");
@@ -67,7 +68,7 @@ pub fn differences(before: &[Site], after: &[Site]) -> BTreeSet<Finding> {
     }
     // What does not build has no objects, and naming each would bury the cause.
     let builds = found.is_empty();
-    for object in before.iter().flat_map(|site| &site.objects) {
+    for object in before.objects() {
         let others = successors.get(&(&object.owner, &object.id)).map_or(&[][..], Vec::as_slice);
         if others.iter().any(|other| other.manifest.digest == object.manifest.digest) {
             continue;
@@ -81,17 +82,10 @@ pub fn differences(before: &[Site], after: &[Site]) -> BTreeSet<Finding> {
             "it would come out differently; migrate what patches it too, or write that into its own file".to_owned();
         found.extend(field.map(|field| Finding::about(&object.manifest, Remark { field, text })));
     }
-    let known: HashSet<_> =
-        before.iter().flat_map(|site| &site.objects).map(|object| (&object.owner, &object.id)).collect();
-    let unbuilt: HashSet<_> = before
-        .iter()
-        .flat_map(|site| &site.findings.gaps)
-        .filter_map(|gap| counterpart(&gap.resource))
-        .map(|id| id.in_namespace(""))
-        .collect();
-    for added in
-        after.iter().flat_map(|site| &site.objects).filter(|object| !known.contains(&(&object.owner, &object.id)))
-    {
+    let known: HashSet<_> = before.objects().map(|object| (&object.owner, &object.id)).collect();
+    let unbuilt: HashSet<_> =
+        gaps.iter().filter_map(|gap| counterpart(&gap.resource)).map(|id| id.in_namespace("")).collect();
+    for added in after.objects().filter(|object| !known.contains(&(&object.owner, &object.id))) {
         let text = "it is left out now, and would be applied; rewrite the patch that deletes it by hand".to_owned();
         // What no Kustomization applies has no effect.
         let matters = added.owner.is_some() && !unbuilt.contains(&added.id.in_namespace(""));
