@@ -7,6 +7,7 @@ use regex::RegexSet;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::json;
+use tokio::sync::Mutex;
 use url::Url;
 
 use super::commit_status::{self, Host, Repository};
@@ -17,6 +18,8 @@ use crate::engine::{Failure, Notification, NotificationKind};
 use crate::kinds::token_in;
 use crate::outbound::{self, Reply};
 use crate::render::read_document;
+use crate::source::FetchError;
+use crate::source::github_app::{App, Tokens};
 
 /// What a service makes of its messages.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,6 +76,9 @@ pub struct Endpoint {
     url: Url,
     headers: HeaderMap,
     repository: Option<Repository>,
+    /// Its tokens stand in for the Secret's `token`.
+    app: Option<App>,
+    tokens: Mutex<Tokens>,
     client: Client,
 }
 
@@ -121,16 +127,23 @@ impl Endpoint {
             Style::Stream | Style::Alerts | Style::Audit => None,
         };
         let unusable = |why: &str| Failure::transient(Reason::AuthenticationFailed, format!("the Secret's {why}"));
+        let is_app = spec.kind == NotifierType::Github && token_in(&keys).is_none() && App::is_described_by(&keys);
         match token_in(&keys) {
-            None if repository.is_some() => return Err(unusable("key token is missing; commit statuses need it")),
+            None if repository.is_some() && !is_app => {
+                return Err(unusable("key token is missing; commit statuses need it"));
+            }
             Some(token) if token.contains(char::is_control) => return Err(unusable("token holds a control character")),
             _ => {}
         }
         let proxy = keys.get("proxy").map(|proxy| outbound::parse_url(proxy)).transpose();
         let proxy = proxy.map_err(|why| unusable(&format!("proxy {why}")))?;
+        let app = is_app.then(|| App::read(&keys, ("statuses", "write"))).transpose();
+        let app = app.map_err(|why| unusable(&format!("GitHub App cannot be used: {why}")))?;
+        let app = app.map(|app| app.through(proxy.clone()));
         let headers = headers_in(&keys).ok_or_else(|| unusable("headers must be a YAML map of names and values"))?;
         let client = outbound::client_by(proxy, keys.get("ca.crt").cloned(), spec.timeout.into()).await;
-        Ok(Self { client: client.map_err(|why| unusable(&why))?, spec, keys, url, headers, repository })
+        let client = client.map_err(|why| unusable(&why))?;
+        Ok(Self { spec, keys, url, headers, repository, app, tokens: Mutex::default(), client })
     }
 
     pub fn is_made_from(&self, spec: &NotifierSpec, keys: &BTreeMap<String, String>) -> bool {
@@ -138,7 +151,29 @@ impl Endpoint {
     }
 
     pub async fn deliver(&self, notification: &Notification) -> Delivery {
-        match self.request(notification) {
+        let Some(app) = &self.app else { return self.deliver_with(token_in(&self.keys), notification).await };
+        let mut tokens = self.tokens.lock().await;
+        let was_kept = tokens.kept(app).is_some();
+        let token = match tokens.get(app, self.spec.timeout.into()).await {
+            Ok(token) => token,
+            Err(error) => {
+                let why = format!("no token for the GitHub App: {error}");
+                let may_pass = matches!(error, FetchError::Failed(_));
+                return if may_pass { Delivery::Retry { why, after: None } } else { Delivery::Refused(why) };
+            }
+        };
+        match self.deliver_with(Some(&token), notification).await {
+            // It may have been revoked, so a new one gets a try.
+            Delivery::Refused(why) if was_kept => {
+                tokens.forget();
+                Delivery::Retry { why, after: None }
+            }
+            delivery => delivery,
+        }
+    }
+
+    async fn deliver_with(&self, token: Option<&str>, notification: &Notification) -> Delivery {
+        match self.request(token, notification) {
             Some(request) => self.send(request).await,
             None => Delivery::Done,
         }
@@ -155,7 +190,9 @@ impl Endpoint {
     }
 
     async fn send(&self, mut request: RequestBuilder) -> Delivery {
-        if let (Some(user), None) = (self.keys.get("username"), token_in(&self.keys)) {
+        if let (Some(user), None) = (self.keys.get("username"), token_in(&self.keys))
+            && self.app.is_none()
+        {
             request = request.basic_auth(user.trim(), self.keys.get("password").map(|password| password.trim()));
         }
         match outbound::send(request.headers(self.headers.clone())).await {
@@ -165,8 +202,8 @@ impl Endpoint {
     }
 
     /// `None` if it was queued for a type that the Notifier no longer has.
-    fn request(&self, notification: &Notification) -> Option<RequestBuilder> {
-        let (cluster, token) = (self.spec.cluster.as_deref(), token_in(&self.keys));
+    fn request(&self, token: Option<&str>, notification: &Notification) -> Option<RequestBuilder> {
+        let cluster = self.spec.cluster.as_deref();
         let post = |body, key| outbound::post(&self.client, self.url.clone(), &body, key);
         let message = Message::of(notification, cluster);
         wants(&self.spec, notification).then_some(())?;

@@ -45,6 +45,7 @@ pub struct App {
     private_key: String,
     api: Url,
     authority: Option<String>,
+    proxy: Option<Url>,
     permissions: Vec<Permission>,
 }
 
@@ -114,6 +115,7 @@ impl App {
             private_key: private_key.to_owned(),
             api: api.map_err(|why| refused(format!("githubAppBaseURL {why}")))?,
             authority: value("ca.crt").or(value("caFile")).map(str::to_owned),
+            proxy: None,
             permissions: vec![permission],
         })
     }
@@ -128,11 +130,16 @@ impl App {
         self.issuer == id
     }
 
+    /// Has its tokens asked for through this proxy.
+    pub fn through(self, proxy: Option<Url>) -> Self {
+        Self { proxy, ..self }
+    }
+
     async fn ask_for_token(&self, timeout: Duration) -> Result<Token, FetchError> {
         let app = self.clone();
         let jwt = blocking(move || app.jwt(Timestamp::now())).await;
         let jwt = jwt.ok_or_else(|| refused("githubAppPrivateKey is not an RSA key in PEM, without a passphrase"))?;
-        let client = outbound::client(self.authority.clone(), timeout).await.map_err(refused)?;
+        let client = outbound::client_by(self.proxy.clone(), self.authority.clone(), timeout).await.map_err(refused)?;
         let id = match &self.installation {
             Installation::Id(id) => *id,
             Installation::Owner(owner) => self.installation_of(owner, &client, &jwt).await?,

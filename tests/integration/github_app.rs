@@ -1,4 +1,4 @@
-//! `provider: github`, against a stand-in for GitHub's API and the real `git http-backend`.
+//! GitHub Apps for a source and for a Notifier, against a stand-in for GitHub's API and the real `git http-backend`.
 
 use std::sync::{
     Arc, Mutex,
@@ -237,4 +237,59 @@ fn each_mistake_is_named_and_no_key_or_token_is_told() {
     let azure = git_repository("other", w.repo.url(), json!({"provider": "azure"}));
     assert_has(w.api.send("POST", &w.path("gitrepo"), &azure).unwrap_err().1, "spec.provider");
     github.assert_nothing_leaked(&(told + &w.all_that_is_told("gitrepo/repo")));
+}
+
+#[test]
+fn a_flux_provider_sets_commit_statuses_as_an_app() {
+    let w = World::without_daemon();
+    w.start(&["--flux"]);
+    w.add_source();
+    let (github, host) = (GitHubStandIn::start(&w), StandIn::start());
+    w.create(secret("app", github.keys(json!({}))));
+    let theirs = |kind, spec| object("notification.toolkit.fluxcd.io/v1beta3", kind, "status", json!({"spec": spec}));
+    let provider =
+        json!({"type": "github", "address": format!("{}/team/infra", host.url), "secretRef": {"name": "app"}});
+    let alert = json!({"providerRef": {"name": "status"}, "eventSources": [{"kind": "Kustomization", "name": "top"}]});
+    w.repo.write("top/provider.yaml", theirs("Provider", provider)).write("top/alert.yaml", theirs("Alert", alert));
+    w.synced("top", json!({}));
+    host.wait("/api/v3/repos/team/infra/statuses/", "success");
+    // Returns the path of the new commit's statuses.
+    let push = |value: &str| {
+        w.repo.write("top/a.yaml", config_map("a", value));
+        format!("/api/v3/repos/team/infra/statuses/{}", w.push().rsplit(':').next().unwrap())
+    };
+    let bearer = |index: usize| format!("Bearer {}", github.issued.lock().unwrap()[index]);
+
+    assert_eq!(host.wait(&push("1"), "success").headers["authorization"], bearer(0));
+    assert_eq!(github.api.received()[0].body, json!({"permissions": {"statuses": "write"}}));
+    assert_eq!(github.tokens(), 1);
+
+    host.answer(&[Answer::Reply("401 Unauthorized", "{}"), OK]);
+    let path = push("2");
+    eventually(|| github.tokens() == 2);
+    eventually(|| host.received().iter().any(|one| one.path == path && one.headers["authorization"] == bearer(1)));
+
+    set_secret(&w, github.keys(json!({"githubAppInstallationID": "acme"})));
+    assert_has(w.wait("Notifier/status", "AuthenticationFailed").message(), "is not a number");
+    set_secret(&w, github.keys(json!({"githubAppInstallationID": "79"})));
+    w.wait("Notifier/status", "Succeeded");
+    push("3");
+    assert_has(w.wait("Notifier/status", "DeliveryFailed").message(), "no such installation");
+    github.assert_nothing_leaked(&w.all_that_is_told("Notifier/status"));
+}
+
+#[test]
+fn a_notifier_asks_for_its_token_through_its_proxy() {
+    let w = World::new();
+    let (github, (address, tunnels)) = (GitHubStandIn::start(&w), proxy());
+    let host = StandIn::start_with_tls(&w.file("outside"));
+    w.create(secret("app", github.keys(json!({"ca.crt": format!("{}{}", github.api.authority, host.authority)}))));
+    w.create(secret("proxy", json!({"address": address})));
+    let spec = json!({"type": "github", "address": format!("{}/team/infra", host.url), "secretRef": {"name": "app"}});
+    w.create(notifier("status", with(spec, json!({"proxySecretRef": {"name": "proxy"}}))));
+    w.repo.write("app/a.yaml", config_map("a", "1"));
+    w.synced("app", json!({}));
+    host.wait("/api/v3/repos/team/infra/statuses/", "success");
+    // One to each of the two.
+    assert!(tunnels.load(SeqCst) >= 2);
 }
