@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::*;
-use crate::support::{charts::hook, git_servers::*, stand_in::StandIn};
+use crate::support::{charts::hook, git_servers::*, registry::Registry, stand_in::StandIn, workloads::web};
 
 fn of_repo(name: &str, path: &str, spec: Value) -> Value {
     theirs(
@@ -34,6 +34,57 @@ fn a_repository_includes_another_and_is_fetched_through_its_proxy() {
     w.repo.write("shared/a.yaml", config_map("a", "2"));
     w.push();
     w.wait_value("a", "2");
+}
+
+#[test]
+fn an_artifact_is_pulled_through_its_proxy() {
+    let w = reading_flux();
+    let Some(registry) = Registry::start(&w) else { return missing("docker-registry") };
+    registry.push_directory("team/app:latest", &w.repo.write("bundle/a.yaml", config_map("a", "1")).0.join("bundle"));
+    let (address, tunnels) = proxy();
+    let spec = with(registry.spec("team/app"), json!({"proxySecretRef": {"name": "proxy"}, "retryInterval": null}));
+    w.repo.write("top/source.yaml", theirs("OCIRepository", "app", spec));
+    w.repo.write("top/app.yaml", of_repo("app", ".", json!({"sourceRef": {"kind": "OCIRepository", "name": "app"}})));
+    w.deploy("top", json!({}));
+    // Without the Secret it does not go round the proxy.
+    assert_has(w.wait("ocirepo/app", "AuthenticationFailed").message(), "proxy");
+    w.create(secret("proxy", json!({"address": address})));
+    w.wait_value("a", "1");
+    assert!(tunnels.load(Ordering::SeqCst) > 0);
+}
+
+#[test]
+fn an_alert_is_sent_through_its_provider_s_proxy() {
+    let w = reading_flux();
+    let (service, (address, tunnels)) = (StandIn::start_with_tls(&w.file("outside")), proxy());
+    w.create(secret("proxy", json!({"address": address})));
+    w.create(secret("hook", json!({"address": format!("{}/hook", service.url), "ca.crt": service.authority})));
+    let provider = json!({"type": "generic", "secretRef": {"name": "hook"}, "proxySecretRef": {"name": "proxy"}});
+    let alert = json!({"providerRef": {"name": "p"}, "eventSources": [{"kind": "Kustomization", "name": "shop"}]});
+    w.repo.write("top/provider.yaml", theirs("Provider", "p", provider));
+    w.repo.write("top/alert.yaml", theirs("Alert", "a", alert));
+    w.repo.write("top/shop.yaml", of_repo("shop", "missing", json!({})));
+    w.synced("top", json!({}));
+    service.wait("/hook", "shop");
+    assert!(tunnels.load(Ordering::SeqCst) > 0);
+}
+
+#[test]
+fn a_hybernate_workload_without_an_expire_action_is_destroyed_only_once_approved() {
+    let w = reading_flux();
+    w.create(web("app:1", 2));
+    w.until("deploy/web", |web| web["status"]["readyReplicas"] == 2);
+    w.report_usage(2, "0", "0");
+    let idle = json!({"action": "pause", "gracePeriod": "0s"});
+    let target = json!({"kind": "Deployment", "name": "web"});
+    let spec = json!({"target": target, "idlePolicy": idle, "pause": {"expireAfter": "1s"}});
+    w.repo.write("top/web.yaml", theirs("ManagedWorkload", "web", spec));
+    w.deploy("top", json!({}));
+    assert_eq!(w.wait("mw/web", "AwaitingApproval")["status"]["plan"]["summary"], "1 to delete");
+    assert_eq!((w.reconcile("mw/web").reason(), w.replicas()), ("AwaitingApproval", json!(0)));
+    w.approve("mw/web");
+    w.phase("Destroyed");
+    assert!(!w.exists("deploy/web"));
 }
 
 #[test]

@@ -45,6 +45,13 @@ fn components() -> String {
     run(command("flux").args(["install", "--export", extra])).ok()
 }
 
+fn reading_flux() -> World {
+    let w = World::without_daemon();
+    w.start(&["--flux"]);
+    w.add_source();
+    w
+}
+
 impl World {
     /// With Flux installed.
     fn with_flux() -> Self {

@@ -9,13 +9,6 @@ fn own_source() -> Value {
     json!({"kind": "GitRepository", "name": "repo"})
 }
 
-fn reading_flux() -> World {
-    let w = World::without_daemon();
-    w.start(&["--flux"]);
-    w.add_source();
-    w
-}
-
 #[test]
 fn flux_s_annotations_on_objects_count_without_the_flag() {
     let w = World::new();
