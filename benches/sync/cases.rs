@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     ROOT,
+    git_host::GitHost,
     report::{Samples, median},
     rig::{Process, Request, Rig, run},
     workload,
@@ -88,6 +89,32 @@ impl<'a> Estate<'a> {
         let (mark, started) = (self.rig.audit_mark(), Instant::now());
         tokio::join!(act, live);
         (started.elapsed().as_secs_f64(), self.rig.requests_since(mark).await)
+    }
+
+    /// The time from the hook for a new pull request until it has its comment, with all the daemon's requests for that.
+    async fn propose(&self, app: usize) -> (f64, Vec<Request>) {
+        let (rig, (host, address)) = (self.rig, GitHost::start().await);
+        let settings = json!({"provider": "github", "secretRef": {"name": "hook"}, "address": address});
+        rig.patch(
+            &format!("{ROOT}/gitrepositories/repo"),
+            json!({"spec": {"pullRequests": settings, "interval": "1h"}}),
+        )
+        .await;
+        rig.requests_since(rig.audit_mark()).await;
+
+        let (mut object, topic) = (self.objects[app * 4 + 1].clone(), rig.directory().join("topic"));
+        let git = |args: &[&str]| run(rig.command("git").current_dir(&self.repository).args(args));
+        git(&["worktree", "add", "--quiet", "-b", "topic", topic.to_str().unwrap()]);
+        object["data"]["value"] = "proposed".into();
+        workload::write(&topic, &[object]);
+        rig.commit(&topic);
+        git(&["update-ref", "refs/pull/1/head", "topic"]);
+        let head = std::fs::read_to_string(self.repository.join(".git/refs/pull/1/head")).unwrap();
+        *host.head.lock() = Some(head.trim().to_owned());
+
+        let (mark, started) = (rig.audit_mark(), Instant::now());
+        tokio::join!(rig.push(&self.daemon), host.commented.notified());
+        (started.elapsed().as_secs_f64(), rig.requests_since(mark).await)
     }
 
     async fn commit_to(&mut self, app: usize) -> (f64, Vec<Request>) {
@@ -192,6 +219,9 @@ pub async fn many(samples: &mut Samples) {
     samples.add("many commit", time);
     samples.add("writes ahead", resources.len().saturating_sub(1) as f64);
     samples.add("many memory", estate.daemon.peak_mebibytes());
+    let (time, requests) = estate.propose(rand::random_range(0..1000)).await;
+    samples.add("pull request", time);
+    samples.add("pull request requests", requests.len() as f64);
 }
 
 /// With one Kustomization that has an object of each kind, at the default intervals.

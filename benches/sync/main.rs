@@ -4,6 +4,7 @@
 #![expect(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
 mod cases;
+mod git_host;
 mod module;
 mod report;
 mod rig;

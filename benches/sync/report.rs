@@ -45,6 +45,8 @@ const ROWS: &[(&str, &str, &str, Target)] = &[
     ("", "many requests", "requests", Target::None),
     ("One of those changes, from the push hook until it is live", "many commit", "ms", Target::Times(0.3, "floor", F)),
     ("", "writes ahead", "status writes of others before it", Target::None),
+    ("A pull request changes one of those, from its hook until its comment", "pull request", "ms", Target::Figure(2.0)),
+    ("", "pull request requests", "requests", Target::Figure(20.0)),
     ("A chain of ten dependencies", "chain", "ms", Target::Times(1.0, "floor", F)),
     ("Idle", "idle memory", "MiB", Target::Figure(25.0)),
     ("", "idle cpu", "% of a core", Target::Figure(0.1)),

@@ -227,7 +227,11 @@ impl Rig {
     }
 
     pub fn commit(&self, repository: &Path) {
-        for args in ["init --quiet", "add --all", "-c user.name=b -c user.email=b@moorline.invalid commit -qm change"] {
+        for args in [
+            "init --quiet --initial-branch=master",
+            "add --all",
+            "-c user.name=b -c user.email=b@moorline.invalid commit -qm change",
+        ] {
             run(self.command("git").current_dir(repository).args(args.split(' ')));
         }
     }

@@ -74,6 +74,9 @@ enum Command {
         /// Do every step, verify it and exit, as happens without a terminal
         #[arg(long)]
         check: bool,
+        /// Show a pull request that is planned, reviewed and merged, on a local Gitea
+        #[arg(long)]
+        pull_request: bool,
     },
     /// Print the manifests that run the daemon in a cluster; needs no cluster
     #[command(
@@ -258,7 +261,7 @@ fn execute(command: Command) -> Result {
         Command::Migrate(flags) => block_on(blocking(move || migrate::migrate(&flags))),
         Command::Rollback { named, cancel } => block_on(steer::rollback(&named, cancel)),
         Command::Run(flags) => block_on(run::run(*flags)),
-        Command::Demo { check } => block_on(demo::run(check)),
+        Command::Demo { check, pull_request } => block_on(demo::run(check, pull_request)),
         Command::Install(flags) => install::install(&flags),
         Command::Uninstall(flags) => block_on(uninstall::uninstall(&flags)),
         Command::Get { what, watch, scope } => block_on(inspect::get(what.as_deref(), watch, &scope)),

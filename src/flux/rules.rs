@@ -134,7 +134,7 @@ const RULES: &[(&str, &str, Fate)] = &[
     ("Terraform", "storeReadablePlan", Dropped("moorline diff shows every plan")),
     ("Terraform", "refreshBeforeApply plan", Dropped("an apply follows its own new plan")),
     ("Terraform", "upgradeOnInit", Dropped("the module's lock file decides on providers")),
-    ("Terraform", "branchPlanner", Dropped("run moorline preview in CI to plan a pull request")),
+    ("Terraform", "branchPlanner", Dropped("set spec.pullRequests on the GitRepository")),
     (
         "Terraform",
         "cloud backendConfig.configPath",

@@ -254,6 +254,7 @@ async fn fetch_as_app(
     };
     let mut keys = cx.read_keys(&secret.name).await?;
     let app = App::read(&keys, ("contents", "read")).map_err(no_token)?;
+    let app = app.through(request.proxy.as_ref().and_then(|proxy| proxy.parse().ok()));
     // The helper talks to the remote, and has no use for the private key.
     keys.retain(|name, _| ["ca.crt", "caFile", "tls.key"].contains(&name.as_str()));
     keys.insert("username".into(), github_app::GIT_USER.into());

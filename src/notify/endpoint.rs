@@ -10,11 +10,13 @@ use serde_json::json;
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::commit_status::{self, Host, Repository};
+use super::commit_status;
 use super::message::{Message, severity};
 use super::{alerts, chat, generic};
+use crate::api::GitHost;
 use crate::api::{NotifierSpec, NotifierType, Reason};
 use crate::engine::{Failure, Notification, NotificationKind};
+use crate::git_host::Address;
 use crate::kinds::token_in;
 use crate::outbound::{self, Reply};
 use crate::render::read_document;
@@ -29,7 +31,7 @@ pub enum Style {
     /// Each replaces the last one about the same resource.
     Alerts,
     /// Each replaces the last one about the same resource and commit.
-    Statuses(Host),
+    Statuses(GitHost),
     /// It takes the audit log, and no notifications.
     Audit,
 }
@@ -40,9 +42,9 @@ impl From<NotifierType> for Style {
             NotifierType::Slack | NotifierType::Teams | NotifierType::Discord | NotifierType::Generic => Self::Stream,
             NotifierType::Audit => Self::Audit,
             NotifierType::Alertmanager => Self::Alerts,
-            NotifierType::Github => Self::Statuses(Host::Github),
-            NotifierType::Gitlab => Self::Statuses(Host::Gitlab),
-            NotifierType::Gitea => Self::Statuses(Host::Gitea),
+            NotifierType::Github => Self::Statuses(GitHost::Github),
+            NotifierType::Gitlab => Self::Statuses(GitHost::Gitlab),
+            NotifierType::Gitea => Self::Statuses(GitHost::Gitea),
         }
     }
 }
@@ -75,7 +77,7 @@ pub struct Endpoint {
     keys: BTreeMap<String, String>,
     url: Url,
     headers: HeaderMap,
-    repository: Option<Repository>,
+    repository: Option<Address>,
     /// Its tokens stand in for the Secret's `token`.
     app: Option<App>,
     tokens: Mutex<Tokens>,
@@ -121,7 +123,7 @@ impl Endpoint {
             return Err(invalid("holds a password, which anyone who reads the resource would see; put it in a Secret"));
         }
         let repository = match spec.kind.into() {
-            Style::Statuses(host) => Some(Repository::parse(host, &url).ok_or_else(|| {
+            Style::Statuses(host) => Some(Address::parse(host, &url).ok_or_else(|| {
                 invalid("must be the repository's web address, such as https://git.example.com/team/infra")
             })?),
             Style::Stream | Style::Alerts | Style::Audit => None,
@@ -227,7 +229,7 @@ impl Endpoint {
                 )
             }
             NotifierType::Github | NotifierType::Gitlab | NotifierType::Gitea => {
-                self.repository.as_ref()?.request(&self.client, token?, notification, cluster)?
+                commit_status::request(&self.client, self.repository.as_ref()?, token?, notification, cluster)?
             }
         })
     }

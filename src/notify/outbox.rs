@@ -285,9 +285,9 @@ impl Outbox {
 
 #[cfg(test)]
 mod tests {
-    use super::super::commit_status::Host;
     use super::super::message::tests::notification;
     use super::*;
+    use crate::api::GitHost;
 
     fn queued(style: Style, all: &[(NotificationKind, &str)]) -> Vec<NotificationKind> {
         let mut state = State::default();
@@ -305,7 +305,7 @@ mod tests {
         use NotificationKind::{Failed, Synced, Waiting};
         let all = [(Failed, "1"), (Failed, "1"), (Waiting, "2"), (Synced, "2")];
         assert_eq!(queued(Style::Stream, &all), [Failed, Waiting, Synced]);
-        assert_eq!(queued(Style::Statuses(Host::Gitea), &all), [Failed, Synced]);
+        assert_eq!(queued(Style::Statuses(GitHost::Gitea), &all), [Failed, Synced]);
         assert_eq!(queued(Style::Alerts, &all), [Synced]);
     }
 

@@ -68,7 +68,9 @@ impl Desk {
             workshop,
             external_url,
             subscription,
-            clone, examining: Default::default(), failures: Mutex::default(),
+            clone,
+            examining: Default::default(),
+            failures: Mutex::default(),
             renders: Mutex::default(),
             merges: Mutex::default(),
         }

@@ -81,3 +81,10 @@ fn the_demo_verifies_itself_and_cleans_up() {
     }
     assert_eq!((fs::read_dir(directory.path()).unwrap().count(), processes_in(directory.path()).len()), (0, 0));
 }
+
+#[test]
+fn the_demo_of_a_pull_request_verifies_itself() {
+    let narration = run(command(MOORLINE).args(["demo", "--pull-request"])).ok();
+    assert_has(&narration, "gitea:reviewer (verified) through pull request #1");
+    assert_has(&narration, "Every step was verified");
+}

@@ -1,10 +1,13 @@
 //! `demo`: a throwaway control plane, repository and daemon, and a tour that verifies each thing it shows.
 
+mod gitea;
 mod modules;
+mod pull_request;
 mod scratch;
 
 use std::fs;
 use std::io::{self, IsTerminal};
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -16,6 +19,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::time::Instant;
 
+use self::gitea::Gitea;
 use super::Result;
 use super::output::say;
 use crate::api::crd::{GIT_REPOSITORY, KUSTOMIZATION};
@@ -29,7 +33,7 @@ const PATIENCE: Duration = Duration::from_mins(1);
 const POLL: Duration = Duration::from_millis(25);
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
-pub async fn run(check: bool) -> Result {
+pub async fn run(check: bool, with_gitea: bool) -> Result {
     let stop = daemon::stop_signal()?;
     let unattended = check || !io::stdout().is_terminal() || !io::stdin().is_terminal();
     let tofu = process::locate("tofu", "opentofu")?;
@@ -44,19 +48,30 @@ pub async fn run(check: bool) -> Result {
     tokio::spawn(node_simulator::run(client.clone()));
 
     let demo = Demo { client, kubeconfig: plane.kubeconfig.clone(), repository: directory.path().join("repo") };
-    demo.edit(scratch::create).await?;
+    let users = [pull_request::AUTHOR, pull_request::REVIEWER];
+    let mut gitea = if with_gitea { Some(Gitea::start(directory.path(), &users).await?) } else { None };
+    let repository = match &gitea {
+        Some(gitea) => pull_request::prepare(gitea).await?.into(),
+        None => demo.edit(scratch::create).await.map(|()| demo.repository.clone())?,
+    };
+    let listen = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.to_string();
     let log = directory.path().join("moorline.log");
-    let mut command = demo.moorline(&["run", "--path", "cluster", "--listen", "127.0.0.1:0", "--sign-in-link"]);
-    command.arg("--repo").arg(&demo.repository).arg("--data-dir").arg(directory.path().join("daemon"));
+    let mut command = demo.moorline(&["run", "--path", "cluster", "--listen", &listen, "--sign-in-link"]);
+    command.args(["--external-url", &format!("http://{listen}")]);
+    command.arg("--repo").arg(&repository).arg("--data-dir").arg(directory.path().join("daemon"));
     let files = modules::equip(&mut command, &tofu, directory.path())?;
     let said = directory.path().join("moorline.out");
     let mut daemon = process::spawn(command.stdout(fs::File::create(&said)?).stderr(fs::File::create(&log)?))?;
 
+    let link = || Ok(fs::read_to_string(&said)?.split_whitespace().last().unwrap_or_default().to_owned());
     let tour = async {
+        if let Some(gitea) = &gitea {
+            return demo.pull_request(gitea, link, unattended).await;
+        }
         demo.first_sync().await?;
         demo.modules(&files).await?;
         let plan = demo.gate().await?;
-        let link = fs::read_to_string(&said)?.split_whitespace().last().unwrap_or_default().to_owned();
+        let link = link()?;
         check_link(&link, &plan).await?;
         demo.print_commands(&plan, &link, &log)?;
         if unattended { demo.finish(&plan).await } else { std::future::pending().await }
@@ -68,6 +83,9 @@ pub async fn run(check: bool) -> Result {
         _ = daemon.wait() => Err("the daemon ended".into()),
     };
     process::stop(&mut daemon, Duration::from_secs(10)).await;
+    if let Some(gitea) = &mut gitea {
+        process::stop(&mut gitea.process, Duration::from_secs(10)).await;
+    }
     plane.stop().await;
     result.map_err(|error| format!("{error}. The daemon's log:\n{}", fs::read_to_string(&log).unwrap_or_default()))?;
     say(if unattended { "\nEvery step was verified. The demo has cleaned up." } else { "\nThe demo has cleaned up." });

@@ -13,7 +13,7 @@ macro_rules! example {
     };
 }
 
-const SHOP: &[(&str, &str)] =
+pub const SHOP: &[(&str, &str)] =
     example!("demo": "cluster/apps.yaml", "platform/namespace.yaml", "shop/banner.yaml", "shop/web.yaml");
 pub const CHAIN: &[(&str, &str)] = example!(
     "terraform": "cluster/chain.yaml", "modules/database/main.tf", "modules/network/main.tf", "orders/connection.yaml"
