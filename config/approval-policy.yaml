@@ -105,6 +105,20 @@ spec:
       message: a change to spec.windows that may open them needs the verb approve
       reason: Forbidden
 
+    # A policy gives its template's gate to each workload that it comes to cover.
+    - expression: >-
+        request.resource.resource != 'workloadpolicies' || variables.mayApprove
+        || [variables.is.?template.orValue({})].all(template,
+          (oldObject == null
+            || ['approvePlan', 'windows', 'approval'].all(field, template[?field] == variables.was.?template[?field]))
+          && (variables.is.?mode.orValue('') != 'auto-manage'
+            || template.?approvePlan.orValue('auto') in ['manual', 'disable']
+            || ['mode', 'selector', 'namespaceSelector', 'targetKinds'].all(field, variables.is[?field] == variables.was[?field])))
+      message: >-
+        changing the gate in a WorkloadPolicy's template needs the verb approve, and so does having it manage other
+        workloads unless that gate is manual
+      reason: Forbidden
+
     # These say whether it only observes, which parent holds it back, and whether it applies itself.
     - expression: >-
         (!('moorline.dev/observe-only' in variables.oldAnnotations) || 'moorline.dev/observe-only' in variables.annotations)
@@ -305,7 +319,7 @@ rules:
   - apiGroups: [moorline.dev]
     resources:
       [externalartifacts, gitrepositories, helmreleases, helmrepositories, kustomizations, managedworkloads, notifiers,
-       ocirepositories, receivers, terraforms]
+       ocirepositories, receivers, terraforms, workloadpolicies]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [moorline.dev]
     resources: [freezes]

@@ -14,7 +14,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: df78960539287576463a2cedc16094044c6912f392a0df2bcd42fdbd5a7dfa7f
+    moorline.dev/schema-digest: ff02e23060358264d303223a8920bbd529944fab6270f2c5a1ae43881095810e
     moorline.dev/version: "0.3.0"
   name: gitrepositories.moorline.dev
 spec:
@@ -171,6 +171,66 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              pullRequests:
+                description: Plan the pull requests into its branch, and comment on them.
+                nullable: true
+                properties:
+                  address:
+                    description: The repository's address in a browser, if that does not follow from `spec.url`.
+                    maxLength: 2048
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  authors:
+                    description: >-
+                      Users whose requests are planned although they may not write to the repository;
+                      `*` for anyone.
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 200
+                    type: array
+                  cluster:
+                    description: This cluster's name in the comment and in the status.
+                    maxLength: 63
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  forks:
+                    default: false
+                    description: Plan requests from forks too.
+                    type: boolean
+                  hideValues:
+                    default: false
+                    description: >-
+                      Have the comment name objects and fields, and leave values and errors to the
+                      pages.
+                    type: boolean
+                  provider:
+                    description: The kind of Git host.
+                    enum:
+                    - github
+                    - gitlab
+                    - gitea
+                    type: string
+                  secretRef:
+                    description: >-
+                      A Secret with a `token`, or the keys of a GitHub App; `ca.crt` for a private
+                      authority.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - provider
+                - secretRef
                 type: object
               recurseSubmodules:
                 default: false
@@ -457,6 +517,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -643,7 +704,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 511f9dcb172a0cb8d9ebcc21cfddf4e63216618fc104a7dfb7dc04e1353b5e55
+    moorline.dev/schema-digest: 43e072ae3b3edf0852129c0e8d6f39dd238f8c8955fea666ae58782b3cc657dd
     moorline.dev/version: "0.3.0"
   name: ocirepositories.moorline.dev
 spec:
@@ -1052,6 +1113,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -1238,7 +1300,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 6b007c910640fabf77e87b0ff444f6646ca879d67bb1155bb5418a0c6072a74d
+    moorline.dev/schema-digest: 8195c85e72b4880751c3cf6b3cc57ddfea763c646d47c135300bf4561806fec0
     moorline.dev/version: "0.3.0"
   name: helmrepositories.moorline.dev
 spec:
@@ -1608,6 +1670,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -1794,7 +1857,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 3a5688dd608db52b95c8bb86d9fbed945d1628c2d8fcd842e4618823c8965304
+    moorline.dev/schema-digest: 80ce94dbe859d6923eb20429b2e7b45cbf3959de4adc061558a00afe0dadf5e6
     moorline.dev/version: "0.3.0"
   name: externalartifacts.moorline.dev
 spec:
@@ -2141,6 +2204,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -2327,7 +2391,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 125bb98df9747ad188c1ceac7f00aa6960cd766fa81086c36b498a0b024d83da
+    moorline.dev/schema-digest: 3f9a255024dc63839de804f88f0728e19c277375c255ec2e57c5452d9d73c993
     moorline.dev/version: "0.3.0"
   name: kustomizations.moorline.dev
 spec:
@@ -2378,6 +2442,24 @@ spec:
           spec:
             description: Which manifests to apply, and under what gate.
             properties:
+              allowInPullRequests:
+                description: >-
+                  What a pull request may do with this resource's rights before it is merged; by
+                  default none of it.
+                items:
+                  description: >-
+                    Something that a pull request may do before it is merged, with the rights of a
+                    resource.
+                  enum:
+                  - modules
+                  - lookups
+                  - sops
+                  - secrets
+                  - remoteBases
+                  - sources
+                  type: string
+                maxItems: 6
+                type: array
               approval:
                 description: Who must approve the plans that wait; by default, any one who may.
                 nullable: true
@@ -2390,7 +2472,9 @@ spec:
                       minProperties: 1
                       properties:
                         group:
-                          description: Each member of this group.
+                          description: >-
+                            Each member of this group, or of a team of a Git host, such as
+                            `github:ORG/TEAM`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -2404,7 +2488,9 @@ spec:
                           nullable: true
                           type: string
                         user:
-                          description: A user, exactly as the cluster names them.
+                          description: >-
+                            A user, exactly as the cluster names them, or one of a Git host, such as
+                            `github:NAME`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -2439,7 +2525,9 @@ spec:
                       description: One person's names.
                       properties:
                         aliases:
-                          description: Their other names in the cluster, and the addresses in their commits.
+                          description: >-
+                            Their other names in the cluster, the addresses in their commits, and names
+                            such as `github:NAME`.
                           items:
                             maxLength: 256
                             minLength: 1
@@ -2456,6 +2544,11 @@ spec:
                       type: object
                     maxItems: 500
                     type: array
+                  pullRequests:
+                    description: >-
+                      The reviews of a merged pull request count as approvals, if the plan is the one
+                      that they were given for.
+                    type: boolean
                   repairDrift:
                     default: false
                     description: >-
@@ -3149,6 +3242,21 @@ spec:
                   its place once it has passed this.
                 nullable: true
                 properties:
+                  allowInPullRequests:
+                    description: What a pull request may do before it is merged.
+                    items:
+                      description: >-
+                        Something that a pull request may do before it is merged, with the rights of a
+                        resource.
+                      enum:
+                      - modules
+                      - lookups
+                      - sops
+                      - secrets
+                      - remoteBases
+                      - sources
+                      type: string
+                    type: array
                   allowWindows:
                     description: >-
                       Each as JSON. Windows are compared as they are written, so an edit to one
@@ -3168,7 +3276,9 @@ spec:
                           minProperties: 1
                           properties:
                             group:
-                              description: Each member of this group.
+                              description: >-
+                                Each member of this group, or of a team of a Git host, such as
+                                `github:ORG/TEAM`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -3182,7 +3292,9 @@ spec:
                               nullable: true
                               type: string
                             user:
-                              description: A user, exactly as the cluster names them.
+                              description: >-
+                                A user, exactly as the cluster names them, or one of a Git host, such as
+                                `github:NAME`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -3217,7 +3329,9 @@ spec:
                           description: One person's names.
                           properties:
                             aliases:
-                              description: Their other names in the cluster, and the addresses in their commits.
+                              description: >-
+                                Their other names in the cluster, the addresses in their commits, and names
+                                such as `github:NAME`.
                               items:
                                 maxLength: 256
                                 minLength: 1
@@ -3234,6 +3348,11 @@ spec:
                           type: object
                         maxItems: 500
                         type: array
+                      pullRequests:
+                        description: >-
+                          The reviews of a merged pull request count as approvals, if the plan is the one
+                          that they were given for.
+                        type: boolean
                       repairDrift:
                         default: false
                         description: >-
@@ -3258,6 +3377,11 @@ spec:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
                     type: boolean
+                  reviewsFrom:
+                    description: "The repositories whose reviews count: those that it followed when `approval.pullRequests` came into force."
+                    items:
+                      type: string
+                    type: array
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -3281,6 +3405,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -3545,7 +3670,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 69a728acd847b1f2a22f04b6c38f426334ad07963f2e54626682dfb79b158ab2
+    moorline.dev/schema-digest: c21b2f9013663e313c7003b0c1a8b0b520698eea18a95f0081de14027ef0db09
     moorline.dev/version: "0.3.0"
   name: helmreleases.moorline.dev
 spec:
@@ -3599,6 +3724,24 @@ spec:
           spec:
             description: Which chart to apply, with what values, and under what gate.
             properties:
+              allowInPullRequests:
+                description: >-
+                  What a pull request may do with this resource's rights before it is merged; by
+                  default none of it.
+                items:
+                  description: >-
+                    Something that a pull request may do before it is merged, with the rights of a
+                    resource.
+                  enum:
+                  - modules
+                  - lookups
+                  - sops
+                  - secrets
+                  - remoteBases
+                  - sources
+                  type: string
+                maxItems: 6
+                type: array
               approval:
                 description: Who must approve the plans that wait; by default, any one who may.
                 nullable: true
@@ -3611,7 +3754,9 @@ spec:
                       minProperties: 1
                       properties:
                         group:
-                          description: Each member of this group.
+                          description: >-
+                            Each member of this group, or of a team of a Git host, such as
+                            `github:ORG/TEAM`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -3625,7 +3770,9 @@ spec:
                           nullable: true
                           type: string
                         user:
-                          description: A user, exactly as the cluster names them.
+                          description: >-
+                            A user, exactly as the cluster names them, or one of a Git host, such as
+                            `github:NAME`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -3660,7 +3807,9 @@ spec:
                       description: One person's names.
                       properties:
                         aliases:
-                          description: Their other names in the cluster, and the addresses in their commits.
+                          description: >-
+                            Their other names in the cluster, the addresses in their commits, and names
+                            such as `github:NAME`.
                           items:
                             maxLength: 256
                             minLength: 1
@@ -3677,6 +3826,11 @@ spec:
                       type: object
                     maxItems: 500
                     type: array
+                  pullRequests:
+                    description: >-
+                      The reviews of a merged pull request count as approvals, if the plan is the one
+                      that they were given for.
+                    type: boolean
                   repairDrift:
                     default: false
                     description: >-
@@ -4741,6 +4895,21 @@ spec:
                   its place once it has passed this.
                 nullable: true
                 properties:
+                  allowInPullRequests:
+                    description: What a pull request may do before it is merged.
+                    items:
+                      description: >-
+                        Something that a pull request may do before it is merged, with the rights of a
+                        resource.
+                      enum:
+                      - modules
+                      - lookups
+                      - sops
+                      - secrets
+                      - remoteBases
+                      - sources
+                      type: string
+                    type: array
                   allowWindows:
                     description: >-
                       Each as JSON. Windows are compared as they are written, so an edit to one
@@ -4760,7 +4929,9 @@ spec:
                           minProperties: 1
                           properties:
                             group:
-                              description: Each member of this group.
+                              description: >-
+                                Each member of this group, or of a team of a Git host, such as
+                                `github:ORG/TEAM`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -4774,7 +4945,9 @@ spec:
                               nullable: true
                               type: string
                             user:
-                              description: A user, exactly as the cluster names them.
+                              description: >-
+                                A user, exactly as the cluster names them, or one of a Git host, such as
+                                `github:NAME`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -4809,7 +4982,9 @@ spec:
                           description: One person's names.
                           properties:
                             aliases:
-                              description: Their other names in the cluster, and the addresses in their commits.
+                              description: >-
+                                Their other names in the cluster, the addresses in their commits, and names
+                                such as `github:NAME`.
                               items:
                                 maxLength: 256
                                 minLength: 1
@@ -4826,6 +5001,11 @@ spec:
                           type: object
                         maxItems: 500
                         type: array
+                      pullRequests:
+                        description: >-
+                          The reviews of a merged pull request count as approvals, if the plan is the one
+                          that they were given for.
+                        type: boolean
                       repairDrift:
                         default: false
                         description: >-
@@ -4850,6 +5030,11 @@ spec:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
                     type: boolean
+                  reviewsFrom:
+                    description: "The repositories whose reviews count: those that it followed when `approval.pullRequests` came into force."
+                    items:
+                      type: string
+                    type: array
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -4873,6 +5058,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -5137,7 +5323,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 7f9f14362828a6155128bc0c6e282f463110c8d1bed89904c666c7845bd9f783
+    moorline.dev/schema-digest: 5278ac189023104e747bf0fcd27544ecb337b392be8b91a85199882d7ce19b65
     moorline.dev/version: "0.3.0"
   name: terraforms.moorline.dev
 spec:
@@ -5188,6 +5374,24 @@ spec:
           spec:
             description: Which module to run, with what inputs, and under what gate.
             properties:
+              allowInPullRequests:
+                description: >-
+                  What a pull request may do with this resource's rights before it is merged; by
+                  default none of it.
+                items:
+                  description: >-
+                    Something that a pull request may do before it is merged, with the rights of a
+                    resource.
+                  enum:
+                  - modules
+                  - lookups
+                  - sops
+                  - secrets
+                  - remoteBases
+                  - sources
+                  type: string
+                maxItems: 6
+                type: array
               alwaysCleanupRunnerPod:
                 description: Not supported. Setting it is refused.
                 enum:
@@ -5205,7 +5409,9 @@ spec:
                       minProperties: 1
                       properties:
                         group:
-                          description: Each member of this group.
+                          description: >-
+                            Each member of this group, or of a team of a Git host, such as
+                            `github:ORG/TEAM`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -5219,7 +5425,9 @@ spec:
                           nullable: true
                           type: string
                         user:
-                          description: A user, exactly as the cluster names them.
+                          description: >-
+                            A user, exactly as the cluster names them, or one of a Git host, such as
+                            `github:NAME`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -5254,7 +5462,9 @@ spec:
                       description: One person's names.
                       properties:
                         aliases:
-                          description: Their other names in the cluster, and the addresses in their commits.
+                          description: >-
+                            Their other names in the cluster, the addresses in their commits, and names
+                            such as `github:NAME`.
                           items:
                             maxLength: 256
                             minLength: 1
@@ -5271,6 +5481,11 @@ spec:
                       type: object
                     maxItems: 500
                     type: array
+                  pullRequests:
+                    description: >-
+                      The reviews of a merged pull request count as approvals, if the plan is the one
+                      that they were given for.
+                    type: boolean
                   repairDrift:
                     default: false
                     description: >-
@@ -6320,6 +6535,21 @@ spec:
                   its place once it has passed this.
                 nullable: true
                 properties:
+                  allowInPullRequests:
+                    description: What a pull request may do before it is merged.
+                    items:
+                      description: >-
+                        Something that a pull request may do before it is merged, with the rights of a
+                        resource.
+                      enum:
+                      - modules
+                      - lookups
+                      - sops
+                      - secrets
+                      - remoteBases
+                      - sources
+                      type: string
+                    type: array
                   allowWindows:
                     description: >-
                       Each as JSON. Windows are compared as they are written, so an edit to one
@@ -6339,7 +6569,9 @@ spec:
                           minProperties: 1
                           properties:
                             group:
-                              description: Each member of this group.
+                              description: >-
+                                Each member of this group, or of a team of a Git host, such as
+                                `github:ORG/TEAM`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -6353,7 +6585,9 @@ spec:
                               nullable: true
                               type: string
                             user:
-                              description: A user, exactly as the cluster names them.
+                              description: >-
+                                A user, exactly as the cluster names them, or one of a Git host, such as
+                                `github:NAME`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -6388,7 +6622,9 @@ spec:
                           description: One person's names.
                           properties:
                             aliases:
-                              description: Their other names in the cluster, and the addresses in their commits.
+                              description: >-
+                                Their other names in the cluster, the addresses in their commits, and names
+                                such as `github:NAME`.
                               items:
                                 maxLength: 256
                                 minLength: 1
@@ -6405,6 +6641,11 @@ spec:
                           type: object
                         maxItems: 500
                         type: array
+                      pullRequests:
+                        description: >-
+                          The reviews of a merged pull request count as approvals, if the plan is the one
+                          that they were given for.
+                        type: boolean
                       repairDrift:
                         default: false
                         description: >-
@@ -6429,6 +6670,11 @@ spec:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
                     type: boolean
+                  reviewsFrom:
+                    description: "The repositories whose reviews count: those that it followed when `approval.pullRequests` came into force."
+                    items:
+                      type: string
+                    type: array
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -6452,6 +6698,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -6720,7 +6967,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: a25cc6dbddd65a4b41370ac9b21a945fb707f346a3fd4ebad896d7db537bbcf8
+    moorline.dev/schema-digest: 33f3b4ce946d389853ef8da41961d939434d2a7c874ddaebf4371b645d901a73
     moorline.dev/version: "0.3.0"
   name: managedworkloads.moorline.dev
 spec:
@@ -6768,8 +7015,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Pauses, scales or destroys a Deployment or StatefulSet, and keeps Git from
-          undoing that.
+          Pauses, scales or destroys a Deployment, StatefulSet or CronJob, and keeps Git
+          from undoing that.
         properties:
           spec:
             description: Which workload to pause, scale or destroy, and when.
@@ -6786,7 +7033,9 @@ spec:
                       minProperties: 1
                       properties:
                         group:
-                          description: Each member of this group.
+                          description: >-
+                            Each member of this group, or of a team of a Git host, such as
+                            `github:ORG/TEAM`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -6800,7 +7049,9 @@ spec:
                           nullable: true
                           type: string
                         user:
-                          description: A user, exactly as the cluster names them.
+                          description: >-
+                            A user, exactly as the cluster names them, or one of a Git host, such as
+                            `github:NAME`.
                           maxLength: 256
                           minLength: 1
                           nullable: true
@@ -6835,7 +7086,9 @@ spec:
                       description: One person's names.
                       properties:
                         aliases:
-                          description: Their other names in the cluster, and the addresses in their commits.
+                          description: >-
+                            Their other names in the cluster, the addresses in their commits, and names
+                            such as `github:NAME`.
                           items:
                             maxLength: 256
                             minLength: 1
@@ -6852,6 +7105,11 @@ spec:
                       type: object
                     maxItems: 500
                     type: array
+                  pullRequests:
+                    description: >-
+                      The reviews of a merged pull request count as approvals, if the plan is the one
+                      that they were given for.
+                    type: boolean
                   repairDrift:
                     default: false
                     description: >-
@@ -6896,7 +7154,9 @@ spec:
                     type: object
                 type: object
               dependsOn:
-                description: Resources that must be ready before it starts to manage the workload.
+                description: |-
+                  Resources that must be ready before it starts to manage the workload. A ManagedWorkload among them also wakes
+                  before it and sleeps after it.
                 items:
                   description: A moorline resource that must be ready before new desired state is applied.
                   properties:
@@ -7204,6 +7464,13 @@ spec:
                 description: Times at which it sleeps and wakes.
                 nullable: true
                 properties:
+                  holidays:
+                    description: Days on which it sleeps from midnight to midnight, such as `2027-01-01`.
+                    items:
+                      maxLength: 32
+                      type: string
+                    maxItems: 1000
+                    type: array
                   sleep:
                     description: When it is paused, as the five fields of Unix cron.
                     maxLength: 256
@@ -7245,6 +7512,7 @@ spec:
                     enum:
                     - Deployment
                     - StatefulSet
+                    - CronJob
                     type: string
                   name:
                     description: Its name.
@@ -7416,20 +7684,35 @@ spec:
                     description: GiB-hours of storage, likewise.
                     format: double
                     type: number
+                  earlierSavings:
+                    additionalProperties:
+                      format: double
+                      type: number
+                    description: What was saved in each of up to 36 earlier months, by names such as `2027-01`.
+                    type: object
                   estimatedCostWithoutManagement:
                     description: The sum of those two.
                     format: double
                     type: number
                   estimatedMonthlyCost:
-                    description: The cost of a month like those hours.
+                    description: The cost of a month like the next four weeks.
                     format: double
                     type: number
                   estimatedMonthlySavings:
-                    description: The savings in such a month.
+                    description: >-
+                      The savings in such a month, by its schedule and its forecast. A dry run has
+                      them too.
+                    format: double
+                    type: number
+                  idleShare:
+                    default: 0.0
+                    description: >-
+                      The share of the time outside its schedule's sleep in which it is expected to
+                      be paused for being idle.
                     format: double
                     type: number
                   lastAccumulatedAt:
-                    description: "When these were last brought up to date: each hour, and when the replicas change."
+                    description: When these were last brought up to date. What is freed has not changed since.
                     type: string
                   resourceReduction:
                     description: What is freed now.
@@ -7620,6 +7903,10 @@ spec:
                 - resources
                 - uid
                 type: object
+              destroysAt:
+                description: When it is due to be destroyed, unless something changes first.
+                nullable: true
+                type: string
               dryRun:
                 description: What would be done if this were no dry run.
                 nullable: true
@@ -7635,6 +7922,21 @@ spec:
                   its place once it has passed this.
                 nullable: true
                 properties:
+                  allowInPullRequests:
+                    description: What a pull request may do before it is merged.
+                    items:
+                      description: >-
+                        Something that a pull request may do before it is merged, with the rights of a
+                        resource.
+                      enum:
+                      - modules
+                      - lookups
+                      - sops
+                      - secrets
+                      - remoteBases
+                      - sources
+                      type: string
+                    type: array
                   allowWindows:
                     description: >-
                       Each as JSON. Windows are compared as they are written, so an edit to one
@@ -7654,7 +7956,9 @@ spec:
                           minProperties: 1
                           properties:
                             group:
-                              description: Each member of this group.
+                              description: >-
+                                Each member of this group, or of a team of a Git host, such as
+                                `github:ORG/TEAM`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -7668,7 +7972,9 @@ spec:
                               nullable: true
                               type: string
                             user:
-                              description: A user, exactly as the cluster names them.
+                              description: >-
+                                A user, exactly as the cluster names them, or one of a Git host, such as
+                                `github:NAME`.
                               maxLength: 256
                               minLength: 1
                               nullable: true
@@ -7703,7 +8009,9 @@ spec:
                           description: One person's names.
                           properties:
                             aliases:
-                              description: Their other names in the cluster, and the addresses in their commits.
+                              description: >-
+                                Their other names in the cluster, the addresses in their commits, and names
+                                such as `github:NAME`.
                               items:
                                 maxLength: 256
                                 minLength: 1
@@ -7720,6 +8028,11 @@ spec:
                           type: object
                         maxItems: 500
                         type: array
+                      pullRequests:
+                        description: >-
+                          The reviews of a merged pull request count as approvals, if the plan is the one
+                          that they were given for.
+                        type: boolean
                       repairDrift:
                         default: false
                         description: >-
@@ -7744,6 +8057,11 @@ spec:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
                     type: boolean
+                  reviewsFrom:
+                    description: "The repositories whose reviews count: those that it followed when `approval.pullRequests` came into force."
+                    items:
+                      type: string
+                    type: array
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -7767,6 +8085,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -7935,6 +8254,7 @@ spec:
                     - Idle
                     - Schedule
                     - DesiredState
+                    - Manual
                     type: string
                   releasedAt:
                     description: "When `desiredState: Paused` was removed, or use by hand ended. Expiry then counts from this."
@@ -7970,6 +8290,12 @@ spec:
                     type: boolean
                   scaledObject:
                     description: The KEDA ScaledObject that is paused with it.
+                    nullable: true
+                    type: string
+                  scaledObjectReplicas:
+                    description: >-
+                      The count at which someone had already paused that ScaledObject. It gets that
+                      back.
                     nullable: true
                     type: string
                 required:
@@ -8095,6 +8421,10 @@ spec:
                 - previousReplicas
                 - scaledAt
                 type: object
+              sleepsAt:
+                description: When it is next paused by the clock.
+                nullable: true
+                type: string
               state:
                 default: Pending
                 description: The lifecycle in three values, for clients that poll.
@@ -8141,6 +8471,10 @@ spec:
                   - why
                   type: object
                 type: array
+              wakesAt:
+                description: When it is resumed by the clock.
+                nullable: true
+                type: string
             type: object
         required:
         - spec
@@ -8159,7 +8493,1167 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 19e832ae08d0c950efa2d9b96951cd050aab075df37103b4d18d1fa5b9a31dbe
+    moorline.dev/schema-digest: 7ddf3879b34b4f18ef201f0947e9e47e911f818facca54f3d9df3d6da2e81767
+    moorline.dev/version: "0.3.0"
+  name: workloadpolicies.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: WorkloadPolicy
+    plural: workloadpolicies
+    shortNames:
+    - wp
+    singular: workloadpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.workloads
+      name: Workloads
+      type: integer
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Gives each of many workloads a ManagedWorkload, or reports what that would save.
+        properties:
+          spec:
+            description: Which workloads to cover, and what to do with them.
+            properties:
+              cpuIdleThreshold:
+                default: 10
+                description: "For `suggest`: the most CPU that counts as idle, in percent of the requests."
+                format: int32
+                maximum: 100.0
+                minimum: 0.0
+                type: integer
+              cpuWastefulThreshold:
+                default: 30
+                description: "For `suggest`: a workload that uses less of its CPU requests is oversized, in percent."
+                format: int32
+                maximum: 100.0
+                minimum: 0.0
+                type: integer
+              interval:
+                default: 10m
+                description: How often `suggest` reads the workloads' use.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              memoryIdleThreshold:
+                description: The same for memory. Unless it is set, memory does not count.
+                format: int32
+                maximum: 100.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              memoryWastefulThreshold:
+                default: 30
+                description: The same for memory.
+                format: int32
+                maximum: 100.0
+                minimum: 0.0
+                type: integer
+              mode:
+                default: suggest
+                description: "`suggest` only reports. `auto-manage` gives each workload a ManagedWorkload."
+                enum:
+                - suggest
+                - auto-manage
+                type: string
+              namespaceSelector:
+                description: >-
+                  The namespaces to cover in place of its own, by their labels. Only a policy
+                  that is trusted may set it.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              rightSizeTarget:
+                default: 70
+                description: "For `suggest`: the share of its requests that a workload of the right size would use at its peak, in percent."
+                format: int32
+                maximum: 100.0
+                minimum: 1.0
+                type: integer
+              selector:
+                default: {}
+                description: The workloads to cover, by their labels; by default all.
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              serviceAccountName:
+                description: >-
+                  The policy and its ManagedWorkloads act as this service account of the policy's
+                  namespace.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                default: false
+                description: >-
+                  Cover nothing new, and suspend its ManagedWorkloads. A paused workload stays
+                  paused.
+                type: boolean
+              targetKinds:
+                default:
+                - Deployment
+                - StatefulSet
+                - CronJob
+                description: The kinds to cover.
+                items:
+                  description: The kinds that can be managed.
+                  enum:
+                  - Deployment
+                  - StatefulSet
+                  - CronJob
+                  type: string
+                maxItems: 3
+                minItems: 1
+                type: array
+              template:
+                default:
+                  approvePlan: auto
+                  conflictAction: warn
+                  dryRun: false
+                  interval: 1m
+                  prediction:
+                    confidence: 85
+                    lead: 10m
+                  retryInterval: 15s
+                  suspend: false
+                  timeout: 5m
+                description: A ManagedWorkload's spec, without `target` and `serviceAccountName`.
+                properties:
+                  approval:
+                    description: Who must approve the plans that wait; by default, any one who may.
+                    nullable: true
+                    properties:
+                      approvers:
+                        description: Whose approval counts; by default, that of whoever may approve.
+                        items:
+                          description: A user, a group or a Receiver.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            group:
+                              description: >-
+                                Each member of this group, or of a team of a Git host, such as
+                                `github:ORG/TEAM`.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            receiver:
+                              description: >-
+                                A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                                names it claims.
+                              maxLength: 63
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            user:
+                              description: >-
+                                A user, exactly as the cluster names them, or one of a Git host, such as
+                                `github:NAME`.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
+                        maxItems: 200
+                        type: array
+                      count:
+                        default: 1
+                        description: How many different people must approve.
+                        format: int32
+                        maximum: 20.0
+                        minimum: 1.0
+                        type: integer
+                      emailDomains:
+                        description: The domains in which people commit under the address that they sign in with.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        type: array
+                      excludeAuthors:
+                        default: false
+                        description: |-
+                          Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                          or `people`, one more approval is needed.
+                        type: boolean
+                      people:
+                        description: People who have several names.
+                        items:
+                          description: One person's names.
+                          properties:
+                            aliases:
+                              description: >-
+                                Their other names in the cluster, the addresses in their commits, and names
+                                such as `github:NAME`.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              type: array
+                            user:
+                              description: Their name in the cluster.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - user
+                          type: object
+                        maxItems: 500
+                        type: array
+                      pullRequests:
+                        description: >-
+                          The reviews of a merged pull request count as approvals, if the plan is the one
+                          that they were given for.
+                        type: boolean
+                      repairDrift:
+                        default: false
+                        description: >-
+                          Going back to what was last applied needs no approval, unless it deletes or
+                          replaces something.
+                        type: boolean
+                    type: object
+                  approvePlan:
+                    default: auto
+                    description: |-
+                      The gate for destroying the workload and deleting its claims; pausing, resuming and scaling pass none. `auto`
+                      applies; `safe`, `manual` or empty waits for approval; a plan id approves that plan; `disable` is `dryRun`.
+                    pattern: ^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$
+                    type: string
+                  conflictAction:
+                    default: warn
+                    description: |-
+                      When someone else changes the replicas that this resource has set: `warn` reports it, `enforce` undoes it, and
+                      `defer` accepts it.
+                    enum:
+                    - warn
+                    - enforce
+                    - defer
+                    type: string
+                  costTracking:
+                    description: Prices for the estimate of savings.
+                    nullable: true
+                    properties:
+                      rates:
+                        default: {}
+                        description: Each is a number, or one in a string.
+                        properties:
+                          cpuPerHour:
+                            description: For one core; by default 0.031.
+                            x-kubernetes-preserve-unknown-fields: true
+                          memoryPerHour:
+                            description: For one GiB; by default 0.004.
+                            x-kubernetes-preserve-unknown-fields: true
+                          storagePerMonth:
+                            description: For one GiB; by default 0.08.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                    type: object
+                  dependsOn:
+                    description: |-
+                      Resources that must be ready before it starts to manage the workload. A ManagedWorkload among them also wakes
+                      before it and sleeps after it.
+                    items:
+                      description: A moorline resource that must be ready before new desired state is applied.
+                      properties:
+                        kind:
+                          description: Kind of the dependency; by default this resource's own.
+                          nullable: true
+                          type: string
+                        name:
+                          description: Name of the dependency.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace of the dependency; by default this resource's own.
+                          nullable: true
+                          type: string
+                        readyExpr:
+                          description: |-
+                            CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                            annotations, the `spec` and the `status` of the two resources.
+                          maxLength: 4096
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  desiredState:
+                    description: A state that a person has chosen.
+                    enum:
+                    - Running
+                    - Paused
+                    - Destroyed
+                    nullable: true
+                    type: string
+                  destroy:
+                    description: What happens to its volume claims once it is destroyed.
+                    nullable: true
+                    properties:
+                      pvcRetention:
+                        description: How long they are kept; by default for ever. Removing it cancels their deletion.
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      pvcRetentionWarning:
+                        description: How long before their deletion to warn; by default as soon as it is scheduled.
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  dryRun:
+                    default: false
+                    description: Say what would be done, and write nothing to the workload or its claims.
+                    type: boolean
+                  idlePolicy:
+                    description: When the workload counts as idle, and what happens then.
+                    nullable: true
+                    properties:
+                      action:
+                        default: auto
+                        description: What happens to an idle workload. `auto` is `pause`.
+                        enum:
+                        - auto
+                        - pause
+                        - destroy
+                        type: string
+                      autoResume:
+                        default: false
+                        description: Resume it when a query in `signals` no longer holds, or when demand is forecast.
+                        type: boolean
+                      cpuIdleThreshold:
+                        default: 10
+                        description: The most CPU that counts as idle, in percent of the requests.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 0.0
+                        type: integer
+                      gracePeriod:
+                        default: 30m
+                        description: How long it must be idle without a break.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      memoryIdleThreshold:
+                        description: >-
+                          The same for memory. Unless it is set memory is no signal, since an idle
+                          program keeps its heap.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      signals:
+                        description: Queries that hold while it is idle.
+                        items:
+                          description: A condition, asked of the daemon's Prometheus.
+                          properties:
+                            promQL:
+                              description: |-
+                                A comparison such as `sum(rate(requests[5m])) == 0` holds if it gives a sample. Any other query holds if it gives
+                                samples and none is zero.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            source:
+                              default: prometheus
+                              description: Who is asked.
+                              enum:
+                              - prometheus
+                              type: string
+                          required:
+                          - promQL
+                          type: object
+                        maxItems: 16
+                        type: array
+                    type: object
+                  interval:
+                    default: 1m
+                    description: How often to read the signals.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  pause:
+                    description: What happens after a long pause.
+                    nullable: true
+                    properties:
+                      expireAction:
+                        default: Resume
+                        description: "`Resume` or `Destroy`."
+                        enum:
+                        - Resume
+                        - resume
+                        - Destroy
+                        - destroy
+                        type: string
+                      expireAfter:
+                        description: How long a pause lasts; by default for ever.
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  prediction:
+                    default:
+                      confidence: 85
+                      lead: 10m
+                    description: The forecast of its CPU use.
+                    properties:
+                      confidence:
+                        default: 85
+                        description: The confidence, in percent, below which the forecast abstains.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 0.0
+                        type: integer
+                      history:
+                        description: Start from what Prometheus has recorded, in place of learning for a week.
+                        nullable: true
+                        properties:
+                          lookback:
+                            default: 672h
+                            description: How far back, up to a year.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            type: string
+                          promQL:
+                            description: |-
+                              One series: the cores in use, averaged over the hour before. By default from cAdvisor's
+                              `container_cpu_usage_seconds_total`, for the Pods that are named after the target.
+                            maxLength: 4096
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        type: object
+                      lead:
+                        default: 10m
+                        description: How long before forecast demand `autoResume` resumes the workload.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      timeZone:
+                        description: >-
+                          The IANA time zone of the workload's days and weeks; by default the schedule's,
+                          or UTC.
+                        nullable: true
+                        type: string
+                    type: object
+                  retryInterval:
+                    default: 15s
+                    description: How long to wait after a failure.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  scalePolicy:
+                    description: Sizes it to demand, unless an autoscaler does.
+                    nullable: true
+                    properties:
+                      down:
+                        default:
+                          stabilization: 0s
+                        description: Limits on scaling down.
+                        properties:
+                          guard:
+                            description: Queries that must all hold.
+                            items:
+                              description: A condition, asked of the daemon's Prometheus.
+                              properties:
+                                promQL:
+                                  description: |-
+                                    A comparison such as `sum(rate(requests[5m])) == 0` holds if it gives a sample. Any other query holds if it gives
+                                    samples and none is zero.
+                                  maxLength: 4096
+                                  minLength: 1
+                                  type: string
+                                source:
+                                  default: prometheus
+                                  description: Who is asked.
+                                  enum:
+                                  - prometheus
+                                  type: string
+                              required:
+                              - promQL
+                              type: object
+                            maxItems: 16
+                            type: array
+                          maxStep:
+                            description: The most replicas in one step.
+                            format: int32
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          stabilization:
+                            default: 0s
+                            description: The least time between two steps in this direction.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            type: string
+                        type: object
+                      maxReplicas:
+                        description: The most replicas.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      minReplicas:
+                        default: 1
+                        description: The fewest replicas.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      overrideReplicas:
+                        description: >-
+                          This many, whatever the demand and the guards say. Bounds, steps and
+                          stabilization still hold.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      targetUtilization:
+                        default: 80
+                        description: The share of their CPU requests that the replicas are to use, in percent.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 1.0
+                        type: integer
+                      up:
+                        default:
+                          stabilization: 0s
+                        description: Limits on scaling up.
+                        properties:
+                          guard:
+                            description: Queries that must all hold.
+                            items:
+                              description: A condition, asked of the daemon's Prometheus.
+                              properties:
+                                promQL:
+                                  description: |-
+                                    A comparison such as `sum(rate(requests[5m])) == 0` holds if it gives a sample. Any other query holds if it gives
+                                    samples and none is zero.
+                                  maxLength: 4096
+                                  minLength: 1
+                                  type: string
+                                source:
+                                  default: prometheus
+                                  description: Who is asked.
+                                  enum:
+                                  - prometheus
+                                  type: string
+                              required:
+                              - promQL
+                              type: object
+                            maxItems: 16
+                            type: array
+                          maxStep:
+                            description: The most replicas in one step.
+                            format: int32
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          stabilization:
+                            default: 0s
+                            description: The least time between two steps in this direction.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            type: string
+                        type: object
+                    required:
+                    - maxReplicas
+                    type: object
+                    x-kubernetes-validations:
+                    - message: minReplicas is above maxReplicas
+                      rule: self.minReplicas <= self.maxReplicas
+                  schedule:
+                    description: Times at which it sleeps and wakes.
+                    nullable: true
+                    properties:
+                      holidays:
+                        description: Days on which it sleeps from midnight to midnight, such as `2027-01-01`.
+                        items:
+                          maxLength: 32
+                          type: string
+                        maxItems: 1000
+                        type: array
+                      sleep:
+                        description: When it is paused, as the five fields of Unix cron.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      timeZone:
+                        default: UTC
+                        description: The IANA time zone of both.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                      wake:
+                        description: When it is resumed, likewise.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    required:
+                    - sleep
+                    - wake
+                    type: object
+                  serviceAccountName:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  suspend:
+                    default: false
+                    description: Start nothing new. A paused workload stays paused.
+                    type: boolean
+                  target:
+                    description: Not supported. Setting it is refused.
+                    enum:
+                    - (not supported by this version of moorline)
+                    x-kubernetes-preserve-unknown-fields: true
+                  timeout:
+                    default: 5m
+                    description: >-
+                      How long a transition may take before it is reported as failed. It is still
+                      awaited.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  windows:
+                    description: When those plans may be applied.
+                    items:
+                      description: A recurring span of time in which writes are allowed, or denied.
+                      properties:
+                        duration:
+                          description: How long it lasts, in elapsed time.
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        kind:
+                          description: "`deny` beats `allow`. If there is any `allow` window, the time outside them is closed."
+                          enum:
+                          - allow
+                          - deny
+                          type: string
+                        schedule:
+                          description: "When it begins, as the five fields of Unix cron: minute, hour, day of month, month, day of week."
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          default: UTC
+                          description: The IANA time zone of the schedule, such as `Europe/Berlin`.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                      required:
+                      - duration
+                      - kind
+                      - schedule
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              formerSavings:
+                description: What the workloads that it no longer covers have saved.
+                items:
+                  description: What was saved in one namespace and month.
+                  properties:
+                    month:
+                      description: Such as `2027-01`, in UTC.
+                      type: string
+                    namespace:
+                      description: The namespace.
+                      type: string
+                    saved:
+                      description: The amount.
+                      format: double
+                      type: number
+                  required:
+                  - month
+                  - namespace
+                  - saved
+                  type: object
+                type: array
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - pullRequest
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              leftOut:
+                description: >-
+                  The workloads that its selectors pick and that it does not cover, and why, up
+                  to 100.
+                items:
+                  type: string
+                type: array
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+              suggestions:
+                description: "Under `suggest`: up to 500 workloads, those that would save most first."
+                items:
+                  description: What one workload would save. Requests and use are over all its replicas.
+                  properties:
+                    cpuPeakMillis:
+                      description: The most CPU that it was seen to use.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    cpuRequestMillis:
+                      description: The CPU that it requests, in thousandths of a core.
+                      format: int64
+                      type: integer
+                    finding:
+                      description: What was found.
+                      enum:
+                      - Idle
+                      - Oversized
+                      - Scheduled
+                      - NoRequests
+                      type: string
+                    memoryPeakBytes:
+                      description: The most memory that it was seen to use.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    memoryRequestBytes:
+                      description: The memory that it requests.
+                      format: int64
+                      type: integer
+                    monthlySavings:
+                      description: >-
+                        What acting on the finding would save in a month, together with the template's
+                        schedule.
+                      format: double
+                      type: number
+                    namespace:
+                      description: Its namespace.
+                      type: string
+                    observedSince:
+                      description: The first reading that those rest on. It is at most eight days old.
+                      nullable: true
+                      type: string
+                    workload:
+                      description: Its kind and name.
+                      type: string
+                  required:
+                  - cpuRequestMillis
+                  - finding
+                  - memoryRequestBytes
+                  - monthlySavings
+                  - namespace
+                  - workload
+                  type: object
+                type: array
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
+              workloads:
+                description: How many workloads it covers.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: WorkloadPolicy
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 5eda3f8d7868f1c5c1cefa40499a06095558e1e9d3b0b0ddae3578b4749d3aab
     moorline.dev/version: "0.3.0"
   name: receivers.moorline.dev
 spec:
@@ -8430,6 +9924,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -8616,7 +10111,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 2f6e55f645c1b7c3a7753f37a7808ede3db042e3c280254268079d71c8efa81e
+    moorline.dev/schema-digest: c9fff01f0d082fa78223b16e0cd454bde049eed3a3a216255c1c7b4e896681e3
     moorline.dev/version: "0.3.0"
   name: notifiers.moorline.dev
 spec:
@@ -8967,6 +10462,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true
@@ -9153,7 +10649,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: b1266e4b3d0f7428f885514a1c5232592c57f1ba9edb6ac8ac5201246572cb7f
+    moorline.dev/schema-digest: a661a19bf61209cbb967f0e6d91792b85597b1df07c03f08a9dd6935b199741d
     moorline.dev/version: "0.3.0"
   name: freezes.moorline.dev
 spec:
@@ -9394,6 +10890,7 @@ spec:
                       - api
                       - cli
                       - commit
+                      - pullRequest
                       - spec
                       - webhook
                       nullable: true

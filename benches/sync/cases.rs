@@ -17,7 +17,7 @@ use super::{
     workload,
 };
 
-const IN_FLIGHT: usize = 16;
+pub const IN_FLIGHT: usize = 16;
 /// How often the quick cases are repeated within a run.
 const REPEATS: usize = 5;
 /// One interval of a source.
@@ -35,7 +35,7 @@ async fn floor(rig: &Rig, namespace: &str, count: usize, query: &str) -> f64 {
 }
 
 /// The first requests for a kind are slow, whoever makes them.
-async fn warm_plane() -> Rig {
+pub async fn warm_plane() -> Rig {
     let rig = Rig::start().await;
     floor(&rig, "warm-up", 200, "").await;
     rig

@@ -1,5 +1,5 @@
 //! Measures the release binary against a real control plane, beside kubectl and a bare client. Run `scripts/bench`. Its
-//! arguments choose among `small`, `large`, `many`, `idle` and `module`; a number among them is the count of runs.
+//! arguments choose among `small`, `large`, `many`, `sleep`, `idle` and `module`; a number among them is the count of runs.
 
 #![expect(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
@@ -8,6 +8,7 @@ mod git_host;
 mod module;
 mod report;
 mod rig;
+mod sleep;
 mod workload;
 
 use self::report::Samples;
@@ -25,7 +26,7 @@ async fn main() {
     let mut samples = Samples::default();
     // Interleaved, so that a machine that slows down does so for every case. The others are measured against `small`.
     for _ in 0..runs {
-        if ["small", "large", "many"].into_iter().any(wants) {
+        if ["small", "large", "many", "sleep"].into_iter().any(wants) {
             cases::small(&mut samples).await;
         }
         if wants("large") {
@@ -33,6 +34,9 @@ async fn main() {
         }
         if wants("many") {
             cases::many(&mut samples).await;
+        }
+        if wants("sleep") {
+            sleep::measure(&mut samples).await;
         }
     }
     if wants("idle") {

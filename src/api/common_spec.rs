@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, HELM_RELEASE, TERRAFORM};
+use super::workload::WorkloadRef;
 use super::{
     AccessFrom, ApprovalMode, Compatibility, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, ObjectId,
     SourceRef, state_secret,
@@ -37,6 +38,8 @@ pub struct Common {
     pub access_from: Option<AccessFrom>,
     /// For a source: where its pull requests are, or would be.
     pub repository: Option<String>,
+    /// The workload that it manages.
+    pub target: Option<WorkloadRef>,
 }
 
 impl Common {
@@ -62,6 +65,7 @@ impl Common {
             kube_config: field(&spec["kubeConfig"]),
             access_from: field(&spec["accessFrom"]),
             repository: None,
+            target: field(&spec["target"]),
         };
         common.read_peers_spelling(id, spec);
         common

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::names::annotation;
-use super::workload::ManagedWorkload;
+use super::workload::{ManagedWorkload, WorkloadPolicy};
 use super::{
     ExternalArtifact, Freeze, GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository,
     Receiver, Terraform,
@@ -26,6 +26,8 @@ pub enum Role {
     Integration,
     /// Keeps others from applying their plans.
     Freeze,
+    /// Makes other resources, and changes nothing else.
+    Policy,
 }
 
 pub struct KindInfo {
@@ -224,6 +226,9 @@ pub const MANAGED_WORKLOAD: KindInfo = KindInfo {
         "holds",
         "idleSince",
         "deferredUntil",
+        "sleepsAt",
+        "wakesAt",
+        "destroysAt",
         "outsideReplicas",
         "dryRun",
         "pause",
@@ -235,6 +240,18 @@ pub const MANAGED_WORKLOAD: KindInfo = KindInfo {
     generate: || json!(ManagedWorkload::crd()),
     with_defaults: with_defaults::<super::workload::ManagedWorkloadSpec>,
     refused: &[],
+};
+
+pub const WORKLOAD_POLICY: KindInfo = KindInfo {
+    kind: super::names::POLICY_KIND,
+    plural: "workloadpolicies",
+    short_name: "wp",
+    role: Role::Policy,
+    applies_objects: false,
+    status: &["workloads", "leftOut", "suggestions", "formerSavings"],
+    generate: || json!(WorkloadPolicy::crd()),
+    with_defaults: with_defaults::<super::workload::WorkloadPolicySpec>,
+    refused: &["template.serviceAccountName", "template.target"],
 };
 
 pub const RECEIVER: KindInfo = KindInfo {
@@ -282,7 +299,7 @@ pub const FREEZE: KindInfo = KindInfo {
     refused: &[],
 };
 
-pub const KINDS: [&KindInfo; 11] = [
+pub const KINDS: [&KindInfo; 12] = [
     &GIT_REPOSITORY,
     &OCI_REPOSITORY,
     &HELM_REPOSITORY,
@@ -291,6 +308,7 @@ pub const KINDS: [&KindInfo; 11] = [
     &HELM_RELEASE,
     &TERRAFORM,
     &MANAGED_WORKLOAD,
+    &WORKLOAD_POLICY,
     &RECEIVER,
     &NOTIFIER,
     &FREEZE,
@@ -395,6 +413,10 @@ impl KindInfo {
                 vec![column("Revision", ".status.lastAppliedRevision"), column("Plan", ".status.plan.pending")]
             }
             Role::Integration => vec![column("Type", ".spec.type")],
+            Role::Policy => vec![
+                column("Mode", ".spec.mode"),
+                json!({"name": "Workloads", "type": "integer", "jsonPath": ".status.workloads"}),
+            ],
             Role::Freeze => vec![column("Until", ".spec.until"), column("Why", ".spec.reason")],
         });
         columns.extend((self.kind == HELM_RELEASE.kind).then(|| column("Chart", ".status.chart.version")));

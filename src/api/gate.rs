@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::names::TERRAFORM_KIND;
+use super::names::{POLICY_KIND, TERRAFORM_KIND};
 use super::{Allowance, Approval};
 
 /// What `spec.approvePlan` asks for, from the least oversight to the most.
@@ -82,6 +82,7 @@ pub struct GatePolicy {
 
 impl GatePolicy {
     pub fn of(kind: &str, spec: &Value) -> Self {
+        let spec = if kind == POLICY_KIND { &spec["template"] } else { spec };
         let windows = |wanted: &str| {
             let all = spec["windows"].as_array().into_iter().flatten();
             all.filter(|window| window["kind"] == wanted).map(Value::to_string).collect()

@@ -10,6 +10,8 @@ pub const ROOT: &str = "root";
 pub const ADDRESS: &str = "moorline-address";
 /// Its gate is spelt in a way of its own.
 pub const TERRAFORM_KIND: &str = "Terraform";
+/// Its gate is that of its template.
+pub const POLICY_KIND: &str = "WorkloadPolicy";
 pub const FINALIZER: &str = "moorline.dev/teardown";
 
 /// Field managers. Only `APPLIER` ever writes what Git says.
@@ -21,6 +23,7 @@ pub mod manager {
     pub const RECEIVER: &str = "moorline-receiver";
     pub const OUTPUTS: &str = "moorline-outputs";
     pub const WORKLOAD: &str = "moorline-workload";
+    pub const POLICY: &str = "moorline-policy";
     pub const BOOTSTRAP: &str = "moorline-bootstrap";
     pub const SIMULATOR: &str = "moorline-node-simulator";
 }
@@ -53,6 +56,15 @@ pub mod annotation {
     pub const NOT_SECRET: &str = "moorline.dev/not-secret";
     /// Until when a ManagedWorkload keeps its target running.
     pub const WAKE_UNTIL: &str = "moorline.dev/wake-until";
+    /// Until when it keeps its target paused: a time, or `WOKEN`.
+    pub const SLEEP_UNTIL: &str = "moorline.dev/sleep-until";
+    pub const WOKEN: &str = "woken";
+    /// On a workload that a policy covers: the workloads of its namespace that it needs, with commas between.
+    pub const DEPENDS_ON: &str = "moorline.dev/depends-on";
+    /// On a policy's ManagedWorkload: proof that the policy has written its spec.
+    pub const POLICY_SEAL: &str = "moorline.dev/policy-seal";
+    /// On the same: what the policy last gave for the fields that people may switch.
+    pub const POLICY_SWITCHES: &str = "moorline.dev/policy-switches";
     /// Any new value asks for a rollback; one that begins with `CANCEL` ends it.
     pub const ROLLBACK: &str = "moorline.dev/rollback";
     pub const CANCEL: &str = "cancel";
@@ -65,7 +77,7 @@ pub mod annotation {
     /// On a resource: the UID that it had when its records last held all that it has applied.
     pub const UID: &str = "moorline.dev/uid";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 17] = [
+    pub const CONTROLS: [&str; 18] = [
         TEARDOWN_APPROVED,
         UID,
         APPROVE,
@@ -82,6 +94,7 @@ pub mod annotation {
         UNLOCK,
         REPLACE,
         WAKE_UNTIL,
+        SLEEP_UNTIL,
         ROLLBACK,
     ];
 
@@ -114,6 +127,13 @@ pub mod annotation {
 pub mod label {
     /// On a resource: the daemons that serve it.
     pub const SHARD: &str = "moorline.dev/shard";
+
+    /// These two name the policy that has made a ManagedWorkload.
+    pub const POLICY: &str = "moorline.dev/policy";
+    pub const POLICY_NAMESPACE: &str = "moorline.dev/policy-namespace";
+    /// `true` on a workload or a Namespace: no policy covers it.
+    pub const IGNORE: &str = "moorline.dev/ignore";
+    pub const HYBERNATE_IGNORE: &str = "hybernate.io/ignore";
 
     /// These three are put on every applied object, to name the resource that applied it.
     pub const OWNER_KIND: &str = "moorline.dev/owner-kind";

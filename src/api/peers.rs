@@ -11,6 +11,7 @@ pub const SOURCE: &str = "source.toolkit.fluxcd.io";
 pub const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
 pub const HELM: &str = "helm.toolkit.fluxcd.io";
 pub const NOTIFICATION: &str = "notification.toolkit.fluxcd.io";
+pub const HYBERNATE: &str = "hybernate.io";
 pub const IMAGE: &str = "image.toolkit.fluxcd.io";
 /// Flux's namespace, and the name of the GitRepository and the Kustomization that it starts from.
 pub const FLUX_SYSTEM: &str = "flux-system";
@@ -38,7 +39,7 @@ pub const PROVIDER: Peer = Peer { kind: "Provider", ..ALERT };
 pub const GENERATOR: Peer =
     Peer { kind: "ArtifactGenerator", ..alike("source.extensions.fluxcd.io", "v1beta1", &crd::EXTERNAL_ARTIFACT) };
 
-pub const PEERS: [&Peer; 11] = [
+pub const PEERS: [&Peer; 12] = [
     &GIT_REPOSITORY,
     &OCI_REPOSITORY,
     &alike(SOURCE, "v1", &crd::HELM_REPOSITORY),
@@ -49,7 +50,8 @@ pub const PEERS: [&Peer; 11] = [
     &ALERT,
     &PROVIDER,
     &alike("infra.contrib.fluxcd.io", "v1alpha2", &crd::TERRAFORM),
-    &alike("hybernate.io", "v1alpha1", &crd::MANAGED_WORKLOAD),
+    &alike(HYBERNATE, "v1alpha1", &crd::MANAGED_WORKLOAD),
+    &alike(HYBERNATE, "v1alpha1", &crd::WORKLOAD_POLICY),
 ];
 
 pub fn peer(group: &str, kind: &str) -> Option<&'static Peer> {

@@ -75,8 +75,11 @@ pub enum Allowance {
     Secrets,
     /// Fetch kustomize's remote bases.
     RemoteBases,
+    /// Fetch charts and artifacts from an address that no live source has.
+    Sources,
 }
 
 impl Allowance {
-    pub(crate) const ALL: [Self; 5] = [Self::Modules, Self::Lookups, Self::Sops, Self::Secrets, Self::RemoteBases];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Modules, Self::Lookups, Self::Sops, Self::Secrets, Self::RemoteBases, Self::Sources];
 }

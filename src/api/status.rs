@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::workload::WorkloadStatus;
+use super::workload::{PolicyStatus, WorkloadStatus};
 use super::{AuditStatus, ChartStatus, DecisionStatus, GatePolicy, Inventory, LockStatus, Reason, Verb, WaitingFor};
 
 /// What moorline last saw and did.
@@ -93,6 +93,9 @@ pub struct Status {
     /// Where the workload stands.
     #[serde(flatten)]
     pub workload: WorkloadStatus,
+    /// What a policy covers.
+    #[serde(flatten)]
+    pub policy: PolicyStatus,
     /// How far the audit log has followed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub audit: Option<AuditStatus>,

@@ -59,8 +59,10 @@ pub(super) fn hash(line: &str) -> String {
 impl Segment {
     /// By log, and the oldest first. The second list names the Secrets whose index cannot be read.
     pub async fn list(client: &Client) -> Result<(Vec<Self>, Vec<String>), Error> {
-        let listed =
-            client.list_metadata::<Secret>(HOME_NAMESPACE, LABEL).await.map_err(|error| Error::Api("list", error))?;
+        let listed = client
+            .list_metadata(&Route::of::<Secret>(), HOME_NAMESPACE, LABEL)
+            .await
+            .map_err(|error| Error::Api("list", error))?;
         let (mut segments, mut unreadable) = (Vec::new(), Vec::new());
         for metadata in listed {
             let (name, annotations) = (metadata.name.unwrap_or_default(), metadata.annotations.unwrap_or_default());

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use crate::api::crd::{self, KINDS, KindInfo, kind_info};
-use crate::api::names::API_VERSION;
-use crate::api::{self, HealthCheckExpr, IgnoreRule, Window};
+use crate::api::names::{API_VERSION, HOME_NAMESPACE};
+use crate::api::{self, HealthCheckExpr, IgnoreRule, ObjectId, Window};
 use crate::cluster::health::Expressions;
 use crate::cluster::{schema, text};
-use crate::gate::Windows;
+use crate::gate::{Freeze, Windows};
+use crate::kinds::check_policy;
 use crate::kinds::objects::sync::IgnoreRules;
 use crate::outbound;
 use crate::repository::spec::typed;
@@ -78,7 +79,14 @@ fn meaning(info: &KindInfo, spec: &Value) -> Result<(), String> {
     } else if is(&crd::TERRAFORM) {
         applying(&typed::<api::TerraformSpec>(spec)?.windows, &[], &[])
     } else if is(&crd::MANAGED_WORKLOAD) {
-        applying(&Rules::new(typed(spec)?)?.spec.windows, &[], &[])
+        let rules = Rules::new(typed(spec)?)?;
+        rules.flaw().map_or(Ok(()), Err)?;
+        applying(&rules.spec.windows, &[], &[])
+    } else if is(&crd::WORKLOAD_POLICY) {
+        check_policy(&typed(spec)?).map(drop)
+    } else if is(&crd::FREEZE) {
+        let id = ObjectId::resource(info.kind, HOME_NAMESPACE, "any");
+        Freeze::read(&id, spec).fault().map_or(Ok(()), |fault| Err(fault.to_string()))
     } else if is(&crd::RECEIVER) {
         typed::<api::ReceiverSpec>(spec).map(drop)
     } else {

@@ -140,11 +140,6 @@ impl Place {
 }
 
 impl Named {
-    /// For a command that knows the kind.
-    pub fn of_kind(kind: &KindInfo, name: String, scope: Scope) -> Self {
-        Self { resource: if name.contains('/') { name } else { format!("{}/{name}", kind.short_name) }, scope }
-    }
-
     pub async fn locate(&self) -> Result<(Finder, Resource)> {
         let finder = self.scope.place.connect().await?;
         let resource = Resource::read(&finder.one(&self.resource).await?);
@@ -176,7 +171,7 @@ impl Finder {
         self.list(kind, &ListParams::default()).await
     }
 
-    async fn list(&self, kind: &KindInfo, params: &ListParams) -> Result<Vec<Value>> {
+    pub async fn list(&self, kind: &KindInfo, params: &ListParams) -> Result<Vec<Value>> {
         let mut found = Vec::new();
         for (index, namespace) in self.namespaces.iter().enumerate() {
             match self.client.list_with(&Route::moorline(kind).collection(namespace), params).await {

@@ -22,7 +22,9 @@ mod progress;
 mod records;
 mod render;
 mod run;
+mod savings;
 mod settings;
+mod sleep;
 mod steer;
 mod tofu_settings;
 mod trace;
@@ -40,6 +42,7 @@ use clap_complete::Shell;
 use self::locate::{Named, Scope};
 use crate::api::GoDuration;
 use crate::gate::Verb;
+use crate::kinds::Bidding;
 use crate::plan::printable;
 use crate::process::blocking;
 use crate::source::git;
@@ -194,9 +197,27 @@ enum Command {
         #[arg(long)]
         cancel: bool,
     },
-    /// Keep a ManagedWorkload's target running for a while, whatever its schedule and signals say
-    #[command(after_help = "Example:\n  moorline wake shop --for 2h")]
-    Wake(steer::Wake),
+    /// Pause managed workloads now, whatever their schedules and signals say
+    #[command(after_help = "Examples:\n  moorline sleep web --for 2h\n  moorline sleep --all -n shop")]
+    Sleep {
+        #[command(flatten)]
+        flags: sleep::Flags,
+        /// For how long [default: until its schedule next wakes it, or without one until it is woken]
+        #[arg(long = "for", value_name = "DURATION")]
+        duration: Option<GoDuration>,
+    },
+    /// Keep managed workloads running for a while, with what they depend on
+    #[command(after_help = "Examples:\n  moorline wake web --for 2h\n  moorline wake -l team=shop -A")]
+    Wake {
+        #[command(flatten)]
+        flags: sleep::Flags,
+        /// For how long, from now
+        #[arg(long = "for", default_value = "1h", value_name = "DURATION")]
+        duration: GoDuration,
+    },
+    /// Show what pausing workloads has saved, and will save
+    #[command(after_help = "Examples:\n  moorline savings -A --by namespace\n  moorline savings -A --month -o csv")]
+    Savings(savings::Flags),
     /// Score the forecast on a CSV of timestamp,value, and draw it; needs no cluster
     #[command(after_help = "Example:\n  moorline forecast requests.csv -o json")]
     Forecast(forecast::Flags),
@@ -255,7 +276,9 @@ fn execute(command: Command) -> Result {
     match command {
         Command::Internal(Internal::Fetch) => Ok(git::serve().map(|()| ExitCode::SUCCESS)?),
         Command::Forecast(flags) => forecast::forecast(&flags),
-        Command::Wake(request) => block_on(steer::wake(request)),
+        Command::Sleep { flags, duration } => block_on(sleep::run(&flags, Bidding::Sleep(duration.map(Into::into)))),
+        Command::Wake { flags, duration } => block_on(sleep::run(&flags, Bidding::Wake(duration.into()))),
+        Command::Savings(flags) => block_on(savings::savings(flags)),
         Command::Render(flags) => block_on(blocking(move || render::render(&flags))),
         Command::Check(flags) => block_on(blocking(move || check::check(&flags))),
         Command::Migrate(flags) => block_on(blocking(move || migrate::migrate(&flags))),

@@ -12,6 +12,7 @@ use super::output::{Colour, Format, ViewFlags, say, show, structured};
 use super::tofu_settings::TofuFlags;
 use super::{PLAN_WAITS, Result};
 use crate::api::ObjectId;
+use crate::api::crd::GIT_REPOSITORY;
 use crate::daemon::{self, Target};
 use crate::kinds::preview::{self, Caller, Planned, Report};
 use crate::plan::printable;
@@ -54,6 +55,8 @@ enum Output {
 
 pub async fn preview(Flags { resource, from, source, output, color, view, place, build, terraform }: Flags) -> Result {
     let finder = place.connect().await?;
+    let source =
+        source.map(|name| if name.contains('/') { name } else { format!("{}/{name}", GIT_REPOSITORY.short_name) });
     let named = match resource.as_ref().or(source.as_ref()) {
         Some(named) => Some(ObjectId::of(&finder.one(named).await?)),
         None => None,

@@ -1,4 +1,4 @@
-//! The commands that change a resource: `reconcile`, `replace`, `suspend`, `resume`, `wake` and `unlock`.
+//! The commands that change a resource: `reconcile`, `replace`, `suspend`, `resume`, `rollback` and `unlock`.
 
 use std::collections::HashMap;
 use std::process::ExitCode;
@@ -12,12 +12,11 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::Result;
-use super::locate::{Named, Scope, Targets, path_of};
-use super::output::{as_list, say, structured};
+use super::locate::{Named, Targets, path_of};
+use super::output::{Format, as_list, say, structured};
 use super::progress::Progress;
-use crate::api::crd::{MANAGED_WORKLOAD, TERRAFORM, kind_info};
+use crate::api::crd::{TERRAFORM, kind_info};
 use crate::api::names::annotation;
-use crate::api::workload::ManagedWorkloadSpec;
 use crate::api::{ApprovalMode, GoDuration, Lifecycle, ObjectId, Reason};
 use crate::cluster::{Client, Patch};
 use crate::engine::{Resource, request_reconcile, steered_by};
@@ -38,7 +37,7 @@ pub struct Steering {
     comment: Option<String>,
 }
 
-fn short_comment(text: &str) -> std::result::Result<String, String> {
+pub(super) fn short_comment(text: &str) -> std::result::Result<String, String> {
     if text.len() <= LONGEST_COMMENT {
         Ok(text.to_owned())
     } else {
@@ -82,17 +81,6 @@ pub struct Replace {
     cancel: bool,
 }
 
-#[derive(Args)]
-pub struct Wake {
-    /// The name of the ManagedWorkload
-    name: String,
-    /// For how long, from now
-    #[arg(long = "for", default_value = "1h", value_name = "DURATION")]
-    duration: GoDuration,
-    #[command(flatten)]
-    scope: Scope,
-}
-
 async fn patch(client: &Client, resource: &Resource, control: &str, annotations: Value, spec: Value) -> Result<Value> {
     patch_with_comment(client, resource, control, "", annotations, spec).await
 }
@@ -120,20 +108,43 @@ impl Steering {
 
     /// `act` returns the resource and what to say of it. One that fails does not keep the others from their turn.
     async fn each(&self, act: impl AsyncFn(&Client, &Resource) -> Result<(Value, String)>) -> Result {
-        let ((client, resources), output) = (self.targets.find().await?, self.targets.scope.output);
-        let mut results = futures::stream::iter(&resources).map(|resource| act(&client, resource)).buffered(AT_ONCE);
-        let (mut objects, mut failures) = (Vec::new(), Vec::new());
+        let (client, resources) = self.targets.find().await?;
+        let mut results = Results::default();
+        results.gather(&client, &resources, self.targets.scope.output, act).await;
+        results.end(self.targets.scope.output, self.targets.is_one())
+    }
+}
+
+/// Of steering many resources.
+#[derive(Default)]
+pub(super) struct Results {
+    objects: Vec<Value>,
+    failures: Vec<String>,
+}
+
+impl Results {
+    pub(super) async fn gather(
+        &mut self,
+        client: &Client,
+        resources: &[Resource],
+        output: Option<Format>,
+        act: impl AsyncFn(&Client, &Resource) -> Result<(Value, String)>,
+    ) {
+        let mut results = futures::stream::iter(resources).map(|resource| act(client, resource)).buffered(AT_ONCE);
         while let Some(result) = results.next().await {
             match result {
-                Ok((object, _)) if output.is_some() => objects.push(object),
+                Ok((object, _)) if output.is_some() => self.objects.push(object),
                 Ok((_, sentence)) => say(printable(&sentence)),
-                Err(error) => failures.push(error.to_string()),
+                Err(error) => self.failures.push(error.to_string()),
             }
         }
-        if let Some(format) = output.filter(|_| !objects.is_empty()) {
-            structured(format, &if self.targets.is_one() { objects.swap_remove(0) } else { as_list(objects) })?;
+    }
+
+    pub(super) fn end(mut self, output: Option<Format>, is_one: bool) -> Result {
+        if let Some(format) = output.filter(|_| !self.objects.is_empty()) {
+            structured(format, &if is_one { self.objects.swap_remove(0) } else { as_list(self.objects) })?;
         }
-        if failures.is_empty() { Ok(ExitCode::SUCCESS) } else { Err(failures.join("\n").into()) }
+        if self.failures.is_empty() { Ok(ExitCode::SUCCESS) } else { Err(self.failures.join("\n").into()) }
     }
 }
 
@@ -158,29 +169,6 @@ pub async fn suspend(steering: &Steering, duration: Option<GoDuration>) -> Resul
         Ok((object, format!("Suspended {} until {end}.", resource.id)))
     };
     steering.each(suspend).await
-}
-
-pub async fn wake(Wake { name, duration, scope }: Wake) -> Result {
-    let named = Named::of_kind(&MANAGED_WORKLOAD, name, scope);
-    let (client, resource) = named.find().await?;
-    let id = &resource.id;
-    if id.kind != MANAGED_WORKLOAD.kind {
-        return Err("only a ManagedWorkload can be woken".into());
-    }
-    let spec: ManagedWorkloadSpec = resource.spec()?;
-    if let Some(state) = spec.desired_state {
-        return Err(format!("{id} has desiredState: {state:?}, which beats a wake; change or remove that").into());
-    }
-    let until = (Timestamp::now() + Duration::from(duration)).round(jiff::Unit::Second)?;
-    let object = patch(&client, &resource, "wake", json!({annotation::WAKE_UNTIL: until}), json!({})).await?;
-    let caveat = if resource.is_suspended(Timestamp::now()) {
-        ", once it is no longer suspended"
-    } else if spec.dry_run {
-        ", were it not a dry run"
-    } else {
-        ""
-    };
-    confirm(&named, &object, &format!("{id} keeps its target running until {until}{caveat}."))
 }
 
 pub async fn rollback(named: &Named, cancel: bool) -> Result {

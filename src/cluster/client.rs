@@ -7,15 +7,15 @@ use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use kube::core::params::ListParams;
-use kube::core::{NamespaceResourceScope, ObjectMeta, PartialObjectMeta, Request, Status};
+use kube::core::{DynamicObject, ObjectMeta, PartialObjectMeta, Request, Status};
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::api_error::ApiError;
 use super::reply_limit;
+use super::route::Route;
 use crate::api::crd::KindInfo;
 use crate::api::names;
 use crate::metrics::METRICS;
@@ -24,6 +24,7 @@ use crate::term::Term;
 /// A little above the API server's own limit on a request.
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MOST_THROTTLED_TRIES: usize = 8;
+const METADATA_PAGE: u32 = 500;
 const MOST_WARNINGS: usize = 20;
 const JSON: &str = "application/json";
 
@@ -221,17 +222,24 @@ impl Client {
         self.page(collection, params).await.map(into_items)
     }
 
-    /// Of the objects that a label selector picks.
-    pub async fn list_metadata<K>(&self, namespace: &str, selector: &str) -> Result<Vec<ObjectMeta>, ApiError>
-    where
-        K: kube::Resource<Scope = NamespaceResourceScope, DynamicType = ()>
-            + Clone
-            + DeserializeOwned
-            + std::fmt::Debug,
-    {
-        let api = kube::Api::<PartialObjectMeta<K>>::namespaced(self.kube(), namespace);
-        let list = tokio::time::timeout(REQUEST_TIMEOUT, api.list(&ListParams::default().labels(selector))).await;
-        Ok(list.map_err(|_| ApiError::TimedOut)??.into_iter().map(|item| item.metadata).collect())
+    /// Of the objects that a label selector picks, in a namespace or with `""` in all.
+    pub async fn list_metadata(
+        &self,
+        route: &Route,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Vec<ObjectMeta>, ApiError> {
+        let api = route.api::<PartialObjectMeta<DynamicObject>>(self.kube(), namespace);
+        let (mut params, mut all) = (ListParams::default().labels(selector).limit(METADATA_PAGE), Vec::new());
+        loop {
+            let page =
+                tokio::time::timeout(REQUEST_TIMEOUT, api.list(&params)).await.map_err(|_| ApiError::TimedOut)??;
+            all.extend(page.items.into_iter().map(|item| ObjectMeta { managed_fields: None, ..item.metadata }));
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => params = params.continue_token(&token),
+                None => return Ok(all),
+            }
+        }
     }
 
     /// The list as the server sends it, with the token for the next page.

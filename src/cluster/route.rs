@@ -67,6 +67,17 @@ impl Route {
         format!("{}/{}", self.collection(namespace), utf8_percent_encode(name, ESCAPED))
     }
 
+    /// In a namespace, or with `""` in all.
+    pub(super) fn api<K>(&self, client: kube::Client, namespace: &str) -> kube::Api<K>
+    where
+        K: kube::Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>,
+    {
+        match namespace {
+            "" => kube::Api::all_with(client, &self.api_resource()),
+            _ => kube::Api::namespaced_with(client, namespace, &self.api_resource()),
+        }
+    }
+
     pub fn api_resource(&self) -> ApiResource {
         ApiResource {
             group: group_of(&self.api_version).to_owned(),

@@ -322,7 +322,7 @@ impl Store {
     }
 
     async fn list(&self, selector: &str) -> Result<impl Iterator<Item = (String, String)> + use<>, StoreError> {
-        let list = self.chunks.client.list_metadata::<Secret>(HOME_NAMESPACE, selector).await;
+        let list = self.chunks.client.list_metadata(&Route::of::<Secret>(), HOME_NAMESPACE, selector).await;
         let list = list.map_err(self.chunks.failed("list", "*"))?;
         // What a newer moorline has stored may be for a kind that this one does not know.
         let is_known = |item: &ObjectMeta| {

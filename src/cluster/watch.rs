@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use kube::Resource;
 use kube::core::{ApiResource, DynamicObject, DynamicResourceScope, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -52,11 +52,7 @@ pub async fn follow<K>(
     K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope> + DeserializeOwned,
     K: Clone + Debug + Send + 'static,
 {
-    let resource = route.api_resource();
-    let api = match namespace {
-        "" => Api::all_with(client.kube(), &resource),
-        _ => Api::namespaced_with(client.kube(), namespace, &resource),
-    };
+    let api = route.api::<K>(client.kube(), namespace);
     let mut pause = SHORTEST_PAUSE;
     loop {
         let started = Instant::now();

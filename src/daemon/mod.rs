@@ -31,7 +31,7 @@ use crate::cluster::{ApiError, StoreError};
 use crate::engine::{self, Engine, Parts, Policy, Resource};
 use crate::flux::Dialect;
 use crate::flux::start::flux_system;
-use crate::kinds::{self, Modules, Tokens, Trust, Workloads};
+use crate::kinds::{self, Modules, Tokens, Trust};
 use crate::local::{self, ControlPlane};
 use crate::notify::{PolicyHook, PolicySettings, Post};
 use crate::process::{Passthrough, Sandbox};
@@ -230,10 +230,10 @@ async fn assemble(
         Some(policy) => Some(Box::new(PolicyHook::new(policy).await.map_err(Error::Policy)?) as Box<dyn Policy>),
         None => None,
     };
-    let workloads = Workloads(match settings.prometheus {
+    let prometheus = match settings.prometheus {
         Some(prometheus) => Some(Prometheus::new(prometheus).await.map_err(Error::Prometheus)?),
         None => None,
-    });
+    };
     let client = target.client(manager::ENGINE, settings.concurrency)?;
     if let Some(import) = &settings.import {
         import.mind_lockdown(&client).await?;
@@ -254,7 +254,7 @@ async fn assemble(
         sandbox,
         dialect,
         modules: Modules::new(runner.clone(), settings.once),
-        workloads,
+        prometheus,
         tokens: tokens.clone(),
         courier: post.clone(),
         subscriber: pull_requests.clone(),

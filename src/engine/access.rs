@@ -1,5 +1,7 @@
 //! As whom a resource acts, and in which cluster.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 
 use super::topics::{Site, Topic};
@@ -40,7 +42,9 @@ impl Engine {
     }
 
     pub(super) fn home_of(&self, resource: &Resource) -> Cluster {
-        self.cluster.acting_as(&resource.id.namespace, self.account(resource))
+        let policy = self.policy_of(resource);
+        let principal = policy.as_deref().unwrap_or(resource);
+        self.cluster.acting_as(&principal.id.namespace, self.account(principal))
     }
 
     /// What the ownership model needs to know of a resource.
@@ -136,9 +140,29 @@ impl Context {
         false
     }
 
+    /// The resources that depend on this one, may do so, and are in no cycle with it. A change to those wakes it.
+    pub async fn dependents(&self) -> Vec<Arc<Resource>> {
+        let own = &self.resource.id;
+        self.follow(Topic::Dependents(own.clone()));
+        let (found, mut dependents) = (self.ownership().dependents(own), Vec::new());
+        for other in found.iter().filter_map(|id| self.engine.registry.get(id)) {
+            // Or a tenant could hold up anything by naming it.
+            if other.common.source.as_ref() == Some(own) || self.engine.may_depend(&other, own).await.unwrap_or(true) {
+                dependents.push(other);
+            }
+        }
+        dependents
+    }
+
+    /// Those of its `dependsOn` that exist, if it may depend on them all. A change to those wakes it.
+    pub fn dependencies(&self) -> Vec<Arc<Resource>> {
+        let named = self.resource.common.depends_on.iter().filter(|_| self.overreach.is_none());
+        named.filter_map(|id| self.lookup(id)).collect()
+    }
+
     /// The account that it acts as. `None` is the daemon itself.
     pub fn account(&self) -> Option<&str> {
-        self.engine.account(&self.resource)
+        self.engine.account(&self.principal)
     }
 
     /// The same for a child of a resource that acts as an account.
@@ -153,7 +177,7 @@ impl Context {
 
     /// The parent that has yet to say whether it vouches for this spec. Until then it is not known as whom to act.
     pub(super) fn awaited_voucher(&self) -> Option<ObjectId> {
-        let Resource { id, common, parent, .. } = &*self.resource;
+        let Resource { id, common, parent, .. } = &*self.principal;
         if parent.is_none() || !self.engine.needs_voucher(&id.namespace, common.service_account.as_deref()) {
             return None;
         }
@@ -167,7 +191,7 @@ impl Context {
         !self.home.is_bound() && self.account().is_some()
     }
 
-    /// Whether `other` acts as    /// Whether `other` acts as the same account in the same cluster, and so may be given this resource's secrets.
+    /// Whether `other` acts as the same account in the same cluster, and so may be given this resource's secrets.
     pub fn acts_alike(&self, other: &Resource) -> bool {
         let target = |one: &Resource| one.common.kube_config.clone().map(|named| (one.id.namespace.clone(), named));
         self.engine.client_for(other).account() == self.home.client.account() && target(other) == target(&self.resource)

@@ -33,6 +33,8 @@ pub struct Context {
     pub(super) engine: Arc<Engine>,
     /// As it was when the reconcile began.
     pub resource: Arc<Resource>,
+    /// Whose account it acts as: its own, or its policy's.
+    pub(super) principal: Arc<Resource>,
     /// The daemon's cluster, as the resource's account. Its inputs are read here.
     pub home: Cluster,
     /// Where its objects go: the same, unless it has a `kubeConfig`.
@@ -55,8 +57,10 @@ pub struct Context {
 
 impl Context {
     pub(super) fn new(engine: Arc<Engine>, resource: Arc<Resource>) -> Self {
-        let home = engine.home_of(&resource);
+        let principal = engine.policy_of(&resource).unwrap_or_else(|| resource.clone());
+        let home = engine.home_of(&principal);
         Self {
+            principal,
             cluster: resource
                 .common
                 .kube_config
@@ -129,6 +133,16 @@ impl Context {
     /// Those of all shards. Unlike [`Self::lookup`], this does not follow them.
     pub fn resources_of(&self, kind: &KindInfo) -> Vec<Arc<Resource>> {
         self.engine.resources_of(kind)
+    }
+
+    /// Has it woken when a resource of this kind is created, edited or deleted. To be called before they are read.
+    pub fn follow_kind(&self, kind: &KindInfo) {
+        self.follow(Topic::Kind(kind.kind.to_owned()));
+    }
+
+    /// The same for the objects of a kind in a namespace, or with `""` in all, as far as a selector could tell.
+    pub fn follow_labels(&self, route: &Route, namespace: &str) {
+        self.follow(Topic::Labels { route: route.clone(), namespace: namespace.to_owned() });
     }
 
     /// Whether this daemon is its shard's leader.

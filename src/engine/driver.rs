@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::{Context, Failure};
 use crate::api::crd::KindInfo;
-use crate::api::{self, ObjectId, Reason, Status};
+use crate::api::{self, ObjectId, Reason, Requeue, Status};
 use crate::gate::Permit;
 use crate::ownership::Claims;
 use crate::plan::{Change, TofuPlan};
@@ -160,6 +160,10 @@ pub struct Intent {
     pub acts: bool,
     /// There is more to decide at once.
     pub goes_on: bool,
+    /// There may be something to plan.
+    pub plans: bool,
+    /// The timer that follows a success.
+    pub requeue: Requeue,
     /// What a plan is made from.
     pub inputs: String,
     pub stance: Stance,
@@ -219,6 +223,30 @@ pub trait IntegrationDriver: Send + Sync + 'static {
     fn disconnect(&self, id: &ObjectId);
 
     fn describe(_: &Context, _: &mut Status) {}
+}
+
+/// A kind that makes other resources. It changes nothing else, so it skips plan and gate.
+pub trait SupervisingDriver: Send + Sync + 'static {
+    const KIND: &'static KindInfo;
+    type State: Default + Send + 'static;
+
+    /// Makes, updates and deletes those resources. It runs even while this one is suspended.
+    fn supervise(
+        &self,
+        cx: &Context,
+        state: &mut Self::State,
+    ) -> impl Future<Output = Result<Supervision, Failure>> + Send;
+
+    fn describe(state: &Self::State, status: &mut Status);
+
+    /// Deletes them all, and returns those that are not gone yet.
+    fn release(&self, cx: &Context) -> impl Future<Output = Result<Vec<ObjectId>, Failure>> + Send;
+}
+
+pub struct Supervision {
+    /// For `Ready`.
+    pub message: String,
+    pub requeue: Requeue,
 }
 
 #[derive(Default)]

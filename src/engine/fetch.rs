@@ -12,6 +12,7 @@ use super::outcome::Outcome;
 use super::reconcile::{Memory, Reconcile, Unwritten};
 use super::topics::Topic;
 use super::{Context, Failure, Reconciler, Resource, SourceDriver, prerequisites, request_reconcile};
+use crate::api::Requeue;
 use crate::api::crd::KindInfo;
 use crate::api::{Artifact, Lifecycle, Reason};
 use crate::metrics::METRICS;
@@ -77,7 +78,7 @@ impl<D: SourceDriver> Fetching<D> {
                 reconcile.status.artifact = Some(artifact);
             }
         }
-        Ok(Outcome::Succeeded { message, recheck: false })
+        Ok(Outcome::Succeeded { message, requeue: Requeue::Interval })
     }
 
     /// A source that stays at its last revision must outlast the disk that the artifact was on.

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use super::outcome::Outcome;
 use super::reconcile::{Memory, Reconcile};
 use super::{Context, Failure, IntegrationDriver, Reconciler};
+use crate::api::Requeue;
 use crate::api::crd::KindInfo;
 
 const WORKERS: usize = 8;
@@ -31,7 +32,7 @@ impl<D: IntegrationDriver> Reconciler for Integrating<D> {
             D::describe(&reconcile.cx, &mut reconcile.status);
             match reconcile.suspension(Timestamp::now()) {
                 Some(suspended) => Ok(suspended),
-                None => Ok(Outcome::Succeeded { message: connected?, recheck: false }),
+                None => Ok(Outcome::Succeeded { message: connected?, requeue: Requeue::Interval }),
             }
         })
     }

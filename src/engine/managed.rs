@@ -9,6 +9,7 @@ use super::prerequisites::{self, Supply};
 use super::reconcile::{Memory, Reconcile};
 use super::topics::Topic;
 use super::{Aim, Context, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry};
+use crate::api::Requeue;
 use crate::api::crd::KindInfo;
 use crate::api::{ApprovalMode, Reason};
 use crate::ownership::{Basis, Unrendered};
@@ -142,7 +143,10 @@ impl<D: RenderingDriver> Managed<D> {
         }
         Ok(Outcome::Succeeded {
             message,
-            recheck: reconcile.clocks.repaired_within(reconcile.cx.resource.common.retry_interval),
+            requeue: match reconcile.clocks.repaired_within(reconcile.cx.resource.common.retry_interval) {
+                true => Requeue::RetryInterval,
+                false => Requeue::Interval,
+            },
         })
     }
 

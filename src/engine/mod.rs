@@ -22,6 +22,7 @@ mod managed;
 mod notification;
 mod onlooker;
 mod outcome;
+mod policies;
 mod policy;
 mod pool;
 mod prerequisites;
@@ -35,6 +36,7 @@ mod rule_change;
 mod shards;
 mod status;
 mod stepped;
+mod supervise;
 mod topics;
 mod trail;
 mod waits;
@@ -47,7 +49,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use context::{Activity, Context};
 pub use driver::{
     Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Recall, Rendered, RenderingDriver, SourceDriver,
-    Stance, SteppingDriver,
+    Stance, SteppingDriver, SupervisingDriver, Supervision,
 };
 pub use failure::{Failure, Retry};
 pub use fetch::Fetching;
@@ -58,10 +60,12 @@ pub use managed::Managed;
 pub use notification::Outline;
 pub use notification::{Listener, Notification, NotificationKind};
 pub use onlooker::Viewpoint;
+pub use policies::policy_seal;
 pub use policy::{Policy, Refusal, Review};
 pub use reconcile::Reconciler;
 pub use resource::{Resource, named_kind, request_reconcile, steered_by};
 pub use stepped::Stepped;
+pub use supervise::Supervising;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 

@@ -212,7 +212,7 @@ mod tests {
     #[test]
     fn a_failure_is_told_once_until_it_changes_or_ends() {
         let failed = |message| Outcome::Failed(Failure::transient(Reason::ApplyFailed, message));
-        let fine = || Outcome::Succeeded { message: String::new(), recheck: false };
+        let fine = || Outcome::Succeeded { message: String::new(), requeue: crate::api::Requeue::Interval };
         let steps = [
             ("1", None, failed("a")),
             ("1", None, failed("a")),

@@ -17,10 +17,9 @@ pub enum Outcome {
         reason: Reason,
         message: String,
     },
-    /// `recheck` is set for one retry interval after drift was corrected.
     Succeeded {
         message: String,
-        recheck: bool,
+        requeue: Requeue,
     },
     /// Another resource is in the way.
     Blocked {
@@ -70,13 +69,11 @@ impl Outcome {
             Self::Failed(Failure { retry: Retry::AtOnce, .. }) | Self::Superseded => Requeue::Immediate,
             Self::Failed(Failure { retry: Retry::Later | Retry::After(_) | Retry::NotBefore(_), .. })
             | Self::Progressing { .. }
-            | Self::Succeeded { recheck: true, .. }
             | Self::Blocked { .. }
             | Self::Drifted(_)
             | Self::Deferred => Requeue::RetryInterval,
-            Self::Succeeded { recheck: false, .. }
-            | Self::Suspended { until: Some(_) }
-            | Self::Gated { until: Some(_), .. } => Requeue::Interval,
+            Self::Succeeded { requeue, .. } => *requeue,
+            Self::Suspended { until: Some(_) } | Self::Gated { until: Some(_), .. } => Requeue::Interval,
             Self::Failed(Failure { retry: Retry::OnChange | Retry::Permanent, .. })
             | Self::Gated { until: None, .. }
             | Self::Suspended { until: None }
@@ -123,8 +120,8 @@ mod tests {
             (Outcome::Failed(Failure::transient(Reason::Other, "")), Some(7000)),
             (Outcome::Blocked { reason: Reason::Other, message: message() }, Some(7000)),
             (Outcome::Drifted(message()), Some(7000)),
-            (Outcome::Succeeded { message: message(), recheck: true }, Some(7000)),
-            (Outcome::Succeeded { message: message(), recheck: false }, Some(100_000)),
+            (Outcome::Succeeded { message: message(), requeue: Requeue::RetryInterval }, Some(7000)),
+            (Outcome::Succeeded { message: message(), requeue: Requeue::Interval }, Some(100_000)),
             (Outcome::Suspended { until: Timestamp::from_second(42).ok() }, Some(42_000)),
             (Outcome::Suspended { until: None }, None),
             (Outcome::Gated { reason: Reason::Other, message: message(), until: None }, None),
@@ -143,7 +140,7 @@ mod tests {
     fn back_off_doubles_up_to_a_cap_and_jitter_is_five_percent() {
         let failed = Outcome::Failed(Failure::at_once(Reason::Other, ""));
         assert_eq!([1, 5, 12, u32::MAX].map(|n| millis(&failed, n, 0.0).unwrap()), [20, 320, 30_000, 30_000]);
-        let succeeded = Outcome::Succeeded { message: String::new(), recheck: false };
+        let succeeded = Outcome::Succeeded { message: String::new(), requeue: Requeue::Interval };
         assert_eq!([-1.0, 1.0].map(|jitter| millis(&succeeded, 0, jitter).unwrap()), [95_000, 105_000]);
     }
 }

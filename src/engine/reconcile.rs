@@ -223,15 +223,7 @@ impl Reconcile {
             self.report(&Outcome::progressing("deletion was requested")).await?;
         }
         kind.declare_leaving(self, memory).await;
-        let (found, mut dependents) = (self.cx.ownership().dependents(&resource.id), Vec::new());
-        for other in found.iter().filter_map(|id| engine.registry.get(id)) {
-            // Or a tenant could keep anything from being deleted by naming it.
-            if other.common.source.as_ref() == Some(&resource.id)
-                || engine.may_depend(&other, &resource.id).await.unwrap_or(true)
-            {
-                dependents.push(other.id.clone());
-            }
-        }
+        let dependents = Vec::from_iter(self.cx.dependents().await.iter().map(|other| other.id.clone()));
         if !dependents.is_empty() {
             for id in &dependents {
                 self.cx.follow_claims(id);

@@ -111,15 +111,23 @@ impl Engine {
         if old.as_ref().is_none_or(|old| old.shard != new.shard) {
             self.shards.note_shard(new.shard.as_deref() == self.shard());
         }
-        if old.is_none_or(|old| !old.looks_the_same(&new)) {
+        if is_due {
+            self.topics.fire(&Topic::Kind(new.id.kind.clone()));
+        }
+        if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
             self.topics.fire(&Topic::Resource(new.id.clone()));
+            old.iter().chain([&new]).for_each(|one| self.wake_dependencies(one));
         }
         self.registry.changed.send_replace(());
         new
     }
 
+    fn wake_dependencies(&self, of: &Resource) {
+        of.common.depends_on.iter().for_each(|id| self.topics.fire(&Topic::Dependents(id.clone())));
+    }
+
     pub(super) fn evict(&self, id: &ObjectId, uid: &str) {
-        let moved = {
+        let (old, moved) = {
             let mut inner = self.registry.inner.write();
             inner.remember_deletion(uid.to_owned());
             if inner.resources.get(id).is_none_or(|resource| resource.uid != uid) {
@@ -128,8 +136,11 @@ impl Engine {
             let old = inner.resources.remove(id);
             inner.freezes.remove(id);
             self.ownership.write().remove(id);
-            inner.move_pins(old.as_deref(), None)
+            let moved = inner.move_pins(old.as_deref(), None);
+            (old, moved)
         };
+        old.iter().for_each(|old| self.wake_dependencies(old));
+        self.topics.fire(&Topic::Kind(id.kind.clone()));
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Pin(object)));
         if role_of(id) == Some(Role::Freeze) {
             self.topics.fire(&Topic::Freezes);

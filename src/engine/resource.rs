@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Failure;
 use crate::api::crd::{KINDS, KindInfo, Role, STATUS_FORMAT, kind_info};
-use crate::api::names::{FINALIZER, GROUP, annotation, label, manager};
+use crate::api::names::{FINALIZER, GROUP, POLICY_KIND, annotation, label, manager};
 use crate::api::workload::Pin;
 use crate::api::{ApprovalMode, Common, GatePolicy, Lifecycle, ObjectId, Reason, Status, Verb, WaitingFor, Window};
 use crate::cluster::{ApiError, Client, Patch, Route, items, owner_of, text};
@@ -30,6 +30,8 @@ pub struct Resource {
     pub deleted_at: Option<Timestamp>,
     /// The resource that applied this one.
     pub parent: Option<ObjectId>,
+    /// The policy that its labels say has made it.
+    pub policy: Option<ObjectId>,
     /// `None` for the daemons without `--shard`.
     pub shard: Option<String>,
     /// Without those that name its parent.
@@ -61,10 +63,12 @@ pub(super) struct Annotation {
 impl Resource {
     pub fn read(object: &Value) -> Self {
         let (id, metadata) = (ObjectId::of(object), &object["metadata"]);
-        let known = annotation::CONTROLS
-            .into_iter()
-            .filter(|key| *key != annotation::UID)
-            .chain([annotation::OBSERVE_ONLY, annotation::SECRETS_AT]);
+        let known = annotation::CONTROLS.into_iter().filter(|key| *key != annotation::UID).chain([
+            annotation::OBSERVE_ONLY,
+            annotation::SECRETS_AT,
+            annotation::POLICY_SEAL,
+            annotation::POLICY_SWITCHES,
+        ]);
         let mut common = Common::read(&id, &object["spec"]);
         let status = Status::deserialize(&object["status"]).unwrap_or_default();
         if let Some(old) = status.gate.as_ref().filter(|_| common.gate.counts_reviews()) {
@@ -80,6 +84,7 @@ impl Resource {
             created_at: text(metadata, "/creationTimestamp").parse().ok(),
             deleted_at: text(metadata, "/deletionTimestamp").parse().ok(),
             parent: owner_of(object),
+            policy: policy_in(&metadata["labels"]),
             shard: metadata["labels"][label::SHARD].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
             labels: {
                 let mut labels = BTreeMap::<String, String>::deserialize(&metadata["labels"]).unwrap_or_default();
@@ -281,12 +286,11 @@ impl Resource {
         };
         let Self { mut common, spec, labels, mut annotations, .. } = new;
         common.gate.reviews_from.clone_from(&live.common.gate.reviews_from);
-        if live.common.gate.approval.is_some() && common.gate.is_looser_than(&live.common.gate) {
-            common.gate = live.common.gate.clone();
-        }
+        let loosens = live.common.gate.approval.is_some() && common.gate.is_looser_than(&live.common.gate);
+        let looser_gate = loosens.then(|| std::mem::replace(&mut common.gate, live.common.gate.clone()));
         let steering = live.annotations.iter().filter(|(key, _)| annotation::CONTROLS.contains(key));
         annotations.extend(steering.map(|(key, value)| (*key, value.clone())));
-        Self { common, spec, labels, annotations, essence: OnceLock::new(), ..live.clone() }
+        Self { common, looser_gate, spec, labels, annotations, essence: OnceLock::new(), ..live.clone() }
     }
 
     /// The same resource once its deletion is requested.
@@ -316,6 +320,19 @@ impl Resource {
         self.annotation(annotation::WAKE_UNTIL)?.value.parse().ok()
     }
 
+    /// [`Timestamp::MAX`] stands for "until it is woken".
+    pub fn sleep_until(&self) -> Option<Timestamp> {
+        match self.annotation(annotation::SLEEP_UNTIL)?.value.as_str() {
+            annotation::WOKEN => Some(Timestamp::MAX),
+            time => time.parse().ok(),
+        }
+    }
+
+    /// The workload that it manages.
+    pub fn target(&self) -> Option<ObjectId> {
+        self.common.target.as_ref().map(|target| target.id(&self.id.namespace))
+    }
+
     /// The objects that it keeps Git from setting.
     pub fn pins(&self) -> impl Iterator<Item = (ObjectId, Pin)> {
         self.status.workload.pins(&self.id.namespace)
@@ -335,7 +352,7 @@ impl Resource {
             gate: common.gate.clone(),
             state: common.state.clone(),
             applies_objects: kind.is_some_and(|kind| kind.applies_objects),
-            is_support: kind.is_some_and(|kind| kind.role != Role::Gated),
+            is_support: kind.is_some_and(|kind| !matches!(kind.role, Role::Gated | Role::Policy)),
             is_remote: common.kube_config.is_some(),
             trust,
             has_account: common.service_account.is_some(),
@@ -430,6 +447,8 @@ impl Resource {
             && self.has_finalizer() == other.has_finalizer()
             && self.awaited_resources().eq(other.awaited_resources())
             && look(&self.status) == look(&other.status)
+            && self.status.workload.phase == other.status.workload.phase
+            && self.status.workload.is_awake() == other.status.workload.is_awake()
     }
 }
 
@@ -445,6 +464,10 @@ pub fn named_kind(field: &str, index: usize, kind: &str) -> Result<&'static Kind
 pub async fn request_reconcile(client: &Client, id: &ObjectId) -> Result<Value, ApiError> {
     let patch = json!({"metadata": {"annotations": {annotation::REQUESTED_AT: Timestamp::now()}}});
     client.patch(&Route::of_resource(id).unwrap_or_default(), Patch::Merge, &patch).await
+}
+
+fn policy_in(labels: &Value) -> Option<ObjectId> {
+    Some(ObjectId::resource(POLICY_KIND, labels[label::POLICY_NAMESPACE].as_str()?, labels[label::POLICY].as_str()?))
 }
 
 /// The server notes times to the second. Of two within one, moorline's own is taken for the earlier.

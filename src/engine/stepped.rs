@@ -8,8 +8,8 @@ use super::driver::{Intent, Stance, SteppingDriver};
 use super::outcome::Outcome;
 use super::reconcile::{Memory, Reconcile};
 use super::{Aim, Failure, Reconciler, prerequisites};
-use crate::api::Reason;
 use crate::api::crd::KindInfo;
+use crate::api::{Lifecycle, Reason};
 use crate::audit::Event;
 use crate::source::git::Authorship;
 
@@ -41,10 +41,14 @@ impl<D: SteppingDriver> Stepped<D> {
             let (Stance::Steady(message) | Stance::Moving(message) | Stance::Blocked(_, message)) = stance;
             reconcile.audit_step(Event::Step, message);
         }
-        if (acts || reconcile.status != before)
-            && let Err(unwritten) = reconcile.fence().await
-        {
-            return Ok(unwritten.into_outcome());
+        if acts || reconcile.status != before {
+            // That spares a second write when the reconcile ends.
+            if let Some(outcome) = intent.as_ref().ok().and_then(|intent| foreseen(intent, reconcile)) {
+                reconcile.advance(&outcome);
+            }
+            if let Err(unwritten) = reconcile.fence().await {
+                return Ok(unwritten.into_outcome());
+            }
         }
         let intent = intent?;
         driver.act(&reconcile.cx, &mut cached.state).await?;
@@ -64,9 +68,21 @@ impl<D: SteppingDriver> Stepped<D> {
             (_, Stance::Steady(message)) => {
                 run.reconcile.clocks.stop_waiting();
                 run.reconcile.note_spec_applied();
-                Ok(Outcome::Succeeded { message, recheck: false })
+                Ok(Outcome::Succeeded { message, requeue: intent.requeue })
             }
         }
+    }
+}
+
+/// How the reconcile will end unless a write fails, if the gate has no say in that.
+fn foreseen(intent: &Intent, reconcile: &Reconcile) -> Option<Outcome> {
+    let is_for_gate =
+        intent.plans || reconcile.status.decidable_plan().is_some() || reconcile.cx.resource.looser_gate.is_some();
+    match &intent.stance {
+        _ if is_for_gate || reconcile.status.lifecycle == Lifecycle::Error => None,
+        Stance::Steady(message) => Some(Outcome::Succeeded { message: message.clone(), requeue: intent.requeue }),
+        Stance::Moving(what) => Some(Outcome::progressing(what)),
+        Stance::Blocked(..) => None,
     }
 }
 

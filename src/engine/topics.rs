@@ -1,15 +1,17 @@
 //! Which resources to wake when an input changes. A reconcile follows what it reads, until a later pass no longer does.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::{Arc, Weak};
 
+use kube::core::ObjectMeta;
 use kube::runtime::watcher::{Config, Event};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
 use super::queue::Queue;
 use crate::api::ObjectId;
+use crate::api::names::GROUP;
 use crate::cluster::{Client, Metadata, Remote, Route, follow};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -24,6 +26,12 @@ pub enum Topic {
     Health(ObjectId),
     /// Objects that moorline does not manage. They are watched for as long as anyone follows them.
     Objects { at: Site, route: Route, namespace: String, name: Option<String> },
+    /// Which of them exist, and their labels and annotations for moorline. An empty namespace stands for all.
+    Labels { route: Route, namespace: String },
+    /// The spec, labels or annotations of any resource of this kind.
+    Kind(String),
+    /// The standing of any resource that depends on this one.
+    Dependents(ObjectId),
     /// The spec of any Freeze.
     Freezes,
     /// Whether the cluster at this place answers.
@@ -103,6 +111,9 @@ impl Topics {
     }
 
     fn watch_for(self: &Arc<Self>, topic: &Topic) -> Option<Arc<Watch>> {
+        if let Topic::Labels { .. } = topic {
+            return Some(Arc::new(Watch(tokio::spawn(self.clone().watch_labels(topic.clone())).abort_handle())));
+        }
         let Topic::Objects { at, route, .. } = topic else { return None };
         let narrow = || Arc::new(Watch(tokio::spawn(self.clone().watch(topic.clone())).abort_handle()));
         // A kubeconfig may not be allowed to watch a whole kind.
@@ -161,6 +172,34 @@ impl Topics {
                 _ => Vec::new(),
             };
             topics.iter().for_each(|topic| self.fire(topic));
+        })
+        .await;
+    }
+
+    async fn watch_labels(self: Arc<Self>, topic: Topic) {
+        let Topic::Labels { route, namespace } = &topic else { return };
+        let (hasher, mut known) = (RandomState::new(), HashMap::new());
+        let fingerprint = |object: Metadata| {
+            let ObjectMeta { uid, labels, annotations, owner_references, deletion_timestamp, .. } = object.metadata;
+            let ours = Vec::from_iter(annotations.into_iter().flatten().filter(|(name, _)| name.starts_with(GROUP)));
+            let owners = Vec::from_iter(owner_references.into_iter().flatten().map(|owner| owner.uid));
+            (uid, hasher.hash_one((labels, ours, owners, deletion_timestamp.is_some())))
+        };
+        follow::<Metadata>(&self.client, route, namespace, Config::default(), |event| match event {
+            None => {}
+            Some(Event::Init) => known.clear(),
+            Some(Event::InitApply(object)) => known.extend([fingerprint(object)]),
+            Some(Event::InitDone) => self.fire(&topic),
+            Some(Event::Apply(object)) => {
+                let (uid, now) = fingerprint(object);
+                if known.insert(uid, now) != Some(now) {
+                    self.fire(&topic);
+                }
+            }
+            Some(Event::Delete(object)) => {
+                known.remove(&object.metadata.uid);
+                self.fire(&topic);
+            }
         })
         .await;
     }

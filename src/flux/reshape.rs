@@ -50,6 +50,7 @@ pub fn fields(kind: &str, spec: &mut Value, translation: &mut Translation) {
             health(spec, translation);
             release(spec);
         }
+        "WorkloadPolicy" => policy(spec),
         "Terraform" => {
             let approval = text(spec, "/approvePlan");
             let names_a_plan = approval.starts_with("plan") || approval.starts_with("replan");
@@ -136,6 +137,9 @@ pub fn defaults(kind: &str, spec: &mut Value, translation: &mut Translation) {
         }
         "Terraform" if spec["backendConfig"].is_null() => default(spec, "backendConfig.inClusterConfig", true),
         "ManagedWorkload" => workload(spec, translation),
+        "WorkloadPolicy" if spec["template"].is_object() || spec["template"].is_null() => {
+            policy_defaults(spec, translation)
+        }
         _ => {}
     }
 }
@@ -158,4 +162,31 @@ fn workload(spec: &mut Value, translation: &mut Translation) {
         default(spec, "approvePlan", "safe");
         default(spec, "pause.expireAction", "destroy");
     }
+}
+
+/// Hybernate has the template's fields in the policy itself.
+fn policy(spec: &mut Value) {
+    let fields =
+        ["dryRun", "idlePolicy", "scalePolicy", "pause", "destroy", "prediction", "costTracking", "conflictAction"];
+    for field in fields {
+        take(spec, field).into_iter().for_each(|value| default(spec, &format!("template.{field}"), value));
+    }
+    take(spec, "rates").into_iter().for_each(|rates| default(spec, "template.costTracking.rates", rates));
+    take(spec, "scanInterval").into_iter().for_each(|interval| default(spec, "interval", interval));
+}
+
+fn policy_defaults(spec: &mut Value, translation: &mut Translation) {
+    default(spec, "targetKinds", json!(["Deployment", "StatefulSet"]));
+    default(spec, "memoryIdleThreshold", 10);
+    let manages = spec["mode"] == "auto-manage";
+    let template = &mut spec["template"];
+    default(template, "dryRun", true);
+    default(template, "idlePolicy", json!({"action": "pause", "gracePeriod": "5m", "autoResume": true}));
+    default(template, "pause", json!({"expireAfter": "168h", "expireAction": "resume"}));
+    default(template, "destroy", json!({"pvcRetention": "168h", "pvcRetentionWarning": "24h"}));
+    if manages && template["dryRun"] == false && take(template, "scalePolicy").is_some() {
+        translation
+            .note("spec.scalePolicy", "it would scale busy workloads too, which Hybernate's policy leaves alone");
+    }
+    workload(template, translation);
 }

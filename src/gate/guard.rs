@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::api::ObjectId;
 use crate::plan::{Action, Change, Guard};
 
-fn is_mass_prune(deleted: usize, of: usize) -> bool {
+pub fn is_mass_prune(deleted: usize, of: usize) -> bool {
     deleted > 0 && (deleted >= of || of >= 10 && deleted * 2 > of)
 }
 

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Standing;
 use crate::api::crd::kind_info;
-use crate::api::workload::WorkloadRef;
 use crate::api::{HealthCheckExpr, ObjectId};
 use crate::cluster::health::{self, Expressions, Health};
 use crate::cluster::{Client, Discovery, Store, StoreError, concurrently};
@@ -68,7 +67,6 @@ pub struct Item {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     health_check_exprs: Vec<HealthCheckExpr>,
-    target: Option<WorkloadRef>,
 }
 
 /// Health is read with `client`, for at most `most_reads` objects.
@@ -79,7 +77,7 @@ pub async fn contents(
     resource: &Resource,
     most_reads: usize,
 ) -> Result<Vec<Item>, StoreError> {
-    let Spec { health_check_exprs, target } = resource.spec().unwrap_or_default();
+    let Spec { health_check_exprs } = resource.spec().unwrap_or_default();
     // The caller's credentials are not for that cluster.
     let most_reads = if resource.common.kube_config.is_some() { 0 } else { most_reads };
     let (mut found, mut secrets) = (Vec::new(), Vec::new());
@@ -99,9 +97,9 @@ pub async fn contents(
             ))
         }));
     }
-    found.extend(target.map(|target| {
-        let id = ObjectId::new("apps", &format!("{:?}", target.kind), &resource.id.namespace, &target.name);
-        (Item { id, place: None, verdict: Verdict::Applied }, "apps/v1".to_owned())
+    found.extend(resource.target().map(|id| {
+        let api_version = format!("{}/v1", id.group);
+        (Item { id, place: None, verdict: Verdict::Applied }, api_version)
     }));
     let expressions = blocking(move || Expressions::compile(&health_check_exprs).unwrap_or_default()).await;
     let (mut items, mut to_read, mut unserved) = (Vec::new(), Vec::new(), Vec::new());

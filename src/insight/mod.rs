@@ -3,7 +3,9 @@
 mod advice;
 mod contents;
 mod records;
+pub mod savings;
 mod why;
+mod workload;
 
 pub use advice::advice;
 pub use contents::{Item, contents};

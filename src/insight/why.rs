@@ -47,6 +47,7 @@ pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
         also: join_all(others.map(|id| read_resource(client, id))).await.into_iter().flatten().collect(),
         remarks: remarks
             .map(|one| (one.kind.clone(), format!("{:?}: {}", one.status, one.message)))
+            .chain(super::workload::remarks(resource))
             .chain(window)
             .chain(freezes.map(|frozen| ("Freeze".to_owned(), frozen.to_string())))
             .chain(decisions.map(|decision| ("Decision".to_owned(), decision.to_string())))
@@ -138,6 +139,7 @@ fn next_run(resource: &Resource) -> String {
     let timer = match resource.status.requeue {
         _ if resource.common.suspend => return "when it is resumed".to_owned(),
         _ if !resource.is_observed() => return "as soon as the daemon sees it".to_owned(),
+        Some(Requeue::Manual) if let Some(time) = super::workload::next_time(resource) => time,
         None | Some(Requeue::Manual) => return "when one of its inputs changes; no timer runs".to_owned(),
         Some(Requeue::Immediate) => "at once, backing off to every 30s".to_owned(),
         Some(Requeue::RetryInterval) => {

@@ -16,6 +16,7 @@ mod subject;
 mod subscription;
 mod terraform;
 mod workload;
+mod workload_policy;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,11 +27,13 @@ pub use notifier::Courier;
 pub use receiver::Tokens;
 pub use subscription::{Subscriber, Subscription};
 pub use terraform::{LOG_DOCUMENT, LOG_HEARTBEAT, Log, Modules};
-pub use workload::{FORECAST_DOCUMENT, Workloads};
+pub use workload::{Bidding, FORECAST_DOCUMENT, bid, in_order_of_sleep};
+pub use workload_policy::check_policy;
 
-use crate::engine::{Fetching, Integrating, Managed, Reconciler, Stepped};
+use crate::engine::{Fetching, Integrating, Managed, Reconciler, Stepped, Supervising};
 use crate::flux::Dialect;
 use crate::process::Sandbox;
+use crate::workload::prometheus::Prometheus;
 
 /// What the drivers are built from.
 pub struct Parts {
@@ -38,14 +41,15 @@ pub struct Parts {
     pub sandbox: Arc<Sandbox>,
     pub dialect: Dialect,
     pub modules: Modules,
-    pub workloads: Workloads,
+    pub prometheus: Option<Prometheus>,
     pub tokens: Arc<Tokens>,
     pub courier: Arc<dyn Courier>,
     pub subscriber: Arc<dyn Subscriber>,
 }
 
 pub fn all(parts: Parts) -> Vec<Box<dyn Reconciler>> {
-    let Parts { trust, sandbox, dialect, modules, workloads, tokens, courier, subscriber } = parts;
+    let Parts { trust, sandbox, dialect, modules, prometheus, tokens, courier, subscriber } = parts;
+    let departures = Arc::new(workload_policy::Departures::default());
     vec![
         Box::new(Fetching(git_repository::GitRepositories(trust, subscriber))),
         Box::new(Fetching(registries::OciRepositories)),
@@ -54,7 +58,8 @@ pub fn all(parts: Parts) -> Vec<Box<dyn Reconciler>> {
         Box::new(Managed(kustomization::Kustomizations(sandbox.clone(), dialect))),
         Box::new(Managed(helm_release::HelmReleases(sandbox, dialect))),
         Box::new(Managed(modules)),
-        Box::new(Stepped(workloads)),
+        Box::new(Stepped(workload::Workloads { prometheus, departures: departures.clone() })),
+        Box::new(Supervising(workload_policy::WorkloadPolicies(departures))),
         Box::new(Integrating(receiver::Receivers(tokens))),
         Box::new(Integrating(notifier::Notifiers(courier))),
         Box::new(Integrating(freeze::Freezes)),

@@ -76,7 +76,9 @@ impl Unplanned {
 
     /// `what` is what it would have to do, such as "run tofu".
     pub fn not_allowed(allowance: Allowance, what: &str) -> Self {
-        Self::skipped(format!("it would have to {what}; add {allowance} to spec.allowInPullRequests"))
+        Self::skipped(format!(
+            "it would have to {what}; add {allowance} to spec.allowInPullRequests, for what is new on its parent"
+        ))
     }
 }
 

@@ -91,6 +91,10 @@ impl Snapshot {
         self.ancestors(of).iter().any(|member| member.id == *ancestor)
     }
 
+    pub fn uid_of(&self, id: &ObjectId) -> Option<&str> {
+        self.member(id).map(|member| member.uid.as_str())
+    }
+
     pub(super) fn member(&self, id: &ObjectId) -> Option<&Member> {
         self.members.get(id)
     }

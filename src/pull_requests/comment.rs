@@ -59,7 +59,10 @@ impl Comment<'_> {
         }
         let head = record.basis.as_ref().map_or("", |basis| &basis.head);
         let head = String::from_iter(head.chars().filter(char::is_ascii_hexdigit).take(8));
-        let link = self.link.map(|link| format!(" [Read the whole plan](<{link}>).")).unwrap_or_default();
+        // The whole plans go with the record.
+        let is_over = self.outcomes.is_some_and(|all| all.iter().all(|outcome| outcome.course == Course::Ended));
+        let link =
+            self.link.filter(|_| !is_over).map(|link| format!(" [Read the whole plan](<{link}>).")).unwrap_or_default();
         let _ = write!(text, "\nPlanned for the merge of `{head}`.{link}\n{}", record.plans);
         if self.outcomes.is_none() {
             text += "\n<sub>Comment `moorline plan` to plan again.</sub>\n";

@@ -37,18 +37,26 @@ fn of(engine: &Engine, shown: &Shown, hides_values: bool) -> Outcome {
         return if shown.standing == Standing::New { moving("not created yet") } else { ended("removed") };
     };
     let (status, is_current) = (&resource.status, is_current(engine, &resource));
-    let has_applied =
-        Stamp::of(&resource).last_applied != shown.live.as_ref().and_then(|live| live.last_applied.clone());
+    let last_applied = Stamp::of(&resource).last_applied;
+    let has_applied = last_applied != shown.live.as_ref().and_then(|live| live.last_applied.clone());
     let detail = Some(status.message().to_owned());
     match insight::Standing::of(&resource) {
         insight::Standing::Ready if !is_current || shown.standing == Standing::Removed => {
             moving("waiting for its source or its parent")
         }
+        insight::Standing::Ready if has_applied && shown.examined.is_some() && shown.examined != last_applied => {
+            ended("its plan gave way to a later one, which is applied and healthy")
+        }
         insight::Standing::Ready if has_applied => ended("applied and healthy"),
         insight::Standing::Ready => Outcome { course: Course::Unmoved, ..outcome("not applied yet") },
         insight::Standing::Working => moving("being applied"),
         insight::Standing::Approval if resource.is_approval_pending() => moving("being approved"),
-        insight::Standing::Approval => Outcome { detail, ..outcome("**waiting** for approval") },
+        insight::Standing::Approval => {
+            let decisions = status.decisions_on(status.decidable_plan().unwrap_or_default());
+            let uncounted = decisions.filter(|one| one.not_counted.is_some()).map(|one| format!("\nIt was {one}"));
+            let detail = detail.map(|message| message + &String::from_iter(uncounted));
+            Outcome { detail, ..outcome("**waiting** for approval") }
+        }
         insight::Standing::Failed => {
             let is_rolled_back = status.reason() == Reason::RolledBack;
             let words =

@@ -17,10 +17,12 @@ use super::listen::Peer;
 use super::problem::{self, Problem};
 use crate::api::Reason;
 use crate::api::crd::KINDS;
+use crate::api::workload::WorkloadKind;
 use crate::engine::Engine;
 use crate::insight::Standing;
 use crate::metrics::{Labels, METRICS, labels_of};
 use crate::process::blocking;
+use crate::workload::{Rules, cost};
 use axum::extract::Request;
 use axum::middleware::Next;
 
@@ -71,6 +73,12 @@ fn describe(engine: &Engine, registry: &mut Registry) {
     let plan_age = gauge("pending_plan_age_seconds", "How long a plan has waited");
     let phase = gauge("workload_phase", "1 for each ManagedWorkload, with its phase");
     let savings = gauge("workload_estimated_monthly_savings", "In the currency of its rates");
+    let saved = gauge("workload_saved_this_month", "What it has saved in this calendar month, in UTC");
+    let unpriced = gauge(
+        "workload_without_requests",
+        "1 if it lacks a request for CPU or memory, and so saves more than is counted",
+    );
+    let suggested = gauge("policy_suggested_monthly_savings", "What a policy's suggestions would save");
     let cores = gauge("workload_freed_cpu_cores", "The requests that are freed now");
     let bytes = gauge("workload_freed_memory_bytes", "The requests that are freed now");
     // Each resource is reported once, by the replica that serves it.
@@ -98,6 +106,18 @@ fn describe(engine: &Engine, registry: &mut Registry) {
             plan_age(with(&[why]), Timestamp::now().duration_since(since).as_secs() as f64);
         }
         status.workload.phase.inspect(|now| phase(with(&[("phase", format!("{now:?}"))]), 1.0));
+        if let Some(cost) = &status.workload.cost
+            && let Some(rules) = resource.spec().ok().and_then(|spec| Rules::new(spec).ok())
+        {
+            let now = Timestamp::now();
+            saved(with(&[]), cost::saved(cost, rules.prices, now).remove(&cost::month_of(now)).unwrap_or_default());
+            if rules.spec.target.kind != WorkloadKind::CronJob && cost::lacks_requests(cost) {
+                unpriced(with(&[]), 1.0);
+            }
+        }
+        if !status.policy.suggestions.is_empty() {
+            suggested(with(&[]), status.policy.suggestions.iter().map(|one| one.monthly_savings).sum());
+        }
         if let Some(cost) = &status.workload.cost {
             savings(with(&[]), cost.estimated_monthly_savings);
             cores(with(&[]), cost.resource_reduction.cpu_millis as f64 / 1000.0);

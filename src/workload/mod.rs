@@ -3,16 +3,20 @@
 pub mod claims;
 pub mod cost;
 mod decide;
+pub mod expected;
 pub mod forecast;
 pub mod prometheus;
 mod promql;
 mod quantity;
 mod rules;
+pub mod scaling;
+pub mod suggest;
 mod target;
+mod timetable;
 
 pub use decide::{
-    Act, Happening, Outlook, Removal, Seen, Signal, Verdict, begin_claim_removal, begin_destroying, decide,
+    Act, Happening, Neighbours, Outlook, Removal, Seen, Signal, Verdict, begin_claim_removal, begin_destroying, decide,
 };
 pub use quantity::quantity;
 pub use rules::Rules;
-pub use target::{Target, Usage, selector_of};
+pub use target::{ScaledObject, Target, Usage, selector_of};

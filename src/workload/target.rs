@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::claims;
 use super::quantity::quantity;
+use super::scaling::{is_cron_job, replicas_of};
 use crate::api::workload::{Claim, Resources};
 use crate::cluster::{is_spared, items, text};
 
@@ -36,12 +37,16 @@ pub struct Target {
     pub deleting_loses_claims: bool,
     /// It is marked as not to be deleted.
     pub is_protected: bool,
-    /// The ScaledObject that was paused with it still is.
-    pub is_keda_paused: bool,
     /// An autoscaler has it.
     pub is_autoscaled: bool,
-    /// KEDA's object for it, unless someone has paused that.
-    pub scaled_object: Option<String>,
+    pub scaled_object: Option<ScaledObject>,
+}
+
+/// KEDA's object for a workload.
+#[derive(Clone, Debug)]
+pub struct ScaledObject {
+    pub name: String,
+    pub paused_replicas: Option<String>,
 }
 
 fn sum<'a>(amounts: impl Iterator<Item = &'a Value> + Clone) -> Usage {
@@ -53,7 +58,7 @@ impl Target {
     /// `all_claims` are those of its namespace.
     pub fn read(live: &Value, all_claims: &[Value]) -> Self {
         let count = |pointer| live.pointer(pointer).and_then(Value::as_i64).unwrap_or(0);
-        let (replicas, uid) = (count("/spec/replicas"), text(live, "/metadata/uid"));
+        let (replicas, uid) = (i64::from(replicas_of(live)), text(live, "/metadata/uid"));
         let pod = &live["spec"]["template"]["spec"];
         let sidecars = items(&pod["initContainers"]).filter(|container| container["restartPolicy"] == "Always");
         // A Pod gets a limit as its request if it names none.
@@ -71,9 +76,10 @@ impl Target {
         Self {
             uid: uid.to_owned(),
             replicas: replicas.try_into().unwrap_or_default(),
-            is_settled: count("/status/observedGeneration") >= count("/metadata/generation")
-                && count("/status/readyReplicas") >= replicas
-                && (replicas > 0 || count("/status/replicas") == 0),
+            is_settled: is_cron_job(live)
+                || count("/status/observedGeneration") >= count("/metadata/generation")
+                    && count("/status/readyReplicas") >= replicas
+                    && (replicas > 0 || count("/status/replicas") == 0),
             is_terminating: !live["metadata"]["deletionTimestamp"].is_null(),
             requests: Usage { cpu: of("cpu") * 1000.0, memory: of("memory") },
             storage_bytes: own.iter().map(|claim| claims::size(claim)).sum(),
@@ -81,7 +87,6 @@ impl Target {
             deleting_loses_claims: deletes("whenDeleted") || own.iter().any(is_owned),
             claims: own.into_iter().map(claims::record).collect(),
             is_protected: is_spared(live),
-            is_keda_paused: false,
             is_autoscaled: false,
             scaled_object: None,
         }

@@ -148,9 +148,12 @@ fn only_an_approver_creates_a_loose_gate(w: &World, editor: &Account) {
         with(manual.clone(), json!({"spec": {"pruneGuard": false}})),
         annotated(manual.clone(), "moorline.dev/approve", "plan-0123456789ab"),
         receiver("approval"),
+        workloads::policy("new", json!({})),
     ] {
         assert_has(create(loose).error(), "needs the verb approve");
     }
+    let policies = [json!({"mode": "suggest"}), json!({"template": {"approvePlan": "manual"}})];
+    policies.into_iter().for_each(|spec| _ = create(workloads::policy("new", spec)).ok());
     for harmless in [manual, receiver("github"), git_repository("new", "https://git.invalid/r", json!({}))] {
         create(harmless).ok();
     }

@@ -30,7 +30,10 @@ fn it_takes_two_of_the_right_people_and_says_so_everywhere() {
     assert_has(w.get("ks/app").message(), "it has 0 of 2 approvals");
 
     w.annotate("ks/app", "approve", &plan);
-    assert_has(bob.moorline(&format!("approve ks/app {plan}")).ok(), "It does not count: the name is not verified.");
+    assert_has(
+        bob.moorline(&format!("approve ks/app {plan}")).ok(),
+        "It does not count: the name is not verified; use the pages",
+    );
     for account in [&eve, &ann, &ann] {
         account.decide("approve", "app", &plan).json(202);
     }

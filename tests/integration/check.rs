@@ -161,3 +161,20 @@ fn kustomizations_with_one_recipe_each_place_its_objects_in_their_own_namespace(
         .iter()
         .for_each(|part| assert_has(&said, part));
 }
+
+#[test]
+fn freezes_and_policies_are_held_to_their_own_rules() {
+    let (_directory, repo) = Repo::scratch();
+    let write = |wake: &str| {
+        let schedule = json!({"sleep": "0 20 * * *", "wake": wake});
+        repo.write("policy.yaml", workloads::policy("nights", json!({"template": {"schedule": schedule}})));
+        repo.write(
+            "freeze.yaml",
+            object("moorline.dev/v1", "Freeze", "winter", json!({"spec": {"reason": "holidays"}})),
+        );
+        run(command(MOORLINE).args(["check", repo.url()]))
+    };
+    write("0 7 * * *").ok();
+    let refused = write("0 20 * * *");
+    assert_has(refused.stdout + &refused.stderr, "would never sleep");
+}

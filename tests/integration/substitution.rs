@@ -42,3 +42,31 @@ fn a_variable_without_a_value_applies_and_prunes_nothing() {
     assert_has(failed.message(), "app/a.yaml:1: data.value: the variable typo has no value");
     assert_eq!(world.value("a"), "1 ${kept}");
 }
+
+#[test]
+fn a_value_stays_masked_when_another_resource_takes_its_object_over() {
+    let world = World::new();
+    world.create(secret("db", json!({"password": "first-password"})));
+    for name in ["moved", "orphaned"] {
+        world.repo.write(&format!("old/{name}.yaml"), config_map(name, "db://${password}@db"));
+    }
+    world.repo.write("new/other.yaml", config_map("other", "1"));
+    let from = json!({"substituteFrom": [{"kind": "Secret", "name": "db"}]});
+    world.synced("old", json!({"postBuild": from, "deletionPolicy": "Orphan"}));
+    world.synced("new", json!({}));
+    world.patch("ks/new", json!({"spec": {"approvePlan": "manual"}}));
+
+    world.repo.remove("old/moved.yaml").write("new/moved.yaml", config_map("moved", "plain"));
+    let expected = r#""db://***@db" -> "plain""#;
+    assert_has(world.moorline(&format!("preview --from {} --source repo", world.repo.url())).stdout, expected);
+    world.attempted("ks/new", &world.push(), "AwaitingApproval");
+    assert_has(world.moorline("diff ks/new").ok(), expected);
+    world.approve("ks/new");
+    world.wait_value("moved", "plain");
+
+    world.delete("ks/old");
+    world.wait_gone("ks/old");
+    world.repo.write("new/orphaned.yaml", config_map("orphaned", "plain"));
+    world.attempted("ks/new", &world.push(), "AwaitingApproval");
+    assert_has(world.moorline("diff ks/new").ok(), r#""***" -> "plain""#);
+}

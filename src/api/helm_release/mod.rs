@@ -96,7 +96,7 @@ pub struct HelmReleaseSpec {
     pub approval: Option<crate::api::Approval>,
     /// What a pull request may do with this resource's rights before it is merged; by default none of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 5))]
+    #[schemars(length(max = 6))]
     pub allow_in_pull_requests: Vec<crate::api::Allowance>,
     /// Make even `auto` wait before it prunes everything or more than half of ten or more objects, or prunes or
     /// replaces a Namespace, CRD, PersistentVolume or PersistentVolumeClaim.

@@ -3,3 +3,4 @@
 pub mod helm_release;
 pub mod terraform;
 pub mod workload;
+pub mod workload_policy;

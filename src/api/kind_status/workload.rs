@@ -1,5 +1,7 @@
 //! The parts of the status that only a `ManagedWorkload` has. Each is stored before what it announces is done.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,6 +33,18 @@ pub struct WorkloadStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub deferred_until: Option<Timestamp>,
+    /// When it is next paused by the clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub sleeps_at: Option<Timestamp>,
+    /// When it is resumed by the clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub wakes_at: Option<Timestamp>,
+    /// When it is due to be destroyed, unless something changes first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub destroys_at: Option<Timestamp>,
     /// The replicas that someone else has set, once that is reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outside_replicas: Option<i32>,
@@ -130,6 +144,9 @@ pub struct PauseStatus {
     /// The KEDA ScaledObject that is paused with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scaled_object: Option<String>,
+    /// The count at which someone had already paused that ScaledObject. It gets that back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scaled_object_replicas: Option<String>,
     /// The replicas are back, and only readiness is awaited.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restored: bool,
@@ -144,8 +161,10 @@ pub enum PauseReason {
     Idle,
     /// Its schedule says so.
     Schedule,
-    /// A person says so.
+    /// `spec.desiredState` says so.
     DesiredState,
+    /// `moorline sleep` says so.
+    Manual,
 }
 
 /// A scaling.
@@ -262,14 +281,43 @@ pub struct CostStatus {
     pub current_month_hours: f64,
     /// What was saved in them.
     pub current_month_savings: f64,
-    /// The cost of a month like those hours.
+    /// What was saved in each of up to 36 earlier months, by names such as `2027-01`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub earlier_savings: BTreeMap<String, f64>,
+    /// The share of the time outside its schedule's sleep in which it is expected to be paused for being idle.
+    #[serde(default)]
+    pub idle_share: f64,
+    /// The cost of a month like the next four weeks.
     pub estimated_monthly_cost: f64,
-    /// The savings in such a month.
+    /// The savings in such a month, by its schedule and its forecast. A dry run has them too.
     pub estimated_monthly_savings: f64,
     /// The sum of those two.
     pub estimated_cost_without_management: f64,
-    /// When these were last brought up to date: each hour, and when the replicas change.
-
+    /// When these were last brought up to date. What is freed has not changed since.
     #[schemars(with = "String")]
     pub last_accumulated_at: Timestamp,
+}
+
+impl WorkloadStatus {
+    /// Whether it is idle, or paused for that.
+    pub(crate) fn is_idle(&self) -> bool {
+        match self.phase {
+            Some(Phase::Idle) => true,
+            Some(Phase::Pausing | Phase::Paused) => {
+                self.pause.as_ref().is_some_and(|pause| pause.reason == PauseReason::Idle)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the target runs, or is about to.
+    pub(crate) fn is_awake(&self) -> bool {
+        match self.phase {
+            Some(Phase::Resuming) => true,
+            Some(Phase::Running | Phase::Idle | Phase::Scaling) => {
+                self.cost.as_ref().is_some_and(|cost| cost.resources.replicas > 0)
+            }
+            _ => false,
+        }
+    }
 }

@@ -49,7 +49,7 @@ pub struct TerraformSpec {
     pub approval: Option<crate::api::Approval>,
     /// What a pull request may do with this resource's rights before it is merged; by default none of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 5))]
+    #[schemars(length(max = 6))]
     pub allow_in_pull_requests: Vec<crate::api::Allowance>,
     /// Plan to destroy everything. That plan passes the gate like any other.
     #[serde(default)]

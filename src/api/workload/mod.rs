@@ -1,10 +1,12 @@
-//! The `ManagedWorkload` kind.
+//! The kinds `ManagedWorkload` and `WorkloadPolicy`.
 
+mod estate;
 mod pin;
 mod policy;
 
+pub use estate::{PolicyMode, Template, WorkloadPolicy, WorkloadPolicySpec};
 use kube::CustomResource;
-pub(crate) use pin::Pin;
+pub(crate) use pin::{KEDA_PAUSE, Pin};
 pub use policy::{
     CostTracking, Direction, History, IdleAction, IdlePolicy, Prediction, Query, Rates, ScalePolicy, SignalSource,
 };
@@ -16,13 +18,14 @@ pub use super::kind_status::workload::{
     Claim, CostStatus, DestroyStatus, ForecastPhase, Hold, PauseReason, PauseStatus, Phase, PredictionStatus,
     Resources, ScaleStatus, WorkloadStatus,
 };
-use super::{Delay, Dependency, GoDuration, Status, Window};
+pub use super::kind_status::workload_policy::{Finding, FormerSavings, PolicyStatus, Suggestion};
+use super::{Delay, Dependency, GoDuration, ObjectId, Status, Window};
 
 /// Which workload to pause, scale or destroy, and when.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(group = "moorline.dev", version = "v1", kind = "ManagedWorkload", namespaced)]
 #[kube(status = "Status", shortname = "mw", category = "moorline")]
-#[kube(doc = "Pauses, scales or destroys a Deployment or StatefulSet, and keeps Git from undoing that.")]
+#[kube(doc = "Pauses, scales or destroys a Deployment, StatefulSet or CronJob, and keeps Git from undoing that.")]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ManagedWorkloadSpec {
@@ -72,7 +75,8 @@ pub struct ManagedWorkloadSpec {
     /// Who must approve the plans that wait; by default, any one who may.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<crate::api::Approval>,
-    /// Resources that must be ready before it starts to manage the workload.
+    /// Resources that must be ready before it starts to manage the workload. A ManagedWorkload among them also wakes
+    /// before it and sleeps after it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,
     /// How often to read the signals.
@@ -115,6 +119,23 @@ pub enum WorkloadKind {
     Deployment,
     /// `apps/v1` StatefulSet.
     StatefulSet,
+    /// `batch/v1` CronJob. To pause it is to suspend it.
+    CronJob,
+}
+
+impl WorkloadKind {
+    pub(crate) const ALL: [Self; 3] = [Self::Deployment, Self::StatefulSet, Self::CronJob];
+}
+
+impl WorkloadRef {
+    pub(crate) fn new(kind: WorkloadKind, name: &str) -> Self {
+        Self { kind, name: name.to_owned() }
+    }
+
+    pub(crate) fn id(&self, namespace: &str) -> ObjectId {
+        let group = if self.kind == WorkloadKind::CronJob { "batch" } else { "apps" };
+        ObjectId::new(group, &format!("{:?}", self.kind), namespace, &self.name)
+    }
 }
 
 /// A state that a person has chosen.
@@ -144,6 +165,10 @@ pub struct SleepSchedule {
     #[serde(default = "utc")]
     #[schemars(length(min = 1, max = 64))]
     pub time_zone: String,
+    /// Days on which it sleeps from midnight to midnight, such as `2027-01-01`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(max = 32)))]
+    pub holidays: Vec<String>,
 }
 
 /// What happens after a long pause.

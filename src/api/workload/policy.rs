@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::api::common::{any_value, seconds};
 use crate::api::{Delay, GoDuration};
 
-const fn number<const N: i32>() -> i32 {
+pub(super) const fn number<const N: i32>() -> i32 {
     N
 }
 

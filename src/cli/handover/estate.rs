@@ -9,8 +9,14 @@ use crate::api::{ObjectId, crd};
 use crate::cluster::{ApiError, Client, Discovery, items, text};
 
 /// The kinds that write something.
-const WRITERS: [&str; 5] =
-    [KUSTOMIZATION.kind, HELM_RELEASE.kind, ALERT.kind, crd::TERRAFORM.kind, crd::MANAGED_WORKLOAD.kind];
+const WRITERS: [&str; 6] = [
+    KUSTOMIZATION.kind,
+    HELM_RELEASE.kind,
+    ALERT.kind,
+    crd::TERRAFORM.kind,
+    crd::MANAGED_WORKLOAD.kind,
+    crd::WORKLOAD_POLICY.kind,
+];
 
 #[derive(Clone)]
 pub struct Theirs {
@@ -40,7 +46,7 @@ impl Theirs {
 
     /// The field of its spec that stops it.
     pub fn switch(&self) -> &'static str {
-        if self.id.kind == crd::MANAGED_WORKLOAD.kind { "dryRun" } else { "suspend" }
+        if self.id.group == peers::HYBERNATE { "dryRun" } else { "suspend" }
     }
 
     pub fn successor(&self) -> ObjectId {

@@ -15,12 +15,13 @@ const FREEZE: &str = "freeze";
 const RECONCILE: &str = "reconcile";
 const STEERED_BY: &str = "steeredBy";
 /// Each with its annotation.
-const REQUESTS: [(&str, &str); 5] = [
+const REQUESTS: [(&str, &str); 6] = [
     ("suspendUntil", annotation::SUSPEND_UNTIL),
     ("rollback", annotation::ROLLBACK),
     ("replace", annotation::REPLACE),
     ("unlock", annotation::UNLOCK),
     ("wake", annotation::WAKE_UNTIL),
+    ("sleep", annotation::SLEEP_UNTIL),
 ];
 
 pub fn of(resource: &Resource) -> BTreeMap<String, String> {
@@ -92,6 +93,7 @@ fn describe(control: &str, old: Option<&String>, new: Option<&String>) -> Option
         (FREEZE, Some(new)) => (Event::Freeze, new.clone()),
         (FREEZE, None) => (Event::Thaw, format!("ended: {}", old?)),
         ("wake", Some(until)) => (Event::Request, format!("asked to stay awake until {until}")),
+        ("sleep", Some(until)) => (Event::Request, format!("asked to sleep until {until}")),
         _ => return None,
     })
 }

@@ -31,7 +31,7 @@ fn report(status: &mut Status, outcome: &Outcome, occasion: &Occasion) -> Vec<St
 }
 
 fn succeeded() -> Outcome {
-    Outcome::Succeeded { message: String::new(), recheck: false }
+    Outcome::Succeeded { message: String::new(), requeue: crate::api::Requeue::Interval }
 }
 
 fn outcomes() -> impl Strategy<Value = Outcome> {

@@ -38,6 +38,16 @@ fn the_peers_defaults_are_written_out() {
         carried("ManagedWorkload", json!({"idlePolicy": {"cpuIdleThreshold": 0}, "pause": {"expireAfter": "1h"}})),
         json!({"idlePolicy": {"cpuIdleThreshold": 10, "memoryIdleThreshold": 10}, "pause": {"expireAfter": "1h", "expireAction": "destroy"}, "approvePlan": "safe"})
     );
+    let policy = json!({"mode": "auto-manage", "dryRun": false, "scanInterval": "1h", "rates": {"cpuPerHour": "0.05"},
+        "scalePolicy": {"maxReplicas": 3}, "pause": {"expireAfter": "1h"}});
+    let template = json!({"dryRun": false, "costTracking": {"rates": {"cpuPerHour": "0.05"}}, "approvePlan": "safe",
+        "idlePolicy": {"action": "pause", "gracePeriod": "5m", "autoResume": true, "memoryIdleThreshold": 10},
+        "pause": {"expireAfter": "1h", "expireAction": "destroy"}, "destroy": {"pvcRetention": "168h", "pvcRetentionWarning": "24h"}});
+    assert_eq!(
+        carried("WorkloadPolicy", policy),
+        json!({"mode": "auto-manage", "interval": "1h", "targetKinds": ["Deployment", "StatefulSet"], "memoryIdleThreshold": 10, "template": template})
+    );
+    assert_eq!(carried("WorkloadPolicy", json!({}))["template"]["dryRun"], true);
 }
 
 #[test]

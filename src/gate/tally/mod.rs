@@ -10,6 +10,8 @@ use super::{Decider, Decision};
 use crate::api::{Approval, Approver, Channel, Verb};
 use crate::plan::{list, plural, printable};
 
+const UNVERIFIED: &str = "the name is not verified; use the pages, or the command under the approval policy";
+
 #[derive(Debug, Default)]
 pub struct Tally {
     pub is_approved: bool,
@@ -91,7 +93,7 @@ impl<'a> Count<'a> {
             (Some(_), _) if rule.approvers.is_empty() => "receivers".to_owned(),
             (Some(receiver), _) => format!("token {}", receiver.token),
             (None, Some(user)) if by.verified => format!("user {}", person(rule, user)),
-            _ => return Err("the name is not verified"),
+            _ => return Err(UNVERIFIED),
         };
         let is_admitted = rule.approvers.is_empty() || rule.approvers.iter().any(|approver| admits(rule, approver, by));
         if is_admitted { Ok(voter) } else { Err("not among the approvers") }
@@ -187,7 +189,7 @@ impl<'a> Count<'a> {
             if self.rule.is_none() || exception.by.verified {
                 tally.is_overridden = true;
             } else {
-                tally.not_counted.insert(exception.id(), "the name is not verified".into());
+                tally.not_counted.insert(exception.id(), UNVERIFIED.into());
             }
         }
         let count = self.rule.map_or(1, |rule| usize::try_from(rule.count).unwrap_or(1).max(1));

@@ -111,7 +111,7 @@ fn it_says_who_has_approved_who_still_could_and_why_a_vote_does_not_count() {
     let expected = "1 of 2 approvals, by ann; group sre could still approve, but not cy@x.example";
     assert_eq!((tally.progress.as_deref(), tally.is_overridden), (Some(expected), false));
     let reasons = BTreeSet::from_iter(tally.not_counted.values().map(String::as_str));
-    assert_eq!(reasons, ["not among the approvers", "the name is not verified"].into());
+    assert_eq!(reasons, ["not among the approvers", UNVERIFIED].into());
 }
 
 #[test]

@@ -147,7 +147,9 @@ impl Objects {
             return Err(Unplanned::skipped(why).transient());
         }
         work.guard_take_over();
-        let notes = work.waits.doubts.iter().map(|doubt| format!("Its deletes may wait for {doubt}.")).collect();
+        let doubts = work.waits.doubts.iter().map(|doubt| format!("Its deletes may wait for {doubt}."));
+        let shelters = work.shelters.iter().map(|shelter| format!("{} stays: it holds {}.", shelter.id, shelter.of));
+        let notes = doubts.chain(shelters).collect();
         let mut changes = work.into_changes()?;
         changes.retain(|change| !change.drift || rules.drift == DriftMode::Enabled);
         Ok(Preview { changes, notes })

@@ -69,6 +69,15 @@ pub async fn tree(estate: &dyn Estate, proposal: &Proposal) -> (Report, Vec<Show
     add_readers_of_outputs(&world, &mut all);
 
     let is_empty = |one: &Previewed| one.outcome.as_ref().is_ok_and(|planned| planned.changes.is_empty());
+    // These change no object, and wait for a person all the same.
+    for one in all.values_mut().filter(|one| is_empty(one)) {
+        let Some(resource) = world.get(&one.resource) else { continue };
+        if one.standing == Standing::Removed && resource.common.gate.approval.is_some() {
+            one.outcome = Err(Unplanned::skipped("the end of its approval rule waits for an approval of its own"));
+        } else if resource.looser_gate.is_some() && world.proposed.contains_key(&one.resource) {
+            one.outcome = Err(Unplanned::skipped(report::LOOSER_RULE));
+        }
+    }
     let mut all = Vec::from_iter(all.into_values().filter(|one| !is_empty(one)));
     all.sort_by_cached_key(|one| world.depth(&one.resource));
     (Report(all), renders)

@@ -20,6 +20,9 @@ const LEAST_ROOM: usize = 1500;
 const FRAME: usize = 1000;
 const LONGEST_ERROR: usize = 2000;
 
+pub(super) const LOOSER_RULE: &str =
+    "its looser approval rule waits for an approval of its own, which reviews cannot give";
+
 /// What the gate would do with a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -97,11 +100,13 @@ impl Planned {
         )));
         let fate = match mode {
             ApprovalMode::Disable => Fate::Reported,
+            _ if resource.looser_gate.is_some() => Fate::Held,
             _ if !held.contains(&true) => Fate::Applied,
             _ if gate.counts_reviews() => Fate::HeldForReviews,
             ApprovalMode::Auto if held.contains(&false) => Fate::PartlyHeld,
             _ => Fate::Held,
         };
+        notes.extend(resource.looser_gate.as_ref().map(|_| format!("First, {LOOSER_RULE}.")));
         if resource.is_suspended(now) {
             notes.push("The resource is suspended.".into());
         }
@@ -135,6 +140,16 @@ pub fn code_block(text: &str) -> String {
     format!("\n```text\n{}```\n", truncate(&lines, 2 * LONGEST_ERROR))
 }
 
+/// It still shows whether each field comes, goes or changes.
+fn with_values_hidden(change: &Change) -> Change {
+    let mut bare = change.without_values();
+    for (hidden, field) in bare.fields.iter_mut().zip(&change.fields) {
+        hidden.before = field.before.as_ref().map(|_| "(old)".into());
+        hidden.after = field.after.as_ref().map(|_| "(new)".into());
+    }
+    bare
+}
+
 impl Previewed {
     /// Such as `2 to update` or `not planned`.
     pub fn summary(&self) -> String {
@@ -161,7 +176,7 @@ impl Previewed {
             Ok(planned) => {
                 let notes = Some(planned.notes.join("\n")).filter(|notes| !notes.is_empty());
                 let notes = notes.map(|notes| code_block(&truncate(&notes, room / 4))).unwrap_or_default();
-                let bare = Vec::from_iter(planned.changes.iter().filter(|_| hides_values).map(Change::without_values));
+                let bare = Vec::from_iter(planned.changes.iter().filter(|_| hides_values).map(with_values_hidden));
                 let view = PlanView::of(String::new(), if hides_values { &bare } else { &planned.changes });
                 view.markdown_body(room.saturating_sub(notes.len())) + &notes
             }
@@ -217,7 +232,11 @@ impl Report {
         all.sort_by_key(|one| one.outcome.as_ref().err().is_none_or(|why| !why.is_failure));
         let mut page = "\n| Resource | Plan | After the merge, it |\n|---|---|---|\n".to_owned();
         for one in all.iter().take(MOST_ROWS) {
-            let fate = one.outcome.as_ref().map_or("is planned anew", |planned| planned.fate.words());
+            let fate = match &one.outcome {
+                Ok(planned) => planned.fate.words(),
+                Err(why) if why.is_failure => "would fail too, unless the cause goes",
+                Err(_) => "is planned and gated as usual",
+            };
             let _ = writeln!(page, "| {}{} | {} | {fate} |", code_span(&one.resource), one.remark(), one.summary());
         }
         if all.len() > MOST_ROWS {
@@ -292,6 +311,6 @@ mod tests {
         one.outcome.iter_mut().for_each(|planned| planned.notes.clear());
         let failed = Previewed { outcome: Err(Unplanned::failed("s3cret")), ..one.clone() };
         let page = Report(vec![one, failed]).markdown(true);
-        assert!(page.contains("data.k0") && !page.contains("s3cret"), "{page}");
+        assert!(page.contains(r#"+     data.k0: "(new)""#) && !page.contains("s3cret"), "{page}");
     }
 }

@@ -205,17 +205,23 @@ impl<'a> World<'a> {
         }
     }
 
-    /// For reading a source's credentials. A change may not send those to another address.
+    /// For reading a source's credentials. A change may not send those to another address, nor a secret as part of one.
     async fn client_of(&self, source: &Arc<Resource>) -> Result<Client, Unplanned> {
         let login = |one: &Resource| [fields(one, &LOGIN), fields(one, &LOGIN_USE)];
         let access = self.estate.access(self.lender(&source.id).unwrap_or(source)).await?;
         let is_as_live = self.live.get(&source.id).is_some_and(|live| login(live) == login(source));
-        if is_as_live || fields(source, &LOGIN).iter().all(Value::is_null) {
+        if is_as_live {
             return Ok(access.home.client);
         }
         let parent = self.proposed.get(&source.id).and_then(|proposed| self.lender(&proposed.parent));
         let access = self.estate.access(parent.unwrap_or(source)).await?;
-        access.require(Allowance::Secrets, &format!("use credentials that {} does not have yet", source.id))?;
+        let url = fields(source, &["url"]);
+        if !self.live.values().any(|live| live.id.kind == source.id.kind && fields(live, &["url"]) == url) {
+            access.require(Allowance::Sources, &format!("fetch from the new address of {}", source.id))?;
+        }
+        if !fields(source, &LOGIN).iter().all(Value::is_null) {
+            access.require(Allowance::Secrets, &format!("use credentials that {} does not have yet", source.id))?;
+        }
         Ok(access.home.client)
     }
 

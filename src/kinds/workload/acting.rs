@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::observing::{KEDA_PAUSE, scaled_objects};
-use super::{Turn, id_of, refused, route_of};
+use super::{Turn, id_of, refused};
 use crate::api::names::{label, manager};
-use crate::api::workload::{Phase, WorkloadRef};
+use crate::api::workload::{PauseStatus, Phase, WorkloadRef};
 use crate::api::{ApprovalMode, Reason};
-use crate::cluster::{Client, Patch, owner_of};
+use crate::cluster::{Client, owner_of};
 use crate::engine::{Context, Failure};
 use crate::workload::Act;
+use crate::workload::scaling::{Scaler, replicas_of, route_of};
 
 /// The target as it was just before it was deleted.
 pub const COPY_DOCUMENT: &str = "workload";
@@ -18,14 +18,18 @@ pub fn writer(cx: &Context) -> Client {
     cx.home.client.managing_as(manager::WORKLOAD)
 }
 
+fn scaler<'a>(cx: &'a Context, target: &'a WorkloadRef) -> Scaler<'a> {
+    Scaler { client: writer(cx), namespace: &cx.resource.id.namespace, target }
+}
+
 impl Turn {
-    fn scaled_object(&self) -> Option<&str> {
-        self.verdict.status.pause.as_ref()?.scaled_object.as_deref()
+    fn pause_with_keda(&self) -> Option<&PauseStatus> {
+        self.verdict.status.pause.as_ref().filter(|pause| pause.scaled_object.is_some())
     }
 
     pub(super) fn would_write(&self) -> bool {
         match self.verdict.act {
-            Some(Act::Scale(replicas)) => self.live["spec"]["replicas"] != replicas || self.scaled_object().is_some(),
+            Some(Act::Scale(replicas)) => replicas_of(&self.live) != replicas || self.pause_with_keda().is_some(),
             Some(Act::Recreate) => true,
             None => false,
         }
@@ -37,36 +41,16 @@ impl Turn {
             None => Ok(()),
             Some(Act::Recreate) => recreate(cx, target).await,
             Some(Act::Scale(replicas)) => {
-                let is_pausing = matches!(self.verdict.status.phase, Some(Phase::Pausing | Phase::Paused));
-                pause_keda(cx, self.scaled_object(), is_pausing).await?;
-                scale(cx, target, &self.live, replicas).await
+                let (scaler, id) = (scaler(cx, target), id_of(cx, target));
+                if let Some(pause) = self.pause_with_keda() {
+                    let is_pausing = matches!(self.verdict.status.phase, Some(Phase::Pausing | Phase::Paused));
+                    let annotated = scaler.pause_keda(pause, is_pausing).await;
+                    annotated.map_err(refused(format!("annotate the ScaledObject of {id}")))?;
+                }
+                scaler.scale(&self.live, replicas).await.map_err(refused(format!("scale {id} to {replicas}")))
             }
         }
     }
-}
-
-/// KEDA takes a workload up from zero by itself, unless it is told not to.
-async fn pause_keda(cx: &Context, name: Option<&str>, is_paused: bool) -> Result<(), Failure> {
-    let Some(name) = name else { return Ok(()) };
-    let patch = json!({"metadata": {"annotations": {KEDA_PAUSE: is_paused.then_some("0")}}});
-    match writer(cx).patch(&format!("{}/{name}", scaled_objects(&cx.resource.id.namespace)), Patch::Merge, &patch).await
-    {
-        Err(error) if error.code() != Some(404) => Err(refused(format!("annotate ScaledObject {name}"))(error)),
-        _ => Ok(()),
-    }
-}
-
-async fn scale(cx: &Context, target: &WorkloadRef, live: &Value, replicas: i32) -> Result<(), Failure> {
-    if live["spec"]["replicas"] == replicas {
-        return Ok(());
-    }
-    let path = format!("{}/scale", route_of(target).object(&cx.resource.id.namespace, &target.name));
-    let patch = json!({"metadata": {"uid": live["metadata"]["uid"]}, "spec": {"replicas": replicas}});
-    writer(cx)
-        .patch(&path, Patch::Merge, &patch)
-        .await
-        .map(drop)
-        .map_err(refused(format!("scale {} to {replicas}", id_of(cx, target))))
 }
 
 async fn recreate(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
@@ -92,7 +76,7 @@ async fn recreate(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     copy["metadata"] = json!({"name": target.name, "labels": old["labels"], "annotations": old["annotations"]});
     copy["status"].take();
     writer(cx)
-        .create(&route_of(target).collection(&id.namespace), &copy)
+        .create(&route_of(target.kind).collection(&id.namespace), &copy)
         .await
         .map(drop)
         .map_err(refused(format!("create {id}")))
@@ -106,7 +90,7 @@ async fn is_only_copy(cx: &Context, target: &WorkloadRef) -> Result<bool, Failur
     {
         return Ok(false);
     }
-    let live = cx.home.client.get(&route_of(target).object(&id.namespace, &id.name)).await;
+    let live = cx.home.client.get(&route_of(target.kind).object(&id.namespace, &id.name)).await;
     Ok(live.map_err(refused(format!("read {id}")))?.is_none())
 }
 
@@ -141,10 +125,7 @@ pub async fn restore(cx: &Context) -> Result<bool, Failure> {
     if cx.is_observing() {
         return Ok(false);
     }
-    pause_keda(cx, pause.scaled_object.as_deref(), false).await?;
-    let live = cx.home.client.get(&route_of(&target).object(&id.namespace, &id.name)).await;
-    if let Some(live) = live.map_err(refused(format!("read {id}")))?.filter(|live| live["spec"]["replicas"] == 0) {
-        scale(cx, &target, &live, pause.previous_replicas).await?;
+    if scaler(cx, &target).give_back(pause).await.map_err(refused(format!("give {id} its replicas back")))? {
         cx.event(Reason::Resumed, &format!("gave {id} its {} replicas back", pause.previous_replicas));
     }
     Ok(true)

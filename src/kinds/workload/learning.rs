@@ -9,10 +9,10 @@ use serde_json::Value;
 use crate::api::Reason;
 use crate::api::workload::{History, Phase, PredictionStatus, WorkloadKind};
 use crate::cluster::{Slot, StoreError};
-use crate::engine::{Context, Failure};
-use crate::workload::forecast::{Finding, Forecast, VERSION, hour_of};
+use crate::engine::{Context, Failure, Resource};
+use crate::workload::forecast::{Finding, Forecast, Hour, VERSION, hour_of};
 use crate::workload::prometheus::Prometheus;
-use crate::workload::{Happening, Outlook, Rules, Seen};
+use crate::workload::{Happening, Outlook, Rules, Seen, cost, expected};
 
 pub const DOCUMENT: &str = "forecast";
 const HOUR: Duration = Duration::from_hours(1);
@@ -23,11 +23,14 @@ pub struct Learner {
     slot: Slot,
     /// The generation for which Prometheus has answered about the history.
     asked_for: Option<i64>,
+    /// With the hour and the generation that it was worked out for.
+    idle_share: Option<((Hour, i64), Option<f64>)>,
 }
 
 #[derive(Default)]
 pub struct Lesson {
     pub outlook: Outlook,
+    pub idle_share: Option<f64>,
     pub standing: Option<PredictionStatus>,
     pub happenings: Vec<Happening>,
     pub trouble: Option<String>,
@@ -42,7 +45,7 @@ impl Learner {
             Some(stored) if stored["version"].as_u64() > Some(VERSION.into()) => return Err(StoreError::Newer(name)),
             Some(stored) => Forecast::deserialize(stored).map_err(|_| StoreError::Damaged(name))?,
         };
-        Ok(Self { forecast, slot, asked_for: None })
+        Ok(Self { forecast, slot, asked_for: None, idle_share: None })
     }
 
     pub async fn update(
@@ -55,11 +58,11 @@ impl Learner {
     ) -> Result<Lesson, Failure> {
         let (spec, mut lesson) = (&rules.spec, Lesson::default());
         let is_paused = matches!(cx.resource.status.workload.phase, Some(Phase::Paused | Phase::Destroyed));
+        if !rules.reads_signals() {
+            return Ok(lesson);
+        }
         if self.forecast.note_pause(is_paused, now) {
             cx.records.save(&mut self.slot, self.forecast.clone()).await?;
-        }
-        if spec.idle_policy.is_none() && spec.scale_policy.is_none() {
-            return Ok(lesson);
         }
         let mut has_learnt = false;
         let is_unasked = self.forecast.is_new() && self.asked_for != Some(cx.resource.generation);
@@ -87,7 +90,17 @@ impl Learner {
             );
             lesson.happenings.push(Happening { reason: Reason::ForecastPhaseChanged, message, is_warning: false });
         }
+        lesson.idle_share = self.idle_share(&cx.resource, rules, now);
         Ok(Lesson { outlook: Outlook::of(&self.forecast, rules, now), standing: Some(standing), ..lesson })
+    }
+
+    fn idle_share(&mut self, resource: &Resource, rules: &Rules, now: Timestamp) -> Option<f64> {
+        let (policy, cost) = (rules.spec.idle_policy.as_ref()?, resource.status.workload.cost.as_ref()?);
+        let most_cpu = cost::in_full(cost).cpu_millis as f64 * f64::from(policy.cpu_idle_threshold) / 100.0;
+        let occasion = (hour_of(now, &rules.zone), resource.generation);
+        self.idle_share.take_if(|(then, _)| *then != occasion);
+        let work_out = || (occasion, expected::idle_share(&self.forecast, rules, most_cpu, now));
+        self.idle_share.get_or_insert_with(work_out).1
     }
 
     async fn read_history(

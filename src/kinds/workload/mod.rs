@@ -2,6 +2,8 @@
 
 mod acting;
 mod learning;
+mod manual;
+mod neighbours;
 mod observing;
 mod removing;
 mod report;
@@ -11,24 +13,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::Value;
 
 pub use self::learning::DOCUMENT as FORECAST_DOCUMENT;
 use self::learning::Learner;
+pub use self::manual::{Bidding, bid, in_order_of_sleep};
 use self::removing::Doomed;
 use crate::api::crd::{KindInfo, MANAGED_WORKLOAD};
-use crate::api::workload::{ManagedWorkloadSpec, WorkloadKind, WorkloadRef};
-use crate::api::{ObjectId, Reason, Status};
-use crate::cluster::{ApiError, Right, Route};
-use crate::engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, SteppingDriver};
+use crate::api::names::label;
+use crate::api::workload::{ManagedWorkloadSpec, Phase, WorkloadKind, WorkloadRef};
+use crate::api::{ObjectId, Reason, Requeue, Status, Why};
+use crate::cluster::{ApiError, Right};
+use crate::engine::{Aim, Context, Driver, Failure, Intent, Planned, Progress, Resource, Stance, SteppingDriver};
 use crate::gate::Permit;
 use crate::kinds::handover;
+use crate::kinds::workload_policy::Departures;
 use crate::plan::Change;
 use crate::workload::prometheus::Prometheus;
+use crate::workload::scaling::route_of;
 use crate::workload::{Happening, Rules, Target, Verdict, decide};
 
-pub struct Workloads(pub Option<Prometheus>);
+pub struct Workloads {
+    pub prometheus: Option<Prometheus>,
+    pub departures: Arc<Departures>,
+}
 
 pub struct State {
     learner: Learner,
@@ -50,15 +58,8 @@ struct Turn {
     verdict: Verdict,
 }
 
-fn route_of(target: &WorkloadRef) -> Route {
-    match target.kind {
-        WorkloadKind::Deployment => Route::of::<Deployment>(),
-        WorkloadKind::StatefulSet => Route::of::<StatefulSet>(),
-    }
-}
-
 fn id_of(cx: &Context, target: &WorkloadRef) -> ObjectId {
-    ObjectId::new("apps", &route_of(target).kind, &cx.resource.id.namespace, &target.name)
+    target.id(&cx.resource.id.namespace)
 }
 
 fn refused(step: String) -> impl FnOnce(ApiError) -> Failure {
@@ -90,8 +91,8 @@ fn check_duplicates(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     let rank = |one: &Resource| {
         (one.status.workload.holds.is_empty(), one.status.workload.phase.is_none(), one.created_at, one.id.clone())
     };
-    let has_it = |other: &Arc<Resource>| other.spec().is_ok_and(|spec: ManagedWorkloadSpec| spec.target == *target);
-    let ahead = siblings(cx).filter(|other| rank(other) < rank(&cx.resource)).find(has_it);
+    let mut rivals = siblings(cx).filter(|other| other.common.target == cx.resource.common.target);
+    let ahead = rivals.find(|other| rank(other) < rank(&cx.resource));
     match ahead.and_then(|other| cx.lookup(&other.id)) {
         Some(other) => Err(Failure::transient(
             Reason::DuplicateTarget,
@@ -104,7 +105,8 @@ fn check_duplicates(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
 /// A hold is published before the write that it is for, and takes the target out of Git's hands even if that fails.
 async fn check_rights(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     let id = id_of(cx, target);
-    let right = Right { subresource: "scale", ..Right::to("patch", &route_of(target), &id.namespace).named(&id.name) };
+    let subresource = if target.kind == WorkloadKind::CronJob { "" } else { "scale" };
+    let right = Right { subresource, ..Right::to("patch", &route_of(target.kind), &id.namespace).named(&id.name) };
     match cx.home.may(right).await.map_err(refused(format!("ask whether it may scale {id}")))? {
         true => Ok(()),
         false => Err(Failure::transient(Reason::AccessDenied, format!("its service account may not scale {id}"))),
@@ -114,23 +116,33 @@ async fn check_rights(cx: &Context, target: &WorkloadRef) -> Result<(), Failure>
 impl Workloads {
     async fn turn(&self, cx: &Context, spec: &ManagedWorkloadSpec, state: &mut State) -> Result<Turn, Failure> {
         let mut rules = Rules::new(spec.clone()).map_err(Failure::invalid_spec)?;
-        (rules.wake_until, rules.is_dry) = (cx.resource.wake_until(), rules.is_dry || cx.is_observing());
+        (rules.wake_until, rules.sleep_until) = (cx.resource.wake_until(), cx.resource.sleep_until());
+        rules.is_dry |= cx.is_observing();
+        cx.policy()?;
         check_duplicates(cx, &spec.target)?;
         let (live, mut seen) = self.observe(cx, spec).await?;
-        rules.is_dry |= live["metadata"]["labels"]["hybernate.io/ignore"] == "true";
+        rules.is_dry |= live["metadata"]["labels"][label::HYBERNATE_IGNORE] == "true";
         if !rules.is_dry {
-            handover::check_predecessor(cx).await?;
             check_rights(cx, &spec.target).await?;
         }
         let (now, stored) = (Timestamp::now(), &cx.resource.status.workload);
         seen.watched_since = state.watched_since;
-        let lesson = state.learner.update(cx, self.0.as_ref(), &rules, &seen, now).await?;
-        seen.outlook = lesson.outlook;
+        seen.neighbours = neighbours::of(cx, &rules, now).await;
+        let lesson = state.learner.update(cx, self.prometheus.as_ref(), &rules, &seen, now).await?;
+        (seen.outlook, seen.idle_share) = (lesson.outlook, lesson.idle_share);
         let mut verdict = decide(&rules, stored, &seen, now);
         verdict.status.prediction = lesson.standing;
         verdict.happenings.extend(lesson.happenings);
         verdict.degraded = verdict.degraded.or(lesson.trouble.map(|why| (Reason::SignalMissing, why)));
-        Ok(Turn { rules, live, target: seen.target, verdict })
+        verdict.degraded = verdict.degraded.or(rules.flaw().map(|flaw| (Reason::InvalidSpec, flaw.to_owned())));
+        let turn = Turn { rules, live, target: seen.target, verdict };
+        // Asking takes requests, and between transitions the answer changes nothing.
+        let is_routine = state.turn.is_some() && state.generation == cx.resource.generation;
+        let moves = turn.would_write() || turn.verdict.removal.is_some();
+        if !turn.rules.is_dry && (moves || !is_routine) {
+            handover::check_predecessor(cx).await?;
+        }
+        Ok(turn)
     }
 }
 
@@ -139,11 +151,19 @@ impl SteppingDriver for Workloads {
         let turn = self.turn(cx, spec, state).await;
         (state.turn, state.trouble, state.generation) = (None, turn.as_ref().err().cloned(), cx.resource.generation);
         let turn = state.turn.insert(turn?);
-        let Verdict { status, deadline, .. } = &turn.verdict;
+        let Verdict { status, deadline, removal, awaits, degraded, .. } = &turn.verdict;
+        let stance = report::stance(&id_of(cx, &spec.target), &turn.verdict);
+        let is_settled = matches!(stance, Stance::Steady(_)) && removal.is_none() && degraded.is_none();
+        // Its target is watched, so without signals there is nothing to look at.
+        let rests = is_settled && !turn.rules.reads_signals() && status.destroy.is_none();
+        if let Some(other) = awaits {
+            cx.wait_for(if status.phase == Some(Phase::Resuming) { Why::Dependency } else { Why::Dependent }, other);
+        }
         // Also while a plan waits, since activity may return first.
         let until =
             |deadline: Timestamp| Duration::try_from(deadline.duration_since(Timestamp::now())).unwrap_or_default();
-        cx.has_work_in(deadline.map_or(Duration::MAX, until).min(spec.interval.into()));
+        let waits = deadline.map(until).into_iter().chain((!rests).then(|| spec.interval.into()));
+        waits.for_each(|wait| cx.has_work_in(wait));
         let stored = &cx.resource.status.workload;
         let uid =
             status.destroy.as_ref().map(|destroy| &destroy.uid).or(turn.target.as_ref().map(|target| &target.uid));
@@ -151,7 +171,9 @@ impl SteppingDriver for Workloads {
             acts: turn.would_write(),
             goes_on: (status.phase, &status.pause) != (stored.phase, &stored.pause),
             inputs: uid.cloned().unwrap_or_default(),
-            stance: report::stance(&id_of(cx, &spec.target), &turn.verdict),
+            plans: removal.is_some(),
+            requeue: if rests { Requeue::Manual } else { Requeue::Interval },
+            stance,
         })
     }
 
@@ -171,7 +193,12 @@ impl SteppingDriver for Workloads {
     }
 
     async fn let_go(&self, cx: &Context) -> Result<bool, Failure> {
-        acting::restore(cx).await
+        self.departures.note(&cx.resource);
+        match acting::restore(cx).await {
+            // The target goes with it, and the account may have gone already.
+            Err(_) if cx.is_namespace_terminating().await.unwrap_or(false) => Ok(true),
+            result => result,
+        }
     }
 }
 

@@ -6,17 +6,12 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::{Workloads, id_of, refused, route_of};
-use crate::api::workload::{ManagedWorkloadSpec, Phase, Query, WorkloadRef};
+use super::{Workloads, id_of, refused};
+use crate::api::workload::{KEDA_PAUSE, ManagedWorkloadSpec, Phase, Query, WorkloadRef};
 use crate::cluster::{Route, text};
 use crate::engine::{Context, Failure};
-use crate::workload::{Seen, Signal, Target, Usage, claims, selector_of};
-
-pub const KEDA_PAUSE: &str = "autoscaling.keda.sh/paused-replicas";
-
-pub fn scaled_objects(namespace: &str) -> String {
-    format!("/apis/keda.sh/v1alpha1/namespaces/{namespace}/scaledobjects")
-}
+use crate::workload::scaling::{route_of, scaled_objects};
+use crate::workload::{ScaledObject, Seen, Signal, Target, Usage, claims, selector_of};
 
 /// None if the cluster does not have the kind.
 pub async fn list(cx: &Context, path: &str) -> Result<Vec<Value>, Failure> {
@@ -28,7 +23,7 @@ pub async fn list(cx: &Context, path: &str) -> Result<Vec<Value>, Failure> {
 
 fn scales(autoscaler: &Value, target: &WorkloadRef) -> bool {
     let to = &autoscaler["spec"]["scaleTargetRef"];
-    to["name"] == target.name && to["kind"].as_str().unwrap_or("Deployment") == route_of(target).kind
+    to["name"] == target.name && to["kind"].as_str().unwrap_or("Deployment") == route_of(target.kind).kind
 }
 
 async fn scaled_object_of(cx: &Context, target: &WorkloadRef) -> Result<Option<Value>, Failure> {
@@ -44,7 +39,7 @@ impl Workloads {
     /// Also returns the target as the server gave it.
     pub(super) async fn observe(&self, cx: &Context, spec: &ManagedWorkloadSpec) -> Result<(Value, Seen), Failure> {
         let (namespace, status) = (&cx.resource.id.namespace, &cx.resource.status.workload);
-        let live = cx.read_object(&route_of(&spec.target), namespace, &spec.target.name).await;
+        let live = cx.read_object(&route_of(spec.target.kind), namespace, &spec.target.name).await;
         let live = live.map_err(refused(format!("read {}", id_of(cx, &spec.target))))?.unwrap_or_default();
         let recorded: Vec<_> = status.destroy.iter().flat_map(|destroy| &destroy.claims).collect();
         let all_claims = if claims::has_any(&live) || !recorded.is_empty() {
@@ -65,12 +60,10 @@ impl Workloads {
             let hpas = Route::of::<HorizontalPodAutoscaler>().collection(namespace);
             target.is_autoscaled = keda.is_some()
                 || spec.scale_policy.is_some() && list(cx, &hpas).await?.iter().any(|one| scales(one, &spec.target));
-            let paused_here = status.pause.as_ref().and_then(|pause| pause.scaled_object.as_deref());
-            target.is_keda_paused = keda.as_ref().is_some_and(|one| {
-                one["metadata"]["name"].as_str() == paused_here && !one["metadata"]["annotations"][KEDA_PAUSE].is_null()
+            target.scaled_object = keda.map(|one| ScaledObject {
+                name: text(&one, "/metadata/name").to_owned(),
+                paused_replicas: one["metadata"]["annotations"][KEDA_PAUSE].as_str().map(str::to_owned),
             });
-            let keda = keda.filter(|one| one["metadata"]["annotations"][KEDA_PAUSE].is_null());
-            target.scaled_object = keda.map(|one| text(&one, "/metadata/name").to_owned());
         }
         if is_running && target.replicas > 0 && (spec.idle_policy.is_some() || spec.scale_policy.is_some()) {
             seen.usage = Some(usage(cx, &live, &target).await);
@@ -90,7 +83,7 @@ impl Workloads {
 
     async fn ask(&self, queries: Option<&[Query]>) -> Vec<Signal> {
         let queries = queries.unwrap_or_default().iter();
-        match &self.0 {
+        match &self.prometheus {
             Some(prometheus) => futures::future::join_all(queries.map(|query| prometheus.holds(&query.prom_ql))).await,
             None => queries
                 .map(|_| Signal::Missing("it has a query, and the daemon has no --prometheus-url".into()))

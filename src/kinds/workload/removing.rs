@@ -1,6 +1,7 @@
 //! The two plans: deleting the target, and deleting its claims.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
@@ -11,13 +12,19 @@ use sha2::{Digest, Sha256};
 
 use super::acting::{COPY_DOCUMENT, writer};
 use super::observing::list;
-use super::{Turn, id_of, refused, route_of, siblings, tell};
-use crate::api::workload::{Claim, Phase};
+use super::{Turn, id_of, refused, siblings, tell};
+use crate::api::crd::MANAGED_WORKLOAD;
+use crate::api::workload::{Claim, DesiredState, Phase, WorkloadKind, WorkloadPolicySpec, WorkloadStatus};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{Route, is_spared, items, text};
 use crate::engine::{Context, Failure, Progress};
-use crate::plan::{self, Action, Change};
-use crate::workload::{Removal, begin_claim_removal, begin_destroying, claims};
+use crate::gate::guard::is_mass_prune;
+use crate::plan::{self, Action, Change, Guard};
+use crate::workload::scaling::route_of;
+use crate::workload::{Removal, Rules, begin_claim_removal, begin_destroying, claims};
+
+/// A policy's workloads that are destroyed within this long before or after one count as destroyed with it.
+const TOGETHER: Duration = Duration::from_hours(24);
 
 #[derive(Default)]
 pub struct Doomed {
@@ -40,7 +47,10 @@ impl Turn {
         let mut doomed = Doomed::default();
         match (&self.verdict.removal, &self.target, &self.verdict.status.destroy) {
             (Some((Removal::Target, why)), Some(target), _) => {
-                doomed.add(id_of(cx, &self.rules.spec.target), &target.uid, why.clone())
+                doomed.add(id_of(cx, &self.rules.spec.target), &target.uid, why.clone());
+                if destroys_most(cx)? {
+                    doomed.changes[0].guard = Some(Guard::MassPrune);
+                }
             }
             (Some((Removal::Claims, why)), _, Some(destroy)) => {
                 let namespace = &cx.resource.id.namespace;
@@ -85,7 +95,7 @@ impl Turn {
                     return Ok(Progress::Checkpoint("destroying its target"));
                 }
                 cx.records.overwrite(COPY_DOCUMENT, &cx.resource.uid, self.live.clone()).await?;
-                route_of(&self.rules.spec.target)
+                route_of(self.rules.spec.target.kind)
             }
             _ if begin_claim_removal(status, &self.rules, &names, now) => {
                 return Ok(Progress::Checkpoint("deleting its claims"));
@@ -101,10 +111,38 @@ impl Turn {
         }
         if self.target.is_none() {
             cx.event(Reason::PvcsCleaned, &format!("deleted its claims {}", plan::list(names, ", ")));
-            cx.has_work_in(std::time::Duration::from_secs(1));
+            cx.has_work_in(Duration::from_secs(1));
         }
         Ok(Progress::Done)
     }
+}
+
+/// Whether its policy is destroying all or most of its workloads. Each stores that it is due before it asks this, so of
+/// those that ask at once, the later ones see the earlier.
+fn destroys_most(cx: &Context) -> Result<bool, Failure> {
+    let Some(policy) = cx.policy()? else { return Ok(false) };
+    // Not each one's own rules: the others may not have the latest template yet.
+    let rules = Rules::of_template(&policy.spec::<WorkloadPolicySpec>()?.template).map_err(Failure::invalid_spec)?;
+    let now = Timestamp::now();
+    let is_long_gone = |status: &WorkloadStatus| {
+        status.phase == Some(Phase::Destroyed)
+            && status.destroy.as_ref().is_some_and(|it| it.destroyed_at + TOGETHER < now)
+    };
+    let (mut doomed, mut all) = (1, 1);
+    for other in cx.resources_of(&MANAGED_WORKLOAD) {
+        let status = &other.status.workload;
+        let is_cron_job = other.common.target.as_ref().is_some_and(|target| target.kind == WorkloadKind::CronJob);
+        if other.policy != cx.resource.policy || other.id == cx.resource.id || is_cron_job || is_long_gone(status) {
+            continue;
+        }
+        all += 1;
+        doomed += usize::from(
+            rules.spec.desired_state == Some(DesiredState::Destroyed)
+                || matches!(status.phase, Some(Phase::Destroying | Phase::Destroyed))
+                || rules.destroys_at(status).is_some_and(|time| time < now + TOGETHER),
+        );
+    }
+    Ok(is_mass_prune(doomed, all))
 }
 
 /// All in the namespace that can have volumes, but for what the destroyed workload has left for the garbage collector.

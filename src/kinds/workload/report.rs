@@ -13,13 +13,17 @@ use crate::workload::Verdict;
 pub fn stance(target: &ObjectId, verdict: &Verdict) -> Stance {
     let status = &verdict.status;
     let would = status.dry_run.as_ref().map(|would| format!("; without the dry run it would {would}"));
-    let steady = |how: &str| Stance::Steady(format!("{target} is {how}{}", would.as_deref().unwrap_or_default()));
+    let rest = [outlook(verdict), would.clone().unwrap_or_default()].concat();
+    let steady = |how: &str| Stance::Steady(format!("{target} is {how}{rest}"));
     let moving = |what: &str| {
         if would.is_some() { steady("in a transition") } else { Stance::Moving(format!("waiting for {target} {what}")) }
     };
     match (&verdict.degraded, status.phase.unwrap_or_default()) {
-        (Some((why @ (Reason::TargetNotFound | Reason::ClaimsAtRisk), message)), _) => {
+        (Some((why @ (Reason::TargetNotFound | Reason::ClaimsAtRisk | Reason::InvalidSpec), message)), _) => {
             Stance::Blocked(*why, message.clone())
+        }
+        (_, Phase::Resuming) if let Some(other) = &verdict.awaits => {
+            Stance::Moving(format!("waiting for {other} to run, before {target} is resumed"))
         }
         (_, Phase::Creating) => moving("to be looked at"),
         (_, Phase::Pausing) => moving("to have no Pods"),
@@ -39,6 +43,19 @@ pub fn stance(target: &ObjectId, verdict: &Verdict) -> Stance {
         }
         (_, Phase::Destroyed) => steady("destroyed"),
     }
+}
+
+/// Why it stands as it does, and until when.
+fn outlook(verdict: &Verdict) -> String {
+    let status = &verdict.status;
+    let times = [
+        ("it sleeps", status.sleeps_at),
+        ("it wakes", status.wakes_at),
+        ("it is due to be destroyed", status.destroys_at),
+    ];
+    let times = times.into_iter().filter_map(|(what, time)| Some(format!("; {what} at {:.0}", time?)));
+    let cause = verdict.cause.iter().map(|cause| format!(", since {cause}"));
+    cause.chain(verdict.awaits.iter().map(|other| format!("; it sleeps once {other} does"))).chain(times).collect()
 }
 
 pub fn describe(state: &State, status: &mut Status) {
@@ -71,6 +88,9 @@ pub fn describe(state: &State, status: &mut Status) {
     let plainly = format!("its phase is {name}");
     match (phase, new.idle_since, busy) {
         (Phase::Idle, ..) => set(condition::IDLE, true, Reason::IdleDetected.as_str(), "every signal says idle"),
+        _ if new.is_idle() && new.outside_replicas.is_none() => {
+            set(condition::IDLE, true, Reason::IdleDetected.as_str(), "it was paused for being idle")
+        }
         (_, Some(since), _) => set(
             condition::IDLE,
             false,

@@ -113,7 +113,7 @@ impl<'a> PlanView<'a> {
     }
 
     pub fn text(&self) -> String {
-        let Body { paragraphs, omissions } = self.body();
+        let Body { paragraphs, omissions } = self.body(" `--full` shows all.");
         let mut all = vec![format!("{}: {}", self.heading, summary(self.changes))];
         all.extend(paragraphs.iter().map(|lines| lines.join("\n")));
         all.extend(omissions.into_iter().chain(self.closing.clone()));
@@ -128,7 +128,7 @@ impl<'a> PlanView<'a> {
 
     /// Without heading and closing. The code block has about `room` bytes at most.
     pub fn markdown_body(&self, room: usize) -> String {
-        let Body { paragraphs, omissions } = self.body();
+        let Body { paragraphs, omissions } = self.body("");
         let (mut page, mut block, mut left_out) = (String::new(), String::new(), 0);
         for line in paragraphs.join(&String::new()) {
             if left_out > 0 || block.len() + line.len() > room {
@@ -146,7 +146,7 @@ impl<'a> PlanView<'a> {
         page
     }
 
-    fn body(&self) -> Body {
+    fn body(&self, how_to_unfold: &str) -> Body {
         let changes = self.selected();
         // A module's plan is as tofu's own, in which each line counts.
         let folds = self.detail == Detail::Folded && !changes.iter().any(|change| change.object.is_address());
@@ -195,7 +195,7 @@ impl<'a> PlanView<'a> {
             sentences.push(format!("Showing {} of {}.", changes.len(), plural(self.changes.len(), "change")));
         }
         if !omissions.is_empty() {
-            sentences.push(format!("Folded: {}. `--full` shows all.", omissions.join("; ")));
+            sentences.push(format!("Folded: {}.{how_to_unfold}", omissions.join("; ")));
         }
         Body { paragraphs, omissions: Some(sentences.join(" ")).filter(|text| !text.is_empty()) }
     }

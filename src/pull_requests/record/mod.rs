@@ -185,6 +185,10 @@ impl Shown {
         if is_teardown != (plan.purpose == Purpose::Teardown) || plan.seals.len() != plan.changes.len() {
             return Some("it did not show this plan".into());
         }
+        let is_own = |object: &ObjectId| *object == self.resource;
+        if plan.changes.iter().all(|it| is_own(&it.object)) && !self.changes.iter().any(|it| is_own(&it.object)) {
+            return Some("a change to an approval rule is a plan of its own, which it did not show".into());
+        }
         let planned = BTreeSet::from_iter(&plan.seals);
         let shown = |only_held: bool| {
             BTreeSet::from_iter(

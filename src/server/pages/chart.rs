@@ -19,7 +19,8 @@ const TOP: f64 = 12.0;
 const BOTTOM: f64 = 196.0;
 
 pub async fn section(store: &Store, resource: &Resource) -> Option<Markup> {
-    let rules = Rules::new(resource.spec().ok().filter(|_| resource.id.kind == MANAGED_WORKLOAD.kind)?).ok()?;
+    let rules = Rules::new(resource.spec().ok().filter(|_| resource.id.kind == MANAGED_WORKLOAD.kind)?).ok();
+    let rules = rules.filter(Rules::reads_signals)?;
     let forecast = store.load::<Forecast>(FORECAST_DOCUMENT, &resource.uid).await.ok()?.1.unwrap_or_default();
     let now = Timestamp::now();
     let is_trusted = forecast.usual(hour_of(now, &rules.zone), rules.spec.prediction.confidence).is_some();

@@ -28,6 +28,7 @@ pub enum Tab {
     Resources,
     Plans,
     Graph,
+    Savings,
     Audit,
     Neither,
 }
@@ -55,6 +56,7 @@ pub fn page(caller: Option<&Caller>, tab: Tab, title: &str, content: Markup) -> 
                             a href="/" aria-current=[current(Tab::Resources)] { "Resources" }
                             a href="/plans" aria-current=[current(Tab::Plans)] { "Plans" }
                             a href="/graph" aria-current=[current(Tab::Graph)] { "Graph" }
+                            a href="/savings" aria-current=[current(Tab::Savings)] { "Savings" }
                             a href="/audit" aria-current=[current(Tab::Audit)] { "Audit" }
                         }
                         form.who method="post" action="/sign-out" {

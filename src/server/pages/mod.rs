@@ -13,7 +13,9 @@ mod overview;
 mod plan;
 mod pull_request;
 mod resource;
+mod savings;
 mod session;
+mod sleep;
 mod visibility;
 mod waiting;
 
@@ -38,6 +40,7 @@ pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
         .route("/", get(overview::page))
         .route("/plans", get(waiting::page).post(waiting::approve))
         .route("/graph", get(graph::page))
+        .route("/savings", get(savings::page))
         .route("/audit", get(audit::page))
         .route("/audit/{log}/{number}", get(audit::entry))
         .route("/resources/{namespace}/{plural}/{name}", get(resource::page))
@@ -46,6 +49,7 @@ pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
         .route("/resources/{namespace}/{plural}/{name}/pulls/{number}/{index}", get(pull_request::page))
         .route("/resources/{namespace}/{plural}/{name}/pending", get(plan::pending))
         .route("/resources/{namespace}/{plural}/{name}/reconcile", post(decide::reconcile))
+        .route("/resources/{namespace}/{plural}/{name}/sleep", post(sleep::submit))
         .route_layer(from_fn_with_state(server.clone(), session::require))
         .route("/sign-in", get(session::by_link).post(session::by_form))
         .route("/sign-in/provider", get(session::to_provider))

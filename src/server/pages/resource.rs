@@ -8,8 +8,8 @@ use futures::future::join_all;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::chart;
 use super::frame::{self, Reply, Tab, named, path_of, pill, text, with_code};
+use super::{chart, sleep};
 use crate::api::crd::{Role, kind_info};
 use crate::api::{HistoryEntry, Lifecycle, ObjectId, Reason};
 use crate::engine::Resource;
@@ -30,7 +30,13 @@ pub struct View {
 
 /// Those that it names, and that the caller can open.
 async fn readable(caller: &Caller, resource: &Resource) -> Vec<ObjectId> {
-    let named = resource.common.source.iter().chain(&resource.parent).chain(&resource.common.depends_on);
+    let named = resource
+        .common
+        .source
+        .iter()
+        .chain(&resource.parent)
+        .chain(&resource.policy)
+        .chain(&resource.common.depends_on);
     let found = join_all(named.map(|id| read_resource(&caller.client, id))).await;
     found.into_iter().flatten().map(|other| other.id).collect()
 }
@@ -51,6 +57,7 @@ pub async fn page(
         client.may("patch", at.kind, &resource.id.namespace),
     );
     let (id, path) = (&resource.id, path_of(&resource.id));
+    let (may_patch, workloads) = (may_patch?, sleep::workloads(&server, &caller, &resource).await?);
     let content = html! {
         div #resource data-live {
             header.heading {
@@ -58,7 +65,7 @@ pub async fn page(
                 div.actions {
                     a.button href=(format!("/graph?focus={}", path.trim_start_matches("/resources/"))) { "Show in the graph" }
                     a.button href=(format!("/audit?namespace={}&kind={}&name={}", id.namespace, id.kind, id.name)) { "Audit log" }
-                    @if may_patch? && Standing::of(&resource) != Standing::Suspended {
+                    @if may_patch && Standing::of(&resource) != Standing::Suspended {
                         form method="post" action=(format!("{path}/reconcile")) { button #reconcile { "Reconcile now" } }
                     }
                 }
@@ -70,6 +77,7 @@ pub async fn page(
             (why(&resource, &explanation))
             div.columns {
                 div {
+                    (sleep::section(&resource, &workloads, may_patch))
                     (facts(&resource, &readable))
                     @if let Some(chart) = chart { (chart) }
                     @match &items {
@@ -135,6 +143,7 @@ fn facts(resource: &Resource, readable: &[ObjectId]) -> Markup {
                 @if let Some(commit) = fetched.or(latest) { dt { "Commit" } dd { (frame::commit(commit)) } }
                 @if let Some(chart) = &status.chart { dt { "Chart" } dd { (text(&chart.name)) " " (text(&chart.version)) } }
                 @if let Some(parent) = &resource.parent { dt { "Applied by" } dd { (named(parent)) } }
+                @if let Some(policy) = &resource.policy { dt { "Made by" } dd { (named(policy)) } }
                 @if !common.depends_on.is_empty() { dt { "Depends on" } dd { @for id in &common.depends_on { div { (named(id)) } } } }
                 @if is_gated { dt { "Gate" } dd { code { (common.gate.mode) } } }
                 @if !status.available_outputs.is_empty() { dt { "Outputs" } dd { (text(&status.available_outputs.join(", "))) } }

@@ -64,11 +64,11 @@ impl Decision<'_> {
     /// Only a person brings a destroyed workload back.
     fn is_called_back(&mut self) -> bool {
         let why = match self.wish {
-            Wish::Run(why) => why,
-            Wish::Pause(PauseReason::DesiredState) => "desiredState is Paused, so it must exist",
+            Wish::Run(why) => why.to_string(),
+            Wish::Pause(PauseReason::DesiredState) => "desiredState is Paused, so it must exist".to_owned(),
             _ => return false,
         };
-        self.begin_resuming(why);
+        self.begin_resuming(&why);
         true
     }
 

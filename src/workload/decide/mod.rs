@@ -7,6 +7,7 @@ mod paused;
 mod running;
 #[cfg(test)]
 mod tests;
+mod upcoming;
 
 use std::time::Duration;
 
@@ -14,11 +15,11 @@ pub use destroyed::{begin_claim_removal, begin_destroying};
 use jiff::Timestamp;
 
 use super::forecast::{Forecast, hour_of};
-use super::{Rules, Target, Usage, cost};
-use crate::api::Reason;
+use super::{Rules, Target, Usage, cost, expected};
 use crate::api::workload::{
     ConflictAction, DesiredState, Hold, PauseReason, Phase, Prediction, Resources, WorkloadStatus,
 };
+use crate::api::{ObjectId, Reason};
 
 /// How long `defer` leaves a person's change alone, at least.
 const DEFERENCE: Duration = Duration::from_hours(1);
@@ -69,6 +70,20 @@ pub struct Seen {
     pub storage_left: i64,
     /// Since when this daemon has been looking.
     pub watched_since: Timestamp,
+    pub neighbours: Neighbours,
+    /// See [`expected::idle_share`].
+    pub idle_share: Option<f64>,
+}
+
+/// Of the ManagedWorkloads that `dependsOn` joins it with, the first of each sort.
+#[derive(Clone, Debug, Default)]
+pub struct Neighbours {
+    /// A dependent that runs, or is about to.
+    pub needed_by: Option<ObjectId>,
+    /// A dependent that is on its way to sleep.
+    pub sleeps_after: Option<ObjectId>,
+    /// A dependency that does not run yet.
+    pub wakes_after: Option<ObjectId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,22 +119,43 @@ pub struct Verdict {
     pub busy: Option<String>,
     /// When the passing of time alone may change the decision.
     pub deadline: Option<Timestamp>,
+    /// What keeps it running or paused, beyond the usual.
+    pub cause: Option<String>,
+    /// The neighbour whose turn comes first.
+    pub awaits: Option<ObjectId>,
 }
 
 /// What beats the idle policy.
 #[derive(Clone, Copy, PartialEq)]
-enum Wish {
-    Run(&'static str),
+enum Wish<'a> {
+    Run(RunReason<'a>),
     Pause(PauseReason),
     Destroy,
     None,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum RunReason<'a> {
+    DesiredState,
+    Woken,
+    NeededBy(&'a ObjectId),
+}
+
+impl std::fmt::Display for RunReason<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::DesiredState => write!(out, "desiredState is Running"),
+            Self::Woken => write!(out, "it was woken by hand"),
+            Self::NeededBy(id) => write!(out, "{id} needs it"),
+        }
+    }
 }
 
 struct Decision<'a> {
     rules: &'a Rules,
     seen: &'a Seen,
     now: Timestamp,
-    wish: Wish,
+    wish: Wish<'a>,
     verdict: Verdict,
 }
 
@@ -138,7 +174,7 @@ pub fn decide(rules: &Rules, status: &WorkloadStatus, seen: &Seen, now: Timestam
         (Some(Phase::Pausing | Phase::Paused), Some(target)) => decision.paused(target),
         (Some(Phase::Resuming), Some(target)) => decision.resuming(target),
     }
-    let mut verdict = decision.verdict;
+    let (mut verdict, wish) = (decision.verdict, decision.wish);
     if let (Some(Act::Scale(replicas)), Some(target)) = (verdict.act, &seen.target)
         && replicas < target.replicas
         && target.scaling_loses_claims
@@ -149,6 +185,7 @@ pub fn decide(rules: &Rules, status: &WorkloadStatus, seen: &Seen, now: Timestam
     if rules.is_dry {
         verdict = rehearsed(verdict, status);
     }
+    upcoming::note(&mut verdict, rules, wish, now);
     complete(&mut verdict.status, rules, seen, now);
     verdict
 }
@@ -191,7 +228,11 @@ fn complete(status: &mut WorkloadStatus, rules: &Rules, seen: &Seen, now: Timest
         memory_bytes: (before.memory_bytes - used.memory_bytes).max(0),
         storage_bytes: (before.storage_bytes - used.storage_bytes).max(0),
     };
-    cost::update(&mut status.cost, rules.prices, used, freed, now);
+    // Without a forecast, only one that nothing will resume is expected to stay idle.
+    let stays_idle = status.is_idle() && rules.spec.idle_policy.as_ref().is_some_and(|policy| !policy.auto_resume);
+    let idle_share = seen.idle_share.unwrap_or(f64::from(u8::from(stays_idle)));
+    let share = expected::share_paused(rules, status, idle_share, expected::coming_weeks(now));
+    cost::update(&mut status.cost, rules.prices, &cost::Standing { used, freed, idle_share, share }, now);
 }
 
 fn publish_holds(status: &mut WorkloadStatus, rules: &Rules) {
@@ -212,25 +253,33 @@ fn publish_holds(status: &mut WorkloadStatus, rules: &Rules) {
         Some(Phase::Resuming) => status.pause.iter().map(|pause| hold(Some(pause.previous_replicas))).collect(),
         _ => status.scale.iter().map(|scale| hold(Some(scale.current_replicas))).collect(),
     };
+    let replicas = status.holds.first().and_then(|hold| hold.replicas).or(Some(0));
+    let scaled_object = status.pause.as_ref().and_then(|pause| pause.scaled_object.clone());
+    status.holds.extend(scaled_object.map(|name| Hold { kind: "ScaledObject".into(), name, replicas }));
 }
 
 impl<'a> Decision<'a> {
     fn new(rules: &'a Rules, status: &WorkloadStatus, seen: &'a Seen, now: Timestamp) -> Self {
         let mut status = status.clone();
         status.deferred_until.take_if(|until| *until <= now);
-        let wake_until = rules.wake_until.filter(|until| *until > now);
+        let [wake_until, sleep_until] =
+            [rules.wake_until, rules.sleep_until].map(|until| until.filter(|until| *until > now));
         let wish = match rules.spec.desired_state {
-            Some(DesiredState::Running) => Wish::Run("desiredState is Running"),
+            Some(DesiredState::Running) => Wish::Run(RunReason::DesiredState),
             Some(DesiredState::Paused) => Wish::Pause(PauseReason::DesiredState),
             Some(DesiredState::Destroyed) => Wish::Destroy,
-            None if wake_until.is_some() => Wish::Run("it was woken by hand"),
+            None if wake_until.is_some() => Wish::Run(RunReason::Woken),
+            None if sleep_until.is_some() => Wish::Pause(PauseReason::Manual),
+            None if let Some(id) = &seen.neighbours.needed_by => Wish::Run(RunReason::NeededBy(id)),
             None if rules.is_asleep(now) && status.deferred_until.is_none() => Wish::Pause(PauseReason::Schedule),
             None => Wish::None,
         };
-        let deadline = [wake_until, status.deferred_until, rules.next_sleep(now), rules.next_wake(now)]
-            .into_iter()
-            .flatten()
-            .min();
+        let next_time = rules.timetable.as_ref().and_then(|timetable| timetable.next_time(now));
+        let deadline =
+            [wake_until, sleep_until.filter(|until| *until < Timestamp::MAX), status.deferred_until, next_time]
+                .into_iter()
+                .flatten()
+                .min();
         Self { rules, seen, now, wish, verdict: Verdict { status, deadline, ..Verdict::default() } }
     }
 
@@ -273,7 +322,11 @@ impl<'a> Decision<'a> {
     /// Someone else has set `found` replicas. Returns what is to be done about that.
     fn conflict(&mut self, expected: i32, found: i32) -> ConflictAction {
         let action = match self.rules.spec.conflict_action {
-            ConflictAction::Defer if self.wish == Wish::Pause(PauseReason::DesiredState) => ConflictAction::Warn,
+            ConflictAction::Defer
+                if matches!(self.wish, Wish::Pause(PauseReason::DesiredState | PauseReason::Manual)) =>
+            {
+                ConflictAction::Warn
+            }
             action => action,
         };
         if self.verdict.status.outside_replicas.replace(found) != Some(found) {
@@ -291,7 +344,7 @@ impl<'a> Decision<'a> {
             ConflictAction::Warn => {}
             ConflictAction::Enforce => self.verdict.act = Some(Act::Scale(expected)),
             ConflictAction::Defer => {
-                let morning = self.rules.next_wake(self.now).filter(|_| self.rules.is_asleep(self.now));
+                let morning = self.rules.timetable.as_ref().and_then(|timetable| timetable.wake_from(self.now));
                 self.verdict.status.deferred_until = morning.max(Some(self.now + DEFERENCE));
             }
         }

@@ -18,15 +18,35 @@ fn replicas(count: i32) -> String {
     plural(count.unsigned_abs() as usize, "replica")
 }
 
+pub(super) fn describe(reason: PauseReason) -> &'static str {
+    match reason {
+        PauseReason::Idle => "it is idle",
+        PauseReason::Schedule => "its schedule says so",
+        PauseReason::DesiredState => "desiredState is Paused",
+        PauseReason::Manual => "it was put to sleep by hand",
+    }
+}
+
 impl Decision<'_> {
     pub(super) fn begin_pausing(&mut self, target: &Target, why: PauseReason) {
         if target.scaling_loses_claims {
             self.verdict.degraded = Some((Reason::ClaimsAtRisk, SCALING_LOSES_CLAIMS.into()));
             return;
         }
+        if let Some(dependent) = &self.seen.neighbours.sleeps_after {
+            self.verdict.awaits = Some(dependent.clone());
+            return;
+        }
         let status = &mut self.verdict.status;
-        // A resume that had not got anywhere must not turn the saved count into zero.
-        let earlier = status.pause.take().filter(|_| target.replicas == 0);
+        // A resume that had not got anywhere must not change what was saved.
+        let earlier = status.pause.take().filter(|pause| target.replicas == 0 || !pause.restored);
+        let (scaled_object, scaled_object_replicas) = match (&earlier, target.scaled_object.clone()) {
+            (Some(pause), _) if pause.scaled_object.is_some() => {
+                (pause.scaled_object.clone(), pause.scaled_object_replicas.clone())
+            }
+            (_, Some(found)) => (Some(found.name), found.paused_replicas),
+            (_, None) => (None, None),
+        };
         let previous_replicas = earlier.as_ref().map_or(target.replicas, |pause| pause.previous_replicas);
         status.destroy = None;
         status.pause = Some(PauseStatus {
@@ -34,14 +54,11 @@ impl Decision<'_> {
             paused_at: self.now,
             reason: why,
             resources: target.resources(previous_replicas),
-            scaled_object: earlier.and_then(|pause| pause.scaled_object).or(target.scaled_object.clone()),
+            scaled_object,
+            scaled_object_replicas,
             ..PauseStatus::default()
         });
-        let why = match why {
-            PauseReason::Idle => "it is idle",
-            PauseReason::Schedule => "its schedule says so",
-            PauseReason::DesiredState => "desiredState is Paused",
-        };
+        let why = describe(why);
         self.enter(Phase::Pausing, Reason::Pausing, format!("pausing its {}: {why}", replicas(previous_replicas)));
         self.verdict.act = Some(Act::Scale(0));
     }
@@ -58,9 +75,14 @@ impl Decision<'_> {
             return self.begin_resuming("its pause is not on record");
         };
         match self.wish {
-            Wish::Run(why) => return self.begin_resuming(why),
+            Wish::Run(why) => return self.begin_resuming(&why.to_string()),
             Wish::Pause(PauseReason::DesiredState) => {
                 (pause.reason, pause.released_at) = (PauseReason::DesiredState, None)
+            }
+            // What the schedule's pause leads to must not happen under a person's, nor right after it.
+            Wish::Pause(PauseReason::Manual) => pause.reason = PauseReason::Manual,
+            Wish::Pause(PauseReason::Schedule) if pause.reason == PauseReason::Manual => {
+                (pause.reason, pause.released_at) = (PauseReason::Schedule, Some(self.now))
             }
             // Counted from the pause itself, an expiry could destroy it the moment that a person lets it go.
             _ if pause.reason == PauseReason::DesiredState => drop(pause.released_at.get_or_insert(self.now)),
@@ -87,6 +109,7 @@ impl Decision<'_> {
             }
             return;
         } else if target.replicas > 0 && self.conflict(0, target.replicas) == ConflictAction::Defer {
+            self.verdict.status.pause.iter_mut().for_each(|pause| pause.previous_replicas = target.replicas);
             return self.begin_resuming("someone else has scaled it up");
         }
         self.verdict.status.outside_replicas.take_if(|_| target.replicas == 0);
@@ -96,9 +119,8 @@ impl Decision<'_> {
     }
 
     fn automatic(&mut self, target: &Target, pause: &PauseStatus) {
-        let expiry =
-            self.rules.spec.pause.as_ref().and_then(|expiry| Some((expiry.expire_after?, expiry.expire_action)));
-        let expired = expiry.filter(|(after, _)| self.is_due(pause.released_at.unwrap_or(pause.paused_at) + after.0));
+        let expiry = self.rules.expiry(&self.verdict.status);
+        let expired = expiry.filter(|(time, _)| self.is_due(*time));
         let resume = self.reason_to_resume(target, pause, expiry.is_some());
         let resume = resume.or_else(|| {
             expired.filter(|(_, action)| *action == ExpireAction::Resume).map(|_| "its pause has expired".into())
@@ -120,9 +142,11 @@ impl Decision<'_> {
         let resumes_by_itself = policy.is_some_and(|policy| policy.auto_resume);
         let can_be_woken = resumes_by_itself && (!self.seen.idle.is_empty() || self.seen.outlook.usual.is_some());
         let since = pause.released_at.unwrap_or(pause.paused_at);
+        let last_wake = self.rules.timetable.as_ref().and_then(|timetable| timetable.last_wake(self.now));
         let plain = match pause.reason {
             PauseReason::Schedule => Some("its schedule says so"),
-            _ if self.rules.last_wake(self.now).is_some_and(|wake| wake > since) => Some("its schedule says so"),
+            PauseReason::Manual => Some("its sleep by hand has ended"),
+            _ if last_wake.is_some_and(|wake| wake > since) => Some("its schedule says so"),
             PauseReason::Idle if policy.is_none() => Some("it has no idle policy any more"),
             PauseReason::DesiredState if !expires && !can_be_woken => Some("desiredState was removed"),
             _ => None,
@@ -142,19 +166,36 @@ impl Decision<'_> {
         activity.or_else(|| is_expected.then(|| "the forecast expects demand".into()))
     }
 
+    /// Only for `spec.timeout`: what is paused must be resumed whatever else is broken.
+    fn awaits_dependency(&mut self) -> bool {
+        let Some(dependency) = &self.seen.neighbours.wakes_after else { return false };
+        let began = self.verdict.status.last_transition_time.unwrap_or_default();
+        self.verdict.awaits = (!self.is_due(began + self.rules.spec.timeout.0)).then(|| dependency.clone());
+        self.verdict.awaits.is_some()
+    }
+
     pub(super) fn resuming(&mut self, target: &Target) {
         match self.wish {
             Wish::Pause(why) if !target.scaling_loses_claims => return self.begin_pausing(target, why),
             Wish::Destroy => self.want_destroyed(target, "desiredState is Destroyed"),
             _ => {}
         }
+        if target.replicas == 0 && self.awaits_dependency() {
+            return;
+        }
         let status = &mut self.verdict.status;
         if let Some(pause) = status.pause.as_mut().filter(|pause| !pause.restored) {
+            let is_keda_paused = target.scaled_object.as_ref().is_some_and(|found| {
+                pause.scaled_object.as_ref() == Some(&found.name)
+                    && found.paused_replicas != pause.scaled_object_replicas
+            });
+            // A count that an autoscaler or Git has set stands. One that a person has set for the night does not.
+            let stands = target.replicas > 0 && (target.is_autoscaled || status.destroy.is_some());
+            let wanted = if stands { target.replicas } else { target.replicas.max(pause.previous_replicas) };
             // Once, so that an autoscaler may take it from there.
-            pause.restored = (target.replicas > 0 || pause.previous_replicas == 0) && !target.is_keda_paused;
-            self.verdict.act =
-                Some(Act::Scale(if target.replicas > 0 { target.replicas } else { pause.previous_replicas }));
-            if target.is_keda_paused {
+            pause.restored = target.replicas == wanted && !is_keda_paused;
+            self.verdict.act = Some(Act::Scale(wanted));
+            if is_keda_paused {
                 self.is_due(self.now + LOOK_AGAIN);
             }
         } else if target.is_settled && !target.is_terminating {

@@ -47,7 +47,7 @@ impl Decision<'_> {
     fn idle(&mut self, target: &Target) -> bool {
         let policy = self.rules.spec.idle_policy.as_ref();
         self.verdict.busy = match (policy, self.wish) {
-            (_, Wish::Run(why)) => Some(why.into()),
+            (_, Wish::Run(why)) => Some(why.to_string()),
             (None, _) => Some("it has no idle policy".into()),
             _ if target.replicas == 0 => Some("something else has scaled it to zero".into()),
             _ if self.verdict.status.deferred_until.is_some() => Some("someone has just scaled it by hand".into()),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::workload::Claim;
+use crate::workload::ScaledObject;
 
 const MINUTE: Duration = Duration::from_mins(1);
 const START_UP: Duration = Duration::from_mins(3);
@@ -23,6 +24,7 @@ struct Bench {
     watched_since: Timestamp,
     cpu: f64,
     signal: Option<Signal>,
+    neighbours: Neighbours,
     removal: Option<Removal>,
     told: Vec<Reason>,
 }
@@ -48,6 +50,7 @@ impl Bench {
             watched_since: now,
             cpu: 0.0,
             signal: None,
+            neighbours: Neighbours::default(),
             removal: None,
             told,
         }
@@ -72,6 +75,7 @@ impl Bench {
                 idle: self.signal.iter().cloned().collect(),
                 outlook: Outlook::of(&self.forecast, &self.rules, self.now),
                 watched_since: self.watched_since,
+                neighbours: self.neighbours.clone(),
                 ..Seen::default()
             };
             let verdict = decide(&self.rules, &self.status, &seen, self.now);
@@ -249,13 +253,83 @@ fn a_grace_period_that_no_one_watched_is_not_over() {
 }
 
 #[test]
-fn a_resume_is_not_over_while_keda_is_paused() {
-    let mut bench = Bench::new(json!({"desiredState": "Paused"}), MONDAY);
-    bench.wait(0);
-    (bench.rules.spec.desired_state, bench.target.as_mut().unwrap().is_keda_paused) = (None, true);
-    assert_eq!(bench.wait(10), Phase::Resuming);
-    bench.target.as_mut().unwrap().is_keda_paused = false;
-    assert_eq!(bench.wait(0), Phase::Running);
+fn a_resume_is_not_over_until_keda_is_as_it_was() {
+    for before in [None, Some("2")] {
+        let mut bench = Bench::new(json!({"desiredState": "Paused"}), MONDAY);
+        let annotate = |bench: &mut Bench, count: Option<&str>| {
+            let found = ScaledObject { name: "s".into(), paused_replicas: count.map(str::to_owned) };
+            bench.target.as_mut().unwrap().scaled_object = Some(found);
+        };
+        annotate(&mut bench, before);
+        bench.wait(0);
+        bench.rules.spec.desired_state = None;
+        annotate(&mut bench, Some("0"));
+        assert_eq!(bench.wait(10), Phase::Resuming);
+        annotate(&mut bench, before);
+        assert_eq!(bench.wait(0), Phase::Running);
+    }
+}
+
+fn nights() -> Value {
+    json!({"schedule": {"sleep": "0 20 * * *", "wake": "0 7 * * *"}})
+}
+
+#[test]
+fn a_count_that_was_set_for_the_night_is_not_saved() {
+    for (by_hand, in_the_morning) in [(1, 2), (5, 5)] {
+        let mut bench = Bench::new(nights(), MONDAY);
+        bench.wait(60);
+        bench.target.as_mut().unwrap().replicas = by_hand;
+        assert_eq!((bench.wait(7 * 60), bench.replicas()), (Phase::Running, in_the_morning));
+    }
+}
+
+#[test]
+fn a_sleep_by_hand_ends_at_its_time_and_no_expiry_acts_under_it() {
+    let mut spec = nights();
+    spec["pause"] = json!({"expireAfter": "12h", "expireAction": "Destroy"});
+    let mut bench = Bench::new(spec, "2026-01-05T08:00Z");
+    bench.rules.sleep_until = Some(bench.now + 60 * MINUTE);
+    assert_eq!((bench.wait(59), bench.status.wakes_at), (Phase::Paused, bench.rules.sleep_until));
+    assert_eq!(bench.wait(1), Phase::Resuming);
+
+    bench.rules.sleep_until = Some(bench.now + 14 * 60 * MINUTE);
+    assert_eq!((bench.wait(15 * 60), bench.status.destroys_at), (Phase::Paused, None));
+    assert_eq!((bench.wait(8 * 60), bench.replicas()), (Phase::Running, 2));
+}
+
+#[test]
+fn it_sleeps_after_its_dependents_and_waits_for_a_dependency_only_so_long() {
+    let (mut bench, other) = (Bench::new(nights(), MONDAY), Some(ObjectId::resource("ManagedWorkload", "n", "other")));
+    let mut with = |neighbours, minutes| {
+        bench.neighbours = neighbours;
+        (bench.wait(minutes), bench.replicas())
+    };
+    let nobody = Neighbours::default;
+    assert_eq!(with(Neighbours { needed_by: other.clone(), ..nobody() }, 5), (Phase::Running, 2));
+    assert_eq!(with(Neighbours { sleeps_after: other.clone(), ..nobody() }, 5), (Phase::Running, 2));
+    assert_eq!(with(nobody(), 5), (Phase::Paused, 0));
+    assert_eq!(with(Neighbours { sleeps_after: other.clone(), ..nobody() }, 5), (Phase::Paused, 0));
+    let both = Neighbours { needed_by: other.clone(), wakes_after: other, ..nobody() };
+    assert_eq!(with(both.clone(), 4), (Phase::Resuming, 0));
+    assert_eq!(with(both, 1), (Phase::Resuming, 2));
+}
+
+#[test]
+fn the_forecast_s_savings_are_those_that_follow() {
+    let mut bench = Bench::new(json!({"idlePolicy": {"gracePeriod": "30m", "autoResume": true}}), MONDAY);
+    let is_working = |time: Timestamp| (9..17).contains(&(time.as_second() / 3600 % 24));
+    for hour in hour_of(bench.now, &bench.rules.zone) - 3 * 168..hour_of(bench.now, &bench.rules.zone) {
+        bench.forecast.learn(hour, if (9..17).contains(&(hour % 24)) { 500.0 } else { 5.0 });
+    }
+    let expected = expected::idle_share(&bench.forecast, &bench.rules, 100.0, bench.now).unwrap();
+    let mut paused = 0;
+    for _ in 0..7 * 1440 {
+        bench.cpu = if is_working(bench.now) { 500.0 } else { 5.0 };
+        paused += u32::from(bench.wait(1) == Phase::Paused);
+    }
+    let actual = f64::from(paused) / f64::from(7 * 1440);
+    assert!(actual > 0.6 && (expected / actual - 1.0).abs() < 0.02, "{expected} {actual}");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn modules_lookups_sops_and_other_secrets_take_the_live_resources_leave() {
 fn a_request_is_planned_as_the_live_account_whatever_it_names() {
     let w = World::new();
     let host = HostStandIn::start(&w, "github", json!({}));
-    for (name, rights) in [("tenant", "configmaps,kustomizations.moorline.dev"), ("mighty", "configmaps,deployments")] {
+    for (name, rights) in [("tenant", "configmaps,*.moorline.dev"), ("mighty", "configmaps,deployments")] {
         w.kubectl(&format!("create serviceaccount {name}")).ok();
         w.kubectl(&format!("create role {name} --verb=* --resource={rights}")).ok();
         w.kubectl(&format!("create rolebinding {name} --role={name} --serviceaccount={}:{name}", w.ns)).ok();
@@ -96,11 +96,18 @@ fn a_request_is_planned_as_the_live_account_whatever_it_names() {
         repo.write("child/web.yaml", deployment("web", "web:1"));
         repo.write("root/private.yaml", kustomization("private", json!({"path": "child"})));
         repo.write(
+            "root/charts.yaml",
+            object("moorline.dev/v1", "HelmRepository", "charts", json!({"spec": {"url": "http://127.0.0.1:1/new"}})),
+        );
+        let chart = json!({"chart": "app", "sourceRef": {"kind": "HelmRepository", "name": "charts"}});
+        repo.write("root/fetched.yaml", release("fetched", json!({"chart": {"spec": chart}})));
+        repo.write(
             "root/far.yaml",
             kustomization("far", json!({"path": "child", "kubeConfig": {"secretRef": {"name": "host"}}})),
         );
     });
-    let comment = host.comment(number, "1 resource failed; 2 resources not planned");
+    let comment = host.comment(number, "1 resource failed; 3 resources not planned");
+    assert_has(&comment, "add sources to spec.allowInPullRequests");
     assert_has(&comment, &format!("system:serviceaccount:{}:tenant", w.ns));
     assert_has(&comment, "it exists, and is not applied from this repository");
     assert_has(&comment, "it names a kubeConfig that the live resource does not have");

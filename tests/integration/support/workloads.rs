@@ -10,12 +10,20 @@ pub fn managed(name: &str, spec: Value) -> Value {
     object("moorline.dev/v1", "ManagedWorkload", name, json!({"spec": with(base, spec)}))
 }
 
-/// Each Pod requests 100m of CPU and 100Mi of memory.
+pub fn policy(name: &str, spec: Value) -> Value {
+    object("moorline.dev/v1", "WorkloadPolicy", name, json!({"spec": with(json!({"mode": "auto-manage"}), spec)}))
+}
+
 pub fn web(image: &str, replicas: u32) -> Value {
+    sized("web", image, replicas)
+}
+
+/// Each Pod requests 100m of CPU and 100Mi of memory.
+pub fn sized(name: &str, image: &str, replicas: u32) -> Value {
     let container =
         json!({"name": "app", "image": image, "resources": {"requests": {"cpu": "100m", "memory": "100Mi"}}});
     with(
-        deployment("web", image),
+        deployment(name, image),
         json!({"spec": {"replicas": replicas, "template": {"spec": {"containers": [container]}}}}),
     )
 }

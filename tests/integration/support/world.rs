@@ -157,6 +157,8 @@ impl World {
             "tf" | "Terraform" => ("apis/moorline.dev/v1", "terraforms"),
             "lease" | "Lease" => ("apis/coordination.k8s.io/v1", "leases"),
             "mw" | "ManagedWorkload" => ("apis/moorline.dev/v1", "managedworkloads"),
+            "wp" | "WorkloadPolicy" => ("apis/moorline.dev/v1", "workloadpolicies"),
+            "cronjob" | "CronJob" => ("apis/batch/v1", "cronjobs"),
             "sts" | "StatefulSet" => ("apis/apps/v1", "statefulsets"),
             "Receiver" => ("apis/moorline.dev/v1", "receivers"),
             "Notifier" => ("apis/moorline.dev/v1", "notifiers"),

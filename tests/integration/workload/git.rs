@@ -94,3 +94,23 @@ fn a_scaled_target_is_in_sync_until_the_policy_goes() {
     world.patch("mw/web", json!({"spec": {"scalePolicy": null}}));
     eventually(|| world.replicas() == 3);
 }
+
+#[test]
+fn a_state_that_is_set_by_hand_stands_and_so_does_keda_s_own_pause_afterwards() {
+    let world = World::new();
+    let path = world.define("keda.sh", "v1alpha1", "ScaledObject", "scaledobjects");
+    let (key, spec) = ("autoscaling.keda.sh/paused-replicas", json!({"spec": {"scaleTargetRef": {"name": "web"}}}));
+    world.repo.write("app/s.yaml", annotated(object("keda.sh/v1alpha1", "ScaledObject", "s", spec), key, "2"));
+    world.repo.write("app/web.yaml", web("app:1", 2)).write("app/mw.yaml", managed("web", json!({})));
+    let synced = world.synced("app", json!({"wait": true}));
+    for (state, phase, count) in
+        [(r#""Paused""#, "Paused", "0"), ("null", "Running", "2"), (r#""Destroyed""#, "Destroyed", "2")]
+    {
+        world.kubectl(&format!(r#"patch mw/web --type=merge -p {{"spec":{{"desiredState":{state}}}}}"#)).ok();
+        world.phase(phase);
+        world.wait("mw/web", "Succeeded");
+        assert_no_plan(&world, &synced);
+        assert_eq!(world.get(&format!("{path}/s"))["metadata"]["annotations"][key], count);
+    }
+    assert_has(world.moorline("why mw/web").ok(), "desiredState: Destroyed stands until it is removed");
+}

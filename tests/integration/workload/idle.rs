@@ -96,10 +96,11 @@ fn a_schedule_pauses_it_and_a_wake_keeps_it_up_for_a_while() {
     world.phase("Paused");
     world.patch("mw/web", json!({"spec": {"schedule": {"wake": "* * * * *"}}}));
     world.phase("Running");
+    assert_has(world.wait("mw/web", "InvalidSpec").message(), "would never sleep");
     assert_eq!(world.replicas(), 3);
 
     world.patch("mw/web", json!({"spec": {"desiredState": "Paused", "schedule": {"timeZone": "Mars/Base"}}}));
-    assert_has(world.wait("mw/web", "InvalidSpec").message(), "spec.schedule.timeZone");
+    world.until("mw/web", |mw| mw.reason() == "InvalidSpec" && mw.message().contains("spec.schedule.timeZone"));
     assert_has(world.moorline("wake web").error(), "which beats a wake");
 }
 

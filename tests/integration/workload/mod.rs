@@ -5,6 +5,8 @@ mod destroy;
 mod forecast;
 mod git;
 mod idle;
+mod policy;
+mod savings;
 mod scale;
 
 use crate::support::{manifests::*, workloads::*, *};
@@ -16,6 +18,11 @@ fn managing(spec: Value) -> World {
     world.create(web("app:1", 3));
     world.create(managed("web", spec));
     world
+}
+
+/// It is asleep at any time at which a test runs, but for one minute in four years.
+fn always() -> Value {
+    json!({"sleep": "* * * * *", "wake": "0 0 29 2 *"})
 }
 
 fn scale_by_hand(world: &World, replicas: u32) {

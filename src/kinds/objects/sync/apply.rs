@@ -249,8 +249,8 @@ impl Session<'_> {
             (None, _) => {}
         }
         let mut object = payload::labelled(payload::placed(desired), self.owner);
-        if let Some(Pin::Replicas(replicas)) = write.pin {
-            object["spec"]["replicas"] = replicas.into();
+        if let Some(pin) = write.pin {
+            pin.impose(&desired.id, &mut object);
         }
         request::create(&client, route, &desired.id, object).await.map(Some)
     }

@@ -107,10 +107,12 @@ impl Session<'_> {
         if self.options.is_like_flux && !previous.is_null() {
             ignored.retain(|path| previous.pointer(path) == object.pointer(path));
         }
+        let switch = pin.and_then(|_| Pin::switch_of(id));
+        ignored.extend(switch);
         let mut sent = object.clone();
         payload::defer_to_live(id, &mut sent, live, &previous, &ignored);
         leave_to_controllers(id, &mut sent, live, &previous, self.options.is_release);
-        if pin.is_some() {
+        if pin.is_some() && switch.is_none() {
             replicas::leave_as_they_are(&mut sent, live);
         } else {
             self.settle_replicas(id, &mut sent, live, &previous).await?;
@@ -176,6 +178,7 @@ impl Session<'_> {
                 uid: text(live, "/metadata/uid").to_owned(),
                 version: text(live, "/metadata/resourceVersion").to_owned(),
                 owner: owner_of(live),
+                may_hold_secrets: false,
                 flux_owners: flux_owners(live),
                 observe_only: is_observe_only(live),
                 edit: last_edit(live, &expected),

@@ -8,7 +8,7 @@ use crate::api::{Approval, ObjectId};
 use crate::cluster::text;
 use crate::gate::guard;
 use crate::ownership::{Extent, Loss, Owner};
-use crate::plan::{Action, Change, Guard, Masker, Timing, child_path, truncate};
+use crate::plan::{Action, Change, Guard, MASK, Masker, Timing, child_path, truncate};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
 
@@ -116,6 +116,10 @@ impl Session<'_> {
             let marks = [annotation::SSA, annotation::PRUNE].map(|key| child_path("metadata.annotations", key));
             // That an object may be pruned from now on is worth knowing.
             differences.retain(|field| field.path != marks[0] && (field.before.is_some() || field.path != marks[1]));
+        }
+        if write.live.as_ref().is_some_and(|live| live.may_hold_secrets) {
+            let old = differences.iter_mut().filter_map(|difference| difference.before.as_mut());
+            old.filter(|value| !value.is_boolean()).for_each(|value| *value = MASK.into());
         }
         notes.extend(write.live.iter().filter(|_| is_drift).filter_map(|live| live.edit.clone()));
         match write.live.as_ref().map(|live| &live.owner) {

@@ -10,6 +10,7 @@ mod desired;
 mod error;
 mod examine;
 mod flux_owners;
+mod former_owners;
 mod history;
 mod hook;
 mod ignore;

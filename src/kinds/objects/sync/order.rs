@@ -64,7 +64,7 @@ pub fn wave(id: &ObjectId) -> Wave {
     if id.is_resource() {
         match role_of(id) {
             Some(Role::Freeze) => Wave::Freezes,
-            Some(Role::Gated) => Wave::Resources,
+            Some(Role::Gated | Role::Policy) => Wave::Resources,
             _ => Wave::Supports,
         }
     } else if is_built_in(&id.group) {

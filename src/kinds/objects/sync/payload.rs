@@ -14,6 +14,9 @@ use crate::plan::{Difference, diff};
 /// `disabled` on an object of a chart: it is applied when it changes, and not looked at otherwise.
 pub const FLUX_DRIFT: &str = "helm.toolkit.fluxcd.io/driftDetection";
 
+/// On a ManagedWorkload. Set by hand, it stands until it is removed.
+const DESIRED_STATE: &str = "/spec/desiredState";
+
 pub fn is_observe_only(object: &Value) -> bool {
     marked(object, annotation::OBSERVE_ONLY, "true")
 }
@@ -77,6 +80,9 @@ pub fn free_to_edit(id: &ObjectId, object: &Value, previous: &Value, ignored: &[
     let has_no_data = |manifest: &Value| manifest.get("data").is_none() && manifest.get("binaryData").is_none();
     if (id.is_secret() || id.is("", "ConfigMap")) && has_no_data(object) && has_no_data(previous) {
         fields.extend(["/data", "/binaryData"]);
+    }
+    if id.is_resource() && [object, previous].iter().all(|manifest| manifest.pointer(DESIRED_STATE).is_none()) {
+        fields.push(DESIRED_STATE);
     }
     annotations.chain(labels).chain(fields.iter().chain(ignored).map(|path| (*path).to_owned())).collect()
 }

@@ -155,7 +155,8 @@ impl Session<'_> {
         if !failures.is_empty() {
             inventory.others.clear();
         }
-        work.masker = masker(set, inventory, &work.steps)?;
+        let former = self.former_secrets(&mut work.steps).await;
+        work.masker = masker(set, inventory, &work.steps, former)?;
         failures.sort_by(|a, b| a.0.cmp(&b.0));
         let faults = failures.into_iter().map(|(id, place, cause)| Fault::new(&id, place, cause, &work.masker));
         let (unavailable, fatal): (_, Vec<_>) = faults.partition(|fault| matches!(fault.cause, Cause::Unavailable(_)));
@@ -314,12 +315,12 @@ fn unavailable_if_503(error: ApiError) -> Cause {
 }
 
 /// Covers the Secrets as they are wanted, as they were applied and as they are live.
-fn masker(set: &DesiredSet, inventory: &Inventory, steps: &[Step]) -> Result<Masker, Error> {
+fn masker(set: &DesiredSet, inventory: &Inventory, steps: &[Step], former: Vec<Vec<u8>>) -> Result<Masker, Error> {
     let live = steps.iter().filter_map(|step| match step {
         Step::Write(_, write) => write.live.as_ref(),
         Step::Delete(_) => None,
     });
-    Ok(Masker::new(set.secrets(inventory).chain(live.flat_map(|live| live.secrets.clone())))?)
+    Ok(Masker::new(set.secrets(inventory).chain(live.flat_map(|live| live.secrets.clone())).chain(former))?)
 }
 
 impl DesiredSet {

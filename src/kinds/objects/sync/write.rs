@@ -15,6 +15,8 @@ pub struct Live {
     pub uid: String,
     pub version: String,
     pub owner: Option<ObjectId>,
+    /// Another resource has applied it, and there is no record of which values were secret.
+    pub may_hold_secrets: bool,
     pub flux_owners: Vec<ObjectId>,
     pub observe_only: bool,
     /// Who last wrote a field that the write takes back, and when.

@@ -1,0 +1,79 @@
+//! What there is to say of a workload or a policy beyond its reason.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::api::GoDuration;
+use crate::api::workload::{Finding, ManagedWorkloadSpec, Phase, Suggestion};
+use crate::engine::Resource;
+
+const MEBIBYTE: i64 = 1 << 20;
+const MOST_REMARKS: usize = 20;
+
+/// Each with a heading.
+pub fn remarks(resource: &Resource) -> Vec<(String, String)> {
+    let policy = &resource.status.policy;
+    let suggested = |one: &Suggestion| {
+        let saves = if one.finding == Finding::NoRequests {
+            String::new()
+        } else {
+            format!("; {:.2} a month", one.monthly_savings)
+        };
+        (format!("{:?}", one.finding), format!("{} in {}: {}{saves}", one.workload, one.namespace, evidence(one)))
+    };
+    let mut remarks = Vec::from_iter(resource.policy.iter().map(|id| ("Policy".to_owned(), id.to_string())));
+    remarks.extend(policy.suggestions.iter().take(MOST_REMARKS).map(suggested));
+    remarks.extend(policy.left_out.iter().take(MOST_REMARKS).map(|why| ("Left out".to_owned(), why.clone())));
+    if policy.suggestions.len().max(policy.left_out.len()) > MOST_REMARKS {
+        remarks.push(("More".to_owned(), "its status has the rest".to_owned()));
+    }
+    remarks
+}
+
+fn evidence(one: &Suggestion) -> String {
+    let (cpu, memory) = (one.cpu_request_millis, one.memory_request_bytes / MEBIBYTE);
+    match (one.cpu_peak_millis, one.memory_peak_bytes, one.observed_since) {
+        _ if one.finding == Finding::NoRequests => "it requests neither CPU nor memory".to_owned(),
+        (Some(most_cpu), Some(most_memory), Some(since)) => format!(
+            "it has used at most {most_cpu}m of {cpu}m CPU and {}Mi of {memory}Mi since {since}",
+            most_memory / MEBIBYTE
+        ),
+        _ => format!("it requests {cpu}m CPU and {memory}Mi, and has no metrics"),
+    }
+}
+
+fn within(time: Timestamp) -> String {
+    let minutes = time.duration_since(Timestamp::now()).as_mins().max(0).unsigned_abs() + 1;
+    format!("{time:.0}, within {}", GoDuration(Duration::from_mins(minutes)))
+}
+
+/// For one that is well.
+pub fn advice(resource: &Resource) -> Option<String> {
+    let (spec, status): (ManagedWorkloadSpec, _) = (resource.spec().ok()?, &resource.status.workload);
+    let args = resource.id.cli_args();
+    let claims_go_at = status.destroy.as_ref().and_then(|destroy| destroy.pvc_retention_expires_at);
+    if let Some(time) = claims_go_at.filter(|time| *time > Timestamp::now()) {
+        return Some(format!(
+            "its claims are deleted at {}; to keep them, remove spec.destroy.pvcRetention",
+            within(time)
+        ));
+    }
+    if let Some(state) = spec.desired_state {
+        return Some(format!(
+            "desiredState: {state:?} stands until it is removed, from Git or else from the live resource"
+        ));
+    }
+    if let Some(time) = status.destroys_at.filter(|_| !spec.dry_run) {
+        return Some(format!("it is due to be destroyed at {}; to keep it, `moorline wake {args}`", within(time)));
+    }
+    matches!(status.phase, Some(Phase::Paused | Phase::Destroyed))
+        .then(|| format!("nothing; to use it now, `moorline wake {args}`"))
+}
+
+/// For one that has no timer but the clock's.
+pub fn next_time(resource: &Resource) -> Option<String> {
+    let status = &resource.status.workload;
+    let time = [status.sleeps_at, status.wakes_at, status.destroys_at].into_iter().flatten().min()?;
+    Some(format!("at {}", within(time)))
+}
