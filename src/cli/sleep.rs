@@ -46,7 +46,7 @@ pub async fn run(flags: &Flags, bidding: Bidding) -> Result {
     };
     if found.is_empty() {
         return Err(
-            format!("no such managed workload is in {}; see `moorline get mw -A`", finder.describe_scope()).into()
+            format!("no such managed workload is in {}; see `moorline get mw -A`, and `moorline why` for what a policy leaves out", finder.describe_scope()).into()
         );
     }
     let (is_one, comment) = (flags.name.is_some() && found.len() == 1, flags.comment.as_deref().unwrap_or_default());

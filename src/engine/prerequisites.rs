@@ -128,6 +128,13 @@ impl Context {
         matches!(dependencies(self, Some(revision), true), Ok(None))
     }
 
+    /// Fails if its `dependsOn` leads back to it.
+    pub fn check_depends_on(&self) -> Result<(), Failure> {
+        let edges = |id: &ObjectId| self.lookup(id).map(|other| other.common.depends_on.clone()).unwrap_or_default();
+        let first = if self.overreach.is_none() { &self.resource.common.depends_on[..] } else { &[] };
+        fail_on_cycle(ownership::cycle(&self.resource.id, first, &edges))
+    }
+
     /// The present artifact of one of the sources that this one is made of, and what its status says of that.
     pub async fn artifact_of(&self, source: &ObjectId) -> Result<(Arc<Artifact>, api::Artifact), Failure> {
         let Supply { artifact, blocker, .. } = supply_from(self, Some(source)).await;

@@ -88,7 +88,9 @@ pub fn advice(resource: &Resource) -> String {
             "once Git has the hotfix, remove moorline.dev/reconcile=disabled from the objects named above"
         }
         Reason::Succeeded if let Some(advice) = super::workload::advice(resource) => return advice,
-        Reason::Succeeded if !status.policy.suggestions.is_empty() => "to act on these, set spec.mode to auto-manage",
+        Reason::Succeeded if !status.policy.suggestions.is_empty() => {
+            "lower the requests that are oversized, and set spec.mode to auto-manage for what the template saves"
+        }
         Reason::Succeeded | Reason::Progressing => "nothing",
         Reason::TimedOut => {
             "check how the API server and its webhooks are doing, or raise spec.timeout; it is retried by itself"

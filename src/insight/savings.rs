@@ -69,7 +69,7 @@ pub fn lines<'a>(resources: impl IntoIterator<Item = &'a Resource>, now: Timesta
         lines.extend(Line::of(resource, now));
         let policy = &resource.status.policy;
         lines.extend(policy.suggestions.iter().map(|one| Line {
-            per_month: one.monthly_savings,
+            per_month: one.template_savings,
             is_dry: true,
             lacks_requests: one.finding == Finding::NoRequests,
             ..Line::new(&one.namespace, one.workload.clone())

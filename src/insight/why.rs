@@ -7,6 +7,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::advice::advice;
+use super::{Standing, workload};
 use crate::api::crd::FREEZE;
 use crate::api::names::{HOME_NAMESPACE, condition};
 use crate::api::workload::Phase;
@@ -31,7 +32,13 @@ pub struct Explanation {
 
 /// It follows only what `client` may read.
 pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
-    let (causes, status) = (causes(client, resource).await, &resource.status);
+    let (mut causes, status) = (causes(client, resource).await, &resource.status);
+    let workloads = workload::made_by(client, resource).await;
+    // A policy that is well may have workloads that are not.
+    let neediest =
+        workloads.iter().filter(|one| Standing::of(one) < Standing::Working).min_by_key(|one| Standing::of(one));
+    let neediest = neediest.filter(|_| resource.is_ready() && causes.is_empty());
+    causes.extend(neediest.cloned());
     let remarks = status.conditions.iter().filter(|one| match &*one.kind {
         condition::DEGRADED => one.status == ConditionStatus::True,
         condition::IDLE => status.workload.phase == Some(Phase::Running),
@@ -47,13 +54,14 @@ pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
         also: join_all(others.map(|id| read_resource(client, id))).await.into_iter().flatten().collect(),
         remarks: remarks
             .map(|one| (one.kind.clone(), format!("{:?}: {}", one.status, one.message)))
-            .chain(super::workload::remarks(resource))
+            .chain(workload::tally(&workloads).map(|tally| ("Workloads".to_owned(), tally)))
+            .chain(workload::remarks(resource))
             .chain(window)
             .chain(freezes.map(|frozen| ("Freeze".to_owned(), frozen.to_string())))
             .chain(decisions.map(|decision| ("Decision".to_owned(), decision.to_string())))
             .collect(),
         next: next_run(resource),
-        advice: advice(causes.last().filter(|_| !is_own_matter(resource)).unwrap_or(resource)),
+        advice: advice(causes.last().filter(|_| neediest.is_some() || !is_own_matter(resource)).unwrap_or(resource)),
         causes,
     }
 }
@@ -139,7 +147,7 @@ fn next_run(resource: &Resource) -> String {
     let timer = match resource.status.requeue {
         _ if resource.common.suspend => return "when it is resumed".to_owned(),
         _ if !resource.is_observed() => return "as soon as the daemon sees it".to_owned(),
-        Some(Requeue::Manual) if let Some(time) = super::workload::next_time(resource) => time,
+        Some(Requeue::Manual) if let Some(time) = workload::next_time(resource) => time,
         None | Some(Requeue::Manual) => return "when one of its inputs changes; no timer runs".to_owned(),
         Some(Requeue::Immediate) => "at once, backing off to every 30s".to_owned(),
         Some(Requeue::RetryInterval) => {

@@ -1,11 +1,17 @@
 //! What there is to say of a workload or a policy beyond its reason.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use kube::api::ListParams;
 
+use super::word_for;
 use crate::api::GoDuration;
-use crate::api::workload::{Finding, ManagedWorkloadSpec, Phase, Suggestion};
+use crate::api::crd::{MANAGED_WORKLOAD, WORKLOAD_POLICY};
+use crate::api::names::label;
+use crate::api::workload::{Finding, ManagedWorkloadSpec, Phase, Suggestion, WorkloadPolicySpec};
+use crate::cluster::{Client, Route};
 use crate::engine::Resource;
 
 const MEBIBYTE: i64 = 1 << 20;
@@ -25,10 +31,37 @@ pub fn remarks(resource: &Resource) -> Vec<(String, String)> {
     let mut remarks = Vec::from_iter(resource.policy.iter().map(|id| ("Policy".to_owned(), id.to_string())));
     remarks.extend(policy.suggestions.iter().take(MOST_REMARKS).map(suggested));
     remarks.extend(policy.left_out.iter().take(MOST_REMARKS).map(|why| ("Left out".to_owned(), why.clone())));
+    remarks.extend(policy.warnings.iter().take(MOST_REMARKS).map(|what| ("Warning".to_owned(), what.clone())));
     if policy.suggestions.len().max(policy.left_out.len()) > MOST_REMARKS {
         remarks.push(("More".to_owned(), "its status has the rest".to_owned()));
     }
     remarks
+}
+
+/// The ManagedWorkloads of a policy that `client` may list. None for another kind.
+pub async fn made_by(client: &Client, policy: &Resource) -> Vec<Resource> {
+    let Some(spec) = policy.spec::<WorkloadPolicySpec>().ok().filter(|_| policy.id.kind == WORKLOAD_POLICY.kind) else {
+        return Vec::new();
+    };
+    let namespace = if spec.namespace_selector.is_some() { "" } else { &policy.id.namespace };
+    let selector = format!("{}={},{}={}", label::POLICY, policy.id.name, label::POLICY_NAMESPACE, policy.id.namespace);
+    let collection = Route::moorline(&MANAGED_WORKLOAD).collection(namespace);
+    let listed = client.list_with(&collection, &ListParams::default().labels(&selector)).await;
+    listed.unwrap_or_default().iter().map(Resource::read).collect()
+}
+
+/// How those stand, and what the clock does next.
+pub fn tally(workloads: &[Resource]) -> Option<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    workloads.iter().for_each(|one| *counts.entry(word_for(one)).or_default() += 1);
+    let mut words = Vec::from_iter(counts.iter().map(|(word, count)| format!("{count} {word}"))).join(", ");
+    let times =
+        |one: &Resource| [one.status.workload.sleeps_at, one.status.workload.wakes_at, one.status.workload.destroys_at];
+    for (index, what) in ["sleeps", "wakes", "is due to be destroyed"].into_iter().enumerate() {
+        let first = workloads.iter().filter_map(|one| times(one)[index]).min();
+        words.extend(first.map(|time| format!("; the next {what} at {time:.0}")));
+    }
+    (!workloads.is_empty()).then_some(words)
 }
 
 fn evidence(one: &Suggestion) -> String {
@@ -59,6 +92,9 @@ pub fn advice(resource: &Resource) -> Option<String> {
             within(time)
         ));
     }
+    if spec.dry_run && status.pause.is_some() {
+        return Some("its target stays paused until you turn off spec.dryRun".into());
+    }
     if let Some(state) = spec.desired_state {
         return Some(format!(
             "desiredState: {state:?} stands until it is removed, from Git or else from the live resource"
@@ -74,6 +110,10 @@ pub fn advice(resource: &Resource) -> Option<String> {
 /// For one that has no timer but the clock's.
 pub fn next_time(resource: &Resource) -> Option<String> {
     let status = &resource.status.workload;
-    let time = [status.sleeps_at, status.wakes_at, status.destroys_at].into_iter().flatten().min()?;
+    let time = [status.sleeps_at, status.wakes_at, status.destroys_at]
+        .into_iter()
+        .flatten()
+        .filter(|time| *time > Timestamp::now())
+        .min()?;
     Some(format!("at {}", within(time)))
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::filter::{Filter, IGNORE_FILE};
+use super::git::Checkout;
 use super::{File, Tree};
 
 pub struct Directory {
@@ -57,13 +58,7 @@ impl Directory {
 
     /// The URLs of the checkout's remotes.
     pub fn remotes(&self) -> Vec<String> {
-        let Ok(repository) = Repository::open(&self.root) else { return Vec::new() };
-        let Ok(config) = repository.config() else { return Vec::new() };
-        let mut urls = Vec::new();
-        if let Ok(entries) = config.entries(Some(r"^remote\..*\.url$")) {
-            let _ = entries.for_each(|entry| urls.push(String::from_utf8_lossy(entry.value_bytes()).into_owned()));
-        }
-        urls
+        Checkout::open(&self.root).map(|checkout| checkout.remotes()).unwrap_or_default()
     }
 
     /// The top of a working copy, given that, its directory `inside`, or any directory of a Git checkout.

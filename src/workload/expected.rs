@@ -28,7 +28,9 @@ pub fn share_paused(
 ) -> f64 {
     match rules.spec.desired_state {
         Some(DesiredState::Running) => 0.0,
-        Some(DesiredState::Paused | DesiredState::Destroyed) => 1.0,
+        Some(DesiredState::Paused) => 1.0,
+        // Its plan may wait for ever.
+        Some(DesiredState::Destroyed) => f64::from(u8::from(!status.is_awake())),
         None if status.phase == Some(Phase::Destroyed) || rules.sleep_until == Some(Timestamp::MAX) => 1.0,
         None => {
             let asleep = rules.timetable.as_ref().map_or(0.0, |timetable| timetable.share_asleep(from, to));

@@ -42,6 +42,8 @@ pub struct Judge<'a> {
     pub prices: Prices,
     /// The share of the time that the template's schedule sleeps.
     pub asleep: f64,
+    /// The template has an idle policy.
+    pub pauses_idle: bool,
 }
 
 impl Judge<'_> {
@@ -54,6 +56,7 @@ impl Judge<'_> {
             None => (Finding::Scheduled, requested),
         };
         let hourly = self.prices.of(requested) - self.prices.of(needed) * (1.0 - self.asleep);
+        let paused = if finding == Finding::Idle && self.pauses_idle { 1.0 } else { self.asleep };
         let suggestion = Suggestion {
             namespace: id.namespace.clone(),
             workload: format!("{}/{}", id.kind, id.name),
@@ -64,6 +67,7 @@ impl Judge<'_> {
             memory_peak_bytes: peak.map(|peak| peak.memory as i64),
             observed_since: peaks.0.front().and_then(|(began, _)| Timestamp::from_second(began.as_second()).ok()),
             monthly_savings: to_cents(hourly * HOURS_IN_MONTH),
+            template_savings: to_cents(self.prices.of(requested) * paused * HOURS_IN_MONTH),
         };
         (requested.replicas > 0 && (finding != Finding::Scheduled || self.asleep > 0.0)).then_some(suggestion)
     }
@@ -118,7 +122,7 @@ mod tests {
             for (day, cpu) in (0..).zip(readings) {
                 peaks.note(Some(Usage { cpu: *cpu, memory: 0.0 }), Timestamp::UNIX_EPOCH + day * DAY);
             }
-            let judge = Judge { spec: &spec, prices: Prices::read(&rates).unwrap(), asleep };
+            let judge = Judge { spec: &spec, prices: Prices::read(&rates).unwrap(), asleep, pauses_idle: false };
             let found = judge.suggest(&id, Resources { replicas: 1, cpu_millis, ..Resources::default() }, &peaks);
             assert_eq!(found.map(|one| (one.finding, one.monthly_savings)), expected, "{readings:?} {asleep}");
         }

@@ -93,6 +93,11 @@ impl Site {
             let object = self.get(what);
             facts[what] = json!([object.uid(), object["metadata"]["generation"], object["data"]]);
         }
+        // Since 0.3.0.
+        if !self.get("wp/nights").is_null() {
+            let status = self.wait("mw/deployment-night", "Succeeded")["status"].take();
+            facts["wp/nights"] = json!([self.wait("wp/nights", "Succeeded")["status"]["workloads"], status["pause"]]);
+        }
         facts
     }
 }
@@ -103,7 +108,8 @@ fn archives() -> PathBuf {
 
 #[test]
 fn what_each_earlier_version_stored_opens_whole() {
-    let all: Vec<_> = fs::read_dir(archives()).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut all: Vec<_> = fs::read_dir(archives()).unwrap().map(|entry| entry.unwrap().path()).collect();
+    all.retain(|path| path.extension().is_some_and(|extension| extension == "gz"));
     assert!(!all.is_empty());
     for archive in all {
         let directory = tempfile::tempdir().unwrap();
@@ -123,6 +129,10 @@ fn what_each_earlier_version_stored_opens_whole() {
         until(|| site.get("cm/a"), |map| map["data"]["value"] == "1");
         site.set("mw/web", &json!({"desiredState": "Running"}));
         until(|| site.get("deploy/web"), |web| web["spec"]["replicas"] == 3);
+        if !facts["wp/nights"].is_null() {
+            site.tool("kubectl", "delete wp/nights --timeout=90s").ok();
+            assert_eq!(site.get("deploy/night")["spec"]["replicas"], 2);
+        }
         site.tool("kubectl", "delete tf/m hr/app --timeout=90s").ok();
         assert!(site.get("secret/outputs").is_null() && site.get("secret/login").is_null());
         assert_eq!(site.tool(MOORLINE, "audit --verify").ok().matches("has entries 1 to").count(), 1);
@@ -160,6 +170,9 @@ fn record_this_version() {
     site.approve("ks/gated");
     RESOURCES.iter().for_each(|what| drop(site.wait(what, "Succeeded")));
     site.create(&managed("web", json!({"desiredState": "Paused", "idlePolicy": {}, "prediction": {"history": {}}})));
+    site.create(&sized("night", "app:1", 2));
+    site.create(&policy("nights", json!({"template": {"schedule": {"sleep": "* * * * *", "wake": "0 0 29 2 *"}}})));
+    until(|| site.get("mw/deployment-night"), |made| made["status"]["phase"] == "Paused");
     repo.write("auto/a.yaml", config_map("a", "2"))
         .write("gated/a.yaml", config_map("gated", "2"))
         .remove("guarded/a.yaml");

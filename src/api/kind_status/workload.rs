@@ -45,6 +45,9 @@ pub struct WorkloadStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub destroys_at: Option<Timestamp>,
+    /// The guard against mass deletion has held its destruction. That lasts until it is approved or called off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guarded: bool,
     /// The replicas that someone else has set, once that is reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outside_replicas: Option<i32>,

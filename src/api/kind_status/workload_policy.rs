@@ -15,6 +15,9 @@ pub struct PolicyStatus {
     /// The workloads that its selectors pick and that it does not cover, and why, up to 100.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// What is wrong with its workloads' annotations, up to 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Under `suggest`: up to 500 workloads, those that would save most first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggestions: Vec<Suggestion>,
@@ -50,6 +53,8 @@ pub struct Suggestion {
     pub observed_since: Option<Timestamp>,
     /// What acting on the finding would save in a month, together with the template's schedule.
     pub monthly_savings: f64,
+    /// The part of that which the template would save by itself.
+    pub template_savings: f64,
 }
 
 /// What was found of a workload.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::api::Lifecycle;
 use crate::api::names::annotation;
 use crate::api::workload::ManagedWorkloadSpec;
 use crate::engine::Resource;
@@ -40,6 +41,7 @@ pub fn bid(resource: &Resource, bidding: Bidding, now: Timestamp) -> Result<(Val
     }
     let caveat = match spec.dry_run {
         _ if resource.is_suspended(now) => ", once it is no longer suspended",
+        _ if resource.status.lifecycle == Lifecycle::Error => ", once it no longer fails; see `moorline why`",
         true => ", were it not a dry run",
         false => "",
     };

@@ -128,12 +128,16 @@ impl Workloads {
         let (now, stored) = (Timestamp::now(), &cx.resource.status.workload);
         seen.watched_since = state.watched_since;
         seen.neighbours = neighbours::of(cx, &rules, now).await;
+        // It goes on without an order, since what is paused must still be resumed.
+        let cycle = cx.check_depends_on().err();
+        seen.neighbours.wakes_after.take_if(|_| cycle.is_some());
         let lesson = state.learner.update(cx, self.prometheus.as_ref(), &rules, &seen, now).await?;
         (seen.outlook, seen.idle_share) = (lesson.outlook, lesson.idle_share);
         let mut verdict = decide(&rules, stored, &seen, now);
         verdict.status.prediction = lesson.standing;
         verdict.happenings.extend(lesson.happenings);
         verdict.degraded = verdict.degraded.or(lesson.trouble.map(|why| (Reason::SignalMissing, why)));
+        verdict.degraded = verdict.degraded.or(cycle.map(|failure| (failure.reason, failure.message)));
         verdict.degraded = verdict.degraded.or(rules.flaw().map(|flaw| (Reason::InvalidSpec, flaw.to_owned())));
         let turn = Turn { rules, live, target: seen.target, verdict };
         // Asking takes requests, and between transitions the answer changes nothing.
@@ -227,7 +231,7 @@ impl Driver for Workloads {
         state: &mut State,
         _: Aim,
     ) -> Result<Planned<Doomed>, Failure> {
-        let Some(turn) = &state.turn else { return Ok(Planned::Ready(Doomed::default())) };
+        let Some(turn) = &mut state.turn else { return Ok(Planned::Ready(Doomed::default())) };
         turn.doomed(cx, &mut state.spared).await.map(Planned::Ready)
     }
 

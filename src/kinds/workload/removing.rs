@@ -43,12 +43,14 @@ impl Doomed {
 
 impl Turn {
     /// `told` has the claims that are kept and were reported as such.
-    pub(super) async fn doomed(&self, cx: &Context, told: &mut HashSet<String>) -> Result<Doomed, Failure> {
+    pub(super) async fn doomed(&mut self, cx: &Context, told: &mut HashSet<String>) -> Result<Doomed, Failure> {
         let mut doomed = Doomed::default();
         match (&self.verdict.removal, &self.target, &self.verdict.status.destroy) {
             (Some((Removal::Target, why)), Some(target), _) => {
                 doomed.add(id_of(cx, &self.rules.spec.target), &target.uid, why.clone());
-                if destroys_most(cx)? {
+                // Or sparing one would let the others through.
+                self.verdict.status.guarded = self.verdict.status.guarded || destroys_most(cx)?;
+                if self.verdict.status.guarded {
                     doomed.changes[0].guard = Some(Guard::MassPrune);
                 }
             }

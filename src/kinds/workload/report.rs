@@ -10,6 +10,10 @@ use crate::engine::Stance;
 use crate::plan::truncate;
 use crate::workload::Verdict;
 
+/// With any other reason for `Degraded`, it is still ready.
+const BLOCKING: [Reason; 4] =
+    [Reason::TargetNotFound, Reason::ClaimsAtRisk, Reason::InvalidSpec, Reason::DependencyCycle];
+
 pub fn stance(target: &ObjectId, verdict: &Verdict) -> Stance {
     let status = &verdict.status;
     let would = status.dry_run.as_ref().map(|would| format!("; without the dry run it would {would}"));
@@ -19,9 +23,7 @@ pub fn stance(target: &ObjectId, verdict: &Verdict) -> Stance {
         if would.is_some() { steady("in a transition") } else { Stance::Moving(format!("waiting for {target} {what}")) }
     };
     match (&verdict.degraded, status.phase.unwrap_or_default()) {
-        (Some((why @ (Reason::TargetNotFound | Reason::ClaimsAtRisk | Reason::InvalidSpec), message)), _) => {
-            Stance::Blocked(*why, message.clone())
-        }
+        (Some((why, message)), _) if BLOCKING.contains(why) => Stance::Blocked(*why, message.clone()),
         (_, Phase::Resuming) if let Some(other) = &verdict.awaits => {
             Stance::Moving(format!("waiting for {other} to run, before {target} is resumed"))
         }

@@ -1,6 +1,6 @@
 //! Reads the namespaces and workloads that a policy's selectors pick.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::{ObjectMeta, Selector, SelectorExt};
@@ -41,15 +41,13 @@ pub struct Listing {
     pub namespaces: BTreeSet<String>,
     pub kinds: Vec<WorkloadKind>,
     pub picked: Vec<Picked>,
-    /// All the workloads in those namespaces, picked or not.
-    pub present: HashSet<ObjectId>,
+    /// All the workloads in those namespaces, picked or not, each with the value of `moorline.dev/depends-on`.
+    pub present: BTreeMap<ObjectId, String>,
 }
 
 pub struct Picked {
     pub namespace: String,
     pub target: WorkloadRef,
-    /// The value of `moorline.dev/depends-on`.
-    pub depends_on: String,
     /// The object that would set its replicas back.
     pub controller: Option<String>,
 }
@@ -96,14 +94,13 @@ pub async fn list(cx: &Context, spec: &WorkloadPolicySpec, follows: bool) -> Res
             };
             let target = WorkloadRef::new(kind, one.name.as_deref().unwrap_or_default());
             if one.deletion_timestamp.is_none() {
-                listing.present.insert(target.id(&namespace));
+                let depends_on = one.annotations.as_ref().and_then(|all| all.get(annotation::DEPENDS_ON));
+                listing.present.insert(target.id(&namespace), depends_on.cloned().unwrap_or_default());
             }
             if is_picked(&selectors.workloads, &one) {
                 let controller = one.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
                 let controller = controller.map(|owner| format!("{}/{}", owner.kind, owner.name));
-                let depends_on =
-                    one.annotations.and_then(|mut all| all.remove(annotation::DEPENDS_ON)).unwrap_or_default();
-                listing.picked.push(Picked { namespace, target, depends_on, controller });
+                listing.picked.push(Picked { namespace, target, controller });
             }
         }
     }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::listing::{Listing, Picked};
+use super::listing::Listing;
 use crate::api::ObjectId;
 use crate::api::crd::MANAGED_WORKLOAD;
 use crate::api::workload::{WorkloadKind, WorkloadRef};
 use crate::engine::Resource;
+use crate::plan::truncate;
 
 const LONGEST_NAME: usize = 63;
 const DIGITS: usize = 8;
@@ -28,6 +29,7 @@ pub struct Members {
     pub covered: Vec<Member>,
     /// Each with the reason.
     pub left_out: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// As Hybernate names them, so that each waits for its namesake there.
@@ -44,73 +46,123 @@ fn id_for(namespace: &str, target: &WorkloadRef) -> ObjectId {
     ObjectId::resource(MANAGED_WORKLOAD.kind, namespace, &name_for(target))
 }
 
-/// The workloads that an annotation such as `db, StatefulSet/cache` may mean.
-fn named_in(picked: &Picked) -> impl Iterator<Item = ObjectId> {
-    picked.depends_on.split([',', ' ', '\n']).filter(|word| !word.is_empty()).flat_map(|word| {
+/// The words of an annotation such as `db, StatefulSet/cache`, each with the workloads that it may mean.
+fn named_in<'a>(annotation: &'a str, namespace: &'a str) -> impl Iterator<Item = (&'a str, Vec<ObjectId>)> {
+    annotation.split([',', ' ', '\n']).filter(|word| !word.is_empty()).map(move |word| {
         let (kind, name) = word.split_once('/').map_or((None, word), |(kind, name)| (Some(kind), name));
         let kinds = [WorkloadKind::Deployment, WorkloadKind::StatefulSet].into_iter();
-        let kinds = kinds.filter(move |one| kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&format!("{one:?}"))));
-        kinds.map(|kind| WorkloadRef::new(kind, name).id(&picked.namespace))
+        let kinds = kinds.filter(|one| kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&format!("{one:?}"))));
+        (word, kinds.map(|kind| WorkloadRef::new(kind, name).id(namespace)).collect())
     })
+}
+
+/// By workload, the ManagedWorkloads that keep this policy from covering it.
+type Rivals<'a> = HashMap<ObjectId, &'a Resource>;
+
+fn rivals<'a>(policy: &ObjectId, all: &'a [Arc<Resource>], exists: impl Fn(&ObjectId) -> bool) -> Rivals<'a> {
+    // A workload's own beats any policy, and a namespace's own policy beats one for many.
+    let beats_us = |other: &Resource| match &other.policy {
+        _ if other.deleted_at.is_some() => false,
+        None => true,
+        Some(theirs) => {
+            let is_nearer = policy.namespace == other.id.namespace && theirs.namespace != other.id.namespace;
+            theirs != policy && !is_nearer && exists(theirs)
+        }
+    };
+    all.iter().filter(|one| beats_us(one)).filter_map(|one| Some((one.target()?, &**one))).collect()
+}
+
+impl Member {
+    fn workload(&self) -> ObjectId {
+        self.target.id(&self.id.namespace)
+    }
 }
 
 impl Members {
     /// `exists` is asked of other policies.
     pub fn of(policy: &ObjectId, listing: &Listing, all: &[Arc<Resource>], exists: impl Fn(&ObjectId) -> bool) -> Self {
-        let by_id: HashMap<_, _> = all.iter().map(|one| (&one.id, one)).collect();
-        // A workload's own beats any policy, and a namespace's own policy beats one for many.
-        let beats_us = |other: &Resource| match &other.policy {
-            _ if other.deleted_at.is_some() => false,
-            None => true,
-            Some(theirs) => {
-                let is_nearer = policy.namespace == other.id.namespace && theirs.namespace != other.id.namespace;
-                theirs != policy && !is_nearer && exists(theirs)
-            }
-        };
-        let rivals = all.iter().filter(|one| beats_us(one));
-        let rivals: HashMap<_, _> = rivals.filter_map(|one| Some((one.target()?, &one.id))).collect();
+        let (mut members, rivals) = (Self::default(), rivals(policy, all, exists));
+        members.add_picked(listing, all, &rivals);
+        members.leave_out_needed(listing, &rivals);
+        members.add_destroyed(policy, listing, all, &rivals);
+        members.resolve_annotations(listing, &rivals);
+        members
+    }
 
-        let (mut members, mut picked) = (Self::default(), Vec::new());
+    fn add_picked(&mut self, listing: &Listing, all: &[Arc<Resource>], rivals: &Rivals) {
+        let by_id: HashMap<_, _> = all.iter().map(|one| (&one.id, one)).collect();
         for one in &listing.picked {
             let (workload, id) = (one.target.id(&one.namespace), id_for(&one.namespace, &one.target));
             let existing = by_id.get(&id).map(|&existing| existing.clone());
             let why = if let Some(rival) = rivals.get(&workload) {
-                format!("{rival} manages it")
+                format!("{} manages it", rival.id)
             } else if let Some(controller) = &one.controller {
                 format!("{controller} controls it, and would undo a pause")
             } else if existing.as_ref().is_some_and(|other| other.common.target.as_ref() != Some(&one.target)) {
                 format!("{id} has another target")
             } else {
-                members.covered.push(Member { id, target: one.target.clone(), existing, depends_on: Vec::new() });
-                picked.push(one);
+                self.covered.push(Member { id, target: one.target.clone(), existing, depends_on: Vec::new() });
                 continue;
             };
-            members.left_out.push(format!("{workload}: {why}"));
+            self.left_out.push(format!("{workload}: {why}"));
         }
+    }
 
-        // What it has destroyed is in no listing, and stays its own.
+    /// What a workload needs must not sleep if nothing would wake it for that workload.
+    fn leave_out_needed(&mut self, listing: &Listing, rivals: &Rivals) {
+        let mut covered: HashMap<_, _> = self.covered.iter().map(|one| (one.workload(), one.id.clone())).collect();
+        let mut ahead = Vec::from_iter(listing.present.keys().filter(|id| !covered.contains_key(id)).cloned());
+        while let Some(dependent) = ahead.pop() {
+            let annotation = listing.present.get(&dependent).map_or("", String::as_str);
+            for needed in named_in(annotation, &dependent.namespace).flat_map(|(_, meanings)| meanings) {
+                let Some(id) = covered.get(&needed) else { continue };
+                let wakes_it = |manager: &&Resource| manager.policy.is_some() || manager.common.depends_on.contains(id);
+                if !rivals.get(&dependent).is_some_and(wakes_it) {
+                    self.left_out.push(format!("{needed}: {dependent} needs it, and is not covered"));
+                    covered.remove(&needed);
+                    ahead.push(needed);
+                }
+            }
+        }
+        self.covered.retain(|one| covered.contains_key(&one.workload()));
+    }
+
+    /// What it has destroyed is in no listing, and stays its own.
+    fn add_destroyed(&mut self, policy: &ObjectId, listing: &Listing, all: &[Arc<Resource>], rivals: &Rivals) {
         for one in all.iter().filter(|one| one.policy.as_ref() == Some(policy) && one.status.workload.destroy.is_some())
         {
             let Some(target) = one.common.target.clone() else { continue };
             let workload = target.id(&one.id.namespace);
             let is_covered = listing.namespaces.contains(&one.id.namespace) && listing.kinds.contains(&target.kind);
-            if is_covered && !listing.present.contains(&workload) && !rivals.contains_key(&workload) {
-                let depends_on =
-                    one.common.depends_on.iter().filter(|id| id.kind == one.id.kind && by_id.contains_key(id));
-                let depends_on =
-                    depends_on.filter(|id| id.namespace == one.id.namespace && by_id[id].deleted_at.is_none());
-                let depends_on = depends_on.map(|id| id.name.clone()).collect();
-                members.covered.push(Member { id: one.id.clone(), target, existing: Some(one.clone()), depends_on });
+            if is_covered && !listing.present.contains_key(&workload) && !rivals.contains_key(&workload) {
+                let stays = |id: &&ObjectId| {
+                    id.namespace == one.id.namespace
+                        && all.iter().any(|other| other.id == **id && other.deleted_at.is_none())
+                };
+                let depends_on = one.common.depends_on.iter().filter(stays).map(|id| id.name.clone()).collect();
+                self.covered.push(Member { id: one.id.clone(), target, existing: Some(one.clone()), depends_on });
             }
         }
+    }
 
-        let own = members.covered.iter().map(|one| (one.target.id(&one.id.namespace), one.id.name.clone()));
-        let managers: HashMap<_, _> =
-            own.chain(rivals.iter().map(|(target, id)| (target.clone(), id.name.clone()))).collect();
-        for (member, picked) in members.covered.iter_mut().zip(picked) {
-            member.depends_on = named_in(picked).filter_map(|workload| managers.get(&workload).cloned()).collect();
+    fn resolve_annotations(&mut self, listing: &Listing, rivals: &Rivals) {
+        let own = self.covered.iter().map(|one| (one.workload(), one.id.name.clone()));
+        let others = rivals.iter().map(|(workload, rival)| (workload.clone(), rival.id.name.clone()));
+        let managers: HashMap<_, _> = own.chain(others).collect();
+        for member in &mut self.covered {
+            let workload = member.workload();
+            for (word, meanings) in
+                named_in(listing.present.get(&workload).map_or("", String::as_str), &workload.namespace)
+            {
+                member.depends_on.extend(meanings.iter().filter_map(|needed| managers.get(needed).cloned()));
+                if !meanings.iter().any(|needed| managers.contains_key(needed) || listing.present.contains_key(needed))
+                {
+                    let word = truncate(word, LONGEST_NAME);
+                    self.warnings
+                        .push(format!("{workload} depends on {word}, which is no Deployment or StatefulSet there"));
+                }
+            }
         }
-        members
     }
 
     /// The policy's ManagedWorkloads that are for no member.
@@ -128,6 +180,7 @@ impl Members {
 mod tests {
     use serde_json::json;
 
+    use super::super::listing::Picked;
     use super::*;
     use crate::api::names::{API_VERSION, POLICY_KIND, label};
 
@@ -146,14 +199,14 @@ mod tests {
     }
 
     fn listing(workloads: &[(&str, &str)]) -> Listing {
-        let picked = workloads.iter().map(|(name, depends_on)| Picked {
+        let picked = workloads.iter().map(|(name, _)| Picked {
             namespace: "shop".into(),
             target: WorkloadRef::new(WorkloadKind::Deployment, name),
-            depends_on: (*depends_on).into(),
             controller: name.starts_with("operated").then(|| "Prometheus/main".into()),
         });
         let picked = Vec::from_iter(picked);
-        let present = picked.iter().map(|one| one.target.id("shop")).collect();
+        let present =
+            picked.iter().zip(workloads).map(|(one, (_, needs))| (one.target.id("shop"), (*needs).into())).collect();
         Listing { namespaces: ["shop".into()].into(), kinds: WorkloadKind::ALL.into(), picked, present }
     }
 
@@ -182,12 +235,25 @@ mod tests {
     }
 
     #[test]
+    fn what_an_uncovered_workload_needs_stays_awake() {
+        let policy = ObjectId::resource(POLICY_KIND, "shop", "p");
+        for (dependent, existing, covered) in
+            [("web", "", 4), ("operated", "", 1), ("web", "mine web", 1), ("web", "deployment-web web shop/other", 3)]
+        {
+            let listing = listing(&[(dependent, "api"), ("api", "db"), ("db", ""), ("other", "")]);
+            let all = Vec::from_iter([existing].into_iter().filter(|one| !one.is_empty()).map(managed));
+            assert_eq!(Members::of(&policy, &listing, &all, |_| true).covered.len(), covered, "{dependent} {existing}");
+        }
+    }
+
+    #[test]
     fn an_annotation_names_workloads_and_a_long_name_stays_distinct() {
         let listing =
             listing(&[("web", "db, Deployment/cache statefulset/cache,unmanaged"), ("db", ""), ("cache", "")]);
         let members =
             Members::of(&ObjectId::resource(POLICY_KIND, "shop", "p"), &listing, &[managed("mine db")], |_| true);
         assert_eq!(members.covered[0].depends_on, ["mine", "deployment-cache"]);
+        assert_eq!(members.warnings.len(), 2);
 
         let names =
             ["a", "b"].map(|end| name_for(&WorkloadRef::new(WorkloadKind::Deployment, &("x.".repeat(60) + end))));

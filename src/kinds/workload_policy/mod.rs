@@ -74,6 +74,7 @@ impl SupervisingDriver for WorkloadPolicies {
         let members = Members::of(&cx.resource.id, &listing, &existing, exists);
         status.workloads = members.covered.len().try_into().ok();
         status.left_out = members.left_out.iter().take(MOST_LEFT_OUT).cloned().collect();
+        status.warnings = members.warnings.iter().take(MOST_LEFT_OUT).cloned().collect();
         let mut message = format!("it covers {}", plural(members.covered.len(), "workload"));
         if !members.left_out.is_empty() {
             message += &format!(", and leaves out {}", members.left_out.len());
@@ -81,7 +82,7 @@ impl SupervisingDriver for WorkloadPolicies {
 
         if manages {
             (status.suggestions, state.peaks) = Default::default();
-            let written = writing::write(cx, &spec, &members).await;
+            let written = writing::write(cx, &spec, rules.is_dry, &members).await;
             let unwanted = members.unwanted(&cx.resource.id, &existing);
             writing::delete(cx, unwanted.filter(|_| !cx.resource.is_suspended(Timestamp::now()))).await.and(written)?;
             return Ok(Supervision { message, requeue: Requeue::Manual });

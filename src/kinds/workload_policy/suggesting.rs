@@ -58,7 +58,7 @@ pub async fn suggest(
     let now = Timestamp::now();
     let (from, to) = expected::coming_weeks(now);
     let asleep = rules.timetable.as_ref().map_or(0.0, |timetable| timetable.share_asleep(from, to));
-    let judge = Judge { spec, prices: rules.prices, asleep };
+    let judge = Judge { spec, prices: rules.prices, asleep, pauses_idle: rules.spec.idle_policy.is_some() };
     let covered: HashSet<_> = members.covered.iter().map(|one| one.target.id(&one.id.namespace)).collect();
     peaks.retain(|id, _| covered.contains(id));
 
@@ -94,8 +94,12 @@ pub async fn suggest(
 fn summary(all: &[Suggestion], unmeasured: usize) -> String {
     let count = |finding| all.iter().filter(|one| one.finding == finding).count();
     let total = to_cents(all.iter().map(|one| one.monthly_savings).sum());
-    let mut summary =
-        format!("{} idle, {} oversized, {total:.2} a month to save", count(Finding::Idle), count(Finding::Oversized));
+    let own = to_cents(all.iter().map(|one| one.template_savings).sum());
+    let mut summary = format!(
+        "{} idle, {} oversized, {total:.2} a month to save, {own:.2} of it by its template",
+        count(Finding::Idle),
+        count(Finding::Oversized)
+    );
     for (count, what) in [(count(Finding::NoRequests), "requests"), (unmeasured, "metrics")] {
         if count > 0 {
             summary += &format!("; {count} without {what}");

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::members::{Member, Members};
 use super::refused;
+use crate::api::Reason;
 use crate::api::crd::MANAGED_WORKLOAD;
 use crate::api::names::{API_VERSION, annotation, label, manager};
 use crate::api::workload::{Template, WorkloadPolicySpec};
@@ -26,10 +27,10 @@ fn first_failure(results: Vec<Result<(), Failure>>) -> Result<(), Failure> {
     failures.min_by(|a, b| a.message.cmp(&b.message)).map_or(Ok(()), Err)
 }
 
-pub async fn write(cx: &Context, spec: &WorkloadPolicySpec, members: &Members) -> Result<(), Failure> {
+pub async fn write(cx: &Context, spec: &WorkloadPolicySpec, is_dry: bool, members: &Members) -> Result<(), Failure> {
     let client = writer(cx);
     first_failure(
-        concurrently(&client, &members.covered, |member| write_one(cx, &client, &spec.template, member)).await,
+        concurrently(&client, &members.covered, |member| write_one(cx, &client, &spec.template, is_dry, member)).await,
     )
 }
 
@@ -60,7 +61,13 @@ fn spec_for(template: &Template, member: &Member, is_suspended: bool) -> Value {
     spec
 }
 
-async fn write_one(cx: &Context, client: &Client, template: &Template, member: &Member) -> Result<(), Failure> {
+async fn write_one(
+    cx: &Context,
+    client: &Client,
+    template: &Template,
+    is_dry: bool,
+    member: &Member,
+) -> Result<(), Failure> {
     // Comparing a thousand specs takes a while.
     tokio::task::coop::consume_budget().await;
     let (policy, id, route) = (&cx.resource, &member.id, Route::moorline(&MANAGED_WORKLOAD));
@@ -87,6 +94,12 @@ async fn write_one(cx: &Context, client: &Client, template: &Template, member: &
         }
         // Its end wakes the policy.
         Some(existing) if existing.deleted_at.is_some() => return Ok(()),
+        // A dry run resumes nothing, so it is made anew once it has given the replicas back.
+        Some(existing)
+            if is_dry && existing.status.workload.pause.is_some() && existing.status.workload.destroy.is_none() =>
+        {
+            return delete(cx, std::iter::once(existing)).await;
+        }
         Some(existing) => {
             let live: Value = existing.spec()?;
             let given: Value = serde_json::from_str(existing.policy_switches()).unwrap_or_default();
@@ -101,7 +114,11 @@ async fn write_one(cx: &Context, client: &Client, template: &Template, member: &
                 return Ok(());
             }
             client
-                .patch(&route.object(&id.namespace, &id.name), Patch::Json, &update(existing, &metadata, json!(spec)))
+                .patch(
+                    &route.object(&id.namespace, &id.name),
+                    Patch::Json,
+                    &update(existing, &metadata, json!(spec), is_dry),
+                )
                 .await
         }
     };
@@ -110,19 +127,24 @@ async fn write_one(cx: &Context, client: &Client, template: &Template, member: &
             cx.note_written(&object);
             Ok(())
         }
-        // The watch has yet to tell of it, and will wake the policy.
-        Err(error) if error.code() == Some(409) => Ok(()),
+        Err(error) if error.code() == Some(409) => {
+            Err(Failure::at_once(Reason::ApplyFailed, format!("{id} has just changed")))
+        }
         Err(error) => Err(refused(format!("write {id}"))(error)),
     }
 }
 
 /// Unlike a merge or an apply, this also removes what someone else has added to the spec.
-fn update(existing: &Resource, metadata: &Value, spec: Value) -> Value {
+fn update(existing: &Resource, metadata: &Value, spec: Value, is_dry: bool) -> Value {
     let mut steps = vec![
         json!({"op": "test", "path": "/metadata/uid", "value": existing.uid}),
         json!({"op": "test", "path": "/metadata/generation", "value": existing.generation}),
         json!({"op": "replace", "path": "/spec", "value": spec}),
     ];
+    // It must not have begun to pause meanwhile.
+    steps.extend(
+        is_dry.then(|| json!({"op": "replace", "path": "/metadata/resourceVersion", "value": existing.version})),
+    );
     for part in ["labels", "annotations"] {
         for (key, value) in metadata[part].as_object().into_iter().flatten() {
             steps.push(

@@ -41,6 +41,7 @@ pub async fn page(State(server): State<Arc<Server>>, Extension(caller): Extensio
                 @if !latest.without_requests.is_empty() {
                     p #without-requests.notice.held { "Not counted in full, for lack of a CPU or memory request: " (text(&latest.without_requests.join(", "))) }
                 }
+                (table("total", "Total", present(Grouping::All)))
                 (table("namespaces", "Namespace", present(Grouping::Namespace)))
                 (table("workloads", "Workload", present(Grouping::Workload)))
             } @else {
@@ -61,7 +62,7 @@ fn chart(months: &[Row]) -> Markup {
                 @let (middle, total) = (12.0 + (index as f64 + 0.5) * COLUMN, month.saved + month.to_come);
                 rect.coming x=(middle - BAR / 2.0) y=(y(total)) width=(BAR) height=(y(month.saved) - y(total)) {}
                 rect.saved x=(middle - BAR / 2.0) y=(y(month.saved)) width=(BAR) height=(BOTTOM - y(month.saved)) {}
-                text x=(middle) y=(y(total) - 5.0) text-anchor="middle" { (format!("{total:.2}")) }
+                text x=(middle) y=(y(total) - 5.0) text-anchor="middle" { (format!("{:.2}", month.saved)) @if month.to_come > 0.0 { (format!(" + {:.2}", month.to_come)) } }
                 text x=(middle) y=(BOTTOM + 16.0) text-anchor="middle" { (text(&month.month)) }
             }
         }

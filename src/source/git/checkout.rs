@@ -31,12 +31,19 @@ impl Checkout {
     /// Whether it is the repository at `url`, or a clone of that.
     pub fn is_of(&self, url: &str) -> bool {
         let mut urls = Vec::from_iter(self.0.workdir().map(|top| top.display().to_string()));
+        urls.extend(self.remotes());
+        identity(url).is_some_and(|wanted| urls.iter().any(|own| identity(own).as_ref() == Some(&wanted)))
+    }
+
+    /// The URLs of its remotes.
+    pub fn remotes(&self) -> Vec<String> {
+        let mut urls = Vec::new();
         if let Ok(config) = self.0.config()
             && let Ok(entries) = config.entries(Some(r"^remote\..*\.url$"))
         {
             let _ = entries.for_each(|entry| urls.push(String::from_utf8_lossy(entry.value_bytes()).into_owned()));
         }
-        identity(url).is_some_and(|wanted| urls.iter().any(|own| identity(own).as_ref() == Some(&wanted)))
+        urls
     }
 
     pub fn has(&self, revision: &str) -> bool {

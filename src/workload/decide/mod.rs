@@ -182,6 +182,7 @@ pub fn decide(rules: &Rules, status: &WorkloadStatus, seen: &Seen, now: Timestam
         (verdict.act, verdict.degraded) = (None, Some((Reason::ClaimsAtRisk, paused::SCALING_LOSES_CLAIMS.into())));
     }
     verdict.status.dry_run = None;
+    verdict.status.guarded &= matches!(verdict.removal, Some((Removal::Target, _)));
     if rules.is_dry {
         verdict = rehearsed(verdict, status);
     }
@@ -219,9 +220,9 @@ fn complete(status: &mut WorkloadStatus, rules: &Rules, seen: &Seen, now: Timest
         seen.target.as_ref().map_or(Resources { storage_bytes: seen.storage_left, ..Resources::default() }, |target| {
             target.resources(target.replicas)
         });
-    let before =
-        status.destroy.as_ref().map(|destroy| destroy.resources).or(status.pause.as_ref().map(|pause| pause.resources));
-    let before = before.unwrap_or(used);
+    // One that someone else has deleted is no saving of ours.
+    let paused = status.pause.as_ref().filter(|_| seen.target.is_some()).map(|pause| pause.resources);
+    let before = status.destroy.as_ref().map(|destroy| destroy.resources).or(paused).unwrap_or(used);
     let freed = Resources {
         replicas: (before.replicas - used.replicas).max(0),
         cpu_millis: (before.cpu_millis - used.cpu_millis).max(0),

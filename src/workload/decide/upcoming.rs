@@ -11,6 +11,9 @@ pub(super) fn note(verdict: &mut Verdict, rules: &Rules, wish: Wish, now: Timest
     let status = &mut verdict.status;
     (status.sleeps_at, status.wakes_at, status.destroys_at) = (None, None, None);
     match (status.phase, wish) {
+        (Some(Phase::Pausing | Phase::Paused), _) if rules.is_dry => {
+            verdict.cause = Some("a dry run resumes nothing".into())
+        }
         (Some(Phase::Pausing | Phase::Paused), _) => {
             let reason = if let Wish::Pause(reason) = wish {
                 Some(reason)
@@ -18,7 +21,9 @@ pub(super) fn note(verdict: &mut Verdict, rules: &Rules, wish: Wish, now: Timest
                 status.pause.as_ref().map(|pause| pause.reason)
             };
             let is_released = wish == Wish::None && reason == Some(PauseReason::DesiredState);
-            verdict.cause = reason.filter(|_| !is_released).map(|reason| describe(reason).to_owned());
+            verdict.cause = reason
+                .filter(|_| !is_released && status.outside_replicas.is_none())
+                .map(|reason| describe(reason).to_owned());
             status.wakes_at = wakes_at(status, rules, wish, now);
         }
         (Some(Phase::Running | Phase::Idle | Phase::Scaling), _) => {

@@ -111,22 +111,30 @@ fn a_trusted_policy_lends_its_rights_to_other_namespaces_and_a_tenant_s_does_not
 fn a_policy_that_destroys_all_its_workloads_waits_for_approval() {
     let w = World::without_daemon();
     w.start(&[]);
-    ["a", "b"].iter().for_each(|name| _ = w.create(sized(name, "app:1", 1)));
+    ["a", "b", "c"].iter().for_each(|name| _ = w.create(sized(name, "app:1", 1)));
     w.create(policy(
         "old",
         json!({"template": {"schedule": always(), "pause": {"expireAfter": "72h", "expireAction": "Destroy"}}}),
     ));
     w.wait_phase("mw/deployment-a", "Paused");
     w.wait_phase("mw/deployment-b", "Paused");
+    w.wait_phase("mw/deployment-c", "Paused");
     assert_has(w.moorline("why mw/deployment-a").ok(), "within 72h; to keep it, `moorline wake");
 
     w.patch("wp/old", json!({"spec": {"template": {"pause": {"expireAfter": "1s"}}}}));
     w.wait("mw/deployment-b", "AwaitingApproval");
     w.wait("mw/deployment-a", "AwaitingApproval");
     assert_has(w.moorline("diff mw/deployment-a").stdout, "all or most");
+    w.wait("mw/deployment-c", "AwaitingApproval");
+    let why = w.moorline("why wp/old").ok();
+    ["3 AwaitingApproval", "`moorline approve "].iter().for_each(|part| assert_has(&why, part));
+    // Sparing one lets no other through.
+    w.moorline("wake c").ok();
+    w.wait_phase("mw/deployment-c", "Running");
+    assert_eq!(w.reconcile("mw/deployment-b").reason(), "AwaitingApproval");
     w.approve("mw/deployment-a");
     w.wait_phase("mw/deployment-a", "Destroyed");
-    assert_eq!((w.reconcile("wp/old")["status"]["workloads"].as_u64(), w.exists("deploy/b")), (Some(2), true));
+    assert_eq!((w.reconcile("wp/old")["status"]["workloads"].as_u64(), w.exists("deploy/b")), (Some(3), true));
 
     w.moorline("wake a").ok();
     w.wait_replicas("deploy/a", 1);
@@ -160,4 +168,13 @@ fn a_dependency_wakes_first_and_sleeps_last() {
     assert_eq!(scaled_during("sleep deploy/web --for 1h", "Paused"), "web db");
     assert_has(w.moorline(&format!("audit {db}")).ok(), "asked to sleep until woken: \"weekend\"");
     assert_has(w.moorline("wake nothing").error(), "no such managed workload");
+
+    w.kubectl("annotate deploy/db moorline.dev/depends-on=web").ok();
+    w.wait(service, "DependencyCycle");
+    w.moorline("wake web").ok();
+    w.wait_replicas("deploy/web", 3);
+    // A dry run would resume nothing, so they get their replicas back first.
+    w.patch("wp/all", json!({"spec": {"template": {"dryRun": true}}}));
+    w.wait_replicas("deploy/db", 1);
+    w.until(db, |mw| mw["spec"]["dryRun"] == true);
 }

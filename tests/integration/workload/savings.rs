@@ -18,7 +18,7 @@ fn suggestions_become_savings_and_what_has_no_requests_is_named() {
     w.create(policy("nights", json!({"mode": "suggest", "template": {"costTracking": rates, "schedule": schedule}})));
     assert_has(
         w.wait("wp/nights", "Succeeded").message(),
-        "1 idle, 0 oversized, 2628000.00 a month to save; 1 without requests",
+        "1 idle, 0 oversized, 2628000.00 a month to save, 1314000.00 of it by its template; 1 without requests",
     );
     assert_has(w.moorline("why wp/nights").ok(), "at most 6m of 300m CPU and 270Mi of 300Mi since 20");
     assert!(!w.exists("mw/deployment-web"));
@@ -32,6 +32,7 @@ fn suggestions_become_savings_and_what_has_no_requests_is_named() {
             .unwrap_or_default()
     };
     w.patch("wp/nights", json!({"spec": {"mode": "auto-manage", "template": {"dryRun": true}}}));
+    w.wait("mw/deployment-web", "Succeeded");
     let dry =
         until(total, |total| total["perMonthIfEnabled"] == 1_314_000.0 && total["withoutRequests"][0].is_string());
     assert_eq!((&dry["saved"], &dry["perMonth"]), (&json!(0.0), &json!(0.0)));
