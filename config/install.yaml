@@ -6967,7 +6967,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 33f3b4ce946d389853ef8da41961d939434d2a7c874ddaebf4371b645d901a73
+    moorline.dev/schema-digest: 70d8e27a4b7ff9e3db12759670f9515298566ce05ec749880e3f954809969b0a
     moorline.dev/version: "0.3.0"
   name: managedworkloads.moorline.dev
 spec:
@@ -8069,6 +8069,11 @@ spec:
                 required:
                 - approvePlan
                 type: object
+              guarded:
+                description: >-
+                  The guard against mass deletion has held its destruction. That lasts until it
+                  is approved or called off.
+                type: boolean
               history:
                 description: The last 32 transitions, approvals and rejections, newest first.
                 items:
@@ -8493,7 +8498,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 7ddf3879b34b4f18ef201f0947e9e47e911f818facca54f3d9df3d6da2e81767
+    moorline.dev/schema-digest: f5066161ab65053c134bc72f9f84e23ef59436be1112d3638e3ef2e5de847375
     moorline.dev/version: "0.3.0"
   name: workloadpolicies.moorline.dev
 spec:
@@ -9579,6 +9584,10 @@ spec:
                       description: The first reading that those rest on. It is at most eight days old.
                       nullable: true
                       type: string
+                    templateSavings:
+                      description: The part of that which the template would save by itself.
+                      format: double
+                      type: number
                     workload:
                       description: Its kind and name.
                       type: string
@@ -9588,6 +9597,7 @@ spec:
                   - memoryRequestBytes
                   - monthlySavings
                   - namespace
+                  - templateSavings
                   - workload
                   type: object
                 type: array
@@ -9628,6 +9638,11 @@ spec:
                   - name
                   - why
                   type: object
+                type: array
+              warnings:
+                description: What is wrong with its workloads' annotations, up to 100.
+                items:
+                  type: string
                 type: array
               workloads:
                 description: How many workloads it covers.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use parking_lot::Mutex;
@@ -14,11 +15,13 @@ pub struct Discovery {
     client: Client,
     /// Only what was found is kept: a kind that is missing now may be installed at any moment.
     routes: Mutex<HashMap<String, Vec<Arc<Route>>>>,
+    /// For each path that has been missing, when the last request that found it so began.
+    missing: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Instant>>>>,
 }
 
 impl Discovery {
     pub fn new(client: Client) -> Self {
-        Self { client, routes: Mutex::default() }
+        Self { client, routes: Mutex::default(), missing: Mutex::default() }
     }
 
     /// `None` if the server says that it does not serve the kind in this version.
@@ -58,11 +61,30 @@ impl Discovery {
         self.routes.lock().remove(api_version);
     }
 
+    /// Those who ask for a missing path at once share one request, which begins after they have asked.
     async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
         let unreadable = |error| ApiError::Unreachable(format!("the reply from {path} is malformed: {error}"));
+        let (asked, known) = (Instant::now(), self.missing.lock().get(path).cloned());
+        let mut last = match &known {
+            Some(known) => Some(known.lock().await),
+            None => None,
+        };
+        if last.as_ref().is_some_and(|began| **began > asked) {
+            return Ok(None);
+        }
+        let began = Instant::now();
         match self.client.read(path).await {
-            Err(error) if error.code() == Some(404) => Ok(None),
-            reply => serde_json::from_value(reply?).map(Some).map_err(unreadable),
+            Err(error) if error.code() == Some(404) => {
+                match &mut last {
+                    Some(last) => **last = began,
+                    None => _ = self.missing.lock().insert(path.to_owned(), Arc::new(began.into())),
+                }
+                Ok(None)
+            }
+            reply => {
+                self.missing.lock().remove(path);
+                serde_json::from_value(reply?).map(Some).map_err(unreadable)
+            }
         }
     }
 }

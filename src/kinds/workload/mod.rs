@@ -184,7 +184,12 @@ impl SteppingDriver for Workloads {
     async fn act(&self, cx: &Context, state: &mut State) -> Result<(), Failure> {
         let Some(turn) = &mut state.turn else { return Ok(()) };
         turn.verdict.happenings.drain(..).for_each(|happening| tell(cx, &happening));
-        turn.act(cx).await
+        let acted = turn.act(cx).await;
+        // Only a removal still needs it, and a thousand take much memory.
+        if turn.verdict.removal.is_none() {
+            turn.live = Value::Null;
+        }
+        acted
     }
 
     fn has_started(status: &Status) -> bool {
