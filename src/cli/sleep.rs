@@ -13,8 +13,9 @@ use super::steer::{Results, patch_with_comment, short_comment};
 use crate::api::ObjectId;
 use crate::api::crd::{MANAGED_WORKLOAD, WORKLOAD_POLICY};
 use crate::api::workload::{WorkloadKind, WorkloadRef};
-use crate::cluster::{Client, Route};
+use crate::cluster::Client;
 use crate::engine::Resource;
+use crate::insight::made_by;
 use crate::kinds::{Bidding, bid, in_order_of_sleep};
 use crate::plan::list;
 use crate::workload::scaling::route_of;
@@ -76,7 +77,9 @@ async fn named(finder: &Finder, word: &str) -> Result<Vec<Resource>> {
         Some((_, Ok(kind))) if kind == MANAGED_WORKLOAD.kind => {
             return Ok(vec![Resource::read(&finder.one(word).await?)]);
         }
-        Some((_, Ok(kind))) if kind == WORKLOAD_POLICY.kind => return made_by(finder, &finder.one(word).await?).await,
+        Some((_, Ok(kind))) if kind == WORKLOAD_POLICY.kind => {
+            return made_by(&finder.client, &Resource::read(&finder.one(word).await?)).await.map_err(explain);
+        }
         Some(_) => return Err("only a ManagedWorkload, its workload or a WorkloadPolicy can sleep or be woken".into()),
     };
     let mut found = all(finder).await?;
@@ -97,14 +100,6 @@ fn workload_kind(word: &str) -> Option<WorkloadKind> {
         "cj" | "cronjob" | "cronjobs" => Some(WorkloadKind::CronJob),
         _ => None,
     }
-}
-
-async fn made_by(finder: &Finder, policy: &serde_json::Value) -> Result<Vec<Resource>> {
-    let id = ObjectId::of(policy);
-    let namespace = if policy["spec"]["namespaceSelector"].is_null() { &id.namespace } else { "" };
-    let listed =
-        finder.client.list(&Route::moorline(&MANAGED_WORKLOAD).collection(namespace)).await.map_err(explain)?;
-    Ok(listed.iter().map(Resource::read).filter(|one| one.policy.as_ref() == Some(&id)).collect())
 }
 
 async fn selected(finder: &Finder, selector: &str) -> Result<Vec<Resource>> {

@@ -12,6 +12,7 @@ pub use contents::{Item, contents};
 use jiff::Timestamp;
 pub use records::{Origin, stored_log, stored_plan};
 pub use why::{Explanation, awaited, explain, message_of, read_resource, sentence};
+pub use workload::made_by;
 
 use crate::api::{ConditionStatus, Lifecycle, Reason};
 use crate::engine::Resource;

@@ -1,7 +1,6 @@
 //! What a resource is waiting for, when it runs next, and what to do about it.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -33,7 +32,7 @@ pub struct Explanation {
 /// It follows only what `client` may read.
 pub async fn explain(client: &Client, resource: &Resource) -> Explanation {
     let (mut causes, status) = (causes(client, resource).await, &resource.status);
-    let workloads = workload::made_by(client, resource).await;
+    let workloads = workload::made_by(client, resource).await.unwrap_or_default();
     // A policy that is well may have workloads that are not.
     let neediest =
         workloads.iter().filter(|one| Standing::of(one) < Standing::Working).min_by_key(|one| Standing::of(one));
@@ -79,8 +78,7 @@ async fn readable_freezes(client: &Client, resource: &Resource) -> Vec<Resource>
 
 fn describe(closed: Closed) -> String {
     let Closed::Until(opening) = closed else { return format!("closed; {closed}") };
-    let minutes = opening.duration_since(Timestamp::now()).as_mins().unsigned_abs() + 1;
-    format!("closed; {closed}, within {}", GoDuration(Duration::from_mins(minutes)))
+    format!("closed; {closed}, within {}", workload::time_until(opening))
 }
 
 /// Its reason and message.

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::api::ListParams;
+use serde_json::Value;
 
 use super::word_for;
 use crate::api::GoDuration;
 use crate::api::crd::{MANAGED_WORKLOAD, WORKLOAD_POLICY};
 use crate::api::names::label;
-use crate::api::workload::{Finding, ManagedWorkloadSpec, Phase, Suggestion, WorkloadPolicySpec};
-use crate::cluster::{Client, Route};
+use crate::api::workload::{Finding, ManagedWorkloadSpec, Phase, Suggestion};
+use crate::cluster::{ApiError, Client, Route};
 use crate::engine::Resource;
 
 const MEBIBYTE: i64 = 1 << 20;
@@ -38,16 +39,17 @@ pub fn remarks(resource: &Resource) -> Vec<(String, String)> {
     remarks
 }
 
-/// The ManagedWorkloads of a policy that `client` may list. None for another kind.
-pub async fn made_by(client: &Client, policy: &Resource) -> Vec<Resource> {
-    let Some(spec) = policy.spec::<WorkloadPolicySpec>().ok().filter(|_| policy.id.kind == WORKLOAD_POLICY.kind) else {
-        return Vec::new();
-    };
-    let namespace = if spec.namespace_selector.is_some() { "" } else { &policy.id.namespace };
+/// The ManagedWorkloads of a policy. None for another kind.
+pub async fn made_by(client: &Client, policy: &Resource) -> Result<Vec<Resource>, ApiError> {
+    if policy.id.kind != WORKLOAD_POLICY.kind {
+        return Ok(Vec::new());
+    }
+    let spec: Value = policy.spec().unwrap_or_default();
+    let namespace = if spec["namespaceSelector"].is_null() { &policy.id.namespace } else { "" };
     let selector = format!("{}={},{}={}", label::POLICY, policy.id.name, label::POLICY_NAMESPACE, policy.id.namespace);
     let collection = Route::moorline(&MANAGED_WORKLOAD).collection(namespace);
-    let listed = client.list_with(&collection, &ListParams::default().labels(&selector)).await;
-    listed.unwrap_or_default().iter().map(Resource::read).collect()
+    let listed = client.list_with(&collection, &ListParams::default().labels(&selector)).await?;
+    Ok(listed.iter().map(Resource::read).collect())
 }
 
 /// How those stand, and what the clock does next.
@@ -76,9 +78,13 @@ fn evidence(one: &Suggestion) -> String {
     }
 }
 
+/// In whole minutes, rounded up.
+pub fn time_until(time: Timestamp) -> GoDuration {
+    GoDuration(Duration::from_mins(time.duration_since(Timestamp::now()).as_mins().max(0).unsigned_abs() + 1))
+}
+
 fn within(time: Timestamp) -> String {
-    let minutes = time.duration_since(Timestamp::now()).as_mins().max(0).unsigned_abs() + 1;
-    format!("{time:.0}, within {}", GoDuration(Duration::from_mins(minutes)))
+    format!("{time:.0}, within {}", time_until(time))
 }
 
 /// For one that is well.
