@@ -51,6 +51,7 @@ fn drift_and_two_requests_merged_together_wait_and_say_how_the_plan_differs() {
     let (w, host) = reviewed_app(json!({}));
     let number = host.open(&w, set("a", "2"));
     host.comment(number, "1 to update");
+    wait_until_showing_is_stored(&w, number);
     host.approve(number, "bob");
     w.take_daemon();
     let revision = host.squash(&w, number);

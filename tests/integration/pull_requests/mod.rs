@@ -34,3 +34,11 @@ fn set(name: &'static str, value: &'static str) -> impl Fn(&Repo) {
 fn waits(w: &World, why: &str) -> Value {
     w.until("ks/app", |app| app.reason() == "AwaitingApproval" && app.message().contains(why))
 }
+
+/// The record follows the comment. A daemon that is killed in between does not know what reviewers have seen.
+fn wait_until_showing_is_stored(w: &World, number: usize) {
+    let (document, uid) = (format!("request-{number}"), w.get("gitrepo/repo").uid());
+    eventually(|| {
+        w.exists(&format!("secret/{HOME}/{document}-{uid}")) && w.record(&document, &uid)["showings"][0].is_object()
+    });
+}

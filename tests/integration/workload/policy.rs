@@ -154,7 +154,8 @@ fn a_dependency_wakes_first_and_sleeps_last() {
             w.moorline(args).ok();
             [db, service].iter().for_each(|what| _ = w.wait_phase(what, phase));
         });
-        let names = requests.iter().filter_map(|request| request.uri.split_once("/scale")?.0.rsplit('/').next());
+        let paths = requests.iter().filter_map(|request| request.uri.split('?').next());
+        let names = paths.filter_map(|path| path.strip_suffix("/scale")?.rsplit('/').next());
         Vec::from_iter(names).join(" ")
     };
     assert_eq!(scaled_during("sleep --all --comment weekend", "Paused"), "web db");
