@@ -105,6 +105,27 @@ spec:
       message: a change to spec.windows that may open them needs the verb approve
       reason: Forbidden
 
+    - expression: >-
+        !has(variables.was.promotion) || variables.is.?promotion == variables.was.?promotion || variables.mayApprove
+      message: changing or removing spec.promotion needs the verb approve
+      reason: Forbidden
+
+    # A rollback can name a revision that has not been promoted yet.
+    - expression: >-
+        variables.mayOverride || ['moorline.dev/promote', 'moorline.dev/rollback'].all(key,
+          !(key in variables.annotations) || variables.annotations[?key] == variables.oldAnnotations[?key]
+          || key == 'moorline.dev/rollback'
+            && !(variables.annotations[key].startsWith('to ')
+              && (has(variables.is.promotion) || oldObject != null && oldObject.?status.?promotion.?next.hasValue())))
+      message: promoting, or choosing a revision for a resource that is promoted, needs the verb override
+      reason: Forbidden
+
+    - expression: >-
+        request.resource.resource != 'resourcesets' || variables.mayApprove
+        || variables.is.?rollout == variables.was.?rollout || !has(variables.was.rollout)
+      message: changing or removing spec.rollout needs the verb approve
+      reason: Forbidden
+
     # A policy gives its template's gate to each workload that it comes to cover.
     - expression: >-
         request.resource.resource != 'workloadpolicies' || variables.mayApprove
@@ -134,6 +155,7 @@ spec:
         || oldObject != null && variables.is == variables.was
         || variables.is.resources.all(target, authorizer.group('moorline.dev')
           .resource({'Kustomization': 'kustomizations', 'HelmRelease': 'helmreleases', 'Terraform': 'terraforms',
+            'ResourceSet': 'resourcesets',
             'ManagedWorkload': 'managedworkloads'}[?target.kind].orValue('*'))
           .namespace(request.namespace).name(target.name == '*' ? '' : target.name).check('approve').allowed())
       message: a Receiver of type approval needs the verb approve on every resource that it names
@@ -194,6 +216,7 @@ spec:
           && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
           && [variables.annotations, variables.oldAnnotations].all(side, side.all(key,
             key in variables.decisions || key == 'moorline.dev/requested-at'
+            || key in ['moorline.dev/promote', 'moorline.dev/steered-by'] && variables.mayOverride
             || variables.annotations[?key] == variables.oldAnnotations[?key]))
         || variables.rights.check('update').allowed()
       message: changing anything but a decision or moorline.dev/requested-at needs the verb update
@@ -249,8 +272,8 @@ spec:
       - apiGroups: [moorline.dev]
         apiVersions: ["*"]
         operations: [UPDATE]
-        resources: [helmreleases, kustomizations, managedworkloads, terraforms,
-                    helmreleases/status, kustomizations/status, managedworkloads/status, terraforms/status]
+        resources: [helmreleases, kustomizations, managedworkloads, resourcesets, terraforms,
+                    helmreleases/status, kustomizations/status, managedworkloads/status, resourcesets/status, terraforms/status]
   matchConditions:
     - name: has-rule
       expression: oldObject.?status.?gate.hasValue()
@@ -289,17 +312,17 @@ rules:
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [moorline.dev]
-    resources: [helmreleases, kustomizations, managedworkloads, terraforms]
+    resources: [helmreleases, kustomizations, managedworkloads, resourcesets, terraforms]
     verbs: [patch, approve]
 ---
-# For emergencies: lets an approved plan through a closed window or a freeze.
+# For emergencies: lets an approved plan through a closed window or a freeze, and a version past its soak.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: moorline-overrider
 rules:
   - apiGroups: [moorline.dev]
-    resources: [helmreleases, kustomizations, managedworkloads, terraforms]
+    resources: [helmreleases, kustomizations, managedworkloads, resourcesets, terraforms]
     verbs: [get, patch, override]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -319,7 +342,7 @@ rules:
   - apiGroups: [moorline.dev]
     resources:
       [externalartifacts, gitrepositories, helmreleases, helmrepositories, kustomizations, managedworkloads, notifiers,
-       ocirepositories, receivers, terraforms, workloadpolicies]
+       ocirepositories, receivers, resourcesets, terraforms, workloadpolicies]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [moorline.dev]
     resources: [freezes]

@@ -14,7 +14,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: ff02e23060358264d303223a8920bbd529944fab6270f2c5a1ae43881095810e
+    moorline.dev/schema-digest: 926fc8978e1b3fbae85daff03afdfd3c9f922f11e4ba974bb6511b6158ca8127
     moorline.dev/version: "0.3.0"
   name: gitrepositories.moorline.dev
 spec:
@@ -671,6 +671,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -704,7 +705,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 43e072ae3b3edf0852129c0e8d6f39dd238f8c8955fea666ae58782b3cc657dd
+    moorline.dev/schema-digest: 302df0a6b0e28e25186bb8ccd993164224cc800cc274ccaa5d19e5d49b44536f
     moorline.dev/version: "0.3.0"
   name: ocirepositories.moorline.dev
 spec:
@@ -1267,6 +1268,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -1300,7 +1302,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 8195c85e72b4880751c3cf6b3cc57ddfea763c646d47c135300bf4561806fec0
+    moorline.dev/schema-digest: 6f0f70e9034c9630dfeec41bc4aa436bc26cf350ca1a0a74d0a9e875e7a56dd8
     moorline.dev/version: "0.3.0"
   name: helmrepositories.moorline.dev
 spec:
@@ -1824,6 +1826,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -1857,7 +1860,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 80ce94dbe859d6923eb20429b2e7b45cbf3959de4adc061558a00afe0dadf5e6
+    moorline.dev/schema-digest: 36f6a0b4e9dbbc4ef89ef22c01c3584e24fc0e44e3dbab08f165e9e255567294
     moorline.dev/version: "0.3.0"
   name: externalartifacts.moorline.dev
 spec:
@@ -2358,6 +2361,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -2391,7 +2395,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 3f9a255024dc63839de804f88f0728e19c277375c255ec2e57c5452d9d73c993
+    moorline.dev/schema-digest: 49c762b855c5a19512326befd6c9fc92d33c0a8107b1e66245a73a92af4c5ea0
     moorline.dev/version: "0.3.0"
   name: kustomizations.moorline.dev
 spec:
@@ -2966,6 +2970,50 @@ spec:
                     - Always
                     type: string
                 type: object
+              promotion:
+                description: >-
+                  Apply only what has been healthy in other resources. The gate then decides as
+                  usual.
+                nullable: true
+                properties:
+                  after:
+                    description: >-
+                      The resources in all of which a revision, or a chart's version, must have been
+                      applied and healthy.
+                    items:
+                      description: A resource that gets each version before this one does.
+                      properties:
+                        kind:
+                          description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                          enum:
+                          - Kustomization
+                          - HelmRelease
+                          - Terraform
+                          nullable: true
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace; by default this resource's own.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                  soak:
+                    default: 0s
+                    description: For how long, without a break.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                required:
+                - after
+                type: object
               prune:
                 default: true
                 description: Delete objects that were applied and are no longer in the source.
@@ -3373,6 +3421,48 @@ spec:
                     items:
                       type: string
                     type: array
+                  promotion:
+                    description: Where a version must have been healthy first.
+                    nullable: true
+                    properties:
+                      after:
+                        description: >-
+                          The resources in all of which a revision, or a chart's version, must have been
+                          applied and healthy.
+                        items:
+                          description: A resource that gets each version before this one does.
+                          properties:
+                            kind:
+                              description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                              enum:
+                              - Kustomization
+                              - HelmRelease
+                              - Terraform
+                              nullable: true
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Its namespace; by default this resource's own.
+                              nullable: true
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                      soak:
+                        default: 0s
+                        description: For how long, without a break.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    required:
+                    - after
+                    type: object
                   pruneGuard:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
@@ -3563,6 +3653,136 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              promotion:
+                description: How versions come to it, and how they have fared in it.
+                nullable: true
+                properties:
+                  current:
+                    description: The version that it has applied, or has begun to apply.
+                    nullable: true
+                    properties:
+                      fetchedAt:
+                        description: When the source fetched it, which gives revisions their order. A chart has none.
+                        nullable: true
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - revision
+                    type: object
+                  next:
+                    description: A later one that is on its way.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What it waits for, for a person.
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - message
+                    - revision
+                    type: object
+                  promoted:
+                    description: The last `moorline promote`.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  rolledBack:
+                    description: The `moorline rollback --to` that stands.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  soaks:
+                    description: "For a resource that others come after: what it has run, the latest last."
+                    items:
+                      description: How one render has fared.
+                      properties:
+                        appliedAt:
+                          description: When it was applied.
+                          type: string
+                        content:
+                          description: A digest of the render.
+                          type: string
+                        failed:
+                          description: It has failed, and has not been healthy since.
+                          type: boolean
+                        healthyFor:
+                          description: For how long it had been healthy when that was last confirmed.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        healthySince:
+                          description: Since when it has been healthy. Each pause moves this on by its length.
+                          nullable: true
+                          type: string
+                        pausedAt:
+                          description: Since when its health has not been known.
+                          nullable: true
+                          type: string
+                        versions:
+                          description: The latest versions that gave this render, the oldest first.
+                          items:
+                            description: A revision of a source, or a version of a published chart.
+                            properties:
+                              fetchedAt:
+                                description: When the source fetched it, which gives revisions their order. A chart has none.
+                                nullable: true
+                                type: string
+                              revision:
+                                description: The revision, or the chart's version.
+                                type: string
+                            required:
+                            - revision
+                            type: object
+                          type: array
+                      required:
+                      - appliedAt
+                      - content
+                      - versions
+                      type: object
+                    type: array
+                type: object
               requeue:
                 description: Which timer runs.
                 enum:
@@ -3637,6 +3857,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -3670,7 +3891,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: c21b2f9013663e313c7003b0c1a8b0b520698eea18a95f0081de14027ef0db09
+    moorline.dev/schema-digest: d25b4c306bbda43f64ddca29cc3243b06988974b3692208e17e6ef466adfb2aa
     moorline.dev/version: "0.3.0"
   name: helmreleases.moorline.dev
 spec:
@@ -4348,6 +4569,50 @@ spec:
                       type: object
                   type: object
                 type: array
+              promotion:
+                description: >-
+                  Apply only what has been healthy in other resources. The gate then decides as
+                  usual.
+                nullable: true
+                properties:
+                  after:
+                    description: >-
+                      The resources in all of which a revision, or a chart's version, must have been
+                      applied and healthy.
+                    items:
+                      description: A resource that gets each version before this one does.
+                      properties:
+                        kind:
+                          description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                          enum:
+                          - Kustomization
+                          - HelmRelease
+                          - Terraform
+                          nullable: true
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace; by default this resource's own.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                  soak:
+                    default: 0s
+                    description: For how long, without a break.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                required:
+                - after
+                type: object
               pruneGuard:
                 default: true
                 description: |-
@@ -5026,6 +5291,48 @@ spec:
                     items:
                       type: string
                     type: array
+                  promotion:
+                    description: Where a version must have been healthy first.
+                    nullable: true
+                    properties:
+                      after:
+                        description: >-
+                          The resources in all of which a revision, or a chart's version, must have been
+                          applied and healthy.
+                        items:
+                          description: A resource that gets each version before this one does.
+                          properties:
+                            kind:
+                              description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                              enum:
+                              - Kustomization
+                              - HelmRelease
+                              - Terraform
+                              nullable: true
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Its namespace; by default this resource's own.
+                              nullable: true
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                      soak:
+                        default: 0s
+                        description: For how long, without a break.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    required:
+                    - after
+                    type: object
                   pruneGuard:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
@@ -5216,6 +5523,136 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              promotion:
+                description: How versions come to it, and how they have fared in it.
+                nullable: true
+                properties:
+                  current:
+                    description: The version that it has applied, or has begun to apply.
+                    nullable: true
+                    properties:
+                      fetchedAt:
+                        description: When the source fetched it, which gives revisions their order. A chart has none.
+                        nullable: true
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - revision
+                    type: object
+                  next:
+                    description: A later one that is on its way.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What it waits for, for a person.
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - message
+                    - revision
+                    type: object
+                  promoted:
+                    description: The last `moorline promote`.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  rolledBack:
+                    description: The `moorline rollback --to` that stands.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  soaks:
+                    description: "For a resource that others come after: what it has run, the latest last."
+                    items:
+                      description: How one render has fared.
+                      properties:
+                        appliedAt:
+                          description: When it was applied.
+                          type: string
+                        content:
+                          description: A digest of the render.
+                          type: string
+                        failed:
+                          description: It has failed, and has not been healthy since.
+                          type: boolean
+                        healthyFor:
+                          description: For how long it had been healthy when that was last confirmed.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        healthySince:
+                          description: Since when it has been healthy. Each pause moves this on by its length.
+                          nullable: true
+                          type: string
+                        pausedAt:
+                          description: Since when its health has not been known.
+                          nullable: true
+                          type: string
+                        versions:
+                          description: The latest versions that gave this render, the oldest first.
+                          items:
+                            description: A revision of a source, or a version of a published chart.
+                            properties:
+                              fetchedAt:
+                                description: When the source fetched it, which gives revisions their order. A chart has none.
+                                nullable: true
+                                type: string
+                              revision:
+                                description: The revision, or the chart's version.
+                                type: string
+                            required:
+                            - revision
+                            type: object
+                          type: array
+                      required:
+                      - appliedAt
+                      - content
+                      - versions
+                      type: object
+                    type: array
+                type: object
               requeue:
                 description: Which timer runs.
                 enum:
@@ -5290,6 +5727,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -5323,7 +5761,1474 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 5278ac189023104e747bf0fcd27544ecb337b392be8b91a85199882d7ce19b65
+    moorline.dev/schema-digest: 2ad2327605f50ed05fa6354287a154c05c893c9b7266dda32f5d9d7980f4c018
+    moorline.dev/version: "0.3.0"
+  name: resourcesets.moorline.dev
+spec:
+  group: moorline.dev
+  names:
+    categories:
+    - moorline
+    kind: ResourceSet
+    plural: resourcesets
+    shortNames:
+    - rset
+    singular: resourceset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastAppliedRevision
+      name: Revision
+      type: string
+    - jsonPath: .status.plan.pending
+      name: Plan
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Objects that are made once for each input. Every change is a plan that passes a
+          gate.
+        properties:
+          spec:
+            description: Which objects to make for which inputs, and under what gate.
+            properties:
+              allowInPullRequests:
+                description: >-
+                  What a pull request may do with this resource's rights before it is merged; by
+                  default none of it.
+                items:
+                  description: >-
+                    Something that a pull request may do before it is merged, with the rights of a
+                    resource.
+                  enum:
+                  - modules
+                  - lookups
+                  - sops
+                  - secrets
+                  - remoteBases
+                  - sources
+                  type: string
+                maxItems: 6
+                type: array
+              approval:
+                description: Who must approve the plans that wait; by default, any one who may.
+                nullable: true
+                properties:
+                  approvers:
+                    description: Whose approval counts; by default, that of whoever may approve.
+                    items:
+                      description: A user, a group or a Receiver.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        group:
+                          description: >-
+                            Each member of this group, or of a team of a Git host, such as
+                            `github:ORG/TEAM`.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        receiver:
+                          description: >-
+                            A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                            names it claims.
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        user:
+                          description: >-
+                            A user, exactly as the cluster names them, or one of a Git host, such as
+                            `github:NAME`.
+                          maxLength: 256
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      type: object
+                    maxItems: 200
+                    type: array
+                  count:
+                    default: 1
+                    description: How many different people must approve.
+                    format: int32
+                    maximum: 20.0
+                    minimum: 1.0
+                    type: integer
+                  emailDomains:
+                    description: The domains in which people commit under the address that they sign in with.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 50
+                    type: array
+                  excludeAuthors:
+                    default: false
+                    description: |-
+                      Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                      or `people`, one more approval is needed.
+                    type: boolean
+                  people:
+                    description: People who have several names.
+                    items:
+                      description: One person's names.
+                      properties:
+                        aliases:
+                          description: >-
+                            Their other names in the cluster, the addresses in their commits, and names
+                            such as `github:NAME`.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 20
+                          type: array
+                        user:
+                          description: Their name in the cluster.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - user
+                      type: object
+                    maxItems: 500
+                    type: array
+                  pullRequests:
+                    description: >-
+                      The reviews of a merged pull request count as approvals, if the plan is the one
+                      that they were given for.
+                    type: boolean
+                  repairDrift:
+                    default: false
+                    description: >-
+                      Going back to what was last applied needs no approval, unless it deletes or
+                      replaces something.
+                    type: boolean
+                type: object
+              approvePlan:
+                default: auto
+                description: |-
+                  The gate. `auto` applies; `safe` applies unless something is deleted or replaced; `manual` or empty waits
+                  for approval; a plan id is as `manual` and approves that plan; `disable` never writes.
+                pattern: ^(auto|safe|manual|disable|plan-[0-9a-f]{12})?$
+                type: string
+              commonMetadata:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              deletionPolicy:
+                default: MirrorPrune
+                description: What deleting this resource does to its objects.
+                enum:
+                - MirrorPrune
+                - Delete
+                - WaitForTermination
+                - Orphan
+                type: string
+              dependsOn:
+                description: Resources that must be ready before new desired state is applied.
+                items:
+                  description: A moorline resource that must be ready before new desired state is applied.
+                  properties:
+                    kind:
+                      description: Kind of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Name of the dependency.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the dependency; by default this resource's own.
+                      nullable: true
+                      type: string
+                    readyExpr:
+                      description: |-
+                        CEL that says whether it is ready, in place of the usual rule. `dep` and `self` have the `metadata`, without
+                        annotations, the `spec` and the `status` of the two resources.
+                      maxLength: 4096
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              driftDetection:
+                default:
+                  mode: enabled
+                description: What to do when the cluster departs from what was applied.
+                properties:
+                  mode:
+                    default: enabled
+                    description: "`enabled` plans a repair, `warn` only reports, `disabled` does not look. New commits apply in all three."
+                    enum:
+                    - enabled
+                    - warn
+                    - disabled
+                    type: string
+                type: object
+              force:
+                default: false
+                description: Replace an object whose immutable field changed.
+                type: boolean
+              ignore:
+                description: Fields that are set when an object is created and left alone afterwards.
+                items:
+                  description: Fields to leave alone.
+                  properties:
+                    paths:
+                      description: JSON pointers, such as `/spec/replicas`.
+                      items:
+                        type: string
+                      type: array
+                    target:
+                      description: The objects that the rule covers; by default all.
+                      nullable: true
+                      properties:
+                        annotationSelector:
+                          description: The same, over annotations.
+                          nullable: true
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          nullable: true
+                          type: string
+                        labelSelector:
+                          description: A label selector, as kubectl's `-l` takes it.
+                          nullable: true
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          nullable: true
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace.
+                          nullable: true
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version.
+                          nullable: true
+                          type: string
+                      type: object
+                  required:
+                  - paths
+                  type: object
+                type: array
+              inputStrategy:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              inputs:
+                description: Inputs, each with a `name` of its own.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 10000
+                type: array
+              inputsFrom:
+                description: Where to find more.
+                items:
+                  description: A list of inputs. Exactly one field is set.
+                  properties:
+                    directories:
+                      description: Directories of the source. Each has `name` and `path`.
+                      nullable: true
+                      properties:
+                        exclude:
+                          description: Patterns for what to leave out.
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          maxItems: 200
+                          type: array
+                        path:
+                          description: A pattern, such as `apps/*`.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    files:
+                      description: YAML or JSON files of the source. Each has its own keys, `name` and `path`.
+                      nullable: true
+                      properties:
+                        exclude:
+                          description: Patterns for what to leave out.
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          maxItems: 200
+                          type: array
+                        path:
+                          description: A pattern, such as `apps/*`.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    kubeConfigs:
+                      description: >-
+                        Secrets in this namespace. Each has `name` and `labels`, and nothing of its
+                        data.
+                      nullable: true
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: The labels that they all have.
+                          type: object
+                      required:
+                      - matchLabels
+                      type: object
+                    pullRequests:
+                      description: >-
+                        The source's open pull requests. Each has `name`, `number`, `sha`, `title`,
+                        `branch`, `author` and `labels`.
+                      nullable: true
+                      properties:
+                        labels:
+                          description: The labels that they all have.
+                          items:
+                            type: string
+                          maxItems: 20
+                          minItems: 1
+                          type: array
+                        url:
+                          description: The preview's address, for the comment on the request. It may have `${{ … }}`.
+                          maxLength: 2048
+                          nullable: true
+                          type: string
+                      required:
+                      - labels
+                      type: object
+                  type: object
+                maxItems: 32
+                type: array
+              interval:
+                default: 10m
+                description: How often to check when nothing has signalled a change.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              kubeConfig:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              multiplyBy:
+                description: A second list. The objects are then made for each pair.
+                nullable: true
+                properties:
+                  as:
+                    description: The key under which `inputs` has each of them.
+                    maxLength: 63
+                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                    type: string
+                  inputs:
+                    description: Inputs, each with a `name` of its own.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 10000
+                    type: array
+                  inputsFrom:
+                    description: Where to find more.
+                    items:
+                      description: A list of inputs. Exactly one field is set.
+                      properties:
+                        directories:
+                          description: Directories of the source. Each has `name` and `path`.
+                          nullable: true
+                          properties:
+                            exclude:
+                              description: Patterns for what to leave out.
+                              items:
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              maxItems: 200
+                              type: array
+                            path:
+                              description: A pattern, such as `apps/*`.
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        files:
+                          description: YAML or JSON files of the source. Each has its own keys, `name` and `path`.
+                          nullable: true
+                          properties:
+                            exclude:
+                              description: Patterns for what to leave out.
+                              items:
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              maxItems: 200
+                              type: array
+                            path:
+                              description: A pattern, such as `apps/*`.
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        kubeConfigs:
+                          description: >-
+                            Secrets in this namespace. Each has `name` and `labels`, and nothing of its
+                            data.
+                          nullable: true
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: The labels that they all have.
+                              type: object
+                          required:
+                          - matchLabels
+                          type: object
+                        pullRequests:
+                          description: >-
+                            The source's open pull requests. Each has `name`, `number`, `sha`, `title`,
+                            `branch`, `author` and `labels`.
+                          nullable: true
+                          properties:
+                            labels:
+                              description: The labels that they all have.
+                              items:
+                                type: string
+                              maxItems: 20
+                              minItems: 1
+                              type: array
+                            url:
+                              description: The preview's address, for the comment on the request. It may have `${{ … }}`.
+                              maxLength: 2048
+                              nullable: true
+                              type: string
+                          required:
+                          - labels
+                          type: object
+                      type: object
+                    maxItems: 32
+                    type: array
+                required:
+                - as
+                type: object
+              promotion:
+                description: Give its resources only revisions that have been healthy in others.
+                nullable: true
+                properties:
+                  after:
+                    description: >-
+                      The resources in all of which a revision, or a chart's version, must have been
+                      applied and healthy.
+                    items:
+                      description: A resource that gets each version before this one does.
+                      properties:
+                        kind:
+                          description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                          enum:
+                          - Kustomization
+                          - HelmRelease
+                          - Terraform
+                          nullable: true
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace; by default this resource's own.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                  soak:
+                    default: 0s
+                    description: For how long, without a break.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                required:
+                - after
+                type: object
+              prune:
+                default: true
+                description: Delete objects that were applied and are no longer made.
+                type: boolean
+              pruneGuard:
+                default: true
+                description: >-
+                  Make even `auto` wait before it prunes all or most objects, deletes data, or
+                  loosens a child's gate.
+                type: boolean
+              resources:
+                description: >-
+                  The objects to make for each input. `${{ … }}` in a value is CEL, which has the
+                  input as `inputs`.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 10000
+                type: array
+              resourcesTemplate:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              retryInterval:
+                default: 15s
+                description: How long to wait after a failure.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              rollout:
+                description: Take each change through the inputs in waves.
+                nullable: true
+                properties:
+                  atOnce:
+                    description: How many inputs may be changing at one time; by default a whole wave.
+                    format: uint32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxUnreachable:
+                    default: 0
+                    description: >-
+                      How many inputs may be unreachable or suspended without holding up the next
+                      wave.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  soak:
+                    default: 0s
+                    description: How long a wave must have been healthy before the next begins.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  waves:
+                    description: >-
+                      An input is in the first wave that matches it. Those that none matches come
+                      last.
+                    items:
+                      description: A group of inputs.
+                      properties:
+                        match:
+                          description: CEL that is true for its inputs, such as `inputs.name == 'canary'`.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                      required:
+                      - match
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+              serviceAccountName:
+                description: >-
+                  Every read and write for this resource is made as this service account of its
+                  namespace.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              sourceRef:
+                description: >-
+                  The source of directories, files and pull requests, whose revisions `rollout`
+                  and `promotion` hold back.
+                nullable: true
+                properties:
+                  kind:
+                    description: Kind of the source.
+                    enum:
+                    - GitRepository
+                    - OCIRepository
+                    - ExternalArtifact
+                    type: string
+                  name:
+                    description: Name of the source.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the source; by default this resource's own. A source elsewhere must admit this namespace in
+                      its `accessFrom`.
+                    nullable: true
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              steps:
+                description: Not supported. Setting it is refused.
+                enum:
+                - (not supported by this version of moorline)
+                x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                default: false
+                description: "Start nothing new: no apply, no next wave, no drift repair, no teardown."
+                type: boolean
+              timeout:
+                default: 5m
+                description: "Longest time for one step: planning, applying, or waiting for health."
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              wait:
+                default: false
+                description: Be ready only once every object is healthy. `rollout` implies it.
+                type: boolean
+              windows:
+                description: >-
+                  When writes may happen. Outside them a plan waits, even an approved one, and
+                  applies at the next opening.
+                items:
+                  description: A recurring span of time in which writes are allowed, or denied.
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    kind:
+                      description: "`deny` beats `allow`. If there is any `allow` window, the time outside them is closed."
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: "When it begins, as the five fields of Unix cron: minute, hour, day of month, month, day of week."
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      default: UTC
+                      description: The IANA time zone of the schedule, such as `Europe/Berlin`.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+            required:
+            - resources
+            type: object
+          status:
+            default:
+              lifecycle: Pending
+              observedGeneration: -1
+              state: Pending
+            description: What moorline last saw and did.
+            nullable: true
+            properties:
+              audit:
+                description: How far the audit log has followed it.
+                nullable: true
+                properties:
+                  applied:
+                    description: The entry of its latest apply that was made in full.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                  controls:
+                    additionalProperties:
+                      type: string
+                    description: Its gate, its suspension and what people have asked of it, as the log has them.
+                    type: object
+                  latest:
+                    description: Its latest entry. By this a log is found out whose end is cut off.
+                    nullable: true
+                    properties:
+                      log:
+                        description: The log's id.
+                        type: string
+                      number:
+                        description: The entry's number in it, from 1.
+                        format: int64
+                        type: integer
+                    required:
+                    - log
+                    - number
+                    type: object
+                type: object
+              authors:
+                description: "Under `excludeAuthors`: the addresses of those whose commits have changed its spec or inputs since the last apply."
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: |-
+                  `Ready`, and while they hold, `Reconciling`, `Stalled` and `Suspended`. A ManagedWorkload also has `Idle`,
+                  `Paused` and `Degraded`.
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              covered:
+                description: "For a Freeze with `matchLabels`: the resources that have had those while it is in force. They stay frozen."
+                items:
+                  type: string
+                type: array
+              decisions:
+                description: The decisions on the latest plan that had any, the oldest first.
+                items:
+                  description: A decision that the daemon has seen.
+                  properties:
+                    by:
+                      description: Who decided, and how, for a person.
+                      type: string
+                    comment:
+                      description: What they had to say.
+                      type: string
+                    id:
+                      description: Tells it from the other decisions.
+                      type: string
+                    notCounted:
+                      description: Why it does not count, if it does not.
+                      nullable: true
+                      type: string
+                    plan:
+                      description: The plan that it is about.
+                      type: string
+                    time:
+                      description: When it was made, if that is known.
+                      nullable: true
+                      type: string
+                    verb:
+                      description: What was decided.
+                      enum:
+                      - approve
+                      - reject
+                      - override
+                      type: string
+                    verified:
+                      description: Whether the name was authenticated.
+                      type: boolean
+                    withdrawn:
+                      description: Its annotation was removed.
+                      type: boolean
+                  required:
+                  - by
+                  - id
+                  - plan
+                  - verb
+                  - verified
+                  type: object
+                type: array
+              deletedAt:
+                description: When deletion was requested.
+                nullable: true
+                type: string
+              format:
+                description: >-
+                  The version of this status's format. A moorline that does not know it leaves
+                  the resource alone.
+                type: integer
+              gate:
+                description: >-
+                  The gate in force, if it has an approval rule. A looser one in the spec takes
+                  its place once it has passed this.
+                nullable: true
+                properties:
+                  allowInPullRequests:
+                    description: What a pull request may do before it is merged.
+                    items:
+                      description: >-
+                        Something that a pull request may do before it is merged, with the rights of a
+                        resource.
+                      enum:
+                      - modules
+                      - lookups
+                      - sops
+                      - secrets
+                      - remoteBases
+                      - sources
+                      type: string
+                    type: array
+                  allowWindows:
+                    description: >-
+                      Each as JSON. Windows are compared as they are written, so an edit to one
+                      counts as loosening even if it narrows it.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: Who must approve.
+                    nullable: true
+                    properties:
+                      approvers:
+                        description: Whose approval counts; by default, that of whoever may approve.
+                        items:
+                          description: A user, a group or a Receiver.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            group:
+                              description: >-
+                                Each member of this group, or of a team of a Git host, such as
+                                `github:ORG/TEAM`.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            receiver:
+                              description: >-
+                                A Receiver of type `approval` in the same namespace. It is one voter, whatever
+                                names it claims.
+                              maxLength: 63
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            user:
+                              description: >-
+                                A user, exactly as the cluster names them, or one of a Git host, such as
+                                `github:NAME`.
+                              maxLength: 256
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
+                        maxItems: 200
+                        type: array
+                      count:
+                        default: 1
+                        description: How many different people must approve.
+                        format: int32
+                        maximum: 20.0
+                        minimum: 1.0
+                        type: integer
+                      emailDomains:
+                        description: The domains in which people commit under the address that they sign in with.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        type: array
+                      excludeAuthors:
+                        default: false
+                        description: |-
+                          Do not count the approval of anyone whose commit is in the plan. If an author is not known by `emailDomains`
+                          or `people`, one more approval is needed.
+                        type: boolean
+                      people:
+                        description: People who have several names.
+                        items:
+                          description: One person's names.
+                          properties:
+                            aliases:
+                              description: >-
+                                Their other names in the cluster, the addresses in their commits, and names
+                                such as `github:NAME`.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              type: array
+                            user:
+                              description: Their name in the cluster.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - user
+                          type: object
+                        maxItems: 500
+                        type: array
+                      pullRequests:
+                        description: >-
+                          The reviews of a merged pull request count as approvals, if the plan is the one
+                          that they were given for.
+                        type: boolean
+                      repairDrift:
+                        default: false
+                        description: >-
+                          Going back to what was last applied needs no approval, unless it deletes or
+                          replaces something.
+                        type: boolean
+                    type: object
+                  approvePlan:
+                    description: Which plans wait.
+                    enum:
+                    - auto
+                    - safe
+                    - manual
+                    - disable
+                    type: string
+                  denyWindows:
+                    description: Each as JSON.
+                    items:
+                      type: string
+                    type: array
+                  promotion:
+                    description: Where a version must have been healthy first.
+                    nullable: true
+                    properties:
+                      after:
+                        description: >-
+                          The resources in all of which a revision, or a chart's version, must have been
+                          applied and healthy.
+                        items:
+                          description: A resource that gets each version before this one does.
+                          properties:
+                            kind:
+                              description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                              enum:
+                              - Kustomization
+                              - HelmRelease
+                              - Terraform
+                              nullable: true
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Its namespace; by default this resource's own.
+                              nullable: true
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                      soak:
+                        default: 0s
+                        description: For how long, without a break.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    required:
+                    - after
+                    type: object
+                  pruneGuard:
+                    description: Not set where the kind has no guard, or the manifest leaves it to the default.
+                    nullable: true
+                    type: boolean
+                  reviewsFrom:
+                    description: "The repositories whose reviews count: those that it followed when `approval.pullRequests` came into force."
+                    items:
+                      type: string
+                    type: array
+                  state:
+                    description: "For a module with a rule: the Secret of the state that the rule guards."
+                    nullable: true
+                    type: string
+                required:
+                - approvePlan
+                type: object
+              history:
+                description: The last 32 transitions, approvals and rejections, newest first.
+                items:
+                  description: A transition, or a decision on a plan.
+                  properties:
+                    by:
+                      description: Who decided on the plan, and how, for a person.
+                      nullable: true
+                      type: string
+                    channel:
+                      description: The way that a decision on a plan came in.
+                      enum:
+                      - annotation
+                      - api
+                      - cli
+                      - commit
+                      - pullRequest
+                      - spec
+                      - webhook
+                      nullable: true
+                      type: string
+                    commit:
+                      description: The newest commit up to that revision which touches the resource's inputs.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The author's name.
+                          type: string
+                        emails:
+                          description: The addresses of its author, its co-authors and its committer.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its id.
+                          type: string
+                        subject:
+                          description: The first paragraph of the message, on one line.
+                          type: string
+                        time:
+                          description: When it was committed.
+                          nullable: true
+                          type: string
+                        url:
+                          description: Its page on the Git host.
+                          nullable: true
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
+                    identity:
+                      description: The name of whoever decided, if one was given.
+                      nullable: true
+                      type: string
+                    lastOccurredAt:
+                      description: When this failure last happened.
+                      nullable: true
+                      type: string
+                    lastTransitionAt:
+                      description: When it first happened.
+                      type: string
+                    lifecycle:
+                      description: The lifecycle from then on.
+                      enum:
+                      - Pending
+                      - Creating
+                      - Active
+                      - Updating
+                      - Error
+                      - Deleting
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    occurrences:
+                      description: How often in a row this failure happened.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    plan:
+                      description: The plan concerned.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    revision:
+                      description: The revision concerned.
+                      nullable: true
+                      type: string
+                    state:
+                      description: The state from then on.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                    verified:
+                      description: Whether the API server authenticated `identity`. If not, it is only claimed.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - lastTransitionAt
+                  - lifecycle
+                  - message
+                  - reason
+                  - state
+                  type: object
+                type: array
+              lastAppliedRevision:
+                description: The last revision that was applied in full and, where asked, found healthy.
+                nullable: true
+                type: string
+              lastAttemptedRevision:
+                description: The last revision that was tried.
+                nullable: true
+                type: string
+              lastHandledReconcileAt:
+                description: The last value of the `moorline.dev/requested-at` annotation that was acted on.
+                nullable: true
+                type: string
+              lifecycle:
+                default: Pending
+                description: Where the resource is in its life.
+                enum:
+                - Pending
+                - Creating
+                - Active
+                - Updating
+                - Error
+                - Deleting
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              plan:
+                description: The plan that waits, and the one applied last.
+                nullable: true
+                properties:
+                  approvals:
+                    description: "Under an approval rule: how many approvals it has and needs, whose they are, and who could still approve."
+                    nullable: true
+                    type: string
+                  lastApplied:
+                    description: Id of the plan applied last.
+                    nullable: true
+                    type: string
+                  pending:
+                    description: Id of the plan that waits for approval or for a window, or was rejected.
+                    nullable: true
+                    type: string
+                  pendingSince:
+                    description: Since when that plan has waited.
+                    nullable: true
+                    type: string
+                  started:
+                    description: >-
+                      Id of an approved plan that is not applied in full. Rejecting it ends the
+                      retries.
+                    nullable: true
+                    type: string
+                  summary:
+                    description: Counts of the changes that wait or are reported, else of those applied last.
+                    nullable: true
+                    type: string
+                type: object
+              promotion:
+                description: How versions come to it, and how they have fared in it.
+                nullable: true
+                properties:
+                  current:
+                    description: The version that it has applied, or has begun to apply.
+                    nullable: true
+                    properties:
+                      fetchedAt:
+                        description: When the source fetched it, which gives revisions their order. A chart has none.
+                        nullable: true
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - revision
+                    type: object
+                  next:
+                    description: A later one that is on its way.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What it waits for, for a person.
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - message
+                    - revision
+                    type: object
+                  promoted:
+                    description: The last `moorline promote`.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  rolledBack:
+                    description: The `moorline rollback --to` that stands.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  soaks:
+                    description: "For a resource that others come after: what it has run, the latest last."
+                    items:
+                      description: How one render has fared.
+                      properties:
+                        appliedAt:
+                          description: When it was applied.
+                          type: string
+                        content:
+                          description: A digest of the render.
+                          type: string
+                        failed:
+                          description: It has failed, and has not been healthy since.
+                          type: boolean
+                        healthyFor:
+                          description: For how long it had been healthy when that was last confirmed.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        healthySince:
+                          description: Since when it has been healthy. Each pause moves this on by its length.
+                          nullable: true
+                          type: string
+                        pausedAt:
+                          description: Since when its health has not been known.
+                          nullable: true
+                          type: string
+                        versions:
+                          description: The latest versions that gave this render, the oldest first.
+                          items:
+                            description: A revision of a source, or a version of a published chart.
+                            properties:
+                              fetchedAt:
+                                description: When the source fetched it, which gives revisions their order. A chart has none.
+                                nullable: true
+                                type: string
+                              revision:
+                                description: The revision, or the chart's version.
+                                type: string
+                            required:
+                            - revision
+                            type: object
+                          type: array
+                      required:
+                      - appliedAt
+                      - content
+                      - versions
+                      type: object
+                    type: array
+                type: object
+              requeue:
+                description: Which timer runs.
+                enum:
+                - Immediate
+                - RetryInterval
+                - Interval
+                - Manual
+                nullable: true
+                type: string
+              rollback:
+                description: Where a rollback leads, if there is an earlier healthy render.
+                nullable: true
+                properties:
+                  active:
+                    description: That render is the desired state, until the inputs change.
+                    type: boolean
+                  revision:
+                    description: >-
+                      The revision at which that render was first healthy. Empty if a release is
+                      being uninstalled instead.
+                    type: string
+                required:
+                - active
+                - revision
+                type: object
+              rollout:
+                description: The revision that it takes through its resources.
+                nullable: true
+                properties:
+                  content:
+                    description: A digest of the objects that go with it.
+                    type: string
+                  held:
+                    description: The resources whose turn has not come, as `KIND/NAMESPACE/NAME`.
+                    items:
+                      type: string
+                    type: array
+                  version:
+                    description: Those of its resources that read its source apply this, and nothing later.
+                    properties:
+                      fetchedAt:
+                        description: When the source fetched it, which gives revisions their order. A chart has none.
+                        nullable: true
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - revision
+                    type: object
+                required:
+                - content
+                - version
+                type: object
+              skipped:
+                description: "The objects that differ from Git and are left so by `moorline.dev/reconcile: disabled`, up to 100."
+                items:
+                  type: string
+                type: array
+              state:
+                default: Pending
+                description: The lifecycle in three values, for clients that poll.
+                enum:
+                - Pending
+                - Succeeded
+                - Failed
+                type: string
+              takeOver:
+                description: "While its objects are still marked as Flux's: what taking them over changes beyond labels, up to 100."
+                items:
+                  type: string
+                nullable: true
+                type: array
+              waitingFor:
+                description: What it waits for, up to 32 entries.
+                items:
+                  description: An object or a resource that must change before this resource can go on.
+                  properties:
+                    group:
+                      description: Its API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    why:
+                      description: What is expected of it.
+                      enum:
+                      - Source
+                      - Parent
+                      - Dependency
+                      - Promotion
+                      - Takeover
+                      - Recreate
+                      - Health
+                      - Prune
+                      - Contents
+                      - Deletion
+                      - HandOver
+                      - Dependent
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - why
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: ResourceSet
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters, because it is used as a label value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    moorline.dev/format: "1"
+    moorline.dev/schema-digest: 4e74e14b234fcf14826568b369bf99af68a5b65fb66ae24c8598dba98135982f
     moorline.dev/version: "0.3.0"
   name: terraforms.moorline.dev
 spec:
@@ -5874,6 +7779,50 @@ spec:
                 default: false
                 description: "The same as `approvePlan: disable`, whatever that and `force` say."
                 type: boolean
+              promotion:
+                description: >-
+                  Apply only what has been healthy in other resources. The gate then decides as
+                  usual.
+                nullable: true
+                properties:
+                  after:
+                    description: >-
+                      The resources in all of which a revision, or a chart's version, must have been
+                      applied and healthy.
+                    items:
+                      description: A resource that gets each version before this one does.
+                      properties:
+                        kind:
+                          description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                          enum:
+                          - Kustomization
+                          - HelmRelease
+                          - Terraform
+                          nullable: true
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace; by default this resource's own.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                  soak:
+                    default: 0s
+                    description: For how long, without a break.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                required:
+                - after
+                type: object
               readInputsFromSecrets:
                 description: Secrets that `values` may refer to.
                 items:
@@ -6666,6 +8615,48 @@ spec:
                     items:
                       type: string
                     type: array
+                  promotion:
+                    description: Where a version must have been healthy first.
+                    nullable: true
+                    properties:
+                      after:
+                        description: >-
+                          The resources in all of which a revision, or a chart's version, must have been
+                          applied and healthy.
+                        items:
+                          description: A resource that gets each version before this one does.
+                          properties:
+                            kind:
+                              description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                              enum:
+                              - Kustomization
+                              - HelmRelease
+                              - Terraform
+                              nullable: true
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Its namespace; by default this resource's own.
+                              nullable: true
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                      soak:
+                        default: 0s
+                        description: For how long, without a break.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    required:
+                    - after
+                    type: object
                   pruneGuard:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
@@ -6894,6 +8885,136 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              promotion:
+                description: How versions come to it, and how they have fared in it.
+                nullable: true
+                properties:
+                  current:
+                    description: The version that it has applied, or has begun to apply.
+                    nullable: true
+                    properties:
+                      fetchedAt:
+                        description: When the source fetched it, which gives revisions their order. A chart has none.
+                        nullable: true
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - revision
+                    type: object
+                  next:
+                    description: A later one that is on its way.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What it waits for, for a person.
+                        type: string
+                      revision:
+                        description: The revision, or the chart's version.
+                        type: string
+                    required:
+                    - message
+                    - revision
+                    type: object
+                  promoted:
+                    description: The last `moorline promote`.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  rolledBack:
+                    description: The `moorline rollback --to` that stands.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The value of the annotation.
+                        type: string
+                      version:
+                        description: What it was found to name, if anything.
+                        nullable: true
+                        properties:
+                          fetchedAt:
+                            description: When the source fetched it, which gives revisions their order. A chart has none.
+                            nullable: true
+                            type: string
+                          revision:
+                            description: The revision, or the chart's version.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    required:
+                    - request
+                    type: object
+                  soaks:
+                    description: "For a resource that others come after: what it has run, the latest last."
+                    items:
+                      description: How one render has fared.
+                      properties:
+                        appliedAt:
+                          description: When it was applied.
+                          type: string
+                        content:
+                          description: A digest of the render.
+                          type: string
+                        failed:
+                          description: It has failed, and has not been healthy since.
+                          type: boolean
+                        healthyFor:
+                          description: For how long it had been healthy when that was last confirmed.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        healthySince:
+                          description: Since when it has been healthy. Each pause moves this on by its length.
+                          nullable: true
+                          type: string
+                        pausedAt:
+                          description: Since when its health has not been known.
+                          nullable: true
+                          type: string
+                        versions:
+                          description: The latest versions that gave this render, the oldest first.
+                          items:
+                            description: A revision of a source, or a version of a published chart.
+                            properties:
+                              fetchedAt:
+                                description: When the source fetched it, which gives revisions their order. A chart has none.
+                                nullable: true
+                                type: string
+                              revision:
+                                description: The revision, or the chart's version.
+                                type: string
+                            required:
+                            - revision
+                            type: object
+                          type: array
+                      required:
+                      - appliedAt
+                      - content
+                      - versions
+                      type: object
+                    type: array
+                type: object
               requeue:
                 description: Which timer runs.
                 enum:
@@ -6903,6 +9024,22 @@ spec:
                 - Manual
                 nullable: true
                 type: string
+              rollback:
+                description: Where a rollback leads, if there is an earlier healthy render.
+                nullable: true
+                properties:
+                  active:
+                    description: That render is the desired state, until the inputs change.
+                    type: boolean
+                  revision:
+                    description: >-
+                      The revision at which that render was first healthy. Empty if a release is
+                      being uninstalled instead.
+                    type: string
+                required:
+                - active
+                - revision
+                type: object
               state:
                 default: Pending
                 description: The lifecycle in three values, for clients that poll.
@@ -6934,6 +9071,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -6967,7 +9105,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 70d8e27a4b7ff9e3db12759670f9515298566ce05ec749880e3f954809969b0a
+    moorline.dev/schema-digest: 765377ff1572a80869930517cf4089a1f6a23158f04ed88ed049c75f1bf4aac7
     moorline.dev/version: "0.3.0"
   name: managedworkloads.moorline.dev
 spec:
@@ -8053,6 +10191,48 @@ spec:
                     items:
                       type: string
                     type: array
+                  promotion:
+                    description: Where a version must have been healthy first.
+                    nullable: true
+                    properties:
+                      after:
+                        description: >-
+                          The resources in all of which a revision, or a chart's version, must have been
+                          applied and healthy.
+                        items:
+                          description: A resource that gets each version before this one does.
+                          properties:
+                            kind:
+                              description: Its kind; by default this resource's own, or for a ResourceSet, Kustomization.
+                              enum:
+                              - Kustomization
+                              - HelmRelease
+                              - Terraform
+                              nullable: true
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Its namespace; by default this resource's own.
+                              nullable: true
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                      soak:
+                        default: 0s
+                        description: For how long, without a break.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    required:
+                    - after
+                    type: object
                   pruneGuard:
                     description: Not set where the kind has no guard, or the manifest leaves it to the default.
                     nullable: true
@@ -8461,6 +10641,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -8498,7 +10679,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: f5066161ab65053c134bc72f9f84e23ef59436be1112d3638e3ef2e5de847375
+    moorline.dev/schema-digest: 703b24fff8dae81bc87087d09cbf65db4c08b53424ac0a93e81fdc2bcd3221fd
     moorline.dev/version: "0.3.0"
   name: workloadpolicies.moorline.dev
 spec:
@@ -9624,6 +11805,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -9668,7 +11850,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 5eda3f8d7868f1c5c1cefa40499a06095558e1e9d3b0b0ddae3578b4749d3aab
+    moorline.dev/schema-digest: 1cb414c9808cb9933d9d047699079ba4f2e4c8a31df12058168baa39acd1b22b
     moorline.dev/version: "0.3.0"
   name: receivers.moorline.dev
 spec:
@@ -10093,6 +12275,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -10126,7 +12309,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: c9fff01f0d082fa78223b16e0cd454bde049eed3a3a216255c1c7b4e896681e3
+    moorline.dev/schema-digest: e514761406ecbc70b79497781d85aeeed521c1be6978e09805a3c36c8477006e
     moorline.dev/version: "0.3.0"
   name: notifiers.moorline.dev
 spec:
@@ -10631,6 +12814,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health
@@ -10664,7 +12848,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: a661a19bf61209cbb967f0e6d91792b85597b1df07c03f08a9dd6935b199741d
+    moorline.dev/schema-digest: 7adc13e9acec27b9e06785a6da2ae660a90813ae5d4482b56e6c0e4e9d3e2163
     moorline.dev/version: "0.3.0"
   name: freezes.moorline.dev
 spec:
@@ -11059,6 +13243,7 @@ spec:
                       - Source
                       - Parent
                       - Dependency
+                      - Promotion
                       - Takeover
                       - Recreate
                       - Health

@@ -12,6 +12,7 @@ mod cluster;
 mod cron;
 mod daemon;
 mod engine;
+mod expression;
 mod flux;
 mod gate;
 mod git_host;

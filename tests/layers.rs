@@ -24,7 +24,7 @@ const LAYERS: &[&[&str]] = &[
     &["repository"],
     &["audit", "source", "render", "cluster", "terraform", "workload", "flux", "git_host"],
     &["plan", "process", "outbound"],
-    &["api", "armour", "cron", "metrics", "term", "text"],
+    &["api", "armour", "cron", "expression", "metrics", "term", "text"],
 ];
 
 /// The path of a module or an item, from the crate's root.

@@ -81,6 +81,25 @@ impl<'a> Estate<'a> {
         started.elapsed().as_secs_f64()
     }
 
+    /// The same for one Kustomization for each app, which `root` applies: as they are written, or through a ResourceSet.
+    async fn sync_below_root(&self, manifests: &[Value], count: usize) -> f64 {
+        std::fs::create_dir(self.repository.join("root")).unwrap();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests});
+        std::fs::write(self.repository.join("root/all.json"), list.to_string()).unwrap();
+        self.rig.commit(&self.repository);
+        let mut left: HashSet<_> = (0..count).map(|app| format!("app-{app}")).collect();
+        let collection = format!("{ROOT}/kustomizations");
+        let done = self.rig.watch(&collection, "", |one| {
+            if one["status"]["lifecycle"] == "Active" {
+                left.remove(one["metadata"]["name"].as_str().unwrap());
+            }
+            left.is_empty()
+        });
+        let (done, started) = (done.await, Instant::now());
+        tokio::join!(self.sync(vec![("root".into(), json!({"path": "root"}))]), done);
+        started.elapsed().as_secs_f64()
+    }
+
     /// The time from `act` until the ConfigMap of an app has `value`, with the daemon's requests for it.
     async fn until_it_has(&self, app: usize, value: &Value, act: impl Future<Output = ()>) -> (f64, Vec<Request>) {
         let path = workload::path(&self.objects[app * 4 + 1]);
@@ -222,6 +241,35 @@ pub async fn many(samples: &mut Samples) {
     let (time, requests) = estate.propose(rand::random_range(0..1000)).await;
     samples.add("pull request", time);
     samples.add("pull request requests", requests.len() as f64);
+}
+
+pub async fn set(samples: &mut Samples) {
+    const COUNT: usize = 1000;
+    let resource = |kind: &str, name: &str, spec: Value| json!({"apiVersion": "moorline.dev/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let child = |name: &str, path: &str| {
+        resource("Kustomization", name, json!({"sourceRef": {"kind": "GitRepository", "name": "repo"}, "path": path}))
+    };
+    let names = Vec::from_iter((0..COUNT).map(|app| format!("app-{app}")));
+    {
+        let (rig, written) = (warm_plane().await, Vec::from_iter(names.iter().map(|name| child(name, name))));
+        samples.add("written out", Estate::new(&rig, "set", 4 * COUNT).await.sync_below_root(&written, COUNT).await);
+    }
+    let rig = warm_plane().await;
+    let estate = Estate::new(&rig, "set", 4 * COUNT).await;
+    let mut inputs = Vec::from_iter(names.iter().map(|name| json!({"name": name, "path": name})));
+    let spec = json!({"inputs": inputs, "resources": [child("${{ inputs.name }}", "${{ inputs.path }}")]});
+    samples.add("set sync", estate.sync_below_root(&[resource("ResourceSet", "all", spec)], COUNT).await);
+
+    // `root` would undo the edit.
+    rig.patch(&format!("{ROOT}/kustomizations/root"), json!({"spec": {"suspend": true}})).await;
+    rig.requests_since(rig.audit_mark()).await;
+    let collection = format!("{ROOT}/kustomizations");
+    let is_done = |one: &Value| one["status"]["observedGeneration"] == 2 && one["status"]["lifecycle"] == "Active";
+    let (done, mark) = (rig.watch(&collection, "app-0", is_done).await, rig.audit_mark());
+    inputs[0]["path"] = "./app-0".into();
+    rig.patch(&format!("{ROOT}/resourcesets/all"), json!({"spec": {"inputs": inputs}})).await;
+    done.await;
+    samples.add("set requests", rig.requests_since(mark).await.len() as f64);
 }
 
 /// With one Kustomization that has an object of each kind, at the default intervals.

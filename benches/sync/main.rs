@@ -1,5 +1,5 @@
 //! Measures the release binary against a real control plane, beside kubectl and a bare client. Run `scripts/bench`. Its
-//! arguments choose among `small`, `large`, `many`, `sleep`, `idle` and `module`; a number among them is the count of runs.
+//! arguments choose among `small`, `large`, `many`, `set`, `sleep`, `idle` and `module`; a number among them is the count of runs.
 
 #![expect(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
@@ -34,6 +34,9 @@ async fn main() {
         }
         if wants("many") {
             cases::many(&mut samples).await;
+        }
+        if wants("set") {
+            cases::set(&mut samples).await;
         }
         if wants("sleep") {
             sleep::measure(&mut samples).await;

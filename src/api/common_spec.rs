@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, HELM_RELEASE, TERRAFORM};
+use super::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, HELM_RELEASE, KUSTOMIZATION, RESOURCE_SET, TERRAFORM};
 use super::workload::WorkloadRef;
 use super::{
-    AccessFrom, ApprovalMode, Compatibility, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig, ObjectId,
-    SourceRef, state_secret,
+    AccessFrom, ApprovalMode, Compatibility, Delay, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig,
+    ObjectId, SourceRef, state_secret,
 };
 
 /// The spec fields that mean the same on every kind. Reading them never fails, so that a resource with a bad spec
@@ -26,6 +26,10 @@ pub struct Common {
     pub depends_on: Vec<ObjectId>,
     /// For each of `depends_on`, its `readyExpr`.
     pub ready_exprs: Vec<Option<String>>,
+    /// The resources that `promotion.after` names.
+    pub stages: Vec<ObjectId>,
+    /// If it takes changes through its children in waves: the soak between those.
+    pub wave_soak: Option<Duration>,
     pub compatibility: Option<Compatibility>,
     pub gate: GatePolicy,
     /// The plan that `spec.approvePlan` names.
@@ -55,6 +59,10 @@ impl Common {
             source: source(id, &spec["sourceRef"]),
             upstreams: Vec::new(),
             ready_exprs: dependencies.iter().map(|on| on.ready_expr.clone().filter(|expr| !expr.is_empty())).collect(),
+            stages: stages(id, &gate),
+            wave_soak: spec["rollout"]
+                .as_object()
+                .map(|_| field::<Delay>(&spec["rollout"]["soak"]).unwrap_or_default().0),
             compatibility: field(&spec["compatibility"]),
             depends_on: dependencies.into_iter().map(|on| reference(id, on.kind, on.namespace, &on.name)).collect(),
             approved_plan: field(&spec["approvePlan"]).filter(|_| gate.mode == ApprovalMode::Manual),
@@ -69,6 +77,16 @@ impl Common {
         };
         common.read_peers_spelling(id, spec);
         common
+    }
+
+    pub fn soak(&self) -> Duration {
+        self.gate.promotion.as_ref().map_or(Duration::ZERO, |promotion| promotion.soak.0)
+    }
+
+    /// Puts a gate in force in place of the spec's, which is returned.
+    pub fn replace_gate(&mut self, id: &ObjectId, gate: GatePolicy) -> GatePolicy {
+        self.stages = stages(id, &gate);
+        std::mem::replace(&mut self.gate, gate)
     }
 
     /// Some kinds have the field names of a peer, which says the same in another way.
@@ -99,6 +117,12 @@ impl Common {
 
 fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
     T::deserialize(value).ok()
+}
+
+fn stages(id: &ObjectId, gate: &GatePolicy) -> Vec<ObjectId> {
+    let usual = if id.kind == RESOURCE_SET.kind { KUSTOMIZATION.kind } else { &id.kind };
+    let named = gate.promotion.iter().flat_map(|promotion| promotion.after.clone());
+    named.map(|stage| reference(id, stage.kind.or(Some(usual.into())), stage.namespace, &stage.name)).collect()
 }
 
 /// A user name in a URL is often a token.

@@ -8,7 +8,7 @@ use super::names::annotation;
 use super::workload::{ManagedWorkload, WorkloadPolicy};
 use super::{
     ExternalArtifact, Freeze, GitRepository, HelmRelease, HelmRepository, Kustomization, Notifier, OciRepository,
-    Receiver, Terraform,
+    Receiver, ResourceSet, Terraform,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -108,6 +108,7 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
         "lastAppliedRevision",
         "lastAttemptedRevision",
         "rollback",
+        "promotion",
         "skipped",
         "takeOver",
         "notCarried",
@@ -131,6 +132,7 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
         "lastAppliedRevision",
         "lastAttemptedRevision",
         "rollback",
+        "promotion",
         "chart",
         "skipped",
         "takeOver",
@@ -164,6 +166,29 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
     ],
 };
 
+pub const RESOURCE_SET: KindInfo = KindInfo {
+    kind: "ResourceSet",
+    plural: "resourcesets",
+    short_name: "rset",
+    role: Role::Gated,
+    applies_objects: true,
+    status: &[
+        "plan",
+        "decisions",
+        "gate",
+        "lastAppliedRevision",
+        "lastAttemptedRevision",
+        "rollback",
+        "promotion",
+        "rollout",
+        "skipped",
+        "takeOver",
+    ],
+    generate: || json!(ResourceSet::crd()),
+    with_defaults: with_defaults::<super::ResourceSetSpec>,
+    refused: &["commonMetadata", "inputStrategy", "kubeConfig", "resourcesTemplate", "steps"],
+};
+
 pub const TERRAFORM: KindInfo = KindInfo {
     kind: super::names::TERRAFORM_KIND,
     plural: "terraforms",
@@ -176,6 +201,8 @@ pub const TERRAFORM: KindInfo = KindInfo {
         "gate",
         "lastAppliedRevision",
         "lastAttemptedRevision",
+        "rollback",
+        "promotion",
         "availableOutputs",
         "lock",
         "inventory",
@@ -300,13 +327,14 @@ pub const FREEZE: KindInfo = KindInfo {
     refused: &[],
 };
 
-pub const KINDS: [&KindInfo; 12] = [
+pub const KINDS: [&KindInfo; 13] = [
     &GIT_REPOSITORY,
     &OCI_REPOSITORY,
     &HELM_REPOSITORY,
     &EXTERNAL_ARTIFACT,
     &KUSTOMIZATION,
     &HELM_RELEASE,
+    &RESOURCE_SET,
     &TERRAFORM,
     &MANAGED_WORKLOAD,
     &WORKLOAD_POLICY,
@@ -347,6 +375,16 @@ impl KindInfo {
     /// For a source: whether all its readers get the same revision. Those of a chart repository each have their own.
     pub fn is_atomic(&self) -> bool {
         self.kind != HELM_REPOSITORY.kind
+    }
+
+    /// For a source: whether it can fetch an earlier revision.
+    pub fn has_history(&self) -> bool {
+        [GIT_REPOSITORY.kind, OCI_REPOSITORY.kind].contains(&self.kind)
+    }
+
+    /// Whether it can give its children their revisions.
+    pub fn has_rollouts(&self) -> bool {
+        self.status.contains(&"rollout")
     }
 
     pub fn definition(&self) -> Value {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::names::{POLICY_KIND, TERRAFORM_KIND};
-use super::{Allowance, Approval};
+use super::{Allowance, Approval, Promotion};
 
 /// What `spec.approvePlan` asks for, from the least oversight to the most.
 #[derive(
@@ -69,6 +69,9 @@ pub struct GatePolicy {
     /// Who must approve.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    /// Where a version must have been healthy first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promotion: Option<Box<Promotion>>,
     /// For a module with a rule: the Secret of the state that the rule guards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
@@ -93,6 +96,7 @@ impl GatePolicy {
             allow_windows: windows("allow"),
             deny_windows: windows("deny"),
             approval: Approval::deserialize(&spec["approval"]).ok(),
+            promotion: Box::deserialize(&spec["promotion"]).ok(),
             state: None,
             allow_in_pull_requests: Vec::deserialize(&spec["allowInPullRequests"]).unwrap_or_default(),
             reviews_from: Vec::new(),
@@ -129,7 +133,17 @@ impl GatePolicy {
         let trusts_more = self.allow_in_pull_requests.iter().any(|one| !other.allow_in_pull_requests.contains(one))
             || self.reviews_from.iter().any(|one| !other.reviews_from.contains(one));
         let evades_rule = other.approval.is_some() && trusts_more;
-        self.mode < other.mode || drops_guard || drops_deny_window || allows_more || relaxes_rule || evades_rule
+        let skips_stage = other
+            .promotion
+            .as_ref()
+            .is_some_and(|theirs| self.promotion.as_ref().is_none_or(|own| own.is_looser_than(theirs)));
+        self.mode < other.mode
+            || skips_stage
+            || drops_guard
+            || drops_deny_window
+            || allows_more
+            || relaxes_rule
+            || evades_rule
     }
 }
 
@@ -141,6 +155,9 @@ impl std::fmt::Display for GatePolicy {
         }
         if let Some(rule) = &self.approval {
             write!(f, ", approval: {}", serde_json::json!(rule))?;
+        }
+        if let Some(promotion) = &self.promotion {
+            write!(f, ", promotion: {}", serde_json::json!(promotion))?;
         }
         self.allow_windows.iter().chain(&self.deny_windows).try_for_each(|window| write!(f, ", window: {window}"))
     }
@@ -194,6 +211,18 @@ mod tests {
             assert!(loosens_gate(&with(&json!({})), &with(&other)), "{other}");
         }
         assert!(loosens_gate(&with(&Value::Null), &with(&json!({"repairDrift": true}))));
+    }
+
+    #[test]
+    fn fewer_stages_or_a_shorter_soak_loosen() {
+        let with = |names: &[&str], soak: &str| {
+            let after = Value::from_iter(names.iter().map(|name| json!({"name": name})));
+            json!({"spec": {"promotion": {"after": after, "soak": soak}}})
+        };
+        for loose in [json!({}), with(&["a"], "2h"), with(&["a", "b"], "1h")] {
+            let tight = with(&["b", "a"], "120m");
+            assert!(loosens_gate(&tight, &loose) && !loosens_gate(&loose, &tight), "{loose}");
+        }
     }
 
     #[test]

@@ -38,6 +38,9 @@ pub struct KustomizationSpec {
     /// Who must approve the plans that wait; by default, any one who may.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<crate::api::Approval>,
+    /// Apply only what has been healthy in other resources. The gate then decides as usual.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promotion: Option<crate::api::Promotion>,
     /// What a pull request may do with this resource's rights before it is merged; by default none of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 6))]
@@ -196,6 +199,16 @@ pub enum DeletionPolicy {
     WaitForTermination,
     /// Leave them.
     Orphan,
+}
+
+impl DeletionPolicy {
+    pub(crate) fn deletes(self, prune: bool) -> bool {
+        match self {
+            Self::MirrorPrune => prune,
+            Self::Orphan => false,
+            Self::Delete | Self::WaitForTermination => true,
+        }
+    }
 }
 
 /// An object whose health counts.

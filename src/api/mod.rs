@@ -18,10 +18,12 @@ pub(crate) mod names;
 mod notifier;
 mod object_id;
 pub(crate) mod peers;
+mod promotion;
 mod pull_requests;
 mod reason;
 mod receiver;
 mod registries;
+mod resource_set;
 mod status;
 mod terraform;
 mod waiting;
@@ -56,12 +58,17 @@ pub use kustomization::{
 pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback, Selector};
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
 pub(crate) use object_id::{ObjectId, group_of, is_built_in};
+pub use promotion::{NextVersion, Promotion, PromotionStatus, RolloutStatus, Soak, Stage, Version, VersionRequest};
 pub use pull_requests::{Allowance, GitHost, PullRequests};
 pub(crate) use reason::Reason;
 pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
 pub use registries::{
     HelmRepository, HelmRepositorySpec, HelmRepositoryType, LayerOperation, LayerSelector, Login, OciRef,
     OciRepository, OciRepositorySpec,
+};
+pub use resource_set::{
+    FileInputs, InputsFrom, KubeConfigInputs, Multiplier, PullRequestInputs, ResourceSet, ResourceSetSpec, Rollout,
+    Wave,
 };
 pub use status::{
     Artifact, Channel, Commit, Condition, ConditionStatus, HistoryEntry, Lifecycle, PlanStatus, Requeue,

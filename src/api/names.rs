@@ -68,6 +68,10 @@ pub mod annotation {
     /// Any new value asks for a rollback; one that begins with `CANCEL` ends it.
     pub const ROLLBACK: &str = "moorline.dev/rollback";
     pub const CANCEL: &str = "cancel";
+    /// `TO REVISION TIME` there asks for that revision, until it is ended.
+    pub const TO: &str = "to ";
+    /// `REVISION TIME`: a version that is to be applied without waiting for its promotion or its wave.
+    pub const PROMOTE: &str = "moorline.dev/promote";
     /// On a child: its parent's plan, which a person has approved, named the data that its teardown deletes.
     pub const TEARDOWN_APPROVED: &str = "moorline.dev/teardown-approved";
     /// On a child: where in its spec its parent has put secret values.
@@ -77,7 +81,7 @@ pub mod annotation {
     /// On a resource: the UID that it had when its records last held all that it has applied.
     pub const UID: &str = "moorline.dev/uid";
     /// What people set on a resource to steer it; never drift to its parent.
-    pub const CONTROLS: [&str; 18] = [
+    pub const CONTROLS: [&str; 19] = [
         TEARDOWN_APPROVED,
         UID,
         APPROVE,
@@ -96,6 +100,7 @@ pub mod annotation {
         WAKE_UNTIL,
         SLEEP_UNTIL,
         ROLLBACK,
+        PROMOTE,
     ];
 
     /// On a resource that `--observe` created past its parent's gate. It writes nothing until its parent has

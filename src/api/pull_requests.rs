@@ -48,6 +48,13 @@ pub enum GitHost {
     Gitea,
 }
 
+impl PullRequests {
+    /// Whether this author is trusted without the right to write.
+    pub(crate) fn names(&self, author: &str) -> bool {
+        self.authors.iter().any(|name| name == "*" || name.eq_ignore_ascii_case(author))
+    }
+}
+
 impl GitHost {
     /// What an approval rule calls a user or a team of this host.
     pub(crate) fn qualify(self, name: &str) -> String {

@@ -16,6 +16,10 @@ pub enum Reason {
     DependencyNotReady,
     DeletionBlocked,
     PruneWaiting,
+    AwaitingPromotion,
+    RollingOut,
+    RolloutStopped,
+    InputsFailed,
     DriftDetected,
     DriftCorrected,
     AwaitingApproval,
@@ -40,6 +44,7 @@ pub enum Reason {
     RolledBack,
     RollingBack,
     RollbackImpossible,
+    PromotionImpossible,
     ReleaseAdopted,
     InitFailed,
     OutputsFailed,
@@ -129,6 +134,7 @@ impl Reason {
         matches!(
             self,
             Self::BuildFailed
+                | Self::InputsFailed
                 | Self::DecryptionFailed
                 | Self::HookFailed
                 | Self::InitFailed

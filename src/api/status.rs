@@ -78,6 +78,12 @@ pub struct Status {
     /// Where a rollback leads, if there is an earlier healthy render.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback: Option<RollbackStatus>,
+    /// How versions come to it, and how they have fared in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promotion: Option<Box<super::PromotionStatus>>,
+    /// The revision that it takes through its resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Box<super::RolloutStatus>>,
     /// The chart of the last release that was completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart: Option<ChartStatus>,
@@ -326,6 +332,12 @@ pub struct Commit {
     pub time: Option<Timestamp>,
 }
 
+impl Artifact {
+    pub(crate) fn version(&self) -> super::Version {
+        super::Version { revision: self.revision.clone(), fetched_at: Some(self.last_update_time) }
+    }
+}
+
 impl Commit {
     pub(crate) fn short_id(&self) -> &str {
         self.id.get(..8).unwrap_or(&self.id)
@@ -415,6 +427,19 @@ impl Status {
         all.reverse();
         all.dedup();
         (!all.is_empty()).then(|| all.join(" and "))
+    }
+
+    pub(crate) fn soaks(&self) -> &[super::Soak] {
+        self.promotion.as_ref().map_or(&[], |promotion| &promotion.soaks)
+    }
+
+    pub(crate) fn current_version(&self) -> Option<&super::Version> {
+        self.promotion.as_ref()?.current.as_ref()
+    }
+
+    /// While there is one, it is behind its source on purpose.
+    pub(crate) fn next_version(&self) -> Option<&super::NextVersion> {
+        self.promotion.as_ref()?.next.as_ref()
     }
 
     /// The revision that the resource stands at: fetched for a source, applied for the rest.

@@ -33,6 +33,8 @@ pub enum Why {
     Parent,
     /// The dependency must be ready.
     Dependency,
+    /// A version must pass its soak there, or that ResourceSet must give this resource its turn.
+    Promotion,
     /// It must render, and so say whether it gives up an object that this resource wants.
     Takeover,
     /// It must be gone, so that it can be created again.

@@ -25,12 +25,13 @@ pub fn duplicates(site: &Site) -> Vec<Problem> {
 /// `is_defined` says whether any site has a resource.
 pub fn dangling(resource: &Object, is_defined: &dyn Fn(&ObjectId) -> bool) -> Vec<Fault> {
     let spec = resource.spec();
-    let Common { source, upstreams, depends_on, .. } = Common::read(&resource.id, &spec);
+    let Common { source, upstreams, depends_on, stages, .. } = Common::read(&resource.id, &spec);
     let source_field =
         ["sourceRef", "chartRef", "chart"].into_iter().find(|field| !spec[field].is_null()).unwrap_or_default();
     let mut named: Vec<_> = source.into_iter().map(|id| (format!("spec.{source_field}"), id)).collect();
     named.extend(upstreams.into_iter().enumerate().map(|(index, id)| (format!("spec.sources[{index}]"), id)));
     named.extend(depends_on.into_iter().enumerate().map(|(index, id)| (format!("spec.dependsOn[{index}]"), id)));
+    named.extend(stages.into_iter().enumerate().map(|(index, id)| (format!("spec.promotion.after[{index}]"), id)));
     for (index, target) in items(&spec["resources"]).enumerate().filter(|(_, target)| target["name"] != "*") {
         if let (Some(kind), Some(name)) = (target["kind"].as_str().filter(|kind| *kind != "*"), target["name"].as_str())
         {
@@ -77,7 +78,8 @@ pub fn cycles<'a>(site: &'a Site, others: &[&'a Object]) -> Vec<(&'a Object, Fau
     let mut edges = HashMap::new();
     for resource in others.iter().chain(&own) {
         let spec = resource.spec();
-        let mut awaited = Common::read(&resource.id, &spec).depends_on;
+        let Common { depends_on, stages, .. } = Common::read(&resource.id, &spec);
+        let mut awaited = [depends_on, stages].concat();
         // Waiting for a child's health is an edge too.
         let children = own.iter().filter(|child| {
             spec["wait"] == true && child.owner.as_ref() == Some(&resource.id) && child.id != resource.id
@@ -91,7 +93,8 @@ pub fn cycles<'a>(site: &'a Site, others: &[&'a Object]) -> Vec<(&'a Object, Fau
         let path = cycle(&resource.id, &from(&resource.id), &from)
             .filter(|path| told.insert(BTreeSet::from_iter(path.clone())))?;
         let names: Vec<_> = path.iter().map(ObjectId::to_string).collect();
-        Some((resource, ("spec.dependsOn".to_owned(), format!("makes a cycle: {}", names.join(" -> ")))))
+        let field = if resource.common().stages.contains(path.get(1)?) { "spec.promotion" } else { "spec.dependsOn" };
+        Some((resource, (field.to_owned(), format!("makes a cycle: {}", names.join(" -> ")))))
     });
     found.collect()
 }

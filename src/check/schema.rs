@@ -59,6 +59,9 @@ fn meaning(info: &KindInfo, spec: &Value) -> Result<(), String> {
         }
         range("chart.spec.version", spec.chart.as_ref().map(|template| template.spec.version.as_str()))?;
         applying(&spec.windows, &spec.health_check_exprs, &spec.drift_detection.ignore)
+    } else if is(&crd::RESOURCE_SET) {
+        let spec: api::ResourceSetSpec = typed(spec)?;
+        applying(&spec.windows, &[], &spec.ignore)
     } else if is(&crd::GIT_REPOSITORY) {
         let spec: api::GitRepositorySpec = typed(spec)?;
         Address::parse(&spec.url).map_err(|error| url(&error))?;

@@ -8,15 +8,16 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Result;
-use super::diff::{among_others, waiting};
+use super::diff::{show_once, waiting};
 use super::locate::{Finder, Named, Scope, Selection, path_of};
-use super::output::{Colour, as_list, ask, say, show, structured};
+use super::output::{as_list, ask, say, structured};
 use super::records::Records;
 use crate::api::{Channel, Status};
 use crate::cluster::{Client, User};
 use crate::engine::Resource;
 use crate::engine::decisions::{self, Overrule, RecordError, standing_rejections};
 use crate::gate::{Decider, Decision, Verb, ledger};
+use crate::insight::alike::alike;
 use crate::plan::{Plan, PlanId, plural, printable, summary};
 
 /// How long to give the daemon to count a vote.
@@ -68,8 +69,9 @@ async fn ask_about(verb: Verb, plans: Vec<(Resource, Plan)>) -> Result<Vec<Chose
             Vec::from_iter(plans.iter().map(|(_, plan)| plan.id.as_str())).join(" "),
         ),
     };
-    for (resource, plan) in plans {
-        show(&among_others(&resource, &plan), Colour::Auto);
+    let groups = alike(plans);
+    groups.iter().for_each(|group| show_once(group, |view| view));
+    for (resource, plan) in groups.into_iter().flatten() {
         let rejections = standing_rejections(&resource, plan.id.as_str());
         if verb == Verb::Reject && resource.deleted_at.is_some() && !resource.awaits_end_of_rule() {
             question += &format!(", so that {} goes and leaves its objects for good", resource.id);

@@ -11,6 +11,7 @@ use super::records::Records;
 use crate::api::crd::TERRAFORM;
 use crate::api::{ObjectId, Reason};
 use crate::engine::Resource;
+use crate::insight::alike::{alike, difference};
 use crate::plan::{Plan, PlanView, TofuPlan, printable};
 
 #[derive(Args)]
@@ -77,9 +78,21 @@ pub async fn waiting(finder: &Finder, kind: Option<&str>, selection: &Selection)
 }
 
 /// One of several: with the decisions on it, and no command of its own.
-pub fn among_others<'a>(resource: &Resource, plan: &'a Plan) -> PlanView<'a> {
+fn among_others<'a>(resource: &Resource, plan: &'a Plan) -> PlanView<'a> {
     let decisions = Some(resource.decision_lines(plan.id.as_str()).join("\n")).filter(|text| !text.is_empty());
     PlanView { closing: decisions, ..resource.plan_view(Some(plan)) }
+}
+
+/// Shows the first of plans that are alike, and names the others.
+pub fn show_once(group: &[(Resource, Plan)], shape: impl Fn(PlanView) -> PlanView) {
+    let Some(((resource, first), others)) = group.split_first() else { return };
+    show(&shape(among_others(resource, first)), Colour::Auto);
+    if !others.is_empty() {
+        say("\nThe same changes wait in:");
+    }
+    for (resource, plan) in others {
+        say(format!("    {} for {}{}", plan.id, resource.id, difference(first, plan)));
+    }
 }
 
 async fn all_waiting(flags: &Flags, finder: &Finder) -> Result {
@@ -97,8 +110,8 @@ async fn all_waiting(flags: &Flags, finder: &Finder) -> Result {
         Some(Output::Tofu | Output::TofuJson) => return Err("tofu's own plan is shown for one module at a time".into()),
         None if all.is_empty() => say(format!("No plan waits for approval in {}.", finder.describe_scope())),
         None => {
-            for (_, view) in views {
-                show(&view, Colour::Auto);
+            for group in alike(all.clone()) {
+                show_once(&group, |view| flags.view.shape(view));
                 say("");
             }
             let ids = Vec::from_iter(all.iter().map(|(_, plan)| plan.id.as_str())).join(" ");

@@ -30,6 +30,7 @@ mod tofu_settings;
 mod trace;
 mod tree;
 mod uninstall;
+mod versions;
 mod watch;
 mod why;
 
@@ -101,6 +102,9 @@ enum Command {
         #[command(flatten)]
         scope: Scope,
     },
+    /// Show which revision, chart and images run where, what is on its way, and what that waits for
+    #[command(after_help = "Example:\n  moorline versions -A")]
+    Versions(versions::Flags),
     /// Say what a resource is waiting for, when it runs next, and what to do about it
     #[command(after_help = "Example:\n  moorline why ks/root")]
     Why(Named),
@@ -188,11 +192,17 @@ enum Command {
     /// End a suspension
     #[command(after_help = "Example:\n  moorline resume ks/shop")]
     Resume(steer::Steering),
+    /// Let a version skip its soak or its wave. The gate still decides, and it is recorded
+    #[command(after_help = "Example:\n  moorline promote ks/production --comment INC-4711")]
+    Promote(versions::Promote),
     /// Go back to the last healthy render, until the inputs change. The way back is a plan, and passes the gate
-    #[command(after_help = "Example:\n  moorline rollback hr/shop")]
+    #[command(after_help = "Examples:\n  moorline rollback hr/shop\n  moorline rollback ks/shop --to 3f9c0a7b")]
     Rollback {
         #[command(flatten)]
         named: Named,
+        /// Go to this commit of the source's history, or this version of a chart, and stay there until --cancel
+        #[arg(long, value_name = "REVISION", value_parser = versions::one_word, conflicts_with = "cancel")]
+        to: Option<String>,
         /// End a rollback, and try the latest inputs again
         #[arg(long)]
         cancel: bool,
@@ -282,7 +292,10 @@ fn execute(command: Command) -> Result {
         Command::Render(flags) => block_on(blocking(move || render::render(&flags))),
         Command::Check(flags) => block_on(blocking(move || check::check(&flags))),
         Command::Migrate(flags) => block_on(blocking(move || migrate::migrate(&flags))),
-        Command::Rollback { named, cancel } => block_on(steer::rollback(&named, cancel)),
+        Command::Versions(flags) => block_on(versions::versions(&flags)),
+        Command::Promote(flags) => block_on(versions::promote(&flags)),
+        Command::Rollback { named, to: Some(revision), .. } => block_on(versions::rollback_to(&named, &revision)),
+        Command::Rollback { named, cancel, .. } => block_on(steer::rollback(&named, cancel)),
         Command::Run(flags) => block_on(run::run(*flags)),
         Command::Demo { check, pull_request } => block_on(demo::run(check, pull_request)),
         Command::Install(flags) => install::install(&flags),

@@ -1,5 +1,7 @@
 //! Reads a resource's records: from their Secrets, or for a user who may not read those, from the daemon.
 
+use std::collections::BTreeSet;
+
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -13,7 +15,7 @@ use crate::api::names::{HOME_NAMESPACE, manager};
 use crate::cluster::{Client, Discovery, Store, StoreError};
 use crate::daemon::address;
 use crate::engine::Resource;
-use crate::insight::{Item, Origin, contents, stored_log, stored_plan};
+use crate::insight::{Item, Origin, contents, stored_log, stored_plan, versions};
 use crate::kinds::Log;
 use crate::plan::Plan;
 
@@ -43,6 +45,10 @@ impl<'a> Records<'a> {
     pub async fn objects(&self, resource: &Resource, discovery: &Discovery) -> Result<Vec<Item>> {
         self.read(resource, "objects", contents(&self.store, &self.finder.client, discovery, resource, MOST_READS))
             .await
+    }
+
+    pub async fn images(&self, resource: &Resource) -> Result<BTreeSet<String>> {
+        self.read(resource, "images", versions::images(&self.store, resource)).await
     }
 
     pub async fn origin(&self, resource: &Resource, object: &ObjectId) -> Result<Origin> {

@@ -9,6 +9,8 @@ use clap::Args;
 use super::Result;
 use super::local_files::{self, BuildFlags};
 use super::output::{Format, as_list, say, structured};
+use crate::api::crd::RESOURCE_SET;
+use crate::api::names::GROUP;
 use crate::flux::{self, Dialect, Finding, Parent};
 use crate::render::{self, Recipe, Rendered, Renderer};
 
@@ -27,11 +29,17 @@ pub struct Flags {
 pub fn render(Flags { path, output, build }: &Flags) -> Result {
     let (tree, inside) = local_files::open(path)?;
     let rendered = Renderer::default().render(&tree, &Recipe::plain(&inside), &build.sandbox());
-    let Rendered { mut manifests, mut problems, skipped, .. } =
+    let Rendered { mut manifests, mut problems, mut skipped, .. } =
         rendered.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     if build.dialect() == Dialect::Flux {
         let findings = flux::translate_children(&Parent::root(), Dialect::Flux, &BTreeSet::new(), &mut manifests);
         problems.extend(findings.gaps.iter().map(Finding::as_problem));
+    }
+    for set in Vec::from_iter(manifests.iter().filter(|one| one.id.is(GROUP, RESOURCE_SET.kind)).cloned()) {
+        let made = render::set::see_through(&set, &tree);
+        manifests.extend(made.manifests);
+        problems.extend(made.problems);
+        skipped.extend(made.skipped);
     }
     local_files::tell_skipped(&skipped);
     problems.extend(render::duplicates(manifests.iter().map(|manifest| (&manifest.id, &**manifest))));

@@ -148,7 +148,7 @@ impl Results {
     }
 }
 
-fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
+pub(super) fn confirm(named: &Named, object: &Value, sentence: &str) -> Result {
     match named.scope.output {
         Some(format) => structured(format, object)?,
         None => say(printable(sentence)),
@@ -174,11 +174,13 @@ pub async fn suspend(steering: &Steering, duration: Option<GoDuration>) -> Resul
 pub async fn rollback(named: &Named, cancel: bool) -> Result {
     let (client, resource) = named.find().await?;
     let (id, args, now) = (&resource.id, resource.id.cli_args(), Timestamp::now());
-    if !kind_info(&id.kind).is_some_and(|info| info.applies_objects) {
-        return Err(format!("a {} cannot be rolled back; revert the commit", id.kind).into());
+    let is_pinned = resource.rollback_to().is_some();
+    if !kind_info(&id.kind).is_some_and(|info| info.applies_objects) && !is_pinned {
+        let way = if id.kind == TERRAFORM.kind { "name a revision with --to" } else { "revert the commit" };
+        return Err(format!("a {} cannot be rolled back to its last render; {way}", id.kind).into());
     }
     let (request, sentence) = match (&resource.status.rollback, cancel) {
-        (Some(back), true) if back.active => {
+        (back, true) if is_pinned || back.as_ref().is_some_and(|back| back.active) => {
             (format!("{} {now}", annotation::CANCEL), format!("{id} follows its latest inputs again"))
         }
         (_, true) => return Err(format!("{id} is not rolled back").into()),
@@ -191,12 +193,16 @@ pub async fn rollback(named: &Named, cancel: bool) -> Result {
         }
     };
     let object = patch(&client, &resource, "rollback", json!({annotation::ROLLBACK: request}), json!({})).await?;
-    let caveat = match resource.mode() {
-        _ if resource.is_suspended(now) => " It is suspended, so nothing happens yet.".to_owned(),
+    confirm(named, &object, &format!("{sentence}.{}", caveat(&resource)))
+}
+
+/// What may keep a request from taking effect at once.
+pub(super) fn caveat(resource: &Resource) -> String {
+    match resource.mode() {
+        _ if resource.is_suspended(Timestamp::now()) => " It is suspended, so nothing happens yet.".to_owned(),
         ApprovalMode::Auto => String::new(),
-        _ => format!(" That is a plan, which may wait for approval: `moorline diff {args}`."),
-    };
-    confirm(named, &object, &format!("{sentence}.{caveat}"))
+        _ => format!(" That is a plan, which may wait for approval: `moorline diff {}`.", resource.id.cli_args()),
+    }
 }
 
 pub async fn replace(Replace { named, addresses, cancel }: &Replace) -> Result {

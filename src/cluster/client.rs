@@ -7,8 +7,9 @@ use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use kube::core::params::ListParams;
-use kube::core::{DynamicObject, ObjectMeta, PartialObjectMeta, Request, Status};
+use kube::core::{DynamicObject, ObjectList, ObjectMeta, PartialObjectMeta, Request, Status};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
@@ -26,6 +27,7 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MOST_THROTTLED_TRIES: usize = 8;
 const METADATA_PAGE: u32 = 500;
 const MOST_WARNINGS: usize = 20;
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const JSON: &str = "application/json";
 
 #[derive(Clone, Copy)]
@@ -202,7 +204,8 @@ impl Client {
         self.concurrency
     }
 
-    pub fn kube(&self) -> kube::Client {
+    /// Always acts as the daemon, whatever the account.
+    pub(super) fn kube(&self) -> kube::Client {
         self.inner.clone()
     }
 
@@ -229,11 +232,12 @@ impl Client {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<ObjectMeta>, ApiError> {
-        let api = route.api::<PartialObjectMeta<DynamicObject>>(self.kube(), namespace);
+        let collection = Request::new(route.collection(namespace));
         let (mut params, mut all) = (ListParams::default().labels(selector).limit(METADATA_PAGE), Vec::new());
         loop {
-            let page =
-                tokio::time::timeout(REQUEST_TIMEOUT, api.list(&params)).await.map_err(|_| ApiError::TimedOut)??;
+            let uri = collection.list(&params).map_err(kube::Error::BuildRequest)?.uri().to_string();
+            let (head, bytes) = self.exchange(Method::GET, &uri, (header::ACCEPT, METADATA_LIST), Vec::new()).await?;
+            let page: ObjectList<PartialObjectMeta<DynamicObject>> = decode(head.status, &bytes)?;
             all.extend(page.items.into_iter().map(|item| ObjectMeta { managed_fields: None, ..item.metadata }));
             match page.metadata.continue_.filter(|token| !token.is_empty()) {
                 Some(token) => params = params.continue_token(&token),
@@ -304,13 +308,7 @@ impl Client {
     async fn send(&self, method: Method, uri: &str, content_type: &str, body: Vec<u8>) -> Reply {
         let (head, bytes) = self.exchange(method, uri, (header::CONTENT_TYPE, content_type), body).await?;
         self.warnings.iter().for_each(|warnings| warnings.note(&head.headers));
-        if head.status.is_success() {
-            let not_json = |_| ApiError::Unreachable("the reply is not JSON".into());
-            return Ok((head.status, serde_json::from_slice(&bytes).map_err(not_json)?));
-        }
-        let plain = || Status::failure(&format!("{}: {}", head.status, String::from_utf8_lossy(&bytes).trim()), "");
-        let status = serde_json::from_slice::<Status>(&bytes).unwrap_or_else(|_| plain());
-        Err(ApiError::Refused(status.with_code(head.status.as_u16()).boxed()))
+        Ok((head.status, decode(head.status, &bytes)?))
     }
 
     async fn exchange(
@@ -370,6 +368,15 @@ impl Client {
 }
 
 type Reply = Result<(StatusCode, Value), ApiError>;
+
+fn decode<T: DeserializeOwned>(code: StatusCode, body: &[u8]) -> Result<T, ApiError> {
+    if code.is_success() {
+        return serde_json::from_slice(body).map_err(|_| ApiError::Unreachable("the reply is not JSON".into()));
+    }
+    let plain = || Status::failure(&format!("{code}: {}", String::from_utf8_lossy(body).trim()), "");
+    let status = serde_json::from_slice::<Status>(body).unwrap_or_else(|_| plain());
+    Err(ApiError::Refused(status.with_code(code.as_u16()).boxed()))
+}
 
 fn into_items(mut list: Value) -> Vec<Value> {
     match list.get_mut("items").map(Value::take) {

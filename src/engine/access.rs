@@ -95,7 +95,7 @@ impl Context {
                 Err(failure) => (self.cluster, self.unconnected) = (self.home.severed(&failure.message), Some(failure)),
             }
         }
-        for id in &resource.common.depends_on {
+        for id in resource.common.depends_on.iter().chain(&resource.common.stages) {
             let message = match self.engine.may_depend(&resource, id).await {
                 Ok(true) => continue,
                 Ok(false) => format!("to depend on {id}, its service account needs the verb get on that"),

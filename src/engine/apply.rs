@@ -14,8 +14,10 @@ use super::report::{Unreported, headlines};
 use super::{Aim, Context, Driver, Failure, PLAN_DOCUMENT, Planned, Progress, Recall};
 use crate::api::{ApprovalMode, DriftMode, GoDuration, Reason};
 use crate::cluster::Slot;
+use crate::gate::promotion::Health;
 use crate::gate::{self, Authors, Case, Closure, Judgement, Keep, Tally, Treatment, Verdict, Windows, guard};
 use crate::plan::{Change, Plan, PlanId, Purpose, TofuPlan, summary};
+use crate::source::Artifact;
 use std::borrow::Cow;
 
 /// The inputs of a plan that only repairs drift while new desired state is held back.
@@ -27,6 +29,8 @@ pub struct Cached<D: Driver> {
     pub(super) plan: Option<Plan>,
     slot: Slot,
     unreported: Unreported,
+    /// The artifacts that it may need after its source has moved on.
+    pub(super) artifacts: Vec<Arc<Artifact>>,
 }
 
 impl<D: Driver> Cached<D> {
@@ -37,7 +41,7 @@ impl<D: Driver> Cached<D> {
         let (state, plan) =
             tokio::join!(driver.load(cx), cx.records.load_unless(cx.is_new(), PLAN_DOCUMENT, &cx.resource.uid));
         let (slot, plan) = plan?;
-        Ok(Box::new(Self { state: state?, plan, slot, unreported: Unreported::default() }))
+        Ok(Box::new(Self { state: state?, plan, slot, unreported: Unreported::default(), artifacts: Vec::new() }))
     }
 
     pub(super) async fn store(&mut self, reconcile: &Reconcile, keep: Keep) -> Result<(), Failure> {
@@ -201,6 +205,12 @@ impl<D: Driver> Run<'_, D> {
                 && let Err(unwritten) = self.reconcile.set_records_awaited(false).await
             {
                 return Ok(Applied::Stopped(unwritten.into_outcome()));
+            }
+            if aim == Aim::Latest && permitted.iter().any(|change| !change.drift) {
+                if self.reconcile.has_lost_promotion() {
+                    return Ok(Applied::Stopped(Outcome::Superseded));
+                }
+                self.reconcile.note_live(inputs, Health::Waiting);
             }
             if approved && aim == Aim::Teardown {
                 // Its end has passed its rule.

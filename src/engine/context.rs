@@ -15,7 +15,7 @@ use super::waits::Waits;
 use super::{Engine, Failure, Resource};
 use crate::api::LocalRef;
 use crate::api::crd::KindInfo;
-use crate::api::{DriftMode, HistoryEntry, InputKind, Lifecycle, ObjectId, Reason};
+use crate::api::{DriftMode, HistoryEntry, InputKind, Lifecycle, ObjectId, Reason, Version};
 use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
 use crate::gate::{Closure, Frozen, Windows};
 use crate::plan::Change;
@@ -27,6 +27,17 @@ use crate::source::git::Authorship;
 pub enum Activity {
     Queued,
     Planning,
+}
+
+/// Where a resource stands among the versions of its source.
+#[derive(Clone, Default)]
+pub struct Position {
+    /// The one that it renders, if that is known beforehand.
+    pub version: Option<Version>,
+    /// That was chosen for it, and may not be the latest.
+    pub is_pinned: bool,
+    /// Others go by its health.
+    pub is_stage: bool,
 }
 
 pub struct Context {
@@ -41,6 +52,9 @@ pub struct Context {
     pub cluster: Cluster,
     /// What moorline has stored for the resource.
     pub records: Store,
+    /// For a source: what its artifacts are kept under.
+    pub cache_key: String,
+    pub(super) position: Mutex<Position>,
     pub(super) site: Site,
     /// What is wrong with its kubeconfig.
     pub(super) unconnected: Option<Failure>,
@@ -68,6 +82,8 @@ impl Context {
                 .map_or_else(|| home.clone(), |_| home.severed("its kubeconfig is of no use")),
             home,
             records: engine.store.of(&resource.id),
+            cache_key: resource.uid.clone(),
+            position: Mutex::default(),
             engine,
             resource,
             site: Site::default(),
@@ -85,6 +101,15 @@ impl Context {
     /// Whether nothing but moorline's own resources may be written.
     pub fn is_observing(&self) -> bool {
         self.engine.only_observes(&self.resource)
+    }
+
+    pub fn position(&self) -> Position {
+        self.position.lock().clone()
+    }
+
+    /// Whether this daemon makes that resource's reconciles too.
+    pub fn serves(&self, other: &Resource) -> bool {
+        self.engine.serves(other)
     }
 
     pub fn set_activity(&self, activity: Activity) {

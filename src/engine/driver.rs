@@ -83,6 +83,9 @@ pub trait Driver: Send + Sync + 'static {
 
 /// A [`Driver`] whose desired state comes from a source.
 pub trait RenderingDriver: Driver {
+    /// Otherwise it is rendered from an artifact without files if it names no source.
+    const NEEDS_SOURCE: bool = true;
+
     /// Works out the desired state. It runs ahead of dependencies and gate, even while suspended, and writes nothing
     /// but the resource's own records.
     fn render(
@@ -93,6 +96,23 @@ pub trait RenderingDriver: Driver {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> impl Future<Output = Result<Rendered, Failure>> + Send;
+
+    /// While it stays at an earlier version: the objects that the latest would give. No one may delete those meanwhile.
+    fn foresee(
+        &self,
+        _cx: &Context,
+        _spec: &Self::Spec,
+        _state: &mut Self::State,
+        _artifact: &Arc<Artifact>,
+        _revision: &str,
+    ) -> impl Future<Output = Result<Arc<HashSet<ObjectId>>, Failure>> + Send {
+        async { Ok(Arc::default()) }
+    }
+
+    /// What it takes from a source that has many versions side by side.
+    fn package(_spec: &Self::Spec) -> Option<Package<'_>> {
+        None
+    }
 
     /// The files of its source that it reads now, or has read for what it has applied.
     fn inputs<'a>(spec: &'a Self::Spec, state: &'a Self::State) -> Inputs<'a>;
@@ -203,13 +223,24 @@ pub trait SourceDriver: Send + Sync + 'static {
         async { None }
     }
 
-    /// Makes the artifact of an earlier revision again, if the remote can give that. The engine checks its digest.
+    /// Makes the artifact of an earlier revision again, if the remote can give that. Returns its digest.
     fn fetch_again(
         &self,
         cx: &Context,
         spec: &Self::Spec,
         revision: &str,
-    ) -> impl Future<Output = Result<(), Failure>> + Send;
+    ) -> impl Future<Output = Result<String, Failure>> + Send;
+
+    /// The revision before the present one that a person means by `word`.
+    fn find_earlier(
+        &self,
+        cx: &Context,
+        _spec: &Self::Spec,
+        word: &str,
+    ) -> impl Future<Output = Result<String, Failure>> + Send {
+        let message = format!("{word} is not in its history, and {} cannot be searched for it", cx.resource.id);
+        async { Err(Failure::permanent(Reason::RefNotFound, message)) }
+    }
 }
 
 /// A kind that connects moorline to another system. It changes nothing, so it skips plan and gate.
@@ -260,6 +291,22 @@ pub struct Rendered {
     pub revision: Option<String>,
     /// Why an earlier state stands in for what the source has. Reaching that is no success.
     pub rolled_back: Option<String>,
+    /// Why it is not ready even once this is applied and healthy.
+    pub shortfall: Option<Shortfall>,
+    /// Its children go by this, so it is stored before they are written.
+    pub rollout: Option<Box<api::RolloutStatus>>,
+}
+
+#[derive(Clone)]
+pub enum Shortfall {
+    Waits(Reason, String),
+    Fails(Failure),
+}
+
+/// A published chart.
+pub struct Package<'a> {
+    pub name: &'a str,
+    pub range: &'a str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -18,6 +18,8 @@ use crate::api::{Artifact, Lifecycle, Reason};
 use crate::metrics::METRICS;
 
 const ASKING_PAUSE: Duration = Duration::from_secs(2);
+/// The least time between two revisions of a source.
+pub const TICK: Duration = Duration::from_millis(2);
 
 pub struct Fetching<D>(pub D);
 
@@ -75,7 +77,11 @@ impl<D: SourceDriver> Fetching<D> {
                 // Readers go by the status, which names the previous artifact until the write.
                 let keep = [artifact.digest.as_str(), previous.map_or("", |previous| &previous.digest)];
                 engine.artifacts.collect(&resource.uid, &keep).await;
-                reconcile.status.artifact = Some(artifact);
+                // Promotion orders revisions by this, so no two may share it, even if a clock goes back.
+                let after_previous = previous.map(|previous| previous.last_update_time + TICK);
+                let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
+                let last_update_time = after_previous.map_or(now, |least| now.max(least));
+                reconcile.status.artifact = Some(Artifact { last_update_time, ..artifact });
             }
         }
         Ok(Outcome::Succeeded { message, requeue: Requeue::Interval })
@@ -103,7 +109,7 @@ impl<D: SourceDriver> Fetching<D> {
             if may_be_latest && self.0.fetch(cx, &spec, &mut D::State::default()).await.is_ok() && is_at_hand().await {
                 return Ok(());
             }
-            self.0.fetch_again(cx, &spec, revision).await
+            self.0.fetch_again(cx, &spec, revision).await.map(drop)
         };
         tokio::select! {
             fetched = fetch => fetched?,
@@ -184,6 +190,14 @@ impl<D: SourceDriver> Reconciler for Fetching<D> {
 
     fn stand_by<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(self.mirror(cx))
+    }
+
+    fn fetch_again<'a>(&'a self, cx: &'a Context, revision: &'a str) -> BoxFuture<'a, Result<String, Failure>> {
+        Box::pin(async move { self.0.fetch_again(cx, &cx.resource.spec()?, revision).await })
+    }
+
+    fn find_earlier<'a>(&'a self, cx: &'a Context, word: &'a str) -> BoxFuture<'a, Result<String, Failure>> {
+        Box::pin(async move { self.0.find_earlier(cx, &cx.resource.spec()?, word).await })
     }
 
     fn finalize<'a>(

@@ -8,12 +8,13 @@ use super::outcome::Outcome;
 use super::prerequisites::{self, Supply};
 use super::reconcile::{Memory, Reconcile};
 use super::topics::Topic;
-use super::{Aim, Context, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry};
+use super::{Aim, Context, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry, Shortfall};
 use crate::api::Requeue;
 use crate::api::crd::KindInfo;
 use crate::api::{ApprovalMode, Reason};
+use crate::gate::promotion::Health;
 use crate::ownership::{Basis, Unrendered};
-use crate::plan::list;
+use crate::plan::{list, short_revision};
 
 pub struct Managed<D>(pub D);
 
@@ -21,11 +22,20 @@ impl<D: RenderingDriver> Managed<D> {
     async fn reconcile_once(&self, reconcile: &mut Reconcile, cached: &mut Cached<D>) -> Result<Outcome, Failure> {
         let (driver, resource) = (&self.0, reconcile.cx.resource.clone());
         let spec = resource.spec::<D::Spec>();
-        let supply = prerequisites::supply(&reconcile.cx).await;
+        let mut supply = prerequisites::supply(&reconcile.cx, D::NEEDS_SOURCE).await;
+        if let Ok(spec) = &spec {
+            Box::pin(reconcile.steer::<D>(spec, &mut supply, &mut cached.artifacts)).await;
+        }
         let dependencies = prerequisites::Standing::of(&reconcile.cx);
         let rendered = match (&spec, &supply.artifact) {
             (Ok(spec), Some((artifact, revision))) => {
                 Some(driver.render(&reconcile.cx, spec, &mut cached.state, artifact, revision).await)
+            }
+            _ => None,
+        };
+        let foreseen = match (&spec, reconcile.course.as_mut().and_then(|course| course.ahead.take())) {
+            (Ok(spec), Some((artifact, revision))) => {
+                Some(Box::pin(driver.foresee(&reconcile.cx, spec, &mut cached.state, &artifact, &revision)).await)
             }
             _ => None,
         };
@@ -35,6 +45,16 @@ impl<D: RenderingDriver> Managed<D> {
             let mut claims = driver.claims(cx, state, has_rendered);
             if is_applied && !claims.is_new_spec {
                 claims.unrendered = Unrendered::Nothing;
+            }
+            match &foreseen {
+                Some(Ok(ids)) => {
+                    claims.foreseen.extend(ids.difference(&claims.wants).cloned());
+                    if !has_rendered {
+                        claims.unrendered = Unrendered::Nothing;
+                    }
+                }
+                Some(Err(_)) => claims.unrendered = Unrendered::Anything,
+                None => {}
             }
             cx.publish(&basis, claims);
         };
@@ -52,6 +72,7 @@ impl<D: RenderingDriver> Managed<D> {
         let run = Run { driver, reconcile, spec: &spec, windows, cached };
         let result = self.proceed(run, supply, rendered, dependencies).await;
         D::describe(&spec, &cached.state, &mut reconcile.status);
+        reconcile.show_rollback_to();
         publish(&reconcile.cx, &cached.state);
         result
     }
@@ -66,6 +87,8 @@ impl<D: RenderingDriver> Managed<D> {
         let sound = rendered.as_ref().and_then(|rendered| rendered.as_ref().ok());
         let (latest, rolled_back) =
             (sound.map(|sound| sound.inputs.clone()), sound.and_then(|sound| sound.rolled_back.clone()));
+        let shortfall = sound.and_then(|sound| sound.shortfall.clone());
+        let rollout = sound.map(|sound| sound.rollout.clone());
         let revision = sound.and_then(|sound| sound.revision.clone()).or(supply.artifact.map(|(_, revision)| revision));
         let cx = &run.reconcile.cx;
         let mut blocker = match supply.blocker? {
@@ -107,11 +130,13 @@ impl<D: RenderingDriver> Managed<D> {
             return Ok(unwritten.into_outcome());
         }
         run.reconcile.status.last_attempted_revision.clone_from(&revision);
+        run.reconcile.status.rollout = rollout.flatten();
         let latest = latest.unwrap_or_default();
         match Self::apply_latest(&mut run, &latest).await {
             Ok(None) => {}
             Ok(Some(outcome)) => return Ok(outcome),
             Err(failure) => {
+                run.reconcile.note_failure(&latest, &failure);
                 let failure = self.0.after_failure(&run.reconcile.cx, run.spec, &mut run.cached.state, failure).await;
                 // A failed hook holds the new state back, and the one that runs is still looked after.
                 if failure.reason == Reason::HookFailed
@@ -135,8 +160,19 @@ impl<D: RenderingDriver> Managed<D> {
         if !reconcile.status.not_carried.is_empty() {
             message += &format!("; {}", list(&reconcile.status.not_carried, "; "));
         }
+        if let Some(next) = reconcile.status.next_version() {
+            message += &format!("; next is {}: {}", short_revision(&next.revision), next.message);
+        }
         reconcile.status.last_applied_revision = revision;
         reconcile.note_spec_applied();
+        if let Some(message) = reconcile.course.as_ref().and_then(|course| course.rolled_back.clone()) {
+            return Err(Failure { reason: Reason::RolledBack, message, retry: Retry::OnChange });
+        }
+        match shortfall {
+            Some(Shortfall::Fails(failure)) => return Err(failure),
+            Some(Shortfall::Waits(reason, message)) => return Ok(Outcome::Blocked { reason, message }),
+            None => {}
+        }
         if let Some(what) = reconcile.cx.waits.lock().of_deletes() {
             let message = format!("{message}; pruning waits for {what}");
             return Ok(Outcome::Blocked { reason: Reason::PruneWaiting, message });
@@ -173,10 +209,18 @@ impl<D: RenderingDriver> Managed<D> {
         cx.follow(topic.clone());
         let check = run.driver.health(cx, run.spec, &mut run.cached.state);
         match within::<D, _>(resource.common.timeout, Reason::HealthCheckFailed, "the health check", check).await? {
-            Some(unhealthy) => run.wait(Reason::HealthCheckFailed, inputs, unhealthy).map(Some),
+            Some(unhealthy) => {
+                if run.reconcile.is_in_reach() {
+                    run.reconcile.note_live(inputs, Health::Waiting);
+                }
+                run.wait(Reason::HealthCheckFailed, inputs, unhealthy).map(Some)
+            }
             None => {
-                // Healthy objects change their status all the time; the interval looks again.
-                run.reconcile.cx.unfollow(&topic);
+                run.reconcile.note_live(inputs, Health::Healthy);
+                // Healthy objects change their status all the time. The interval looks again, unless others go by it.
+                if !run.reconcile.cx.position().is_stage && resource.common.wave_soak.is_none() {
+                    run.reconcile.cx.unfollow(&topic);
+                }
                 run.reconcile.clocks.stop_waiting();
                 Ok(None)
             }
@@ -261,6 +305,7 @@ impl<D: RenderingDriver> Reconciler for Managed<D> {
         Box::pin(async move {
             let mut cached = Cached::recall(&self.0, &reconcile.cx, memory).await?;
             let result = self.reconcile_once(reconcile, &mut cached).await;
+            reconcile.conclude_soak(&result);
             cached.put_back(memory, &result);
             result
         })

@@ -8,12 +8,15 @@ mod apply;
 mod approval_progress;
 mod audit;
 mod authorship;
+mod choice;
 mod claims;
 mod clocks;
 mod context;
+mod course;
 mod decision_status;
 pub mod decisions;
 mod driver;
+mod earlier;
 mod events;
 mod failure;
 mod fetch;
@@ -34,7 +37,9 @@ mod report;
 mod resource;
 mod rule_change;
 mod shards;
+mod stage;
 mod status;
+mod steering;
 mod stepped;
 mod supervise;
 mod topics;
@@ -48,8 +53,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use context::{Activity, Context};
 pub use driver::{
-    Aim, Driver, Gone, IntegrationDriver, Intent, Planned, Progress, Recall, Rendered, RenderingDriver, SourceDriver,
-    Stance, SteppingDriver, SupervisingDriver, Supervision,
+    Aim, Driver, Gone, IntegrationDriver, Intent, Package, Planned, Progress, Recall, Rendered, RenderingDriver,
+    Shortfall, SourceDriver, Stance, SteppingDriver, SupervisingDriver, Supervision,
 };
 pub use failure::{Failure, Retry};
 pub use fetch::Fetching;
@@ -70,6 +75,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::authorship::ParentWrites;
+use self::earlier::Earlier;
 use self::events::Events;
 use self::pool::Pool;
 use self::queue::Queue;
@@ -125,6 +131,7 @@ pub struct Engine {
     pub audit: Log,
     pub artifacts: Cache,
     histories: Histories,
+    earlier: Earlier,
     parent_writes: ParentWrites,
     pub key: DigestKey,
     settings: Settings,
@@ -196,6 +203,7 @@ impl Engine {
             // An apply waits for its entry, which must not queue behind the other resources' requests.
             audit: Log::new(client.with_own_queue(), settings.shard.clone(), settings.audit),
             histories: Histories::default(),
+            earlier: Earlier::default(),
             parent_writes: ParentWrites::default(),
             remotes: Remotes::new(client.concurrency(), term.clone(), notify.clone(), Arc::new(on_link)),
             term,

@@ -26,7 +26,7 @@ pub struct Blocker {
 }
 
 impl Blocker {
-    fn new(reason: Reason, brief: bool, message: String) -> Self {
+    pub fn new(reason: Reason, brief: bool, message: String) -> Self {
         Self { reason, message, brief }
     }
 
@@ -46,7 +46,11 @@ pub struct Supply {
     pub is_applied: bool,
 }
 
-pub async fn supply(cx: &Context) -> Supply {
+pub async fn supply(cx: &Context, needs_source: bool) -> Supply {
+    if cx.resource.common.source.is_none() && !needs_source {
+        let artifact = Some((Arc::default(), String::new()));
+        return Supply { basis: Basis::NoArtifact, artifact, blocker: Ok(None), failing: false, is_applied: false };
+    }
     supply_from(cx, cx.resource.common.source.as_ref()).await
 }
 
@@ -194,7 +198,8 @@ pub fn parent(cx: &Context, basis: &Basis) -> Result<Option<Blocker>, Failure> {
     for id in ancestors {
         // Followed before the answer is asked for, so that no change is missed.
         cx.follow(Topic::Published(id.clone()));
-        if cx.lookup(&id).is_none_or(|ancestor| ancestor.common.source != cx.resource.common.source) {
+        let is_apart = |source: &Option<ObjectId>| source.is_some() && *source != cx.resource.common.source;
+        if cx.lookup(&id).is_none_or(|ancestor| is_apart(&ancestor.common.source)) {
             break;
         }
     }
@@ -221,7 +226,7 @@ pub fn parent(cx: &Context, basis: &Basis) -> Result<Option<Blocker>, Failure> {
 fn is_moving(resource: &Resource) -> bool {
     let stuck = !matches!(
         resource.status.reason(),
-        Reason::Other | Reason::Succeeded | Reason::Progressing | Reason::PruneWaiting
+        Reason::Other | Reason::Succeeded | Reason::Progressing | Reason::PruneWaiting | Reason::RollingOut
     );
     !stuck && !resource.is_suspended(jiff::Timestamp::now())
 }
@@ -236,7 +241,7 @@ pub fn check_cycle(cx: &Context, first: &[ObjectId]) -> Result<(), Failure> {
     fail_on_cycle(ownership::cycle(&cx.resource.id, first, &edges))
 }
 
-fn fail_on_cycle(path: Option<Vec<ObjectId>>) -> Result<(), Failure> {
+pub fn fail_on_cycle(path: Option<Vec<ObjectId>>) -> Result<(), Failure> {
     let Some(path) = path else { return Ok(()) };
     let path: Vec<_> = path.iter().map(ObjectId::to_string).collect();
     Err(Failure::permanent(Reason::DependencyCycle, format!("these wait for each other: {}", path.join(" -> "))))
@@ -292,6 +297,7 @@ pub fn dependencies(cx: &Context, revision: Option<&str>, is_new: bool) -> Resul
             }
             Some(other) if !other.is_usable() => "is not ready".to_owned(),
             Some(other) => match revision.filter(|_| source.is_some() && other.common.source.as_ref() == source) {
+                Some(_) if cx.is_content_with(other, is_new) => continue,
                 Some(revision) if other.status.revision() != Some(revision) => format!("has not applied {revision}"),
                 _ => continue,
             },

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tracing::warn;
 
 use super::clocks::Clocks;
+use super::course::Course;
 use super::events::Severity;
 use super::notification::{self, Notification, NotificationKind, Outline};
 use super::outcome::Outcome;
@@ -59,6 +60,14 @@ pub trait Reconciler: Send + Sync {
     fn stand_by<'a>(&'a self, _cx: &'a Context) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async { Ok(()) })
     }
+    /// For a source: see [`super::SourceDriver::fetch_again`].
+    fn fetch_again<'a>(&'a self, _cx: &'a Context, _revision: &'a str) -> BoxFuture<'a, Result<String, Failure>> {
+        Box::pin(async { Err(Failure::invalid_spec("spec.sourceRef names no source")) })
+    }
+    /// For a source: see [`super::SourceDriver::find_earlier`].
+    fn find_earlier<'a>(&'a self, _cx: &'a Context, _word: &'a str) -> BoxFuture<'a, Result<String, Failure>> {
+        Box::pin(async { Err(Failure::invalid_spec("spec.sourceRef names no source")) })
+    }
     fn tidy<'a>(&'a self, _gone: Gone<'a>) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }
@@ -79,6 +88,8 @@ pub struct Reconcile {
     pub decisions: Vec<Decision>,
     /// An earlier render stands in for the latest.
     pub is_rolled_back: bool,
+    /// `None` unless promotion, waves or a rollback to a revision bear on it.
+    pub course: Option<Box<Course>>,
     /// It is deleted only because moorline's CRD is.
     pub is_uninstall: bool,
     /// The resource as the server last gave it.
@@ -123,6 +134,7 @@ impl Reconcile {
             waiting: None,
             decisions: Vec::new(),
             is_rolled_back: false,
+            course: None,
             is_uninstall: false,
             stored,
             cx: cx.into(),

@@ -38,6 +38,8 @@ struct Inner {
     pinned_by: HashMap<ObjectId, ObjectId>,
     /// Each plan is checked against all of them.
     freezes: BTreeSet<ObjectId>,
+    /// For each stage, the resources that come after it.
+    followers: HashMap<ObjectId, BTreeSet<ObjectId>>,
     /// UIDs, so that a reply which the deletion overtook does not bring a resource back.
     deleted: VecDeque<String>,
 }
@@ -63,6 +65,11 @@ impl Registry {
     pub fn freezes(&self) -> Vec<Arc<Resource>> {
         let inner = self.inner.read();
         inner.freezes.iter().filter_map(|id| inner.resources.get(id).cloned()).collect()
+    }
+
+    pub fn followers(&self, stage: &ObjectId) -> Vec<Arc<Resource>> {
+        let inner = self.inner.read();
+        inner.followers.get(stage).into_iter().flatten().filter_map(|id| inner.resources.get(id).cloned()).collect()
     }
 
     pub fn of_kind(&self, kind: &str) -> Vec<Arc<Resource>> {
@@ -96,6 +103,7 @@ impl Engine {
             if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
                 self.ownership.write().admit(self.member(&new));
             }
+            inner.move_follower(old.as_deref(), Some(&new));
             let moved = inner.move_pins(old.as_deref(), Some(&new));
             (old, moved)
         };
@@ -113,6 +121,12 @@ impl Engine {
         }
         if is_due {
             self.topics.fire(&Topic::Kind(new.id.kind.clone()));
+            old.iter().chain([&new]).for_each(|one| self.wake_stages(one));
+        }
+        let lead = |one: &Resource| (one.leads_children(), one.common.wave_soak);
+        if old.as_ref().is_some_and(|old| lead(old) != lead(&new)) {
+            let children = self.registry.all().into_iter().filter(|child| child.parent.as_ref() == Some(&new.id));
+            children.for_each(|child| self.queue.wake(&child.id));
         }
         if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
             self.topics.fire(&Topic::Resource(new.id.clone()));
@@ -126,6 +140,10 @@ impl Engine {
         of.common.depends_on.iter().for_each(|id| self.topics.fire(&Topic::Dependents(id.clone())));
     }
 
+    fn wake_stages(&self, of: &Resource) {
+        of.common.stages.iter().for_each(|id| self.queue.wake(id));
+    }
+
     pub(super) fn evict(&self, id: &ObjectId, uid: &str) {
         let (old, moved) = {
             let mut inner = self.registry.inner.write();
@@ -136,10 +154,12 @@ impl Engine {
             let old = inner.resources.remove(id);
             inner.freezes.remove(id);
             self.ownership.write().remove(id);
+            inner.move_follower(old.as_deref(), None);
             let moved = inner.move_pins(old.as_deref(), None);
             (old, moved)
         };
         old.iter().for_each(|old| self.wake_dependencies(old));
+        old.iter().for_each(|old| self.wake_stages(old));
         self.topics.fire(&Topic::Kind(id.kind.clone()));
         moved.into_iter().for_each(|object| self.topics.fire(&Topic::Pin(object)));
         if role_of(id) == Some(Role::Freeze) {
@@ -227,6 +247,19 @@ impl Engine {
 }
 
 impl Inner {
+    fn move_follower(&mut self, old: Option<&Resource>, new: Option<&Resource>) {
+        if let Some(old) = old.filter(|old| !old.common.stages.is_empty()) {
+            self.followers.retain(|_, followers| {
+                followers.remove(&old.id);
+                !followers.is_empty()
+            });
+        }
+        let Some(new) = new else { return };
+        for stage in &new.common.stages {
+            self.followers.entry(stage.clone()).or_default().insert(new.id.clone());
+        }
+    }
+
     /// Returns the objects whose pins may have changed.
     fn move_pins(&mut self, old: Option<&Resource>, new: Option<&Resource>) -> Vec<ObjectId> {
         let [before, after] = [old, new].map(|resource| Vec::from_iter(resource.into_iter().flat_map(Resource::pins)));

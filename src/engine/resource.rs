@@ -77,7 +77,7 @@ impl Resource {
         let in_force =
             status.gate.clone().filter(|old| common.gate.is_looser_than(old) || common.gate.leaves_state_of(old));
         Self {
-            looser_gate: in_force.map(|in_force| std::mem::replace(&mut common.gate, in_force)),
+            looser_gate: in_force.map(|in_force| common.replace_gate(&id, in_force)),
             uid: text(metadata, "/uid").to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             version: text(metadata, "/resourceVersion").to_owned(),
@@ -287,7 +287,7 @@ impl Resource {
         let Self { mut common, spec, labels, mut annotations, .. } = new;
         common.gate.reviews_from.clone_from(&live.common.gate.reviews_from);
         let loosens = live.common.gate.approval.is_some() && common.gate.is_looser_than(&live.common.gate);
-        let looser_gate = loosens.then(|| std::mem::replace(&mut common.gate, live.common.gate.clone()));
+        let looser_gate = loosens.then(|| common.replace_gate(&live.id, live.common.gate.clone()));
         let steering = live.annotations.iter().filter(|(key, _)| annotation::CONTROLS.contains(key));
         annotations.extend(steering.map(|(key, value)| (*key, value.clone())));
         Self { common, looser_gate, spec, labels, annotations, essence: OnceLock::new(), ..live.clone() }
@@ -354,6 +354,7 @@ impl Resource {
             applies_objects: kind.is_some_and(|kind| kind.applies_objects),
             is_support: kind.is_some_and(|kind| !matches!(kind.role, Role::Gated | Role::Policy)),
             is_remote: common.kube_config.is_some(),
+            has_only_spec: common.source.is_none() && kind.is_some_and(|kind| kind.applies_objects),
             trust,
             has_account: common.service_account.is_some(),
             is_ready: self.is_ready(),
@@ -447,6 +448,7 @@ impl Resource {
             && self.has_finalizer() == other.has_finalizer()
             && self.awaited_resources().eq(other.awaited_resources())
             && look(&self.status) == look(&other.status)
+            && (&self.status.promotion, &self.status.rollout) == (&other.status.promotion, &other.status.rollout)
             && self.status.workload.phase == other.status.workload.phase
             && self.status.workload.is_awake() == other.status.workload.is_awake()
     }

@@ -189,6 +189,7 @@ impl Tracked {
         kind.tidy(Gone::One(&self.uid)).await;
         engine.records.forget(&self.uid);
         engine.histories.forget(&self.uid).await;
+        engine.earlier.forget(&self.uid);
         engine.parent_writes.forget(id);
     }
 }

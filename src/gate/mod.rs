@@ -7,8 +7,10 @@ pub mod guard;
 pub mod ledger;
 mod people;
 mod permit;
+pub mod promotion;
 mod tally;
 mod verdict;
+pub mod waves;
 mod windows;
 
 pub use decision::{Decider, Decision, TokenHolder};

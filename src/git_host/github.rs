@@ -28,10 +28,16 @@ struct Branch {
 }
 
 #[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
 pub struct PullRequest {
     number: u64,
     title: String,
     user: Option<User>,
+    labels: Option<Vec<Label>>,
     head: Branch,
     base: Branch,
     state: String,
@@ -107,6 +113,8 @@ impl From<PullRequest> for model::PullRequest {
             title: wire.title,
             author: wire.user.map(Into::into).unwrap_or_default(),
             head: wire.head.sha,
+            branch: wire.head.name,
+            labels: wire.labels.into_iter().flatten().map(|label| label.name).collect(),
             base_branch: wire.base.name,
             updated_at: wire.updated_at,
         }

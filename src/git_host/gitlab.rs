@@ -21,6 +21,10 @@ pub struct MergeRequest {
     author: Option<User>,
     /// One that is still being prepared has none.
     sha: Option<String>,
+    #[serde(default)]
+    source_branch: String,
+    #[serde(default)]
+    labels: Vec<String>,
     target_branch: String,
     source_project_id: Option<u64>,
     target_project_id: u64,
@@ -70,6 +74,8 @@ impl From<MergeRequest> for model::PullRequest {
             title: wire.title,
             author: wire.author.map(Into::into).unwrap_or_default(),
             head: wire.sha.unwrap_or_default(),
+            branch: wire.source_branch,
+            labels: wire.labels,
             base_branch: wire.target_branch,
             is_fork: wire.source_project_id != Some(wire.target_project_id),
             updated_at: wire.updated_at,

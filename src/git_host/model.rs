@@ -16,6 +16,8 @@ pub struct PullRequest {
     pub author: User,
     /// The id of its last commit.
     pub head: String,
+    pub branch: String,
+    pub labels: Vec<String>,
     pub base_branch: String,
     pub is_fork: bool,
     pub updated_at: Timestamp,

@@ -84,6 +84,18 @@ pub fn advice(resource: &Resource) -> String {
                  driftDetection.mode: warn"
             );
         }
+        Reason::Succeeded | Reason::AwaitingPromotion if status.next_version().is_some() => {
+            return format!("nothing, or skip the wait with `moorline promote {args}`");
+        }
+        Reason::AwaitingPromotion => "wait for its stages, or correct spec.promotion",
+        Reason::RollingOut => "wait, or look at what is named above",
+        Reason::RolloutStopped => "mend what is named above, or commit a fix, which starts from the first wave",
+        Reason::RolledBack if resource.rollback_to().is_some() => {
+            return format!("once Git is mended, `moorline rollback {args} --cancel`");
+        }
+        Reason::RefNotFound if resource.rollback_to().is_some() => {
+            return format!("name another revision, or `moorline rollback {args} --cancel`");
+        }
         Reason::Succeeded if !status.skipped.is_empty() => {
             "once Git has the hotfix, remove moorline.dev/reconcile=disabled from the objects named above"
         }

@@ -1,9 +1,11 @@
 //! What people ask about a resource, answered once for the command line, the pages and the metrics.
 
 mod advice;
+pub mod alike;
 mod contents;
 mod records;
 pub mod savings;
+pub mod versions;
 mod why;
 mod workload;
 
@@ -43,7 +45,8 @@ impl Standing {
             _ if resource.is_ready() => Self::Ready,
             Reason::AwaitingApproval => Self::Approval,
             _ if status.lifecycle == Lifecycle::Error => Self::Failed,
-            Reason::Progressing => Self::Working,
+            Reason::Progressing | Reason::RollingOut => Self::Working,
+            Reason::RolloutStopped => Self::Failed,
             Reason::DriftDetected if status.ready().is_some_and(|ready| ready.status == ConditionStatus::Unknown) => {
                 Self::Working
             }

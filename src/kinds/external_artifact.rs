@@ -72,7 +72,7 @@ impl SourceDriver for ExternalArtifacts {
     }
 
     /// It can be had again for as long as its files in the sources are unchanged.
-    async fn fetch_again(&self, cx: &Context, spec: &ExternalArtifactSpec, _: &str) -> Result<(), Failure> {
-        self.fetch(cx, spec, &mut State::default()).await.map(drop)
+    async fn fetch_again(&self, cx: &Context, spec: &ExternalArtifactSpec, _: &str) -> Result<String, Failure> {
+        self.fetch(cx, spec, &mut State::default()).await.map(|artifact| artifact.digest)
     }
 }

@@ -56,7 +56,7 @@ impl Included {
             Fetched::Written { revision, digest, commit, .. } if !self.0.is_empty() => (revision, digest, commit),
             other => return Ok(other),
         };
-        let (cache, uid) = (cx.artifacts(), &cx.resource.uid);
+        let (cache, uid) = (cx.artifacts(), &cx.cache_key);
         let own = cache
             .open(uid, &digest)
             .await

@@ -89,7 +89,7 @@ impl SourceDriver for GitRepositories {
     }
 
     /// It is verified like any other: it may be missing because it was withdrawn.
-    async fn fetch_again(&self, cx: &Context, spec: &GitRepositorySpec, revision: &str) -> Result<(), Failure> {
+    async fn fetch_again(&self, cx: &Context, spec: &GitRepositorySpec, revision: &str) -> Result<String, Failure> {
         let verify = match &spec.verify {
             Some(verify) => Some(verification(cx, verify).await.map_err(|(failure, _)| failure)?),
             None => None,
@@ -98,7 +98,20 @@ impl SourceDriver for GitRepositories {
         let request = Request { reference: git::reference_to(revision, by_tag), ..request(spec, verify) };
         let included = Included::read(cx).await?;
         let fetched = self.sign_in_and_fetch(cx, spec, request, &mut Session::default()).await?;
-        included.lay_over(cx, spec, fetched).await.map(drop)
+        match included.lay_over(cx, spec, fetched).await? {
+            Fetched::Written { digest, .. } => Ok(digest),
+            Fetched::Unchanged => Err(no_artifact()),
+        }
+    }
+
+    async fn find_earlier(&self, cx: &Context, spec: &GitRepositorySpec, word: &str) -> Result<String, Failure> {
+        let (present, prefix) = (cx.resource.status.revision().unwrap_or_default(), word.rsplit(':').next());
+        let reference = git::reference_to(present, false);
+        let request = Request { reference, ancestor: prefix.map(str::to_owned), ..request(spec, None) };
+        match self.sign_in_and_fetch(cx, spec, request, &mut Session::default()).await? {
+            Fetched::Written { revision, .. } => Ok(revision),
+            Fetched::Unchanged => Err(no_artifact()),
+        }
     }
 }
 
@@ -162,9 +175,7 @@ impl GitRepositories {
                 let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
                 Artifact { revision, digest, size: size.cast_signed(), last_update_time: now, commit: Some(commit) }
             }
-            Fetched::Unchanged => {
-                known.ok_or_else(|| Failure::at_once(Reason::HelperFailed, "no artifact was made"))?
-            }
+            Fetched::Unchanged => known.ok_or_else(no_artifact)?,
         };
         (state.made, state.included) = (Some((artifact.clone(), resource.generation)), digests);
         Ok(artifact)
@@ -213,6 +224,10 @@ impl GitRepositories {
     }
 }
 
+fn no_artifact() -> Failure {
+    Failure::at_once(Reason::HelperFailed, "no artifact was made")
+}
+
 /// Without credentials as yet.
 fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
     Request {
@@ -225,6 +240,7 @@ fn request(spec: &GitRepositorySpec, verify: Option<Verification>) -> Request {
         submodules: spec.recurse_submodules,
         verify,
         known_revision: None,
+        ancestor: None,
     }
 }
 
@@ -235,7 +251,7 @@ async fn attempt(
     session: &mut Session,
 ) -> Result<Fetched, git::Error> {
     session.last = spec.pull_requests.is_some().then(|| request.clone());
-    git::fetch(cx.artifacts(), &cx.resource.uid, request, spec.timeout.into()).await
+    git::fetch(cx.artifacts(), &cx.cache_key, request, spec.timeout.into()).await
 }
 
 async fn fetch_as_app(

@@ -12,6 +12,7 @@ pub mod objects;
 pub mod preview;
 mod receiver;
 mod registries;
+mod resource_set;
 mod subject;
 mod subscription;
 mod terraform;
@@ -25,7 +26,7 @@ pub use git_repository::Trust;
 pub use helm_release::{ShownRender, has_moved_on_from_helm, read_chart};
 pub use notifier::Courier;
 pub use receiver::Tokens;
-pub use subscription::{Subscriber, Subscription};
+pub use subscription::{Listing, Subscriber, Subscription};
 pub use terraform::{LOG_DOCUMENT, LOG_HEARTBEAT, Log, Modules};
 pub use workload::{Bidding, FORECAST_DOCUMENT, bid, in_order_of_sleep};
 pub use workload_policy::check_policy;
@@ -51,12 +52,13 @@ pub fn all(parts: Parts) -> Vec<Box<dyn Reconciler>> {
     let Parts { trust, sandbox, dialect, modules, prometheus, tokens, courier, subscriber } = parts;
     let departures = Arc::new(workload_policy::Departures::default());
     vec![
-        Box::new(Fetching(git_repository::GitRepositories(trust, subscriber))),
+        Box::new(Fetching(git_repository::GitRepositories(trust, subscriber.clone()))),
         Box::new(Fetching(registries::OciRepositories)),
         Box::new(Fetching(registries::HelmRepositories)),
         Box::new(Fetching(external_artifact::ExternalArtifacts)),
         Box::new(Managed(kustomization::Kustomizations(sandbox.clone(), dialect))),
         Box::new(Managed(helm_release::HelmReleases(sandbox, dialect))),
+        Box::new(Managed(resource_set::ResourceSets(subscriber))),
         Box::new(Managed(modules)),
         Box::new(Stepped(workload::Workloads { prometheus, departures: departures.clone() })),
         Box::new(Supervising(workload_policy::WorkloadPolicies(departures))),

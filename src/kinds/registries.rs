@@ -94,11 +94,11 @@ impl State {
         let (cache, resource) = (&cx.artifacts(), &cx.resource);
         if let Some((known, generation)) = &self.0
             && (&known.revision, *generation) == (&revision, resource.generation)
-            && cache.contains(&resource.uid, &known.digest).await
+            && cache.contains(&cx.cache_key, &known.digest).await
         {
             return Ok(known.clone());
         }
-        let written = cache.write(&resource.uid, revision.clone(), files.await?).await;
+        let written = cache.write(&cx.cache_key, revision.clone(), files.await?).await;
         let (digest, size) = written.map_err(|error| {
             Failure::transient(Reason::FetchFailed, format!("could not store the artifact: {error}"))
         })?;
@@ -118,9 +118,9 @@ impl SourceDriver for OciRepositories {
         pull(cx, spec, &spec.reference.clone().unwrap_or_default(), None, state).await
     }
 
-    async fn fetch_again(&self, cx: &Context, spec: &OciRepositorySpec, revision: &str) -> Result<(), Failure> {
+    async fn fetch_again(&self, cx: &Context, spec: &OciRepositorySpec, revision: &str) -> Result<String, Failure> {
         let pinned = OciRef { digest: revision.rsplit('@').next().map(str::to_owned), ..OciRef::default() };
-        pull(cx, spec, &pinned, Some(revision), &mut State::default()).await.map(drop)
+        pull(cx, spec, &pinned, Some(revision), &mut State::default()).await.map(|artifact| artifact.digest)
     }
 }
 
@@ -218,12 +218,12 @@ impl SourceDriver for HelmRepositories {
     }
 
     /// An index can be had again only for as long as it is unchanged.
-    async fn fetch_again(&self, cx: &Context, spec: &HelmRepositorySpec, revision: &str) -> Result<(), Failure> {
+    async fn fetch_again(&self, cx: &Context, spec: &HelmRepositorySpec, revision: &str) -> Result<String, Failure> {
         let mut state = State::default();
         if charts::is_registry(&spec.url) {
-            state.artifact(cx, revision.to_owned(), async { Ok(BTreeMap::new()) }).await.map(drop)
+            state.artifact(cx, revision.to_owned(), async { Ok(BTreeMap::new()) }).await.map(|artifact| artifact.digest)
         } else {
-            self.fetch(cx, spec, &mut state).await.map(drop)
+            self.fetch(cx, spec, &mut state).await.map(|artifact| artifact.digest)
         }
     }
 }

@@ -1,14 +1,16 @@
 //! What a GitRepository hands to whoever plans its pull requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::git_include::Included;
 use super::subject::Unplanned;
-use crate::api::{Artifact, GitRepositorySpec, PullRequests};
+use crate::api::{Artifact, GitRepositorySpec, ObjectId, PullRequests};
 use crate::engine::Resource;
+use crate::git_host::{PullRequest, Repository};
 use crate::plan::Masker;
 use crate::process::blocking;
 use crate::source::git::{self, Fetched, Request, Tip};
@@ -17,6 +19,19 @@ use crate::source::{Cache, Memory, Tree};
 pub trait Subscriber: Send + Sync {
     /// Has the pull requests looked at, and does not wait for that. Returns what has been failing.
     fn renew(&self, subscription: Subscription) -> Option<String>;
+
+    /// The last poll of a source, or why that has failed. `None` until there is one. The next wakes `reader`.
+    fn listing(&self, source_uid: &str, reader: &ObjectId) -> Option<Result<Arc<Listing>, String>>;
+}
+
+/// The result of one poll.
+pub struct Listing {
+    pub repository: Arc<Repository>,
+    /// The source as it was just before.
+    pub subscription: Arc<Subscription>,
+    pub open: HashMap<u64, PullRequest>,
+    /// By the host's clock.
+    pub at: Option<Timestamp>,
 }
 
 /// A source as its last fetch left it.

@@ -27,6 +27,8 @@ pub struct Member {
     pub is_support: bool,
     /// Its objects go to another cluster.
     pub is_remote: bool,
+    /// It reads no source, so only its parent changes what it makes.
+    pub has_only_spec: bool,
     /// The silence of a resource that is not trusted holds up fewer deletes.
     pub trust: Trust,
     /// It acts as an account, whoever vouches for it.
@@ -63,6 +65,8 @@ pub struct Claims {
     pub wants: Arc<HashSet<ObjectId>>,
     /// Those in its render that its account is not known to be allowed to write. They block no one else's write.
     pub wishes: HashSet<ObjectId>,
+    /// Those that it will want once a later version has come to it. They block no one else's write either.
+    pub foreseen: HashSet<ObjectId>,
     /// Those that it has and no longer wants.
     pub retired: HashSet<ObjectId>,
     pub unrendered: Unrendered,

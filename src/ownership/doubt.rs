@@ -15,6 +15,8 @@ pub enum Doubt {
     CannotRender(ObjectId),
     /// It declares the object, and its account may not write that.
     Forbidden(ObjectId),
+    /// It stays at an earlier version, and a later one declares the object.
+    Later(ObjectId),
     /// A parent has yet to apply a child.
     NewChild {
         parent: ObjectId,
@@ -26,8 +28,11 @@ pub enum Doubt {
 impl Doubt {
     /// The resource that must act.
     pub fn resource(&self) -> &ObjectId {
-        let (Self::CannotRender(id) | Self::Forbidden(id) | Self::NewChild { parent: id, .. } | Self::NotRendered(id)) =
-            self;
+        let (Self::CannotRender(id)
+        | Self::Forbidden(id)
+        | Self::Later(id)
+        | Self::NewChild { parent: id, .. }
+        | Self::NotRendered(id)) = self;
         id
     }
 }
@@ -37,6 +42,7 @@ impl fmt::Display for Doubt {
         match self {
             Self::CannotRender(id) => write!(f, "{id}, which cannot render and may want the objects"),
             Self::Forbidden(id) => write!(f, "{id}, which wants the objects and may not write them"),
+            Self::Later(id) => write!(f, "{id}, which wants the objects at a version that has yet to come to it"),
             Self::NewChild { parent, child } => write!(f, "{parent} to apply {child}, which may want the objects"),
             Self::NotRendered(id) => write!(f, "{id} to render, as it may want the objects"),
         }
@@ -85,7 +91,8 @@ impl Snapshot {
                 Knowledge::Unknown | Knowledge::Stale => continue,
                 Knowledge::Current(published) => {
                     let claims = &published.claims;
-                    if claims.unrendered == Unrendered::Nothing && claims.wishes.is_empty() || !is_related(other) {
+                    let has_said_all = claims.wishes.is_empty() && claims.foreseen.is_empty();
+                    if claims.unrendered == Unrendered::Nothing && has_said_all || !is_related(other) {
                         continue;
                     }
                     if claims.unrendered != Unrendered::Anything {
@@ -197,6 +204,10 @@ impl Doubts<'_> {
             let Some(claims) = snapshot.claims(&member.id) else { continue };
             if claims.unrendered.mentions(words) {
                 return Some(Doubt::CannotRender(member.id.clone()));
+            }
+            let is_in_it = |later: &ObjectId| object.is_namespace() && later.namespace == object.name;
+            if claims.foreseen.contains(object) || claims.foreseen.iter().any(is_in_it) {
+                return Some(Doubt::Later(member.id.clone()));
             }
             if claims.wishes.contains(object) {
                 return Some(Doubt::Forbidden(member.id.clone()));

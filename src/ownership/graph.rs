@@ -16,16 +16,17 @@ pub enum ParentWait {
 
 impl Snapshot {
     /// One commit may change both a child's spec and its files, so a child waits until no ancestor on the same source
-    /// has an unapplied change to the next in line.
+    /// has an unapplied change to the next in line. An ancestor without a source passes such changes on.
     pub fn parent_wait(&self, id: &ObjectId, basis: &Basis) -> Option<ParentWait> {
         let source = &self.member(id)?.source;
         let mut child = id;
         for parent in self.ancestors(id) {
-            if parent.source != *source || parent.is_deleted || parent.id == *id || parent.id == *child {
+            let is_apart = parent.source != *source && !parent.has_only_spec;
+            if is_apart || parent.is_deleted || parent.id == *id || parent.id == *child {
                 break;
             }
             let published = match self.knowledge(parent) {
-                Knowledge::Current(published) if published.basis == *basis => published,
+                Knowledge::Current(published) if published.basis == *basis || parent.has_only_spec => published,
                 _ => return Some(ParentWait::NotRendered(parent.id.clone())),
             };
             if published.claims.unsettled.contains(child) {

@@ -14,8 +14,8 @@ use crate::api::{ObjectId, Reason};
 use crate::cluster::{Store, StoreError};
 use crate::engine::Engine;
 use crate::engine::decisions::RecordError;
-use crate::git_host::{self, PullRequest, Repository};
-use crate::kinds::Subscription;
+use crate::git_host;
+use crate::kinds::{Listing, Subscription};
 use crate::outbound;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,21 +28,13 @@ pub enum Error {
     Record(#[from] RecordError),
 }
 
-/// The result of one poll.
-pub struct Listing {
-    pub repository: Arc<Repository>,
-    /// The source as it was just before.
-    pub subscription: Arc<Subscription>,
-    pub open: HashMap<u64, PullRequest>,
-    /// By the host's clock.
-    pub at: Option<Timestamp>,
-}
-
 pub struct Desk {
     pub engine: Arc<Engine>,
     pub workshop: Arc<Workshop>,
     pub external_url: Option<Url>,
     pub subscription: watch::Sender<Arc<Subscription>>,
+    /// The last poll, for ResourceSets.
+    pub listing: Mutex<Option<Result<Arc<Listing>, String>>>,
     /// Held while the source's clone is in use.
     pub clone: tokio::sync::Mutex<()>,
     /// Held while a merge is compared with a plan, so that the latest merge has the last word.
@@ -69,6 +61,7 @@ impl Desk {
             external_url,
             subscription,
             clone,
+            listing: Mutex::default(),
             examining: Default::default(),
             failures: Mutex::default(),
             renders: Mutex::default(),

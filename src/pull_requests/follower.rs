@@ -7,10 +7,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::comment::{Comment, Outcome, marker};
-use super::desk::{Desk, Error, Listing};
+use super::desk::{Desk, Error};
 use super::record::{self, Page, Posted, Record, hash};
 use crate::cluster::Slot;
 use crate::git_host::{self, Repository};
+use crate::kinds::Listing;
 
 /// Lets a burst of changes to resources be looked at once.
 const GATHERING: Duration = Duration::from_millis(200);

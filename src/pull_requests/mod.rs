@@ -22,8 +22,9 @@ use url::Url;
 use self::desk::Desk;
 pub use self::planning::Workshop;
 pub use self::record::Page;
+use crate::api::ObjectId;
 use crate::engine::Engine;
-use crate::kinds::{Subscriber, Subscription};
+use crate::kinds::{Listing, Subscriber, Subscription};
 
 pub struct PullRequests {
     engine: OnceLock<Weak<Engine>>,
@@ -31,11 +32,18 @@ pub struct PullRequests {
     external_url: Option<Url>,
     /// By the source's UID.
     desks: Arc<Mutex<HashMap<String, Arc<Desk>>>>,
+    readers: Arc<polling::Readers>,
 }
 
 impl PullRequests {
     pub fn new(workshop: Workshop, external_url: Option<Url>) -> Self {
-        Self { engine: OnceLock::new(), workshop: workshop.into(), external_url, desks: Arc::default() }
+        Self {
+            engine: OnceLock::new(),
+            workshop: workshop.into(),
+            external_url,
+            desks: Arc::default(),
+            readers: Arc::default(),
+        }
     }
 
     /// Until then nothing is planned.
@@ -54,13 +62,18 @@ impl Subscriber for PullRequests {
         }
         let desk = Arc::new(Desk::new(engine, self.workshop.clone(), self.external_url.clone(), subscription));
         desks.insert(uid.clone(), desk.clone());
-        let desks = self.desks.clone();
+        let (desks, readers) = (self.desks.clone(), self.readers.clone());
         tokio::spawn(async move {
-            polling::run(&desk).await;
+            polling::run(&desk, &readers).await;
             desks.lock().remove(&uid);
             // It may have been resumed meanwhile.
             desk.engine.wake(&desk.latest().source.id);
         });
         None
+    }
+
+    fn listing(&self, source_uid: &str, reader: &ObjectId) -> Option<Result<Arc<Listing>, String>> {
+        self.readers.lock().entry(source_uid.to_owned()).or_default().insert(reader.clone());
+        self.desks.lock().get(source_uid)?.listing.lock().clone()
     }
 }

@@ -10,11 +10,12 @@ use tokio_util::sync::DropGuard;
 use tracing::info;
 
 use super::comment::is_command;
-use super::desk::{Error, Listing};
+use super::desk::Error;
 use super::follower::{Follower, Next, Stage};
 use super::planning::Planned;
 use super::record::{Basis, Page, Shown, Stamp};
 use crate::git_host::{Check, PullRequest, State, Status};
+use crate::kinds::Listing;
 use crate::kinds::preview::{Report, Unplanned, code_block};
 use crate::process::blocking;
 use crate::source::git::Tip;
@@ -134,11 +135,7 @@ impl Open {
             return Ok(trust.is_given);
         }
         let (host, subscription) = (follower.host(), &follower.listing.subscription);
-        let is_named = subscription
-            .settings
-            .authors
-            .iter()
-            .any(|name| name == "*" || name.eq_ignore_ascii_case(&request.author.name));
+        let is_named = subscription.settings.names(&request.author.name);
         let refusal = if request.is_fork && !subscription.settings.forks {
             Some("it is from a fork; see spec.pullRequests.forks")
         } else if !is_named && !host.may_write(&request.author).await? {

@@ -41,6 +41,9 @@ fn of(engine: &Engine, shown: &Shown, hides_values: bool) -> Outcome {
     let has_applied = last_applied != shown.live.as_ref().and_then(|live| live.last_applied.clone());
     let detail = Some(status.message().to_owned());
     match insight::Standing::of(&resource) {
+        insight::Standing::Ready if let Some(next) = status.next_version().filter(|_| !is_current) => {
+            Outcome { detail: Some(next.message.clone()), ..outcome("**waiting** for its promotion or its wave") }
+        }
         insight::Standing::Ready if !is_current || shown.standing == Standing::Removed => {
             moving("waiting for its source or its parent")
         }

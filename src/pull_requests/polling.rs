@@ -5,31 +5,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
-use super::desk::{Desk, Error, Listing};
+use super::desk::{Desk, Error};
 use super::follower::Follower;
 use super::merged::Merged;
 use super::open::Open;
 use super::record;
-use crate::api::GitRepositorySpec;
+use crate::api::{GitRepositorySpec, ObjectId};
 use crate::git_host::{self, Address, Repository, State};
-use crate::kinds::Subscription;
+use crate::kinds::{Listing, Subscription};
 use crate::outbound;
 use crate::source::git;
 
 /// Between two listings, and between two looks at whether the source is still to be followed.
 const LEAST_GAP: Duration = Duration::from_millis(250);
 
+/// By the source's UID: the resources that its next listing wakes.
+pub type Readers = Mutex<HashMap<String, BTreeSet<ObjectId>>>;
+
 /// A connection, and the keys that it was made with.
 type Connection = (Arc<Repository>, BTreeMap<String, String>);
 
 /// Returns once the source's requests are no longer this daemon's to follow.
-pub async fn run(desk: &Arc<Desk>) {
+pub async fn run(desk: &Arc<Desk>, readers: &Readers) {
     tokio::select! {
-        () = poll(desk) => {}
+        () = poll(desk, readers) => {}
         () = until_unwanted(desk) => {}
         () = desk.engine.stopping().cancelled() => return,
     }
@@ -53,7 +57,7 @@ async fn until_unwanted(desk: &Desk) {
     }
 }
 
-async fn poll(desk: &Arc<Desk>) {
+async fn poll(desk: &Arc<Desk>, readers: &Readers) {
     let (mut subscriptions, mut connection) = (desk.subscription.subscribe(), None);
     let (mut listings, mut tasks) = (None::<watch::Sender<Arc<Listing>>>, JoinSet::new());
     let mut followed = HashMap::<u64, AbortHandle>::new();
@@ -61,6 +65,9 @@ async fn poll(desk: &Arc<Desk>) {
         let subscription = subscriptions.borrow_and_update().clone();
         let result = list(subscription, &mut connection).await.map(Arc::new);
         let pause = desk.note_result(0, result.as_ref().err());
+        *desk.listing.lock() = Some(result.as_ref().cloned().map_err(Error::to_string));
+        let waiting = readers.lock().remove(&desk.latest().source.uid);
+        waiting.into_iter().flatten().for_each(|reader| desk.engine.wake(&reader));
         if let Ok(listing) = &result {
             let listings = listings.get_or_insert_with(|| watch::Sender::new(listing.clone()));
             listings.send_replace(listing.clone());

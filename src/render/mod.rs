@@ -11,6 +11,7 @@ mod renderer;
 mod retarget;
 mod scalar;
 mod secrets;
+pub mod set;
 mod sops;
 mod substitute;
 mod survey;

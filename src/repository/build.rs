@@ -16,6 +16,7 @@ use crate::api::peers::KUSTOMIZE;
 use crate::api::{ExternalArtifactSpec, KustomizationSpec, ObjectId};
 use crate::flux::{self, Dialect, Findings, Parent};
 use crate::process::in_parallel;
+use crate::render::set::see_through;
 use crate::render::{ComposeError, Composition, Keys, Problem, Recipe, Rendered, Renderer, Variables, compose};
 use crate::source::Memory;
 use crate::source::paths::resolve;
@@ -60,10 +61,17 @@ impl Child {
 }
 
 impl Node {
-    fn new(output: Output, parent: &Parent, owner: Option<&ObjectId>, dialect: Dialect) -> Self {
-        let Output { rendered: Rendered { mut manifests, problems, skipped, warnings, .. }, files } = output;
+    fn new(output: Output, parent: &Parent, owner: Option<&ObjectId>, checkout: Checkout) -> Self {
+        let Output { rendered: Rendered { mut manifests, mut problems, mut skipped, warnings, .. }, files } = output;
+        let dialect = checkout.dialect;
         let findings = flux::translate_children(parent, dialect, &Default::default(), &mut manifests);
-        let objects: Vec<_> = manifests.into_iter().map(|manifest| Object::new(manifest, parent, owner)).collect();
+        let mut objects: Vec<_> = manifests.into_iter().map(|manifest| Object::new(manifest, parent, owner)).collect();
+        for set in Vec::from_iter(objects.iter().filter(|_| !parent.is_remote).filter(|one| one.is_set()).cloned()) {
+            let (made, maker) = (see_through(&set.manifest, checkout.tree), Parent::new(&set.id, &set.common(), None));
+            objects.extend(made.manifests.into_iter().map(|manifest| Object::new(manifest, &maker, Some(&set.id))));
+            problems.extend(made.problems);
+            skipped.extend(made.skipped);
+        }
         let children = objects.iter().filter_map(|object| Child::of(object, dialect)).collect();
         let is_remote = parent.is_remote;
         Self { objects, problems, skipped, warnings, findings, children, directory: None, files, is_remote }
@@ -72,7 +80,7 @@ impl Node {
     /// A file or a kustomization by itself, with no word on what its variables and keys will be.
     pub(super) fn of_entry(checkout: Checkout, path: &str) -> io::Result<Self> {
         let output = Output::render(checkout, &Recipe::plain(path), None, Keys::Elsewhere)?;
-        let mut node = Self::new(output, &Parent::root(), None, checkout.dialect);
+        let mut node = Self::new(output, &Parent::root(), None, checkout);
         // An Alert's Provider may be in the file beside it.
         node.findings.retain(|finding| finding.remark.field != "spec.providerRef");
         Ok(node)
@@ -197,7 +205,7 @@ impl<'a> Builder<'a> {
         }
         self.prepare([child].into_iter())?;
         let parent = Parent::new(id, &kustomization.common(), spec.target_namespace.as_deref());
-        let mut node = Node::new(self.outputs[&key.job].clone(), &parent, Some(id), self.checkout.dialect);
+        let mut node = Node::new(self.outputs[&key.job].clone(), &parent, Some(id), self.checkout);
         node.directory = resolve(self.checkout.tree, &spec.path)?.filter(|path| !path.is_empty());
         for problem in node.problems.iter_mut().filter(|problem| problem.file == spec.path && problem.line.is_none()) {
             *problem = manifest.problem(format!("spec.path {}: {}", spec.path, problem.cause));

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::api::crd::HELM_RELEASE;
+use crate::api::crd::{HELM_RELEASE, RESOURCE_SET};
+use crate::api::names::GROUP;
 use crate::api::{Common, ObjectId};
 use crate::cluster::text;
 use crate::flux::Parent;
@@ -27,6 +28,10 @@ impl Object {
             id.is_namespace() || id.is_crd() || id.kind.starts_with("Cluster") || id.kind.ends_with("Class");
         let id = if is_global { id.in_namespace("") } else { parent.place(id, &id.group) };
         Self { id, manifest, owner: owner.cloned() }
+    }
+
+    pub(super) fn is_set(&self) -> bool {
+        self.id.is(GROUP, RESOURCE_SET.kind)
     }
 
     pub fn spec(&self) -> Value {

@@ -27,9 +27,11 @@ struct Index {
 }
 
 /// An open artifact. It stays readable when its file is collected or the cache is deleted.
+#[derive(Default)]
 pub struct Artifact {
     pub digest: String,
-    handle: fs::File,
+    /// The default has no files.
+    handle: Option<fs::File>,
     files: Vec<File>,
 }
 
@@ -62,7 +64,7 @@ impl Artifact {
         if index.format != FORMAT {
             return Err(damaged());
         }
-        Ok(Self { digest: digest.to_owned(), handle, files: index.files })
+        Ok(Self { digest: digest.to_owned(), handle: Some(handle), files: index.files })
     }
 }
 
@@ -78,7 +80,7 @@ impl Tree for Artifact {
     }
 
     fn read(&self, file: &File) -> io::Result<Vec<u8>> {
-        let bytes = read_range(&self.handle, file.offset, file.size)?;
+        let bytes = read_range(self.handle.as_ref().ok_or_else(damaged)?, file.offset, file.size)?;
         if sha256(&bytes) == file.hash { Ok(bytes) } else { Err(damaged()) }
     }
 }

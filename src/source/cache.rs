@@ -14,6 +14,8 @@ use crate::process::blocking;
 
 /// The directory, within a source's own, that holds its bare clones.
 pub(super) const CLONES: &str = "git";
+/// The directory, within a source's own, in which its earlier revisions are fetched.
+const EARLIER: &str = "earlier";
 
 pub struct Cache {
     root: PathBuf,
@@ -24,6 +26,11 @@ pub struct Cache {
 impl Cache {
     pub fn new(root: PathBuf) -> Self {
         Self { root, open: Mutex::default() }
+    }
+
+    /// What to pass for a source's UID, so that fetching an earlier revision does not get in the way of the latest.
+    pub fn key_for_earlier(source_uid: &str) -> String {
+        format!("{source_uid}/{EARLIER}")
     }
 
     pub(super) fn directory(&self, source_uid: &str) -> PathBuf {
@@ -78,7 +85,10 @@ impl Cache {
     /// Removes a source's other artifacts, and what a killed fetch left behind.
     pub async fn collect(&self, source_uid: &str, keep: &[&str]) {
         let directory = self.directory(source_uid);
-        let keep = keep.iter().map(|digest| artifact::path_in(&directory, digest)).chain([directory.join(CLONES)]);
+        let keep = keep
+            .iter()
+            .map(|digest| artifact::path_in(&directory, digest))
+            .chain([CLONES, EARLIER].map(|name| directory.join(name)));
         let keep = keep.collect();
         blocking(move || remove_all_but(&directory, &keep)).await;
     }

@@ -27,7 +27,7 @@ pub use filter::leave_out_ignored;
 pub use memory::Memory;
 pub use missing::Missing;
 use serde::{Deserialize, Serialize};
-pub use versions::Range;
+pub use versions::{Range, compare_versions};
 
 /// Files to render, from an artifact or from a working copy.
 pub trait Tree: Send + Sync {

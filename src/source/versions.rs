@@ -72,6 +72,11 @@ fn holds(bound: &Comparator, version: &Version) -> bool {
     }
 }
 
+/// What is no version comes before any that is.
+pub fn compare_versions(one: &str, other: &str) -> std::cmp::Ordering {
+    version_of(one).cmp(&version_of(other))
+}
+
 /// A registry's tag has `_` in place of `+`.
 fn version_of(tag: &str) -> Option<Version> {
     let bare = tag.strip_prefix('v').unwrap_or(tag).replace('_', "+");

@@ -30,7 +30,7 @@ fn editing_and_approving_are_different_rights() {
     an_editor_chooses_no_account_and_no_cluster(&w, &editor);
     an_approver_edits_nothing(&approver);
     a_name_is_verified(&w, &approver);
-    overriding_is_a_right_of_its_own(&w, &approver);
+    overriding_is_a_right_of_its_own(&w, &editor, &approver);
     a_rule_counts_the_command_s_votes_and_binds_editors(&w, &editor, &approver);
 
     // The daemon itself is not in the policy's way.
@@ -210,7 +210,7 @@ fn a_name_is_verified(w: &World, approver: &Account) {
     assert_eq!(w.last_decision()["by"], "annotation (kubectl-annotate)");
 }
 
-fn overriding_is_a_right_of_its_own(w: &World, approver: &Account) {
+fn overriding_is_a_right_of_its_own(w: &World, editor: &Account, approver: &Account) {
     let (overrider, plan) = (bound(w, "overrider", "patch"), w.propose("5"));
     w.moorline("freeze --reason=sale").ok();
     assert_has(
@@ -224,6 +224,20 @@ fn overriding_is_a_right_of_its_own(w: &World, approver: &Account) {
     w.wait_value("a", "5");
     assert_eq!(w.last_decision()["identity"], overrider.user);
     w.moorline("thaw").ok();
+
+    let promotion = json!({"promotion": {"after": [{"name": "app"}], "soak": "1h"}});
+    w.create(kustomization("later", with(promotion, json!({"suspend": true}))));
+    let edit = |account: &Account, patch: Value| {
+        account.run("kubectl", &["patch", "ks/later", "--dry-run=server", "--type=merge", "-p", &patch.to_string()])
+    };
+    let ask = |key: &str, value: &str| annotated(json!({}), &format!("moorline.dev/{key}"), value);
+    edit(&overrider, ask("promote", "main")).ok();
+    edit(editor, ask("rollback", "now")).ok();
+    for request in [ask("promote", "main"), ask("rollback", "to 0123456 now")] {
+        assert_has(edit(editor, request).error(), "needs the verb override");
+    }
+    assert_has(edit(editor, json!({"spec": {"promotion": null}})).error(), "spec.promotion needs the verb approve");
+    w.delete("ks/later");
 }
 
 fn a_rule_counts_the_command_s_votes_and_binds_editors(w: &World, editor: &Account, approver: &Account) {

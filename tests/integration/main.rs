@@ -27,6 +27,7 @@ mod external_artifact;
 mod failover;
 mod faults;
 mod files;
+mod fleets;
 mod flux;
 mod formats;
 mod freeze;

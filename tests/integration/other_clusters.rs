@@ -1,49 +1,8 @@
 //! `spec.kubeConfig`, with a second control plane.
 
-use std::{fs, path::PathBuf};
+use rustix::process::Signal;
 
-use rustix::process::{Pid, Signal, kill_process};
-
-use crate::support::{charts::*, git_servers::hung, manifests::*, *};
-
-struct Far {
-    api: Api,
-    kubeconfig: PathBuf,
-    process: Daemon,
-}
-
-impl Far {
-    /// It has the test's namespace, and the Secret `far` leads to it.
-    fn start(w: &World) -> Self {
-        let (said, mut start) = (w.file("far.out"), control_plane(&w.file("far")));
-        start.stdout(fs::File::create(&said).unwrap());
-        let process = Daemon::of(&mut start, &said);
-        process.wait_log("\n");
-        let kubeconfig = PathBuf::from(process.log().trim());
-        let api = Api::new(&kubeconfig);
-        api.send("POST", "/api/v1/namespaces", &namespace(&w.ns)).unwrap();
-        w.create(secret("far", json!({"value": fs::read_to_string(&kubeconfig).unwrap()})));
-        Self { api, kubeconfig, process }
-    }
-
-    fn get(&self, w: &World, what: &str) -> Value {
-        self.api.get(&w.path(what))
-    }
-
-    #[track_caller]
-    fn wait_value(&self, w: &World, name: &str, value: &str) {
-        until(|| self.get(w, &format!("cm/{name}")), |map| map["data"]["value"] == value);
-    }
-
-    fn signal_api_server(&self, signal: Signal) {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
-        let children: String =
-            threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok()).collect();
-        let is_it = |pid: &&str| fs::read_to_string(format!("/proc/{pid}/comm")).unwrap() == "kube-apiserver\n";
-        kill_process(Pid::from_raw(children.split_whitespace().find(is_it).unwrap().parse().unwrap()).unwrap(), signal)
-            .unwrap();
-    }
-}
+use crate::support::{charts::*, far::Far, git_servers::hung, manifests::*, *};
 
 fn via(secret: &str, spec: Value) -> Value {
     with(json!({"kubeConfig": {"secretRef": {"name": secret}}}), spec)
@@ -62,7 +21,7 @@ fn kubeconfig(cluster: Value, user: Value) -> Value {
 #[test]
 fn the_same_files_go_to_two_clusters_with_drift_health_prune_and_teardown_in_each() {
     let w = World::new();
-    let far = Far::start(&w);
+    let far = Far::start(&w, "far");
     w.create(config_map("vars", "1"));
     let substituted =
         json!({"path": "app", "wait": true, "postBuild": {"substituteFrom": [{"kind": "ConfigMap", "name": "vars"}]}});
@@ -106,7 +65,7 @@ fn the_same_files_go_to_two_clusters_with_drift_health_prune_and_teardown_in_eac
 #[test]
 fn an_approval_is_for_one_cluster_and_a_cluster_that_freezes_is_reported_and_caught_up_with() {
     let w = World::new();
-    let far = Far::start(&w);
+    let far = Far::start(&w, "far");
     w.repo.write("app/a.yaml", config_map("a", "1"));
     w.deploy("app", json!({"approvePlan": "manual"}));
     let plan = w.wait("ks/app", "AwaitingApproval").pending();

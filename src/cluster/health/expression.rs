@@ -1,12 +1,11 @@
 //! Health rules written in CEL.
 
-use std::sync::Arc;
-
-use cel::{Context, Env, Program};
+use cel::Program;
 use serde_json::Value;
 
 use super::Health;
 use crate::api::{HealthCheckExpr, ObjectId, group_of};
+use crate::expression;
 
 struct Rule {
     group: String,
@@ -21,16 +20,12 @@ pub struct Condition(Program);
 
 impl Condition {
     pub fn compile(source: &str) -> Result<Self, String> {
-        Env::stdlib().compile(source).map(Self).map_err(|errors| {
-            let first = errors.errors.first().map(|e| format!("at {}:{}: {}", e.pos.0, e.pos.1, e.msg));
-            format!("is not valid CEL {}", first.unwrap_or_default())
-        })
+        expression::compile(source).map(Self)
     }
 
     /// `None` if it gives no boolean. The error could quote a secret.
     pub fn holds(&self, variables: &[(&str, Value)]) -> Option<bool> {
-        let mut context = Context::with_env(Arc::new(Env::stdlib()));
-        variables.iter().for_each(|(name, value)| context.add_variable_from_value(*name, convert(value)));
+        let context = expression::context(variables.iter().map(|(name, value)| (*name, value)));
         if let Ok(cel::Value::Bool(holds)) = self.0.execute(&context) { Some(holds) } else { None }
     }
 }
@@ -68,10 +63,7 @@ impl Expressions {
 
     pub(super) fn judge(&self, id: &ObjectId, live: &Value) -> Option<Health> {
         let rule = self.rule(&id.group, &id.kind)?;
-        let mut context = Context::with_env(Arc::new(Env::stdlib()));
-        for (name, value) in live.as_object().into_iter().flatten() {
-            context.add_variable_from_value(name, convert(value));
-        }
+        let context = expression::context(live.as_object().into_iter().flatten().map(|(name, value)| (&**name, value)));
         let tests = [
             ("inProgress", rule.in_progress.as_ref(), Health::InProgress("the inProgress expression is true".into())),
             ("failed", rule.failed.as_ref(), Health::Failed("the failed expression is true".into())),
@@ -90,22 +82,6 @@ impl Expressions {
             }
         }
         Some(Health::InProgress("the current expression is false".into()))
-    }
-}
-
-/// Serde would make every positive number a `uint`, which does not add to a literal.
-fn convert(value: &Value) -> cel::Value {
-    match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or(0.0).into(), Into::into),
-        Value::String(text) => text.as_str().into(),
-        Value::Array(items) => items.iter().map(convert).collect::<Vec<_>>().into(),
-        Value::Object(map) => map
-            .iter()
-            .map(|(key, item)| (key.clone(), convert(item)))
-            .collect::<std::collections::HashMap<_, _>>()
-            .into(),
     }
 }
 

@@ -15,9 +15,10 @@ const FREEZE: &str = "freeze";
 const RECONCILE: &str = "reconcile";
 const STEERED_BY: &str = "steeredBy";
 /// Each with its annotation.
-const REQUESTS: [(&str, &str); 6] = [
+const REQUESTS: [(&str, &str); 7] = [
     ("suspendUntil", annotation::SUSPEND_UNTIL),
     ("rollback", annotation::ROLLBACK),
+    ("promote", annotation::PROMOTE),
     ("replace", annotation::REPLACE),
     ("unlock", annotation::UNLOCK),
     ("wake", annotation::WAKE_UNTIL),
@@ -85,6 +86,10 @@ fn describe(control: &str, old: Option<&String>, new: Option<&String>) -> Option
         ("rollback", Some(new)) if new.starts_with(annotation::CANCEL) => {
             (Event::Rollback, "asked to end the rollback".into())
         }
+        ("rollback", Some(new)) if let Some(rest) = new.strip_prefix(annotation::TO) => {
+            (Event::Rollback, format!("asked for a rollback to {}", rest.split(' ').next()?))
+        }
+        ("promote", Some(new)) => (Event::Override, format!("promoted {} without its wait", new.split(' ').next()?)),
         ("rollback", Some(_)) => (Event::Rollback, "asked for a rollback".into()),
         ("replace", Some(new)) => {
             (Event::Request, format!("asked to replace {}", Vec::from_iter(new.lines().skip(1)).join(", ")))

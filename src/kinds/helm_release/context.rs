@@ -9,7 +9,7 @@ use crate::engine::{Context, Resource};
 use crate::kinds::subject::Access;
 use crate::plan::DigestKey;
 use crate::process::Sandbox;
-use crate::source::Tree;
+use crate::source::{Artifact, Tree};
 use std::sync::Arc;
 
 /// What a preview has in place of a reconcile's context.
@@ -43,4 +43,35 @@ pub struct RenderContext<'a> {
     pub is_final: bool,
     /// What the chart has looked up has changed since it was last rendered.
     pub has_new_lookups: bool,
+}
+
+impl<'a> RenderContext<'a> {
+    /// In the daemon, for a render that is not final.
+    pub fn of(
+        cx: &'a Context,
+        key: &'a DigestKey,
+        sandbox: &'a Arc<Sandbox>,
+        spec: &'a HelmReleaseSpec,
+        source: &'a Resource,
+        artifact: &Arc<Artifact>,
+        revision: &'a str,
+    ) -> Self {
+        Self {
+            cx: Some(cx),
+            previewing: None,
+            client: &cx.cluster.client,
+            home: &cx.home.client,
+            discovery: &cx.cluster.discovery,
+            store: &cx.records,
+            key,
+            sandbox,
+            resource: &cx.resource,
+            spec,
+            source,
+            tree: artifact.clone(),
+            revision,
+            is_final: false,
+            has_new_lookups: false,
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Keeps a release's desired state up to date with its inputs.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,10 +15,10 @@ use super::{HelmReleases, State, checks};
 use crate::api::crd::HELM_REPOSITORY;
 use crate::api::{ChartStatus, HelmReleaseSpec, HelmRepositorySpec, ObjectId, Reason};
 use crate::cluster::{Discovery, Inputs};
-use crate::engine::{Context, Failure, Rendered};
+use crate::engine::{Context, Failure, Rendered, Resource};
 use crate::kinds::handover;
 use crate::kinds::objects::sync::{DesiredSet, Hook, Kept};
-use crate::kinds::objects::{Build, Draft, Reading};
+use crate::kinds::objects::{Build, Draft, Reading, ids_of};
 use crate::render::{Manifest, helm};
 use crate::source::{Artifact, charts};
 
@@ -34,6 +36,31 @@ pub struct Origin {
     objects: Inputs,
     /// The generation, and whether it only observes.
     spec: (i64, bool),
+    /// What the spec says of the chart's version, once promotion has had its say.
+    version: Option<String>,
+}
+
+impl Origin {
+    async fn of(cx: &Context, spec: &HelmReleaseSpec, artifact: &Artifact) -> Result<Self, Failure> {
+        Ok(Self {
+            artifact: artifact.digest.clone(),
+            objects: cx.read_inputs(rendering::references(spec)).await?,
+            spec: (cx.resource.generation, cx.is_observing()),
+            version: spec.chart.as_ref().map(|template| template.spec.version.clone()),
+        })
+    }
+}
+
+/// The objects of the latest version, while it stays at an earlier one.
+pub struct Foreseen {
+    origin: Origin,
+    label: Label,
+    ids: Arc<HashSet<ObjectId>>,
+}
+
+fn source_of(cx: &Context) -> Result<Arc<Resource>, Failure> {
+    let source = cx.resource.common.source.as_ref().and_then(|id| cx.lookup(id));
+    source.ok_or_else(|| Failure::at_once(Reason::SourceNotFound, "its source is gone"))
 }
 
 impl Latest {
@@ -92,7 +119,11 @@ impl HelmReleases {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> Result<Rendered, Failure> {
-        if let Err(failure) = self.build(cx, spec, state, artifact, revision).await {
+        let (mut spec, position) = (Cow::Borrowed(spec), cx.position());
+        if let Some(pinned) = position.version.filter(|version| version.fetched_at.is_none()) {
+            spec.to_mut().chart.iter_mut().for_each(|template| template.spec.version.clone_from(&pinned.revision));
+        }
+        if let Err(failure) = self.build(cx, &spec, state, artifact, revision).await {
             if failure.reason == Reason::StorageFailed {
                 return Err(failure);
             }
@@ -105,6 +136,35 @@ impl HelmReleases {
         Ok(Rendered { revision: version, ..state.objects.conclude(cx).await? })
     }
 
+    /// It is rendered as for a preview, so nothing is stored.
+    pub(super) async fn look_ahead(
+        &self,
+        cx: &Context,
+        spec: &HelmReleaseSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+        revision: &str,
+    ) -> Result<Arc<HashSet<ObjectId>>, Failure> {
+        let (source, origin) = (source_of(cx)?, Origin::of(cx, spec, artifact).await?);
+        if let Some(known) = state.foreseen.as_ref().filter(|known| known.origin == origin) {
+            return Ok(known.ids.clone());
+        }
+        let known = state.foreseen.take().filter(|known| known.origin.spec == origin.spec);
+        let (key, sandbox) = (cx.key(), self.0.for_source(Some(&source.id), cx.is_trusted()));
+        let context =
+            RenderContext { cx: None, ..RenderContext::of(cx, &key, &sandbox, spec, &source, artifact, revision) };
+        let values = rendering::values(&cx.resource, spec, origin.objects.clone()).await?;
+        let found = context.render(&values, &state.ledger.entries, known.as_ref().map(|known| &known.label)).await?;
+        let foreseen = match (found, known) {
+            (Some(Stored { label, render }), _) => {
+                Foreseen { origin, label, ids: ids_of(cx, None, context.objects(render).await?.rendered).await? }
+            }
+            (None, Some(known)) => Foreseen { origin, ..*known },
+            (None, None) => return Ok(Arc::default()),
+        };
+        Ok(state.foreseen.insert(foreseen.into()).ids.clone())
+    }
+
     async fn build(
         &self,
         cx: &Context,
@@ -113,11 +173,7 @@ impl HelmReleases {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> Result<(), Failure> {
-        let source = cx.resource.common.source.as_ref().and_then(|id| cx.lookup(id));
-        let source = source.ok_or_else(|| Failure::at_once(Reason::SourceNotFound, "its source is gone"))?;
-        let objects = cx.read_inputs(rendering::references(spec)).await?;
-        let origin =
-            Origin { artifact: artifact.digest.clone(), objects, spec: (cx.resource.generation, cx.is_observing()) };
+        let (source, origin) = (source_of(cx)?, Origin::of(cx, spec, artifact).await?);
         // Until Flux has let go, it may still release what is to be adopted.
         let is_final = !cx.is_observing()
             && cx.dependencies_are_met(revision)
@@ -146,24 +202,9 @@ impl HelmReleases {
             return Ok(());
         }
 
-        let key = cx.key();
-        let context = RenderContext {
-            cx: Some(cx),
-            previewing: None,
-            client: &cx.cluster.client,
-            home: &cx.home.client,
-            discovery: &cx.cluster.discovery,
-            store: &cx.records,
-            key: &key,
-            sandbox: &self.0.for_source(Some(&source.id), cx.is_trusted()),
-            resource: &cx.resource,
-            spec,
-            source: &source,
-            tree: artifact.clone(),
-            revision,
-            is_final,
-            has_new_lookups,
-        };
+        let (key, sandbox) = (cx.key(), self.0.for_source(Some(&source.id), cx.is_trusted()));
+        let context = RenderContext::of(cx, &key, &sandbox, spec, &source, artifact, revision);
+        let context = RenderContext { is_final, has_new_lookups, ..context };
         let values = rendering::values(&cx.resource, spec, origin.objects.clone()).await?;
         let found = match context.render(&values, &state.ledger.entries, known).await {
             Err(failure) if failure.reason == Reason::ArtifactFailed => {

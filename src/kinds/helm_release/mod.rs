@@ -21,14 +21,14 @@ use tokio::time::Instant;
 
 pub use self::adoption::has_moved_on_from_helm;
 pub use self::charts::read as read_chart;
-use self::latest::{Latest, Origin};
+use self::latest::{Foreseen, Latest, Origin};
 use self::ledger::{Ledger, Operation, Release};
 pub use self::shown::ShownRender;
 use self::steps::{Due, Work};
 use super::objects::{Checks, Objects, Rules, check_children};
 use crate::api::crd::{HELM_RELEASE, KindInfo};
 use crate::api::{HelmReleaseSpec, ObjectId, Reason, Status};
-use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Recall, Rendered, RenderingDriver};
+use crate::engine::{Aim, Context, Driver, Failure, Package, Planned, Progress, Recall, Rendered, RenderingDriver};
 use crate::flux::Dialect;
 use crate::gate::Permit;
 use crate::kinds::handover;
@@ -53,6 +53,7 @@ pub struct State {
     origin: Option<Origin>,
     /// When the chart was last looked for.
     asked_at: Instant,
+    foreseen: Option<Box<Foreseen>>,
 }
 
 fn rules(spec: &HelmReleaseSpec, operation: Operation) -> Rules<'_> {
@@ -69,6 +70,7 @@ fn rules(spec: &HelmReleaseSpec, operation: Operation) -> Rules<'_> {
         refuses_adoption: operation.action(spec).disable_take_ownership,
         left_by_helm: Vec::new(),
         prepared: Vec::new(),
+        consented: HashSet::new(),
         is_healthy_once_applied: false,
     }
 }
@@ -126,7 +128,7 @@ impl Driver for HelmReleases {
         if cx.is_requested() && ledger.entries.failures.is_some() {
             ledger.edit(&cx.records, |ledger| ledger.failures = None).await?;
         }
-        Ok(State { objects, ledger, latest: None, origin: None, asked_at: Instant::now() })
+        Ok(State { objects, ledger, latest: None, origin: None, asked_at: Instant::now(), foreseen: None })
     }
 
     async fn plan(
@@ -243,6 +245,21 @@ impl RenderingDriver for HelmReleases {
         self.refresh(cx, spec, state, artifact, revision).await
     }
 
+    async fn foresee(
+        &self,
+        cx: &Context,
+        spec: &HelmReleaseSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+        revision: &str,
+    ) -> Result<Arc<HashSet<ObjectId>>, Failure> {
+        self.look_ahead(cx, spec, state, artifact, revision).await
+    }
+
+    fn package(spec: &HelmReleaseSpec) -> Option<Package<'_>> {
+        spec.chart.as_ref().map(|template| Package { name: &template.spec.chart, range: &template.spec.version })
+    }
+
     fn inputs<'a>(spec: &'a HelmReleaseSpec, _: &State) -> Inputs<'a> {
         let Some(chart) = spec.chart.as_ref().map(|template| &template.spec) else { return Inputs::default() };
         let files = chart.values_files.iter().chain([&chart.chart]).map(|file| file.trim_start_matches("./"));
@@ -259,7 +276,8 @@ impl RenderingDriver for HelmReleases {
     }
 
     async fn health(&self, cx: &Context, spec: &HelmReleaseSpec, state: &mut State) -> Result<Option<String>, Failure> {
-        let checks = checks(spec, state.operation(spec).0);
+        let mut checks = checks(spec, state.operation(spec).0);
+        checks.wait |= cx.position().is_stage;
         state.objects.health(cx, checks).await
     }
 

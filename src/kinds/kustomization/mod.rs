@@ -6,9 +6,9 @@ pub mod preview;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::objects::{Build, Checks, Draft, Objects, Rules, Work};
+use super::objects::{Build, Checks, Draft, Objects, Rules, Work, ids_of};
 use crate::api::crd::{KUSTOMIZATION, KindInfo};
-use crate::api::{DeletionPolicy, KustomizationSpec, ObjectId, Reason, Status};
+use crate::api::{KustomizationSpec, ObjectId, Reason, Status};
 use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Recall, Rendered, RenderingDriver};
 use crate::flux::Dialect;
 use crate::gate::Permit;
@@ -17,7 +17,7 @@ use crate::kinds::objects::Reading;
 use crate::ownership::Claims;
 use crate::plan::{Change, list};
 use crate::process::{Sandbox, blocking};
-use crate::render::{Keys, Problem, Recipe, Renderer, Variables};
+use crate::render::{self, Keys, Problem, Recipe, Renderer, Variables};
 use crate::source::Artifact;
 use crate::source::git::Inputs;
 
@@ -31,6 +31,8 @@ pub struct State {
     reading: Reading,
     skipped: Vec<Problem>,
     warnings: Vec<Problem>,
+    /// For the latest revision, while it stays at an earlier one.
+    ahead: Option<Box<Renderer>>,
 }
 
 fn rules(spec: &KustomizationSpec) -> Rules<'_> {
@@ -41,16 +43,13 @@ fn rules(spec: &KustomizationSpec) -> Rules<'_> {
         prune_guard: spec.prune_guard,
         drift: spec.drift_detection.mode,
         ignore: &spec.ignore,
-        teardown_deletes: match spec.deletion_policy {
-            DeletionPolicy::MirrorPrune => spec.prune,
-            DeletionPolicy::Orphan => false,
-            DeletionPolicy::Delete | DeletionPolicy::WaitForTermination => true,
-        },
+        teardown_deletes: spec.deletion_policy.deletes(spec.prune),
         is_release: false,
         is_like_flux: false,
         refuses_adoption: false,
         left_by_helm: Vec::new(),
         prepared: Vec::new(),
+        consented: HashSet::new(),
         is_healthy_once_applied: checks(spec).are_none(),
     }
 }
@@ -60,13 +59,30 @@ fn checks(spec: &KustomizationSpec) -> Checks<'_> {
         // Without any check nothing could fail, and so nothing would ever be rolled back.
         wait: spec.wait
             || spec.health_checks.is_empty() && spec.rollback.as_ref().is_some_and(|rollback| rollback.on_failure),
-        skips_jobs: false,
         named: &spec.health_checks,
         target_namespace: spec.target_namespace.as_deref(),
+        ..Checks::default()
     }
 }
 
 impl Kustomizations {
+    async fn run(
+        &self,
+        cx: &Context,
+        spec: &KustomizationSpec,
+        renderer: &mut Renderer,
+        artifact: &Arc<Artifact>,
+    ) -> Result<render::Rendered, Failure> {
+        let (mut moved, tree, recipe) = (std::mem::take(renderer), artifact.clone(), Recipe::of(spec));
+        let sandbox = self.0.for_source(cx.resource.common.source.as_ref(), cx.is_trusted());
+        let rendered;
+        (rendered, *renderer) = blocking(move || (moved.render(&*tree, &recipe, &sandbox), moved)).await;
+        match rendered {
+            Ok(rendered) => Ok(rendered),
+            Err(error) => Err(cx.damaged_artifact(&artifact.digest, &error).await),
+        }
+    }
+
     async fn build(
         &self,
         cx: &Context,
@@ -75,18 +91,7 @@ impl Kustomizations {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> Result<Build, Failure> {
-        let (mut renderer, tree, recipe, sandbox) = (
-            std::mem::take(&mut state.renderer),
-            artifact.clone(),
-            Recipe::of(spec),
-            self.0.for_source(cx.resource.common.source.as_ref(), cx.is_trusted()),
-        );
-        let (rendered, renderer) = blocking(move || (renderer.render(&*tree, &recipe, &sandbox), renderer)).await;
-        state.renderer = renderer;
-        let mut rendered = match rendered {
-            Ok(rendered) => rendered,
-            Err(error) => return Err(cx.damaged_artifact(&artifact.digest, &error).await),
-        };
+        let mut rendered = self.run(cx, spec, &mut state.renderer, artifact).await?;
         if !rendered.skipped.is_empty() && rendered.skipped != state.skipped {
             cx.event(Reason::FileSkipped, &format!("skipped {}", list(&rendered.skipped, "; ")));
         }
@@ -124,6 +129,7 @@ impl Driver for Kustomizations {
             reading: Reading::default(),
             skipped: Vec::new(),
             warnings: Vec::new(),
+            ahead: None,
         })
     }
 
@@ -134,7 +140,9 @@ impl Driver for Kustomizations {
         state: &mut State,
         aim: Aim,
     ) -> Result<Planned<Work>, Failure> {
-        state.objects.plan(cx, &rules(spec), aim).await
+        let mut rules = rules(spec);
+        rules.is_healthy_once_applied &= !cx.position().is_stage;
+        state.objects.plan(cx, &rules, aim).await
     }
 
     fn recall(state: &State, work: &Work) -> Recall {
@@ -194,8 +202,27 @@ impl RenderingDriver for Kustomizations {
             state.objects.set_build(build);
             state.built_from = origin;
         }
+        state.ahead.take_if(|_| !cx.position().is_pinned);
         state.objects.follow_rename(cx).await?;
         state.objects.conclude(cx).await
+    }
+
+    async fn foresee(
+        &self,
+        cx: &Context,
+        spec: &KustomizationSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+        _: &str,
+    ) -> Result<Arc<HashSet<ObjectId>>, Failure> {
+        let (variables, keys) = inputs::resolve(spec, &cx.read_inputs(inputs::references(spec)).await?)?;
+        let mut renderer = state.ahead.take().unwrap_or_default();
+        renderer.supply(variables, keys);
+        let mut rendered = self.run(cx, spec, &mut renderer, artifact).await?;
+        state.ahead = Some(renderer);
+        let namespace = spec.target_namespace.as_deref();
+        Reading::new(cx, self.1, &rendered).await?.apply(&cx.resource, namespace, &mut rendered);
+        ids_of(cx, namespace, rendered).await
     }
 
     fn inputs<'a>(_: &KustomizationSpec, state: &'a State) -> Inputs<'a> {
@@ -216,7 +243,10 @@ impl RenderingDriver for Kustomizations {
         spec: &KustomizationSpec,
         state: &mut State,
     ) -> Result<Option<String>, Failure> {
-        state.objects.health(cx, checks(spec)).await
+        let mut checks = checks(spec);
+        // Or whatever could be applied would pass.
+        checks.wait |= checks.named.is_empty() && cx.position().is_stage;
+        state.objects.health(cx, checks).await
     }
 
     async fn after_failure(

@@ -1,5 +1,6 @@
 //! The desired state at one revision.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -125,6 +126,18 @@ pub async fn resolve(
     }
     problems.extend(render::duplicates(set.objects.iter().map(|desired| (&desired.id, &*desired.manifest))));
     set
+}
+
+/// The objects of a render that is not to be applied. Fails unless it is whole.
+pub async fn ids_of(
+    cx: &Context,
+    target_namespace: Option<&str>,
+    Rendered { manifests, problems, error_kind, .. }: Rendered,
+) -> Result<Arc<HashSet<ObjectId>>, Failure> {
+    if !problems.is_empty() {
+        return Err(RenderError { error_kind, cause: list(problems, "; ") }.into());
+    }
+    Ok(DesiredSet::resolve(&cx.cluster.discovery, manifests, &cx.resource.id, target_namespace).await.ids)
 }
 
 /// Tells a child which parts of its spec are secret.

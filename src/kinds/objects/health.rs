@@ -22,6 +22,7 @@ pub struct Checks<'a> {
     /// Every applied object.
     pub wait: bool,
     pub skips_jobs: bool,
+    pub skips_resources: bool,
     pub named: &'a [HealthCheck],
     pub target_namespace: Option<&'a str>,
 }
@@ -49,8 +50,9 @@ pub async fn check(
     known: &mut KnownHealthy,
     unwell: &mut Vec<ObjectId>,
 ) -> Result<Option<String>, Failure> {
-    let is_awaited =
-        |id: &ObjectId| checks.wait && inventory.is_applied(id) && !(checks.skips_jobs && id.is("batch", "Job"));
+    let is_skipped =
+        |id: &ObjectId| checks.skips_jobs && id.is("batch", "Job") || checks.skips_resources && id.is_resource();
+    let is_awaited = |id: &ObjectId| checks.wait && inventory.is_applied(id) && !is_skipped(id);
     let applied = set.objects.iter().filter(|desired| is_awaited(&desired.id));
     let subjects: BTreeMap<_, _> = (checks.named.iter().map(|c| (checks.subject(cx, c), c.api_version.as_str())))
         .chain(applied.map(|desired| (desired.id.clone(), desired.manifest.api_version.as_str())))
@@ -146,7 +148,7 @@ fn judge_child(cx: &Context, id: &ObjectId, live: &Value) -> Option<Health> {
     let source = cx.resource.common.source.as_ref().filter(|source| child.common.source.as_ref() == Some(source));
     let source = source.and_then(|source| cx.lookup(source));
     let is_behind = source.is_some_and(|source| child.status.revision() != source.status.revision());
-    if is_behind && !child.is_suspended(jiff::Timestamp::now()) {
+    if is_behind && child.status.next_version().is_none() && !child.is_suspended(jiff::Timestamp::now()) {
         return Some(Health::InProgress("it has not applied this revision".into()));
     }
     // Its deletes may be waiting for this very parent.

@@ -16,7 +16,7 @@ use std::collections::HashSet;
 use k8s_openapi::api::core::v1::ResourceQuota;
 
 pub use self::bounds::check_children;
-pub use self::build::{Build, Draft, resolve};
+pub use self::build::{Build, Draft, ids_of, resolve};
 pub use self::health::Checks;
 pub use self::preview::{Peers, Preview};
 pub use self::reading::Reading;
@@ -54,6 +54,8 @@ pub struct Rules<'a> {
     /// For a release: what Helm's record has and the chart no longer, each with its `apiVersion`.
     pub left_by_helm: Vec<(ObjectId, String)>,
     pub prepared: Vec<Desired>,
+    /// See [`Options`].
+    pub consented: HashSet<ObjectId>,
     /// There is nothing to wait for after an apply.
     pub is_healthy_once_applied: bool,
 }
@@ -76,6 +78,7 @@ impl Rules<'_> {
             refuses_adoption: self.refuses_adoption,
             awaits_own_children: self.mode == ApprovalMode::Auto,
             prepared: self.prepared.clone(),
+            consented: self.consented.clone(),
         })
     }
 }
@@ -87,7 +90,9 @@ pub struct Objects {
     fallback: Option<DesiredSet>,
     known_healthy: health::KnownHealthy,
     /// What the last health check waited for.
-    unwell: Vec<ObjectId>,
+    pub unwell: Vec<ObjectId>,
+    /// The objects that the last plan failed on, each with why.
+    pub refused: Vec<(ObjectId, String)>,
     /// See [`sync::Work::diverged`]. `None` until all that is desired has been planned.
     diverged: Option<Vec<ObjectId>>,
     /// `None` until it has rendered.
@@ -156,6 +161,7 @@ impl Objects {
         Self {
             inventory,
             unwell: Vec::new(),
+            refused: Vec::new(),
             diverged: None,
             take_over: None,
             not_carried: None,
@@ -208,6 +214,9 @@ impl Objects {
         let is_new_child = |child: &&Desired| child.id.is_resource() && !self.inventory.records(child);
         check_children(cx, set.objects.iter().filter(is_new_child).collect()).await?;
         let planned = session(cx, &options).plan(goal, set, &mut self.inventory).await;
+        if let Err(sync::Error::Planning(faults)) = &planned {
+            self.refused = faults.iter().map(|fault| (fault.object.clone(), fault.cause.to_string())).collect();
+        }
         let mut planned = match planned {
             Ok(planned) => planned,
             // A chart's line is not that of its template.

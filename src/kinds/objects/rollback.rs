@@ -125,7 +125,8 @@ impl Objects {
             cx.resource.rollback_request().filter(|new| self.inventory.past().request.as_deref() != Some(new))
         {
             self.inventory.edit_past().request = Some(request.to_owned());
-            if request.starts_with(annotation::CANCEL) {
+            // The engine sees to a rollback to a revision, by what it has rendered.
+            if request.starts_with(annotation::CANCEL) || request.starts_with(annotation::TO) {
                 self.inventory.edit_past().rollback = None;
             } else if self.rollback().is_none() && !self.begin_rollback(cx, "that was asked for".into(), false) {
                 cx.warn(Reason::RollbackImpossible, "a rollback was asked for, and no earlier render has been healthy");
@@ -144,7 +145,7 @@ impl Objects {
         let revision = self.stand_in().map(|to| &to.revision).or(self.build.as_ref().map(|build| &build.revision));
         self.inventory.revision = revision.map_or("", String::as_str).into();
         let inputs = self.desired().map(|(_, inputs)| inputs.to_owned()).unwrap_or_default();
-        Ok(Rendered { is_new: inputs != self.inventory.inputs(), inputs, revision: None, rolled_back })
+        Ok(Rendered { is_new: inputs != self.inventory.inputs(), inputs, rolled_back, ..Rendered::default() })
     }
 
     /// Objects that have changed hands since stay where they are.

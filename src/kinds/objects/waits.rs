@@ -58,7 +58,7 @@ pub fn put_off<W>(cx: &Context, work: &Work, goal: Goal, rules: &Rules) -> Optio
     let is_brief = |doubt: &Doubt| match doubt {
         Doubt::NotRendered(_) => true,
         Doubt::NewChild { .. } => rules.mode != ApprovalMode::Auto,
-        Doubt::CannotRender(_) | Doubt::Forbidden(_) => false,
+        Doubt::CannotRender(_) | Doubt::Forbidden(_) | Doubt::Later(_) => false,
     };
     let why = || format!("waiting for {}", list(&waits.doubts, "; "));
     if waits.doubts.iter().any(is_brief) && cx.is_within_grace() {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::crd::{HELM_RELEASE, KUSTOMIZATION, TERRAFORM};
+use crate::api::crd::{HELM_RELEASE, KUSTOMIZATION, RESOURCE_SET, TERRAFORM};
 use crate::api::{InputKind, TerraformSpec};
 use crate::engine::{Failure, Resource};
 use crate::kinds::helm_release::preview::Release;
 use crate::kinds::helm_release::{self, ShownRender};
-use crate::kinds::kustomization;
 use crate::kinds::objects::{Objects, Peers, Preview};
 use crate::kinds::subject::{Material, Subject, Unplanned};
 use crate::kinds::terraform::preview::Module;
+use crate::kinds::{kustomization, resource_set};
 use crate::ownership::Claims;
 use crate::render::Problem;
 use crate::terraform;
@@ -19,12 +19,14 @@ use crate::terraform;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Kustomization,
+    Set,
     Release,
     Module,
 }
 
 pub enum Draft {
     Kustomization(Box<Objects>),
+    Set(Box<Objects>),
     Release(Box<Objects>, Box<Release>),
     Module(Box<Module>),
 }
@@ -33,6 +35,7 @@ impl Kind {
     pub fn of(resource: &Resource) -> Option<Self> {
         let kinds = [
             (KUSTOMIZATION.kind, Self::Kustomization),
+            (RESOURCE_SET.kind, Self::Set),
             (HELM_RELEASE.kind, Self::Release),
             (TERRAFORM.kind, Self::Module),
         ];
@@ -43,6 +46,7 @@ impl Kind {
     pub fn references(self, resource: &Resource, with_keys: bool) -> Result<BTreeSet<(InputKind, String)>, Failure> {
         match self {
             Self::Kustomization => kustomization::preview::references(resource, with_keys),
+            Self::Set => Ok(BTreeSet::new()),
             Self::Release => helm_release::preview::references(resource),
             Self::Module => Ok(terraform::references(&resource.spec::<TerraformSpec>()?)),
         }
@@ -51,6 +55,7 @@ impl Kind {
     pub fn claims(self, resource: &Resource, objects: &Objects) -> Result<Claims, Failure> {
         match self {
             Self::Kustomization => kustomization::preview::claims(resource, objects),
+            Self::Set => resource_set::preview::claims(resource, objects),
             Self::Release => helm_release::preview::claims(resource, objects),
             Self::Module => Ok(Claims::default()),
         }
@@ -66,6 +71,10 @@ impl Kind {
             let skipped = kustomization::preview::render(subject, material, &mut objects).await?;
             return Ok((Draft::Kustomization(objects), skipped));
         }
+        if self == Self::Set {
+            let skipped = resource_set::preview::render(subject, material, &mut objects).await?;
+            return Ok((Draft::Set(objects), skipped));
+        }
         let (release, skipped) = Box::pin(Release::render(subject, material, &mut objects)).await?;
         Ok((Draft::Release(objects, release.into()), skipped))
     }
@@ -74,6 +83,7 @@ impl Kind {
         let objects = async || Objects::of_subject(subject).await.map(Box::new);
         Ok(match self {
             Self::Kustomization => Draft::Kustomization(objects().await?),
+            Self::Set => Draft::Set(objects().await?),
             Self::Release => Draft::Release(objects().await?, Release::uninstall(subject).await?.into()),
             Self::Module => Draft::Module(Module::destroy(subject).await?.into()),
         })
@@ -83,7 +93,7 @@ impl Kind {
 impl Draft {
     pub fn objects(&self) -> Option<&Objects> {
         match self {
-            Self::Kustomization(objects) | Self::Release(objects, _) => Some(objects),
+            Self::Kustomization(objects) | Self::Set(objects) | Self::Release(objects, _) => Some(objects),
             Self::Module(_) => None,
         }
     }
@@ -91,7 +101,9 @@ impl Draft {
     /// Whether it is what the resource has applied.
     pub fn is_applied(&self) -> bool {
         match self {
-            Self::Kustomization(objects) => objects.unapplied().next().is_none() && !objects.changes_hands(),
+            Self::Kustomization(objects) | Self::Set(objects) => {
+                objects.unapplied().next().is_none() && !objects.changes_hands()
+            }
             Self::Release(_, release) => !release.is_due(),
             Self::Module(module) => module.is_applied(),
         }
@@ -104,6 +116,7 @@ impl Draft {
     pub async fn plan(&mut self, subject: &Subject, peers: &Peers) -> Result<Preview, Unplanned> {
         match self {
             Self::Kustomization(objects) => Box::pin(kustomization::preview::plan(subject, objects, peers)).await,
+            Self::Set(objects) => Box::pin(resource_set::preview::plan(subject, objects, peers)).await,
             Self::Release(objects, release) => Box::pin(release.plan(subject, objects, peers)).await,
             Self::Module(module) => Box::pin(module.plan(subject)).await,
         }

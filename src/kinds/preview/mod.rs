@@ -25,7 +25,7 @@ pub use super::subject::{Access, Unplanned};
 use crate::api::ObjectId;
 use crate::api::crd::kind_info;
 use crate::engine::Resource;
-use crate::plan::{Action, OUTPUTS};
+use crate::plan::{Action, OUTPUTS, list};
 use crate::render::Problem;
 
 /// The plan of one live resource, under its live spec. Also returns the files that it skips.
@@ -84,7 +84,14 @@ pub async fn tree(estate: &dyn Estate, proposal: &Proposal) -> (Report, Vec<Show
 }
 
 async fn plan(world: &World<'_>, drafted: &mut Drafted, peers: &Peers) -> Result<Planned, Unplanned> {
-    let preview = drafted.draft.plan(&drafted.subject, peers).await?;
+    let mut preview = drafted.draft.plan(&drafted.subject, peers).await?;
+    let resource = &drafted.subject.resource;
+    let leader = resource.parent.as_ref().and_then(|id| world.get(id)).filter(|parent| resource.is_led_by(parent));
+    if resource.deleted_at.is_none() && !resource.common.stages.is_empty() {
+        preview.notes.push(format!("A new version comes to it only after {}.", list(&resource.common.stages, " and ")));
+    } else if let Some(leader) = leader.filter(|_| resource.deleted_at.is_none()) {
+        preview.notes.push(format!("A new revision comes to it only in its turn in {}.", leader.id));
+    }
     Ok(Planned::new(&drafted.subject, world.live.values().map(Arc::as_ref), preview))
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::draft::Kind;
 use super::estate::Files;
-use crate::api::{HelmReleaseSpec, KustomizationSpec, Lifecycle, TerraformSpec};
+use crate::api::{HelmReleaseSpec, KustomizationSpec, Lifecycle, ResourceSetSpec, TerraformSpec};
 use crate::engine::Resource;
 use crate::kinds::helm_release::read_chart;
 use crate::render::{Reads, Recipe};
@@ -33,12 +34,30 @@ impl Tree for Noting<'_> {
     }
 }
 
+/// What all the patterns begin with, up to the first wildcard. `None` without a pattern.
+fn common_directory(patterns: impl Iterator<Item = String>) -> Option<String> {
+    let is_literal = |part: &&str| !part.contains(['*', '?', '[', '{', '\\']);
+    patterns.fold(None, |common: Option<String>, pattern| {
+        let pairs = pattern.split('/').take_while(is_literal).zip(common.as_ref().unwrap_or(&pattern).split('/'));
+        Some(Vec::from_iter(pairs.take_while(|(own, other)| own == other).map(|(own, _)| own)).join("/"))
+    })
+}
+
 /// With the directory that it names. `None` if that cannot be told.
 fn reads(resource: &Resource, tree: &Arc<dyn Tree>) -> Option<(String, Reads)> {
     match Kind::of(resource)? {
         Kind::Kustomization => {
             let spec: KustomizationSpec = resource.spec().ok()?;
             Some((spec.path.clone(), Recipe::of(&spec).reads(&**tree).ok()?))
+        }
+        // Any file below where a pattern begins may add an input, and finding out is cheap.
+        Kind::Set => {
+            let spec: ResourceSetSpec = resource.spec().ok()?;
+            let patterns = spec.providers().flat_map(|provider| provider.directories.iter().chain(&provider.files));
+            let directory = common_directory(patterns.map(|pattern| plain(&pattern.path)))?;
+            let below = tree.files().iter().filter(|file| Path::new(&file.path).starts_with(&directory));
+            let files = below.map(|file| file.path.clone()).collect();
+            Some((directory, Reads { files, ..Reads::default() }))
         }
         Kind::Release => {
             let named = resource.spec::<HelmReleaseSpec>().ok()?.chart.map(|template| template.spec);
@@ -66,7 +85,7 @@ pub fn touched(readers: Vec<Arc<Resource>>, Files { tree, changed, .. }: &Files)
     let is_touched = |reader: &Arc<Resource>| {
         let Some((directory, reads)) = reads(reader, tree) else { return false };
         let directory = plain(&directory);
-        let is_below = |path: &String| directory.is_empty() || std::path::Path::new(path).starts_with(&directory);
+        let is_below = |path: &String| directory.is_empty() || Path::new(path).starts_with(&directory);
         // One that fails already must not fail every change.
         let is_newly_broken =
             reads.has_problems && reader.status.lifecycle != Lifecycle::Error && !reader.common.suspend;
@@ -104,6 +123,7 @@ mod tests {
             ("lib/Chart.yaml", "{name: lib, version: 1.0.0}"),
             ("module/main.tf", "module \"m\" { source = \"../shared\" }"),
             ("shared/main.tf", ""),
+            ("fleet/us/apps/a.yaml", "{}"),
         ];
         let resource = |kind: &str, name: &str, lifecycle: &str| {
             let source = json!({"kind": "GitRepository", "name": "r"});
@@ -113,12 +133,18 @@ mod tests {
             let status = json!({"lifecycle": lifecycle});
             Arc::new(Resource::read(&json!({"kind": kind, "metadata": {"name": name}, "spec": spec, "status": status})))
         };
+        let set = |name: &str, from: serde_json::Value| {
+            let spec = json!({"inputsFrom": from, "resources": []});
+            Arc::new(Resource::read(&json!({"kind": "ResourceSet", "metadata": {"name": name}, "spec": spec})))
+        };
         let readers = vec![
             resource("Kustomization", "plain", "Active"),
             resource("Kustomization", "overlay", "Active"),
             resource("Kustomization", "broken", "Error"),
             resource("HelmRelease", "chart", "Active"),
             resource("Terraform", "module", "Active"),
+            set("sites", json!([{"files": {"path": "fleet/eu/*.yaml"}}, {"directories": {"path": "./fleet/*/apps"}}])),
+            set("previews", json!([{"pullRequests": {"labels": ["preview"]}}])),
         ];
         for (path, is_removed, expected) in [
             ("plain/a.yaml", false, "plain"),
@@ -131,6 +157,8 @@ mod tests {
             ("broken/gone.yaml", true, "broken"),
             ("lib/Chart.yaml", false, "chart"),
             ("shared/main.tf", false, "module"),
+            ("fleet/us/apps/a.yaml", false, "sites"),
+            ("fleet/eu/gone.yaml", true, "sites"),
         ] {
             let member = |text: &str| Member { content: text.into(), link: false, executable: false };
             let kept = files.iter().filter(|(name, _)| !is_removed || *name != path);

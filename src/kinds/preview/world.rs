@@ -146,6 +146,12 @@ impl<'a> World<'a> {
 
     pub async fn material(&mut self, kind: Kind, subject: &Subject) -> Result<Material, Unplanned> {
         let resource = &subject.resource;
+        if kind == Kind::Set && resource.common.source.is_none() {
+            // It is made of nothing but its own spec.
+            let (tree, source_client) = (Arc::new(Memory::from(BTreeMap::new())), subject.access.home.client.clone());
+            let (source, revision, inputs) = (resource.clone(), String::new(), Inputs::default());
+            return Ok(Material { source, source_client, tree, revision, inputs });
+        }
         let id = resource.common.source.as_ref().ok_or_else(|| Unplanned::failed("spec.sourceRef is missing"))?;
         let source = self.admitting(id, &resource.id).await?;
         let Files { tree, revision, .. } = self.files(id, 0).await?;

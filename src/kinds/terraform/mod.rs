@@ -294,8 +294,8 @@ impl RenderingDriver for Modules {
         handover::reason_to_leave(cx).await
     }
 
-    async fn health(&self, _: &Context, spec: &TerraformSpec, state: &mut State) -> Result<Option<String>, Failure> {
-        if state.is_healthy || spec.destroy {
+    async fn health(&self, cx: &Context, spec: &TerraformSpec, state: &mut State) -> Result<Option<String>, Failure> {
+        if state.is_healthy && !cx.position().is_stage || spec.destroy {
             return Ok(None);
         }
         let checks = spec.health_checks.iter().map(|check| probe::check(check, &state.book.record.outputs));

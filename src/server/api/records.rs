@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::Reply;
 use crate::engine::Resource;
-use crate::insight::{Origin, contents, stored_log, stored_plan};
+use crate::insight::{Origin, contents, stored_log, stored_plan, versions};
 use crate::server::Server;
 use crate::server::address::Address;
 use crate::server::caller::Caller;
@@ -45,11 +45,12 @@ pub async fn one(
             let items = contents(&engine.store, &caller.client, &engine.cluster.discovery, &resource, MOST_READS);
             items.await.map(|items| json!(items))
         }
+        "images" => versions::images(&engine.store, &resource).await.map(|images| json!(images)),
         "origin" => {
             let object = serde_json::from_str(&object.unwrap_or_default()).map_err(Problem::bad_request)?;
             Origin::of(&engine.store, &resource, &object).await.map(|origin| json!(origin))
         }
-        _ => return Err(Problem::new(StatusCode::NOT_FOUND, "the records are plan, log, objects and origin")),
+        _ => return Err(Problem::new(StatusCode::NOT_FOUND, "the records are plan, log, objects, images and origin")),
     };
     Ok(problem::json(StatusCode::OK, &found.map_err(|error| Problem::new(StatusCode::BAD_GATEWAY, error))?))
 }

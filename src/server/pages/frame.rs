@@ -27,6 +27,7 @@ pub type Reply = Result<Response, Problem>;
 pub enum Tab {
     Resources,
     Plans,
+    Versions,
     Graph,
     Savings,
     Audit,
@@ -55,6 +56,7 @@ pub fn page(caller: Option<&Caller>, tab: Tab, title: &str, content: Markup) -> 
                         nav aria-label="Pages" {
                             a href="/" aria-current=[current(Tab::Resources)] { "Resources" }
                             a href="/plans" aria-current=[current(Tab::Plans)] { "Plans" }
+                            a href="/versions" aria-current=[current(Tab::Versions)] { "Versions" }
                             a href="/graph" aria-current=[current(Tab::Graph)] { "Graph" }
                             a href="/savings" aria-current=[current(Tab::Savings)] { "Savings" }
                             a href="/audit" aria-current=[current(Tab::Audit)] { "Audit" }

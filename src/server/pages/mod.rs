@@ -16,6 +16,7 @@ mod resource;
 mod savings;
 mod session;
 mod sleep;
+mod versions;
 mod visibility;
 mod waiting;
 
@@ -40,6 +41,7 @@ pub fn routes(server: &Arc<Server>) -> Router<Arc<Server>> {
         .route("/", get(overview::page))
         .route("/plans", get(waiting::page).post(waiting::approve))
         .route("/graph", get(graph::page))
+        .route("/versions", get(versions::page))
         .route("/savings", get(savings::page))
         .route("/audit", get(audit::page))
         .route("/audit/{log}/{number}", get(audit::entry))

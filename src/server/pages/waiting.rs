@@ -12,10 +12,11 @@ use super::frame::{self, Reply, Tab, path_of, text};
 use super::visibility::Visibility;
 use crate::api::{ObjectId, Reason};
 use crate::cluster::concurrently;
-use crate::engine::decisions;
+use crate::engine::{Resource, decisions};
 use crate::gate::Verb;
+use crate::insight::alike::{alike, difference};
 use crate::insight::{read_resource, stored_plan};
-use crate::plan::{PlanView, plural};
+use crate::plan::{Plan, PlanView, plural};
 use crate::process::blocking;
 use crate::server::caller::Caller;
 use crate::server::problem::Problem;
@@ -24,33 +25,38 @@ use crate::server::{Server, body};
 const MOST_PLANS: usize = 50;
 
 /// `None` unless the caller may read it, and its plan still waits.
-async fn card(server: &Server, caller: &Caller, id: ObjectId) -> Option<Markup> {
+async fn waiting(server: &Server, caller: &Caller, id: ObjectId) -> Option<(Resource, Plan)> {
     let resource = read_resource(&caller.client, &id).await?;
     let plan = stored_plan(&server.backend().ok()?.engine.store, &resource).await.ok()??;
-    let plan = Some(plan).filter(|plan| resource.status.pending_plan() == Some(plan.id.as_str()))?;
-    let card = blocking(move || {
-        let view = PlanView { closing: None, ..resource.plan_view(Some(&plan)) };
-        html! {
-            section.card.waiting {
+    (resource.status.pending_plan() == Some(plan.id.as_str())).then_some((resource, plan))
+}
+
+/// For plans that are alike.
+fn card(group: &[(Resource, Plan)]) -> Option<Markup> {
+    let (resource, first) = group.first()?;
+    Some(html! {
+        section.card.waiting {
+            @for (Resource { id, .. }, plan) in group {
                 header.heading {
-                    // The box carries the id of the plan below it, and approves no other.
-                    label { input type="checkbox" name=(format!("{}/{}/{}", id.kind, id.namespace, id.name)) value=(plan.id); " Approve " (frame::name(&id)) }
-                    a href=(format!("{}/plan", path_of(&id))) { "Open" }
+                    // The box carries the id of its plan, and approves no other.
+                    label { input type="checkbox" name=(format!("{}/{}/{}", id.kind, id.namespace, id.name)) value=(plan.id); " Approve " (frame::name(id)) (difference(first, plan)) }
+                    a href=(format!("{}/plan", path_of(id))) { "Open" }
                 }
-                @for line in resource.decision_lines(plan.id.as_str()) { p { (text(&line)) } }
-                pre { (view.text()) }
             }
+            @if group.len() > 1 { p.hint { "These " (group.len()) " plans have the same changes. The first is shown." } }
+            @for line in resource.decision_lines(first.id.as_str()) { p { (text(&line)) } }
+            pre { (PlanView { closing: None, ..resource.plan_view(Some(first)) }.text()) }
         }
-    });
-    Some(card.await)
+    })
 }
 
 pub async fn page(State(server): State<Arc<Server>>, Extension(caller): Extension<Caller>) -> Reply {
     let Visibility { mut resources, .. } = Visibility::of(&server, &caller).await?;
     resources.retain(|resource| resource.status.reason() == Reason::AwaitingApproval);
     let first = Vec::from_iter(resources.iter().take(MOST_PLANS).map(|resource| resource.id.clone()));
-    let cards = futures::future::join_all(first.into_iter().map(|id| card(&server, &caller, id))).await;
-    let cards = Vec::from_iter(cards.into_iter().flatten());
+    let plans = futures::future::join_all(first.into_iter().map(|id| waiting(&server, &caller, id))).await;
+    let groups = move || alike(plans.into_iter().flatten().collect());
+    let cards = blocking(move || Vec::from_iter(groups().iter().filter_map(|group| card(group)))).await;
     let content = html! {
         h1 { "Plans" }
         @if cards.is_empty() { p.empty { "No plan that you may read waits for approval." } } @else {

@@ -4,12 +4,15 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use git2::Oid;
+
 use super::export::Export;
 use super::history::{DEPTH, History, describe};
 use super::reference::{choose, selects_tag};
 use super::remote::Origin;
 use super::signature::{Evidence, Verifier};
 use super::{Address, CLONES, Credentials, Error, Fetched, Job, Request, Task, Tip};
+use crate::api::GitRef;
 use crate::source::artifact::Writer;
 use crate::source::cache::remove_all_but;
 use crate::source::filter::Filter;
@@ -61,7 +64,11 @@ fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Res
     }
     let (address, filter, clones) = prepare(request, directory)?;
     let origin = Origin { address: &address, credentials: &request.credentials, clones: &clones, depth: DEPTH };
-    let (repository, wanted) = origin.obtain(|advertised| choose(&request.reference, with_tag, advertised))?;
+    let mut reference = request.reference.clone();
+    if let Some(prefix) = &request.ancestor {
+        reference.commit = Some(find_ancestor(&origin, &reference, prefix)?.to_string());
+    }
+    let (repository, wanted) = origin.obtain(|advertised| choose(&reference, with_tag, advertised))?;
     // A known revision is checked too: since it was, a key may have been removed or have expired.
     let check = |verifier: Verifier| {
         let evidence = Evidence::gather(&repository, &wanted, with_tag)?;
@@ -89,6 +96,18 @@ fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Res
     let commit = describe(&repository.find_commit(wanted.commit)?, &address);
     keep_evidence()?;
     Ok(Fetched::Written { revision: wanted.revision, digest, size, commit })
+}
+
+/// A commit on any other branch may never have been reviewed.
+fn find_ancestor(origin: &Origin, reference: &GitRef, prefix: &str) -> Result<Oid, Error> {
+    // The usual clone is shallow.
+    let clones = tempfile::tempdir_in(origin.clones)?;
+    let whole = Origin { clones: clones.path(), depth: 0, ..*origin };
+    let (repository, tip) = whole.obtain(|advertised| choose(reference, false, advertised))?;
+    let found = repository.find_commit_by_prefix(prefix).ok().map(|commit| commit.id());
+    found
+        .filter(|id| *id == tip.commit || repository.graph_descendant_of(tip.commit, *id).unwrap_or(false))
+        .ok_or_else(|| Error::RefNotFound(format!("{prefix} names no one commit in the history of {}", tip.revision)))
 }
 
 /// Lays out the Secret's `known_hosts` and `ca.crt` where libgit2 looks. Private keys stay in memory.

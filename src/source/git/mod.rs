@@ -119,6 +119,8 @@ pub struct Request {
     pub verify: Option<Verification>,
     /// A revision whose artifact, made with these same settings, is at hand.
     pub known_revision: Option<String>,
+    /// The start of the id of a commit that comes before the reference's, and is wanted in its place.
+    pub ancestor: Option<String>,
 }
 
 impl Request {

@@ -123,7 +123,8 @@ impl Fields<'_> {
         let include = json!([{"repository": {"name": FLUX}, "fromPath": "shared", "toPath": "narrow/more"}]);
         let narrow = json!({"url": self.url, "ref": {"name": "refs/heads/main"}, "sparseCheckout": ["narrow/in"], "ignore": "dropped.yaml", "include": include});
         add("GitRepository", "narrow", narrow);
-        self.add("narrow", json!({"sourceRef": {"name": "narrow"}}));
+        // What is included may come after the revision, and only its interval tells Flux of that.
+        self.add("narrow", json!({"sourceRef": {"name": "narrow"}, "interval": "2s"}));
 
         let packed = self.world.file("packed");
         fs::create_dir_all(&packed).unwrap();

@@ -100,7 +100,9 @@ fn markup_stays_text_and_every_page_fits_a_phone() {
     assert_has(browser.text(".diff ins"), &markup);
 
     browser.set_width(360);
-    for path in ["/", "/graph", resource.as_str(), plan.as_str(), "/plans", "/savings", "/audit", "/sign-in"] {
+    for path in
+        ["/", "/graph", resource.as_str(), plan.as_str(), "/plans", "/versions", "/savings", "/audit", "/sign-in"]
+    {
         browser.open(path);
         assert_eq!(browser.run("return document.querySelectorAll('main img, main script').length"), 0, "{path}");
         let excess = browser.run("const page = document.documentElement; return page.scrollWidth - page.clientWidth");

@@ -191,3 +191,60 @@ fn a_kustomization_a_charts_upgrade_and_a_module_go_from_a_review_to_the_cluster
     shop.comment(number, "/network` | applied and healthy");
     assert_eq!(w.wait("tf/network", "Succeeded")["status"]["decisions"][0]["verified"], true);
 }
+
+#[test]
+fn a_preview_comes_with_a_label_follows_the_pushes_and_goes_with_its_namespace() {
+    let shop = Shop::start();
+    let w = &shop.w;
+    w.repo.write("app/a.yaml", config_map("a", "main")).write("app/data.yaml", claim("data"));
+    shop.push_main();
+    w.create(secret("login", json!({"username": "team", "password": shop.gitea.token, "token": shop.gitea.token})));
+    let (url, login) =
+        (format!("http://{}/shop/infra.git", shop.gitea.service.address), json!({"secretRef": {"name": "login"}}));
+    let settings = json!({"pullRequests": with(login.clone(), json!({"provider": "gitea"}))});
+    w.create(git_repository("repo", &url, with(login.clone(), settings)));
+    w.receiver("host", json!({"type": "gitea", "resources": [{"kind": "GitRepository", "name": "repo"}]}));
+    let (name, home) = ("${{ inputs.name }}", format!("{}-${{{{ inputs.name }}}}", w.ns));
+    let account = json!({"kind": "ServiceAccount", "name": "previews", "namespace": w.ns});
+    let rights = json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "edit"}, "subjects": [account]});
+    let child = json!({"sourceRef": {"name": name}, "path": "app", "targetNamespace": home, "serviceAccountName": "previews", "retryInterval": "200ms"});
+    let spec = json!({
+        "sourceRef": {"kind": "GitRepository", "name": "repo"},
+        "inputsFrom": [{"pullRequests": {"labels": ["preview"], "url": "https://${{ inputs.name }}.example.com"}}],
+        "resources": [
+            namespace(&home),
+            placed(object("rbac.authorization.k8s.io/v1", "RoleBinding", "previews", rights), &home),
+            git_repository(name, &url, with(login, json!({"ref": {"commit": "${{ inputs.sha }}"}}))),
+            kustomization(name, child),
+        ],
+    });
+    w.create(resource_set("previews", spec));
+    w.wait("rset/previews", "Succeeded");
+
+    w.repo.git("checkout --quiet -b topic");
+    let push = |value: &'static str| {
+        set("a", value)(&w.repo);
+        let revision = w.repo.commit();
+        w.repo.git("push --quiet origin topic");
+        revision.rsplit(':').next().unwrap()[..8].to_owned()
+    };
+    let first = push("1");
+    let label = shop.gitea.api("POST", &format!("{REPOSITORY}/labels"), json!({"name": "preview", "color": "#00aabb"}))
+        ["id"]
+        .take();
+    let wanted = json!({"head": "topic", "base": "main", "title": "A change"});
+    until(|| shop.call("ann", &format!("POST {REPOSITORY}/pulls"), wanted.clone()), |reply| reply.code == 201);
+    shop.call("ann", &format!("POST {REPOSITORY}/issues/1/labels"), json!({"labels": [label]})).json(200);
+    let (value, namespace) =
+        (|| w.get(&format!("cm/{}-pr-1/a", w.ns))["data"]["value"].clone(), format!("ns/{}-pr-1", w.ns));
+    shop.comment(1, &format!("of {first} by `ResourceSet/{}/previews`:\n\n- ready: <https://pr-1.example.com/>", w.ns));
+    assert_eq!(value(), "1");
+    let second = push("2");
+    shop.comment(1, &format!("of {second} by `ResourceSet/{}/previews`:\n\n- ready", w.ns));
+    assert_eq!(value(), "2");
+
+    shop.call("ann", &format!("PATCH {REPOSITORY}/pulls/1"), json!({"state": "closed"})).json(201);
+    shop.comment(1, "removed");
+    assert!(!w.exists(&namespace) && !w.exists("ks/pr-1") && !w.exists("gitrepo/pr-1"));
+    w.wait("rset/previews", "Succeeded");
+}

@@ -3,6 +3,7 @@
 mod approving;
 mod gitea;
 mod hosts;
+mod previews;
 mod stand_in;
 mod tree;
 mod trust;

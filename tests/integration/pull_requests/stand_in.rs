@@ -27,6 +27,9 @@ pub struct Request {
     pub author: &'static str,
     pub base: String,
     pub is_fork: bool,
+    pub labels: Vec<&'static str>,
+    /// An injected fault: the listing skips it, as when pages shift.
+    pub is_unlisted: bool,
     head: String,
     updated_at: i64,
     is_closed: bool,
@@ -93,11 +96,13 @@ impl State {
                     "opened"
                 };
                 json!({
+                    "labels": request.labels, "source_branch": "topic",
                     "iid": number, "author": author, "sha": request.head, "state": state, "target_branch": request.base,
                     "source_project_id": from, "target_project_id": 1, "merge_commit_sha": null, "squash_commit_sha": commit,
                 })
             } else {
                 json!({
+                    "labels": Value::from_iter(request.labels.iter().map(|name| json!({"name": name}))),
                     "number": number, "user": author, "state": if request.is_closed { "closed" } else { "open" },
                     "head": {"ref": "topic", "sha": request.head, "repo": {"id": from}},
                     "base": {"ref": request.base, "sha": "0", "repo": {"id": 1}},
@@ -173,10 +178,9 @@ impl State {
         match (self.is_gitlab, method, path) {
             (_, "GET", ["user"]) => ok(self.user("bot")),
             (false, "GET", ["pulls"]) | (true, "GET", ["merge_requests"]) => {
-                let open = self
-                    .requests
-                    .iter()
-                    .filter(|(_, one)| !one.is_closed && request.path.contains(&format!("={}&", one.base)));
+                let open = self.requests.iter().filter(|(_, one)| {
+                    !one.is_closed && !one.is_unlisted && request.path.contains(&format!("={}&", one.base))
+                });
                 let all = open.map(|(number, _)| self.request(*number)).collect();
                 Some(self.page(all, request))
             }

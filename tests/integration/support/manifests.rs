@@ -83,6 +83,11 @@ pub fn kustomization(name: &str, spec: Value) -> Value {
     object("moorline.dev/v1", "Kustomization", name, json!({"spec": with(base, spec)}))
 }
 
+pub fn resource_set(name: &str, spec: Value) -> Value {
+    let base = json!({"interval": "1h", "retryInterval": "1h"});
+    object("moorline.dev/v1", "ResourceSet", name, json!({"spec": with(base, spec)}))
+}
+
 pub fn notifier(name: &str, spec: Value) -> Value {
     object("moorline.dev/v1", "Notifier", name, json!({"spec": with(json!({"retryInterval": "1h"}), spec)}))
 }

@@ -6,6 +6,7 @@ pub mod browser;
 mod callers;
 pub mod charts;
 mod daemon;
+pub mod far;
 pub mod git_servers;
 pub mod http;
 pub mod manifests;

@@ -17,13 +17,14 @@ use super::{Api, MOORLINE, Value, command, eventually, json};
 const MOST_AT_ONCE: usize = 4;
 /// What tests leave behind slows each later daemon, and deleting it costs more than a new plane does.
 const MOST_USES: usize = 40;
-const KINDS: [(&str, &str); 12] = [
+const KINDS: [(&str, &str); 13] = [
     ("ExternalArtifact", "externalartifacts"),
     ("HelmRelease", "helmreleases"),
     ("HelmRepository", "helmrepositories"),
     ("OCIRepository", "ocirepositories"),
     ("ManagedWorkload", "managedworkloads"),
     ("WorkloadPolicy", "workloadpolicies"),
+    ("ResourceSet", "resourcesets"),
     ("Terraform", "terraforms"),
     ("Kustomization", "kustomizations"),
     ("GitRepository", "gitrepositories"),

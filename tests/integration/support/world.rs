@@ -154,6 +154,7 @@ impl World {
             "helmrepo" | "HelmRepository" => ("apis/moorline.dev/v1", "helmrepositories"),
             "ocirepo" | "OCIRepository" => ("apis/moorline.dev/v1", "ocirepositories"),
             "ea" | "ExternalArtifact" => ("apis/moorline.dev/v1", "externalartifacts"),
+            "rset" | "ResourceSet" => ("apis/moorline.dev/v1", "resourcesets"),
             "tf" | "Terraform" => ("apis/moorline.dev/v1", "terraforms"),
             "lease" | "Lease" => ("apis/coordination.k8s.io/v1", "leases"),
             "mw" | "ManagedWorkload" => ("apis/moorline.dev/v1", "managedworkloads"),

@@ -59,7 +59,7 @@ impl Session<'_> {
             .map(|change| change.object.clone())
             .collect();
         let counted = inventory.entries.iter().filter(|_| goal != Goal::Teardown && !deleted.is_empty());
-        let owned = counted.map(|(id, entry)| {
+        let owned = counted.filter(|(id, _)| !self.options.consented.contains(id)).map(|(id, entry)| {
             let is_child = id.is_resource() && self.cluster.is_home() && id != self.owner;
             let Extent { size, removed } =
                 if is_child { self.neighbours.ownership().extent(id, deleted.contains(id)) } else { Extent::ONE };
@@ -67,7 +67,9 @@ impl Session<'_> {
             (id, guard::Owned { is_newcomer: entry.newcomer, was_guarded: entry.held, is_left, size, removed })
         });
         guard::mark(&mut work.changes, &owned.collect());
-        for change in &work.changes {
+        for change in &mut work.changes {
+            let is_consented = change.action == Action::Delete && self.options.consented.contains(&change.object);
+            change.guard.take_if(|guard| is_consented && *guard != Guard::LoosensGate);
             if change.guard == Some(Guard::MassPrune) && change.timing != Timing::InDoubt {
                 inventory.keep_guarded(&change.object);
             }

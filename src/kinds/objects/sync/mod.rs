@@ -28,6 +28,8 @@ mod volumes;
 mod work;
 mod write;
 
+use std::collections::HashSet;
+
 pub use desired::{Desired, DesiredSet};
 pub use error::{Cause, Error, Fault};
 pub use history::{ActiveRollback, HealthyRender, Kept, Past};
@@ -66,6 +68,8 @@ pub struct Options {
     pub awaits_own_children: bool,
     /// What hooks will have made by the time of the apply.
     pub prepared: Vec<Desired>,
+    /// Objects that may be deleted with their data, and no one asked. They do not count towards a mass prune.
+    pub consented: HashSet<ObjectId>,
 }
 
 /// What one resource must know of the others: the daemon's view, or one that a preview has put together.

@@ -195,7 +195,9 @@ impl Session<'_> {
         let is_guarded = |change: &Change| change.object == *removal.id() && change.guard == Some(Guard::HoldsData);
         // A guarded change is made only once it is approved. The child need not ask again.
         if removal.id().is_resource()
-            && (self.options.is_approved_teardown || work.changes.iter().any(is_guarded))
+            && (self.options.is_approved_teardown
+                || self.options.consented.contains(removal.id())
+                || work.changes.iter().any(is_guarded))
             && let Some(approval) = self.neighbours.teardown_approval(&removal.uid)
         {
             let patch =

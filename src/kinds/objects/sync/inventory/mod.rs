@@ -140,6 +140,16 @@ impl Inventory {
         adopted.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() })
     }
 
+    pub fn is_adopted(&self, id: &ObjectId) -> bool {
+        self.entries.get(id).is_some_and(|entry| entry.adopted)
+    }
+
+    /// All that it has not dropped, as it was last written or was about to be.
+    pub fn kept(&self) -> impl Iterator<Item = (&ObjectId, &Arc<Manifest>)> {
+        let kept = self.entries.iter().filter(|(_, entry)| entry.standing != Standing::Retired);
+        kept.map(|(id, entry)| (id, &entry.manifest))
+    }
+
     /// Other settings may find a difference where the old ones found none.
     pub(super) fn verify_under(&mut self, settings: &str) {
         if self.settings != settings {

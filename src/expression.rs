@@ -1,0 +1,45 @@
+//! CEL, over JSON values.
+
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, Program};
+use serde_json::Value;
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    // It fails only if the names are taken, and a test shows that they are not.
+    let _ = env.add_extension(cel::extensions::strings);
+    env.into()
+});
+
+/// The error completes a sentence that begins with the field's name.
+pub fn compile(source: &str) -> Result<Program, String> {
+    ENV.compile(source).map_err(|errors| {
+        let first = errors.errors.first().map(|e| format!("at {}:{}: {}", e.pos.0, e.pos.1, e.msg));
+        format!("is not valid CEL {}", first.unwrap_or_default())
+    })
+}
+
+pub fn context<'a>(variables: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Context<'static, 'static> {
+    let mut context = Context::with_env(ENV.clone());
+    for (name, value) in variables {
+        context.add_variable_from_value(name, convert(value));
+    }
+    context
+}
+
+/// Serde would make every positive number a `uint`, which does not add to a literal.
+fn convert(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or(0.0).into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(convert).collect::<Vec<_>>().into(),
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, item)| (key.clone(), convert(item)))
+            .collect::<std::collections::HashMap<_, _>>()
+            .into(),
+    }
+}
