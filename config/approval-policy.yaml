@@ -110,7 +110,7 @@ spec:
       message: changing or removing spec.promotion needs the verb approve
       reason: Forbidden
 
-    # A rollback can name a revision that has not been promoted yet.
+    # A rollback to a revision takes the resource out of its promotion until it is cancelled.
     - expression: >-
         variables.mayOverride || ['moorline.dev/promote', 'moorline.dev/rollback'].all(key,
           !(key in variables.annotations) || variables.annotations[?key] == variables.oldAnnotations[?key]

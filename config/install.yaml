@@ -2395,7 +2395,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 49c762b855c5a19512326befd6c9fc92d33c0a8107b1e66245a73a92af4c5ea0
+    moorline.dev/schema-digest: 90c45143b35b090993947bf8b9c02a6d8731701a6c0b00d13578cb6b0be89984
     moorline.dev/version: "0.3.0"
   name: kustomizations.moorline.dev
 spec:
@@ -3472,6 +3472,47 @@ spec:
                     items:
                       type: string
                     type: array
+                  rollout:
+                    description: How a change goes through a ResourceSet's inputs.
+                    nullable: true
+                    properties:
+                      atOnce:
+                        description: How many inputs may be changing at one time; by default a whole wave.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxUnreachable:
+                        default: 0
+                        description: >-
+                          How many inputs may be unreachable or suspended without holding up the next
+                          wave.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      soak:
+                        default: 0s
+                        description: How long a wave must have been healthy before the next begins.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      waves:
+                        description: >-
+                          An input is in the first wave that matches it. Those that none matches come
+                          last.
+                        items:
+                          description: A group of inputs.
+                          properties:
+                            match:
+                              description: CEL that is true for its inputs, such as `inputs.name == 'canary'`.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                          required:
+                          - match
+                          type: object
+                        maxItems: 32
+                        type: array
+                    type: object
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -3891,7 +3932,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: d25b4c306bbda43f64ddca29cc3243b06988974b3692208e17e6ef466adfb2aa
+    moorline.dev/schema-digest: b96642f655ea8bae9ed6c86fa40aa622150de88958cf49c0b7043440bc1b5f88
     moorline.dev/version: "0.3.0"
   name: helmreleases.moorline.dev
 spec:
@@ -5342,6 +5383,47 @@ spec:
                     items:
                       type: string
                     type: array
+                  rollout:
+                    description: How a change goes through a ResourceSet's inputs.
+                    nullable: true
+                    properties:
+                      atOnce:
+                        description: How many inputs may be changing at one time; by default a whole wave.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxUnreachable:
+                        default: 0
+                        description: >-
+                          How many inputs may be unreachable or suspended without holding up the next
+                          wave.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      soak:
+                        default: 0s
+                        description: How long a wave must have been healthy before the next begins.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      waves:
+                        description: >-
+                          An input is in the first wave that matches it. Those that none matches come
+                          last.
+                        items:
+                          description: A group of inputs.
+                          properties:
+                            match:
+                              description: CEL that is true for its inputs, such as `inputs.name == 'canary'`.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                          required:
+                          - match
+                          type: object
+                        maxItems: 32
+                        type: array
+                    type: object
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -5761,7 +5843,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 2ad2327605f50ed05fa6354287a154c05c893c9b7266dda32f5d9d7980f4c018
+    moorline.dev/schema-digest: 75eb46011a2900d6678efbdf42fc3ca7452eac0bd4d7747754549ed89e689b9b
     moorline.dev/version: "0.3.0"
   name: resourcesets.moorline.dev
 spec:
@@ -6792,6 +6874,47 @@ spec:
                     items:
                       type: string
                     type: array
+                  rollout:
+                    description: How a change goes through a ResourceSet's inputs.
+                    nullable: true
+                    properties:
+                      atOnce:
+                        description: How many inputs may be changing at one time; by default a whole wave.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxUnreachable:
+                        default: 0
+                        description: >-
+                          How many inputs may be unreachable or suspended without holding up the next
+                          wave.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      soak:
+                        default: 0s
+                        description: How long a wave must have been healthy before the next begins.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      waves:
+                        description: >-
+                          An input is in the first wave that matches it. Those that none matches come
+                          last.
+                        items:
+                          description: A group of inputs.
+                          properties:
+                            match:
+                              description: CEL that is true for its inputs, such as `inputs.name == 'canary'`.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                          required:
+                          - match
+                          type: object
+                        maxItems: 32
+                        type: array
+                    type: object
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -7228,7 +7351,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 4e74e14b234fcf14826568b369bf99af68a5b65fb66ae24c8598dba98135982f
+    moorline.dev/schema-digest: 89b145b7ee583500dda65cd8aeae6ef71797e6f56e7765ca279357dd7cfe12fd
     moorline.dev/version: "0.3.0"
   name: terraforms.moorline.dev
 spec:
@@ -8666,6 +8789,47 @@ spec:
                     items:
                       type: string
                     type: array
+                  rollout:
+                    description: How a change goes through a ResourceSet's inputs.
+                    nullable: true
+                    properties:
+                      atOnce:
+                        description: How many inputs may be changing at one time; by default a whole wave.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxUnreachable:
+                        default: 0
+                        description: >-
+                          How many inputs may be unreachable or suspended without holding up the next
+                          wave.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      soak:
+                        default: 0s
+                        description: How long a wave must have been healthy before the next begins.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      waves:
+                        description: >-
+                          An input is in the first wave that matches it. Those that none matches come
+                          last.
+                        items:
+                          description: A group of inputs.
+                          properties:
+                            match:
+                              description: CEL that is true for its inputs, such as `inputs.name == 'canary'`.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                          required:
+                          - match
+                          type: object
+                        maxItems: 32
+                        type: array
+                    type: object
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true
@@ -9105,7 +9269,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 765377ff1572a80869930517cf4089a1f6a23158f04ed88ed049c75f1bf4aac7
+    moorline.dev/schema-digest: 5785eb04a12648d12debdcc2bf6e0f90fd5aaf02159f554bbd706b8512a76d87
     moorline.dev/version: "0.3.0"
   name: managedworkloads.moorline.dev
 spec:
@@ -10242,6 +10406,47 @@ spec:
                     items:
                       type: string
                     type: array
+                  rollout:
+                    description: How a change goes through a ResourceSet's inputs.
+                    nullable: true
+                    properties:
+                      atOnce:
+                        description: How many inputs may be changing at one time; by default a whole wave.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxUnreachable:
+                        default: 0
+                        description: >-
+                          How many inputs may be unreachable or suspended without holding up the next
+                          wave.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      soak:
+                        default: 0s
+                        description: How long a wave must have been healthy before the next begins.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      waves:
+                        description: >-
+                          An input is in the first wave that matches it. Those that none matches come
+                          last.
+                        items:
+                          description: A group of inputs.
+                          properties:
+                            match:
+                              description: CEL that is true for its inputs, such as `inputs.name == 'canary'`.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                          required:
+                          - match
+                          type: object
+                        maxItems: 32
+                        type: array
+                    type: object
                   state:
                     description: "For a module with a rule: the Secret of the state that the rule guards."
                     nullable: true

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, Program};
+use cel::{Context, Env, ExecutionError, Program};
 use serde_json::Value;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -18,6 +18,27 @@ pub fn compile(source: &str) -> Result<Program, String> {
         let first = errors.errors.first().map(|e| format!("at {}:{}: {}", e.pos.0, e.pos.1, e.msg));
         format!("is not valid CEL {}", first.unwrap_or_default())
     })
+}
+
+/// The library's own words quote values, which may be secret.
+pub fn describe(error: &ExecutionError) -> String {
+    match error {
+        ExecutionError::NoSuchKey(_)
+        | ExecutionError::NoSuchOverload(_)
+        | ExecutionError::UndeclaredReference(_)
+        | ExecutionError::InvalidArgumentCount { .. } => error.to_string(),
+        ExecutionError::UnsupportedBinaryOperator(operator, left, right) => {
+            format!("'{operator}' does not take {} and {}", left.type_of(), right.type_of())
+        }
+        ExecutionError::ValuesNotComparable(left, right) => {
+            format!("{} cannot be compared to {}", left.type_of(), right.type_of())
+        }
+        ExecutionError::FunctionError { function, .. } => format!("{function}() does not take its argument"),
+        ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "it divides by zero".into(),
+        ExecutionError::Overflow(..) => "a number is too large".into(),
+        ExecutionError::IndexOutOfBounds(_) => "an index is out of bounds".into(),
+        _ => "a value has a type that does not fit there".into(),
+    }
 }
 
 pub fn context<'a>(variables: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Context<'static, 'static> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::names::{POLICY_KIND, TERRAFORM_KIND};
-use super::{Allowance, Approval, Promotion};
+use super::{Allowance, Approval, Promotion, Rollout};
 
 /// What `spec.approvePlan` asks for, from the least oversight to the most.
 #[derive(
@@ -72,6 +72,9 @@ pub struct GatePolicy {
     /// Where a version must have been healthy first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub promotion: Option<Box<Promotion>>,
+    /// How a change goes through a ResourceSet's inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Box<Rollout>>,
     /// For a module with a rule: the Secret of the state that the rule guards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
@@ -97,6 +100,7 @@ impl GatePolicy {
             deny_windows: windows("deny"),
             approval: Approval::deserialize(&spec["approval"]).ok(),
             promotion: Box::deserialize(&spec["promotion"]).ok(),
+            rollout: Box::deserialize(&spec["rollout"]).ok(),
             state: None,
             allow_in_pull_requests: Vec::deserialize(&spec["allowInPullRequests"]).unwrap_or_default(),
             reviews_from: Vec::new(),
@@ -137,7 +141,12 @@ impl GatePolicy {
             .promotion
             .as_ref()
             .is_some_and(|theirs| self.promotion.as_ref().is_none_or(|own| own.is_looser_than(theirs)));
+        let skips_waves = other
+            .rollout
+            .as_ref()
+            .is_some_and(|theirs| self.rollout.as_ref().is_none_or(|own| own.is_looser_than(theirs)));
         self.mode < other.mode
+            || skips_waves
             || skips_stage
             || drops_guard
             || drops_deny_window
@@ -158,6 +167,9 @@ impl std::fmt::Display for GatePolicy {
         }
         if let Some(promotion) = &self.promotion {
             write!(f, ", promotion: {}", serde_json::json!(promotion))?;
+        }
+        if let Some(rollout) = &self.rollout {
+            write!(f, ", rollout: {}", serde_json::json!(rollout))?;
         }
         self.allow_windows.iter().chain(&self.deny_windows).try_for_each(|window| write!(f, ", window: {window}"))
     }
@@ -223,6 +235,23 @@ mod tests {
             let tight = with(&["b", "a"], "120m");
             assert!(loosens_gate(&tight, &loose) && !loosens_gate(&loose, &tight), "{loose}");
         }
+    }
+
+    #[test]
+    fn a_faster_rollout_loosens() {
+        let tight = json!({"spec": {"rollout": {"waves": [{"match": "true"}], "atOnce": 2, "soak": "1h"}}});
+        for (key, value) in [
+            ("waves", json!([])),
+            ("atOnce", json!(3)),
+            ("atOnce", Value::Null),
+            ("soak", json!("59m")),
+            ("maxUnreachable", json!(1)),
+        ] {
+            let mut loose = tight.clone();
+            loose["spec"]["rollout"][key] = value;
+            assert!(loosens_gate(&tight, &loose) && !loosens_gate(&loose, &tight), "{loose}");
+        }
+        assert!(loosens_gate(&tight, &json!({})) && !loosens_gate(&tight, &tight));
     }
 
     #[test]

@@ -184,7 +184,7 @@ pub struct Multiplier {
 }
 
 /// How a change goes through the inputs. It stops at a failure.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Rollout {
@@ -204,8 +204,18 @@ pub struct Rollout {
     pub max_unreachable: u32,
 }
 
+impl Rollout {
+    /// Whether a change may reach an input sooner than under `other`. An edit to a wave may, for all that is known.
+    pub(crate) fn is_looser_than(&self, other: &Self) -> bool {
+        !self.waves.starts_with(&other.waves)
+            || self.at_once.unwrap_or(u32::MAX) > other.at_once.unwrap_or(u32::MAX)
+            || self.soak.0 < other.soak.0
+            || self.max_unreachable > other.max_unreachable
+    }
+}
+
 /// A group of inputs.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Wave {
     /// CEL that is true for its inputs, such as `inputs.name == 'canary'`.

@@ -11,11 +11,11 @@ use super::fetch::TICK;
 use super::prerequisites::{Blocker, fail_on_cycle};
 use super::{Context, Failure, Package, RenderingDriver, Resource};
 use crate::api::crd::{KindInfo, kind_info};
-use crate::api::{NextVersion, ObjectId, PromotionStatus, Reason, Version, VersionRequest, Why};
+use crate::api::{Lifecycle, NextVersion, ObjectId, PromotionStatus, Reason, Version, VersionRequest, Why};
 use crate::gate::promotion::{Obstacle, Situation, Stages, Target, Turn, is_named_by};
 use crate::ownership::cycle;
 use crate::plan::short_revision;
-use crate::source::{Artifact, Range};
+use crate::source::{Artifact, Range, compare_versions};
 
 /// The source, and what the resource takes from it.
 pub struct Feed<'a> {
@@ -58,7 +58,7 @@ impl Chooser<'_> {
         }
         self.seed_current();
         self.status.next = None;
-        if let Some(version) = self.rollback().await? {
+        if let Some(version) = self.rollback(leader.is_some() || !resource.common.stages.is_empty()).await? {
             let (name, args) = (short_revision(&version.revision), resource.id.cli_args());
             self.course.rolled_back = Some(format!("rolled back to {name}, until `moorline rollback {args} --cancel`"));
             let artifact = self.open(&version).await?;
@@ -132,20 +132,32 @@ impl Chooser<'_> {
         self.status.current.get_or_insert(Version { revision, fetched_at });
     }
 
-    /// The version that a person has rolled it back to.
-    async fn rollback(&mut self) -> Result<Option<Version>, Failure> {
+    /// The version that a person has rolled it back to. For one that `waits_its_turn`, that is no way to go ahead.
+    async fn rollback(&mut self, waits_its_turn: bool) -> Result<Option<Version>, Failure> {
         let resource = &self.cx.resource;
         let Some((request, word)) = resource.rollback_to() else { return Ok(None) };
         if let Some(known) = self.status.rolled_back.as_ref().filter(|known| known.request == request) {
             return Ok(known.version.clone());
         }
+        let newest = if waits_its_turn { self.status.current.as_ref() } else { self.feed.latest.as_ref() };
+        let newest = newest.map(|version| version.revision.clone());
+        let is_ahead = match &newest {
+            Some(newest) => self.feed.package.is_some() && compare_versions(word, newest).is_gt(),
+            None => waits_its_turn,
+        };
+        if is_ahead {
+            let message = format!("{word} is ahead of what it has applied; `moorline promote` skips the wait");
+            return Err(Failure::permanent(Reason::RefNotFound, message));
+        }
         let version = if self.feed.package.is_some() {
             Version { revision: word.to_owned(), fetched_at: None }
         } else {
-            let mut applied = resource.status.history.iter().filter_map(|entry| entry.revision.as_ref());
+            let mut applied = (resource.status.history.iter())
+                .filter(|entry| !waits_its_turn || entry.lifecycle == Lifecycle::Active)
+                .filter_map(|entry| entry.revision.as_ref());
             let revision = match applied.find(|revision| is_named_by(revision, word)) {
                 Some(revision) => revision.clone(),
-                None => self.cx.find_earlier(&self.feed.source, word).await?,
+                None => self.cx.find_earlier(&self.feed.source, &newest.unwrap_or_default(), word).await?,
             };
             Version { revision, fetched_at: Some(Timestamp::UNIX_EPOCH) }
         };

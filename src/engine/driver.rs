@@ -231,11 +231,12 @@ pub trait SourceDriver: Send + Sync + 'static {
         revision: &str,
     ) -> impl Future<Output = Result<String, Failure>> + Send;
 
-    /// The revision before the present one that a person means by `word`.
+    /// The revision in the history of `from` that a person means by `word`.
     fn find_earlier(
         &self,
         cx: &Context,
         _spec: &Self::Spec,
+        _from: &str,
         word: &str,
     ) -> impl Future<Output = Result<String, Failure>> + Send {
         let message = format!("{word} is not in its history, and {} cannot be searched for it", cx.resource.id);

@@ -107,9 +107,9 @@ impl Context {
     }
 
     /// See [`super::SourceDriver::find_earlier`].
-    pub(super) async fn find_earlier(&self, source: &Arc<Resource>, word: &str) -> Result<String, Failure> {
+    pub(super) async fn find_earlier(&self, source: &Arc<Resource>, from: &str, word: &str) -> Result<String, Failure> {
         let (revisions, (kind, cx)) = (self.engine.earlier.of(source), self.of_source(source)?);
         let _alone = revisions.failures.lock().await;
-        kind.find_earlier(&cx, word).await
+        kind.find_earlier(&cx, from, word).await
     }
 }

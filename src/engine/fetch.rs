@@ -196,8 +196,13 @@ impl<D: SourceDriver> Reconciler for Fetching<D> {
         Box::pin(async move { self.0.fetch_again(cx, &cx.resource.spec()?, revision).await })
     }
 
-    fn find_earlier<'a>(&'a self, cx: &'a Context, word: &'a str) -> BoxFuture<'a, Result<String, Failure>> {
-        Box::pin(async move { self.0.find_earlier(cx, &cx.resource.spec()?, word).await })
+    fn find_earlier<'a>(
+        &'a self,
+        cx: &'a Context,
+        from: &'a str,
+        word: &'a str,
+    ) -> BoxFuture<'a, Result<String, Failure>> {
+        Box::pin(async move { self.0.find_earlier(cx, &cx.resource.spec()?, from, word).await })
     }
 
     fn finalize<'a>(

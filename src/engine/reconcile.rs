@@ -65,7 +65,12 @@ pub trait Reconciler: Send + Sync {
         Box::pin(async { Err(Failure::invalid_spec("spec.sourceRef names no source")) })
     }
     /// For a source: see [`super::SourceDriver::find_earlier`].
-    fn find_earlier<'a>(&'a self, _cx: &'a Context, _word: &'a str) -> BoxFuture<'a, Result<String, Failure>> {
+    fn find_earlier<'a>(
+        &'a self,
+        _cx: &'a Context,
+        _from: &'a str,
+        _word: &'a str,
+    ) -> BoxFuture<'a, Result<String, Failure>> {
         Box::pin(async { Err(Failure::invalid_spec("spec.sourceRef names no source")) })
     }
     fn tidy<'a>(&'a self, _gone: Gone<'a>) -> BoxFuture<'a, ()> {

@@ -85,7 +85,9 @@ pub fn advice(resource: &Resource) -> String {
             );
         }
         Reason::Succeeded | Reason::AwaitingPromotion if status.next_version().is_some() => {
-            return format!("nothing, or skip the wait with `moorline promote {args}`");
+            return format!(
+                "wait, unless the version has failed on its way: `moorline versions` shows that. `moorline promote {args}` skips the wait"
+            );
         }
         Reason::AwaitingPromotion => "wait for its stages, or correct spec.promotion",
         Reason::RollingOut => "wait, or look at what is named above",

@@ -104,9 +104,14 @@ impl SourceDriver for GitRepositories {
         }
     }
 
-    async fn find_earlier(&self, cx: &Context, spec: &GitRepositorySpec, word: &str) -> Result<String, Failure> {
-        let (present, prefix) = (cx.resource.status.revision().unwrap_or_default(), word.rsplit(':').next());
-        let reference = git::reference_to(present, false);
+    async fn find_earlier(
+        &self,
+        cx: &Context,
+        spec: &GitRepositorySpec,
+        from: &str,
+        word: &str,
+    ) -> Result<String, Failure> {
+        let (reference, prefix) = (git::reference_to(from, false), word.rsplit(':').next());
         let request = Request { reference, ancestor: prefix.map(str::to_owned), ..request(spec, None) };
         match self.sign_in_and_fetch(cx, spec, request, &mut Session::default()).await? {
             Fetched::Written { revision, .. } => Ok(revision),

@@ -90,7 +90,8 @@ impl ResourceSets {
         let failed = expansion.members.iter().filter_map(|member| Some((&member.key, member.error.as_ref()?)));
         let failed = Vec::from_iter(failed.chain(&state.refused).map(|(key, why)| format!("input {key}: {why}")));
         let reason = if state.refused.is_empty() { Reason::BuildFailed } else { Reason::PlanFailed };
-        let message = format!("{}. Such an input keeps its objects, and the others are applied", list(&failed, "; "));
+        let others = if spec.rollout.is_some() { "stops the rollout" } else { "the others are applied" };
+        let message = format!("{}. Such an input keeps its objects, and {others}", list(&failed, "; "));
         Ok(stale.or((!failed.is_empty()).then(|| Failure::permanent(reason, message))))
     }
 }

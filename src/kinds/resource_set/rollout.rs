@@ -56,6 +56,20 @@ fn dropping<'a>(expansion: &Expansion, inventory: &'a Inventory) -> HashSet<&'a 
     dropped.filter_map(|(_, manifest)| input_of(manifest.file())).collect()
 }
 
+/// The inputs that are gone, while a new one cannot be expanded: it may be one of them under another name.
+fn maybe_renamed(expansion: &Expansion, inventory: &Inventory) -> Vec<String> {
+    let mut broken = expansion.members.iter().filter(|one| one.error.is_some() && one.request.is_none()).peekable();
+    if broken.peek().is_none() {
+        return Vec::new();
+    }
+    let mut applied: HashSet<_> = inventory.files().filter_map(input_of).collect();
+    if broken.all(|member| applied.contains(&*member.key)) {
+        return Vec::new();
+    }
+    expansion.members.iter().for_each(|member| _ = applied.remove(&*member.key));
+    applied.into_iter().map(str::to_owned).collect()
+}
+
 impl Watch {
     pub async fn turn(
         &mut self,
@@ -68,6 +82,7 @@ impl Watch {
         let has_failed = |member: &Member| member.error.is_some() || refused.contains_key(&member.key);
         let failed = expansion.members.iter().filter(|member| has_failed(member)).map(|member| member.key.clone());
         let mut turn = Turn { staying: failed.collect(), ..Turn::default() };
+        turn.staying.extend(maybe_renamed(expansion, &objects.inventory));
         let latest = cx.position().version.filter(|_| cx.resource.leads_children());
         let content = cx.key().digest([&expansion.digest[..]])[..16].to_owned();
         let status = |version: &Version, held| {

@@ -32,7 +32,8 @@ pub const SHARED: &str = "several inputs";
 pub struct Made {
     pub key: String,
     pub request: Option<u64>,
-    /// Its index among `rollout.waves`; the last wave has their count.
+    /// Its index among `rollout.waves`; the last wave has their count. If it cannot be told, the input may be the
+    /// canary, and so is in the first.
     pub wave: usize,
     /// The address of its preview.
     pub url: Option<String>,
@@ -73,13 +74,8 @@ impl Blueprint {
     pub fn expand(&self, inputs: &[Input]) -> Result<Vec<Made>, String> {
         let (mut all, mut size) = (Vec::new(), 0);
         for input in inputs {
-            let mut made = Made {
-                key: input.key.clone(),
-                request: input.request,
-                wave: self.waves.len(),
-                url: None,
-                objects: Ok(Vec::new()),
-            };
+            let mut made =
+                Made { key: input.key.clone(), request: input.request, wave: 0, url: None, objects: Ok(Vec::new()) };
             made.objects = self.fill(input, &mut made);
             size += made.objects.iter().flatten().map(|object| object.json.get().len()).sum::<usize>();
             if size > MOST_BYTES {
@@ -91,15 +87,19 @@ impl Blueprint {
         Ok(all)
     }
 
+    fn wave_of(&self, scope: &Scope) -> Result<usize, String> {
+        for (index, wave) in self.waves.iter().enumerate() {
+            if scope.holds(wave).map_err(|why| format!("spec.rollout.waves[{index}].match: {why}"))? {
+                return Ok(index);
+            }
+        }
+        Ok(self.waves.len())
+    }
+
     fn fill(&self, input: &Input, made: &mut Made) -> Result<Vec<Arc<Manifest>>, String> {
         input.error.clone().map_or(Ok(()), Err)?;
         let scope = Scope::of(input);
-        for (index, wave) in self.waves.iter().enumerate() {
-            if scope.holds(wave).map_err(|why| format!("spec.rollout.waves[{index}].match: {why}"))? {
-                made.wave = index;
-                break;
-            }
-        }
+        made.wave = self.wave_of(&scope)?;
         let url = self.url.as_ref().filter(|_| input.request.is_some());
         made.url = url.map(|url| url.fill(&scope, false)).transpose().map_err(|why| format!("its url: {why}"))?;
 

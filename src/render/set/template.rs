@@ -48,7 +48,7 @@ impl Scope {
     /// A list or a map could hold any field, so text goes only into single values.
     fn evaluate(&self, program: &Program, takes_text: bool) -> Result<Value, String> {
         let run = |context| {
-            let value = program.execute(context).map_err(|error| truncate(&error.to_string(), 200))?;
+            let value = program.execute(context).map_err(|error| truncate(&expression::describe(&error), 200))?;
             value.json().map_err(|_| "it gives a value that JSON does not have".to_owned())
         };
         let Some(whole) = &self.whole else { return run(&self.trusted) };

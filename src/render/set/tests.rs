@@ -43,6 +43,8 @@ fn an_expression_gives_a_typed_value_or_part_of_a_text_once() {
         ("$${{ .x }} ${name}", Ok(json!("${{ .x }} ${name}"))),
         ("${{ has(inputs.size) ? inputs.size : null }}", Ok(Value::Null)),
         ("${{ inputs.size }}", Err("spec.resources[0].spec.x: No such key: size")),
+        ("${{ inputs.name + inputs.n }}", Err("spec.resources[0].spec.x: 'add' does not take string and int")),
+        ("${{ int(inputs.name) }}", Err("spec.resources[0].spec.x: int() does not take its argument")),
         ("a ${{ inputs.list }}", Err("spec.resources[0].spec.x: only text")),
         ("${{ inputs. }}", Err("spec.resources[0].spec.x is not valid CEL at 1:")),
         ("${{ inputs.name }", Err("spec.resources[0].spec.x has a ${{ that is not closed")),
@@ -50,7 +52,7 @@ fn an_expression_gives_a_typed_value_or_part_of_a_text_once() {
         let object = json!({"apiVersion": "x.io/v1", "kind": "W", "metadata": {"name": "w"}, "spec": {"x": written}});
         match (one(object, &input), expected) {
             (Ok(object), Ok(value)) => assert_eq!(object["spec"]["x"], value, "{written}"),
-            (Err(error), Err(start)) => assert!(error.starts_with(start), "{error}"),
+            (Err(error), Err(start)) => assert!(error.starts_with(start) && !error.contains("EU"), "{error}"),
             (got, _) => panic!("{written}: {got:?}"),
         }
     }
@@ -161,4 +163,16 @@ fn pairs_share_what_is_alike_and_fail_alone() {
     let made =
         Blueprint::compile(&clashing).unwrap().expand(&list(&clashing, None, &|_| Ok(Vec::new())).unwrap()).unwrap();
     assert_eq!(made[1].objects.as_ref().unwrap_err(), "web and db make ConfigMap/same differently");
+}
+
+#[test]
+fn an_input_whose_wave_is_not_known_holds_up_the_first() {
+    let spec = spec(json!({
+        "inputs": [{"name": "a"}, {"name": "b", "wave": "b"}, {"name": "c", "wave": "c"}],
+        "rollout": {"waves": [{"match": "inputs.wave == 'a'"}, {"match": "inputs.wave == 'b'"}]},
+        "resources": [],
+    }));
+    let made = Blueprint::compile(&spec).unwrap().expand(&list(&spec, None, &|_| Ok(Vec::new())).unwrap()).unwrap();
+    let waves = Vec::from_iter(made.iter().map(|made| (made.wave, made.objects.is_ok())));
+    assert_eq!(waves, [(0, false), (1, true), (2, true)]);
 }

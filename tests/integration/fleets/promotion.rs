@@ -133,6 +133,9 @@ fn a_person_skips_the_wait_or_goes_back_and_automation_undoes_neither() {
 
     let second = push(&w, "2");
     says(&w, "ks/production", "it soaks in");
+    let ahead = w.moorline(&format!("rollback ks/production --to {}", hash(&second))).error();
+    assert_has(ahead, "no one commit in the history");
+    says(&w, "ks/production", "it soaks in");
     assert_has(w.moorline("promote ks/production --revision 1234567").error(), "is not the source's latest");
     assert_has(w.moorline("promote ks/production --comment INC-1").ok(), "Promoted main@");
     w.applied("ks/production", &second);
@@ -246,6 +249,8 @@ fn a_charts_range_and_a_module_are_promoted_too() {
     let second = w.push();
     says(&w, "hr/production", "applied 1.0.0; next is 1.1.0: it soaks in HelmRelease/");
     says(&w, "tf/production", &format!("applied {first}; next is {}: it soaks in Terraform/", &second[..18]));
+    assert_has(w.moorline("rollback hr/production --to 1.1.0").error(), "is ahead of what it has applied");
+    says(&w, "hr/production", "it soaks in");
     assert_eq!(w.value("production"), "1.0.0");
 
     for (what, new, old) in [("hr/production", "1.1.0", "1.0.0"), ("tf/production", &*second, &*first)] {

@@ -38,6 +38,12 @@ fn one_input_that_fails_keeps_its_objects_and_stops_no_other() {
     w.wait_value("b", "1");
     assert_eq!(["a", "b", "c", "d"].map(|name| w.value(name)), ["3", "1", "1", ""]);
 
+    // For all that is known, e is c under a new name.
+    w.patch("rset/all", json!({"spec": inputs(&[("a", "4".into()), ("b", "1".into()), ("e", Value::Null)])}));
+    w.wait_value("a", "4");
+    w.reconcile("rset/all");
+    assert!(w.exists("cm/c"));
+
     w.patch("rset/all", json!({"spec": {"inputs": null}}));
     assert_has(w.wait("rset/all", "AwaitingApproval").message(), "prunes all or most objects");
     w.approve("rset/all");
