@@ -58,7 +58,9 @@ pub use kustomization::{
 pub use kustomize::{BuildMetadata, CommonMetadata, Decryption, Image, Patch, Rollback, Selector};
 pub use notifier::{Notifier, NotifierSpec, NotifierType, Severity, Subject};
 pub(crate) use object_id::{ObjectId, group_of, is_built_in};
-pub use promotion::{NextVersion, Promotion, PromotionStatus, RolloutStatus, Soak, Stage, Version, VersionRequest};
+pub use promotion::{
+    NextVersion, Promotion, PromotionStatus, Rollout, RolloutStatus, Soak, Stage, Version, VersionRequest, Wave,
+};
 pub use pull_requests::{Allowance, GitHost, PullRequests};
 pub(crate) use reason::Reason;
 pub use receiver::{Receiver, ReceiverSpec, ReceiverType, Target};
@@ -67,8 +69,7 @@ pub use registries::{
     OciRepository, OciRepositorySpec,
 };
 pub use resource_set::{
-    FileInputs, InputsFrom, KubeConfigInputs, Multiplier, PullRequestInputs, ResourceSet, ResourceSetSpec, Rollout,
-    Wave,
+    FileInputs, InputsFrom, KubeConfigInputs, Multiplier, PullRequestInputs, ResourceSet, ResourceSetSpec,
 };
 pub use status::{
     Artifact, Channel, Commit, Condition, ConditionStatus, HistoryEntry, Lifecycle, PlanStatus, Requeue,

@@ -1,4 +1,4 @@
-//! Promotion from one stage to the next.
+//! Promotion from one stage to the next, and through waves.
 
 use std::collections::BTreeSet;
 
@@ -148,4 +148,45 @@ impl Version {
     pub(crate) fn is(&self, other: &Self) -> bool {
         self.id() == other.id()
     }
+}
+
+/// How a change goes through the inputs. It stops at a failure.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Rollout {
+    /// An input is in the first wave that matches it. Those that none matches come last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub waves: Vec<Wave>,
+    /// How many inputs may be changing at one time; by default a whole wave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub at_once: Option<u32>,
+    /// How long a wave must have been healthy before the next begins.
+    #[serde(default)]
+    pub soak: Delay,
+    /// How many inputs may be unreachable or suspended without holding up the next wave.
+    #[serde(default)]
+    pub max_unreachable: u32,
+}
+
+impl Rollout {
+    /// Whether a change may reach an input sooner than under `other`. An edit to a wave may, for all that is known.
+    pub(crate) fn is_looser_than(&self, other: &Self) -> bool {
+        !self.waves.starts_with(&other.waves)
+            || self.at_once.unwrap_or(u32::MAX) > other.at_once.unwrap_or(u32::MAX)
+            || self.soak.0 < other.soak.0
+            || self.max_unreachable > other.max_unreachable
+    }
+}
+
+/// A group of inputs.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Wave {
+    /// CEL that is true for its inputs, such as `inputs.name == 'canary'`.
+    #[serde(rename = "match")]
+    #[schemars(length(min = 1, max = 4096))]
+    pub condition: String,
 }
