@@ -99,6 +99,8 @@ pub struct Reconcile {
     pub is_uninstall: bool,
     /// The resource as the server last gave it.
     stored: Arc<Resource>,
+    /// The status before a step of the lifecycle that is not stored yet.
+    before_step: Option<Box<Status>>,
 }
 
 enum Part {
@@ -142,6 +144,7 @@ impl Reconcile {
             course: None,
             is_uninstall: false,
             stored,
+            before_step: None,
             cx: cx.into(),
             clocks,
             trail,
@@ -340,6 +343,7 @@ impl Reconcile {
 
     pub fn advance(&mut self, outcome: &Outcome) {
         let occasion = self.occasion();
+        self.before_step.get_or_insert_with(|| Box::new(self.status.clone()));
         status::advance(&mut self.status, outcome, &occasion);
     }
 
@@ -362,12 +366,14 @@ impl Reconcile {
             let Status { lifecycle, history, conditions, .. } = working;
             self.status = Status { lifecycle, history, conditions, ..self.status.clone() };
         }
-        status::advance(&mut self.status, outcome, &occasion);
-        status::inherit(&mut self.status, std::mem::take(&mut self.cx.inherited.lock()));
-        if self.status == self.stored.status && !self.has_unstored_entries() {
-            return Ok(());
+        self.advance(outcome);
+        status::inherit(&mut self.status, self.cx.inherited.lock().clone());
+        if self.status != self.stored.status || self.has_unstored_entries() {
+            self.store_status(false).await?;
         }
-        self.write_status(&self.status.clone(), false).await
+        self.before_step = None;
+        self.cx.inherited.lock().clear();
+        Ok(())
     }
 
     /// Writes the status, and succeeds only if the spec and annotations are still those that this reconcile read. This
@@ -376,7 +382,17 @@ impl Reconcile {
         if self.cx.has_lost_voucher() {
             return Err(Unwritten::Superseded);
         }
-        self.write_status(&self.status.clone(), true).await
+        self.store_status(true).await
+    }
+
+    /// A step that could not be stored has not happened, so the report of that failure goes on from the step before.
+    async fn store_status(&mut self, fence: bool) -> Result<(), Unwritten> {
+        let written = self.write_status(&self.status.clone(), fence).await;
+        if let Some(before) = self.before_step.take().filter(|_| written.is_err()) {
+            let Status { lifecycle, state, observed_generation, history, conditions, .. } = *before;
+            self.status = Status { lifecycle, state, observed_generation, history, conditions, ..self.status.clone() };
+        }
+        written
     }
 
     async fn write_status(&mut self, status: &Status, fence: bool) -> Result<(), Unwritten> {

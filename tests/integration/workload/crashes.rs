@@ -28,8 +28,12 @@ fn each_transition_is_stored_before_its_write_and_finished_by_the_next_daemon() 
             "managedworkloads/status",
             &format!("has(object.status) && object.status.phase == '{after}'"),
         );
+        let refusals = || world.log().matches("could not write its status").count();
+        let before = refusals();
         world.start(&[]);
         until(|| world.replicas(), |now| *now == replicas);
+        // A step that was refused must leave nothing in the history.
+        until(refusals, |now| *now > before + 1);
         world.take_daemon();
         assert_eq!(world.get("mw/web")["status"]["phase"], during);
         lift();
