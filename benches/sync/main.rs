@@ -1,14 +1,20 @@
 //! Measures the release binary against a real control plane, beside kubectl and a bare client. Run `scripts/bench`. Its
-//! arguments choose among `small`, `large`, `many`, `set`, `sleep`, `idle` and `module`; a number among them is the count of runs.
+//! arguments choose among the groups in `main`, and a number among them is the count of runs.
 
 #![expect(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
+mod apps;
 mod cases;
+mod charts;
+mod footprint;
 mod git_host;
+mod git_server;
 mod module;
 mod report;
 mod rig;
 mod sleep;
+mod tool;
+mod working_copy;
 mod workload;
 
 use self::report::Samples;
@@ -41,6 +47,20 @@ async fn main() {
         if wants("sleep") {
             sleep::measure(&mut samples).await;
         }
+        if wants("apps") {
+            apps::compare(&mut samples).await;
+            apps::waiting(&mut samples).await;
+        }
+        if wants("tree") {
+            apps::large_tree(&mut samples).await;
+            working_copy::measure(&mut samples);
+        }
+        if let Some(directory) = std::env::var_os("MOORLINE_CHARTS").filter(|_| wants("charts")) {
+            charts::compare(directory.as_ref(), &mut samples).await;
+        }
+    }
+    if wants("huge") {
+        apps::huge(&mut samples).await;
     }
     if wants("idle") {
         cases::idle(&mut samples, runs).await;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 #[derive(Default)]
-pub struct Samples(HashMap<&'static str, Vec<f64>>);
+pub struct Samples(HashMap<String, Vec<f64>>);
 
 pub fn median(samples: &[f64]) -> f64 {
     let mut sorted = samples.to_vec();
@@ -17,6 +17,8 @@ enum Target {
     Figure(f64),
     /// So many times another figure, and what to call that.
     Times(f64, &'static str, &'static str),
+    /// Flux's figure is shown beside it, and may have to be at least so many times as large.
+    BesideFlux(Option<f64>),
 }
 
 const F: &str = "F(1,000)";
@@ -60,13 +62,53 @@ const ROWS: &[(&str, &str, &str, Target)] = &[
     ("", "idle cpu", "% of a core", Target::Figure(0.1)),
     ("Idle beside 20,000 objects that are not its own", "crowded memory", "MiB", Target::Figure(25.0)),
     ("", "crowded cpu", "% of a core", Target::Figure(0.1)),
+    ("First sync of 200 plain apps", "plain sync", "s", Target::BesideFlux(Some(6.0))),
+    ("", "plain requests", "requests each", Target::Figure(11.0)),
+    ("", "plain memory", "MiB", Target::BesideFlux(None)),
+    ("One of them changes", "plain commit", "s", Target::BesideFlux(None)),
+    ("First sync of 200 kustomize apps", "kustomize sync", "s", Target::BesideFlux(Some(6.0))),
+    (
+        "A restart with them",
+        "kustomize restart cpu",
+        "s of the daemon's CPU",
+        Target::Times(0.15, "kustomize cpu", "× first sync"),
+    ),
+    ("First sync of 100 releases", "chart sync", "s", Target::BesideFlux(Some(5.0))),
+    ("", "chart requests", "requests each", Target::Figure(19.0)),
+    ("", "chart memory", "MiB", Target::BesideFlux(None)),
+    (
+        "A commit to one of 100 apps with `wait` and a Secret",
+        "waiting writes",
+        "status writes of others",
+        Target::Figure(99.0),
+    ),
+    ("", "waiting writes ahead", "of those before it is live", Target::Figure(0.0)),
+    ("", "waiting requests", "other requests", Target::Figure(15.0)),
+    ("A commit to a repository of 50,000 files", "tree commit", "ms", Target::None),
+    ("", "tree written", "kB written", Target::None),
+    ("`check` of 216 directories", "check", "s", Target::Times(1.5, "builds", "× building each")),
+    ("`migrate` of them", "migrate", "s", Target::Times(3.0, "builds", "× building each")),
+    ("Real charts are installed", "real install", "s", Target::Times(1.3, "real floor", "× a bare client")),
+    ("", "real install", "s", Target::BesideFlux(None)),
+    ("They are upgraded", "real upgrade", "s", Target::BesideFlux(Some(10.0))),
+    ("At the peak", "real peak", "MiB", Target::Figure(150.0)),
+    ("20 s later", "real settled", "MiB", Target::Figure(50.0)),
+    ("First sync of 10,000 apps", "huge sync", "s", Target::None),
+    ("One of them changes", "huge commit", "ms", Target::Times(2.0, "hundred commit", "× one of 100")),
+    ("At the peak", "huge peak", "MiB", Target::None),
+    ("Afterwards", "huge settled", "MiB", Target::Figure(256.0)),
     ("A module: `init`, `plan`, `show` and `apply` by hand", "tofu", "ms", Target::None),
     ("A commit to it, until the status says applied", "module", "ms", Target::None),
 ];
 
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "**missed**" }
+}
+
 impl Samples {
     /// Times are in seconds.
-    pub fn add(&mut self, figure: &'static str, value: f64) {
+    pub fn add(&mut self, figure: impl Into<String>, value: f64) {
+        let figure = figure.into();
         eprintln!("{figure}: {value:.3}");
         self.0.entry(figure).or_default().push(value);
     }
@@ -78,6 +120,7 @@ impl Samples {
             let shown = match *unit {
                 "ms" => format!("{:.0} ms", value * 1000.0),
                 "s" | "s of the daemon's CPU" => format!("{value:.2} {unit}"),
+                "requests each" => format!("{value:.1} {unit}"),
                 "MiB" => format!("{value:.1} {unit}"),
                 "% of a core" => format!("{value:.3}{unit}"),
                 _ => format!("{value:.0} {unit}"),
@@ -85,13 +128,23 @@ impl Samples {
             let (shown, target) = match target {
                 Target::None => (shown, None),
                 Target::Figure(most) => (shown, Some((value, most))),
+                Target::BesideFlux(least) => {
+                    let Some(theirs) = figure(&format!("flux {name}")) else {
+                        return Some(format!("| {case} | {shown} | |\n"));
+                    };
+                    let ratio = theirs / value;
+                    let verdict =
+                        least.map(|least| format!("≥ {least}: {}", verdict(ratio >= least))).unwrap_or_default();
+                    return Some(format!(
+                        "| {case} | {shown}; Flux {theirs:.2}, {ratio:.1} times that | {verdict} |\n"
+                    ));
+                }
                 Target::Times(most, of, called) => {
                     let ratio = value / figure(of)?;
                     (format!("{shown}: {ratio:.2} {called}"), Some((ratio, most)))
                 }
             };
-            let verdict =
-                target.map(|(value, most)| format!("≤ {most}: {}", if value <= *most { "met" } else { "**missed**" }));
+            let verdict = target.map(|(value, most)| format!("≤ {most}: {}", verdict(value <= *most)));
             Some(format!("| {case} | {shown} | {} |\n", verdict.unwrap_or_default()))
         };
         ROWS.iter()

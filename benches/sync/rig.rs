@@ -26,9 +26,9 @@ use tokio::{
 
 use super::ROOT;
 
-const MOORLINE: &str = env!("CARGO_BIN_EXE_moorline");
+pub const MOORLINE: &str = env!("CARGO_BIN_EXE_moorline");
 const TOKEN: &str = "bench-only";
-const DEADLINE: Duration = Duration::from_mins(5);
+const DEADLINE: Duration = Duration::from_mins(20);
 /// For what trails a result: the last status write, and events.
 const QUIET: Duration = Duration::from_secs(1);
 
@@ -47,6 +47,10 @@ pub struct Request {
 }
 
 impl Request {
+    fn is_of_a_tool(&self) -> bool {
+        self.agent.starts_with("moorline/") || self.agent.contains("-controller")
+    }
+
     pub fn writes(&self) -> bool {
         !["get", "list", "watch"].contains(&&*self.verb) && !self.uri.contains("dryRun=All")
     }
@@ -59,7 +63,11 @@ pub struct Process {
 }
 
 impl Process {
-    fn start(command: &mut Command) -> Self {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn start(command: &mut Command) -> Self {
         Self { child: command.spawn().unwrap(), address: String::new() }
     }
 
@@ -270,7 +278,7 @@ impl Rig {
             let whole: String = unread.drain(..unread.rfind('\n').map_or(0, |end| end + 1)).collect();
             let (before, all) =
                 (requests.len(), whole.lines().map(|line| serde_json::from_str::<Request>(line).unwrap()));
-            requests.extend(all.filter(|one| one.agent.starts_with("moorline/") && !one.uri.contains("/leases")));
+            requests.extend(all.filter(|one| one.is_of_a_tool() && !one.uri.contains("/leases")));
             if requests.len() == before {
                 return requests;
             }

@@ -50,3 +50,20 @@ pub fn write(directory: &Path, objects: &[Value]) {
         fs::write(directory.join(format!("{name}/{kind}.yaml")), serde_saphyr::to_string(object).unwrap()).unwrap();
     }
 }
+
+/// Adds a kustomization file to an app's directory.
+pub fn kustomize(directory: &Path) {
+    let files = ["ServiceAccount.yaml", "ConfigMap.yaml", "Service.yaml", "Deployment.yaml"];
+    let fields = json!({"resources": files, "labels": [{"pairs": {"team": "shop"}}]});
+    fs::write(directory.join("kustomization.yaml"), fields.to_string()).unwrap();
+}
+
+/// One app, named like the release.
+pub fn write_chart(directory: &Path) {
+    fs::create_dir_all(directory.join("templates")).unwrap();
+    fs::write(directory.join("Chart.yaml"), "apiVersion: v2\nname: app\nversion: 1.0.0\n").unwrap();
+    for object in objects("apps", 4) {
+        let text = serde_saphyr::to_string(&object).unwrap().replace("app-0", "{{ .Release.Name }}");
+        fs::write(directory.join(format!("templates/{}.yaml", parts(&object)[1])), text).unwrap();
+    }
+}

@@ -32,9 +32,10 @@ impl Report {
     /// Adds what is found within `inside`. With `may_cross`, a source may be in any namespace. Blocks, and needs a runtime.
     pub fn examine(&mut self, checkout: Checkout, inside: &str, may_cross: bool) -> io::Result<()> {
         let (graph, tree) = (Graph::read(checkout, inside)?, checkout.tree);
+        let inputs: HashSet<_> = graph.nodes().flat_map(|node| &node.inputs).collect();
         for node in graph.nodes() {
             self.problems.extend_from_slice(&node.problems);
-            self.skipped.extend_from_slice(&node.skipped);
+            self.skipped.extend(node.skipped.iter().filter(|notice| !inputs.contains(&notice.file)).cloned());
             self.warnings.extend_from_slice(&node.warnings);
             self.objects += node.objects.len();
         }

@@ -35,7 +35,7 @@ pub fn check(flags: &Flags) -> Result {
     for path in paths {
         let (tree, inside) = local_files::open(path)?;
         let checkout = Checkout { tree: &tree, remotes: &tree.remotes(), sandbox: &sandbox, dialect };
-        let examined = report.examine(checkout, &inside, may_cross);
+        let examined = local_files::with_progress(&sandbox, || report.examine(checkout, &inside, may_cross));
         examined.map_err(|error| format!("could not read {}: {error}", path.display()))?;
     }
     let Report { mut problems, mut skipped, mut warnings, objects } = report;

@@ -38,6 +38,11 @@ impl BuildFlags {
     }
 }
 
+/// Says meanwhile how far the builds are.
+pub fn with_progress<T>(sandbox: &Sandbox, work: impl FnOnce() -> T) -> T {
+    super::progress::during(|| format!("building: {} so far", plural(sandbox.runs(), "build")), work)
+}
+
 /// Blocks. Also returns where `path` lies within the tree.
 pub fn open(path: &Path) -> Result<(Directory, String)> {
     let opened = path.canonicalize().and_then(|real| Directory::open(&real, &bases_of(&real)));

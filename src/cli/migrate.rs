@@ -45,7 +45,8 @@ pub fn migrate(flags: &Flags) -> Result {
             .into());
     }
     let (tree, inside) = local_files::open(&flags.path)?;
-    let report = Report::make(&tree, &inside, &Sandbox::new(env::temp_dir(), flags.allow_remote_bases));
+    let sandbox = Sandbox::new(env::temp_dir(), flags.allow_remote_bases);
+    let report = local_files::with_progress(&sandbox, || Report::make(&tree, &inside, &sandbox));
     let report = report.map_err(|error| format!("could not read {}: {error}", flags.path.display()))?;
     if !flags.dry_run && report.is_proven {
         migrate::write(tree.root(), &report.files).map_err(|error| format!("could not write: {error}"))?;

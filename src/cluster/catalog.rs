@@ -1,6 +1,6 @@
 //! Which documents the store holds, and for whom. It is kept current by one watch on the Secrets' metadata.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
@@ -23,7 +23,7 @@ pub struct Catalog {
 #[derive(Default)]
 struct Inner {
     /// By the UID that they were written for.
-    sets: HashMap<String, BTreeMap<String, Entry>>,
+    sets: HashMap<String, HashMap<String, Entry>>,
     /// The UIDs that each resource has had documents under.
     uids: HashMap<ObjectId, HashSet<String>>,
 }
@@ -115,7 +115,9 @@ impl Catalog {
         let (inner, suffix) = (self.inner.read(), format!("-{uid}"));
         let mut set = RecordSet { uid: uid.to_owned(), ..RecordSet::default() };
         let Some(secrets) = inner.sets.get(uid) else { return set };
-        for (name, entry) in secrets {
+        let mut sorted = Vec::from_iter(secrets);
+        sorted.sort_by_key(|(name, _)| *name);
+        for (name, entry) in sorted {
             let Some(document) = name.strip_suffix(&suffix) else { continue };
             if entry.parts.iter().all(|part| secrets.contains_key(part)) {
                 set.documents.push(document.to_owned());
@@ -140,7 +142,7 @@ impl Catalog {
     /// A UID that has a document of this name.
     pub fn owner_of(&self, document: &str) -> Option<String> {
         let inner = self.inner.read();
-        let has_it = |(uid, secrets): &(&String, &BTreeMap<_, _>)| secrets.contains_key(&format!("{document}-{uid}"));
+        let has_it = |(uid, secrets): &(&String, &HashMap<_, _>)| secrets.contains_key(&format!("{document}-{uid}"));
         inner.sets.iter().filter(has_it).map(|(uid, _)| uid.clone()).min()
     }
 

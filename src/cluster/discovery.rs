@@ -1,13 +1,14 @@
 //! Finds where kinds are served, one group version at a time, so that a broken API affects only its own kinds.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
+use super::replies::Replies;
 use super::{ApiError, Client, Route};
 use crate::api::group_of;
 
@@ -17,11 +18,20 @@ pub struct Discovery {
     routes: Mutex<HashMap<String, Vec<Arc<Route>>>>,
     /// For each path that has been missing, when the last request that found it so began.
     missing: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Instant>>>>,
+    /// Kept while any run of Helm has a use for them.
+    replies: Mutex<Weak<Replies>>,
 }
 
 impl Discovery {
     pub fn new(client: Client) -> Self {
-        Self { client, routes: Mutex::default(), missing: Mutex::default() }
+        Self { client, routes: Mutex::default(), missing: Mutex::default(), replies: Mutex::default() }
+    }
+
+    pub(super) fn replies(&self) -> Arc<Replies> {
+        let mut shared = self.replies.lock();
+        let replies = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&replies);
+        replies
     }
 
     /// `None` if the server says that it does not serve the kind in this version.
@@ -39,15 +49,21 @@ impl Discovery {
 
     /// As [`Self::route`], falling back on any other version of the group. `None` means that no such object can exist.
     pub async fn route_in_any_version(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Route>>, ApiError> {
+        let group = group_of(api_version);
+        let path = Route::base(&format!("{group}/"));
+        let path = path.trim_end_matches('/');
+        // A group that was missing most likely still is, and then one request settles it.
+        let was_missing = self.missing.lock().contains_key(path) && !self.routes.lock().contains_key(api_version);
+        if was_missing && self.read::<APIGroup>(path).await?.is_none() {
+            return Ok(None);
+        }
         if let Some(route) = self.route(api_version, kind).await? {
             return Ok(Some(route));
         }
-        let group = group_of(api_version);
         if group.is_empty() {
             return Ok(None);
         }
-        let path = Route::base(&format!("{group}/"));
-        let Some(group) = self.read::<APIGroup>(path.trim_end_matches('/')).await? else { return Ok(None) };
+        let Some(group) = self.read::<APIGroup>(path).await? else { return Ok(None) };
         for version in &group.versions {
             if let Some(route) = self.route(&version.group_version, kind).await? {
                 return Ok(Some(route));

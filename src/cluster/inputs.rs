@@ -37,9 +37,19 @@ impl Inputs {
         namespace: &str,
         wanted: BTreeSet<(InputKind, String)>,
     ) -> Result<Self, InputError> {
+        let read =
+            |kind, name: String| async move { client.get(&Route::of_input(kind).object(namespace, &name)).await };
+        Self::read_with(namespace, wanted, read).await
+    }
+
+    pub async fn read_with<F: Future<Output = Result<Option<Value>, ApiError>>>(
+        namespace: &str,
+        wanted: BTreeSet<(InputKind, String)>,
+        read: impl Fn(InputKind, String) -> F,
+    ) -> Result<Self, InputError> {
         let mut inputs = Self { namespace: namespace.to_owned(), ..Self::default() };
-        let paths: Vec<_> = wanted.iter().map(|(kind, name)| Route::of_input(*kind).object(namespace, name)).collect();
-        let replies = futures::future::join_all(paths.iter().map(|path| client.get(path))).await;
+        let reads: Vec<_> = wanted.iter().map(|(kind, name)| read(*kind, name.clone())).collect();
+        let replies = futures::future::join_all(reads).await;
         for ((kind, name), reply) in wanted.into_iter().zip(replies) {
             if let Some(object) = reply.map_err(|error| InputError::Unreadable(inputs.id(kind, &name), error))? {
                 inputs.insert(kind, name, &object);

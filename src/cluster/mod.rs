@@ -11,6 +11,7 @@ mod marks;
 pub mod parts;
 mod relay;
 mod remote;
+mod replies;
 mod reply_limit;
 mod rights;
 mod route;

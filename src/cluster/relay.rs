@@ -5,6 +5,7 @@
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -16,8 +17,9 @@ use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::replies::Replies;
 use super::store::SECRET_TYPE;
-use super::{Client, items, text};
+use super::{Client, Discovery, items, text};
 use crate::plan::secret_values;
 use std::collections::BTreeMap;
 
@@ -36,6 +38,8 @@ pub struct Relayed {
 
 struct Shared {
     client: Client,
+    replies: Arc<Replies>,
+    began: Instant,
     prefix: String,
     /// CRDs whose kinds are to seem served already.
     upcoming: Vec<Value>,
@@ -51,12 +55,19 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub async fn start(client: Client, upcoming: Vec<Value>, allows_lookups: bool) -> io::Result<Self> {
+    pub async fn start(
+        client: Client,
+        discovery: &Discovery,
+        upcoming: Vec<Value>,
+        allows_lookups: bool,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (prefix, closed) = (format!("/{}", hex::encode(rand::random::<[u8; 24]>())), CancellationToken::new());
         let address = format!("http://{}{prefix}", listener.local_addr()?);
         let shared = Arc::new(Shared {
             client,
+            replies: discovery.replies(),
+            began: Instant::now(),
             prefix,
             upcoming,
             allows_lookups,
@@ -94,9 +105,13 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
         shared.relayed.lock().has_refused_lookup = true;
         return refusal(StatusCode::FORBIDDEN, "lookups are not allowed here");
     }
-    let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).filter(|_| is_discovery);
+    let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
     // Without its query, which could make it a watch.
-    let reply = shared.client.relay(path, accept.unwrap_or(JSON)).await;
+    let reply = if is_discovery {
+        shared.replies.get(&shared.client, path, accept.unwrap_or(JSON), shared.began).await
+    } else {
+        shared.client.relay(path, JSON).await
+    };
     let has_failed = !reply.as_ref().is_ok_and(|(code, ..)| !code.is_server_error());
     shared.relayed.lock().may_differ_later |= !is_discovery || has_failed;
     let (code, content_type, mut body) = match reply {

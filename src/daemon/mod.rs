@@ -7,6 +7,8 @@ mod data_dir;
 mod election;
 mod import;
 mod life;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod memory;
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};

@@ -12,7 +12,7 @@ use super::policy::Review;
 use super::reconcile::{Memory, Reconcile};
 use super::report::{Unreported, headlines};
 use super::{Aim, Context, Driver, Failure, PLAN_DOCUMENT, Planned, Progress, Recall};
-use crate::api::{ApprovalMode, DriftMode, GoDuration, Reason};
+use crate::api::{ApprovalMode, DriftMode, GoDuration, Lifecycle, Reason};
 use crate::cluster::Slot;
 use crate::gate::promotion::Health;
 use crate::gate::{self, Authors, Case, Closure, Judgement, Keep, Tally, Treatment, Verdict, Windows, guard};
@@ -22,6 +22,8 @@ use std::borrow::Cow;
 
 /// The inputs of a plan that only repairs drift while new desired state is held back.
 const LAST_APPLIED: &str = "last-applied";
+/// Worth no status write of its own.
+const QUICK_PLAN: Duration = Duration::from_secs(1);
 
 /// What is kept in memory between reconciles. All of it can be loaded again.
 pub struct Cached<D: Driver> {
@@ -276,6 +278,11 @@ impl<D: Driver> Run<'_, D> {
             within::<D, _>(cx.resource.common.timeout, Reason::TimedOut, "planning", planning).await
         };
         let telling = async {
+            let is_unannounced = aim == Aim::Latest && self.reconcile.status.lifecycle == Lifecycle::Pending;
+            if is_unannounced && tokio::time::timeout(QUICK_PLAN, done.cancelled()).await.is_err() {
+                // The next write meets the same obstacle, and reports it.
+                let _ = self.reconcile.announce_new_spec().await;
+            }
             match self.cached.plan.as_ref().filter(|_| D::KEEPS_TIME && aim != Aim::LastApplied) {
                 Some(plan) => self.reconcile.tell_of_approval(plan, &self.windows, &done).await,
                 None => false,

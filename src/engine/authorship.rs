@@ -77,9 +77,13 @@ impl Context {
         let applied = resource.status.last_applied_revision.as_deref();
         let source = resource.common.source.as_ref().and_then(|source| engine.resource(source));
         let mut authorship = Authorship::default();
-        if let Some(source) = source.filter(|_| applied != Some(revision)) {
-            let history = engine.histories.up_to(&engine.artifacts, &source.uid, revision).await;
-            authorship = history.between(applied, revision, &inputs());
+        if let Some(source) = source.filter(|_| applied != Some(revision) || !engine.head_starts.knows(&resource.id)) {
+            let inputs = inputs();
+            engine.head_starts.note_reads(&resource.id, &inputs);
+            if applied != Some(revision) {
+                let history = engine.histories.up_to(&engine.artifacts, &source.uid, revision).await;
+                authorship = history.between(applied, revision, &inputs);
+            }
         }
         self.set_authorship(authorship);
     }

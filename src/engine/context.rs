@@ -1,22 +1,19 @@
 //! A reconcile's view of the world. Whatever is read through it wakes the resource when it changes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::watch;
 
 use super::events::Severity;
 use super::topics::{Site, Topic};
 use super::waits::Waits;
 use super::{Engine, Failure, Resource};
-use crate::api::LocalRef;
 use crate::api::crd::KindInfo;
-use crate::api::{DriftMode, HistoryEntry, InputKind, Lifecycle, ObjectId, Reason, Version};
-use crate::cluster::{ApiError, Cluster, InputError, Inputs, Route, Store, keys_of};
+use crate::api::{DriftMode, HistoryEntry, Lifecycle, ObjectId, Reason, Version};
+use crate::cluster::{Cluster, Route, Store};
 use crate::gate::{Closure, Frozen, Windows};
 use crate::plan::Change;
 use crate::source::Cache;
@@ -65,6 +62,8 @@ pub struct Context {
     pub(super) inherited: Mutex<Vec<HistoryEntry>>,
     pub(super) authorship: Mutex<Arc<Authorship>>,
     pub(super) activity: watch::Sender<Activity>,
+    /// The objects that it has taken from memory, each with its resource version.
+    pub(super) unconfirmed: Mutex<HashMap<Topic, String>>,
     followed: Mutex<HashSet<Topic>>,
     next_work: Mutex<Option<Duration>>,
 }
@@ -93,6 +92,7 @@ impl Context {
             inherited: Mutex::default(),
             authorship: Mutex::default(),
             activity: watch::Sender::new(Activity::Queued),
+            unconfirmed: Mutex::default(),
             followed: Mutex::default(),
             next_work: Mutex::default(),
         }
@@ -139,18 +139,6 @@ impl Context {
         Closure { window: windows.closed(jiff::Timestamp::now()), freezes: self.freezes() }
     }
 
-    /// The proxy that a `proxySecretRef` leads to.
-    pub async fn read_proxy(&self, secret: Option<&LocalRef>) -> Result<Option<url::Url>, Failure> {
-        let Some(LocalRef { name }) = secret else { return Ok(None) };
-        let unusable = |why| {
-            Failure::transient(
-                Reason::AuthenticationFailed,
-                format!("Secret/{}/{name} {why}", self.resource.id.namespace),
-            )
-        };
-        crate::outbound::proxy_in(&self.read_keys(name).await?).map(Some).map_err(unusable)
-    }
-
     pub fn artifacts(&self) -> &Cache {
         &self.engine.artifacts
     }
@@ -167,7 +155,7 @@ impl Context {
 
     /// The same for the objects of a kind in a namespace, or with `""` in all, as far as a selector could tell.
     pub fn follow_labels(&self, route: &Route, namespace: &str) {
-        self.follow(Topic::Labels { route: route.clone(), namespace: namespace.to_owned() });
+        self.follow(Topic::Labels { route: route.clone().into(), namespace: namespace.to_owned() });
     }
 
     /// Whether this daemon is its shard's leader.
@@ -271,54 +259,10 @@ impl Context {
             self.follow_after_reading(objects(self.site.clone(), route, namespace, name));
         }
     }
-
-    pub async fn read_object(&self, route: &Route, namespace: &str, name: &str) -> Result<Option<Value>, ApiError> {
-        let topic = objects(Site::default(), route, namespace, Some(name));
-        self.follow(topic.clone());
-        self.home
-            .client
-            .get(&route.object(namespace, name))
-            .await
-            .inspect_err(|error| self.unfollow_if_forbidden(&topic, error))
-    }
-
-    /// The watch is the daemon's, and a pass that it causes would tell of a change.
-    fn unfollow_if_forbidden(&self, topic: &Topic, error: &ApiError) {
-        if error.code() == Some(403) {
-            self.unfollow(topic);
-        }
-    }
-
-    /// Those of the Secrets and ConfigMaps in the resource's own namespace that exist.
-    pub async fn read_inputs(&self, wanted: BTreeSet<(InputKind, String)>) -> Result<Inputs, Failure> {
-        let namespace = &self.resource.id.namespace;
-        let topic = |(kind, name): &(InputKind, String)| {
-            objects(Site::default(), &Route::of_input(*kind), namespace, Some(name))
-        };
-        wanted.iter().for_each(|(kind, name)| self.note_input(*kind, name));
-        let topics: Vec<_> = wanted.iter().map(topic).collect();
-        topics.iter().for_each(|topic| _ = self.follow(topic.clone()));
-        let inputs = Inputs::read(&self.home.client, namespace, wanted).await;
-        if let Err(InputError::Unreadable(_, error)) = &inputs {
-            topics.iter().for_each(|topic| self.unfollow_if_forbidden(topic, error));
-        }
-        Ok(inputs?)
-    }
-
-    /// The credentials in a Secret of the resource's own namespace.
-    pub async fn read_keys(&self, name: &str) -> Result<BTreeMap<String, String>, Failure> {
-        let namespace = &self.resource.id.namespace;
-        let failed =
-            |why: &str| Failure::transient(Reason::AuthenticationFailed, format!("Secret/{namespace}/{name} {why}"));
-        let secret = self.read_object(&Route::of::<Secret>(), namespace, name).await;
-        let secret = secret.map_err(|error| failed(&format!("could not be read: {error}")))?;
-        let secret = secret.ok_or_else(|| failed("does not exist"))?;
-        crate::text::decode_values(&keys_of(InputKind::Secret, &secret)).map_err(|error| failed(&error.to_string()))
-    }
 }
 
 pub(super) fn objects(at: Site, route: &Route, namespace: &str, name: Option<&str>) -> Topic {
-    Topic::Objects { at, route: route.clone(), namespace: namespace.to_owned(), name: name.map(str::to_owned) }
+    Topic::Objects { at, route: route.clone().into(), namespace: namespace.to_owned(), name: name.map(str::to_owned) }
 }
 
 /// Whether a source that has no artifact on this disk is not about to bring one.

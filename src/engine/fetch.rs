@@ -68,6 +68,9 @@ impl<D: SourceDriver> Fetching<D> {
                 }
             }
             _ => {
+                if reconcile.cx.has_stale_inputs().await {
+                    return Ok(Outcome::Superseded);
+                }
                 if resource.is_ready() {
                     let found = Outcome::progressing(format!("found {}", artifact.revision));
                     if let Err(unwritten) = reconcile.report(&found).await {
@@ -77,6 +80,9 @@ impl<D: SourceDriver> Fetching<D> {
                 // Readers go by the status, which names the previous artifact until the write.
                 let keep = [artifact.digest.as_str(), previous.map_or("", |previous| &previous.digest)];
                 engine.artifacts.collect(&resource.uid, &keep).await;
+                if let Some(previous) = previous {
+                    reconcile.cx.choose_first_readers(&previous.digest, &artifact.digest).await;
+                }
                 // Promotion orders revisions by this, so no two may share it, even if a clock goes back.
                 let after_previous = previous.map(|previous| previous.last_update_time + TICK);
                 let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();

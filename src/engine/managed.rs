@@ -11,7 +11,7 @@ use super::topics::Topic;
 use super::{Aim, Context, Failure, Gone, Reconciler, Rendered, RenderingDriver, Retry, Shortfall};
 use crate::api::Requeue;
 use crate::api::crd::KindInfo;
-use crate::api::{ApprovalMode, Reason};
+use crate::api::{ApprovalMode, Lifecycle, Reason};
 use crate::gate::promotion::Health;
 use crate::ownership::{Basis, Unrendered};
 use crate::plan::{list, short_revision};
@@ -41,8 +41,11 @@ impl<D: RenderingDriver> Managed<D> {
         };
         // Claims go out first, whatever stops this resource next: others decide their prunes by them.
         let (basis, has_rendered, is_applied) = (supply.basis.clone(), rendered.is_some(), supply.is_applied);
+        let is_rolled_back = matches!(rendered, Some(Ok(Rendered { rolled_back: Some(_), .. })));
+        let is_catching_up = foreseen.is_some() && resource.rollback_to().is_none() && !is_rolled_back;
         let publish = |cx: &Context, state: &D::State| {
             let mut claims = driver.claims(cx, state, has_rendered);
+            claims.is_catching_up = is_catching_up;
             if is_applied && !claims.is_new_spec {
                 claims.unrendered = Unrendered::Nothing;
             }
@@ -63,7 +66,6 @@ impl<D: RenderingDriver> Managed<D> {
             return Ok(suspended);
         }
         let (spec, windows) = (spec?, resource.windows()?);
-        let is_rolled_back = matches!(rendered, Some(Ok(Rendered { rolled_back: Some(_), .. })));
         reconcile.is_rolled_back = is_rolled_back;
         if let Some((_, revision)) = supply.artifact.as_ref().filter(|_| !is_rolled_back) {
             reconcile.cx.find_authorship(revision, || D::inputs(&spec, &cached.state)).await;
@@ -126,7 +128,9 @@ impl<D: RenderingDriver> Managed<D> {
             });
         }
 
-        if let Err(unwritten) = run.reconcile.announce_new_spec().await {
+        // A new resource's fence says that it has begun, unless its plan takes long.
+        let is_left_to_fence = run.reconcile.status.lifecycle == Lifecycle::Pending && D::KIND.applies_objects;
+        if !is_left_to_fence && let Err(unwritten) = run.reconcile.announce_new_spec().await {
             return Ok(unwritten.into_outcome());
         }
         run.reconcile.status.last_attempted_revision.clone_from(&revision);

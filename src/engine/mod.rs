@@ -20,6 +20,8 @@ mod earlier;
 mod events;
 mod failure;
 mod fetch;
+mod head_start;
+mod inputs;
 mod integrate;
 mod managed;
 mod notification;
@@ -77,6 +79,7 @@ use tokio_util::task::TaskTracker;
 use self::authorship::ParentWrites;
 use self::earlier::Earlier;
 use self::events::Events;
+use self::head_start::HeadStarts;
 use self::pool::Pool;
 use self::queue::Queue;
 use self::records::Records;
@@ -130,6 +133,7 @@ pub struct Engine {
     pub store: Store,
     pub audit: Log,
     pub artifacts: Cache,
+    head_starts: HeadStarts,
     histories: Histories,
     earlier: Earlier,
     parent_writes: ParentWrites,
@@ -202,6 +206,7 @@ impl Engine {
             key,
             // An apply waits for its entry, which must not queue behind the other resources' requests.
             audit: Log::new(client.with_own_queue(), settings.shard.clone(), settings.audit),
+            head_starts: HeadStarts::default(),
             histories: Histories::default(),
             earlier: Earlier::default(),
             parent_writes: ParentWrites::default(),

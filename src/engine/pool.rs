@@ -21,6 +21,7 @@ pub struct Pool {
 
 pub struct Worker {
     pool: Arc<Pool>,
+    is_for_chore: bool,
     _permit: Option<OwnedSemaphorePermit>,
 }
 
@@ -30,23 +31,24 @@ impl Pool {
     }
 
     pub async fn worker(self: Arc<Self>) -> Worker {
-        Worker { _permit: self.workers.clone().acquire_owned().await.ok(), pool: self }
+        Worker { _permit: self.workers.clone().acquire_owned().await.ok(), is_for_chore: false, pool: self }
+    }
+
+    /// Returns when it is time for a chore.
+    pub async fn worker_for_chore(self: Arc<Self>) -> Worker {
+        let deadline = Instant::now() + LONGEST_DELAY;
+        let permit = self.chores.clone().acquire_owned().await.ok();
+        while self.workers.available_permits() < self.size && Instant::now() < deadline {
+            sleep(POLL).await;
+        }
+        Worker { _permit: permit, is_for_chore: true, pool: self }
     }
 }
 
 impl Worker {
-    /// Gives up its place if others wait for one, and returns when it is time for a chore.
-    pub async fn make_way(&mut self) {
-        let Pool { size, workers, chores } = &*self.pool;
-        if workers.available_permits() > 0 && chores.available_permits() > 0 {
-            return;
-        }
-        let deadline = Instant::now() + LONGEST_DELAY;
-        self._permit = None;
-        self._permit = chores.clone().acquire_owned().await.ok();
-        while workers.available_permits() < *size && Instant::now() < deadline {
-            sleep(POLL).await;
-        }
+    /// Whether a chore must wait, since others wait for a worker or for their own chores.
+    pub fn must_make_way(&self) -> bool {
+        !self.is_for_chore && (self.pool.workers.available_permits() == 0 || self.pool.chores.available_permits() == 0)
     }
 }
 
@@ -58,13 +60,15 @@ mod tests {
     async fn a_chore_waits_for_the_passes_behind_it_but_not_for_ever() {
         for (work, waited) in [(100, 100), (60_000, 2000)] {
             let (pool, began) = (Arc::new(Pool::new(1)), Instant::now());
-            let mut first = pool.clone().worker().await;
+            let (first, behind) = (pool.clone().worker().await, pool.clone());
             tokio::spawn(async move {
-                let _worker = pool.worker().await;
+                let _worker = behind.worker().await;
                 sleep(Duration::from_millis(work)).await;
             });
             tokio::task::yield_now().await;
-            first.make_way().await;
+            assert!(first.must_make_way());
+            drop(first);
+            assert!(!pool.worker_for_chore().await.must_make_way());
             assert!((waited..=waited + 10).contains(&began.elapsed().as_millis()), "{:?}", began.elapsed());
         }
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Namespace;
 use serde::Deserialize;
 
-use super::context::{cannot_deliver, objects};
+use super::context::cannot_deliver;
 use super::outcome::Outcome;
 use super::reconcile::Reconcile;
-use super::topics::{Site, Topic};
+use super::topics::Topic;
 use super::{Context, Failure, Resource, named_kind};
 use crate::api::crd::{KindInfo, kind_info};
 use crate::api::{self, Lifecycle, ObjectId, Reason, Why};
@@ -177,8 +177,7 @@ async fn check_access(cx: &Context, source: &Resource) -> Result<(), Failure> {
     if let Some(access) = &source.common.access_from {
         // The source's owner decides this, so it is read with the daemon's rights.
         let route = Route::of::<Namespace>();
-        cx.follow(objects(Site::default(), &route, "", Some(namespace)));
-        let own = cx.engine.cluster.client.get(&route.object("", namespace)).await.map_err(|error| {
+        let own = cx.read_watched(&cx.engine.cluster.client, &route, "", namespace).await.map_err(|error| {
             Failure::at_once(Reason::ArtifactFailed, format!("could not read Namespace/{namespace}: {error}"))
         })?;
         let labels = &own.unwrap_or_default()["metadata"]["labels"];

@@ -10,8 +10,12 @@ use tokio::time::Instant;
 
 use crate::api::ObjectId;
 
+const LONGEST_HEAD_START: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(5);
+
 struct Slot {
     due: bool,
+    is_running: bool,
     /// In a reconcile, or waiting for something that is under way.
     busy: bool,
     bell: Arc<Notify>,
@@ -32,7 +36,7 @@ impl Queue {
             return None;
         }
         let bell = Arc::new(Notify::new());
-        slots.insert(id.clone(), Slot { due: true, busy: false, bell: bell.clone() });
+        slots.insert(id.clone(), Slot { due: true, is_running: false, busy: false, bell: bell.clone() });
         Some(Ticket(bell))
     }
 
@@ -40,6 +44,24 @@ impl Queue {
         if let Some(slot) = self.0.lock().get_mut(id) {
             slot.ring();
         }
+    }
+
+    /// The rest are due at once too, and begin when the first have each had a reconcile.
+    pub fn wake_in_turn(self: &Arc<Self>, mut first: Vec<ObjectId>, rest: Vec<ObjectId>) {
+        first.iter().for_each(|id| self.wake(id));
+        let mut slots = self.0.lock();
+        rest.iter().for_each(|id| slots.get_mut(id).into_iter().for_each(|slot| slot.due = true));
+        let (queue, deadline) = (self.clone(), Instant::now() + LONGEST_HEAD_START);
+        tokio::spawn(async move {
+            while !first.is_empty() && Instant::now() < deadline {
+                tokio::time::sleep(POLL).await;
+                let slots = queue.0.lock();
+                first.retain(|id| slots.get(id).is_some_and(|slot| slot.due || slot.is_running));
+            }
+            for id in rest {
+                queue.0.lock().get(&id).inspect(|slot| slot.bell.notify_one());
+            }
+        });
     }
 
     /// Returns when the resource is woken or `timer` runs out.
@@ -62,22 +84,15 @@ impl Queue {
         bell.unwrap_or_default().notified().await;
     }
 
-    /// Returns once it has been woken since its reconcile began.
-    pub async fn until_due(&self, id: &ObjectId) {
-        while self.0.lock().get(id).is_some_and(|slot| !slot.due) {
-            self.next_wake(id).await;
-        }
-    }
-
     pub fn begin(&self, id: &ObjectId) {
         if let Some(slot) = self.0.lock().get_mut(id) {
-            (slot.due, slot.busy) = (false, true);
+            (slot.due, slot.is_running, slot.busy) = (false, true, true);
         }
     }
 
     pub fn end(&self, id: &ObjectId, still_busy: bool) {
         if let Some(slot) = self.0.lock().get_mut(id) {
-            slot.busy = still_busy;
+            (slot.is_running, slot.busy) = (false, still_busy);
         }
     }
 
@@ -132,5 +147,23 @@ mod tests {
         queue.end(&id, false);
         assert_eq!(slept(&queue, &id, &ticket, None).await, 24 * HOUR);
         assert!(queue.is_at_rest());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_rest_wait_for_the_first_but_not_for_ever() {
+        for (work, waited) in [(100, 100), (60_000, 2000)] {
+            let queue = Arc::new(Queue::default());
+            let [first, other] = ["first", "other"].map(|name| ObjectId::resource("K", "a", name));
+            let (_, ticket) = (queue.enrol(&first), queue.enrol(&other).unwrap());
+            queue.begin(&other);
+            let commit = async {
+                queue.wake_in_turn(vec![first.clone()], vec![other.clone()]);
+                queue.begin(&first);
+                tokio::time::sleep(Duration::from_millis(work)).await;
+                queue.end(&first, true);
+            };
+            let (slept, ()) = tokio::join!(biased; slept(&queue, &other, &ticket, None), commit);
+            assert!((waited..=waited + 10).contains(&slept.as_millis()), "{slept:?}");
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::clocks::Clocks;
 use super::course::Course;
@@ -22,7 +22,7 @@ use crate::api::{Lifecycle, Reason, Status, Why};
 use crate::audit::Event;
 use crate::cluster::{ApiError, Patch, Route};
 use crate::gate::{Decider, Decision, Verdict};
-use crate::plan::list;
+use crate::plan::{list, printable};
 use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use std::any::Any;
@@ -376,10 +376,10 @@ impl Reconcile {
         Ok(())
     }
 
-    /// Writes the status, and succeeds only if the spec and annotations are still those that this reconcile read. This
+    /// Writes the status, and succeeds only if the spec, annotations and inputs are still those that this reconcile read. This
     /// comes before every write to the cluster, so that a stale cache can never act under an old gate.
     pub async fn fence(&mut self) -> Result<(), Unwritten> {
-        if self.cx.has_lost_voucher() {
+        if self.cx.has_lost_voucher() || self.cx.has_stale_inputs().await {
             return Err(Unwritten::Superseded);
         }
         self.store_status(true).await
@@ -507,6 +507,10 @@ impl Reconcile {
         match new.reason() {
             Reason::Progressing => {}
             _ if !notification => {}
+            // The event of its first apply has just said so.
+            Reason::Succeeded if self.plan.is_some() && !old.has_been_active() && old.lifecycle != Lifecycle::Error => {
+                info!(resource = %self.cx.resource.id, reason = Reason::Succeeded.as_str(), "{}", printable(new.message()));
+            }
             why if why == Reason::DriftDetected || new.lifecycle == Lifecycle::Error || why.is_failure() => {
                 send(Severity::Warning, why, new.message());
             }

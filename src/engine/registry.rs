@@ -129,7 +129,9 @@ impl Engine {
             children.for_each(|child| self.queue.wake(&child.id));
         }
         if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
-            self.topics.fire(&Topic::Resource(new.id.clone()));
+            if !old.as_ref().is_some_and(|old| new.has_only_begun_fetch(old)) {
+                self.wake_followers(&new.id);
+            }
             old.iter().chain([&new]).for_each(|one| self.wake_dependencies(one));
         }
         self.registry.changed.send_replace(());

@@ -19,6 +19,7 @@ use crate::ownership::{Member, Trust};
 use crate::plan::{Change, Plan, PlanView, Purpose, printable, secret_places, short_revision};
 use sha2::{Digest, Sha256};
 use std::sync::OnceLock;
+use std::time::Instant;
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -26,6 +27,8 @@ pub struct Resource {
     pub uid: String,
     pub generation: i64,
     pub version: String,
+    /// When this daemon read this version.
+    pub(super) seen_at: Instant,
     pub created_at: Option<Timestamp>,
     pub deleted_at: Option<Timestamp>,
     /// The resource that applied this one.
@@ -70,7 +73,8 @@ impl Resource {
             annotation::POLICY_SWITCHES,
         ]);
         let mut common = Common::read(&id, &object["spec"]);
-        let status = Status::deserialize(&object["status"]).unwrap_or_default();
+        let mut status = Status::deserialize(&object["status"]).unwrap_or_default();
+        status.history.shrink_to_fit();
         if let Some(old) = status.gate.as_ref().filter(|_| common.gate.counts_reviews()) {
             common.gate.reviews_from.clone_from(&old.reviews_from);
         }
@@ -81,6 +85,7 @@ impl Resource {
             uid: text(metadata, "/uid").to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             version: text(metadata, "/resourceVersion").to_owned(),
+            seen_at: Instant::now(),
             created_at: text(metadata, "/creationTimestamp").parse().ok(),
             deleted_at: text(metadata, "/deletionTimestamp").parse().ok(),
             parent: owner_of(object),
@@ -432,10 +437,26 @@ impl Resource {
 
     /// Whether all that people set is the same.
     pub(super) fn has_same_inputs(&self, other: &Self) -> bool {
+        self.has_same_settings(other) && self.annotations == other.annotations
+    }
+
+    /// The same, but for a request to reconcile.
+    fn has_same_settings(&self, other: &Self) -> bool {
+        let is_lasting = |(key, _): &(&&str, &Annotation)| **key != annotation::REQUESTED_AT;
         (&self.uid, self.generation, self.deleted_at) == (&other.uid, other.generation, other.deleted_at)
-            && (&self.parent, &self.shard, &self.annotations) == (&other.parent, &other.shard, &other.annotations)
+            && (&self.parent, &self.shard) == (&other.parent, &other.shard)
+            && self.annotations.iter().filter(is_lasting).eq(other.annotations.iter().filter(is_lasting))
             && (&self.common.gate, &self.labels) == (&other.common.gate, &other.labels)
             && self.has_newer_status() == other.has_newer_status()
+    }
+
+    /// Whether it is a source that, since `earlier`, has only been asked to fetch or has begun to. Its readers need not know.
+    pub(super) fn has_only_begun_fetch(&self, earlier: &Self) -> bool {
+        self.status.artifact.is_some()
+            && self.status.artifact == earlier.status.artifact
+            && matches!(self.status.reason(), Reason::Succeeded | Reason::Progressing)
+            && earlier.is_ready()
+            && self.has_same_settings(earlier)
     }
 
     /// Whether all that other resources go by is the same. A repeated failure must wake no one, or two resources

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use kube::core::ObjectMeta;
 use kube::runtime::watcher::{Config, Event};
@@ -25,9 +27,9 @@ pub enum Topic {
     /// The status of any object that this resource manages.
     Health(ObjectId),
     /// Objects that moorline does not manage. They are watched for as long as anyone follows them.
-    Objects { at: Site, route: Route, namespace: String, name: Option<String> },
+    Objects { at: Site, route: Arc<Route>, namespace: String, name: Option<String> },
     /// Which of them exist, and their labels and annotations for moorline. An empty namespace stands for all.
-    Labels { route: Route, namespace: String },
+    Labels { route: Arc<Route>, namespace: String },
     /// The spec, labels or annotations of any resource of this kind.
     Kind(String),
     /// The standing of any resource that depends on this one.
@@ -69,14 +71,49 @@ const MOST_NARROW_WATCHES: usize = 16;
 struct Followers {
     resources: HashSet<ObjectId>,
     watch: Option<Arc<Watch>>,
+    fired_at: Option<Instant>,
+    known: Option<Box<Known>>,
+}
+
+/// The object that a topic names, as it was last read.
+#[derive(Clone)]
+pub struct Known {
+    /// As JSON; `null` if it does not exist.
+    pub object: Arc<str>,
+    /// When the request began.
+    pub read_at: Instant,
 }
 
 /// It ends when this is dropped.
-struct Watch(AbortHandle);
+struct Watch {
+    task: AbortHandle,
+    link: Link,
+}
+
+impl Watch {
+    fn start<F: Future<Output = ()> + Send + 'static>(task: impl FnOnce(Link) -> F) -> Arc<Self> {
+        let link = Link::default();
+        Arc::new(Self { task: tokio::spawn(task(link.clone())).abort_handle(), link })
+    }
+}
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.0.abort();
+        self.task.abort();
+    }
+}
+
+/// Whether a watch has listed, and has not broken since.
+#[derive(Clone, Default)]
+struct Link(Arc<AtomicBool>);
+
+impl Link {
+    fn note(&self, event: Option<&Event<Metadata>>) {
+        self.0.store(!matches!(event, None | Some(Event::Init | Event::InitApply(_))), Ordering::SeqCst);
+    }
+
+    fn is_up(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
     }
 }
 
@@ -92,7 +129,7 @@ pub struct Topics {
     queue: Arc<Queue>,
     followers: Mutex<HashMap<Topic, Followers>>,
     /// Locked after `followers`.
-    kinds: Mutex<HashMap<Route, KindWatches>>,
+    kinds: Mutex<HashMap<Arc<Route>, KindWatches>>,
 }
 
 impl Topics {
@@ -104,7 +141,7 @@ impl Topics {
     pub fn follow(self: &Arc<Self>, topic: &Topic, follower: &ObjectId) -> bool {
         let mut all = self.followers.lock();
         let followers = all.entry(topic.clone()).or_default();
-        if followers.watch.as_ref().is_none_or(|watch| watch.0.is_finished()) {
+        if followers.watch.as_ref().is_none_or(|watch| watch.task.is_finished()) {
             followers.watch = self.watch_for(topic);
         }
         followers.resources.insert(follower.clone())
@@ -112,10 +149,10 @@ impl Topics {
 
     fn watch_for(self: &Arc<Self>, topic: &Topic) -> Option<Arc<Watch>> {
         if let Topic::Labels { .. } = topic {
-            return Some(Arc::new(Watch(tokio::spawn(self.clone().watch_labels(topic.clone())).abort_handle())));
+            return Some(Watch::start(|_| self.clone().watch_labels(topic.clone())));
         }
         let Topic::Objects { at, route, .. } = topic else { return None };
-        let narrow = || Arc::new(Watch(tokio::spawn(self.clone().watch(topic.clone())).abort_handle()));
+        let narrow = || Watch::start(|link| self.clone().watch(topic.clone(), link));
         // A kubeconfig may not be allowed to watch a whole kind.
         if at.0.is_some() {
             return Some(narrow());
@@ -128,9 +165,8 @@ impl Topics {
             kind.narrow.push(Arc::downgrade(&watch));
             return Some(watch);
         }
-        let wide = kind.wide.upgrade().filter(|watch| !watch.0.is_finished());
-        let wide =
-            wide.unwrap_or_else(|| Watch(tokio::spawn(self.clone().watch_kind(route.clone())).abort_handle()).into());
+        let wide = kind.wide.upgrade().filter(|watch| !watch.task.is_finished());
+        let wide = wide.unwrap_or_else(|| Watch::start(|link| self.clone().watch_kind(route.clone(), link)));
         kind.wide = Arc::downgrade(&wide);
         Some(wide)
     }
@@ -148,13 +184,33 @@ impl Topics {
         self.followers.lock().contains_key(topic)
     }
 
+    pub fn followers(&self, topic: &Topic) -> Vec<ObjectId> {
+        self.followers.lock().get(topic).into_iter().flat_map(|followers| &followers.resources).cloned().collect()
+    }
+
     pub fn fire(&self, topic: &Topic) {
-        for follower in self.followers.lock().get(topic).into_iter().flat_map(|followers| &followers.resources) {
-            self.queue.wake(follower);
+        let mut all = self.followers.lock();
+        let Some(followers) = all.get_mut(topic) else { return };
+        (followers.fired_at, followers.known) = (Some(Instant::now()), None);
+        followers.resources.iter().for_each(|follower| self.queue.wake(follower));
+    }
+
+    /// Keeps it until the topic fires, or no one follows that.
+    pub fn keep(&self, topic: &Topic, known: Known) {
+        let mut all = self.followers.lock();
+        if let Some(followers) = all.get_mut(topic).filter(|followers| followers.fired_at < Some(known.read_at)) {
+            followers.known = Some(known.into());
         }
     }
 
-    async fn watch_kind(self: Arc<Self>, route: Route) {
+    /// `None` unless the watch says that it has not changed since.
+    pub fn known(&self, topic: &Topic) -> Option<Known> {
+        let all = self.followers.lock();
+        let followers = all.get(topic)?;
+        followers.known.as_deref().cloned().filter(|_| followers.watch.as_ref().is_some_and(|watch| watch.link.is_up()))
+    }
+
+    async fn watch_kind(self: Arc<Self>, route: Arc<Route>, link: Link) {
         let topic = |namespace: &str, name: Option<&str>| Topic::Objects {
             at: Site::default(),
             route: route.clone(),
@@ -163,6 +219,7 @@ impl Topics {
         };
         let is_of_kind = |topic: &&Topic| matches!(topic, Topic::Objects { route: own, .. } if *own == route);
         follow::<Metadata>(&self.client, &route, "", Config::default(), |event| {
+            link.note(event.as_ref());
             let topics = match event {
                 Some(Event::Apply(object) | Event::Delete(object)) => {
                     let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
@@ -204,12 +261,13 @@ impl Topics {
         .await;
     }
 
-    async fn watch(self: Arc<Self>, topic: Topic) {
+    async fn watch(self: Arc<Self>, topic: Topic, link: Link) {
         let Topic::Objects { at, route, namespace, name } = &topic else { return };
         let client = at.0.as_ref().map_or(&self.client, |remote| &remote.cluster.client);
         let selector = name.as_ref().map(|name| format!("metadata.name={name}"));
         let config = Config { field_selector: selector, ..Config::default() };
         follow::<Metadata>(client, route, namespace, config, |event| {
+            link.note(event.as_ref());
             // The end of a list counts too: the object may have changed before the watch began.
             if matches!(event, Some(Event::Apply(_) | Event::Delete(_) | Event::InitDone)) {
                 self.fire(&topic);

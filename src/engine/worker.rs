@@ -1,6 +1,5 @@
 //! The task that makes one resource's reconciles, one after another.
 
-use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,8 +31,10 @@ struct Tracked {
     memory: Memory,
     clocks: Clocks,
     trail: Trail,
-    followed: HashSet<Topic>,
+    followed: Box<[Topic]>,
     failures: u32,
+    /// The last reconcile has left a chore for the next.
+    has_chore: bool,
     /// This daemon serves it, rather than another replica or shard.
     is_served: bool,
     /// Keeps the connection and the watches open.
@@ -51,17 +52,26 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
     loop {
         let turn = async {
             engine.started.cancelled().await;
-            engine.queue.due(&id, &ticket, timer).await;
+            let (pool, mut for_chore) = (|| kind.pool(engine.registry.get(&id).as_deref()), None);
+            tokio::select! {
+                biased;
+                () = engine.queue.due(&id, &ticket, timer.filter(|_| !tracked.has_chore)) => {}
+                worker = async { pool().worker_for_chore().await }, if tracked.has_chore => for_chore = Some(worker),
+            }
             if let Some(until) = tracked.clocks.calm_until() {
                 tokio::time::sleep_until(until).await;
             }
             if engine.leads() {
                 engine.term.held().await;
             }
-            kind.pool(engine.registry.get(&id).as_deref()).worker().await
+            match for_chore {
+                Some(worker) => worker,
+                None => pool().worker().await,
+            }
         };
-        let Some(mut worker) = engine.stopping.run_until_cancelled(turn).await else { return };
+        let Some(worker) = engine.stopping.run_until_cancelled(turn).await else { return };
         engine.queue.begin(&id);
+        tracked.has_chore = false;
         let resource = engine.registry.get(&id);
         if !tracked.uid.is_empty() && resource.as_ref().is_none_or(|resource| resource.uid != tracked.uid) {
             Box::pin(std::mem::take(&mut tracked).end(&engine, &*kind.reconciler, &id)).await;
@@ -73,7 +83,7 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
             Some(resource) if resource.has_newer_status() => tracked.leave_alone(&engine, &resource),
             // Boxed, so that a sleeping resource does not carry the memory of a reconcile.
             Some(resource) if tracked.is_served => {
-                Box::pin(tracked.reconcile_once(&engine, &*kind.reconciler, resource, &mut worker)).await
+                Box::pin(tracked.reconcile_once(&engine, &*kind.reconciler, resource, &worker)).await
             }
             Some(resource) => Box::pin(tracked.stand_by(&engine, &*kind.reconciler, resource)).await,
             None if engine.queue.leave(&id) => return,
@@ -121,8 +131,9 @@ impl Tracked {
 
     fn keep_followed(&mut self, cx: &Context) {
         let followed = cx.take_followed();
-        self.followed.difference(&followed).for_each(|topic| cx.engine.topics.unfollow(topic, &cx.resource.id));
-        self.followed = followed;
+        let dropped = self.followed.iter().filter(|topic| !followed.contains(topic));
+        dropped.for_each(|topic| cx.engine.topics.unfollow(topic, &cx.resource.id));
+        self.followed = followed.into_iter().collect();
     }
 
     /// Returns the time until the next one.
@@ -131,10 +142,9 @@ impl Tracked {
         engine: &Arc<Engine>,
         kind: &dyn Reconciler,
         resource: Arc<Resource>,
-        worker: &mut Worker,
+        worker: &Worker,
     ) -> Option<Duration> {
         let (began, mut cx) = (Instant::now(), Context::new(engine.clone(), resource.clone()));
-        // The steps are boxed, so that a chore that waits holds the memory of none.
         Box::pin(cx.connect()).await;
         // What it remembers of objects and their health is of one cluster, as one account saw it.
         let viewpoint = Some((cx.cluster.place.clone(), cx.cluster.client.account().cloned()));
@@ -152,17 +162,9 @@ impl Tracked {
                     "a bug in moorline ended the reconcile; see its log",
                 ))
             });
-        let outcome = if reconcile.is_chore(&outcome) {
-            tokio::select! {
-                biased;
-                () = worker.make_way() => outcome,
-                () = engine.stopping.cancelled() => outcome,
-                // The next reconcile does the chore, and may have more to do.
-                () = engine.queue.until_due(&resource.id) => Outcome::Deferred,
-            }
-        } else {
-            outcome
-        };
+        // Thousands may wait, so none keeps its reconcile meanwhile.
+        self.has_chore = reconcile.is_chore(&outcome) && worker.must_make_way();
+        let outcome = if self.has_chore { Outcome::Deferred } else { outcome };
         let outcome = Box::pin(reconcile.conclude(outcome)).await;
         debug!(resource = %resource.id, ?outcome, "reconcile ended");
         METRICS.passed(&resource.id, outcome.label(), began.elapsed());
@@ -190,6 +192,7 @@ impl Tracked {
         engine.records.forget(&self.uid);
         engine.histories.forget(&self.uid).await;
         engine.earlier.forget(&self.uid);
+        engine.head_starts.forget(id);
         engine.parent_writes.forget(id);
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{message_of, word_for};
+use crate::api::Why;
 use crate::api::crd::{Role, kind_info};
 use crate::cluster::{Store, StoreError};
 use crate::engine::Resource;
@@ -33,8 +34,12 @@ pub fn has_versions(resource: &Resource) -> bool {
 impl Row {
     pub fn new(resource: &Resource, images: Option<BTreeSet<String>>) -> Self {
         let status = &resource.status;
+        // What is not healthy runs all the same.
+        let is_live = status.waiting_for.iter().any(|wait| wait.why == Why::Health);
+        let running =
+            status.last_attempted_revision.as_ref().filter(|_| is_live).or(status.last_applied_revision.as_ref());
         // What its own gate or a failure holds comes before what is still to be promoted.
-        let tried = status.last_attempted_revision.as_ref().filter(|tried| Some(tried.as_str()) != status.revision());
+        let tried = status.last_attempted_revision.as_ref().filter(|tried| Some(*tried) != running);
         let (next, waits_for) = match (tried, status.next_version()) {
             (None, Some(next)) if status.revision().is_none() || resource.is_usable() => {
                 (Some(&next.revision), Some(&*next.message))
@@ -44,7 +49,7 @@ impl Row {
         Self {
             resource: resource.id.to_string(),
             state: word_for(resource),
-            revision: status.last_applied_revision.clone(),
+            revision: running.cloned(),
             chart: status.chart.as_ref().map(|chart| format!("{}@{}", chart.name, chart.version)),
             images,
             next: next.cloned(),

@@ -125,17 +125,26 @@ async fn causes(client: &Client, resource: &Resource) -> Vec<Resource> {
         if is_own_matter(current) {
             break;
         }
-        for id in awaited(current).into_iter().chain(current.common.source.clone()) {
+        let stages = current.common.stages.iter().filter(|_| current.status.next_version().is_some());
+        let stages = Vec::from_iter(stages.cloned());
+        for id in awaited(current).into_iter().chain(current.common.source.clone()).chain(stages) {
             let Some(other) = read_resource(client, &id).await else { continue };
             let known = id == resource.id || chain.iter().any(|cause| cause.id == id);
-            if !known && (!other.is_ready() || other.is_suspended(Timestamp::now())) {
+            // A stage that is ready may itself wait for one that has failed.
+            let is_behind = current.common.stages.contains(&id) && other.status.next_version().is_some();
+            if !known && (!is_well(&other) || is_behind) {
                 chain.push(other);
                 continue 'deeper;
             }
         }
         break;
     }
+    while chain.pop_if(|last| is_well(last)).is_some() {}
     chain
+}
+
+fn is_well(resource: &Resource) -> bool {
+    resource.is_ready() && !resource.is_suspended(Timestamp::now())
 }
 
 fn next_run(resource: &Resource) -> String {

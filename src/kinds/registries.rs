@@ -37,11 +37,19 @@ pub async fn access(
         [&login.secret_ref, &login.cert_secret_ref].map(|secret| secret.as_ref().map(|secret| secret.name.as_str()));
     let refused = |why: String| Failure::transient(Reason::AuthenticationFailed, why);
     let proxy = login.proxy_secret_ref.as_ref().map(|secret| secret.name.as_str());
-    for name in names.iter().flatten().chain(&proxy) {
-        cx.inspect(|cx| cx.follow_objects(&Route::of_input(InputKind::Secret), namespace, Some(name)));
-    }
     let wanted = names.iter().flatten().chain(&proxy).map(|name| (InputKind::Secret, (*name).to_owned())).collect();
-    let found = Inputs::read(client, namespace, wanted).await.map_err(|error| refused(error.to_string()))?;
+    let is_its_own =
+        |cx: &&Context| cx.resource.id.namespace == namespace && cx.home.client.account() == client.account();
+    let found = match cx.filter(is_its_own) {
+        Some(cx) => cx.read_own(wanted).await,
+        None => {
+            for (kind, name) in &wanted {
+                cx.inspect(|cx| cx.follow_objects(&Route::of_input(*kind), namespace, Some(name)));
+            }
+            Inputs::read(client, namespace, wanted).await
+        }
+    };
+    let found = found.map_err(|error| refused(error.to_string()))?;
     let mut access = Access { is_insecure: login.insecure, ..Access::default() };
     if let Some(name) = proxy {
         let keys = found.keys(InputKind::Secret, name, false).map_err(|error| refused(error.to_string()))?;

@@ -67,6 +67,8 @@ pub struct Claims {
     pub wishes: HashSet<ObjectId>,
     /// Those that it will want once a later version has come to it. They block no one else's write either.
     pub foreseen: HashSet<ObjectId>,
+    /// That version will come by itself, unlike after a rollback. So its own prunes mind it too.
+    pub is_catching_up: bool,
     /// Those that it has and no longer wants.
     pub retired: HashSet<ObjectId>,
     pub unrendered: Unrendered,

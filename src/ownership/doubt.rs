@@ -8,6 +8,7 @@ use std::fmt;
 use super::claims::{Basis, Member, Unrendered};
 use super::snapshot::{Knowledge, Snapshot};
 use crate::api::ObjectId;
+use crate::api::crd::kind_info;
 
 /// Why it is not yet known whether an object is still declared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +43,7 @@ impl fmt::Display for Doubt {
         match self {
             Self::CannotRender(id) => write!(f, "{id}, which cannot render and may want the objects"),
             Self::Forbidden(id) => write!(f, "{id}, which wants the objects and may not write them"),
-            Self::Later(id) => write!(f, "{id}, which wants the objects at a version that has yet to come to it"),
+            Self::Later(id) => write!(f, "{id}, which may want the objects at a version that has yet to come to it"),
             Self::NewChild { parent, child } => write!(f, "{parent} to apply {child}, which may want the objects"),
             Self::NotRendered(id) => write!(f, "{id} to render, as it may want the objects"),
         }
@@ -61,7 +62,7 @@ impl Snapshot {
     /// A resource that is leaving counts only for what `if_leaving` says may yet keep it.
     pub(super) fn doubts<'a>(
         &'a self,
-        owner: &Member,
+        owner: &'a Member,
         place: &str,
         awaits_own_children: bool,
         if_leaving: impl Fn(&Member) -> Option<Doubt>,
@@ -73,6 +74,10 @@ impl Snapshot {
         // Its neighbours may be at a later revision, which gives the object back.
         if !owner.is_deleted && !self.is_current(owner) {
             general.push(Doubt::NotRendered(owner.id.clone()));
+        }
+        if let Some(own) = self.claims(&owner.id).filter(|own| own.is_catching_up && !owner.is_deleted) {
+            general.extend((own.unrendered == Unrendered::Anything).then(|| Doubt::CannotRender(owner.id.clone())));
+            particular.push(owner);
         }
         for other in self.members().filter(|other| other.applies_objects && !other.is_deleted) {
             if other.id != owner.id || awaits_own_children {
@@ -206,7 +211,15 @@ impl Doubts<'_> {
                 return Some(Doubt::CannotRender(member.id.clone()));
             }
             let is_in_it = |later: &ObjectId| object.is_namespace() && later.namespace == object.name;
-            if claims.foreseen.contains(object) || claims.foreseen.iter().any(is_in_it) {
+            // What a new child will want is not known before it is applied.
+            let is_child = |later: &ObjectId| {
+                claims.is_catching_up
+                    && later.is_resource()
+                    && kind_info(&later.kind).is_some_and(|it| it.applies_objects)
+            };
+            if claims.foreseen.contains(object)
+                || claims.foreseen.iter().any(|later| is_in_it(later) || is_child(later))
+            {
                 return Some(Doubt::Later(member.id.clone()));
             }
             if claims.wishes.contains(object) {

@@ -185,6 +185,12 @@ fn a_delete_waits_for_exactly_those_that_may_want_the_object() {
             Fate::Wait(Doubt::Later(id("b"))),
         ),
         ("will want another", b().claiming(|claims| claims.foreseen = ids("n/w")), Fate::Delete),
+        (
+            "will add a child once it is promoted",
+            b().claiming(|claims| (claims.foreseen, claims.is_catching_up) = ([id("c")].into(), true)),
+            Fate::Wait(Doubt::Later(id("b"))),
+        ),
+        ("has lost a child to a rollback", b().claiming(|claims| claims.foreseen = [id("c")].into()), Fate::Delete),
         ("unknown after a restart", b().elsewhere().unknown(), not_rendered("b")),
         ("an unknown tenant", b().elsewhere().unknown().tenant(), Fate::Delete),
         ("on a silent shard", other_shard(b().unknown()), not_rendered("b")),

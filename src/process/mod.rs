@@ -6,6 +6,7 @@ mod observer;
 mod sandbox;
 mod supervise;
 mod turns;
+mod version;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
@@ -23,6 +24,7 @@ use tokio::process::{Child, Command};
 
 pub use self::sandbox::{Network, Passthrough, Program, Sandbox, SandboxDir};
 pub use self::turns::Turns;
+pub use self::version::program_digest;
 use crate::api::GoDuration;
 
 /// Bytes kept of each output stream.

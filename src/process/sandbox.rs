@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -63,11 +64,20 @@ pub struct Sandbox {
     pub allows_remote_bases: bool,
     /// Its programs take no place from the others', and leave them the processor.
     is_background: bool,
+    /// How many programs it has run.
+    runs: AtomicUsize,
 }
 
 impl Sandbox {
     pub fn new(scratch: PathBuf, allows_remote_bases: bool) -> Self {
-        Self { scratch, source: String::new(), passthroughs: Arc::new([]), allows_remote_bases, is_background: false }
+        Self {
+            scratch,
+            source: String::new(),
+            passthroughs: Arc::new([]),
+            allows_remote_bases,
+            is_background: false,
+            runs: 0.into(),
+        }
     }
 
     pub fn with_passthroughs(self, passthroughs: Vec<(&'static str, Passthrough)>) -> Self {
@@ -82,12 +92,24 @@ impl Sandbox {
             passthroughs: if is_trusted { self.passthroughs.clone() } else { Arc::new([]) },
             allows_remote_bases: self.allows_remote_bases,
             is_background: self.is_background,
+            runs: 0.into(),
         })
     }
 
     pub fn in_background(&self) -> Self {
         let (scratch, source, passthroughs) = (self.scratch.clone(), self.source.clone(), self.passthroughs.clone());
-        Self { scratch, source, passthroughs, allows_remote_bases: self.allows_remote_bases, is_background: true }
+        Self {
+            scratch,
+            source,
+            passthroughs,
+            allows_remote_bases: self.allows_remote_bases,
+            is_background: true,
+            runs: 0.into(),
+        }
+    }
+
+    pub fn runs(&self) -> usize {
+        self.runs.load(Ordering::Relaxed)
     }
 
     fn passthroughs_for(&self, program: Program) -> impl Iterator<Item = &Passthrough> {
@@ -187,6 +209,7 @@ impl SandboxDir<'_> {
         let turns = if self.sandbox.is_background { &BACKGROUND_TURNS } else { &TURNS };
         let running = turns.run(&self.sandbox.source, run_capped(command, input, self.deadline, MOST_OUTPUT));
         let output = Handle::current().block_on(running)?;
+        self.sandbox.runs.fetch_add(1, Ordering::Relaxed);
         self.check_is_whole()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         let is_fatal = |line: &str| line.starts_with("fatal error:") && line.contains("memory");

@@ -24,9 +24,10 @@ use std::time::Duration;
 
 pub use self::lines::line_of;
 pub use compose::{ComposeError, Composition, compose};
+pub use kustomize::Runs;
 pub use manifest::Manifest;
 pub use paths::is_kustomization;
-pub use renderer::{Recipe, Renderer};
+pub use renderer::{Fingerprint, Recipe, Renderer};
 pub use sops::Keys;
 pub use substitute::Variables;
 pub use survey::units;
@@ -95,6 +96,8 @@ pub struct Rendered {
     pub skipped: Vec<Problem>,
     /// Variables without a value, which were left empty.
     pub warnings: Vec<Problem>,
+    /// The paths that a ResourceSet has taken as inputs.
+    pub inputs: Vec<String>,
     pub unread: Vec<Unread>,
     /// The memory that the aliases in its files have copied.
     pub copied: usize,
@@ -138,6 +141,9 @@ impl Rendered {
 #[derive(Default)]
 pub struct Reads {
     pub files: Vec<String>,
+    /// The directory that it is of, and those below it that kustomize builds.
+    pub roots: Vec<String>,
+    pub needs_kustomize: bool,
     pub is_remote: bool,
     /// It would fail, and so may need more.
     pub has_problems: bool,
@@ -150,6 +156,7 @@ struct Job<'a> {
     deadline: Duration,
     variables: Option<&'a Variables>,
     keys: &'a Keys,
+    runs: Option<&'a Runs>,
 }
 
 /// Why a program gave no result.

@@ -1,13 +1,14 @@
 //! Renders a path of a tree, and remembers enough that a commit costs only what it changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
-use super::kustomize::{self, Built, Overlay, Root};
+use super::kustomize::{self, Built, Overlay, Root, Runs};
 use super::manifest::{self, Filling};
 use super::sops::Sealed;
 use super::survey::{Survey, survey};
@@ -15,9 +16,12 @@ use super::yaml::{self, Document};
 use super::{ErrorKind, Job, Keys, LARGEST_FILE, Problem, Reads, Rendered, TOO_LARGE, Unread, Variables, retarget};
 use crate::api::{CommonMetadata, KustomizationSpec};
 use crate::process::Sandbox;
+use crate::source::paths::find;
 use crate::source::{File, Tree};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_mins(5);
+/// So few are soon parsed again, and thousands of small apps would each keep them.
+const FEW_FILES: usize = 16;
 
 /// What to render, and how.
 #[derive(Clone, Serialize)]
@@ -58,15 +62,28 @@ impl Recipe {
     /// Blocks, but runs no program.
     pub fn reads(&self, tree: &dyn Tree) -> io::Result<Reads> {
         let Survey { top, is_kustomized, files, kustomized, findings } = survey(tree, &self.path, self.is_like_flux)?;
-        let files = files.into_iter().flat_map(|(path, content)| [path.to_owned(), content.path.clone()]).collect();
-        let mut reads = Reads { files, is_remote: false, has_problems: !findings.problems.is_empty() };
+        let mut reads = Reads { has_problems: !findings.problems.is_empty(), ..Reads::default() };
+        for (path, content) in files {
+            reads.files.push(path.to_owned());
+            reads.files.extend((content.path != path).then(|| content.path.clone()));
+        }
         let resources = Some(kustomized.as_slice()).filter(|_| !is_kustomized);
         if is_kustomized || !kustomized.is_empty() || !self.overlay.is_empty() {
             let root = Root { directory: &top, overlay: &self.overlay, namespace: None, resources };
             kustomize::add_reads(tree, &root, &mut reads)?;
         }
+        reads.needs_kustomize =
+            is_kustomized || !kustomized.is_empty() || !self.overlay.is_empty() || self.is_like_flux;
+        reads.roots = [top.as_str()].into_iter().chain(kustomized).map(str::to_owned).collect();
         Ok(reads)
     }
+}
+
+/// All that a render rests on. The same digest gives the same manifests.
+pub struct Fingerprint {
+    /// Not for storing as it is: it covers secret values.
+    pub digest: [u8; 32],
+    files: Vec<String>,
 }
 
 #[derive(Default)]
@@ -76,9 +93,41 @@ pub struct Renderer {
     by_directory: HashMap<String, Built>,
     variables: Option<Variables>,
     keys: Keys,
+    /// The other files that the last render rests on.
+    uncached: Vec<String>,
+    runs: Option<Arc<Runs>>,
 }
 
 impl Renderer {
+    /// It runs kustomize only on files that no other with these `runs` has given it.
+    pub fn sharing(runs: Arc<Runs>) -> Self {
+        Self { runs: Some(runs), ..Self::default() }
+    }
+
+    /// Blocks, but runs no program. `None` if the files at hand do not decide the render, as with a remote base.
+    pub fn fingerprint(&self, tree: &dyn Tree, recipe: &Recipe, is_trusted: bool) -> io::Result<Option<Fingerprint>> {
+        let Reads { files, roots, is_remote, has_problems, needs_kustomize } = recipe.reads(tree)?;
+        if is_remote || has_problems {
+            return Ok(None);
+        }
+        let (program, variables) = (needs_kustomize.then(kustomize::version), self.variables.as_ref());
+        let settings = (env!("CARGO_PKG_VERSION"), program, recipe, roots, variables, &self.keys, is_trusted);
+        let mut hash = Sha256::new_with_prefix(serde_json::to_vec(&settings)?);
+        for path in &files {
+            // A working copy's files have no hashes.
+            let Some(file) = find(tree, path).filter(|file| !file.hash.is_empty()) else { return Ok(None) };
+            [path.as_bytes(), &[0, file.link.into()], file.hash.as_bytes()].iter().for_each(|part| hash.update(part));
+        }
+        Ok(Some(Fingerprint { digest: hash.finalize().into(), files }))
+    }
+
+    /// Notes that the manifests for this fingerprint were at hand.
+    pub fn stand_for(&mut self, fingerprint: Fingerprint) {
+        let known: HashSet<_> = self.files().collect();
+        let more = Vec::from_iter(fingerprint.files.into_iter().filter(|file| !known.contains(file.as_str())));
+        self.uncached.extend(more);
+    }
+
     /// With no variables, nothing is substituted. Returns whether anything differs from before.
     pub fn supply(&mut self, variables: Option<Variables>, keys: Keys) -> bool {
         let differs = self.variables != variables || self.keys != keys;
@@ -93,13 +142,18 @@ impl Renderer {
 
     /// The files that the last render read.
     pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.by_file.keys().map(String::as_str).chain(self.by_directory.values().flat_map(Built::files))
+        self.by_file
+            .keys()
+            .chain(&self.uncached)
+            .map(String::as_str)
+            .chain(self.by_directory.values().flat_map(Built::files))
     }
 
     /// Blocks. Fails only if the tree itself cannot be read.
     pub fn render(&mut self, tree: &dyn Tree, recipe: &Recipe, sandbox: &Sandbox) -> io::Result<Rendered> {
-        let job =
-            Job { tree, sandbox, deadline: recipe.deadline, variables: self.variables.as_ref(), keys: &self.keys };
+        self.uncached = Vec::new();
+        let (variables, runs) = (self.variables.as_ref(), self.runs.as_deref());
+        let job = Job { tree, sandbox, deadline: recipe.deadline, variables, keys: &self.keys, runs };
         let (mut old_files, mut old_builds) =
             (std::mem::take(&mut self.by_file), std::mem::take(&mut self.by_directory));
         let Survey { top, is_kustomized, files, kustomized, findings: mut all } =
@@ -141,6 +195,9 @@ impl Renderer {
                 if all.has_copied_too_much(path) {
                     break;
                 }
+            }
+            if self.by_file.len() <= FEW_FILES && self.keys == Keys::None {
+                self.uncached = std::mem::take(&mut self.by_file).into_keys().collect();
             }
             if let Some(namespace) = namespace {
                 retarget::references(&mut all.manifests, namespace);

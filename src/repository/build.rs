@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -17,7 +18,7 @@ use crate::api::{ExternalArtifactSpec, KustomizationSpec, ObjectId};
 use crate::flux::{self, Dialect, Findings, Parent};
 use crate::process::in_parallel;
 use crate::render::set::see_through;
-use crate::render::{ComposeError, Composition, Keys, Problem, Recipe, Rendered, Renderer, Variables, compose};
+use crate::render::{ComposeError, Composition, Keys, Problem, Recipe, Rendered, Renderer, Runs, Variables, compose};
 use crate::source::Memory;
 use crate::source::paths::resolve;
 
@@ -28,6 +29,8 @@ pub struct Node {
     pub problems: Vec<Problem>,
     pub skipped: Vec<Problem>,
     pub warnings: Vec<Problem>,
+    /// The paths that its ResourceSets take as inputs.
+    pub inputs: Vec<String>,
     pub(super) findings: Findings,
     pub(super) children: Vec<Child>,
     /// The Kustomization's `path`, unless that is the top.
@@ -62,7 +65,9 @@ impl Child {
 
 impl Node {
     fn new(output: Output, parent: &Parent, owner: Option<&ObjectId>, checkout: Checkout) -> Self {
-        let Output { rendered: Rendered { mut manifests, mut problems, mut skipped, warnings, .. }, files } = output;
+        let Output { rendered: Rendered { mut manifests, mut problems, mut skipped, mut warnings, .. }, files } =
+            output;
+        let mut inputs = Vec::new();
         let dialect = checkout.dialect;
         let findings = flux::translate_children(parent, dialect, &Default::default(), &mut manifests);
         let mut objects: Vec<_> = manifests.into_iter().map(|manifest| Object::new(manifest, parent, owner)).collect();
@@ -71,15 +76,17 @@ impl Node {
             objects.extend(made.manifests.into_iter().map(|manifest| Object::new(manifest, &maker, Some(&set.id))));
             problems.extend(made.problems);
             skipped.extend(made.skipped);
+            warnings.extend(made.warnings);
+            inputs.extend(made.inputs);
         }
         let children = objects.iter().filter_map(|object| Child::of(object, dialect)).collect();
         let is_remote = parent.is_remote;
-        Self { objects, problems, skipped, warnings, findings, children, directory: None, files, is_remote }
+        Self { objects, problems, skipped, warnings, inputs, findings, children, directory: None, files, is_remote }
     }
 
     /// A file or a kustomization by itself, with no word on what its variables and keys will be.
-    pub(super) fn of_entry(checkout: Checkout, path: &str) -> io::Result<Self> {
-        let output = Output::render(checkout, &Recipe::plain(path), None, Keys::Elsewhere)?;
+    pub(super) fn of_entry(checkout: Checkout, runs: &Arc<Runs>, path: &str) -> io::Result<Self> {
+        let output = Output::render(checkout, runs, &Recipe::plain(path), None, Keys::Elsewhere)?;
         let mut node = Self::new(output, &Parent::root(), None, checkout);
         // An Alert's Provider may be in the file beside it.
         node.findings.retain(|finding| finding.remark.field != "spec.providerRef");
@@ -95,8 +102,14 @@ struct Output {
 }
 
 impl Output {
-    fn render(checkout: Checkout, recipe: &Recipe, variables: Option<Variables>, keys: Keys) -> io::Result<Self> {
-        let mut renderer = Renderer::default();
+    fn render(
+        checkout: Checkout,
+        runs: &Arc<Runs>,
+        recipe: &Recipe,
+        variables: Option<Variables>,
+        keys: Keys,
+    ) -> io::Result<Self> {
+        let mut renderer = Renderer::sharing(runs.clone());
         renderer.supply(variables, keys);
         let rendered = renderer.render(checkout.tree, recipe, checkout.sandbox)?;
         Ok(Self { rendered, files: renderer.files().map(str::to_owned).collect() })
@@ -134,7 +147,7 @@ impl Job {
         Some(Self { spec, artifact, key: key.to_string() })
     }
 
-    fn run(&self, checkout: Checkout) -> io::Result<Output> {
+    fn run(&self, checkout: Checkout, runs: &Arc<Runs>) -> io::Result<Output> {
         let spec = &self.spec;
         let variables = spec.post_build.as_ref().and_then(|post_build| {
             let mut variables = Variables::new(spec.compatibility);
@@ -142,13 +155,13 @@ impl Job {
             variables.completed_by(post_build)
         });
         let (recipe, keys) = (Recipe::of(spec), if spec.decryption.is_some() { Keys::Elsewhere } else { Keys::None });
-        let Some(artifact) = &self.artifact else { return Output::render(checkout, &recipe, variables, keys) };
+        let Some(artifact) = &self.artifact else { return Output::render(checkout, runs, &recipe, variables, keys) };
 
         let operations = spec_of::<ExternalArtifactSpec>(&artifact.manifest.value()).map(|spec| spec.copy);
         match compose(&operations.unwrap_or_default(), |_| Some(checkout.tree)) {
             Ok(Composition { members, origins, .. }) => {
                 let tree = &Memory::from(members);
-                Ok(Output::render(Checkout { tree, ..checkout }, &recipe, variables, keys)?.traced_to(&origins))
+                Ok(Output::render(Checkout { tree, ..checkout }, runs, &recipe, variables, keys)?.traced_to(&origins))
             }
             Err(ComposeError::Tree(error)) => Err(error),
             Err(error) => {
@@ -169,6 +182,8 @@ struct NodeKey {
 pub struct Builder<'a> {
     pub checkout: Checkout<'a>,
     pub sources: Sources<'a>,
+    /// Each graph has its own, so that a comparison of two builds each apart.
+    pub runs: Arc<Runs>,
     /// By the keys of their jobs.
     outputs: HashMap<String, Output>,
     nodes: HashMap<NodeKey, Rc<Node>>,
@@ -176,7 +191,13 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(checkout: Checkout<'a>) -> Self {
-        Self { checkout, sources: Sources::new(checkout), outputs: HashMap::new(), nodes: HashMap::new() }
+        Self {
+            checkout,
+            sources: Sources::new(checkout),
+            runs: Arc::default(),
+            outputs: HashMap::new(),
+            nodes: HashMap::new(),
+        }
     }
 
     /// Renders side by side what these will need, as most of the time goes to kustomize.
@@ -188,8 +209,8 @@ impl<'a> Builder<'a> {
         if jobs.is_empty() {
             return Ok(());
         }
-        let checkout = self.checkout;
-        for (job, output) in jobs.iter().zip(in_parallel(&jobs, |job| job.run(checkout))) {
+        let (checkout, runs) = (self.checkout, &self.runs);
+        for (job, output) in jobs.iter().zip(in_parallel(&jobs, |job| job.run(checkout, runs))) {
             self.outputs.insert(job.key.clone(), output?);
         }
         Ok(())

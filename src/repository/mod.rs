@@ -101,7 +101,9 @@ impl Checkout<'_> {
     pub fn resources_outside(self, inside: &str) -> HashSet<ObjectId> {
         let paths = self.tree.files().iter().map(|file| &file.path);
         let outside = paths.filter(|path| !path.starts_with(inside) && !render::is_kustomization(path));
-        let objects = outside.filter_map(|path| Node::of_entry(self, path).ok()).flat_map(|node| node.objects);
+        let objects = outside
+            .filter_map(|path| Node::of_entry(self, &Default::default(), path).ok())
+            .flat_map(|node| node.objects);
         objects.filter(|object| object.id.is_resource()).map(|object| object.id.in_namespace("")).collect()
     }
 }

@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::rc::Rc;
 
-use super::build::{Builder, Node};
+use super::build::{Builder, Child, Node};
 use super::object::Object;
 use crate::api::ObjectId;
 use crate::flux::Dialect;
 use crate::process::in_parallel;
-use crate::render::{self, Problem};
+use crate::render::{self, Problem, Recipe};
+use crate::source::{Tree, paths};
 
 #[derive(Default)]
 pub struct Site {
@@ -69,30 +70,69 @@ impl Site {
 /// A file or a kustomization that can be rendered by itself, and so may be an entry.
 struct Unit<'a> {
     path: &'a str,
-    node: Rc<Node>,
+    /// `None` for one that can lead nowhere, until it turns out to be an entry.
+    node: Option<Rc<Node>>,
     is_left_out: bool,
     /// A Kustomization in another unit leads to it.
     is_applied: bool,
 }
 
+impl Unit<'_> {
+    fn children(&self) -> impl Iterator<Item = &Child> + Clone {
+        self.node.iter().flat_map(|node| &node.children)
+    }
+}
+
+/// Whether building it may give a Kustomization or a source. Most units give neither, and a Kustomization builds them anyway.
+fn may_lead_on(tree: &dyn Tree, path: &str) -> io::Result<bool> {
+    const KINDS: [&str; 5] = ["Kustomization", "ResourceSet", "GitRepository", "ExternalArtifact", "ArtifactGenerator"];
+    if !render::is_kustomization(path) {
+        return Ok(true);
+    }
+    let reads = Recipe::plain(path).reads(tree)?;
+    for file in
+        reads.files.iter().filter(|file| !render::is_kustomization(file)).filter_map(|file| paths::find(tree, file))
+    {
+        let bytes = tree.read(file)?;
+        let text = crate::text::searchable(&bytes);
+        if KINDS.iter().any(|kind| text.contains(kind)) {
+            return Ok(true);
+        }
+    }
+    Ok(reads.is_remote)
+}
+
+/// Builds those that `is_wanted` picks, side by side.
+fn build(builder: &mut Builder, units: &mut [Unit], is_wanted: impl Fn(&Unit) -> io::Result<bool>) -> io::Result<()> {
+    let mut wanted = Vec::new();
+    for unit in units.iter_mut().filter(|unit| unit.node.is_none()) {
+        if is_wanted(unit)? {
+            wanted.push(unit);
+        }
+    }
+    let (checkout, runs, paths) =
+        (builder.checkout, &builder.runs, Vec::from_iter(wanted.iter().map(|unit| unit.path)));
+    let nodes = in_parallel(&paths, |path| Node::of_entry(checkout, runs, path));
+    for (unit, node) in wanted.into_iter().zip(nodes) {
+        builder.sources.add(&unit.node.insert(Rc::new(node?)).objects);
+    }
+    Ok(())
+}
+
 /// Those that nothing else applies come first. What is left after them applies itself, or goes round in a circle.
 fn units<'a>(builder: &mut Builder<'a>, inside: &str) -> io::Result<Vec<Unit<'a>>> {
     let checkout = builder.checkout;
-    let paths = render::units(checkout.tree, inside)?;
-    let nodes = in_parallel(&paths, |(path, _)| Node::of_entry(checkout, path));
-    let mut units = Vec::new();
-    for ((path, is_left_out), node) in paths.into_iter().zip(nodes) {
-        let node = Rc::new(node?);
-        builder.sources.add(&node.objects);
-        units.push(Unit { path, node, is_left_out, is_applied: false });
-    }
+    let unit = |(path, is_left_out)| Unit { path, node: None, is_left_out, is_applied: false };
+    let mut units = Vec::from_iter(render::units(checkout.tree, inside)?.into_iter().map(unit));
+    build(builder, &mut units, |unit| may_lead_on(checkout.tree, unit.path))?;
 
     let listed = units.iter().filter(|unit| !unit.is_left_out);
-    builder.prepare(listed.clone().flat_map(|unit| &unit.node.children))?;
+    builder.prepare(listed.clone().flat_map(Unit::children))?;
     let (mut applied, mut covered) = (HashSet::new(), BTreeSet::new());
     for unit in listed {
+        let Some(node) = &unit.node else { continue };
         let mut alone = Site::default();
-        alone.follow(builder, &unit.node)?;
+        alone.follow(builder, node)?;
         applied.extend(alone.files.into_iter().filter(|file| file != unit.path));
         let directories = alone.nodes.iter().filter_map(|node| Some(format!("{}/", node.directory.as_ref()?)));
         covered.extend(directories.filter(|directory| !unit.path.starts_with(directory)));
@@ -104,6 +144,7 @@ fn units<'a>(builder: &mut Builder<'a>, inside: &str) -> io::Result<Vec<Unit<'a>
             unit.is_left_out |= covered.iter().any(|directory| unit.path.starts_with(directory));
         }
     }
+    build(builder, &mut units, |unit| Ok(!unit.is_applied))?;
     units.sort_by_key(|unit| (unit.is_left_out, unit.is_applied));
     Ok(units)
 }
@@ -114,30 +155,34 @@ fn directory_of(path: &str) -> &str {
 
 pub fn find(builder: &mut Builder, inside: &str) -> io::Result<Vec<Site>> {
     let units = units(builder, inside)?;
-    let is_head = |unit: &&Unit| !unit.is_applied && unit.node.children.iter().any(|child| !child.is_kept);
+    let is_head = |unit: &&Unit| !unit.is_applied && unit.children().any(|child| !child.is_kept);
     let heads: Vec<_> = units.iter().filter(is_head).map(|unit| directory_of(unit.path)).collect();
 
-    let mut sites = BTreeMap::<&str, (Site, Vec<&Unit>)>::new();
+    let mut sites = BTreeMap::<&str, (Site, Vec<(&str, Rc<Node>)>)>::new();
     for unit @ Unit { path, node, .. } in &units {
         if sites.values().any(|(site, _)| site.files.contains(*path)) {
             continue;
         }
+        let node = match node {
+            Some(node) => node.clone(),
+            None => Rc::new(Node::of_entry(builder.checkout, &builder.runs, path)?),
+        };
         let above = heads.iter().copied().filter(|head| head.is_empty() || path.starts_with(&format!("{head}/")));
         let (site, entries) =
             sites.entry(above.min_by_key(|head| head.len()).unwrap_or(directory_of(path))).or_default();
         if !unit.is_left_out {
-            site.follow(builder, node)?;
-            entries.push(unit);
+            site.follow(builder, &node)?;
+            entries.push((path, node));
         } else if node.skipped.is_empty() && !(node.objects.is_empty() && node.problems.is_empty()) {
             site.unlisted.push(Problem::in_file(path, "no kustomization file lists it"));
         }
     }
     for (site, entries) in sites.values_mut() {
         // One that its own site applies is there already.
-        entries.retain(|entry| !site.files.contains(entry.path));
-        for entry in entries {
-            site.files.extend(entry.node.files.iter().cloned());
-            site.nodes.push(entry.node.clone());
+        entries.retain(|(path, _)| !site.files.contains(*path));
+        for (_, node) in entries {
+            site.files.extend(node.files.iter().cloned());
+            site.nodes.push(node.clone());
         }
     }
     Ok(sites.into_values().map(|(site, _)| site).collect())

@@ -85,12 +85,13 @@ impl Cache {
     /// Removes a source's other artifacts, and what a killed fetch left behind.
     pub async fn collect(&self, source_uid: &str, keep: &[&str]) {
         let directory = self.directory(source_uid);
-        let keep = keep
-            .iter()
-            .map(|digest| artifact::path_in(&directory, digest))
-            .chain([CLONES, EARLIER].map(|name| directory.join(name)));
-        let keep = keep.collect();
-        blocking(move || remove_all_but(&directory, &keep)).await;
+        let digests = Vec::from_iter(keep.iter().map(|digest| (*digest).to_owned()));
+        blocking(move || {
+            let bases = digests.iter().filter_map(|digest| artifact::base_of(&directory, digest));
+            let files = bases.chain(digests.iter().cloned()).map(|digest| artifact::path_in(&directory, &digest));
+            remove_all_but(&directory, &files.chain([CLONES, EARLIER].map(|name| directory.join(name))).collect());
+        })
+        .await;
     }
 
     /// Removes the directories of all sources but these.

@@ -51,3 +51,18 @@ pub fn resolve_through<'a>(tree: &'a dyn Tree, path: &str, links: &mut Vec<&'a F
 pub fn plain(path: &str) -> String {
     Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part))).join("/")
 }
+
+/// The paths that only one tree has, or that have another content in each.
+pub fn differences(old: &dyn Tree, new: &dyn Tree) -> Vec<String> {
+    let (mut old, mut paths) = (old.files().iter().peekable(), Vec::new());
+    for file in new.files() {
+        while let Some(gone) = old.next_if(|before| before.path < file.path) {
+            paths.push(gone.path.clone());
+        }
+        if old.next_if(|before| before.path == file.path).is_none_or(|before| before.hash != file.hash) {
+            paths.push(file.path.clone());
+        }
+    }
+    paths.extend(old.map(|gone| gone.path.clone()));
+    paths
+}

@@ -74,11 +74,16 @@ impl Expressions {
                 None | Some(Ok(cel::Value::Bool(false))) => {}
                 Some(Ok(cel::Value::Bool(true))) => return Some(verdict),
                 Some(Ok(_)) => return Some(Health::Failed(format!("the {name} expression does not give a boolean"))),
-                // Most often the status has not been written yet. An error can quote values, so a Secret's is not shown.
+                // Most often the status has not been written yet. A Secret's value may have been used as a key.
                 Some(Err(_)) if id.is_secret() => {
                     return Some(Health::InProgress(format!("{name} cannot be evaluated")));
                 }
-                Some(Err(error)) => return Some(Health::InProgress(format!("{name} cannot be evaluated: {error}"))),
+                Some(Err(error)) => {
+                    return Some(Health::InProgress(format!(
+                        "{name} cannot be evaluated: {}",
+                        expression::describe(&error)
+                    )));
+                }
             }
         }
         Some(Health::InProgress("the current expression is false".into()))

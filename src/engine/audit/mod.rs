@@ -167,7 +167,7 @@ impl Reconcile {
         }
         entries.retain(|entry| !self.trail.unconfirmed.contains(&(entry.event, entry.message.clone())));
         let derived: Vec<_> = entries.iter().map(|entry| (entry.event, entry.message.clone())).collect();
-        entries.append(&mut self.trail.unstored);
+        entries.extend(std::mem::take(&mut self.trail.unstored));
         if entries.is_empty() {
             return Ok(None);
         }
@@ -182,7 +182,7 @@ impl Reconcile {
 
     /// The status is written.
     pub(super) fn confirm_entries(&mut self) {
-        self.trail.unconfirmed.clear();
+        self.trail.unconfirmed = Default::default();
     }
 
     /// Has the next write of the status say how the resource is steered now.

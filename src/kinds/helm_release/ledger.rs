@@ -109,7 +109,11 @@ pub struct Ledger {
 
 impl Ledger {
     pub async fn load(store: &Store, uid: &str) -> Result<Self, StoreError> {
-        let (slot, entries) = store.load(DOCUMENT, uid).await?;
+        Self::load_unless(false, store, uid).await
+    }
+
+    pub async fn load_unless(is_new: bool, store: &Store, uid: &str) -> Result<Self, StoreError> {
+        let (slot, entries) = store.load_unless(is_new, DOCUMENT, uid).await?;
         Ok(Self { entries: entries.unwrap_or_default(), slot })
     }
 

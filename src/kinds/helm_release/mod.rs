@@ -121,7 +121,8 @@ impl Driver for HelmReleases {
     type Work = Work;
 
     async fn load(&self, cx: &Context) -> Result<State, Failure> {
-        let (objects, ledger) = tokio::join!(Objects::load(cx), Ledger::load(&cx.records, &cx.resource.uid));
+        let (objects, ledger) =
+            tokio::join!(Objects::load(cx), Ledger::load_unless(cx.is_new(), &cx.records, &cx.resource.uid));
         let (mut objects, mut ledger) = (objects?, ledger?);
         succession::inherit(cx, &mut ledger, &mut objects).await?;
         // A person who asks for a reconcile gives a failed operation its tries back.

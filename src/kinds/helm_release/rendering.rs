@@ -124,7 +124,8 @@ impl RenderContext<'_> {
         if known.is_some_and(fits) && !has_new_lookups {
             return Ok(None);
         }
-        let (mut slot, all) = self.store.load::<Vec<Stored>>(DOCUMENT, &self.resource.uid).await?;
+        let is_new = self.cx.is_some_and(Context::is_new) && released.is_none();
+        let (mut slot, all) = self.store.load_unless::<Vec<Stored>>(is_new, DOCUMENT, &self.resource.uid).await?;
         let mut all = all.unwrap_or_default();
         // Only the one that was given up is still of use: its digest is what keeps it uninstalled.
         if ledger.was_uninstalled && released.is_none() {

@@ -14,6 +14,7 @@ use crate::flux::Dialect;
 use crate::gate::Permit;
 use crate::kinds::handover;
 use crate::kinds::objects::Reading;
+use crate::kinds::objects::sync::Seal;
 use crate::ownership::Claims;
 use crate::plan::{Change, list};
 use crate::process::{Sandbox, blocking};
@@ -37,20 +38,14 @@ pub struct State {
 
 fn rules(spec: &KustomizationSpec) -> Rules<'_> {
     Rules {
-        mode: spec.approve_plan.as_str().into(),
         force: spec.force,
         prune: spec.prune,
         prune_guard: spec.prune_guard,
         drift: spec.drift_detection.mode,
         ignore: &spec.ignore,
         teardown_deletes: spec.deletion_policy.deletes(spec.prune),
-        is_release: false,
-        is_like_flux: false,
-        refuses_adoption: false,
-        left_by_helm: Vec::new(),
-        prepared: Vec::new(),
-        consented: HashSet::new(),
         is_healthy_once_applied: checks(spec).are_none(),
+        ..Rules::under(spec.approve_plan.as_str().into())
     }
 }
 
@@ -83,14 +78,26 @@ impl Kustomizations {
         }
     }
 
-    async fn build(
+    /// Takes it from the inventory if that has it. Also returns its seal, unless it must always be made anew.
+    async fn recall_or_run(
         &self,
         cx: &Context,
         spec: &KustomizationSpec,
         state: &mut State,
         artifact: &Arc<Artifact>,
-        revision: &str,
-    ) -> Result<Build, Failure> {
+    ) -> Result<(render::Rendered, Option<Seal>), Failure> {
+        let (moved, tree, recipe, is_trusted) =
+            (std::mem::take(&mut state.renderer), artifact.clone(), Recipe::of(spec), cx.is_trusted());
+        let fingerprint;
+        (fingerprint, state.renderer) = blocking(move || (moved.fingerprint(&*tree, &recipe, is_trusted), moved)).await;
+        // The render says what is wrong with the artifact.
+        let (key, fingerprint) = (cx.key(), fingerprint.ok().flatten());
+        let recalled = fingerprint.as_ref().filter(|_| !cx.is_requested());
+        if let Some((manifests, seal)) = recalled.and_then(|inputs| state.objects.inventory.recall_render(&key, inputs))
+        {
+            fingerprint.into_iter().for_each(|inputs| state.renderer.stand_for(inputs));
+            return Ok((render::Rendered { manifests, ..Default::default() }, Some(seal)));
+        }
         let mut rendered = self.run(cx, spec, &mut state.renderer, artifact).await?;
         if !rendered.skipped.is_empty() && rendered.skipped != state.skipped {
             cx.event(Reason::FileSkipped, &format!("skipped {}", list(&rendered.skipped, "; ")));
@@ -100,15 +107,29 @@ impl Kustomizations {
             cx.warn(Reason::UnsetVariable, &list(&rendered.warnings, "; "));
         }
         state.warnings = std::mem::take(&mut rendered.warnings);
+        let sound = fingerprint.filter(|_| rendered.problems.is_empty());
+        let seal = sound.map(|inputs| Seal::of(&key, &inputs, &rendered.manifests));
+        Ok((rendered, seal))
+    }
+
+    async fn build(
+        &self,
+        cx: &Context,
+        spec: &KustomizationSpec,
+        state: &mut State,
+        artifact: &Arc<Artifact>,
+        revision: &str,
+    ) -> Result<Build, Failure> {
+        let (mut rendered, seal) = self.recall_or_run(cx, spec, state, artifact).await?;
         state.reading = Reading::new(cx, self.1, &rendered).await?;
         let not_carried = state.reading.apply(&cx.resource, spec.target_namespace.as_deref(), &mut rendered);
         state.objects.keep_not_carried(cx, &not_carried, &mut rendered);
         let more_inputs = &serde_json::to_vec(&(&spec.ignore, spec.force, spec.prune)).unwrap_or_default();
-        Ok(Build::new(
-            cx,
-            Draft { rendered, revision, checks: checks(spec), expressions: &spec.health_check_exprs, more_inputs },
-        )
-        .await)
+        let draft =
+            Draft { rendered, revision, checks: checks(spec), expressions: &spec.health_check_exprs, more_inputs };
+        let mut build = Build::new(cx, draft).await;
+        build.seal = seal;
+        Ok(build)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::api::{HealthCheckExpr, ObjectId, group_of};
 use crate::cluster::Discovery;
 use crate::cluster::health::Expressions;
 use crate::engine::{Context, Failure, Resource, Retry};
-use crate::kinds::objects::sync::DesiredSet;
+use crate::kinds::objects::sync::{DesiredSet, Seal};
 use crate::ownership::Unrendered;
 use crate::plan::{DigestKey, list, secret_places};
 use crate::process::blocking;
@@ -27,6 +27,8 @@ pub struct Build {
     pub revision: String,
     pub failure: Option<Failure>,
     pub expressions: Expressions,
+    /// Of the render that it was made from, if that may be recalled.
+    pub seal: Option<Seal>,
     /// The resources whose health it waits for.
     pub(super) awaits: Vec<ObjectId>,
     pub(super) unrendered: Unrendered,
@@ -99,6 +101,7 @@ impl Build {
             set,
             failure,
             expressions,
+            seal: None,
             unrendered: match unread {
                 None => Unrendered::Anything,
                 Some(texts) if texts.is_empty() => Unrendered::Nothing,

@@ -13,8 +13,20 @@ use crate::kinds::objects::sync::{DesiredSet, Inventory};
 use crate::plan::{Masker, list, truncate};
 use crate::render::default_namespace;
 
-/// The resource version at which each object was last found healthy.
-pub type KnownHealthy = HashMap<ObjectId, String>;
+#[derive(Default)]
+pub struct KnownHealthy {
+    /// Of the spec whose expressions have judged them.
+    generation: i64,
+    /// The resource version at which each object was last found healthy.
+    versions: HashMap<ObjectId, String>,
+}
+
+impl KnownHealthy {
+    /// For a new revision, which a child has yet to apply.
+    pub fn keep_for(&mut self, set: &DesiredSet) {
+        self.versions.retain(|id, _| !id.is_resource() && set.ids.contains(id));
+    }
+}
 
 /// What must be healthy.
 #[derive(Clone, Copy, Default)]
@@ -50,6 +62,9 @@ pub async fn check(
     known: &mut KnownHealthy,
     unwell: &mut Vec<ObjectId>,
 ) -> Result<Option<String>, Failure> {
+    if known.generation != cx.resource.generation {
+        *known = KnownHealthy { generation: cx.resource.generation, ..KnownHealthy::default() };
+    }
     let is_skipped =
         |id: &ObjectId| checks.skips_jobs && id.is("batch", "Job") || checks.skips_resources && id.is_resource();
     let is_awaited = |id: &ObjectId| checks.wait && inventory.is_applied(id) && !is_skipped(id);
@@ -69,7 +84,7 @@ pub async fn check(
     let (mut waiting, mut failed) = (BTreeMap::new(), BTreeMap::new());
     for (id, verdict) in verdicts.await {
         match verdict {
-            (Health::Current, version) => known.extend(version.map(|version| (id, version))),
+            (Health::Current, version) => known.versions.extend(version.map(|version| (id, version))),
             (Health::InProgress(why), _) => drop(waiting.insert(id, why)),
             (Health::Failed(why), _) => drop(failed.insert(id, why)),
         }
@@ -122,7 +137,7 @@ async fn judge(
     };
     let id = &id.in_namespace(if route.namespaced { &id.namespace } else { "" });
     let managed = inventory.is_applied(id);
-    let unchanged = known.get(id).is_some_and(|version| cluster.watches.is_at_version(id, version));
+    let unchanged = known.versions.get(id).is_some_and(|version| cluster.watches.is_at_version(id, version));
     if managed && (unchanged || health::is_trivial(&route, expressions)) {
         return Ok((Health::Current, None));
     }

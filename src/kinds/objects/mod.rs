@@ -61,6 +61,26 @@ pub struct Rules<'a> {
 }
 
 impl Rules<'_> {
+    /// For objects that are no release. Nothing is forced or deleted.
+    pub fn under(mode: ApprovalMode) -> Self {
+        Self {
+            mode,
+            force: false,
+            prune: false,
+            prune_guard: true,
+            drift: DriftMode::Enabled,
+            ignore: &[],
+            teardown_deletes: false,
+            is_release: false,
+            is_like_flux: false,
+            refuses_adoption: false,
+            left_by_helm: Vec::new(),
+            prepared: Vec::new(),
+            consented: HashSet::new(),
+            is_healthy_once_applied: false,
+        }
+    }
+
     fn options(&self, aim: Aim) -> Result<Options, Failure> {
         Ok(Options {
             force: self.force,
@@ -179,7 +199,7 @@ impl Objects {
     }
 
     pub fn set_build(&mut self, build: Build) {
-        self.known_healthy.clear();
+        self.known_healthy.keep_for(&build.set);
         self.build = Some(build);
     }
 
@@ -303,6 +323,7 @@ impl Objects {
             && work.changes().iter().all(is_dealt_with)
         {
             self.inventory.set_inputs(inputs);
+            self.inventory.set_render(self.build.as_ref().and_then(|build| build.seal.clone()));
             self.take_over = None;
             if effects.has_let_go && work.planned.waits.heirs.is_empty() {
                 self.inventory.set_spec(cx.resource.spec_digest());

@@ -77,7 +77,7 @@ impl Expansion {
         let written = Vec::from_iter(manifests.iter().map(|manifest| manifest.id.clone()));
         let set = resolve(discovery, owner, None, is_observing, manifests, &mut Vec::new()).await;
         let resolved: HashMap<_, _> = written.iter().zip(&set.objects).collect();
-        // An expression's error may quote a value that the parent has taken from a Secret.
+        // An expression's error may name a key that the parent has taken from a Secret.
         let masker = Masker::new(owner.secrets().into_iter().map(String::into_bytes));
         let mut hash = Sha256::new_with_prefix(set.digest);
         let member = |Made { key, request, wave, url, objects }| {

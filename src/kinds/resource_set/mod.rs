@@ -44,20 +44,14 @@ pub struct State {
 
 fn rules(spec: &ResourceSetSpec) -> Rules<'_> {
     Rules {
-        mode: spec.approve_plan.as_str().into(),
         force: spec.force,
         prune: spec.prune,
         prune_guard: spec.prune_guard,
         drift: spec.drift_detection.mode,
         ignore: &spec.ignore,
         teardown_deletes: spec.deletion_policy.deletes(spec.prune),
-        is_release: false,
-        is_like_flux: false,
-        refuses_adoption: false,
-        left_by_helm: Vec::new(),
-        prepared: Vec::new(),
-        consented: HashSet::new(),
         is_healthy_once_applied: checks(spec).are_none(),
+        ..Rules::under(spec.approve_plan.as_str().into())
     }
 }
 

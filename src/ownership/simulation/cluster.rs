@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Fault;
 use super::git::{Commit, Content, Manifests, SOURCES, Spec, source};
+use super::promotion::Promotion;
 use crate::api::{ObjectId, WaitingFor, Why};
 use crate::cluster::HOME;
 use crate::ownership::tests::member;
@@ -37,7 +38,11 @@ struct Render {
     uid: usize,
     generation: i64,
     revision: usize,
+    /// The one that `manifests` are from, if promotion has it stay behind.
+    earlier: Option<usize>,
     manifests: Option<Manifests>,
+    /// The latest revision's, unless those are the ones that it applies.
+    ahead: Option<Option<Manifests>>,
 }
 
 #[derive(Default)]
@@ -51,6 +56,7 @@ pub struct Cluster {
     pub meant: BTreeMap<ObjectId, Option<ObjectId>>,
     /// What was left in place by a rule: a Namespace for its contents, or an object whose heir waits for the teardown.
     pub left: BTreeSet<ObjectId>,
+    pub promotion: Option<Promotion>,
     snapshot: Snapshot,
     renders: BTreeMap<ObjectId, Render>,
     uids: usize,
@@ -63,6 +69,9 @@ impl Cluster {
     pub fn fetch(&mut self, index: usize, commit: Commit) {
         let artifact = Some(commit.revision.to_string());
         self.snapshot.admit(Member { artifact, applies_objects: false, ..member(&source(index)) });
+        if let Some(promotion) = self.promotion.as_mut().filter(|_| index == 0) {
+            promotion.commits.insert(commit.revision, commit.clone());
+        }
         self.fetched[index] = commit;
     }
 
@@ -87,6 +96,7 @@ impl Cluster {
     }
 
     pub fn delete_resource(&mut self, id: &ObjectId) {
+        self.promotion.take_if(|promotion| [&promotion.stage, &promotion.production].contains(&id));
         let resource = self.resource(id);
         (resource.is_deleted, resource.status) = (true, Status::default());
         resource.generation += 1;
@@ -122,7 +132,16 @@ impl Cluster {
             self.uids += 1;
             (resource.uid, resource.generation, resource.status) = (self.uids, 1, Status::default());
         }
+        self.promotion.iter_mut().for_each(Promotion::lose_statuses);
         self.restart();
+    }
+
+    /// A stage cannot take an object that production still has, so a person promotes the commit that moves it.
+    pub fn promote_if_the_stage_needs_it(&mut self) {
+        let Some(stage) = self.promotion.as_ref().map(|promotion| promotion.stage.clone()) else { return };
+        if self.manifests(&stage).unwrap_or_default().keys().any(|object| self.is_wanted_by_another(&stage, object)) {
+            self.promotion.iter_mut().for_each(|promotion| promotion.promote(self.fetched[0].revision));
+        }
     }
 
     pub fn is_wanted_by_another(&self, id: &ObjectId, object: &ObjectId) -> bool {
@@ -192,9 +211,28 @@ impl Cluster {
         self.snapshot.remove(id);
     }
 
+    fn promotion_of(&self, id: &ObjectId) -> Option<&Promotion> {
+        self.promotion.as_ref().filter(|promotion| promotion.production == *id)
+    }
+
+    /// The revision whose files it is to apply.
+    fn chosen(&self, id: &ObjectId) -> Option<usize> {
+        let latest = self.revision_of(id);
+        let promotion = self.promotion_of(id).filter(|_| self.fault != Some(Fault::PromotionTakesTheLatest));
+        promotion.map_or(Some(latest), |promotion| promotion.choose(latest))
+    }
+
     pub fn manifests(&self, id: &ObjectId) -> Option<Manifests> {
+        self.manifests_at(id, self.chosen(id)?)
+    }
+
+    fn manifests_at(&self, id: &ObjectId, revision: usize) -> Option<Manifests> {
         match &self.resources[id].spec.content {
-            Content::Directory { source, path } => self.fetched[*source].directories.get(path).cloned(),
+            Content::Directory { source, path } => {
+                let commit =
+                    self.promotion_of(id).map_or(&self.fetched[*source], |promotion| &promotion.commits[&revision]);
+                commit.directories.get(path).cloned()
+            }
             Content::Chart(manifests) => manifests.clone(),
         }
     }
@@ -207,7 +245,10 @@ impl Cluster {
         self.resource(id).has_finalizer = true;
         self.admit(id);
         let Resource { uid, generation, .. } = self.resources[id];
-        let render = Render { uid, generation, revision: self.revision_of(id), manifests: self.manifests(id) };
+        let (revision, chosen) = (self.revision_of(id), self.chosen(id));
+        let ahead = (chosen != Some(revision)).then(|| self.manifests_at(id, revision));
+        let earlier = chosen.filter(|chosen| *chosen != revision);
+        let render = Render { uid, generation, revision, earlier, manifests: self.manifests(id), ahead };
         self.publish(id, self.claims(id, &render), render.revision);
         self.renders.insert(id.clone(), render);
     }
@@ -237,6 +278,12 @@ impl Cluster {
                 claims.unsettled = claims.pending.iter().map(|child| &child.id).chain(&claims.drops).cloned().collect();
             }
         }
+        if let Some(ahead) = render.ahead.as_ref().filter(|_| self.fault != Some(Fault::PromotionHidesTheLatest)) {
+            claims.is_catching_up = self.fault != Some(Fault::CatchingUpIsLikeARollback);
+            claims.foreseen =
+                ahead.iter().flat_map(Manifests::keys).filter(|id| !claims.wants.contains(id)).cloned().collect();
+            claims.unrendered = if ahead.is_some() { Unrendered::Nothing } else { Unrendered::Anything };
+        }
         claims.retired = inventory.keys().filter(|id| !claims.wants.contains(id)).cloned().collect();
         if self.fault == Some(Fault::DroppedChildKeepsItsClaims) {
             claims.drops.clear();
@@ -258,8 +305,13 @@ impl Cluster {
         if (render.uid, render.generation) != (resource.uid, resource.generation) {
             return Ok(());
         }
-        let mut status = Status::default();
-        if resource.is_deleted {
+        let (mut status, is_deleted) = (Status::default(), resource.is_deleted);
+        let revision = render.earlier.unwrap_or(render.revision);
+        if let Some(promotion) = self.promotion.as_mut().filter(|it| it.production == *id && render.manifests.is_some())
+        {
+            promotion.note_production(revision)?;
+        }
+        if is_deleted {
             if self.snapshot.dependents(id).is_empty() && self.prune(id, &Manifests::new(), &mut status)? {
                 self.release(id);
                 return Ok(());
@@ -267,7 +319,10 @@ impl Cluster {
         } else if let Some(manifests) = render.manifests.as_ref().filter(|_| self.may_apply(id, &render, &mut status))
             && self.write(id, manifests, writes)
         {
-            status.applied = Some(render.revision);
+            status.applied = Some(revision);
+            if let Some(promotion) = self.promotion.as_mut().filter(|promotion| promotion.stage == *id) {
+                promotion.note_stage(revision, manifests);
+            }
             status.is_ready = self.prune(id, manifests, &mut status)?;
             let resource = self.resource(id);
             if status.is_ready && resource.inventory.len() == manifests.len() {
@@ -442,7 +497,9 @@ impl Cluster {
             .live
             .iter()
             .filter(|(id, owner)| id.contains_data() && !id.is_namespace() && owner.as_ref() == Some(child));
-        let is_lost = |id: &ObjectId| !commit.declared.contains(id);
+        // Production may still be at a revision that declares it, and then has its own guard.
+        let is_still_wanted = |id: &ObjectId| self.promotion.is_some() && self.snapshot.is_wanted(child, HOME, id);
+        let is_lost = |id: &ObjectId| !commit.declared.contains(id) && !is_still_wanted(id);
         match volumes.find(|(id, _)| loss.is_none() && is_lost(id)) {
             Some((volume, _)) => {
                 Err(format!("{parent} deleted {child}, and so {volume}, past the guard:\n{}", self.describe()))

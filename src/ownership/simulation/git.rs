@@ -70,6 +70,8 @@ pub struct Git {
     nodes: BTreeMap<usize, Node>,
     names: usize,
     revision: usize,
+    /// The rank of a root that is promoted. It gets no chart, as what a chart's later values will render is not foreseen.
+    pub production: Option<usize>,
 }
 
 impl Git {
@@ -116,7 +118,8 @@ impl Git {
             4 | 5 => _ = self.node(rank).objects.remove(&object?),
             6..=8 => self.move_object(object?, rank, sibling?),
             9..=11 if !is_chart && self.nodes.len() < 12 => {
-                let child = self.add_node(source, Some(rank), rng.random_bool(0.3));
+                let is_chart = rng.random_bool(0.3) && self.production != Some(rank);
+                let child = self.add_node(source, Some(rank), is_chart);
                 if rng.random_bool(0.5) {
                     self.move_object(object?, rank, child);
                 }
@@ -130,7 +133,9 @@ impl Git {
             }
             14 => {
                 let new = self.pick(rng, |other, node| other < rank && node.source == source && !node.is_chart)?;
-                self.node(rank).parent = parent.and(Some(new));
+                if !is_chart || self.production != Some(new) {
+                    self.node(rank).parent = parent.and(Some(new));
+                }
             }
             15 | 16 => {
                 let dependency = self.pick(rng, |other, _| other < rank)?;

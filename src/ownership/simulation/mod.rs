@@ -1,15 +1,18 @@
 //! Random histories of commits, mistakes, restarts and restores, played against the model.
 //!
 //! Safety: nothing that Git is meant to declare is ever deleted, and no volume goes past the guard. Progress: once Git
-//! is sound, the cluster becomes equal to it. `MOORLINE_HISTORIES` sets how many histories are played.
+//! is sound, the cluster becomes equal to it. With promotion, one root is also never ahead of its stage, and never starved.
+//! `MOORLINE_HISTORIES` sets how many histories are played.
 
 mod cluster;
 mod git;
+mod promotion;
 
 use rand::prelude::*;
 
 use self::cluster::{Cluster, Outcome};
 use self::git::{Commit, Git, SOURCES};
+use self::promotion::Promotion;
 
 const STEPS: usize = 120;
 const MOST_ROUNDS: usize = 60;
@@ -26,6 +29,9 @@ enum Fault {
     WholePlanWaits,
     TeardownLetsGoAtOnce,
     SpecThatReturnsIsNotNew,
+    PromotionTakesTheLatest,
+    PromotionHidesTheLatest,
+    CatchingUpIsLikeARollback,
 }
 
 struct History {
@@ -37,6 +43,18 @@ struct History {
 
 impl History {
     fn play(seed: u64, fault: Option<Fault>) -> Outcome {
+        Self::new(seed, fault).run()
+    }
+
+    fn play_with_promotion(seed: u64, fault: Option<Fault>) -> Outcome {
+        let mut history = Self::new(seed, fault);
+        let roots = history.git.roots();
+        history.cluster.promotion = Some(Promotion::new(roots[0].0.clone(), roots[1].0.clone()));
+        history.git.production = Some(2);
+        history.run()
+    }
+
+    fn new(seed: u64, fault: Option<Fault>) -> Self {
         let mut history = Self {
             rng: SmallRng::seed_from_u64(seed),
             git: Git::new(),
@@ -47,18 +65,24 @@ impl History {
         for (id, spec) in history.git.roots() {
             history.cluster.write_resource(&id, &spec, None);
         }
-        history.commit(25);
-        history.git.mend();
-        history.commit(0);
-        history.settle()?;
-        (0..STEPS).try_for_each(|_| history.step())?;
-        history.settle()?;
-        history.check_that_roots_create()?;
-        history.git.mend();
-        history.commit(0);
-        history.cluster.serve_the_dropped();
-        history.settle()?;
-        history.check_equal_to_git()
+        history
+    }
+
+    fn run(mut self) -> Outcome {
+        self.commit(25);
+        self.git.mend();
+        self.commit(0);
+        self.settle()?;
+        (0..STEPS).try_for_each(|_| self.step())?;
+        self.settle()?;
+        self.check_that_roots_create()?;
+        self.git.mend();
+        self.commit(0);
+        self.cluster.serve_the_dropped();
+        self.settle()?;
+        self.cluster.promote_if_the_stage_needs_it();
+        self.settle()?;
+        self.check_equal_to_git()
     }
 
     fn commit(&mut self, edits: usize) {
@@ -156,11 +180,14 @@ impl History {
     }
 }
 
+fn histories() -> u64 {
+    std::env::var("MOORLINE_HISTORIES").map_or(300, |count| count.parse().unwrap())
+}
+
 #[test]
 fn every_history_is_safe_and_settles() {
-    let histories = std::env::var("MOORLINE_HISTORIES").map_or(300, |count| count.parse().unwrap());
     // In the last two, only a commit that waits for the heir could bring a silent owner back.
-    for seed in (0..histories).chain([63_468, 71_794]) {
+    for seed in (0..histories()).chain([63_468, 71_794]) {
         if let Err(broken) = History::play(seed, None) {
             panic!("history {seed}: {broken}");
         }
@@ -189,5 +216,27 @@ fn each_known_fault_fails_some_history() {
         let shows = |seed: &u64| History::play(*seed, Some(fault)).is_err_and(|broken| broken.contains(symptom));
         let seed = (first..first + 5000).find(shows).unwrap_or_else(|| panic!("{fault:?} goes unnoticed"));
         assert_eq!(History::play(seed, None), Ok(()), "history {seed} fails without {fault:?} too");
+    }
+}
+
+#[test]
+fn every_history_with_promotion_is_safe_and_settles() {
+    for seed in 0..histories() {
+        if let Err(broken) = History::play_with_promotion(seed, None) {
+            panic!("history {seed}: {broken}");
+        }
+    }
+}
+
+#[test]
+fn each_known_fault_of_promotion_fails_some_history() {
+    for (fault, symptom) in [
+        (Fault::PromotionTakesTheLatest, "is ahead of its stage"),
+        (Fault::PromotionHidesTheLatest, "which Git declares"),
+        (Fault::CatchingUpIsLikeARollback, "which Git declares"),
+    ] {
+        let shows =
+            |seed| History::play_with_promotion(seed, Some(fault)).is_err_and(|broken| broken.contains(symptom));
+        assert!((0..5000).any(shows), "{fault:?} goes unnoticed");
     }
 }

@@ -3,6 +3,7 @@
 mod closure;
 mod inputs;
 mod overlay;
+mod runs;
 
 use std::io;
 use std::sync::{Arc, LazyLock};
@@ -15,11 +16,12 @@ use sha2::{Digest, Sha256};
 use self::closure::{Closure, Walk, cleaned};
 use self::inputs::{Inputs, OpenedFiles, Origins};
 pub use self::overlay::Overlay;
+pub use self::runs::Runs;
 use super::manifest::{self, Filling};
 use super::paths::join;
 use super::yaml::{self, Document};
 use super::{ErrorKind, Job, Problem, Reads, RenderError, Rendered, secrets};
-use crate::process::{Confinement, Network, Program, Sandbox, SandboxDir};
+use crate::process::{Confinement, Network, Program, Sandbox, SandboxDir, program_digest};
 use crate::source::paths::{in_directory, resolve};
 use crate::source::{File, Tree};
 
@@ -97,10 +99,15 @@ impl Output {
     }
 }
 
+/// Blocks. `None` if kustomize is not installed.
+pub fn version() -> Option<[u8; 32]> {
+    program_digest(KUSTOMIZE.name)
+}
+
 pub fn build(job: &Job, root: &Root, previous: Option<Built>) -> io::Result<Built> {
     let mut previous = previous.unwrap_or_default();
     let (closure, file, edited) = explore(job.tree, job.sandbox.allows_remote_bases, root)?;
-    let mut hash = Sha256::new();
+    let mut hash = Sha256::new_with_prefix(version().unwrap_or_default());
     let all = closure.files.values().map(|(file, _)| file).chain(closure.links.values());
     all.clone().for_each(|file| hash.update(json!([file.path, file.hash]).to_string()));
     hash.update(edited.as_deref().unwrap_or_default());
@@ -127,11 +134,13 @@ pub fn build(job: &Job, root: &Root, previous: Option<Built>) -> io::Result<Buil
     let mut output = None;
     if rendered.problems.is_empty() {
         let network = if closure.is_remote { Network::Allowed } else { Network::Denied };
-        let built = job.sandbox.directory(job.deadline).map_err(RenderError::from).and_then(|dir| {
+        let make = || {
+            let dir = job.sandbox.directory(job.deadline)?;
             contents.iter().try_for_each(|(path, content)| dir.put(&join(TOP, path), content))?;
             dir.link(&links)?;
             run(&dir, root.directory, network, &[secrets.as_slice(), &decrypted].concat())
-        });
+        };
+        let built = job.runs.map_or_else(make, |runs| runs.once(root.directory, &contents, &links, make));
         match built {
             Ok(text) => rendered = output.insert(Output { text, file: file.into(), origins, decrypted }).fill(job),
             Err(error) => rendered.fail(&file, error),

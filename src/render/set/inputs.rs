@@ -169,7 +169,7 @@ fn at_path(path: &str, name: &str) -> Input {
     Input { key: path.to_owned(), values, ..Input::default() }
 }
 
-fn directories(tree: &dyn Tree, wanted: &FileInputs) -> Result<Vec<Input>, String> {
+pub(super) fn directories(tree: &dyn Tree, wanted: &FileInputs) -> Result<Vec<Input>, String> {
     let mut all = BTreeSet::new();
     for file in tree.files() {
         all.extend(file.path.match_indices('/').map(|(at, _)| &file.path[..at]));
@@ -180,7 +180,7 @@ fn directories(tree: &dyn Tree, wanted: &FileInputs) -> Result<Vec<Input>, Strin
     Ok(matching(all.into_iter(), wanted)?.into_iter().map(input).collect())
 }
 
-fn files(tree: &dyn Tree, wanted: &FileInputs) -> Result<Vec<Input>, String> {
+pub(super) fn files(tree: &dyn Tree, wanted: &FileInputs) -> Result<Vec<Input>, String> {
     // `clusters/*/config.yaml` is named by its directory.
     let is_by_directory = !wanted.path.rsplit('/').next().unwrap_or_default().contains(['*', '?', '[', '{']);
     let mut all = Vec::new();

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Blueprint, Input, list, objects};
+use super::{Blueprint, Input, inputs, list, objects};
 use crate::api::{InputsFrom, ResourceSetSpec};
 use crate::git_host::{PullRequest, State, User};
-use crate::render::{Manifest, Rendered};
+use crate::render::{Manifest, Problem, Rendered, line_of};
 use crate::source::Tree;
+use crate::source::paths::find;
 
 /// Blocks. The objects are said to be from the set's own place in its file. `tree` is taken for its source.
 pub fn see_through(set: &Manifest, tree: &dyn Tree) -> Rendered {
@@ -24,11 +25,23 @@ pub fn see_through(set: &Manifest, tree: &dyn Tree) -> Rendered {
     let made = list(spec, spec.source_ref.as_ref().map(|_| tree), &live)
         .and_then(|inputs| Blueprint::compile(spec)?.expand(&inputs));
     let made = made.unwrap_or_else(|why| {
-        rendered.problems.push(set.problem(why));
+        rendered.problems.push(at_field(set, tree, why));
         Vec::new()
     });
-    let failed = made.iter().filter_map(|made| Some(format!("input {}: {}", made.key, made.objects.as_ref().err()?)));
-    rendered.problems.extend(failed.map(|why| set.problem(why)));
+    for made in &made {
+        let Err(why) = &made.objects else { continue };
+        rendered
+            .problems
+            .push(Problem { cause: format!("input {}: {why}", made.key), ..at_field(set, tree, why.clone()) });
+    }
+    for provider in spec.providers().filter(|_| spec.source_ref.is_some()) {
+        let found = (provider.directories.iter().map(|wanted| (wanted, inputs::directories(tree, wanted))))
+            .chain(provider.files.iter().map(|wanted| (wanted, inputs::files(tree, wanted))));
+        for (wanted, found) in found.filter_map(|(wanted, found)| Some((wanted, found.ok()?))) {
+            rendered.warnings.extend(found.is_empty().then(|| set.problem(format!("{} matches nothing", wanted.path))));
+            rendered.inputs.extend(found.into_iter().map(|input| input.key));
+        }
+    }
     let place =
         |object: &Arc<Manifest>| Arc::new(Manifest::new(&object.value(), Vec::new(), "".into(), 0).at(set.origin()));
     rendered.manifests.extend(objects(made.iter().filter(|made| made.request.is_none())).iter().map(place));
@@ -36,6 +49,15 @@ pub fn see_through(set: &Manifest, tree: &dyn Tree) -> Rendered {
         rendered.skipped.push(set.problem("its inputs from the cluster or the Git host".into()));
     }
     rendered
+}
+
+/// `why` begins with the field that it is about.
+fn at_field(set: &Manifest, tree: &dyn Tree, why: String) -> Problem {
+    let (field, (file, start)) = (why.split([' ', ':']).next().unwrap_or_default(), set.origin());
+    let bytes = find(tree, &file).and_then(|file| tree.read(file).ok());
+    let line = bytes.and_then(|bytes| line_of(&bytes, start, field));
+    let problem = set.problem(why);
+    Problem { line: line.or(problem.line), ..problem }
 }
 
 fn sample_request() -> PullRequest {

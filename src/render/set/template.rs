@@ -102,6 +102,9 @@ impl Text {
 
 /// A map or a string in the expression may have closing braces of its own, so it ends at the first that make it whole.
 fn expression_at(text: &str) -> Result<(Program, &str), String> {
+    if text.trim_start().starts_with(CLOSE) {
+        return Err(format!("has nothing between {OPEN} and {CLOSE}"));
+    }
     let mut first_error = None;
     let ends = text.match_indices('}').map(|(at, _)| at).filter(|at| text[*at..].starts_with(CLOSE));
     for end in ends.take_while(|end| *end <= LONGEST_EXPRESSION).take(16) {

@@ -19,7 +19,7 @@ const MARK: &str = "ENC[AES256_GCM,data:";
 /// Valid as text and as base64.
 const PLACEHOLDER: &str = "c2VhbGVk";
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, serde::Serialize)]
 pub enum Keys {
     /// Encrypted files are refused.
     #[default]

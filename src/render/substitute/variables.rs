@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Serialize, Serializer};
+
 use crate::api::{Compatibility, PostBuild, SubstituteStrategy};
 use crate::text;
 
@@ -12,7 +14,13 @@ pub(super) struct Variable {
     pub is_secret: bool,
 }
 
-#[derive(Clone, Default, PartialEq)]
+impl Serialize for Variable {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.value.as_ref().ok(), self.is_secret).serialize(serializer)
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub struct Variables {
     pub(super) by_name: BTreeMap<String, Variable>,
     /// There are more in a cluster that is not at hand, so a text with one that is missing stays as it is.

@@ -1,10 +1,10 @@
 //! Copies a commit's files, and its submodules', into an artifact.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::PathBuf;
 
-use git2::{ObjectType, Oid, Repository, Tree};
+use git2::{ObjectType, Oid, Repository, Tree, TreeEntry};
 
 use super::remote::{Origin, pinned};
 use super::{Address, Credentials, Error};
@@ -58,10 +58,29 @@ impl Export {
         filter: &Filter,
     ) -> Result<(), Error> {
         self.clones_used.insert(origin.clone_path());
-        self.directory(&Checkout { origin, repository, root, prefix }, root, prefix, filter)
+        self.directory(&Checkout { origin, repository, root, prefix }, root, None, prefix, filter)
     }
 
-    fn directory(&mut self, checkout: &Checkout, tree: &Tree, directory: &str, filter: &Filter) -> Result<(), Error> {
+    /// Only what differs from the tree `old`.
+    pub fn changes(
+        &mut self,
+        origin: &Origin,
+        repository: &Repository,
+        [old, root]: [&Tree; 2],
+        filter: &Filter,
+    ) -> Result<(), Error> {
+        self.clones_used.insert(origin.clone_path());
+        self.directory(&Checkout { origin, repository, root, prefix: "" }, root, Some(old), "", filter)
+    }
+
+    fn directory(
+        &mut self,
+        checkout: &Checkout,
+        tree: &Tree,
+        mut old: Option<&Tree>,
+        directory: &str,
+        filter: &Filter,
+    ) -> Result<(), Error> {
         if directory.matches('/').count() > DEEPEST {
             return Err(Error::Failed(format!("{directory} is more than {DEEPEST} directories deep")));
         }
@@ -69,11 +88,33 @@ impl Export {
         let rules = tree.get_name(IGNORE_FILE).and_then(|entry| repository.find_blob(entry.id()).ok());
         let own_filter = rules.map(|rules| filter.with(directory, rules.content())).transpose()?;
         let filter = own_filter.as_ref().unwrap_or(filter);
+        let path_of = |entry: &TreeEntry| format!("{directory}{}", String::from_utf8_lossy(entry.name_bytes()));
+        let rules_of = |tree: &Tree| tree.get_name(IGNORE_FILE).map(|entry| entry.id());
+        if old.take_if(|old| rules_of(old) != rules_of(tree)).is_some() {
+            self.writer.remove(directory);
+        }
+        let mut before: HashMap<_, _> =
+            old.into_iter().flatten().map(|entry| (entry.name_bytes().to_vec(), entry)).collect();
         for entry in tree {
-            let path = format!("{directory}{}", String::from_utf8_lossy(entry.name_bytes()));
+            let earlier = before.remove(entry.name_bytes());
+            if earlier.as_ref().is_some_and(|it| (it.id(), it.filemode()) == (entry.id(), entry.filemode())) {
+                continue;
+            }
+            let (path, is_tree) = (path_of(&entry), |entry: &TreeEntry| entry.kind() == Some(ObjectType::Tree));
+            let old_tree = earlier.as_ref().filter(|it| is_tree(it) && is_tree(&entry));
+            let old_tree = old_tree.map(|it| repository.find_tree(it.id())).transpose()?;
+            if earlier.is_some() && old_tree.is_none() {
+                self.writer.remove(&path);
+            }
             match entry.kind() {
                 Some(ObjectType::Tree) => {
-                    self.directory(checkout, &repository.find_tree(entry.id())?, &format!("{path}/"), filter)?;
+                    self.directory(
+                        checkout,
+                        &repository.find_tree(entry.id())?,
+                        old_tree.as_ref(),
+                        &format!("{path}/"),
+                        filter,
+                    )?;
                 }
                 Some(ObjectType::Blob) if !filter.excludes(&path, false) => {
                     let blob = repository.find_blob(entry.id())?;
@@ -93,6 +134,7 @@ impl Export {
                 _ => {}
             }
         }
+        before.values().for_each(|gone| self.writer.remove(&path_of(gone)));
         Ok(())
     }
 

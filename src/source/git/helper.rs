@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use git2::Oid;
+use serde_json::json;
 
 use super::export::Export;
 use super::history::{DEPTH, History, describe};
@@ -13,9 +14,12 @@ use super::remote::Origin;
 use super::signature::{Evidence, Verifier};
 use super::{Address, CLONES, Credentials, Error, Fetched, Job, Request, Task, Tip};
 use crate::api::GitRef;
-use crate::source::artifact::Writer;
+use crate::source::artifact::{Base, Writer};
 use crate::source::cache::remove_all_but;
 use crate::source::filter::Filter;
+
+/// Among the clones: the rules and the digest of the last artifact.
+const LAST_WRITTEN: &str = "last-written-1";
 
 /// Must run before any other thread starts: it sets libgit2's process-wide options.
 pub fn serve() -> io::Result<()> {
@@ -81,18 +85,36 @@ fn fetch(request: &Request, verifier: Option<Verifier>, directory: &Path) -> Res
         return Ok(Fetched::Unchanged);
     }
 
-    let writer = Writer::create(directory)?;
-    let mut export = Export { writer, submodules: request.submodules, clones_used: HashSet::new() };
-    if let Err(error) = export.commit(&origin, &repository, wanted.commit, "", &filter) {
-        // If the clone is damaged, the next try must not meet it again.
-        let _ = fs::remove_dir_all(origin.clone_path());
-        return Err(error);
-    }
+    let raw = String::from_utf8_lossy(repository.odb()?.read(wanted.commit)?.data()).into_owned();
+    let start = || {
+        let writer = Writer::create(directory)?;
+        Ok::<_, Error>(Export { writer, submodules: request.submodules, clones_used: HashSet::new() })
+    };
+    // A layer needs a base that the same rules have chosen the files of.
+    let rules = json!([env!("CARGO_PKG_VERSION"), request.ignore, request.directories, request.submodules]).to_string();
+    let last_written = clones.join(LAST_WRITTEN);
+    let as_layer = || {
+        let last = fs::read_to_string(&last_written).ok().filter(|_| !request.submodules)?;
+        let base = Base::after(directory, last.strip_prefix(&rules)?)?;
+        let old = repository.find_tree(base.commit().lines().next()?.strip_prefix("tree ")?.parse().ok()?).ok()?;
+        let (new, mut export) = (repository.find_commit(wanted.commit).ok()?.tree().ok()?, start().ok()?);
+        export.changes(&origin, &repository, [&old, &new], &filter).ok()?;
+        Some((export.writer.finish_over(base, raw.clone()).ok()?, export.clones_used))
+    };
+    let whole = || {
+        let mut export = start()?;
+        if let Err(error) = export.commit(&origin, &repository, wanted.commit, "", &filter) {
+            // If the clone is damaged, the next try must not meet it again.
+            let _ = fs::remove_dir_all(origin.clone_path());
+            return Err(error);
+        }
+        Ok((export.writer.finish(raw.clone())?, export.clones_used))
+    };
+    let ((digest, size), mut used) = as_layer().map_or_else(whole, Ok)?;
     History::extend(directory, &repository, wanted.commit, &address)?;
-    export.clones_used.extend([Evidence::path(directory), History::path(directory)]);
-    remove_all_but(&clones, &export.clones_used);
-    let commit = String::from_utf8_lossy(repository.odb()?.read(wanted.commit)?.data()).into_owned();
-    let (digest, size) = export.writer.finish(commit)?;
+    fs::write(&last_written, format!("{rules}{digest}"))?;
+    used.extend([Evidence::path(directory), History::path(directory), last_written]);
+    remove_all_but(&clones, &used);
     let commit = describe(&repository.find_commit(wanted.commit)?, &address);
     keep_evidence()?;
     Ok(Fetched::Written { revision: wanted.revision, digest, size, commit })

@@ -79,6 +79,17 @@ fn old_health_promotes_nothing_and_a_later_failure_or_rollback_withdraws_the_pla
     push(&w, "2");
     says(&w, "ks/production", "it is not healthy in");
     assert_eq!(w.reconcile("ks/production").pending(), "");
+    // What is not healthy runs all the same, and is named however far upstream it is.
+    w.repo.write("last/map.yaml", config_map("last", "1"));
+    let latest = w.deploy("last", after("production", "0s"));
+    w.until("ks/staging", |ks| {
+        ks["status"]["lastAttemptedRevision"] == latest && ks["status"]["waitingFor"].is_array()
+    });
+    let listed: Value = serde_json::from_str(&w.moorline("versions -o json").ok()).unwrap();
+    assert_eq!((&listed[2]["revision"], &listed[2]["images"]), (&json!(latest), &json!(["web:2"])), "{listed}");
+    until(|| w.moorline("why ks/last").ok(), |why| why.contains(&format!("Deployment/{}/web", w.ns)));
+    w.delete("ks/last");
+    w.wait_gone("ks/last");
 
     w.repo.write("staging/web.yaml", deployment("web", "web:3"));
     push(&w, "3");

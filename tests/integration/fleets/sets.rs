@@ -108,7 +108,18 @@ fn directories_and_files_are_multiplied_and_check_render_and_preview_see_through
     w.synced("root", json!({"wait": true, "postBuild": {"substitute": {"unused": "1"}}}));
     ["web-eu", "web-us"].into_iter().zip(["size 1", "size 2"]).for_each(|(name, value)| w.wait_value(name, value));
     assert_has(w.repo.moorline("render root").ok(), "name: web-us");
-    w.repo.moorline("check .").ok();
+    let checked = w.repo.moorline("check .");
+    assert!(!checked.stderr.contains("sites/") && checked.code == Some(0), "{checked:?}");
+    let stray = json!({"inputs": [{"name": "a"}], "inputsFrom": [{"files": {"path": "site/*.yaml"}}], "resources": [config_map("stray", "${{ inputs.size }}")]});
+    w.repo.write("root/stray.yaml", serde_saphyr::to_string(&resource_set("stray", with(of_repo(), stray))).unwrap());
+    let line = std::fs::read_to_string(w.repo.0.join("root/stray.yaml"))
+        .unwrap()
+        .lines()
+        .position(|it| it.contains("inputs.size"));
+    let told = w.repo.moorline("check .").error();
+    assert_has(&told, "site/*.yaml matches nothing");
+    assert_has(&told, &format!("root/stray.yaml:{}: input a: spec.resources[0].data.value", line.unwrap() + 1));
+    w.repo.remove("root/stray.yaml");
 
     w.repo.write("sites/us.yaml", "size: 3").write("apps/db/map.yaml", config_map("db-${site}", "new"));
     let preview = w.moorline(&format!("preview --from {}", w.repo.url())).stdout;

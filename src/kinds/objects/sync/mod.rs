@@ -35,7 +35,7 @@ pub use error::{Cause, Error, Fault};
 pub use history::{ActiveRollback, HealthyRender, Kept, Past};
 pub use hook::{Hook, HookState};
 pub use ignore::IgnoreRules;
-pub use inventory::Inventory;
+pub use inventory::{Inventory, Seal};
 pub use prune::is_foundation;
 use serde_json::Value;
 pub use work::{Applied, Effects, Goal, Shelter, Work};

@@ -1,5 +1,6 @@
 //! The record of what a resource has applied. Nothing else authorises a delete.
 
+mod seal;
 mod stored;
 
 use std::collections::{BTreeMap, HashSet};
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::seal::Seal;
 use super::{Desired, DesiredSet, HealthyRender, Past};
 use crate::api::{Commit, ObjectId};
 use crate::cluster::{Slot, UNKNOWN};
@@ -60,6 +62,8 @@ pub struct Inventory {
     inputs: String,
     /// Digest of the spec that was last applied in full, deletes included.
     spec: String,
+    /// Of the render that was last applied in full.
+    render: Option<Seal>,
     /// What, besides the manifests, the fingerprints were verified under.
     settings: String,
     /// Something has changed that is worth a write. A new fingerprint is not: losing it costs only a dry run.

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Entry, Inventory, Standing};
+use super::{Entry, Inventory, Seal, Standing};
 use crate::api::{Commit, ObjectId};
 use crate::cluster::{Store, StoreError};
 use crate::kinds::objects::sync::{Desired, HealthyRender, Kept, Past};
@@ -19,6 +19,8 @@ struct Stored {
     inputs: String,
     #[serde(default)]
     spec: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    render: Option<Seal>,
     settings: String,
     objects: Vec<StoredEntry>,
     past: Past<Delta>,
@@ -145,7 +147,8 @@ impl Inventory {
         let (slot, mut layers) = store.load_layers::<Stored>(is_new, Self::DOCUMENT, owner_uid).await?;
         let mut document = layers.pop().unwrap_or_default();
         let whole = std::mem::take(&mut document.objects);
-        let Stored { inputs, spec, settings, objects, past, place, superseded } = layers.pop().unwrap_or(document);
+        let Stored { inputs, spec, render, settings, objects, past, place, superseded } =
+            layers.pop().unwrap_or(document);
         let (entries, base, past) = blocking(move || {
             let (entries, base) = merge(whole, &superseded, objects);
             let past = past.map(|delta| delta.snapshot(&entries));
@@ -158,6 +161,7 @@ impl Inventory {
             entries,
             inputs,
             spec,
+            render,
             settings,
             unsaved: false,
             past,
@@ -203,6 +207,7 @@ impl Inventory {
         Stored {
             inputs: self.inputs.clone(),
             spec: self.spec.clone(),
+            render: self.render.clone(),
             settings: self.settings.clone(),
             objects: entries.map(StoredEntry::of).collect(),
             past: self.past.map(|snapshot| Delta::between(snapshot, &self.entries)),
