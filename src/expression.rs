@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, ExecutionError, Program};
+use cel::{Context, Env, ExecutionError};
 use serde_json::Value;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -12,17 +12,29 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     env.into()
 });
 
+pub struct Program {
+    compiled: cel::Program,
+    source: Box<str>,
+}
+
+impl Program {
+    /// The error quotes no value, as that may be secret.
+    pub fn execute(&self, context: &Context) -> Result<cel::Value, String> {
+        self.compiled.execute(context).map_err(|error| describe(&error, &self.source))
+    }
+}
+
 /// The error completes a sentence that begins with the field's name.
 pub fn compile(source: &str) -> Result<Program, String> {
-    ENV.compile(source).map_err(|errors| {
+    ENV.compile(source).map(|compiled| Program { compiled, source: source.into() }).map_err(|errors| {
         let first = errors.errors.first().map(|e| format!("at {}:{}: {}", e.pos.0, e.pos.1, e.msg));
         format!("is not valid CEL {}", first.unwrap_or_default())
     })
 }
 
-/// The library's own words quote values, which may be secret.
-pub fn describe(error: &ExecutionError) -> String {
+fn describe(error: &ExecutionError, source: &str) -> String {
     match error {
+        ExecutionError::NoSuchKey(key) if !source.contains(key.as_str()) => "a key that it computes is missing".into(),
         ExecutionError::NoSuchKey(_)
         | ExecutionError::NoSuchOverload(_)
         | ExecutionError::UndeclaredReference(_)
@@ -62,5 +74,18 @@ fn convert(value: &Value) -> cel::Value {
             .map(|(key, item)| (key.clone(), convert(item)))
             .collect::<std::collections::HashMap<_, _>>()
             .into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_key_is_named_only_if_the_expression_spells_it_out() {
+        let values = serde_json::json!({"word": "HUNTER2"});
+        let error = |source| compile(source).unwrap().execute(&context([("inputs", &values)])).unwrap_err();
+        assert_eq!(error("inputs.other"), "No such key: other");
+        assert_eq!(error("{'a': 1}[inputs.word.lowerAscii()]"), "a key that it computes is missing");
     }
 }

@@ -54,7 +54,7 @@ pub async fn compare(directory: &Path, samples: &mut Samples) {
     }
 }
 
-/// The time that a bare client takes to apply what the charts render.
+/// The time that a bare client takes to apply what the charts render, until their CRDs are established.
 async fn floor(directory: &Path, names: &[String]) -> f64 {
     let (rig, mut writes, mut lists) = (warm_plane().await, Vec::new(), HashMap::new());
     rig.create_namespace("apps").await;
@@ -84,5 +84,9 @@ async fn floor(directory: &Path, names: &[String]) -> f64 {
         rig.send("PATCH", uri, "application/apply-patch+yaml", object).await.unwrap();
     });
     applies.await;
+    for (uri, _) in writes.iter().filter(|(_, object)| object["kind"] == "CustomResourceDefinition") {
+        let is_established = |crd: &Value| crd["status"]["conditions"].to_string().contains("InitialNamesAccepted");
+        rig.until(uri.split('?').next().unwrap(), Duration::from_millis(250), is_established).await;
+    }
     started.elapsed().as_secs_f64()
 }

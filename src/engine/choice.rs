@@ -157,7 +157,15 @@ impl Chooser<'_> {
                 .filter_map(|entry| entry.revision.as_ref());
             let revision = match applied.find(|revision| is_named_by(revision, word)) {
                 Some(revision) => revision.clone(),
-                None => self.cx.find_earlier(&self.feed.source, &newest.unwrap_or_default(), word).await?,
+                None => {
+                    let found = self.cx.find_earlier(&self.feed.source, &newest.unwrap_or_default(), word).await;
+                    found.map_err(|mut failure| {
+                        if waits_its_turn && failure.reason == Reason::RefNotFound {
+                            failure.message += "; for one that is ahead of what it has applied, use `moorline promote`";
+                        }
+                        failure
+                    })?
+                }
             };
             Version { revision, fetched_at: Some(Timestamp::UNIX_EPOCH) }
         };

@@ -46,6 +46,9 @@ impl<D: RenderingDriver> Managed<D> {
         let publish = |cx: &Context, state: &D::State| {
             let mut claims = driver.claims(cx, state, has_rendered);
             claims.is_catching_up = is_catching_up;
+            if foreseen.is_some() && !is_catching_up {
+                claims.later.clear();
+            }
             if is_applied && !claims.is_new_spec {
                 claims.unrendered = Unrendered::Nothing;
             }

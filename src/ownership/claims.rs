@@ -69,6 +69,8 @@ pub struct Claims {
     pub foreseen: HashSet<ObjectId>,
     /// That version will come by itself, unlike after a rollback. So its own prunes mind it too.
     pub is_catching_up: bool,
+    /// The children that are new at a later version or in a later wave, or may then want other objects.
+    pub later: Vec<LaterChild>,
     /// Those that it has and no longer wants.
     pub retired: HashSet<ObjectId>,
     pub unrendered: Unrendered,
@@ -96,6 +98,19 @@ pub struct Claims {
 pub struct PendingChild {
     pub id: ObjectId,
     pub source: Option<ObjectId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct LaterChild {
+    pub id: ObjectId,
+    /// The only one that its objects go into, if there is such.
+    pub namespace: Option<String>,
+}
+
+impl LaterChild {
+    pub(super) fn may_want(&self, object: &ObjectId) -> bool {
+        object.namespace.is_empty() || self.namespace.as_ref().is_none_or(|namespace| *namespace == object.namespace)
+    }
 }
 
 /// What a resource may want beyond what it has rendered.

@@ -8,7 +8,6 @@ use std::fmt;
 use super::claims::{Basis, Member, Unrendered};
 use super::snapshot::{Knowledge, Snapshot};
 use crate::api::ObjectId;
-use crate::api::crd::kind_info;
 
 /// Why it is not yet known whether an object is still declared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +42,7 @@ impl fmt::Display for Doubt {
         match self {
             Self::CannotRender(id) => write!(f, "{id}, which cannot render and may want the objects"),
             Self::Forbidden(id) => write!(f, "{id}, which wants the objects and may not write them"),
-            Self::Later(id) => write!(f, "{id}, which may want the objects at a version that has yet to come to it"),
+            Self::Later(id) => write!(f, "{id}, which wants the objects at a version that has yet to come to it"),
             Self::NewChild { parent, child } => write!(f, "{parent} to apply {child}, which may want the objects"),
             Self::NotRendered(id) => write!(f, "{id} to render, as it may want the objects"),
         }
@@ -52,6 +51,7 @@ impl fmt::Display for Doubt {
 
 /// The resources that one resource's deletes must mind.
 pub(super) struct Doubts<'a> {
+    owner: &'a ObjectId,
     /// It applies to every object.
     general: Option<Doubt>,
     /// Related resources with unread files or wishes, which apply to the objects that they name.
@@ -96,7 +96,8 @@ impl Snapshot {
                 Knowledge::Unknown | Knowledge::Stale => continue,
                 Knowledge::Current(published) => {
                     let claims = &published.claims;
-                    let has_said_all = claims.wishes.is_empty() && claims.foreseen.is_empty();
+                    let has_said_all =
+                        claims.wishes.is_empty() && claims.foreseen.is_empty() && claims.later.is_empty();
                     if claims.unrendered == Unrendered::Nothing && has_said_all || !is_related(other) {
                         continue;
                     }
@@ -110,7 +111,7 @@ impl Snapshot {
             general.extend(weigh(other, doubt));
         }
         particular.sort_by_key(|member| &member.id);
-        Doubts { general: general.into_iter().min(), particular }
+        Doubts { owner: &owner.id, general: general.into_iter().min(), particular }
     }
 
     /// A child that `parent` has yet to apply, and that may then want what `owner` deletes.
@@ -211,16 +212,12 @@ impl Doubts<'_> {
                 return Some(Doubt::CannotRender(member.id.clone()));
             }
             let is_in_it = |later: &ObjectId| object.is_namespace() && later.namespace == object.name;
-            // What a new child will want is not known before it is applied.
-            let is_child = |later: &ObjectId| {
-                claims.is_catching_up
-                    && later.is_resource()
-                    && kind_info(&later.kind).is_some_and(|it| it.applies_objects)
-            };
-            if claims.foreseen.contains(object)
-                || claims.foreseen.iter().any(|later| is_in_it(later) || is_child(later))
-            {
+            if claims.foreseen.contains(object) || claims.foreseen.iter().any(is_in_it) {
                 return Some(Doubt::Later(member.id.clone()));
+            }
+            // A child does not wait for its own next spec, or frequent commits would keep it from ever pruning.
+            if let Some(child) = claims.later.iter().find(|child| child.id != *self.owner && child.may_want(object)) {
+                return Some(Doubt::NewChild { parent: member.id.clone(), child: child.id.clone() });
             }
             if claims.wishes.contains(object) {
                 return Some(Doubt::Forbidden(member.id.clone()));

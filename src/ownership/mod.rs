@@ -22,7 +22,7 @@ mod teardown;
 #[cfg(test)]
 mod tests;
 
-pub use claims::{Basis, Claims, Member, PendingChild, Published, Trust, Unrendered};
+pub use claims::{Basis, Claims, LaterChild, Member, PendingChild, Published, Trust, Unrendered};
 pub use delete::{Candidate, Fate, Prune};
 pub use doubt::Doubt;
 pub use graph::{ParentWait, cycle};

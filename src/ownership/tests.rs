@@ -166,6 +166,10 @@ fn a_delete_waits_for_exactly_those_that_may_want_the_object() {
     let b = || resource("b");
     let unread = |text: &str| b().claiming(|claims| claims.unrendered = Unrendered::Files(vec![text.into()]));
     let other_shard = |spec: Spec| spec.with(|member| member.shard = Some("other".into()));
+    let later = |child: &str, namespace: Option<&str>| {
+        b().claiming(|claims| claims.later = vec![LaterChild { id: id(child), namespace: namespace.map(Into::into) }])
+    };
+    let for_child = Fate::Wait(Doubt::NewChild { parent: id("b"), child: id("c") });
     let cases = [
         ("sound", b(), Fate::Delete),
         ("wants it", b().elsewhere().has("n/v"), Fate::HandOver(id("b"))),
@@ -185,12 +189,10 @@ fn a_delete_waits_for_exactly_those_that_may_want_the_object() {
             Fate::Wait(Doubt::Later(id("b"))),
         ),
         ("will want another", b().claiming(|claims| claims.foreseen = ids("n/w")), Fate::Delete),
-        (
-            "will add a child once it is promoted",
-            b().claiming(|claims| (claims.foreseen, claims.is_catching_up) = ([id("c")].into(), true)),
-            Fate::Wait(Doubt::Later(id("b"))),
-        ),
-        ("has lost a child to a rollback", b().claiming(|claims| claims.foreseen = [id("c")].into()), Fate::Delete),
+        ("will add or change a child", later("c", None), for_child.clone()),
+        ("the same, in its namespace", later("c", Some("n")), for_child),
+        ("the same, in another namespace", later("c", Some("m")), Fate::Delete),
+        ("will change the owner", later("a", None), Fate::Delete),
         ("unknown after a restart", b().elsewhere().unknown(), not_rendered("b")),
         ("an unknown tenant", b().elsewhere().unknown().tenant(), Fate::Delete),
         ("on a silent shard", other_shard(b().unknown()), not_rendered("b")),
@@ -203,6 +205,13 @@ fn a_delete_waits_for_exactly_those_that_may_want_the_object() {
         assert_eq!(fate(&estate([resource("a").has("n/v b").drops("n/v"), spec]), "a", "n/v"), expected, "{neighbour}");
     }
     assert_eq!(fate(&estate([resource("a").stale()]), "a", "n/v"), not_rendered("a"));
+
+    // A later version gives it back to its owner, which is on its way there or is rolled back.
+    for (is_catching_up, expected) in [(true, Fate::Wait(Doubt::Later(id("a")))), (false, Fate::Delete)] {
+        let owner = resource("a").has("n/v").drops("n/v");
+        let owner = owner.claiming(|claims| (claims.foreseen, claims.is_catching_up) = (ids("n/v"), is_catching_up));
+        assert_eq!(fate(&estate([owner]), "a", "n/v"), expected);
+    }
 }
 
 #[test]

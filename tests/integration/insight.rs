@@ -105,7 +105,8 @@ fn a_secret_that_a_health_check_quotes_is_masked() {
     let w = World::new();
     w.create(secret("vars", json!({"password": "correct-horse"})));
     w.repo.write("app/a.yaml", config_map("a", "${password}"));
-    let expression = json!({"apiVersion": "v1", "kind": "ConfigMap", "current": "data.value + 1 > 0"});
+    // An error quotes only what the expression spells out.
+    let expression = json!({"apiVersion": "v1", "kind": "ConfigMap", "current": "data['correct-horse'] > 0"});
     w.synced("app", json!({"postBuild": {"substituteFrom": [{"kind": "Secret", "name": "vars"}]}, "healthCheckExprs": [expression]}));
     let tree = w.moorline("tree ks/app -o json").ok();
     assert!(tree.contains("***") && !tree.contains("correct-horse"), "{tree}");

@@ -1,11 +1,10 @@
 //! Health rules written in CEL.
 
-use cel::Program;
 use serde_json::Value;
 
 use super::Health;
 use crate::api::{HealthCheckExpr, ObjectId, group_of};
-use crate::expression;
+use crate::expression::{self, Program};
 
 struct Rule {
     group: String,
@@ -23,7 +22,7 @@ impl Condition {
         expression::compile(source).map(Self)
     }
 
-    /// `None` if it gives no boolean. The error could quote a secret.
+    /// `None` if it gives no boolean.
     pub fn holds(&self, variables: &[(&str, Value)]) -> Option<bool> {
         let context = expression::context(variables.iter().map(|(name, value)| (*name, value)));
         if let Ok(cel::Value::Bool(holds)) = self.0.execute(&context) { Some(holds) } else { None }
@@ -74,16 +73,8 @@ impl Expressions {
                 None | Some(Ok(cel::Value::Bool(false))) => {}
                 Some(Ok(cel::Value::Bool(true))) => return Some(verdict),
                 Some(Ok(_)) => return Some(Health::Failed(format!("the {name} expression does not give a boolean"))),
-                // Most often the status has not been written yet. A Secret's value may have been used as a key.
-                Some(Err(_)) if id.is_secret() => {
-                    return Some(Health::InProgress(format!("{name} cannot be evaluated")));
-                }
-                Some(Err(error)) => {
-                    return Some(Health::InProgress(format!(
-                        "{name} cannot be evaluated: {}",
-                        expression::describe(&error)
-                    )));
-                }
+                // Most often the status has not been written yet.
+                Some(Err(error)) => return Some(Health::InProgress(format!("{name} cannot be evaluated: {error}"))),
             }
         }
         Some(Health::InProgress("the current expression is false".into()))

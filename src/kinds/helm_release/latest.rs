@@ -17,8 +17,8 @@ use crate::api::{ChartStatus, HelmReleaseSpec, HelmRepositorySpec, ObjectId, Rea
 use crate::cluster::{Discovery, Inputs};
 use crate::engine::{Context, Failure, Rendered, Resource};
 use crate::kinds::handover;
-use crate::kinds::objects::sync::{DesiredSet, Hook, Kept};
-use crate::kinds::objects::{Build, Draft, Reading, ids_of};
+use crate::kinds::objects::sync::{Desired, DesiredSet, Hook, Kept};
+use crate::kinds::objects::{Build, Draft, Reading, set_of};
 use crate::render::{Manifest, helm};
 use crate::source::{Artifact, charts};
 
@@ -56,6 +56,7 @@ pub struct Foreseen {
     origin: Origin,
     label: Label,
     ids: Arc<HashSet<ObjectId>>,
+    children: Vec<Desired>,
 }
 
 fn source_of(cx: &Context) -> Result<Arc<Resource>, Failure> {
@@ -147,6 +148,7 @@ impl HelmReleases {
     ) -> Result<Arc<HashSet<ObjectId>>, Failure> {
         let (source, origin) = (source_of(cx)?, Origin::of(cx, spec, artifact).await?);
         if let Some(known) = state.foreseen.as_ref().filter(|known| known.origin == origin) {
+            state.objects.expect_later(&known.children);
             return Ok(known.ids.clone());
         }
         let known = state.foreseen.take().filter(|known| known.origin.spec == origin.spec);
@@ -157,11 +159,15 @@ impl HelmReleases {
         let found = context.render(&values, &state.ledger.entries, known.as_ref().map(|known| &known.label)).await?;
         let foreseen = match (found, known) {
             (Some(Stored { label, render }), _) => {
-                Foreseen { origin, label, ids: ids_of(cx, None, context.objects(render).await?.rendered).await? }
+                let DesiredSet { ids, mut objects, .. } =
+                    set_of(cx, None, context.objects(render).await?.rendered).await?;
+                objects.retain(|desired| desired.id.is_resource());
+                Foreseen { origin, label, ids, children: objects }
             }
             (None, Some(known)) => Foreseen { origin, ..*known },
             (None, None) => return Ok(Arc::default()),
         };
+        state.objects.expect_later(&foreseen.children);
         Ok(state.foreseen.insert(foreseen.into()).ids.clone())
     }
 

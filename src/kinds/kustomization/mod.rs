@@ -6,7 +6,7 @@ pub mod preview;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::objects::{Build, Checks, Draft, Objects, Rules, Work, ids_of};
+use super::objects::{Build, Checks, Draft, Objects, Rules, Work, set_of};
 use crate::api::crd::{KUSTOMIZATION, KindInfo};
 use crate::api::{KustomizationSpec, ObjectId, Reason, Status};
 use crate::engine::{Aim, Context, Driver, Failure, Planned, Progress, Recall, Rendered, RenderingDriver};
@@ -243,7 +243,9 @@ impl RenderingDriver for Kustomizations {
         state.ahead = Some(renderer);
         let namespace = spec.target_namespace.as_deref();
         Reading::new(cx, self.1, &rendered).await?.apply(&cx.resource, namespace, &mut rendered);
-        ids_of(cx, namespace, rendered).await
+        let set = set_of(cx, namespace, rendered).await?;
+        state.objects.expect_later(&set.objects);
+        Ok(set.ids)
     }
 
     fn inputs<'a>(_: &KustomizationSpec, state: &'a State) -> Inputs<'a> {

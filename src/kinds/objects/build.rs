@@ -1,6 +1,5 @@
 //! The desired state at one revision.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -132,15 +131,16 @@ pub async fn resolve(
 }
 
 /// The objects of a render that is not to be applied. Fails unless it is whole.
-pub async fn ids_of(
+pub async fn set_of(
     cx: &Context,
     target_namespace: Option<&str>,
     Rendered { manifests, problems, error_kind, .. }: Rendered,
-) -> Result<Arc<HashSet<ObjectId>>, Failure> {
+) -> Result<DesiredSet, Failure> {
     if !problems.is_empty() {
         return Err(RenderError { error_kind, cause: list(problems, "; ") }.into());
     }
-    Ok(DesiredSet::resolve(&cx.cluster.discovery, manifests, &cx.resource.id, target_namespace).await.ids)
+    Ok(resolve(&cx.cluster.discovery, &cx.resource, target_namespace, cx.is_observing(), manifests, &mut Vec::new())
+        .await)
 }
 
 /// Tells a child which parts of its spec are secret.

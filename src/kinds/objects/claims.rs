@@ -1,16 +1,16 @@
 //! What a resource that applies objects tells the ownership model.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::sync::{Desired, DesiredSet, Inventory, is_foundation};
 use super::{Build, Objects, Rules};
-use crate::api::crd::kind_info;
+use crate::api::crd::{HELM_RELEASE, kind_info};
 use crate::api::{ApprovalMode, Common, ObjectId};
 use crate::engine::{Context, Resource};
-use crate::ownership::{Claims, PendingChild, Unrendered};
+use crate::ownership::{Claims, LaterChild, PendingChild, Unrendered};
 use crate::render::Manifest;
 
 /// Fields of a child that have no bearing on which objects it wants.
@@ -74,6 +74,7 @@ impl Objects {
         Claims {
             drops: retired.iter().filter(|id| prunes && is_child(id) && is_deletable(id)).cloned().collect(),
             pending: pending.filter_map(|child| pending_child(child, inventory)).collect(),
+            later: if own.common.kube_config.is_none() { self.changing_later(build) } else { Vec::new() },
             unsettled: changed.iter().map(|child| &child.id).chain(removed).cloned().collect(),
             unrendered: build.map_or(Unrendered::Anything, |build| build.unrendered.clone()),
             awaits: build.map(|build| build.awaits.clone()).unwrap_or_default(),
@@ -82,6 +83,34 @@ impl Objects {
             retired,
             ..has
         }
+    }
+
+    /// Notes what it will want, once a later version or wave comes. It holds until the next render.
+    pub fn expect_later<'a>(&mut self, objects: impl IntoIterator<Item = &'a Desired>) {
+        let is_child =
+            |one: &&Desired| one.id.is_resource() && kind_info(&one.id.kind).is_some_and(|it| it.applies_objects);
+        self.later_children.extend(objects.into_iter().filter(is_child).cloned());
+    }
+
+    fn changing_later(&self, build: Option<&Build>) -> Vec<LaterChild> {
+        let now = build.filter(|_| !self.later_children.is_empty()).into_iter().flat_map(|build| &build.set.objects);
+        let now: HashMap<_, _> = now.map(|desired| (&desired.id, &*desired.manifest)).collect();
+        let changing = |Desired { id, manifest }: &Desired| {
+            let now = now.get(id).copied().or_else(|| self.inventory.manifest(id));
+            if now.is_some_and(|now| now.digest == manifest.digest) {
+                return None;
+            }
+            let spec = bearing(manifest);
+            if now.is_some_and(|now| bearing(now) == spec) || spec["kubeConfig"].is_object() {
+                return None;
+            }
+            let by_default = (id.kind == HELM_RELEASE.kind).then_some(id.namespace.as_str());
+            Some(LaterChild {
+                id: id.clone(),
+                namespace: spec["targetNamespace"].as_str().or(by_default).map(Into::into),
+            })
+        };
+        self.later_children.iter().filter_map(changing).collect()
     }
 
     fn wanted(&self, build: Option<&Build>, sets: &[&DesiredSet], is_release: bool) -> Arc<HashSet<ObjectId>> {
@@ -96,15 +125,17 @@ impl Objects {
     }
 }
 
+/// The part of a child's spec that may decide which objects it wants.
+fn bearing(manifest: &Manifest) -> Value {
+    let mut spec = manifest.value().get_mut("spec").map(Value::take).unwrap_or_default();
+    if let Some(fields) = spec.as_object_mut() {
+        fields.retain(|name, _| !BESIDE_CLAIMS.contains(&name.as_str()));
+    }
+    spec
+}
+
 /// A child that is new, or whose change may make it want other objects.
 fn pending_child(child: &Desired, inventory: &Inventory) -> Option<PendingChild> {
-    let bearing = |manifest: &Manifest| {
-        let mut spec = manifest.value().get_mut("spec").map(Value::take).unwrap_or_default();
-        if let Some(fields) = spec.as_object_mut() {
-            fields.retain(|name, _| !BESIDE_CLAIMS.contains(&name.as_str()));
-        }
-        spec
-    };
     kind_info(&child.id.kind).filter(|info| info.applies_objects)?;
     let spec = bearing(&child.manifest);
     let applied = inventory.manifest(&child.id).filter(|_| inventory.is_applied(&child.id));

@@ -16,7 +16,7 @@ use std::collections::HashSet;
 use k8s_openapi::api::core::v1::ResourceQuota;
 
 pub use self::bounds::check_children;
-pub use self::build::{Build, Draft, ids_of, resolve};
+pub use self::build::{Build, Draft, resolve, set_of};
 pub use self::health::Checks;
 pub use self::preview::{Peers, Preview};
 pub use self::reading::Reading;
@@ -122,6 +122,8 @@ pub struct Objects {
     /// See [`Status::take_over`].
     pub take_over: Option<Vec<String>>,
     wishes: HashSet<ObjectId>,
+    /// The children at a version that has yet to come to it, or in a wave that has.
+    later_children: Vec<Desired>,
     /// Flux may have a resource of the same name. Asking costs requests, which no one else should pay.
     pub may_have_predecessor: bool,
 }
@@ -187,6 +189,7 @@ impl Objects {
             not_carried: None,
             translated: Vec::new(),
             wishes: HashSet::new(),
+            later_children: Vec::new(),
             may_have_predecessor: false,
             build: None,
             fallback: None,

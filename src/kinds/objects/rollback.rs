@@ -116,6 +116,7 @@ impl Objects {
 
     /// Says what is desired, once the build is up to date: that, or what stands in for it.
     pub async fn conclude(&mut self, cx: &Context) -> Result<Rendered, Failure> {
+        self.later_children.clear();
         self.find_wishes(cx).await;
         let has_failed = self.build.as_ref().and_then(|build| build.failure.clone());
         if has_failed.is_none() && self.rollback().is_some_and(|rollback| rollback.from != self.latest_inputs()) {

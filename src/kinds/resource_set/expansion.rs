@@ -1,6 +1,6 @@
 //! What all of a set's inputs give, with each object's identity in the cluster.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -33,6 +33,13 @@ pub struct Member {
     pub url: Option<String>,
     pub objects: Vec<Desired>,
     pub error: Option<String>,
+}
+
+impl Member {
+    /// `refused` are the inputs with an object that the server has refused.
+    pub fn has_failed(&self, refused: &BTreeMap<String, String>) -> bool {
+        self.error.is_some() || refused.contains_key(&self.key)
+    }
 }
 
 #[derive(PartialEq)]
@@ -95,7 +102,12 @@ impl Expansion {
     }
 
     /// What is desired while the inputs in `staying` keep what they have.
-    pub fn manifests(&self, staying: &HashSet<&str>, inventory: &Inventory) -> Vec<Arc<Manifest>> {
+    pub fn manifests(
+        &self,
+        staying: &HashSet<&str>,
+        refused: &BTreeMap<String, String>,
+        inventory: &Inventory,
+    ) -> Vec<Arc<Manifest>> {
         let mut seen = HashSet::new();
         let moving = self.members.iter().filter(|member| !staying.contains(&*member.key));
         let new = moving.flat_map(|member| &member.objects);
@@ -103,9 +115,13 @@ impl Expansion {
         let mut all = Vec::from_iter(new.map(|desired| desired.manifest.clone()));
         let of_staying = self.members.iter().filter(|member| staying.contains(&*member.key));
         let wanted: HashSet<_> = of_staying.flat_map(|member| &member.objects).map(|desired| &desired.id).collect();
+        // What another input drops may have moved into one that has failed.
+        let is_in_doubt = self.members.iter().any(|member| member.request.is_none() && member.has_failed(refused));
+        let present: HashSet<_> = self.members.iter().filter(|_| is_in_doubt).map(|member| &*member.key).collect();
         // Which inputs have made a shared object is not recorded.
         let stays = |id: &ObjectId, file: &str| {
-            wanted.contains(id) || input_of(file).map_or(!staying.is_empty(), |key| staying.contains(key))
+            wanted.contains(id)
+                || input_of(file).map_or(!staying.is_empty(), |key| staying.contains(key) || present.contains(key))
         };
         let kept = inventory.kept().filter(|(id, manifest)| !seen.contains(id) && stays(id, manifest.file()));
         all.extend(kept.map(|(_, manifest)| manifest.clone()));

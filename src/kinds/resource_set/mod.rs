@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use self::expansion::{Expansion, consented};
+use self::expansion::{Expansion, Member, consented};
 use self::listing::Lists;
 use self::rollout::Watch;
 use super::objects::{Build, Checks, Draft, Objects, Rules, Work};
@@ -131,6 +131,10 @@ impl Driver for ResourceSets {
         }
         state.refused_at = Instant::now();
         cx.run_again();
+        // While a request is open each reconcile starts afresh, and would meet the same refusal.
+        if cx.is_requested() {
+            return planned;
+        }
         Ok(Planned::NotYet("the server has refused an input's object; planning the others".into()))
     }
 
@@ -193,7 +197,7 @@ impl RenderingDriver for ResourceSets {
         let origin = Some((expansion.digest, turn.staying));
         if state.built_from != origin || !state.objects.build().is_some_and(Build::is_conclusive) {
             let staying = origin.iter().flat_map(|(_, staying)| staying).map(String::as_str).collect();
-            let manifests = expansion.manifests(&staying, &state.objects.inventory);
+            let manifests = expansion.manifests(&staying, &state.refused, &state.objects.inventory);
             let rendered = render::Rendered { manifests, ..Default::default() };
             let more_inputs = &serde_json::to_vec(&(&spec.ignore, spec.force, spec.prune)).unwrap_or_default();
             let draft = Draft { rendered, revision, checks: checks(spec), expressions: &[], more_inputs };
@@ -203,7 +207,10 @@ impl RenderingDriver for ResourceSets {
         state.objects.set_revision(revision);
         state.objects.follow_rename(cx).await?;
         let shortfall = failure.clone().map(Shortfall::Fails).or(turn.shortfall);
-        Ok(Rendered { revision: own_revision, shortfall, rollout: turn.status, ..state.objects.conclude(cx).await? })
+        let rendered = state.objects.conclude(cx).await?;
+        let is_staying = |member: &&Member| state.built_from.iter().any(|(_, staying)| staying.contains(&member.key));
+        state.objects.expect_later(expansion.members.iter().filter(is_staying).flat_map(|member| &member.objects));
+        Ok(Rendered { revision: own_revision, shortfall, rollout: turn.status, ..rendered })
     }
 
     async fn foresee(
@@ -216,7 +223,11 @@ impl RenderingDriver for ResourceSets {
     ) -> Result<Arc<HashSet<ObjectId>>, Failure> {
         match &state.expansion {
             Some(expansion) if !expansion::reads_files(spec) => Ok(expansion.ids.clone()),
-            _ => Ok(Expansion::of(cx, spec, artifact, &state.lists, None).await?.ids),
+            _ => {
+                let later = Expansion::of(cx, spec, artifact, &state.lists, None).await?;
+                state.objects.expect_later(later.members.iter().flat_map(|member| &member.objects));
+                Ok(later.ids)
+            }
         }
     }
 

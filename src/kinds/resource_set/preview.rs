@@ -27,7 +27,7 @@ pub async fn render(subject: &Subject, material: &Material, objects: &mut Object
     if !failed.is_empty() {
         return Err(Unplanned::failed(list(failed, "\n")));
     }
-    let manifests = expansion.manifests(&Default::default(), &objects.inventory);
+    let manifests = expansion.manifests(&Default::default(), &Default::default(), &objects.inventory);
     objects.propose(subject, None, Rendered { manifests, ..Rendered::default() }).await
 }
 

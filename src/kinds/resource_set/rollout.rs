@@ -56,9 +56,9 @@ fn dropping<'a>(expansion: &Expansion, inventory: &'a Inventory) -> HashSet<&'a 
     dropped.filter_map(|(_, manifest)| input_of(manifest.file())).collect()
 }
 
-/// The inputs that are gone, while a new one cannot be expanded: it may be one of them under another name.
-fn maybe_renamed(expansion: &Expansion, inventory: &Inventory) -> Vec<String> {
-    let mut broken = expansion.members.iter().filter(|one| one.error.is_some() && one.request.is_none()).peekable();
+/// The inputs that are gone, while a new one has failed: it may be one of them under another name.
+fn maybe_renamed(expansion: &Expansion, refused: &BTreeMap<String, String>, inventory: &Inventory) -> Vec<String> {
+    let mut broken = expansion.members.iter().filter(|one| one.has_failed(refused) && one.request.is_none()).peekable();
     if broken.peek().is_none() {
         return Vec::new();
     }
@@ -79,10 +79,10 @@ impl Watch {
         refused: &BTreeMap<String, String>,
         objects: &mut Objects,
     ) -> Turn {
-        let has_failed = |member: &Member| member.error.is_some() || refused.contains_key(&member.key);
+        let has_failed = |member: &Member| member.has_failed(refused);
         let failed = expansion.members.iter().filter(|member| has_failed(member)).map(|member| member.key.clone());
         let mut turn = Turn { staying: failed.collect(), ..Turn::default() };
-        turn.staying.extend(maybe_renamed(expansion, &objects.inventory));
+        turn.staying.extend(maybe_renamed(expansion, refused, &objects.inventory));
         let latest = cx.position().version.filter(|_| cx.resource.leads_children());
         let content = cx.key().digest([&expansion.digest[..]])[..16].to_owned();
         let status = |version: &Version, held| {

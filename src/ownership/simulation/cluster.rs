@@ -279,9 +279,15 @@ impl Cluster {
             }
         }
         if let Some(ahead) = render.ahead.as_ref().filter(|_| self.fault != Some(Fault::PromotionHidesTheLatest)) {
-            claims.is_catching_up = self.fault != Some(Fault::CatchingUpIsLikeARollback);
+            claims.is_catching_up = true;
             claims.foreseen =
                 ahead.iter().flat_map(Manifests::keys).filter(|id| !claims.wants.contains(id)).cloned().collect();
+            let is_as_now = |id, spec| render.manifests.as_ref().is_some_and(|now| now.get(id) == Some(spec));
+            let children = ahead.iter().flatten().filter(|(id, spec)| id.is_resource() && !is_as_now(*id, *spec));
+            claims.later = children.map(|(id, _)| LaterChild { id: id.clone(), namespace: None }).collect();
+            if self.fault == Some(Fault::LaterChildrenWantNothing) {
+                claims.later.clear();
+            }
             claims.unrendered = if ahead.is_some() { Unrendered::Nothing } else { Unrendered::Anything };
         }
         claims.retired = inventory.keys().filter(|id| !claims.wants.contains(id)).cloned().collect();

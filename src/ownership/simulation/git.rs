@@ -70,7 +70,7 @@ pub struct Git {
     nodes: BTreeMap<usize, Node>,
     names: usize,
     revision: usize,
-    /// The rank of a root that is promoted. It gets no chart, as what a chart's later values will render is not foreseen.
+    /// The rank of a root that is promoted. It gets no chart, since a child's prune does not wait for its own next spec.
     pub production: Option<usize>,
 }
 

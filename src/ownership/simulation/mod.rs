@@ -31,7 +31,7 @@ enum Fault {
     SpecThatReturnsIsNotNew,
     PromotionTakesTheLatest,
     PromotionHidesTheLatest,
-    CatchingUpIsLikeARollback,
+    LaterChildrenWantNothing,
 }
 
 struct History {
@@ -233,7 +233,7 @@ fn each_known_fault_of_promotion_fails_some_history() {
     for (fault, symptom) in [
         (Fault::PromotionTakesTheLatest, "is ahead of its stage"),
         (Fault::PromotionHidesTheLatest, "which Git declares"),
-        (Fault::CatchingUpIsLikeARollback, "which Git declares"),
+        (Fault::LaterChildrenWantNothing, "which Git declares"),
     ] {
         let shows =
             |seed| History::play_with_promotion(seed, Some(fault)).is_err_and(|broken| broken.contains(symptom));

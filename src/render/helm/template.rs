@@ -57,8 +57,11 @@ impl Template<'_> {
         };
         // In YAML a secret may be folded or indented, so it is looked for in the values.
         let (objects, mut leaves) = (documents(&text)?, Vec::new());
-        objects.iter().for_each(|(_, object)| secrets::leaves(object, &mut leaves));
-        let mut secrets = secrets::among(&[leaves.join("\n").as_str(), &text].concat(), &known);
+        let mut secrets = Vec::new();
+        if !known.is_empty() {
+            objects.iter().for_each(|(_, object)| secrets::leaves(object, &mut leaves));
+            secrets = secrets::among(&[leaves.join("\n").as_str(), &text].concat(), &known);
+        }
         if let Some(decoys) = decoys {
             secrets.extend(self.trace(&dir, &decoys, &objects)?);
         }

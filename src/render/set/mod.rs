@@ -9,8 +9,6 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use cel::Program;
-
 pub use self::inputs::{Input, MOST_INPUTS, TIMES, list};
 pub use self::offline::see_through;
 use self::template::{Scope, Template, Text};
@@ -19,7 +17,7 @@ use super::yaml::Document;
 use super::{Manifest, Rendered};
 use crate::api::crd::{Role, role_of};
 use crate::api::{ObjectId, ResourceSetSpec, Wave};
-use crate::expression;
+use crate::expression::{self, Program};
 
 /// Of all its objects together, as JSON.
 const MOST_BYTES: usize = 128 << 20;

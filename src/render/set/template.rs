@@ -1,13 +1,13 @@
 //! An object with `${{ … }}` in its strings. Results go into parsed values, once, so they can never add a field beside
 //! their own, and text that looks like an expression stays text.
 
-use cel::{Context, Program};
+use cel::Context;
 use serde_json::{Map, Value};
 
 use super::Input;
 use crate::api::ObjectId;
 use crate::api::names::GROUP;
-use crate::expression;
+use crate::expression::{self, Program};
 use crate::plan::{child_path, truncate};
 
 const OPEN: &str = "${{";
@@ -48,7 +48,7 @@ impl Scope {
     /// A list or a map could hold any field, so text goes only into single values.
     fn evaluate(&self, program: &Program, takes_text: bool) -> Result<Value, String> {
         let run = |context| {
-            let value = program.execute(context).map_err(|error| truncate(&expression::describe(&error), 200))?;
+            let value = program.execute(context).map_err(|error| truncate(&error, 200))?;
             value.json().map_err(|_| "it gives a value that JSON does not have".to_owned())
         };
         let Some(whole) = &self.whole else { return run(&self.trusted) };

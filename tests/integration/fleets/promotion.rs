@@ -272,3 +272,26 @@ fn a_charts_range_and_a_module_are_promoted_too() {
     }
     assert_eq!(w.value("production"), "1.0.0");
 }
+
+#[test]
+fn an_object_that_moves_into_a_child_whose_new_path_is_not_promoted_yet_stays() {
+    let w = World::new();
+    w.repo.write("other/moving.yaml", config_map("moving", "1")).write("other/stays.yaml", config_map("stays", "1"));
+    w.repo
+        .write("child/own.yaml", config_map("own", "1"))
+        .write("production/child.yaml", kustomization("child", json!({})));
+    let first = two_stages(&w, after("staging", "1h"));
+    w.create(kustomization("other", json!({})));
+    ["ks/other", "ks/child"].iter().for_each(|what| _ = w.applied(what, &first));
+    let uid = w.get("cm/moving").uid();
+
+    w.repo.remove("other/moving.yaml").write("next/moving.yaml", config_map("moving", "1"));
+    w.repo.write("next/own.yaml", config_map("own", "1"));
+    w.repo.write("production/child.yaml", kustomization("child", json!({"path": "next"})));
+    let second = push(&w, "2");
+    says(&w, "ks/other", &format!("to apply Kustomization/{}/child", w.ns));
+    w.patch("ks/production", json!({"spec": after("staging", "0s")}));
+    w.applied("ks/other", &second);
+    w.until("cm/moving", |map| map["metadata"]["labels"].to_string().contains("child"));
+    assert_eq!(w.get("cm/moving").uid(), uid);
+}

@@ -43,6 +43,10 @@ fn one_input_that_fails_keeps_its_objects_and_stops_no_other() {
     w.wait_value("a", "4");
     w.reconcile("rset/all");
     assert!(w.exists("cm/c"));
+    w.patch("rset/all", json!({"spec": inputs(&[("a", "5".into()), ("b", "1".into()), ("e", 5.into())])}));
+    w.wait_value("a", "5");
+    w.reconcile("rset/all");
+    assert!(w.exists("cm/c"));
 
     w.patch("rset/all", json!({"spec": {"inputs": null}}));
     assert_has(w.wait("rset/all", "AwaitingApproval").message(), "prunes all or most objects");
@@ -160,4 +164,23 @@ fn a_commit_to_the_template_and_to_the_files_reaches_a_child_together() {
     w.approve("rset/all");
     w.wait("ks/app", "AwaitingApproval");
     assert_eq!(w.value("a"), "1");
+}
+
+#[test]
+fn an_object_that_may_have_moved_into_an_input_that_fails_stays() {
+    let w = World::without_daemon();
+    w.start(&[]);
+    let inputs = |a: &str, b: Value| json!({"inputs": [{"name": "a", "map": a}, {"name": "b", "map": b}, {"name": "c", "map": "c"}]});
+    w.create(resource_set(
+        "all",
+        with(inputs("moving", "b".into()), json!({"resources": [config_map("${{ inputs.map }}", "1")]})),
+    ));
+    w.wait("rset/all", "Succeeded");
+    let uid = w.get("cm/moving").uid();
+    w.patch("rset/all", json!({"spec": inputs("a", Value::Null)}));
+    w.wait_value("a", "1");
+    w.wait("rset/all", "BuildFailed");
+    w.patch("rset/all", json!({"spec": inputs("a", "moving".into())}));
+    w.wait_gone("cm/b");
+    assert_eq!(w.get("cm/moving").uid(), uid);
 }

@@ -115,3 +115,28 @@ fn a_sets_own_workloads_go_by_waves_too() {
     w.wait("rset/all", "Succeeded");
     assert_eq!(image("b"), "web:3");
 }
+
+#[test]
+fn an_object_that_moves_into_a_new_input_waits_for_that_wave() {
+    let w = World::new();
+    w.repo
+        .write("apps/canary/a.yaml", config_map("a", "1"))
+        .write("apps/canary/moving.yaml", config_map("moving", "1"));
+    let first = w.push();
+    let spec = json!({
+        "inputsFrom": [{"directories": {"path": "apps/*"}}],
+        "rollout": {"waves": [{"match": "inputs.name == 'canary'"}], "soak": "1h"},
+        "resources": [kustomization(NAME, json!({"path": "${{ inputs.path }}"}))],
+    });
+    w.create(resource_set("all", with(of_repo(), spec)));
+    w.applied("ks/canary", &first);
+    let uid = w.get("cm/moving").uid();
+
+    w.repo.remove("apps/canary/moving.yaml").write("apps/new/moving.yaml", config_map("moving", "1"));
+    let second = w.push();
+    says(&w, "ks/canary", &format!("to apply Kustomization/{}/new", w.ns));
+    w.patch("rset/all", json!({"spec": {"rollout": {"soak": "0s"}}}));
+    w.applied("ks/new", &second);
+    w.applied("ks/canary", &second);
+    assert_eq!(w.get("cm/moving").uid(), uid);
+}

@@ -273,7 +273,10 @@ impl Session<'_> {
             && Instant::now() < settled_by
         {
             sleep(POLL).await;
-            live = self.cluster.client.read(path).await?;
+            // Reading a large one again and again would slow down the server that is to establish it.
+            if !self.cluster.watches.is_at_version(id, text(&live, "/metadata/resourceVersion")) {
+                live = self.cluster.client.read(path).await?;
+            }
         }
         Ok(Written::Stored { uid, fingerprint })
     }
