@@ -161,8 +161,8 @@ fn a_first_sync_costs_a_fixed_number_of_requests_beside_those_for_its_objects() 
             w.create(create);
             w.applied(what, &revision);
         });
-        // An opening status is written only if the plan is slow, and discovery is shared.
-        let is_discovery = |uri: &str| !uri.contains("/namespaces/");
+        // An opening status is written only if the plan is slow, and other tests may have left Flux's CRDs.
+        let is_discovery = |uri: &str| !uri.contains("/namespaces/") || uri.contains("fluxcd.io");
         requests.retain(|one| !is_discovery(&one.uri) && !["/status", "/events"].iter().any(|it| one.uri.contains(it)));
         requests
     };
