@@ -1,6 +1,10 @@
 # The daemon, with the programs that it runs. See docs/install.md.
 
-FROM rust:1.95-slim-bookworm AS build
+ARG RUST_IMAGE=docker.io/library/rust:1.95-slim-bookworm
+ARG MICROMAMBA_IMAGE=docker.io/mambaorg/micromamba:2.3.2
+ARG DEBIAN_IMAGE=docker.io/library/debian:bookworm-slim
+
+FROM ${RUST_IMAGE} AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libssl-dev pkg-config \
     && rm -rf /var/lib/apt/lists/*
@@ -11,11 +15,11 @@ COPY src src
 RUN cargo build --release --locked
 
 # The versions are those of scripts/tools.sh, which the tests run. Each program is one file that needs no library.
-FROM mambaorg/micromamba:2.3.2 AS programs
+FROM ${MICROMAMBA_IMAGE} AS programs
 RUN micromamba create --yes --quiet --prefix /tmp/programs --override-channels --channel conda-forge \
-    go-sops=3.13.1 kubernetes-helm=4.2.0 kustomize=5.8.1 opentofu=1.11.5
+    cosign=3.0.4 go-sops=3.13.1 kubernetes-helm=4.2.0 kustomize=5.8.1 opentofu=1.11.5
 
-FROM debian:bookworm-slim
+FROM ${DEBIAN_IMAGE}
 # git and ssh fetch remote bases and modules, and gpgv verifies commits.
 # ssh refuses to run for a user who is not in /etc/passwd.
 RUN apt-get update \
@@ -24,8 +28,8 @@ RUN apt-get update \
     && groupadd --gid 65532 moorline \
     && useradd --no-log-init --uid 65532 --gid 65532 --create-home --home-dir /var/lib/moorline moorline
 # A confined program may run only what is under /usr and the like.
-COPY --from=programs --chown=0:0 \
-    /tmp/programs/bin/helm /tmp/programs/bin/kustomize /tmp/programs/bin/sops /tmp/programs/bin/tofu /usr/local/bin/
+COPY --from=programs --chown=0:0 /tmp/programs/bin/cosign /tmp/programs/bin/helm \
+    /tmp/programs/bin/kustomize /tmp/programs/bin/sops /tmp/programs/bin/tofu /usr/local/bin/
 COPY --from=build /src/target/release/moorline /usr/local/bin/
 
 # It writes only here and to /tmp.
