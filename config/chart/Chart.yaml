@@ -1,0 +1,7 @@
+apiVersion: v2
+name: moorline
+description: A GitOps daemon that plans every change and passes it through a gate before it writes
+type: application
+# scripts/generate takes both from Cargo.toml.
+version: 0.3.0
+appVersion: 0.3.0
