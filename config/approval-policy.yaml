@@ -202,10 +202,18 @@ spec:
       reason: Forbidden
 
     - expression: >-
-        !has(variables.is.kubeConfig) || variables.is.?kubeConfig == variables.was.?kubeConfig
+        !variables.is.?kubeConfig.?secretRef.hasValue() || variables.is.?kubeConfig == variables.was.?kubeConfig
         || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.is.kubeConfig.secretRef.name)
           .check('get').allowed()
       message: choosing spec.kubeConfig needs the verb get on its Secret
+      reason: Forbidden
+
+    # The ConfigMap may name any account of the namespace.
+    - expression: >-
+        !variables.is.?kubeConfig.?configMapRef.hasValue() || variables.is.?kubeConfig == variables.was.?kubeConfig
+        || authorizer.group('').resource('serviceaccounts').subresource('token').namespace(request.namespace)
+          .check('create').allowed()
+      message: choosing spec.kubeConfig.configMapRef needs the verb create on the namespace's serviceaccounts/token
       reason: Forbidden
 
     # An approver needs patch, which by itself would allow any edit.

@@ -14,8 +14,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 926fc8978e1b3fbae85daff03afdfd3c9f922f11e4ba974bb6511b6158ca8127
-    moorline.dev/version: "0.3.0"
+    moorline.dev/schema-digest: ade8051b580b93ea2dc6e7c098baf0223283abcfff71383b32a8af40472f665c
+    moorline.dev/version: "0.4.0"
   name: gitrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -156,6 +156,8 @@ spec:
                 enum:
                 - generic
                 - github
+                - aws
+                - azure
                 nullable: true
                 type: string
               proxySecretRef:
@@ -286,7 +288,7 @@ spec:
               serviceAccountName:
                 description: |-
                   Its Secrets are read as this service account of its namespace; by default as the daemon's
-                  `--default-service-account`, or else as the daemon.
+                  `--default-service-account`, or else as the daemon. A cloud `provider` uses its cloud identity.
                 maxLength: 253
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -705,8 +707,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 302df0a6b0e28e25186bb8ccd993164224cc800cc274ccaa5d19e5d49b44536f
-    moorline.dev/version: "0.3.0"
+    moorline.dev/schema-digest: a48021a380acfa2dadfe80b87975ac040f666fecdfafdaea76fef76aa0d4f502
+    moorline.dev/version: "0.4.0"
   name: ocirepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -848,9 +850,12 @@ spec:
                     type: string
                 type: object
               provider:
-                description: Where credentials come from. Cloud identities are not supported.
+                description: "`aws`, `azure` or `gcp` signs in to that cloud's registry with a cloud identity, unless there is a `secretRef`."
                 enum:
                 - generic
+                - aws
+                - azure
+                - gcp
                 nullable: true
                 type: string
               proxySecretRef:
@@ -912,7 +917,7 @@ spec:
               serviceAccountName:
                 description: |-
                   Every read and write for this resource is made as this service account of its namespace; by default as the
-                  daemon's `--default-service-account`, or else as the daemon.
+                  daemon's `--default-service-account`, or else as the daemon. A cloud `provider` uses its cloud identity.
                 maxLength: 253
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -932,10 +937,61 @@ spec:
                 minLength: 1
                 type: string
               verify:
-                description: Not supported. Setting it is refused.
-                enum:
-                - (not supported by this version of moorline)
-                x-kubernetes-preserve-unknown-fields: true
+                description: Accept an artifact only if it has a trusted signature.
+                nullable: true
+                properties:
+                  matchOIDCIdentity:
+                    description: The trusted signers of keyless signatures.
+                    items:
+                      description: A keyless signer. Each regular expression must match the whole value.
+                      properties:
+                        issuer:
+                          description: The OIDC issuer in the signer's certificate.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        subject:
+                          description: The subject in that certificate, such as an email address or a workflow's URL.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      type: object
+                    maxItems: 32
+                    type: array
+                  provider:
+                    default: cosign
+                    description: What it was signed with.
+                    enum:
+                    - cosign
+                    type: string
+                  secretRef:
+                    description: A Secret with the trusted public keys, in keys named `*.pub`.
+                    nullable: true
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  trustedRootSecretRef:
+                    description: "For a private Sigstore: a Secret with its `trusted_root.json`."
+                    nullable: true
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
             required:
             - url
             type: object
@@ -1302,8 +1358,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 6f0f70e9034c9630dfeec41bc4aa436bc26cf350ca1a0a74d0a9e875e7a56dd8
-    moorline.dev/version: "0.3.0"
+    moorline.dev/schema-digest: cad5f21f85bbb56a086382c903ca3b99d204ca97e92c9203d2df3978e11aa499
+    moorline.dev/version: "0.4.0"
   name: helmrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -1429,9 +1485,12 @@ spec:
                 description: Send the credentials also where the index names another host for a chart.
                 type: boolean
               provider:
-                description: Where credentials come from. Cloud identities are not supported.
+                description: "`aws`, `azure` or `gcp` signs in to that cloud's registry with a cloud identity, unless there is a `secretRef`."
                 enum:
                 - generic
+                - aws
+                - azure
+                - gcp
                 nullable: true
                 type: string
               proxySecretRef:
@@ -1468,7 +1527,7 @@ spec:
               serviceAccountName:
                 description: |-
                   Every read and write for this resource is made as this service account of its namespace; by default as the
-                  daemon's `--default-service-account`, or else as the daemon.
+                  daemon's `--default-service-account`, or else as the daemon. A cloud `provider` uses its cloud identity.
                 maxLength: 253
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -1861,7 +1920,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: 36f6a0b4e9dbbc4ef89ef22c01c3584e24fc0e44e3dbab08f165e9e255567294
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: externalartifacts.moorline.dev
 spec:
   group: moorline.dev
@@ -2395,8 +2454,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 90c45143b35b090993947bf8b9c02a6d8731701a6c0b00d13578cb6b0be89984
-    moorline.dev/version: "0.3.0"
+    moorline.dev/schema-digest: ec22ee129c7eac614ff803487e014cc433cd5c9d33c88999d45a572780004ca6
+    moorline.dev/version: "0.4.0"
   name: kustomizations.moorline.dev
 spec:
   group: moorline.dev
@@ -2615,7 +2674,7 @@ spec:
                   secretRef:
                     description: |-
                       A Secret with any of the keys `*.agekey`, `*.asc`, `sops.vault-token`, `sops.vault-allowlist`,
-                      `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`. Without one, sops has only what the daemon lends it.
+                      `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`. Without one, sops uses a cloud identity.
                     nullable: true
                     properties:
                       name:
@@ -2627,10 +2686,11 @@ spec:
                     - name
                     type: object
                   serviceAccountName:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: sops gets the cloud identity of this service account, of the same namespace.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                 required:
                 - provider
                 type: object
@@ -2842,14 +2902,24 @@ spec:
                 nullable: true
                 properties:
                   configMapRef:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: |-
+                      Or a ConfigMap there, for signing in with a cloud identity. Its keys are `provider`, `cluster`, `address`,
+                      `ca.crt`, `audiences` and `serviceAccountName`.
+                    nullable: true
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                   secretRef:
                     description: >-
                       A Secret in the same namespace with a kubeconfig. One that runs a program or
                       names a file is refused.
+                    nullable: true
                     properties:
                       key:
                         description: Its key; by default `value`, or else `value.yaml`.
@@ -2863,8 +2933,6 @@ spec:
                     required:
                     - name
                     type: object
-                required:
-                - secretRef
                 type: object
               namePrefix:
                 description: Put before every object's name, in place of the kustomization file's own prefix.
@@ -3932,8 +4000,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: b96642f655ea8bae9ed6c86fa40aa622150de88958cf49c0b7043440bc1b5f88
-    moorline.dev/version: "0.3.0"
+    moorline.dev/schema-digest: 2a5798e9828752be1c2f98d67d3f68f04fd1d7a0e624a8aca1a08541918468c9
+    moorline.dev/version: "0.4.0"
   name: helmreleases.moorline.dev
 spec:
   group: moorline.dev
@@ -4179,10 +4247,61 @@ spec:
                           type: string
                         type: array
                       verify:
-                        description: Not supported. Setting it is refused.
-                        enum:
-                        - (not supported by this version of moorline)
-                        x-kubernetes-preserve-unknown-fields: true
+                        description: Accept a chart from a registry only if it has a trusted signature.
+                        nullable: true
+                        properties:
+                          matchOIDCIdentity:
+                            description: The trusted signers of keyless signatures.
+                            items:
+                              description: A keyless signer. Each regular expression must match the whole value.
+                              properties:
+                                issuer:
+                                  description: The OIDC issuer in the signer's certificate.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                subject:
+                                  description: The subject in that certificate, such as an email address or a workflow's URL.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - issuer
+                              - subject
+                              type: object
+                            maxItems: 32
+                            type: array
+                          provider:
+                            default: cosign
+                            description: What it was signed with.
+                            enum:
+                            - cosign
+                            type: string
+                          secretRef:
+                            description: A Secret with the trusted public keys, in keys named `*.pub`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: Name of the object.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          trustedRootSecretRef:
+                            description: "For a private Sigstore: a Secret with its `trusted_root.json`."
+                            nullable: true
+                            properties:
+                              name:
+                                description: Name of the object.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        type: object
                       version:
                         default: "*"
                         description: "For a HelmRepository: a version, or a range such as `>=1.2.0 <2.0.0` or `1.x`. The highest is used."
@@ -4490,14 +4609,24 @@ spec:
                 nullable: true
                 properties:
                   configMapRef:
-                    description: Not supported. Setting it is refused.
-                    enum:
-                    - (not supported by this version of moorline)
-                    x-kubernetes-preserve-unknown-fields: true
+                    description: |-
+                      Or a ConfigMap there, for signing in with a cloud identity. Its keys are `provider`, `cluster`, `address`,
+                      `ca.crt`, `audiences` and `serviceAccountName`.
+                    nullable: true
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                   secretRef:
                     description: >-
                       A Secret in the same namespace with a kubeconfig. One that runs a program or
                       names a file is refused.
+                    nullable: true
                     properties:
                       key:
                         description: Its key; by default `value`, or else `value.yaml`.
@@ -4511,8 +4640,6 @@ spec:
                     required:
                     - name
                     type: object
-                required:
-                - secretRef
                 type: object
               maxHistory:
                 description: Not supported. Setting it is refused.
@@ -5844,7 +5971,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: 75eb46011a2900d6678efbdf42fc3ca7452eac0bd4d7747754549ed89e689b9b
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: resourcesets.moorline.dev
 spec:
   group: moorline.dev
@@ -7352,7 +7479,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: 89b145b7ee583500dda65cd8aeae6ef71797e6f56e7765ca279357dd7cfe12fd
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: terraforms.moorline.dev
 spec:
   group: moorline.dev
@@ -9270,7 +9397,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: 5785eb04a12648d12debdcc2bf6e0f90fd5aaf02159f554bbd706b8512a76d87
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: managedworkloads.moorline.dev
 spec:
   group: moorline.dev
@@ -10885,7 +11012,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: 703b24fff8dae81bc87087d09cbf65db4c08b53424ac0a93e81fdc2bcd3221fd
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: workloadpolicies.moorline.dev
 spec:
   group: moorline.dev
@@ -12056,7 +12183,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: 1cb414c9808cb9933d9d047699079ba4f2e4c8a31df12058168baa39acd1b22b
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: receivers.moorline.dev
 spec:
   group: moorline.dev
@@ -12515,7 +12642,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: e514761406ecbc70b79497781d85aeeed521c1be6978e09805a3c36c8477006e
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: notifiers.moorline.dev
 spec:
   group: moorline.dev
@@ -13054,7 +13181,7 @@ metadata:
   annotations:
     moorline.dev/format: "1"
     moorline.dev/schema-digest: 7adc13e9acec27b9e06785a6da2ae660a90813ae5d4482b56e6c0e4e9d3e2163
-    moorline.dev/version: "0.3.0"
+    moorline.dev/version: "0.4.0"
   name: freezes.moorline.dev
 spec:
   group: moorline.dev
@@ -13555,7 +13682,7 @@ spec:
           value: 0.0.0.0:9798
         - name: MOORLINE_DATA_DIR
           value: /var/lib/moorline
-        image: moorline:0.3.0
+        image: moorline:0.4.0
         livenessProbe:
           httpGet:
             path: /healthz
@@ -13579,7 +13706,7 @@ spec:
             memory: 4Gi
           requests:
             cpu: 100m
-            memory: 256Mi
+            memory: 512Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:

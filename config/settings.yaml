@@ -21,7 +21,8 @@
 
 # Serve the resources labelled moorline.dev/shard=NAME. Default: those without that label.
 #shard: blue
-# A resource without spec.serviceAccountName acts as this account of its namespace. Default: as the daemon.
+# A resource without spec.serviceAccountName acts as this account of its namespace.
+# Default: the daemon in a trusted namespace, and elsewhere the account named default.
 #defaultServiceAccount: deployer
 
 # --- Where it runs. These are not for `moorline install`.
@@ -104,6 +105,14 @@
 #logFormat: text
 # error, warn, info or debug.
 #logLevel: info
+
+# --- Cloud identities. To set any of these, remove the # before `cloud` too.
+
+#cloud:
+  # Other addresses for the clouds' services, each NAME=URL. docs/cloud.md has the names. Default: none.
+  #endpoints: ["aws-sts=https://sts-fips.{region}.amazonaws.com"]
+  # The longest that a token is used before it is renewed, from 1s to 1h.
+  #tokenMaxAge: 1h
 
 # --- What sops and helm may use of the daemon's, such as a cloud identity.
 

@@ -32,7 +32,8 @@ mirror_for_tofu() {
 }
 
 use_test_tools() {
-    use_tools test actionlint=1.7.12 age=1.3.1 deno=2.8.0 flux=2.8.8 gitea=1.25.5 openssh=10.5p1 shellcheck=0.11.0 vault=2.0.1
+    use_tools test actionlint=1.7.12 age=1.3.1 cargo-deny=0.19.0 deno=2.8.0 flux=2.8.8 gitea=1.25.5 openssh=10.5p1 \
+        shellcheck=0.11.0 vault=2.0.1
     # Apart from the others, since moto brings a Python of its own.
     local path=$PATH
     use_tools cloud moto=5.1.22 terraform=1.9.8 terraform-provider-aws=6.46.0 terraform-provider-kubernetes=3.1.0
@@ -46,6 +47,6 @@ if ! pkg-config --exists openssl 2>/dev/null && [[ -z ${OPENSSL_DIR:-} ]]; then
     exit 1
 fi
 use_tools run etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 opentofu=1.11.5 \
-    kustomize=5.8.1 kubernetes-helm=4.2.0 go-sops=3.13.1 \
+    kustomize=5.8.1 kubernetes-helm=4.2.0 go-sops=3.13.1 cosign=3.0.4 \
     terraform-provider-local=2.9.0 terraform-provider-null=3.3.0 terraform-provider-random=3.9.0
 mirror_for_tofu run

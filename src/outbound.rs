@@ -39,11 +39,9 @@ pub fn proxy_in(keys: &BTreeMap<String, String>) -> Result<Url, String> {
 
 /// Whether a server answers in TLS, whatever its certificate. Nothing but a `HEAD` of `url` is sent.
 pub async fn speaks_tls(url: String, proxy: Option<Url>) -> bool {
-    let build = move || {
-        let builder = Client::builder().tls_danger_accept_invalid_certs(true).redirect(redirect::Policy::none());
-        with_proxy(builder, proxy).ok()?.timeout(Duration::from_secs(10)).build().ok()
-    };
-    let Some(client) = blocking(build).await else { return false };
+    let options =
+        Options { proxy, authority: None, takes_any_certificate: true, timeout: Some(Duration::from_secs(10)) };
+    let Ok(client) = client_with(options).await else { return false };
     client.head(url).send().await.is_ok()
 }
 
@@ -53,15 +51,33 @@ fn with_proxy(builder: ClientBuilder, proxy: Option<Url>) -> Result<ClientBuilde
 }
 
 pub async fn client_by(proxy: Option<Url>, authority: Option<String>, timeout: Duration) -> Result<Client, String> {
+    client_with(Options { proxy, authority, takes_any_certificate: false, timeout: Some(timeout) }).await
+}
+
+pub struct Options {
+    pub proxy: Option<Url>,
+    pub authority: Option<String>,
+    pub takes_any_certificate: bool,
+    pub timeout: Option<Duration>,
+}
+
+pub async fn client_with(
+    Options { proxy, authority, takes_any_certificate, timeout }: Options,
+) -> Result<Client, String> {
     blocking(move || {
         let certificates = authority.map(|pem| {
             let bundle = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|bundle| !bundle.is_empty());
             bundle.ok_or("ca.crt is not a PEM certificate")
         });
-        let builder =
-            with_proxy(Client::builder(), proxy)?.tls_certs_merge(certificates.transpose()?.unwrap_or_default());
-        let builder = builder.user_agent(concat!("moorline/", env!("CARGO_PKG_VERSION")));
-        builder.redirect(redirect::Policy::none()).timeout(timeout).build().map_err(cause)
+        let mut builder = with_proxy(Client::builder(), proxy)?
+            .tls_certs_merge(certificates.transpose()?.unwrap_or_default())
+            .tls_danger_accept_invalid_certs(takes_any_certificate)
+            .user_agent(concat!("moorline/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none());
+        if let Some(timeout) = timeout {
+            builder = builder.timeout(timeout);
+        }
+        builder.build().map_err(cause)
     })
     .await
 }

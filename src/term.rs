@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::clock_gettime;
 use tokio::sync::watch;
+
+use crate::os::BOOT_CLOCK;
 
 /// A time on a clock that also runs while the machine is suspended, which `Instant`'s does not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
@@ -11,7 +13,7 @@ pub struct Moment(Duration);
 
 impl Moment {
     pub fn now() -> Self {
-        Self(clock_gettime(ClockId::Boottime).try_into().unwrap_or(Duration::MAX))
+        Self(clock_gettime(BOOT_CLOCK).try_into().unwrap_or(Duration::MAX))
     }
 
     pub fn plus(self, span: Duration) -> Self {

@@ -22,9 +22,9 @@ const LAYERS: &[&[&str]] = &[
     &["engine"],
     &["gate", "ownership"],
     &["repository"],
-    &["audit", "source", "render", "cluster", "terraform", "workload", "flux", "git_host"],
+    &["audit", "source", "render", "cluster", "cloud", "terraform", "workload", "flux", "git_host"],
     &["plan", "process", "outbound"],
-    &["api", "armour", "cron", "expression", "metrics", "term", "text"],
+    &["api", "armour", "cron", "expiring", "expression", "metrics", "os", "term", "text"],
 ];
 
 /// The path of a module or an item, from the crate's root.

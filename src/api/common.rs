@@ -44,7 +44,7 @@ pub struct Dependency {
 }
 
 /// An object in the same namespace.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct LocalRef {
     /// Name of the object.
@@ -58,7 +58,23 @@ pub struct LocalRef {
 #[non_exhaustive]
 pub struct KubeConfig {
     /// A Secret in the same namespace with a kubeconfig. One that runs a program or names a file is refused.
-    pub secret_ref: KubeConfigSecret,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<KubeConfigSecret>,
+    /// Or a ConfigMap there, for signing in with a cloud identity. Its keys are `provider`, `cluster`, `address`,
+    /// `ca.crt`, `audiences` and `serviceAccountName`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_ref: Option<LocalRef>,
+}
+
+impl KubeConfig {
+    /// The object that it names. `None` unless that is exactly one.
+    pub(crate) fn input(&self) -> Option<(InputKind, String)> {
+        match (&self.secret_ref, &self.config_map_ref) {
+            (Some(secret), None) => Some((InputKind::Secret, secret.name.clone())),
+            (None, Some(map)) => Some((InputKind::ConfigMap, map.name.clone())),
+            _ => None,
+        }
+    }
 }
 
 /// Where a kubeconfig is kept.
@@ -74,7 +90,7 @@ pub struct KubeConfigSecret {
 }
 
 /// The kinds of object that inputs are read from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub enum InputKind {
     /// Its values are masked wherever they land.

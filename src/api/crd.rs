@@ -68,7 +68,7 @@ pub const OCI_REPOSITORY: KindInfo = KindInfo {
     status: &["artifact"],
     generate: || json!(OciRepository::crd()),
     with_defaults: with_defaults::<super::OciRepositorySpec>,
-    refused: &["verify"],
+    refused: &[],
 };
 
 pub const HELM_REPOSITORY: KindInfo = KindInfo {
@@ -116,7 +116,7 @@ pub const KUSTOMIZATION: KindInfo = KindInfo {
     ],
     generate: || json!(Kustomization::crd()),
     with_defaults: with_defaults::<super::KustomizationSpec>,
-    refused: &["decryption.serviceAccountName", "kubeConfig.configMapRef"],
+    refused: &[],
 };
 
 pub const HELM_RELEASE: KindInfo = KindInfo {
@@ -143,12 +143,10 @@ pub const HELM_RELEASE: KindInfo = KindInfo {
     with_defaults: with_defaults::<super::HelmReleaseSpec>,
     refused: &[
         "chart.metadata",
-        "chart.spec.verify",
         "install.disableOpenAPIValidation",
         "install.replace",
         "install.serverSideApply",
         "install.skipCRDs",
-        "kubeConfig.configMapRef",
         "maxHistory",
         "persistentClient",
         "postRenderStrategy",

@@ -30,6 +30,7 @@ pub struct GitRepositorySpec {
     pub secret_ref: Option<LocalRef>,
     /// `github` signs in as a GitHub App. The Secret then has `githubAppID`, `githubAppPrivateKey`, and
     /// `githubAppInstallationID` or `githubAppInstallationOwner`; for an Enterprise Server, `githubAppBaseURL`.
+    /// `aws` signs in to CodeCommit and `azure` to Azure DevOps, with a cloud identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<GitProvider>,
     /// A Secret with the `address` of an HTTP proxy, and perhaps its `username` and `password`.
@@ -73,7 +74,7 @@ pub struct GitRepositorySpec {
     #[serde(default)]
     pub suspend: bool,
     /// Its Secrets are read as this service account of its namespace; by default as the daemon's
-    /// `--default-service-account`, or else as the daemon.
+    /// `--default-service-account`, or else as the daemon. A cloud `provider` uses its cloud identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
     pub service_account_name: Option<String>,
@@ -125,6 +126,10 @@ pub enum GitProvider {
     Generic,
     /// It describes a GitHub App, whose installation token is shown to the remote.
     Github,
+    /// There is none: a cloud identity signs in to CodeCommit.
+    Aws,
+    /// There is none: a cloud identity signs in to Azure DevOps.
+    Azure,
 }
 
 /// What must be signed, and by whom.

@@ -68,9 +68,13 @@ pub struct Decryption {
     #[schemars(extend("enum" = ["sops"]))]
     pub provider: String,
     /// A Secret with any of the keys `*.agekey`, `*.asc`, `sops.vault-token`, `sops.vault-allowlist`,
-    /// `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`. Without one, sops has only what the daemon lends it.
+    /// `sops.aws-kms`, `sops.azure-kv` and `sops.gcp-kms`. Without one, sops uses a cloud identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<LocalRef>,
+    /// sops gets the cloud identity of this service account, of the same namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
+    pub service_account_name: Option<String>,
 }
 
 /// When to go back to the last healthy render.

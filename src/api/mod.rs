@@ -2,6 +2,7 @@
 
 mod approval;
 mod audit;
+mod cloud;
 mod common;
 mod common_spec;
 pub(crate) mod crd;
@@ -26,11 +27,13 @@ mod registries;
 mod resource_set;
 mod status;
 mod terraform;
+mod verification;
 mod waiting;
 pub mod workload;
 
 pub use approval::{Approval, Approver, DecisionStatus, Person, Verb};
 pub use audit::{AuditPosition, AuditStatus};
+pub(crate) use cloud::Cloud;
 pub use common::{
     Compatibility, Dependency, DriftDetection, DriftMode, InputKind, KubeConfig, KubeConfigSecret, LocalRef, SourceRef,
     Window, WindowKind,
@@ -81,4 +84,5 @@ pub use terraform::{
     OutputsSecret, Probe, ProbeType, Remediation, RetryStrategy, RunnerPodSpec, RunnerPodTemplate, SecretKey,
     SecretRef, StateLocking, Terraform, TerraformSpec, ValueFrom, Variable, VarsFrom,
 };
+pub use verification::{OciVerification, OidcIdentity};
 pub use waiting::{WaitingFor, Why};

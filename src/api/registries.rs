@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::common::seconds;
-use super::{AccessFrom, Dependency, GoDuration, LocalRef, Status};
+use super::{AccessFrom, Cloud, Dependency, GoDuration, LocalRef, OciVerification, Status};
 
 /// Where charts are published.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
@@ -46,7 +46,7 @@ pub struct HelmRepositorySpec {
     #[serde(default)]
     pub suspend: bool,
     /// Every read and write for this resource is made as this service account of its namespace; by default as the
-    /// daemon's `--default-service-account`, or else as the daemon.
+    /// daemon's `--default-service-account`, or else as the daemon. A cloud `provider` uses its cloud identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
     pub service_account_name: Option<String>,
@@ -80,10 +80,17 @@ pub struct Login {
     /// Let a registry speak plain HTTP, or without `certSecretRef` have a certificate that cannot be verified.
     #[serde(default)]
     pub insecure: bool,
-    /// Where credentials come from. Cloud identities are not supported.
+    /// `aws`, `azure` or `gcp` signs in to that cloud's registry with a cloud identity, unless there is a `secretRef`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("enum" = ["generic"]))]
+    #[schemars(extend("enum" = ["generic", "aws", "azure", "gcp"]))]
     pub provider: Option<String>,
+}
+
+impl Login {
+    /// As in Flux, a Secret comes first.
+    pub(crate) fn cloud(&self) -> Option<Cloud> {
+        self.provider.as_ref().filter(|_| self.secret_ref.is_none())?.parse().ok()
+    }
 }
 
 /// Which artifact to follow, and how.
@@ -106,6 +113,9 @@ pub struct OciRepositorySpec {
     /// Patterns in gitignore syntax for files to leave out. They override `.sourceignore` files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignore: Option<String>,
+    /// Accept an artifact only if it has a trusted signature.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<OciVerification>,
     /// How to get in.
     #[serde(flatten)]
     pub login: Login,
@@ -128,7 +138,7 @@ pub struct OciRepositorySpec {
     #[serde(default)]
     pub suspend: bool,
     /// Every read and write for this resource is made as this service account of its namespace; by default as the
-    /// daemon's `--default-service-account`, or else as the daemon.
+    /// daemon's `--default-service-account`, or else as the daemon. A cloud `provider` uses its cloud identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = super::common::NAME_PATTERN))]
     pub service_account_name: Option<String>,

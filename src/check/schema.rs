@@ -47,6 +47,14 @@ fn meaning(info: &KindInfo, spec: &Value) -> Result<(), String> {
     let range = |field: &str, range: Option<&str>| {
         range.map(Range::parse).transpose().map(drop).map_err(|why| format!("spec.{field}: {why}"))
     };
+    let verify = |field: &str, verify: Option<&api::OciVerification>| {
+        verify.map_or(Ok(()), api::OciVerification::check).map_err(|why| format!("spec.{field}: {why}"))
+    };
+    if let Some(named) = spec.get("kubeConfig").filter(|named| !named.is_null()) {
+        typed::<api::KubeConfig>(named)?
+            .input()
+            .ok_or("spec.kubeConfig: needs exactly one of secretRef and configMapRef")?;
+    }
     let url = |error: &dyn ToString| format!("spec.url: {}", error.to_string());
     let is = |other: &KindInfo| info.kind == other.kind;
     if is(&crd::KUSTOMIZATION) {
@@ -57,6 +65,7 @@ fn meaning(info: &KindInfo, spec: &Value) -> Result<(), String> {
         if spec.chart.is_some() == spec.chart_ref.is_some() {
             return Err("needs exactly one of chart and chartRef".into());
         }
+        verify("chart.spec.verify", spec.chart.as_ref().and_then(|template| template.spec.verify.as_ref()))?;
         range("chart.spec.version", spec.chart.as_ref().map(|template| template.spec.version.as_str()))?;
         applying(&spec.windows, &spec.health_check_exprs, &spec.drift_detection.ignore)
     } else if is(&crd::RESOURCE_SET) {
@@ -69,6 +78,7 @@ fn meaning(info: &KindInfo, spec: &Value) -> Result<(), String> {
     } else if is(&crd::OCI_REPOSITORY) {
         let spec: api::OciRepositorySpec = typed(spec)?;
         oci::split_url(&spec.url).map_err(|error| url(&error))?;
+        verify("verify", spec.verify.as_ref())?;
         range("ref.semver", spec.reference.and_then(|reference| reference.semver).as_deref())
     } else if is(&crd::HELM_REPOSITORY) {
         let spec: api::HelmRepositorySpec = typed(spec)?;

@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod cloud_settings;
 mod decide;
 mod demo;
 mod diff;
@@ -242,7 +243,7 @@ enum Command {
     Migrate(migrate::Flags),
     /// Show the plan that a working copy would cause; writes nothing. Exits 0 without changes, 2 with, 1 on failure
     #[command(after_help = "Example:\n  moorline preview --from .")]
-    Preview(preview::Flags),
+    Preview(Box<preview::Flags>),
     /// Print the script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(moorline completions bash)")]
     Completions { shell: Shell },
@@ -317,7 +318,7 @@ fn execute(command: Command) -> Result {
         Command::Logs(flags) => block_on(logs::logs(&flags)),
         Command::Replace(request) => block_on(steer::replace(&request)),
         Command::Unlock(request) => block_on(steer::unlock(&request)),
-        Command::Preview(flags) => block_on(preview::preview(flags)),
+        Command::Preview(flags) => block_on(preview::preview(*flags)),
         Command::Approve { decision, override_window, override_rejection } => {
             let verb = if override_window { Verb::Override } else { Verb::Approve };
             block_on(decide::decide(verb, &decision, override_rejection))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
+use super::cloud_settings::CloudFlags;
 use super::local_files::{BuildFlags, tell_skipped};
 use super::locate::Place;
 use super::output::{Colour, Format, ViewFlags, say, show, structured};
@@ -43,6 +44,8 @@ pub struct Flags {
     build: BuildFlags,
     #[command(flatten)]
     terraform: TofuFlags,
+    #[command(flatten)]
+    cloud: CloudFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -53,7 +56,9 @@ enum Output {
     Markdown,
 }
 
-pub async fn preview(Flags { resource, from, source, output, color, view, place, build, terraform }: Flags) -> Result {
+pub async fn preview(
+    Flags { resource, from, source, output, color, view, place, build, terraform, cloud }: Flags,
+) -> Result {
     let finder = place.connect().await?;
     let source =
         source.map(|name| if name.contains('/') { name } else { format!("{}/{name}", GIT_REPOSITORY.short_name) });
@@ -64,8 +69,15 @@ pub async fn preview(Flags { resource, from, source, output, color, view, place,
     let (scratch, stop) = (tempfile::Builder::new().prefix("moorline-preview-").tempdir()?, daemon::stop_signal()?);
     let runner = Runner::new(terraform.into_settings()?, scratch.path(), Target::credential_files(), stop.clone())?;
     let runner = Arc::new(runner);
-    let mut caller =
-        Caller::new(&finder.client, &finder.namespaces, build.sandbox(), runner.clone(), build.dialect()).await;
+    let mut caller = Caller::new(
+        &finder.client,
+        &finder.namespaces,
+        build.sandbox(),
+        runner.clone(),
+        build.dialect(),
+        cloud.into_clouds()?,
+    )
+    .await;
     let printer = Printer { output, color, view };
     let work = async {
         let one = named.as_ref().filter(|_| resource.is_some());

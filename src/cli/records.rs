@@ -91,7 +91,7 @@ impl<'a> Records<'a> {
             })?,
         };
         let uri = safe_url("the daemon's address", &url)?.as_str().parse()?;
-        let client = self.finder.target.client_of_daemon(uri, manager::CLI).ok_or_else(|| {
+        let client = self.finder.target.client_of_daemon(uri, manager::CLI).await.ok_or_else(|| {
             cannot(&format!("The daemon takes only tokens, and your kubeconfig has none; use its pages at {url}"))
         })?;
         Ok((client?, url))

@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 use serde::Deserialize;
 
 use super::Result;
+use super::cloud_settings::CloudFlags;
 use super::oidc_settings::{OidcFlags, read_trimmed, safe_url};
 use super::tofu_settings::{TofuFlags, allowed_paths};
 use crate::api::GoDuration;
@@ -60,7 +61,8 @@ pub struct Flags {
     /// How long a leader that has gone silent is waited for, from 1s to 1h [default: 15s]
     #[arg(long, env = "MOORLINE_LEASE_DURATION", value_name = "DURATION")]
     lease_duration: Option<GoDuration>,
-    /// A resource without spec.serviceAccountName acts as this account of its namespace [default: as the daemon]
+    /// A resource without spec.serviceAccountName acts as this account of its namespace [default: the daemon in a
+    /// trusted namespace, and elsewhere the account named default]
     #[arg(long, env = "MOORLINE_DEFAULT_SERVICE_ACCOUNT", value_name = "NAME")]
     default_service_account: Option<String>,
     /// Lend what is allowed to tofu, sops and helm also to this namespace's resources that act as an account; may be repeated
@@ -185,6 +187,9 @@ pub struct Flags {
     #[command(flatten)]
     #[serde(default)]
     oidc: OidcFlags,
+    #[command(flatten)]
+    #[serde(default)]
+    cloud: CloudFlags,
 }
 
 #[derive(Clone, Copy, Deserialize, ValueEnum)]
@@ -220,7 +225,7 @@ impl Flags {
         let Some(path) = &self.config else { return Ok(self) };
         let file = read_file(path).map_err(|error| format!("settings file {}: {error}", path.display()))?;
         macro_rules! merged {
-            ($($field:ident),*) => { Self { terraform: self.terraform.or(file.terraform), oidc: self.oidc.or(file.oidc), $($field: self.$field.or(file.$field)),* } };
+            ($($field:ident),*) => { Self { terraform: self.terraform.or(file.terraform), oidc: self.oidc.or(file.oidc), cloud: self.cloud.or(file.cloud), $($field: self.$field.or(file.$field)),* } };
         }
         Ok(merged!(
             repo,
@@ -386,6 +391,7 @@ impl Flags {
                 trusted_namespaces,
                 chosen_bounds,
                 audit,
+                clouds: self.cloud.into_clouds()?,
                 trusts_all_namespaces: on(self.trust_all_namespaces.or(self.local)),
                 allow_cross_namespace_refs: on(self.allow_cross_namespace_refs.or(self.flux)),
             },

@@ -15,7 +15,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::api_error::ApiError;
-use super::reply_limit;
+use super::connection::Connection;
 use super::route::Route;
 use crate::api::crd::KindInfo;
 use crate::api::names;
@@ -85,7 +85,9 @@ impl Warnings {
 
 impl Client {
     /// `concurrency` bounds the requests of one resource; all together may have twice that in flight.
-    pub fn new(mut config: kube::Config, manager: &'static str, concurrency: usize) -> Result<Self, ApiError> {
+    pub fn new(connection: impl Into<Connection>, manager: &'static str, concurrency: usize) -> Result<Self, ApiError> {
+        let mut connection = connection.into();
+        let config = &mut connection.config;
         // kube's own retry would sit on a 503 for minutes, and one dead aggregated API would stall a whole plan.
         config.default_retry = false;
         config.disable_compression = true;
@@ -93,7 +95,7 @@ impl Client {
         config.headers.push((header::USER_AGENT, agent));
         let in_flight = Arc::new(Semaphore::new(2 * concurrency));
         Ok(Self {
-            inner: reply_limit::client(config)?,
+            inner: connection.client()?,
             in_flight,
             concurrency,
             manager,

@@ -3,12 +3,14 @@
 
 use std::net::IpAddr;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use kube::Config;
 use kube::config::KubeConfigOptions;
 use serde_json::{Map, Value, json};
 
-use super::{InputError, Inputs, items, text};
-use crate::api::{InputKind, KubeConfig};
+use super::{Connection, InputError, Inputs, items, text};
+use crate::api::{InputKind, KubeConfigSecret};
 use crate::plan::truncate;
 use crate::render::read_document;
 
@@ -18,21 +20,26 @@ const USER_FIELDS: [&str; 5] = ["token", "client-certificate-data", "client-key-
 const WITHOUT_EFFECT: [&str; 2] = ["extensions", "disable-compression"];
 
 /// The text of the kubeconfig that `named` refers to.
-pub fn find<'a>(inputs: &'a Inputs, named: &KubeConfig) -> Result<&'a [u8], InputError> {
-    let name = &named.secret_ref.name;
+pub fn find<'a>(inputs: &'a Inputs, named: &KubeConfigSecret) -> Result<&'a [u8], InputError> {
+    let name = &named.name;
     let keys = inputs.keys(InputKind::Secret, name, false)?;
     let usual = if !keys.contains_key("value") && keys.contains_key("value.yaml") { "value.yaml" } else { "value" };
-    Ok(inputs
-        .key(InputKind::Secret, name, named.secret_ref.key.as_deref().unwrap_or(usual), false)?
-        .unwrap_or_default())
+    Ok(inputs.key(InputKind::Secret, name, named.key.as_deref().unwrap_or(usual), false)?.unwrap_or_default())
 }
 
-pub async fn load(bytes: &[u8]) -> Result<Config, String> {
+pub async fn load(bytes: &[u8]) -> Result<Connection, String> {
     let file = serde_json::from_value(sift(bytes)?).map_err(|_| "a field has the wrong type")?;
     let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
     let mut config = config.map_err(|_| "its server or its certificates cannot be read")?;
     spare_loopback(&mut config);
-    Ok(config)
+    Ok(Connection::new(config, None, bytes))
+}
+
+/// `authority` is PEM.
+pub async fn without_user(server: &str, authority: Option<&str>) -> Result<Config, String> {
+    let cluster =
+        json!({"server": server, "certificate-authority-data": authority.map(|pem| BASE64_STANDARD.encode(pem))});
+    Ok(load(with_one_context(&cluster, &json!({})).to_string().as_bytes()).await?.config)
 }
 
 /// As in kubectl, the proxy variables do not apply to this machine.
@@ -61,14 +68,18 @@ fn sift(bytes: &[u8]) -> Result<Value, String> {
     if !server.is_some_and(is_plain) {
         return Err("its server must be an https:// URL without a password or a query".into());
     }
+    Ok(with_one_context(&cluster, &user))
+}
+
+fn with_one_context(cluster: &Value, user: &Value) -> Value {
     let name = "only";
     let context = json!({"cluster": name, "user": name});
-    Ok(json!({
+    json!({
         "current-context": name,
         "contexts": [{"name": name, "context": context}],
         "clusters": [{"name": name, "cluster": cluster}],
         "users": [{"name": name, "user": user}],
-    }))
+    })
 }
 
 fn only(entry: &Value, what: &str, known: &[&str]) -> Result<Value, String> {

@@ -5,12 +5,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::DropGuard;
 
-use super::{ApiError, Client, Cluster, Notify, kubeconfig};
+use super::{ApiError, Client, Cluster, Connection, Notify};
 use crate::api::names::manager;
 use crate::process::blocking;
 use crate::term::Term;
@@ -26,7 +25,7 @@ pub struct Remote {
 }
 
 pub struct Remotes {
-    /// By the digest of the kubeconfig, so that only the same credentials share anything.
+    /// By the digest of the connection, so that only the same credentials share anything.
     open: Mutex<HashMap<[u8; 32], Weak<Remote>>>,
     concurrency: usize,
     term: Arc<Term>,
@@ -36,10 +35,9 @@ pub struct Remotes {
 
 impl Remote {
     /// For a single plan.
-    pub async fn unwatched(kubeconfig: &[u8], concurrency: usize) -> Result<Cluster, String> {
-        let config = kubeconfig::load(kubeconfig).await?;
-        let place = config.cluster_url.to_string().trim_end_matches('/').into();
-        let client = blocking(move || Client::new(config, manager::ENGINE, concurrency)).await;
+    pub async fn unwatched(connection: Connection, concurrency: usize) -> Result<Cluster, String> {
+        let place = connection.config.cluster_url.to_string().trim_end_matches('/').into();
+        let client = blocking(move || Client::new(connection, manager::ENGINE, concurrency)).await;
         Ok(Cluster { place, ..Cluster::unwatched(client.map_err(|_| "its certificate, key or token cannot be used")?) })
     }
 }
@@ -50,13 +48,13 @@ impl Remotes {
         Self { open: Mutex::default(), concurrency, term, notify, on_change }
     }
 
-    /// Makes no request. The error says what is wrong with the kubeconfig.
-    pub async fn open(&self, kubeconfig: &[u8]) -> Result<Arc<Remote>, String> {
-        let digest = Sha256::digest(kubeconfig).into();
+    /// Makes no request. The error says what is wrong with the connection.
+    pub async fn open(&self, connection: Connection) -> Result<Arc<Remote>, String> {
+        let digest = connection.digest;
         if let Some(remote) = self.open.lock().get(&digest).and_then(Weak::upgrade) {
             return Ok(remote);
         }
-        let Cluster { client, place, .. } = Remote::unwatched(kubeconfig, self.concurrency).await?;
+        let Cluster { client, place, .. } = Remote::unwatched(connection, self.concurrency).await?;
         let mut open = self.open.lock();
         open.retain(|_, remote| remote.strong_count() > 0);
         if let Some(remote) = open.get(&digest).and_then(Weak::upgrade) {

@@ -6,8 +6,8 @@ use std::{env, fmt};
 use kube::Config;
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
-use crate::cluster::Client;
 use crate::cluster::kubeconfig::spare_loopback;
+use crate::cluster::{Client, Connection};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -18,7 +18,7 @@ pub enum ConnectError {
 }
 
 pub struct Target {
-    config: Config,
+    connection: Connection,
     /// Where the configuration came from.
     origin: String,
 }
@@ -31,7 +31,9 @@ impl Target {
         match Kubeconfig::read() {
             Ok(file) => Self::from_kubeconfig(file, context).await,
             Err(error) => match Config::incluster() {
-                Ok(config) if !asked_for => Ok(Self { config, origin: "this Pod's service account".into() }),
+                Ok(config) if !asked_for => {
+                    Ok(Self { connection: config.into(), origin: "this Pod's service account".into() })
+                }
                 _ => Err(ConnectError::NoCluster(unreadable(&error))),
             },
         }
@@ -53,7 +55,12 @@ impl Target {
         if !names_proxy {
             spare_loopback(&mut config);
         }
-        Ok(Self { config, origin })
+        let connection = Connection::from(config);
+        // A person may take longer to sign in than a request waits.
+        if let Some(credentials) = &connection.credentials {
+            credentials.get().await.map_err(ConnectError::Unusable)?;
+        }
+        Ok(Self { connection, origin })
     }
 
     /// Where the ways into a cluster are kept: kubeconfigs, what they name, and a Pod's token.
@@ -69,28 +76,37 @@ impl Target {
     }
 
     pub fn namespace(&self) -> &str {
-        &self.config.default_namespace
+        &self.connection.config.default_namespace
     }
 
     pub fn client(&self, manager: &'static str, concurrency: usize) -> Result<Client, ConnectError> {
-        Client::new(self.config.clone(), manager, concurrency)
+        Client::new(self.connection.clone(), manager, concurrency)
             .map_err(|error| ConnectError::Unusable(error.to_string()))
     }
 
     /// For the same cluster, with no token, certificate, plug-in or impersonation.
     pub fn anonymous_client(&self, manager: &'static str, concurrency: usize) -> Result<Client, ConnectError> {
-        let mut config = self.config.clone();
+        let mut config = self.connection.config.clone();
         (config.auth_info, config.headers) = Default::default();
-        Self { config, origin: String::new() }.client(manager, concurrency)
+        Self { connection: config.into(), origin: String::new() }.client(manager, concurrency)
     }
 
     /// For the daemon's API at `url`, with this user's token. `None` if they have only a certificate.
-    pub fn client_of_daemon(&self, url: http::Uri, manager: &'static str) -> Option<Result<Client, ConnectError>> {
-        let AuthInfo { token, token_file, exec, auth_provider, .. } = self.config.auth_info.clone();
-        let has_token = token.is_some() || token_file.is_some() || exec.is_some() || auth_provider.is_some();
+    pub async fn client_of_daemon(
+        &self,
+        url: http::Uri,
+        manager: &'static str,
+    ) -> Option<Result<Client, ConnectError>> {
+        let Connection { config, credentials, .. } = &self.connection;
+        let AuthInfo { token, token_file, auth_provider, .. } = config.auth_info.clone();
+        let mut has_token = token.is_some() || token_file.is_some() || auth_provider.is_some();
+        if let Some(credentials) = credentials {
+            has_token |= credentials.get().await.is_ok_and(|credential| credential.token.is_some());
+        }
         let mut config = Config::new(url);
-        config.auth_info = AuthInfo { token, token_file, exec, auth_provider, ..AuthInfo::default() };
-        has_token.then(|| Self { config, origin: String::new() }.client(manager, 4))
+        config.auth_info = AuthInfo { token, token_file, auth_provider, ..AuthInfo::default() };
+        let connection = Connection::new(config, credentials.clone(), b"");
+        has_token.then(|| Self { connection, origin: String::new() }.client(manager, 4))
     }
 }
 
@@ -101,6 +117,11 @@ fn unreadable(error: &kube::config::KubeconfigError) -> String {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the cluster at {} ({})", self.config.cluster_url.to_string().trim_end_matches('/'), self.origin)
+        write!(
+            f,
+            "the cluster at {} ({})",
+            self.connection.config.cluster_url.to_string().trim_end_matches('/'),
+            self.origin
+        )
     }
 }

@@ -39,7 +39,6 @@ impl Daemon {
         stop: &CancellationToken,
         open: impl FnOnce(),
     ) -> Result<Option<Vec<Arc<Resource>>>, Error> {
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
         tokio::spawn(super::memory::give_back());
         let mut deposed = None;
         // It goes on during the drain, so that no successor starts beside a tofu that is still ending.

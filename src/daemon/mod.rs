@@ -7,7 +7,6 @@ mod data_dir;
 mod election;
 mod import;
 mod life;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod memory;
 
 use std::io::{self, Write};

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 
+use super::connection::{connection_in, kube_config_input};
 use super::topics::{Site, Topic};
 use super::{Context, Engine, Failure, Resource};
 use crate::api::crd::kind_info;
 use crate::api::names::HOME_NAMESPACE;
-use crate::api::{InputKind, KubeConfig, ObjectId, Reason};
-use crate::cluster::{ApiError, Client, Cluster, Right, Route, kubeconfig};
+use crate::api::{KubeConfig, ObjectId, Reason};
+use crate::cloud::{Identities, Standing};
+use crate::cluster::{ApiError, Client, Cluster, Right, Route};
 use crate::ownership::{Member, Trust};
 use serde_json::Value;
 
@@ -65,6 +67,20 @@ impl Engine {
         self.home_of(resource).client
     }
 
+    fn identities_of(&self, resource: &Resource) -> Identities {
+        let (namespace, account) = (resource.id.namespace.clone(), self.account(resource));
+        // A token changes nothing, so it needs no Lease.
+        let daemon = self.cluster.client.within(None);
+        let standing = Standing {
+            is_trusted: account.is_none() || self.is_trusted_namespace(&namespace),
+            client: self.cluster.acting_as(&namespace, account).client.within(None),
+            account: account.map(str::to_owned),
+            namespace,
+            daemon,
+        };
+        Identities { clouds: self.settings.clouds.clone(), standing }
+    }
+
     /// Whether a resource may be told what happens in other namespaces than its own.
     pub fn sees_all_namespaces(&self, resource: &Resource) -> bool {
         let is_unbound = self.account(resource).is_none();
@@ -106,10 +122,11 @@ impl Context {
     }
 
     async fn open(&self, named: &KubeConfig) -> Result<(Site, Cluster), Failure> {
-        let (Resource { id, common, .. }, name) = (&*self.resource, &named.secret_ref.name);
-        let inputs = self.read_inputs([(InputKind::Secret, name.clone())].into()).await?;
-        let remote = self.engine.remotes.open(kubeconfig::find(&inputs, named)?).await.map_err(|why| {
-            Failure::invalid_spec(format!("the kubeconfig in {} is refused: {why}", inputs.id(InputKind::Secret, name)))
+        let (Resource { id, common, .. }, (kind, name)) = (&*self.resource, kube_config_input(named)?);
+        let inputs = self.read_inputs([(kind, name.clone())].into()).await?;
+        let connection = connection_in(&inputs, named, &self.identities()).await?;
+        let remote = self.engine.remotes.open(connection).await.map_err(|why| {
+            Failure::invalid_spec(format!("the kubeconfig in {} is refused: {why}", inputs.id(kind, &name)))
         })?;
         self.follow(Topic::Link(remote.cluster.place.clone()));
         // Not the default account, which is about the daemon's rights: these credentials are the resource's own.
@@ -130,9 +147,8 @@ impl Context {
         let (Resource { id, common, .. }, client) = (&*self.resource, &self.engine.cluster.client);
         let account = self.engine.account(&self.resource);
         let needs = account.map(|name| (Route::of::<ServiceAccount>(), name)).into_iter();
-        let secret =
-            common.kube_config.as_ref().map(|named| (Route::of_input(InputKind::Secret), &*named.secret_ref.name));
-        for (route, name) in needs.chain(secret) {
+        let input = common.kube_config.as_ref().and_then(KubeConfig::input);
+        for (route, name) in needs.chain(input.iter().map(|(kind, name)| (Route::of_input(*kind), name.as_str()))) {
             if let Ok(None) = client.get(&route.object(&id.namespace, name)).await {
                 return self.is_namespace_terminating().await.unwrap_or(false);
             }
@@ -198,8 +214,12 @@ impl Context {
     }
 
     /// For reading the credentials of the source that it reads, as that source's account.
-    pub fn source_client(&self, source: &Resource) -> Client {
-        self.engine.client_for(source)
+    pub fn source_identities(&self, source: &Resource) -> Identities {
+        self.engine.identities_of(source)
+    }
+
+    pub fn identities(&self) -> Identities {
+        self.engine.identities_of(&self.principal)
     }
 
     pub fn sees_all_namespaces(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Why a reconcile failed, and when it is worth trying again.
 
 use crate::api::Reason;
+use crate::cloud;
 use crate::cluster::{InputError, StoreError};
 use crate::render::{ErrorKind, RenderError};
 use crate::source::FetchError;
@@ -73,6 +74,19 @@ impl From<FetchError> for Failure {
             FetchError::Authentication(_) => Self::transient(Reason::AuthenticationFailed, error),
             FetchError::NotFound(_) => Self::transient(Reason::RefNotFound, error),
             FetchError::Failed(_) => Self::transient(Reason::FetchFailed, error),
+            FetchError::Limited(_, wait) => {
+                Self { retry: Retry::After(wait), ..Self::transient(Reason::FetchFailed, error) }
+            }
+            FetchError::Unverified(_) => Self::transient(Reason::VerificationFailed, error),
+        }
+    }
+}
+
+impl From<cloud::Error> for Failure {
+    fn from(error: cloud::Error) -> Self {
+        match error {
+            cloud::Error::Invalid(_) => Self::invalid_spec(error),
+            cloud::Error::SignIn(_) => Self::transient(Reason::AuthenticationFailed, error),
         }
     }
 }

@@ -106,6 +106,16 @@ impl<D: RenderingDriver> Managed<D> {
             if rendered.is_err() {
                 run.reconcile.status.last_attempted_revision.clone_from(&revision);
             }
+            // Or whoever can push an unsigned chart could stop the repair of drift.
+            if let Some(refusal) =
+                rendered.as_ref().err().filter(|failure| failure.reason == Reason::VerificationFailed)
+            {
+                run.reconcile.revision = run.reconcile.status.last_applied_revision.clone();
+                return match run.repair(None).await? {
+                    Applied::Stopped(outcome) => Ok(outcome),
+                    _ => Err(refusal.clone()),
+                };
+            }
             let (cx, at) = (&run.reconcile.cx, revision.as_deref());
             blocker = match rendered {
                 // A dependency may be about to write what is missing.

@@ -11,6 +11,7 @@ mod authorship;
 mod choice;
 mod claims;
 mod clocks;
+mod connection;
 mod context;
 mod course;
 mod decision_status;
@@ -53,6 +54,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use connection::{connection_in, kube_config_input};
 pub use context::{Activity, Context};
 pub use driver::{
     Aim, Driver, Gone, IntegrationDriver, Intent, Package, Planned, Progress, Recall, Rendered, RenderingDriver,
@@ -86,9 +88,10 @@ use self::records::Records;
 use self::registry::Registry;
 use self::shards::Shards;
 use self::topics::{Topic, Topics};
-use crate::api::ObjectId;
 use crate::api::crd::KindInfo;
+use crate::api::{InputKind, ObjectId};
 use crate::audit::{Log, Retention};
+use crate::cloud::Clouds;
 use crate::cluster::{ApiError, Client, Cluster, Notify, Remotes, Store, StoreError, Touch};
 use crate::ownership::Snapshot;
 use crate::plan::DigestKey;
@@ -113,6 +116,7 @@ pub struct Settings {
     /// A resource that names no account acts as the daemon in every namespace.
     pub trusts_all_namespaces: bool,
     pub audit: Retention,
+    pub clouds: Arc<Clouds>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -158,23 +162,22 @@ pub struct Engine {
     stopping: CancellationToken,
 }
 
-/// With its namespace first.
-type SecretName = (String, String);
+/// The namespace, and the object in it that a `kubeConfig` names.
+type KubeConfigName = (String, (InputKind, String));
 
 struct Kind {
     reconciler: Box<dyn Reconciler>,
     /// Each kind has its own workers, and as many again for each kubeconfig, so that what is slow starves nothing else.
-    pools: parking_lot::Mutex<HashMap<Option<SecretName>, Arc<Pool>>>,
+    pools: parking_lot::Mutex<HashMap<Option<KubeConfigName>, Arc<Pool>>>,
 }
 
 impl Kind {
     fn pool(&self, resource: Option<&Resource>) -> Arc<Pool> {
-        let secret = |resource: &Resource| {
-            Some((resource.id.namespace.clone(), resource.common.kube_config.clone()?.secret_ref.name))
-        };
+        let named =
+            |resource: &Resource| Some((resource.id.namespace.clone(), resource.common.kube_config.as_ref()?.input()?));
         let mut pools = self.pools.lock();
         pools.retain(|_, pool| Arc::strong_count(pool) > 1);
-        pools.entry(resource.and_then(secret)).or_insert_with(|| Pool::new(self.reconciler.workers()).into()).clone()
+        pools.entry(resource.and_then(named)).or_insert_with(|| Pool::new(self.reconciler.workers()).into()).clone()
     }
 }
 

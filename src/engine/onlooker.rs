@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::events::Severity;
 use super::{Context, Engine, Failure, Resource};
 use crate::api::Reason;
+use crate::cloud::Identities;
 use crate::cluster::{Catalog, Cluster, Route};
 use crate::ownership::Snapshot;
 use crate::plan::DigestKey;
@@ -23,6 +24,7 @@ pub struct Viewpoint {
     /// That of its records.
     pub key: DigestKey,
     pub is_trusted: bool,
+    pub identities: Identities,
 }
 
 impl Engine {
@@ -35,6 +37,7 @@ impl Engine {
             cluster: cx.cluster.read_only(),
             key: self.key_of(&self.records.catalog.set(&resource.uid)).await?,
             is_trusted: cx.is_trusted(),
+            identities: cx.identities(),
         })
     }
 

@@ -15,12 +15,14 @@ const CARRIED: [(&str, &str); 8] = [
         "GitRepository",
         "accessFrom ignore include.fromPath include.repository.name include.toPath interval provider \
          proxySecretRef.name recurseSubmodules ref.branch ref.commit ref.name ref.semver ref.tag secretRef.name \
-         sparseCheckout suspend timeout url verify.mode verify.secretRef.name",
+         serviceAccountName sparseCheckout suspend timeout url verify.mode verify.secretRef.name",
     ),
     (
         "OCIRepository",
         "certSecretRef.name ignore insecure interval layerSelector.mediaType layerSelector.operation provider \
-         proxySecretRef.name ref.digest ref.semver ref.semverFilter ref.tag secretRef.name suspend timeout url",
+         proxySecretRef.name ref.digest ref.semver ref.semverFilter ref.tag secretRef.name serviceAccountName \
+         suspend timeout url verify.matchOIDCIdentity.issuer verify.matchOIDCIdentity.subject verify.provider \
+         verify.secretRef.name verify.trustedRootSecretRef.name",
     ),
     (
         "HelmRepository",
@@ -30,6 +32,7 @@ const CARRIED: [(&str, &str); 8] = [
     (
         "Kustomization",
         "buildMetadata commonMetadata components decryption.provider decryption.secretRef.name deletionPolicy \
+         decryption.serviceAccountName kubeConfig.configMapRef.name \
          dependsOn.name dependsOn.namespace dependsOn.readyExpr force healthCheckExprs.apiVersion \
          healthCheckExprs.current healthCheckExprs.failed healthCheckExprs.inProgress healthCheckExprs.kind \
          healthChecks.apiVersion healthChecks.kind healthChecks.name healthChecks.namespace ignore.paths \
@@ -44,6 +47,8 @@ const CARRIED: [(&str, &str); 8] = [
         "chart.spec.chart chart.spec.ignoreMissingValuesFiles chart.spec.interval chart.spec.reconcileStrategy \
          chart.spec.sourceRef.kind chart.spec.sourceRef.name chart.spec.sourceRef.namespace chart.spec.valuesFile \
          chart.spec.valuesFiles chart.spec.version chartRef.kind chartRef.name chartRef.namespace commonMetadata \
+         chart.spec.verify.matchOIDCIdentity.issuer chart.spec.verify.matchOIDCIdentity.subject \
+         chart.spec.verify.provider chart.spec.verify.secretRef.name kubeConfig.configMapRef.name \
          dependsOn.name dependsOn.namespace dependsOn.readyExpr driftDetection.ignore.paths \
          driftDetection.ignore.target driftDetection.mode healthCheckExprs.apiVersion healthCheckExprs.current \
          healthCheckExprs.failed healthCheckExprs.inProgress healthCheckExprs.kind install.crds \

@@ -117,6 +117,14 @@ pub fn defaults(kind: &str, spec: &mut Value, translation: &mut Translation) {
         "GitRepository" if spec["ref"].as_object().is_none_or(|named| named.is_empty()) => {
             default(spec, "ref.branch", "master")
         }
+        "OCIRepository" => {
+            let is_generic = ["", "generic"].contains(&text(spec, "/provider"));
+            if is_generic && spec["serviceAccountName"].is_string() {
+                translation
+                    .refuse("spec.serviceAccountName", "its imagePullSecrets are not read; name one in secretRef");
+            }
+            signers(spec.get_mut("verify"), "spec.verify", translation);
+        }
         "Kustomization" => {
             default(spec, "compatibility", "Flux");
             default(spec, "prune", false);
@@ -131,6 +139,7 @@ pub fn defaults(kind: &str, spec: &mut Value, translation: &mut Translation) {
         "HelmRelease" => {
             default(spec, "compatibility", "Flux");
             default(spec, "driftDetection.mode", "disabled");
+            signers(spec.pointer_mut("/chart/spec/verify"), "spec.chart.spec.verify", translation);
             if spec["chart"]["spec"]["sourceRef"]["kind"] == "GitRepository" {
                 default(spec, "chart.spec.reconcileStrategy", "ChartVersion");
             }
@@ -141,6 +150,23 @@ pub fn defaults(kind: &str, spec: &mut Value, translation: &mut Translation) {
             policy_defaults(spec, translation)
         }
         _ => {}
+    }
+}
+
+fn signers(verify: Option<&mut Value>, at: &str, translation: &mut Translation) {
+    let Some(verify) = verify.filter(|verify| verify.is_object() && verify["provider"] != "notation") else { return };
+    let at = format!("{at}.matchOIDCIdentity");
+    let is_whole = |pattern: &str| pattern.starts_with('^') && pattern.ends_with('$');
+    let is_anchored = items(&verify["matchOIDCIdentity"])
+        .all(|one| is_whole(text(one, "/issuer")) && is_whole(text(one, "/subject")));
+    if !verify["secretRef"].is_null() {
+        if take(verify, "matchOIDCIdentity").is_some() {
+            translation.note(at, "beside secretRef, Flux does not look at it either");
+        }
+    } else if items(&verify["matchOIDCIdentity"]).len() == 0 {
+        translation.refuse(at, "name the signer, since anyone can sign without a key");
+    } else if !is_anchored {
+        translation.note(at, "each expression must match the whole value, and not only a part");
     }
 }
 

@@ -22,26 +22,17 @@ use Fate::{Dropped, Not, Only, Redundant, Refused};
 const NO_RECORD: Fate = Dropped("moorline keeps no Helm history");
 const NO_POD: Fate = Dropped("tofu runs in the daemon, and there is no runner Pod");
 const NO_TOOLS: Fate = Refused("there is no runner Pod; use fileMappings, or the daemon's --terraform-allow-read");
-const CLOUD: &str = "cloud identities are not supported; put credentials in a Secret and name it in secretRef";
-const UNVERIFIED: Fate =
-    Refused("signatures of artifacts and charts are not verified; remove it and pin a digest or a version");
+const NOTATION: Fate = Not(&["notation"], "sign it with cosign, or remove verify and pin a digest or a version");
 const SOURCE_KIND: Fate = Not(&["Bucket", "HelmChart"], "take the files from a GitRepository or an OCIRepository");
 
 /// Kinds and fields, each with spaces between them. A path goes through lists.
 const RULES: &[(&str, &str, Fate)] = &[
     ("Kustomization Terraform", "sourceRef.apiVersion", Redundant),
     ("Kustomization Terraform", "sourceRef.kind", SOURCE_KIND),
-    ("Kustomization HelmRelease", "kubeConfig.configMapRef", Refused(CLOUD)),
-    (
-        "Kustomization",
-        "decryption.serviceAccountName",
-        Refused("remove it, and lend sops an identity with --sops-allow-env"),
-    ),
     ("Kustomization", "validation", Redundant),
     ("GitRepository", "gitImplementation", Redundant),
-    ("GitRepository OCIRepository Provider", "serviceAccountName", Refused(CLOUD)),
-    ("GitRepository OCIRepository HelmRepository", "provider", Not(&["aws", "azure", "gcp"], CLOUD)),
-    ("OCIRepository", "verify", UNVERIFIED),
+    ("Provider", "serviceAccountName", Refused("put credentials in a Secret, and name it in secretRef")),
+    ("OCIRepository", "verify.provider", NOTATION),
     ("ArtifactGenerator", "artifacts.originRevision", Dropped("its readers report no commit; set revision for that")),
     ("ArtifactGenerator", "pathPattern", Refused("list each artifact")),
     (
@@ -51,7 +42,7 @@ const RULES: &[(&str, &str, Fate)] = &[
     ),
     ("HelmRelease", "chart.spec.sourceRef.apiVersion chartRef.apiVersion persistentClient", Redundant),
     ("HelmRelease", "chart.spec.sourceRef.kind chartRef.kind", SOURCE_KIND),
-    ("HelmRelease", "chart.spec.verify", UNVERIFIED),
+    ("HelmRelease", "chart.spec.verify.provider", NOTATION),
     ("HelmRelease", "chart.metadata", Dropped("there is no HelmChart object")),
     ("HelmRelease", "maxHistory install.replace uninstall.keepHistory", NO_RECORD),
     (

@@ -15,6 +15,14 @@ pub struct Address {
 impl Address {
     /// From its address in a browser.
     pub fn parse(host: GitHost, address: &Url) -> Option<Self> {
+        if host == GitHost::Gitlab
+            && let Some((root, project)) = address.path().trim_end_matches('/').split_once("/api/v4/projects/")
+        {
+            // Groups nest, so only the API's own address can tell where a GitLab below a path begins.
+            let root = Url::parse(&format!("{}{root}/api/v4", address.origin().ascii_serialization())).ok()?;
+            let project = percent_encoding::percent_decode_str(project).decode_utf8().ok()?;
+            return Some(Self { host, repository: outbound::below(&root, ["projects", &project]), root });
+        }
         let path = address.path().trim_matches('/').trim_end_matches(".git");
         let segments: Vec<_> = path.split('/').collect();
         let (prefix, owner, name): (&[&str], &&str, &&str) = match &segments[..] {
@@ -65,6 +73,8 @@ mod tests {
             (Github, "https://git.example:8443/o/r/", "https://git.example:8443/api/v3/repos/o/r"),
             (Gitlab, "https://git.example/g/sub/r", "https://git.example/api/v4/projects/g%2Fsub%2Fr"),
             (Gitlab, "https://git.example/1234", "https://git.example/api/v4/projects/1234"),
+            (Gitlab, "https://example.com/lab/api/v4/projects/g/r", "https://example.com/lab/api/v4/projects/g%2Fr"),
+            (Gitlab, "https://example.com/lab/api/v4/projects/g%2Fr", "https://example.com/lab/api/v4/projects/g%2Fr"),
             (Gitea, "https://example.com/git/o/r", "https://example.com/git/api/v1/repos/o/r"),
         ] {
             assert_eq!(api(host, address).as_deref(), Some(expected));

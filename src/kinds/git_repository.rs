@@ -11,7 +11,9 @@ use super::git_include::Included;
 use super::subscription::{Subscriber, Subscription, branch_of};
 use crate::api::crd::{GIT_REPOSITORY, KindInfo};
 use crate::api::names::HOME_NAMESPACE;
-use crate::api::{Artifact, GitProvider, GitRepositorySpec, GitVerification, InputKind, LocalRef, ObjectId, Reason};
+use crate::api::{
+    Artifact, Cloud, GitProvider, GitRepositorySpec, GitVerification, InputKind, LocalRef, ObjectId, Reason,
+};
 use crate::engine::{Context, Failure, SourceDriver};
 use crate::plan::Masker;
 use crate::source::git::{self, Address, Credentials, Fetched, Request, Verification};
@@ -210,6 +212,14 @@ impl GitRepositories {
         if spec.provider == Some(GitProvider::Github) {
             return fetch_as_app(cx, spec, &address, request, session).await;
         }
+        let cloud = match spec.provider {
+            Some(GitProvider::Aws) => Some(Cloud::Aws),
+            Some(GitProvider::Azure) => Some(Cloud::Azure),
+            _ => None,
+        };
+        if cloud.is_some() && spec.secret_ref.is_some() {
+            return Err(Failure::invalid_spec("a cloud's spec.provider cannot go with spec.secretRef"));
+        }
         let credentials = match &spec.secret_ref {
             Some(secret) => {
                 let keys = cx.read_keys(&secret.name).await?;
@@ -218,6 +228,12 @@ impl GitRepositories {
                     return Err(Failure::transient(Reason::AuthenticationFailed, message));
                 }
                 Credentials::Secret(keys)
+            }
+            None if let Some(cloud) = cloud => {
+                let Address::Http(url) = &address else {
+                    return Err(Failure::invalid_spec(format!("spec.provider {cloud} needs an https:// URL")));
+                };
+                Credentials::Secret(cx.identities().git_keys(cloud, url, spec.service_account_name.as_deref()).await?)
             }
             None if is_own && self.0.lends_user_to(&cx.resource.id) => Credentials::User,
             None => Credentials::None,
@@ -344,7 +360,9 @@ fn failure(address: &Address, error: &git::Error, masker: &Masker) -> Failure {
     let message = format!("could not fetch {address}: {}", masker.scrub(&error.to_string()));
     match error {
         git::Error::Invalid(cause) => Failure::invalid_spec(cause),
-        git::Error::Authentication(_) => Failure::transient(Reason::AuthenticationFailed, message),
+        git::Error::Authentication(_) | git::Error::UnsupportedScheme(_) => {
+            Failure::transient(Reason::AuthenticationFailed, message)
+        }
         git::Error::RefNotFound(_) => Failure::transient(Reason::RefNotFound, message),
         git::Error::Verification(why) => Failure::transient(Reason::VerificationFailed, masker.scrub(why)),
         git::Error::Failed(_) | git::Error::Conflict(_) => Failure::transient(Reason::FetchFailed, message),

@@ -6,12 +6,15 @@ mod git_include;
 mod git_repository;
 mod handover;
 mod helm_release;
+mod helm_repository;
 mod kustomization;
+mod last_artifact;
 mod notifier;
 pub mod objects;
+mod oci_repository;
 pub mod preview;
 mod receiver;
-mod registries;
+mod registry_access;
 mod resource_set;
 mod subject;
 mod subscription;
@@ -53,8 +56,8 @@ pub fn all(parts: Parts) -> Vec<Box<dyn Reconciler>> {
     let departures = Arc::new(workload_policy::Departures::default());
     vec![
         Box::new(Fetching(git_repository::GitRepositories(trust, subscriber.clone()))),
-        Box::new(Fetching(registries::OciRepositories)),
-        Box::new(Fetching(registries::HelmRepositories)),
+        Box::new(Fetching(oci_repository::OciRepositories(sandbox.clone()))),
+        Box::new(Fetching(helm_repository::HelmRepositories)),
         Box::new(Fetching(external_artifact::ExternalArtifacts)),
         Box::new(Managed(kustomization::Kustomizations(sandbox.clone(), dialect))),
         Box::new(Managed(helm_release::HelmReleases(sandbox, dialect))),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Allowance, Reason};
-use crate::cluster::{Catalog, Client, Cluster, InputError, Inputs, Store, StoreError};
+use crate::cloud::Identities;
+use crate::cluster::{Catalog, Cluster, InputError, Inputs, Store, StoreError};
 use crate::engine::{Failure, Resource, Retry};
 use crate::flux::Dialect;
 use crate::plan::DigestKey;
@@ -28,6 +29,7 @@ pub struct Access {
     pub runner: Arc<Runner>,
     pub dialect: Dialect,
     pub is_trusted: bool,
+    pub identities: Identities,
     pub allowed: Vec<Allowance>,
 }
 
@@ -43,7 +45,7 @@ pub struct Subject {
 pub struct Material {
     pub source: Arc<Resource>,
     /// For reading the source's credentials.
-    pub source_client: Client,
+    pub source_identities: Identities,
     pub tree: Arc<dyn Tree>,
     pub revision: String,
     pub inputs: Inputs,

@@ -3,17 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use landlock::{
-    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
-};
 use tokio::process::Command;
 use tokio::sync::oneshot;
 
-/// Used as far as the kernel has it.
-const WANTED: ABI = ABI::V9;
-/// Linux 5.19. Before that, a confined program could not move a file to another directory.
-const NEEDED: ABI = ABI::V2;
+use crate::os::FileRules;
 
 /// Programs and libraries, and what it takes to resolve names and trust certificates. Not `/proc` as a whole: it has
 /// the daemon's command line.
@@ -39,31 +32,17 @@ impl Confinement {
         Self::default().rules().is_ok()
     }
 
-    fn rules(&self) -> Result<RulesetCreated, RulesetError> {
-        // A pipe or a device in place of a file would make us hang, or read a disk.
-        let write = AccessFs::from_all(WANTED) & !(AccessFs::MakeFifo | AccessFs::MakeChar | AccessFs::MakeBlock);
-        let mut rules = Ruleset::default()
-            .set_compatibility(CompatLevel::HardRequirement)
-            .handle_access(AccessFs::from_all(NEEDED))?
-            .set_compatibility(CompatLevel::BestEffort)
-            .handle_access(AccessFs::from_all(WANTED))?
-            .scope(Scope::from_all(WANTED))?;
-        if self.offline {
-            rules = rules.handle_access(AccessNet::from_all(WANTED))?;
-        }
-        rules
-            .create()?
-            .add_rules(path_beneath_rules(&self.read, AccessFs::from_read(WANTED)))?
-            .add_rules(path_beneath_rules(&self.write, write))
+    fn rules(&self) -> io::Result<FileRules> {
+        FileRules::new(&self.read, &self.write, self.offline)
     }
 
     #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
     pub fn apply_to(&self, command: &mut Command) -> io::Result<()> {
-        let mut rules = Some(self.rules().map_err(io::Error::other)?);
+        let mut rules = Some(self.rules()?);
         // SAFETY: the rules are built; enforcing them is a `prctl`, one more system call and a `close`, with no allocation.
         unsafe {
-            command.pre_exec(move || match rules.take().map(RulesetCreated::restrict_self) {
-                Some(Ok(_)) => Ok(()),
+            command.pre_exec(move || match rules.take().map(FileRules::enforce) {
+                Some(Ok(())) => Ok(()),
                 _ => Err(io::ErrorKind::PermissionDenied.into()),
             });
         }
@@ -75,8 +54,8 @@ impl Confinement {
     pub async fn run<T: Send + 'static>(self, work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
         let (sender, receiver) = oneshot::channel();
         std::thread::Builder::new().spawn(move || {
-            let confined = self.rules().and_then(RulesetCreated::restrict_self).map_err(io::Error::other);
-            let _ = sender.send(confined.and_then(|_| work()));
+            let confined = self.rules().and_then(FileRules::enforce);
+            let _ = sender.send(confined.and_then(|()| work()));
         })?;
         receiver.await.map_err(io::Error::other)?
     }

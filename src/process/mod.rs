@@ -22,10 +22,11 @@ pub use supervise::{Ending, Limits, Orphan, Trace, supervise};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-pub use self::sandbox::{Network, Passthrough, Program, Sandbox, SandboxDir};
+pub use self::sandbox::{Grant, Granted, Network, Passthrough, Program, Sandbox, SandboxDir};
 pub use self::turns::Turns;
 pub use self::version::program_digest;
 use crate::api::GoDuration;
+pub use crate::os::signal_at_our_death;
 
 /// Bytes kept of each output stream.
 const OUTPUT_CAP: u64 = 1 << 20;
@@ -101,24 +102,6 @@ pub fn detached(program: impl AsRef<OsStr>) -> Command {
     command.envs(WITHOUT_SYSTEM_GIT_FILES.map(|name| (name, "1")));
     command
 }
-
-/// The kernel sends the signal when the spawning *thread* ends, so spawn from the runtime's own threads and never
-/// from `spawn_blocking`.
-#[cfg(target_os = "linux")]
-#[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
-pub fn signal_at_our_death(command: &mut Command, signal: Signal) {
-    let parent = rustix::process::getpid();
-    // SAFETY: the closure makes two async-signal-safe system calls and does not allocate.
-    unsafe {
-        command.pre_exec(move || {
-            rustix::process::set_parent_process_death_signal(Some(signal))?;
-            if rustix::process::getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
-        });
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn signal_at_our_death(_: &mut Command, _: Signal) {}
 
 /// Our own variables that have one of these names, or begin as one does that ends with `*`.
 pub fn variables_matching(patterns: &[String]) -> impl Iterator<Item = (OsString, OsString)> {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fs, io};
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, setpriority_process, setrlimit};
 use tempfile::TempDir;
@@ -54,12 +55,26 @@ pub struct Passthrough {
     pub files: Vec<PathBuf>,
 }
 
+/// A cloud identity that is made only when a program is about to need it.
+pub trait Grant: Send + Sync {
+    /// Writes its files into `directory`.
+    fn lay_out<'a>(&'a self, directory: &'a Path) -> BoxFuture<'a, Result<Granted, String>>;
+}
+
+#[derive(Default)]
+pub struct Granted {
+    pub variables: Vec<(&'static str, String)>,
+    /// What is in the files.
+    pub secrets: Vec<String>,
+}
+
 pub struct Sandbox {
     scratch: PathBuf,
     /// Whose files it is given.
     source: String,
     /// By the program's name.
     passthroughs: Arc<[(&'static str, Passthrough)]>,
+    grant: Option<Arc<dyn Grant>>,
     /// Whether a kustomization may name bases by URL.
     pub allows_remote_bases: bool,
     /// Its programs take no place from the others', and leave them the processor.
@@ -74,6 +89,7 @@ impl Sandbox {
             scratch,
             source: String::new(),
             passthroughs: Arc::new([]),
+            grant: None,
             allows_remote_bases,
             is_background: false,
             runs: 0.into(),
@@ -87,24 +103,27 @@ impl Sandbox {
     /// The same, for the files of one source. It lends nothing unless `is_trusted`.
     pub fn for_source(&self, source: Option<&ObjectId>, is_trusted: bool) -> Arc<Self> {
         Arc::new(Self {
-            scratch: self.scratch.clone(),
             source: source.map(ObjectId::to_string).unwrap_or_default(),
             passthroughs: if is_trusted { self.passthroughs.clone() } else { Arc::new([]) },
-            allows_remote_bases: self.allows_remote_bases,
-            is_background: self.is_background,
-            runs: 0.into(),
+            ..self.copy()
         })
     }
 
+    pub fn granting(&self, grant: Option<Arc<dyn Grant>>) -> Self {
+        Self { grant, ..self.copy() }
+    }
+
     pub fn in_background(&self) -> Self {
-        let (scratch, source, passthroughs) = (self.scratch.clone(), self.source.clone(), self.passthroughs.clone());
+        Self { is_background: true, ..self.copy() }
+    }
+
+    /// It has run nothing yet, and has no grant.
+    fn copy(&self) -> Self {
         Self {
-            scratch,
-            source,
-            passthroughs,
-            allows_remote_bases: self.allows_remote_bases,
-            is_background: true,
-            runs: 0.into(),
+            source: self.source.clone(),
+            passthroughs: self.passthroughs.clone(),
+            is_background: self.is_background,
+            ..Self::new(self.scratch.clone(), self.allows_remote_bases)
         }
     }
 
@@ -170,6 +189,12 @@ impl SandboxDir<'_> {
         let paths: io::Result<Vec<_>> = links.iter().map(|(name, _)| self.place(name)).collect();
         let mut pairs = paths.map_err(Error::Files)?.into_iter().zip(links);
         pairs.try_for_each(|(path, (_, target))| symlink(target, path)).map_err(Error::Files)
+    }
+
+    /// Lays out the sandbox's grant here. Needs a runtime.
+    pub fn take_grant(&self) -> Result<Granted, String> {
+        let Some(grant) = &self.sandbox.grant else { return Ok(Granted::default()) };
+        Handle::current().block_on(grant.lay_out(self.directory.path()))
     }
 
     /// Needs a runtime, and a thread that may block.

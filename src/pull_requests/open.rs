@@ -26,6 +26,8 @@ const QUICK: Duration = Duration::from_secs(2);
 const RETRIES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(30), Duration::from_mins(5)];
 /// Plans that follow a change to a resource take at most this share of the time.
 const DUTY: u32 = 10;
+/// A host moves the branch first, and may list the request as open for a while after that.
+const MERGING: Duration = Duration::from_mins(1);
 /// A host may answer 404 for a request that is there.
 const MOST_MISSES: usize = 5;
 
@@ -64,6 +66,8 @@ pub struct Open {
     retries: usize,
     retry_at: Option<Instant>,
     calm_until: Option<Instant>,
+    /// Since when the base has had all that it changes.
+    in_base_since: Option<Instant>,
 }
 
 impl Stage for Open {
@@ -211,7 +215,16 @@ impl Open {
         else {
             return Ok(());
         };
-        if follower.desk.engine.stopping().is_cancelled() {
+        // The resources may have applied a newer base, which the next listing brings.
+        if follower.desk.engine.stopping().is_cancelled() || follower.desk.latest().artifact.digest != basis.base {
+            return Ok(());
+        }
+        let is_in_base = result.as_ref().is_ok_and(|planned| planned.is_in_base);
+        self.in_base_since = is_in_base.then(|| self.in_base_since.unwrap_or_else(Instant::now));
+        if self.may_be_merging(follower, basis) {
+            follower.desk.engine.wake(&follower.listing.subscription.source.id);
+            let again = Some(Instant::now() + RETRIES[self.retries.min(1)]);
+            (self.planning, self.retries, self.retry_at, self.calm_until) = (None, self.retries + 1, again, again);
             return Ok(());
         }
         let is_transient = match result {
@@ -226,6 +239,13 @@ impl Open {
         self.retry_at = RETRIES.get(self.retries).filter(|_| is_transient).map(|wait| Instant::now() + *wait);
         (self.planning, self.retries) = (None, self.retries + 1);
         Ok(())
+    }
+
+    /// If so, "no changes" must not take the place of the plan that was reviewed.
+    fn may_be_merging(&self, follower: &Follower, basis: &Basis) -> bool {
+        let record = &follower.record;
+        let has_plan = !record.resources.is_empty() && record.basis.as_ref().is_some_and(|old| old.head == basis.head);
+        has_plan && self.in_base_since.is_some_and(|since| follower.listing.subscription.fetch_began < since + MERGING)
     }
 
     async fn set_status(&self, follower: &mut Follower) -> Result<(), Error> {

@@ -40,6 +40,8 @@ pub struct Planned {
     pub renders: Vec<ShownRender>,
     /// How the live resources stood.
     pub stamps: HashMap<ObjectId, Stamp>,
+    /// The base has all that the request changes.
+    pub is_in_base: bool,
 }
 
 struct Live<'a> {
@@ -76,7 +78,8 @@ impl Workshop {
         let base = engine.artifacts.open(&source.uid, &subscription.artifact.digest).await.ok().flatten();
         let base = base.ok_or_else(|| Unplanned::failed("its base is no longer at hand").transient())?;
         let merged = tree.clone();
-        let changed = Some(Arc::new(blocking(move || changed_paths(&*base, &*merged)).await));
+        let changed = blocking(move || changed_paths(&*base, &*merged)).await;
+        let (is_in_base, changed) = (changed.is_empty(), Some(Arc::new(changed)));
 
         let (resources, patient_until) = (engine.resources(), Instant::now() + PATIENCE);
         let live = Live { engine, workshop: self, subscription, resources, outdated, patient_until };
@@ -84,7 +87,7 @@ impl Workshop {
             preview::tree(&live, &Proposal::from([(source.id.clone(), Files { tree, revision, changed })])).await;
         let is_shown = |one: &&Arc<Resource>| report.0.iter().any(|previewed| previewed.resource == one.id);
         let stamps = live.resources.iter().filter(is_shown).map(|one| (one.id.clone(), Stamp::of(one))).collect();
-        Ok(Planned { report, renders, stamps })
+        Ok(Planned { report, renders, stamps, is_in_base })
     }
 }
 
@@ -108,7 +111,7 @@ impl Live<'_> {
         if self.outdated.is_cancelled() {
             return Err(Failure::access_denied("outdated"));
         }
-        let Viewpoint { home, cluster, key, is_trusted } = self.engine.viewpoint(live).await?;
+        let Viewpoint { home, cluster, key, is_trusted, identities } = self.engine.viewpoint(live).await?;
         Ok(Access {
             home,
             cluster,
@@ -119,6 +122,7 @@ impl Live<'_> {
             runner: self.workshop.runner.clone(),
             dialect: self.workshop.dialect,
             is_trusted,
+            identities,
             allowed: live.common.gate.allow_in_pull_requests.clone(),
         })
     }

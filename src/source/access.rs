@@ -1,6 +1,7 @@
 //! How to get into a registry or a chart repository, and why that may fail.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -18,6 +19,11 @@ pub enum FetchError {
     NotFound(String),
     #[error("{0}")]
     Failed(String),
+    /// The server asks for a pause.
+    #[error("{0}")]
+    Limited(String, Duration),
+    #[error("{0}")]
+    Unverified(String),
 }
 
 impl FetchError {
@@ -27,6 +33,8 @@ impl FetchError {
             Self::Authentication(why) => Self::Authentication(edit(why)),
             Self::NotFound(why) => Self::NotFound(edit(why)),
             Self::Failed(why) => Self::Failed(edit(why)),
+            Self::Limited(why, wait) => Self::Limited(edit(why), wait),
+            Self::Unverified(why) => Self::Unverified(edit(why)),
         }
     }
 }
@@ -45,6 +53,10 @@ pub struct Access {
 }
 
 impl Access {
+    pub(super) fn takes_any_certificate(&self) -> bool {
+        self.is_insecure && self.authority.is_none()
+    }
+
     /// The login for `url` among a Secret's keys. `None` if the Secret has only a certificate.
     pub fn login_in(keys: &BTreeMap<String, String>, url: &str) -> Result<Option<(String, String)>, String> {
         let line = |key: &str| keys.get(key).map(|text| text.trim_end_matches(['\r', '\n']).to_owned());

@@ -1,18 +1,24 @@
 //! Finds and downloads charts, from a repository with an index or from a registry.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::time::Duration;
 
-use reqwest::header::LOCATION;
+use flate2::read::MultiGzDecoder;
+use reqwest::header::{
+    ACCEPT_ENCODING, CONTENT_ENCODING, DATE, ETAG, HeaderMap, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH,
+    LAST_MODIFIED, LOCATION,
+};
 use reqwest::{Client, StatusCode};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::oci::{Found, Registry};
+use super::oci::{Found, Registry, Verifier};
+use super::versions::is_exact;
 use super::{Access, FetchError, Range};
 use crate::api::OciRef;
-use crate::outbound;
+use crate::outbound::{self, Reply};
 use crate::process::blocking;
 
 const LARGEST_DOWNLOAD: usize = 128 << 20;
@@ -43,6 +49,23 @@ enum Place {
     Registry(Box<(Registry, Found)>),
 }
 
+impl Offer {
+    pub async fn verify(&self, verifier: &Verifier) -> Result<(), FetchError> {
+        match &self.place {
+            Place::Registry(place) => verifier.verify(&place.0, &place.1).await,
+            Place::Web { .. } => {
+                Err(FetchError::Invalid("spec.chart.spec.verify needs a chart in an OCI registry".into()))
+            }
+        }
+    }
+}
+
+pub struct IndexFile {
+    pub content: Vec<u8>,
+    /// The headers that ask for it only if it has changed.
+    pub conditions: HeaderMap,
+}
+
 pub struct Repository {
     pub url: String,
     pub access: Access,
@@ -63,9 +86,20 @@ impl Repository {
         Ok(outbound::below(&url, ["index.yaml"]))
     }
 
-    /// Returns the file as it is.
-    pub async fn index_file(&self) -> Result<Vec<u8>, FetchError> {
-        self.get(self.base()?).await
+    /// `None` if it is still the one that gave those `conditions`.
+    pub async fn index_file(&self, mut conditions: HeaderMap) -> Result<Option<IndexFile>, FetchError> {
+        conditions.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        let Reply { status, headers, body, .. } = self.get(self.base()?, conditions).await?;
+        if status == StatusCode::NOT_MODIFIED {
+            return Ok(None);
+        }
+        // A date counts in seconds, so it serves only where there is no tag.
+        let tag = headers.get(ETAG).map(|tag| (IF_NONE_MATCH, tag.clone()));
+        let date = headers.get(LAST_MODIFIED).filter(|date| Some(*date) != headers.get(DATE));
+        let conditions = HeaderMap::from_iter(tag.or(date.map(|date| (IF_MODIFIED_SINCE, date.clone()))));
+        let is_packed = headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
+        let content = if is_packed { blocking(move || unpack(&body)).await? } else { body };
+        Ok(Some(IndexFile { content, conditions }))
     }
 
     /// The highest version in `range`. `listings` are the chart's in the index, if that is at hand.
@@ -77,7 +111,7 @@ impl Repository {
         let listings = match listings {
             Some(listings) => listings,
             None => {
-                let file = self.index_file().await?;
+                let file = self.index_file(HeaderMap::new()).await?.map(|file| file.content).unwrap_or_default();
                 listed(blocking(move || parse_index(&file)).await?.remove(name).flatten())
             }
         };
@@ -111,9 +145,9 @@ impl Repository {
         let registry =
             Registry::open(&format!("{}/{name}", self.url.trim().trim_end_matches('/')), &self.access).await?;
         // One version needs no list of them all, unless its tag is spelt otherwise.
-        let exact = match semver::Version::parse(range.trim_start_matches('v')) {
-            Ok(_) => Some(registry.find(&OciRef { tag: Some(range.to_owned()), ..OciRef::default() }).await),
-            Err(_) => None,
+        let exact = match is_exact(range) {
+            true => Some(registry.find(&OciRef { tag: Some(range.to_owned()), ..OciRef::default() }).await),
+            false => None,
         };
         let found = match exact {
             None | Some(Err(FetchError::NotFound(_))) => {
@@ -129,7 +163,7 @@ impl Repository {
         match &offer.place {
             Place::Registry(place) => self.in_time(place.0.layer(&place.1, Some(CHART_LAYER))).await,
             Place::Web { url, digest } => {
-                let archive = self.get(url.clone()).await?;
+                let archive = self.get(url.clone(), HeaderMap::new()).await?.body;
                 let is_right =
                     |digest: &String| digest.trim_start_matches("sha256:") == hex::encode(Sha256::digest(&archive));
                 if digest.as_ref().is_none_or(is_right) {
@@ -145,38 +179,36 @@ impl Repository {
         tokio::time::timeout(self.timeout, work).await.map_err(late)?
     }
 
-    async fn get(&self, url: Url) -> Result<Vec<u8>, FetchError> {
+    async fn get(&self, url: Url, headers: HeaderMap) -> Result<Reply, FetchError> {
         let client = outbound::client_by(self.access.proxy.clone(), self.access.authority.clone(), self.timeout)
             .await
             .map_err(FetchError::Authentication)?;
-        let fetched = self.in_time(self.follow(&client, url.clone())).await;
+        let fetched = self.in_time(self.follow(&client, url.clone(), headers)).await;
         fetched.map_err(|error| self.access.explain(&format!("could not get {}", shown(&url)), error))
     }
 
     /// Redirects are followed here, so that each hop gets the login only if it may.
-    async fn follow(&self, client: &Client, mut url: Url) -> Result<Vec<u8>, FetchError> {
-        let (home, failed) = (self.base()?.origin(), |error| FetchError::Failed(outbound::cause(error)));
+    async fn follow(&self, client: &Client, mut url: Url, headers: HeaderMap) -> Result<Reply, FetchError> {
+        let home = self.base()?.origin();
         for hop in 0..MOST_REDIRECTS {
             let is_trusted = url.origin() == home || hop == 0 && self.access.pass_credentials;
-            let mut request = client.get(url.clone());
+            let mut request = client.get(url.clone()).headers(headers.clone());
             if let Some((user, password)) = self.access.login.as_ref().filter(|_| is_trusted) {
                 request = request.basic_auth(user, Some(password));
             }
-            let mut response = request.send().await.map_err(failed)?;
-            let (status, mut body) = (response.status(), Vec::new());
-            let next = response.headers().get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            let reply = outbound::send_for(request, LARGEST_DOWNLOAD + 1).await.map_err(FetchError::Failed)?;
+            let status = reply.status;
+            let next = reply.headers.get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
             match (status, next) {
                 (_, Some(next)) if status.is_redirection() && (next.scheme() == "https" || url.scheme() == "http") => {
                     url = next
                 }
-                (StatusCode::OK, _) => {
-                    while let Some(chunk) = response.chunk().await.map_err(failed)? {
-                        body.extend(chunk);
-                        if body.len() > LARGEST_DOWNLOAD {
-                            return Err(FetchError::Failed("it is above the limit of 128 MiB".into()));
-                        }
-                    }
-                    return Ok(body);
+                (StatusCode::OK, _) if reply.body.len() > LARGEST_DOWNLOAD => return Err(too_large()),
+                (StatusCode::OK, _) => return Ok(reply),
+                (StatusCode::NOT_MODIFIED, _)
+                    if headers.contains_key(IF_NONE_MATCH) || headers.contains_key(IF_MODIFIED_SINCE) =>
+                {
+                    return Ok(reply);
                 }
                 (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
                     let setting = if is_trusted { "secretRef" } else { "passCredentials" };
@@ -189,6 +221,18 @@ impl Repository {
         }
         Err(FetchError::Failed("it redirects too often".into()))
     }
+}
+
+fn too_large() -> FetchError {
+    FetchError::Failed("it is above the limit of 128 MiB".into())
+}
+
+/// Blocks.
+fn unpack(packed: &[u8]) -> Result<Vec<u8>, FetchError> {
+    let mut content = Vec::new();
+    let read = MultiGzDecoder::new(packed).take(LARGEST_DOWNLOAD as u64 + 1).read_to_end(&mut content);
+    let size = read.map_err(|error| FetchError::Failed(format!("index.yaml cannot be unpacked: {error}")))?;
+    if size > LARGEST_DOWNLOAD { Err(too_large()) } else { Ok(content) }
 }
 
 pub fn is_registry(url: &str) -> bool {

@@ -72,6 +72,8 @@ pub enum Error {
     Process(#[from] process::Error),
     #[error("{0}")]
     Unconfined(String),
+    #[error("its cloud identity cannot be used: {0}")]
+    Identity(String),
     #[error("{0} failed: {1}")]
     Failed(Step, String),
     #[error("{0} took longer than spec.timeout, {1}, and was interrupted")]

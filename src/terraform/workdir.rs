@@ -6,6 +6,7 @@
 //! | `tree/` | the module's files, and whatever it makes beside them |
 //! | `data/` | what `init` makes |
 //! | `run-*/` | all that is secret, for the length of one session; `tree/` has only links to it |
+//! | `identity-*/` | the tokens of its cloud identity, which it may only read |
 //! | `written`, `initialised` | ours: the paths that we put into `tree/`, and what `init` last ran for |
 
 use std::collections::BTreeSet;
@@ -42,6 +43,7 @@ pub struct Workdir {
     pub module: PathBuf,
     pub run: PathBuf,
     pub temporary: PathBuf,
+    pub identity: PathBuf,
     /// The one in Git.
     lock_file: Option<Vec<u8>>,
     is_confined: bool,
@@ -61,14 +63,16 @@ impl Workdir {
             tempfile::Builder::new().prefix(prefix).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(within)
         };
         let system = Some(std::env::temp_dir()).filter(|path| path.as_os_str().len() <= LONGEST_TEMPORARY);
-        let scratch = vec![private("run-", &top)?, private("moorline-", &system.unwrap_or_else(|| "/tmp".into()))?];
-        let [run, temporary] = [0, 1].map(|index| scratch[index].path().to_owned());
+        let system = system.unwrap_or_else(|| "/tmp".into());
+        let scratch = vec![private("run-", &top)?, private("moorline-", &system)?, private("identity-", &top)?];
+        let [run, temporary, identity] = [0, 1, 2].map(|index| scratch[index].path().to_owned());
         Ok(Self {
             module: top.join("tree").join(directory),
             lock_file: None,
             top,
             run,
             temporary,
+            identity,
             is_confined,
             scratch,
         })

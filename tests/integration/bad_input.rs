@@ -40,8 +40,8 @@ fn one_broken_file_changes_nothing_and_disturbs_no_one() {
 #[test]
 fn a_field_that_is_not_implemented_is_refused_by_name() {
     let w = World::new();
-    let remote = kustomization("app", json!({"kubeConfig": {"secretRef": {"name": "x"}, "configMapRef": {}}}));
-    assert_has(w.api.send("POST", &w.path("ks"), &remote).unwrap_err().1, "spec.kubeConfig.configMapRef");
+    let history = crate::support::charts::release("app", json!({"uninstall": {"keepHistory": true}}));
+    assert_has(w.api.send("POST", &w.path("hr"), &history).unwrap_err().1, "spec.uninstall.keepHistory");
     fs::write(w.file("typo.yaml"), kustomization("app", json!({"aprovePlan": "manual"})).to_string()).unwrap();
     assert_has(w.kubectl(&format!("apply -f {}", w.file("typo.yaml").display())).error(), "spec.aprovePlan");
     let prefix = kustomization("app", json!({"approvePlan": "plan-3f"}));

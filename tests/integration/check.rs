@@ -67,7 +67,7 @@ fn all_problems_are_told_at_once_with_file_and_line() {
         "cluster/schema.yaml:7: spec.aprovePlan is not a field; is it approvePlan?",
         "cluster/schema.yaml:8: spec.prune must be true or false",
         "cluster/schema.yaml:9: spec.interval must match",
-        "cluster/schema.yaml:10: spec.kubeConfig.configMapRef is not supported",
+        "cluster/schema.yaml:10: spec.kubeConfig.configMapRef.name is missing",
         "cluster/window.yaml:6: spec.windows[0].schedule",
         "loose.yaml:1: kind is missing",
         "one/syntax.yaml:3: a tab",

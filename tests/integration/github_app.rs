@@ -234,8 +234,8 @@ fn each_mistake_is_named_and_no_key_or_token_is_told() {
     fails("InvalidSpec", "needs spec.secretRef");
     w.patch("gitrepo/repo", json!({"spec": {"url": w.repo.url(), "secretRef": {"name": "app"}}}));
     fails("InvalidSpec", "an https:// URL");
-    let azure = git_repository("other", w.repo.url(), json!({"provider": "azure"}));
-    assert_has(w.api.send("POST", &w.path("gitrepo"), &azure).unwrap_err().1, "spec.provider");
+    let unknown = git_repository("other", w.repo.url(), json!({"provider": "gcp"}));
+    assert_has(w.api.send("POST", &w.path("gitrepo"), &unknown).unwrap_err().1, "spec.provider");
     github.assert_nothing_leaked(&(told + &w.all_that_is_told("gitrepo/repo")));
 }
 

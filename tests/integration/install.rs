@@ -81,11 +81,11 @@ fn the_manifests_in_config_are_what_install_prints() {
 #[test]
 fn the_image_has_the_programs_that_the_tests_run() {
     let pins = |file: &str| {
-        ["go-sops=", "kubernetes-helm=", "kustomize=", "opentofu="]
+        ["cosign=", "go-sops=", "kubernetes-helm=", "kustomize=", "opentofu="]
             .map(|package| read(file).split_whitespace().find(|word| word.starts_with(package)).unwrap().to_owned())
     };
     assert_eq!(pins("Dockerfile"), pins("scripts/tools.sh"));
-    assert_has(read("Dockerfile"), concat!("FROM rust:", env!("CARGO_PKG_RUST_VERSION"), "-"));
+    assert_has(read("Dockerfile"), concat!("RUST_IMAGE=docker.io/library/rust:", env!("CARGO_PKG_RUST_VERSION"), "-"));
 }
 
 #[test]

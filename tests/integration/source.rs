@@ -75,6 +75,8 @@ fn ssh_enforces_known_hosts_and_takes_a_key_from_a_secret_or_the_agent() {
         sshd.known_hosts.split(' ').next().unwrap(),
         fs::read_to_string(w.file("other-key.pub")).unwrap()
     );
+    let host_key = sshd.known_hosts.split_once(' ').unwrap().1;
+    let revoked = format!("{}@revoked * {host_key}", sshd.known_hosts);
     w.start(&[]);
     w.create(secret("git", json!({})));
     w.create(git_repository("repo", &url, json!({"secretRef": {"name": "git"}})));
@@ -86,6 +88,11 @@ fn ssh_enforces_known_hosts_and_takes_a_key_from_a_secret_or_the_agent() {
         ),
         (json!({"identity": identity, "password": "a phrase", "known_hosts": ""}), "must hold the server's key"),
         (json!({"identity": stranger, "known_hosts": sshd.known_hosts}), "refused the Secret's credentials"),
+        (json!({"identity": identity, "password": "a phrase", "known_hosts": revoked}), "is revoked in known_hosts"),
+        (
+            json!({"identity": identity, "known_hosts": format!("@cert-authority * {host_key}")}),
+            "@cert-authority is not",
+        ),
     ] {
         set_secret(&w, keys);
         let refused = w.reconcile("gitrepo/repo");
@@ -94,6 +101,10 @@ fn ssh_enforces_known_hosts_and_takes_a_key_from_a_secret_or_the_agent() {
     }
     set_secret(&w, json!({"identity": identity, "password": "a phrase", "known_hosts": sshd.known_hosts}));
     w.push();
+    set_secret(
+        &w,
+        json!({"identity": identity, "password": "a phrase", "known_hosts": format!("a bad line\n[127.0.*]:* {host_key}")}),
+    );
     w.repo.write("more", "1");
     let latest = w.push();
 

@@ -191,6 +191,9 @@ pub struct ChartSpec {
     /// Leave out those of `valuesFiles` that do not exist.
     #[serde(default)]
     pub ignore_missing_values_files: bool,
+    /// Accept a chart from a registry only if it has a trusted signature.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<super::OciVerification>,
 }
 
 /// What makes a new release of a chart in Git.

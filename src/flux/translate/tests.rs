@@ -71,10 +71,15 @@ fn older_and_other_forms_of_a_field_are_carried() {
 
 #[test]
 fn what_would_make_it_less_safe_or_do_something_else_is_named_once() {
-    assert_eq!(
-        gaps("OCIRepository", json!({"verify": {"provider": "cosign"}, "provider": "aws"})),
-        ["spec.provider", "spec.verify"]
-    );
+    let keys = json!({"provider": "cosign", "secretRef": {"name": "keys"}});
+    for (spec, expected) in [
+        (json!({"verify": keys, "provider": "aws", "serviceAccountName": "pull"}), &[][..]),
+        (json!({"verify": {"provider": "cosign"}}), &["spec.verify.matchOIDCIdentity"]),
+        (json!({"verify": {"provider": "notation"}}), &["spec.verify.provider"]),
+        (json!({"serviceAccountName": "pull"}), &["spec.serviceAccountName"]),
+    ] {
+        assert_eq!(gaps("OCIRepository", spec), expected);
+    }
     assert_eq!(
         gaps(
             "Kustomization",

@@ -8,10 +8,11 @@ use serde_json::json;
 
 use super::context::RenderContext;
 use crate::api::crd::HELM_REPOSITORY;
-use crate::api::{ChartSpec, HelmRepositorySpec, Reason, ReconcileStrategy};
+use crate::api::{ChartSpec, HelmRepositorySpec, OciVerification, Reason, ReconcileStrategy};
 use crate::cluster::{Route, Slot, Store, StoreError};
 use crate::engine::{Failure, Resource};
-use crate::kinds::registries::{chart_repository, listing_of};
+use crate::kinds::helm_repository::{chart_repository, listing_of};
+use crate::kinds::registry_access::{SecretReader, verifier};
 use crate::process::blocking;
 use crate::render::helm::{Chart, ChartError, Want};
 use crate::source::charts::{Offer, Repository};
@@ -109,6 +110,10 @@ impl RenderContext<'_> {
     pub(super) async fn locate(&self) -> Result<Located, Failure> {
         let (tree, named): (Arc<dyn Tree>, _) = (self.tree.clone(), self.named().cloned());
         let Some(named) = named.clone().filter(|_| self.source.id.kind == HELM_REPOSITORY.kind) else {
+            if self.verification().is_some() {
+                let advice = "spec.chart.spec.verify needs a HelmRepository; for another source, set verify on that";
+                return Err(Failure::invalid_spec(advice));
+            }
             let (chart, identity) = blocking(move || read(&*tree, named.as_ref())).await.map_err(failure)?;
             return Ok(Located::AtHand { chart, identity: identity + &self.version_metadata().unwrap_or_default() });
         };
@@ -120,17 +125,30 @@ impl RenderContext<'_> {
         // A change often names a version that is newer than the index at hand.
         let listings = self.previewing.is_none().then(|| listings.unwrap_or_default());
         let offer = repository.offer(&named.chart, &named.version, listings).await?;
+        self.verify(&offer).await?;
         Ok(Located::Published((repository, offer).into()))
     }
 
     /// Its credentials are its own, and are read as its account.
     async fn repository(&self, source: &Resource) -> Result<Repository, Failure> {
-        let client = match (self.cx, self.previewing) {
-            (Some(cx), _) => cx.source_client(source),
-            (_, Some(previewing)) if source.id == self.source.id => previewing.source_client.clone(),
-            _ => self.home.clone(),
+        let identities = match (self.cx, self.previewing) {
+            (Some(cx), _) => cx.source_identities(source),
+            (_, Some(previewing)) if source.id == self.source.id => previewing.source_identities.clone(),
+            _ => self.identities.clone(),
         };
-        chart_repository(&client, self.cx, &source.id.namespace, &source.spec()?).await
+        let reader = SecretReader { identities: &identities, cx: self.cx, namespace: &source.id.namespace };
+        chart_repository(&reader, &source.spec()?).await
+    }
+
+    pub(super) fn verification(&self) -> Option<&OciVerification> {
+        self.named()?.verify.as_ref()
+    }
+
+    async fn verify(&self, offer: &Offer) -> Result<(), Failure> {
+        let Some(verify) = self.verification() else { return Ok(()) };
+        let reader = SecretReader { identities: &self.identities, cx: self.cx, namespace: &self.resource.id.namespace };
+        let verifier = verifier(verify, &reader.read(verify.secrets()).await?, self.sandbox, self.spec.timeout.into())?;
+        Ok(offer.verify(&verifier).await?)
     }
 
     /// With all that it takes to render it.
@@ -147,6 +165,10 @@ impl RenderContext<'_> {
             }
         };
         for want in std::mem::take(&mut chart.wants) {
+            if self.verification().is_some() {
+                let message = format!("the dependency {} is not packaged in the chart, so it is not signed", want.name);
+                return Err(Failure::permanent(Reason::VerificationFailed, message));
+            }
             let about =
                 |failure: Failure| Failure { message: format!("the dependency {}: {failure}", want.name), ..failure };
             let archive = self.download(&want).await.map_err(about)?;

@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 
 use super::shown::ShownRender;
 use crate::api::HelmReleaseSpec;
+use crate::cloud::Identities;
 use crate::cluster::{Client, Discovery, Store};
 use crate::engine::{Context, Resource};
 use crate::kinds::subject::Access;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 /// What a preview has in place of a reconcile's context.
 pub struct Previewing<'a> {
     pub access: &'a Access,
-    pub source_client: &'a Client,
+    pub source_identities: &'a Identities,
     /// Gets the new render, if that is worth keeping until the merge.
     pub render: Mutex<Option<ShownRender>>,
 }
@@ -29,6 +30,7 @@ pub struct RenderContext<'a> {
     pub client: &'a Client,
     /// For the one that the resource is in.
     pub home: &'a Client,
+    pub identities: Identities,
     pub discovery: &'a Discovery,
     pub store: &'a Store,
     pub key: &'a DigestKey,
@@ -61,6 +63,7 @@ impl<'a> RenderContext<'a> {
             previewing: None,
             client: &cx.cluster.client,
             home: &cx.home.client,
+            identities: cx.identities(),
             discovery: &cx.cluster.discovery,
             store: &cx.records,
             key,

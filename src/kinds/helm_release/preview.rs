@@ -51,12 +51,14 @@ impl Release {
             Some(key) => key.clone(),
             None => access.store.key_of(rendering::DOCUMENT, &resource.uid).await?,
         };
-        let previewing = Previewing { access, source_client: &material.source_client, render: Default::default() };
+        let previewing =
+            Previewing { access, source_identities: &material.source_identities, render: Default::default() };
         let context = RenderContext {
             cx: None,
             previewing: Some(&previewing),
             client: &access.cluster.client,
             home: &access.home.client,
+            identities: access.identities.clone(),
             discovery: &access.cluster.discovery,
             store: &access.store,
             key,

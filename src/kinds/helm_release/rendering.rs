@@ -55,7 +55,9 @@ pub struct Stored {
 }
 
 pub fn references(spec: &HelmReleaseSpec) -> BTreeSet<(InputKind, String)> {
-    spec.values_from.iter().map(|from| (from.kind, from.name.clone())).collect()
+    let keys = spec.chart.iter().flat_map(|template| &template.spec.verify).flat_map(|verify| verify.secrets());
+    let keys = keys.map(|name| (InputKind::Secret, name.to_owned()));
+    spec.values_from.iter().map(|from| (from.kind, from.name.clone())).chain(keys).collect()
 }
 
 pub async fn values(resource: &Resource, spec: &HelmReleaseSpec, objects: Inputs) -> Result<Values, Failure> {
@@ -112,9 +114,11 @@ impl RenderContext<'_> {
                 label.inputs.as_ref().unwrap_or(&label.key) == key
                     && (label.is_final || !self.is_final || released == Some(&label.key))
             }
-            // A registry that is down must not stop drift from being repaired.
+            // A registry that is down must not stop drift from being repaired. A render does not say who signed its chart.
             None => {
-                label.recipe == recipe && located.as_ref().is_err_and(|failure| failure.reason == Reason::FetchFailed)
+                label.recipe == recipe
+                    && (self.verification().is_none() || released == Some(&label.key))
+                    && located.as_ref().is_err_and(|failure| failure.reason == Reason::FetchFailed)
             }
         };
         if let (Err(failure), Some(cx)) = (&located, self.cx) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::api::{InputKind, KustomizationSpec};
+use crate::cloud::Standing;
 use crate::cluster::{InputError, Inputs};
 use crate::render::{Keys, Variables};
 
@@ -13,11 +14,25 @@ pub fn references(spec: &KustomizationSpec) -> BTreeSet<(InputKind, String)> {
     values.chain(keys.map(|secret| (InputKind::Secret, secret.name.clone()))).collect()
 }
 
-pub fn resolve(spec: &KustomizationSpec, objects: &Inputs) -> Result<(Option<Variables>, Keys), InputError> {
+/// The service account whose cloud identity sops gets. With nothing else to go by, it is the one that the resource acts as.
+pub fn sops_account<'a>(spec: &'a KustomizationSpec, standing: &'a Standing) -> Option<&'a str> {
+    let with = spec.decryption.as_ref()?;
+    let own = standing.account.as_deref().filter(|_| with.secret_ref.is_none() && !standing.is_trusted);
+    with.service_account_name.as_deref().or(own)
+}
+
+pub fn resolve(
+    spec: &KustomizationSpec,
+    objects: &Inputs,
+    standing: &Standing,
+) -> Result<(Option<Variables>, Keys), InputError> {
+    let account = sops_account(spec, standing).map(str::to_owned);
     let keys = match spec.decryption.as_ref().map(|with| &with.secret_ref) {
         None => Keys::None,
-        Some(None) => Keys::Secret(Default::default()),
-        Some(Some(secret)) => Keys::Secret(objects.keys(InputKind::Secret, &secret.name, false)?.clone()),
+        Some(None) => Keys::Given { secret: Default::default(), account },
+        Some(Some(named)) => {
+            Keys::Given { secret: objects.keys(InputKind::Secret, &named.name, false)?.clone(), account }
+        }
     };
     Ok((variables(spec, objects)?, keys))
 }

@@ -60,6 +60,11 @@ fn checks(spec: &KustomizationSpec) -> Checks<'_> {
     }
 }
 
+async fn supplies(cx: &Context, spec: &KustomizationSpec) -> Result<(Option<Variables>, Keys), Failure> {
+    let objects = cx.read_inputs(inputs::references(spec)).await?;
+    Ok(inputs::resolve(spec, &objects, &cx.identities().standing)?)
+}
+
 impl Kustomizations {
     async fn run(
         &self,
@@ -69,7 +74,9 @@ impl Kustomizations {
         artifact: &Arc<Artifact>,
     ) -> Result<render::Rendered, Failure> {
         let (mut moved, tree, recipe) = (std::mem::take(renderer), artifact.clone(), Recipe::of(spec));
-        let sandbox = self.0.for_source(cx.resource.common.source.as_ref(), cx.is_trusted());
+        let identities = cx.identities();
+        let grant = inputs::sops_account(spec, &identities.standing).map(|account| identities.grant(account));
+        let sandbox = self.0.for_source(cx.resource.common.source.as_ref(), cx.is_trusted()).granting(grant);
         let rendered;
         (rendered, *renderer) = blocking(move || (moved.render(&*tree, &recipe, &sandbox), moved)).await;
         match rendered {
@@ -203,8 +210,7 @@ impl RenderingDriver for Kustomizations {
         artifact: &Arc<Artifact>,
         revision: &str,
     ) -> Result<Rendered, Failure> {
-        let supplied =
-            cx.read_inputs(inputs::references(spec)).await.and_then(|objects| Ok(inputs::resolve(spec, &objects)?));
+        let supplied = supplies(cx, spec).await;
         // Without its inputs it still renders what it can, so that its neighbours know what it claims.
         let (variables, keys) =
             supplied.clone().unwrap_or((spec.post_build.as_ref().map(|_| Variables::default()), Keys::None));
@@ -236,7 +242,7 @@ impl RenderingDriver for Kustomizations {
         artifact: &Arc<Artifact>,
         _: &str,
     ) -> Result<Arc<HashSet<ObjectId>>, Failure> {
-        let (variables, keys) = inputs::resolve(spec, &cx.read_inputs(inputs::references(spec)).await?)?;
+        let (variables, keys) = supplies(cx, spec).await?;
         let mut renderer = state.ahead.take().unwrap_or_default();
         renderer.supply(variables, keys);
         let mut rendered = self.run(cx, spec, &mut renderer, artifact).await?;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{inputs, rules};
 use crate::api::{Allowance, InputKind, KustomizationSpec};
+use crate::cloud::Identities;
 use crate::engine::{Failure, Resource};
 use crate::kinds::objects::{Objects, Peers, Preview};
 use crate::kinds::subject::{Material, Subject, Unplanned};
@@ -21,7 +22,14 @@ pub fn references(resource: &Resource, with_keys: bool) -> Result<BTreeSet<(Inpu
 pub async fn render(subject: &Subject, material: &Material, objects: &mut Objects) -> Result<Vec<Problem>, Unplanned> {
     let (access, mut spec) = (&subject.access, subject.resource.spec::<KustomizationSpec>()?);
     let is_withheld = spec.decryption.take_if(|_| !access.allows(Allowance::Sops)).is_some();
-    let (variables, keys) = inputs::resolve(&spec, &material.inputs)?;
+    let named = |spec: &KustomizationSpec| spec.decryption.as_ref()?.service_account_name.clone();
+    let live = subject.live.as_ref().and_then(|live| named(&live.spec().ok()?));
+    if named(&spec).is_some_and(|account| Some(account) != live) {
+        return Err(Unplanned::skipped("it decrypts as a service account that the live resource does not name"));
+    }
+    let Identities { standing, .. } = &access.identities;
+    let (variables, keys) = inputs::resolve(&spec, &material.inputs, standing)?;
+    let grant = inputs::sops_account(&spec, standing).map(|account| access.identities.grant(account));
     let mut renderer = Renderer::default();
     renderer.supply(variables, if is_withheld { Keys::Withheld } else { keys });
 
@@ -31,7 +39,7 @@ pub async fn render(subject: &Subject, material: &Material, objects: &mut Object
         if access.sandbox.allows_remote_bases && recipe.reads(&*tree).map_err(unreadable)?.is_remote {
             access.require(Allowance::RemoteBases, "fetch a remote base")?;
         }
-        renderer.render(&*tree, &recipe, &access.sandbox).map_err(unreadable)
+        renderer.render(&*tree, &recipe, &access.sandbox.granting(grant)).map_err(unreadable)
     });
     let rendered = rendered.await?;
     if is_withheld && rendered.error_kind == ErrorKind::Keys {

@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::estate::{Estate, Files, Proposal};
 use crate::api::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, HELM_REPOSITORY, KINDS};
-use crate::api::{Allowance, InputKind, ObjectId};
-use crate::cluster::{Client, Cluster, Inputs, Remote, Route, Store, kubeconfig, text};
-use crate::engine::{Failure, Resource};
+use crate::api::{Allowance, ObjectId};
+use crate::cloud::{Clouds, Identities, Standing};
+use crate::cluster::{Client, Cluster, Inputs, Remote, Route, Store, text};
+use crate::engine::{Failure, Resource, connection_in, kube_config_input};
 use crate::flux::Dialect;
 use crate::kinds::subject::{Access, Unplanned};
 use crate::ownership::Snapshot;
@@ -23,6 +24,9 @@ use crate::terraform::Runner;
 
 pub struct Caller {
     home: Cluster,
+    /// For tokens, of which a dry run gives none.
+    client: Client,
+    clouds: Arc<Clouds>,
     sandbox: Arc<Sandbox>,
     runner: Arc<Runner>,
     dialect: Dialect,
@@ -47,6 +51,7 @@ impl Caller {
         sandbox: Arc<Sandbox>,
         runner: Arc<Runner>,
         dialect: Dialect,
+        clouds: Arc<Clouds>,
     ) -> Self {
         let list = async |kind| {
             let collection = |namespace: &str| Route::moorline(kind).collection(namespace);
@@ -61,7 +66,15 @@ impl Caller {
         };
         let listed = futures::future::join_all(KINDS.map(list)).await;
         let resources = listed.iter().flatten().map(|object| Arc::new(Resource::read(object))).collect();
-        Self { home: Cluster::unwatched(client.dry_run()), sandbox, runner, dialect, resources }
+        Self {
+            home: Cluster::unwatched(client.dry_run()),
+            client: client.clone(),
+            clouds,
+            sandbox,
+            runner,
+            dialect,
+            resources,
+        }
     }
 
     /// It may have the right to get what it may not list.
@@ -121,11 +134,19 @@ impl Caller {
     }
 
     async fn access_as(&self, live: &Resource) -> Result<Access, Failure> {
-        let mut cluster = self.home.clone();
+        let standing = Standing {
+            namespace: live.id.namespace.clone(),
+            account: None,
+            client: self.client.clone(),
+            daemon: self.client.clone(),
+            is_trusted: true,
+        };
+        let (identities, mut cluster) = (Identities { clouds: self.clouds.clone(), standing }, self.home.clone());
         if let Some(named) = &live.common.kube_config {
-            let wanted = [(InputKind::Secret, named.secret_ref.name.clone())];
-            let inputs = Inputs::read(&self.home.client, &live.id.namespace, wanted.into()).await?;
-            let remote = Remote::unwatched(kubeconfig::find(&inputs, named)?, self.home.client.concurrency()).await;
+            let inputs =
+                Inputs::read(&self.home.client, &live.id.namespace, [kube_config_input(named)?].into()).await?;
+            let connection = connection_in(&inputs, named, &identities).await?;
+            let remote = Remote::unwatched(connection, self.home.client.concurrency()).await;
             let remote = remote.map_err(|why| Failure::invalid_spec(format!("its kubeconfig is refused: {why}")))?;
             cluster = remote.read_only().acting_as(&live.id.namespace, live.common.service_account.as_deref());
         }
@@ -139,6 +160,7 @@ impl Caller {
             runner: self.runner.clone(),
             dialect: self.dialect,
             is_trusted: true,
+            identities,
             allowed: Allowance::ALL.into(),
         })
     }

@@ -8,10 +8,12 @@ use serde_json::Value;
 use super::draft::Kind;
 use super::estate::{Estate, Files, Proposal, changed_paths};
 use crate::api::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, HELM_REPOSITORY, OCI_REPOSITORY, kind_info};
-use crate::api::{Allowance, ExternalArtifactSpec, InputKind, ObjectId, TerraformSpec};
-use crate::cluster::{Client, Inputs};
+use crate::api::{Allowance, ExternalArtifactSpec, InputKind, Login, ObjectId, TerraformSpec};
+use crate::cloud::Identities;
+use crate::cluster::Inputs;
 use crate::engine::Resource;
-use crate::kinds::registries::pull_files;
+use crate::kinds::oci_repository::pull_files;
+use crate::kinds::registry_access::SecretReader;
 use crate::kinds::subject::{Material, Subject, Unplanned};
 use crate::process::blocking;
 use crate::render::{Manifest, compose};
@@ -23,7 +25,7 @@ const DEEPEST: usize = 32;
 const GIT_CONTENT: [&str; 6] = ["url", "ref", "ignore", "sparseCheckout", "include", "recurseSubmodules"];
 /// The fields of a source that say which credentials go where.
 const LOGIN: [&str; 3] = ["secretRef", "certSecretRef", "proxySecretRef"];
-const LOGIN_USE: [&str; 3] = ["url", "insecure", "passCredentials"];
+const LOGIN_USE: [&str; 5] = ["url", "insecure", "passCredentials", "provider", "serviceAccountName"];
 
 /// A resource that the change adds or edits.
 pub struct Proposed {
@@ -148,17 +150,18 @@ impl<'a> World<'a> {
         let resource = &subject.resource;
         if kind == Kind::Set && resource.common.source.is_none() {
             // It is made of nothing but its own spec.
-            let (tree, source_client) = (Arc::new(Memory::from(BTreeMap::new())), subject.access.home.client.clone());
+            let (tree, source_identities) =
+                (Arc::new(Memory::from(BTreeMap::new())), subject.access.identities.clone());
             let (source, revision, inputs) = (resource.clone(), String::new(), Inputs::default());
-            return Ok(Material { source, source_client, tree, revision, inputs });
+            return Ok(Material { source, source_identities, tree, revision, inputs });
         }
         let id = resource.common.source.as_ref().ok_or_else(|| Unplanned::failed("spec.sourceRef is missing"))?;
         let source = self.admitting(id, &resource.id).await?;
         let Files { tree, revision, .. } = self.files(id, 0).await?;
         let is_published = id.kind == HELM_REPOSITORY.kind;
-        let source_client =
-            if is_published { self.client_of(&source).await? } else { subject.access.home.client.clone() };
-        Ok(Material { source, source_client, tree, revision, inputs: self.read_inputs(kind, subject).await? })
+        let source_identities =
+            if is_published { self.identities_of(&source).await? } else { subject.access.identities.clone() };
+        Ok(Material { source, source_identities, tree, revision, inputs: self.read_inputs(kind, subject).await? })
     }
 
     async fn admitting(&self, id: &ObjectId, reader: &ObjectId) -> Result<Arc<Resource>, Unplanned> {
@@ -212,12 +215,15 @@ impl<'a> World<'a> {
     }
 
     /// For reading a source's credentials. A change may not send those to another address, nor a secret as part of one.
-    async fn client_of(&self, source: &Arc<Resource>) -> Result<Client, Unplanned> {
+    async fn identities_of(&self, source: &Arc<Resource>) -> Result<Identities, Unplanned> {
         let login = |one: &Resource| [fields(one, &LOGIN), fields(one, &LOGIN_USE)];
         let access = self.estate.access(self.lender(&source.id).unwrap_or(source)).await?;
         let is_as_live = self.live.get(&source.id).is_some_and(|live| login(live) == login(source));
         if is_as_live {
-            return Ok(access.home.client);
+            return Ok(access.identities);
+        }
+        if source.spec::<Login>()?.cloud().is_some() {
+            return Err(Unplanned::skipped(format!("{} would use a cloud identity in a new way", source.id)));
         }
         let parent = self.proposed.get(&source.id).and_then(|proposed| self.lender(&proposed.parent));
         let access = self.estate.access(parent.unwrap_or(source)).await?;
@@ -228,7 +234,7 @@ impl<'a> World<'a> {
         if !fields(source, &LOGIN).iter().all(Value::is_null) {
             access.require(Allowance::Secrets, &format!("use credentials that {} does not have yet", source.id))?;
         }
-        Ok(access.home.client)
+        Ok(access.identities)
     }
 
     pub async fn files(&mut self, id: &ObjectId, depth: usize) -> Result<Files, Unplanned> {
@@ -253,8 +259,10 @@ impl<'a> World<'a> {
             return Ok(Files { tree, revision, changed: Some(Arc::default()) });
         }
         let (revision, tree) = if id.kind == OCI_REPOSITORY.kind {
-            let (revision, members) =
-                pull_files(&self.client_of(&source).await?, &id.namespace, &source.spec()?).await?;
+            let sandbox = self.estate.access(self.lender(id).unwrap_or(&source)).await?.sandbox;
+            let identities = self.identities_of(&source).await?;
+            let reader = SecretReader { identities: &identities, cx: None, namespace: &id.namespace };
+            let (revision, members) = pull_files(&reader, &sandbox, &source.spec()?).await?;
             (revision, blocking(move || Memory::from(members)).await)
         } else if id.kind == EXTERNAL_ARTIFACT.kind {
             (revision, self.composed(&source, depth).await?)

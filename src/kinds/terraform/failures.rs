@@ -29,6 +29,7 @@ pub fn failure(error: Error) -> Failure {
     match &error {
         Error::Spec(_) => Failure::invalid_spec(error),
         Error::Module(_) => Failure::permanent(Reason::BuildFailed, error),
+        Error::Identity(_) => Failure::transient(Reason::AuthenticationFailed, error),
         Error::Input(_) => Failure::transient(Reason::InputNotFound, error),
         Error::Source(_) => Failure::at_once(Reason::ArtifactFailed, error),
         Error::Disk(_) | Error::Process(_) => Failure::at_once(Reason::HelperFailed, error),

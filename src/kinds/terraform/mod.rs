@@ -28,6 +28,7 @@ use self::plan_cache::PlanCache;
 use self::record::{Book, Record};
 use crate::api::crd::{KindInfo, TERRAFORM};
 use crate::api::{ApprovalMode, Lifecycle, LockStatus, ObjectId, Status, TerraformSpec};
+use crate::cloud::Identities;
 use crate::cluster::{Client, Inputs};
 use crate::engine::{
     Aim, Context, Driver, Failure, Gone, Planned, Progress, Recall, Rendered, RenderingDriver, Resource,
@@ -106,7 +107,7 @@ impl Modules {
     }
 }
 
-fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, record: &Record) -> Site {
+fn site(client: &Client, identities: Identities, resource: &Resource, spec: &TerraformSpec, record: &Record) -> Site {
     Site {
         client: client.clone(),
         owner: resource.id.clone(),
@@ -117,6 +118,7 @@ fn site(client: &Client, resource: &Resource, spec: &TerraformSpec, record: &Rec
         is_read_only: true,
         distrusts_caches: false,
         is_trusted: true,
+        identities,
         earlier_secrets: record.secrets.clone(),
         chosen_versions: record.chosen_versions.clone(),
     }
@@ -129,7 +131,7 @@ impl Turn<'_> {
 
     fn site(&self) -> Site {
         let Context { home, resource, .. } = self.cx;
-        let site = site(&home.client, resource, self.spec, &self.state.book.record);
+        let site = site(&home.client, self.cx.identities(), resource, self.spec, &self.state.book.record);
         Site {
             is_read_only: self.is_read_only(),
             distrusts_caches: self.cx.is_requested(),

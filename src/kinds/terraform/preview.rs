@@ -75,7 +75,7 @@ impl Module {
         check_state(subject).await?;
         let site = Site {
             is_trusted: access.is_trusted,
-            ..site(&access.home.client, resource, &resource.spec()?, &self.record)
+            ..site(&access.home.client, access.identities.clone(), resource, &resource.spec()?, &self.record)
         };
         let is_teardown = resource.deleted_at.is_some();
         let mut session = Session::open(&access.runner, site, job).await.map_err(failure)?;

@@ -76,7 +76,7 @@ pub fn lay_out(
     }
     let network = if variables.is_empty() && lent.is_empty() { Network::Denied } else { Network::Allowed };
     if network == Network::Denied && age.is_empty() && pgp.is_empty() {
-        let cause = "spec.decryption has no Secret with a key named *.agekey, *.asc or sops.*, and the daemon lends it no variable (--sops-allow-env)".into();
+        let cause = "spec.decryption has no Secret with a key named *.agekey, *.asc or sops.*, nor a serviceAccountName, and the daemon lends it no variable (--sops-allow-env)".into();
         return Err(RenderError { error_kind: ErrorKind::Keys, cause });
     }
     // sops reads this ring by itself, so no gpg, and no agent that would outlive the run, is needed.

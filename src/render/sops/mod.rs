@@ -24,8 +24,8 @@ pub enum Keys {
     /// Encrypted files are refused.
     #[default]
     None,
-    /// The keys of the Secret in `spec.decryption`.
-    Secret(BTreeMap<String, Vec<u8>>),
+    /// The keys of the Secret in `spec.decryption`, and the service account whose identity the sandbox grants.
+    Given { secret: BTreeMap<String, Vec<u8>>, account: Option<String> },
     /// They are in a cluster that is not at hand. Encrypted values read as placeholders.
     Elsewhere,
     /// There are keys, and they are not for these files.
@@ -123,10 +123,13 @@ impl Sealed {
                 });
             }
             Keys::Elsewhere => return Ok(Opened { bytes: self.outline().into(), secrets: Vec::new() }),
-            Keys::Secret(keys) => keys,
+            Keys::Given { secret, .. } => secret,
         };
         let dir = sandbox.directory(deadline)?;
-        let (variables, network) = keyring::lay_out(keys, &sandbox.passed_variables(SOPS), &dir)?;
+        let granted = dir.take_grant().map_err(|cause| RenderError { error_kind: ErrorKind::Keys, cause })?;
+        let mut lent = sandbox.passed_variables(SOPS);
+        lent.extend(granted.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        let (variables, network) = keyring::lay_out(keys, &lent, &dir)?;
         let format = match self.format {
             Format::Yaml => "yaml",
             Format::Json => "json",
@@ -147,11 +150,14 @@ impl Sealed {
                 format,
                 "sealed",
             ]);
-            command.envs(variables);
+            command.envs(lent).envs(variables);
         })?;
         match output.status.code() {
             Some(0) => Ok(Opened { secrets: self.secrets_in(&output.stdout), bytes: output.stdout }),
-            Some(128) => Err(RenderError { error_kind: ErrorKind::Keys, cause: self.lacks_key(&output.stderr, keys) }),
+            Some(128) => Err(RenderError {
+                error_kind: ErrorKind::Keys,
+                cause: self.lacks_key(&output.stderr, keys, granted.secrets),
+            }),
             // Its own words have a hash of the plain text, or a line of the file.
             Some(51) => Err(RenderError::in_files(
                 "the file was changed after it was encrypted; make the change with `sops edit`",
@@ -163,7 +169,7 @@ impl Sealed {
         }
     }
 
-    fn lacks_key(&self, complaint: &[u8], keys: &BTreeMap<String, Vec<u8>>) -> String {
+    fn lacks_key(&self, complaint: &[u8], keys: &BTreeMap<String, Vec<u8>>, tokens: Vec<String>) -> String {
         let complaint = String::from_utf8_lossy(complaint);
         let tried = complaint
             .lines()
@@ -173,10 +179,11 @@ impl Sealed {
             "no key in spec.decryption opens the file, which is for {}",
             truncate(&Vec::from_iter(tried).join(", "), 400)
         );
-        if keys.keys().any(|name| name.starts_with("sops.")) {
+        if !tokens.is_empty() || keys.keys().any(|name| name.starts_with("sops.")) {
             let said = complaint.lines().filter_map(|line| line.trim_start_matches([' ', '-']).strip_prefix("| "));
             // It breaks lines at spaces, which no token has.
-            cause += &format!(": {}", secrets::scrubbed(&Vec::from_iter(said).join(" "), &keyring::secrets_in(keys)));
+            let hidden = [keyring::secrets_in(keys), tokens].concat();
+            cause += &format!(": {}", secrets::scrubbed(&Vec::from_iter(said).join(" "), &hidden));
         }
         cause
     }

@@ -55,6 +55,16 @@ impl Address {
         }
     }
 
+    /// As `known_hosts` names the server.
+    pub(super) fn known_host(&self) -> String {
+        let Self::Ssh { host, written } = self else { return String::new() };
+        let host = host.trim_matches(['[', ']']);
+        match Url::parse(written).ok().and_then(|url| url.port()) {
+            None | Some(22) => host.to_owned(),
+            Some(port) => format!("[{host}]:{port}"),
+        }
+    }
+
     /// Where the usual Git hosts show the repository.
     pub fn page(&self) -> Option<String> {
         Some(match self {

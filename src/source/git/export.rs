@@ -144,7 +144,9 @@ impl Export {
             return Err(Error::Failed("a remote repository may not name a path on the daemon's disk".into()));
         }
         let credentials = match parent.origin.credentials {
-            Credentials::Secret(_) if !parent.origin.address.same_server(&address) => &Credentials::None,
+            Credentials::Secret(_) | Credentials::Basic(_) if !parent.origin.address.same_server(&address) => {
+                &Credentials::None
+            }
             credentials => credentials,
         };
         let origin = Origin { address: &address, credentials, clones: parent.origin.clones, depth: 1 };

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::export::Export;
 use super::history::{DEPTH, History, describe};
+use super::known_hosts::KnownHosts;
 use super::reference::{choose, selects_tag};
 use super::remote::Origin;
 use super::signature::{Evidence, Verifier};
@@ -30,9 +31,26 @@ pub fn serve() -> io::Result<()> {
 fn run(Job { task, directory, gpgv }: &Job) -> Result<Fetched, Error> {
     let verifier = |verification| Verifier::new(verification, gpgv.as_deref(), directory);
     match task {
-        Task::Fetch(request) => fetch(request, request.verify.as_ref().map(verifier).transpose()?, directory),
-        Task::Merge { request, base, head } => merge(request, base, head, directory),
+        Task::Fetch(request) => with_basic_if_need_be(request, |attempt| {
+            fetch(attempt, request.verify.as_ref().map(verifier).transpose()?, directory)
+        }),
+        Task::Merge { request, base, head } => {
+            with_basic_if_need_be(request, |request| merge(request, base, head, directory))
+        }
         Task::Recheck(verification, evidence) => verifier(verification)?.check(evidence).map(|()| Fetched::Unchanged),
+    }
+}
+
+/// Azure DevOps Server offers NTLM beside Basic.
+fn with_basic_if_need_be(
+    request: &Request,
+    work: impl Fn(&Request) -> Result<Fetched, Error>,
+) -> Result<Fetched, Error> {
+    match (work(request), &request.credentials) {
+        (Err(Error::UnsupportedScheme(_)), Credentials::Secret(keys)) if keys.contains_key("password") => {
+            work(&Request { credentials: Credentials::Basic(keys.clone()), ..request.clone() })
+        }
+        (result, _) => result,
     }
 }
 
@@ -137,7 +155,7 @@ fn set_trust(address: &Address, credentials: &Credentials, home: &Path) -> Resul
     let _ = fs::remove_dir_all(home);
     let ssh = matches!(address, Address::Ssh { .. });
     let keys = match credentials {
-        Credentials::Secret(keys) => keys,
+        Credentials::Secret(keys) | Credentials::Basic(keys) => keys,
         Credentials::None if ssh => {
             return Err(Error::Authentication("SSH needs a Secret with identity and known_hosts".into()));
         }
@@ -151,7 +169,12 @@ fn set_trust(address: &Address, credentials: &Credentials, home: &Path) -> Resul
     }
     fs::create_dir_all(home.join(".ssh"))?;
     match keys.get("known_hosts") {
-        Some(hosts) => fs::write(home.join(".ssh/known_hosts"), hosts.replace('\r', "") + "\n")?,
+        Some(hosts) if ssh && KnownHosts::parse(hosts).has_only_authorities() => {
+            return Err(Error::Authentication(
+                "known_hosts needs the server's own key; @cert-authority is not supported".into(),
+            ));
+        }
+        Some(hosts) => fs::write(home.join(".ssh/known_hosts"), KnownHosts::parse(hosts).plain(&address.known_host()))?,
         None if ssh => return Err(Error::Authentication("the Secret has no key named known_hosts".into())),
         None => {}
     }
@@ -159,7 +182,7 @@ fn set_trust(address: &Address, credentials: &Credentials, home: &Path) -> Resul
         let file = home.join("ca.crt");
         fs::write(&file, authority)?;
         #[expect(unsafe_code, reason = "libgit2's options are process-wide")]
-        // SAFETY: the helper has one thread, and has not yet used libgit2.
+        // SAFETY: the helper has one thread, and no connection is open.
         unsafe { git2::opts::set_ssl_cert_file(&file) }
             .map_err(|_| Error::Authentication("the Secret's ca.crt is not a PEM certificate".into()))?;
     }

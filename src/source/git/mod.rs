@@ -9,6 +9,7 @@ mod export;
 mod helper;
 mod histories;
 mod history;
+mod known_hosts;
 mod merge;
 mod reference;
 mod remote;
@@ -58,6 +59,9 @@ pub enum Error {
     RefNotFound(String),
     #[error("{0}")]
     Verification(String),
+    /// The server offers a way to sign in that libgit2 prefers, and lacks.
+    #[error("{0}")]
+    UnsupportedScheme(String),
     /// With the paths.
     #[error("it conflicts with its base in {0}")]
     Conflict(String),
@@ -83,6 +87,7 @@ impl Error {
             Self::Authentication(text) => Self::Authentication(change(text)),
             Self::RefNotFound(text) => Self::RefNotFound(change(text)),
             Self::Verification(text) => Self::Verification(change(text)),
+            Self::UnsupportedScheme(text) => Self::UnsupportedScheme(change(text)),
             Self::Conflict(text) => Self::Conflict(change(text)),
             Self::Failed(text) => Self::Failed(change(text)),
             Self::HelperNotStarted(text) => Self::HelperNotStarted(change(text)),
@@ -101,6 +106,8 @@ pub enum Credentials {
     None,
     /// The keys of a Secret.
     Secret(BTreeMap<String, String>),
+    /// The same, for a server that offers NTLM: its password is sent without waiting for a challenge.
+    Basic(BTreeMap<String, String>),
     /// The SSH agent, keys and credential helper of the user who runs the daemon.
     User,
 }

@@ -78,7 +78,6 @@ pub fn choose(reference: &GitRef, with_tag: bool, remote: &Advertised) -> Result
 
 fn highest_tag<'a>(range: &str, remote: &'a Advertised) -> Result<&'a str, Error> {
     let tags = remote.refs.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
-    let found =
-        Range::parse(range).map_err(|why| Error::Invalid(format!("spec.ref.semver {why}")))?.highest(tags, |tag| tag);
+    let found = Range::parse(range).map_err(|why| Error::Invalid(format!("spec.ref.semver {why}")))?.highest_tag(tags);
     found.ok_or_else(|| Error::RefNotFound(format!("the remote has no tag in the range {range:?}")))
 }

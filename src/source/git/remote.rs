@@ -3,12 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use git2::{
-    AutotagOption, Cred, CredentialType, ErrorClass, ErrorCode, FetchOptions, Oid, ProxyOptions, Remote,
-    RemoteCallbacks, RemoteRedirect, Repository,
+    AutotagOption, CertificateCheckStatus, Cred, CredentialType, ErrorClass, ErrorCode, FetchOptions, Oid,
+    ProxyOptions, Remote, RemoteCallbacks, RemoteRedirect, Repository,
 };
 use sha2::{Digest, Sha256};
 
+use super::known_hosts::KnownHosts;
 use super::reference::{Advertised, Wanted};
 use super::{Address, Credentials, Error, Tip};
 
@@ -17,11 +20,15 @@ const MOST_PACK_FILES: usize = 200;
 /// Where the last fetched commit is kept, so that the next fetch sends only what changed since.
 const CURRENT: &str = "refs/moorline/current";
 const FULL_HISTORY: i32 = 0;
+/// libgit2 keeps only the code of a callback's error.
+const REVOKED: ErrorCode = ErrorCode::User;
 
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
         let said = error.message().to_owned();
         match (error.code(), error.class()) {
+            _ if said.ends_with("' authentication is not supported") => Self::UnsupportedScheme(said),
+            (REVOKED, ErrorClass::Ssh) => Self::Authentication("the server's key is revoked in known_hosts".into()),
             (ErrorCode::Certificate, ErrorClass::Ssh) => {
                 Self::Authentication(format!("{said}; known_hosts must hold the server's key"))
             }
@@ -163,6 +170,13 @@ impl Origin<'_> {
             attempts += 1;
             credential(self.credentials, url, user, allowed, attempts)
         });
+        callbacks.certificate_check(|certificate, _| {
+            let key = certificate.as_hostkey().and_then(|key| key.hostkey());
+            if key.is_some_and(|key| KnownHosts::parse(&self.known_hosts()).has_revoked(key)) {
+                return Err(git2::Error::new(REVOKED, ErrorClass::Ssh, ""));
+            }
+            Ok(CertificateCheckStatus::CertificatePassthrough)
+        });
         let mut proxy = ProxyOptions::new();
         proxy.auto();
         let mut options = FetchOptions::new();
@@ -176,7 +190,23 @@ impl Origin<'_> {
         {
             options.custom_headers(&[&format!("Authorization: Bearer {}", token.trim())]);
         }
+        if let Credentials::Basic(keys) = self.credentials {
+            let line = |name: &str| keys.get(name).map_or("", |value| value.trim_end_matches(['\r', '\n']));
+            let login = BASE64_STANDARD.encode(format!("{}:{}", line("username"), line("password")));
+            options.custom_headers(&[&format!("Authorization: Basic {login}")]);
+        }
         options
+    }
+
+    fn known_hosts(&self) -> String {
+        match self.credentials {
+            Credentials::Secret(keys) => keys.get("known_hosts").cloned().unwrap_or_default(),
+            Credentials::User => {
+                let file = fs::read(std::env::home_dir().unwrap_or_default().join(".ssh/known_hosts"));
+                String::from_utf8_lossy(&file.unwrap_or_default()).into_owned()
+            }
+            Credentials::None | Credentials::Basic(_) => String::new(),
+        }
     }
 }
 
@@ -186,6 +216,7 @@ fn credential(from: &Credentials, url: &str, user: &str, allowed: CredentialType
     let ssh = allowed.intersects(CredentialType::SSH_KEY | CredentialType::SSH_MEMORY);
     match from {
         Credentials::None => refuse("the remote asks for credentials, and no Secret is named"),
+        Credentials::Basic(_) => refuse("the remote refused the Secret's credentials"),
         Credentials::Secret(keys) => {
             let key = |name: &str| keys.get(name).map(String::as_str);
             // A trailing newline comes from `echo` or an editor, and is never meant.

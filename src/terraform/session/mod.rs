@@ -20,6 +20,7 @@ use super::transcript::Transcript;
 use super::workdir::{Workdir, make_private};
 use super::{Backend, Error, Job, LiveLog, Lock, Runner, Secrets, StateStore, Step};
 use crate::api::{GoDuration, ObjectId};
+use crate::cloud::{Federation, Identities};
 use crate::cluster::Client;
 use crate::plan::{Masker, list, truncate};
 use crate::process::{self, Confinement, Ending, Observer, Output, Trace, blocking};
@@ -40,6 +41,7 @@ pub struct Site {
     pub distrusts_caches: bool,
     /// It gets the variables and files that the operator allows.
     pub is_trusted: bool,
+    pub identities: Identities,
     /// The secrets of earlier runs, which the state may still hold.
     pub earlier_secrets: Secrets,
     /// The lock file of an earlier `init`, for a module that has none in Git.
@@ -54,6 +56,7 @@ pub struct Session {
     confinement: Option<Confinement>,
     workdir: Workdir,
     server: Option<Server>,
+    federation: Option<Federation>,
     secrets: Secrets,
     /// Hashes of what has a secret in it, and old values of attributes whose new value is secret.
     suspects: Secrets,
@@ -110,8 +113,10 @@ impl Session {
         })
         .await?;
         workdir.lay_out(layout, cli_configuration(runner, job)).await.map_err(Error::Disk)?;
+        let federation = site.identities.federation(&workdir.identity).await.map_err(Error::Identity)?;
 
         let mut secrets = job.secrets().clone();
+        federation.iter().flat_map(Federation::tokens).for_each(|token| secrets.add(&token));
         secrets.absorb(&site.earlier_secrets);
         let server = match site.state_store(&job.options.backend) {
             Some(state_store) => Some(
@@ -134,6 +139,7 @@ impl Session {
             confinement,
             workdir,
             server,
+            federation,
             secrets,
             suspects,
             data: BTreeMap::new(),
@@ -183,6 +189,7 @@ impl Session {
             .args(args)
             .current_dir(&workdir.module)
             .envs(runner.environment(self.confinement.as_ref(), site.is_trusted));
+        command.envs(self.federation.iter().flat_map(|federation| federation.variables.clone()));
         command.envs(ssh_command(job).map(|ssh| ("GIT_SSH_COMMAND", ssh)));
         command.envs(&job.given.environment).envs(&job.given.credentials.environment);
         command.env("HOME", workdir.run.join("home")).env("TMPDIR", &workdir.temporary);
@@ -202,6 +209,7 @@ impl Session {
         }
         if let Some(mut confinement) = self.confinement.clone() {
             confinement.write.extend(workdir.writable());
+            confinement.read.push(workdir.identity.clone());
             let (cache, keep) = (runner.provider_cache(&site.owner), runner.keep(&site.owner));
             // Only `init` may change the cache, and it runs no provider or provisioner.
             if step == Step::Init { &mut confinement.write } else { &mut confinement.read }.push(cache);
@@ -226,8 +234,12 @@ impl Session {
         // These are short, and record what an interrupted apply has done.
         let limits = if step == Step::State { process::Limits { stop: never, ..limits } } else { limits };
         let trace = Trace { file: &self.runner.trace(&self.site.owner), scratch: &self.workdir.temporary };
-        let (output, ending) =
-            process::supervise(self.command(step, &args).map_err(Error::Disk)?, trace, &limits).await?;
+        let running = process::supervise(self.command(step, &args).map_err(Error::Disk)?, trace, &limits);
+        let (output, ending) = match &self.federation {
+            Some(federation) => federation.renewed_during(running).await?,
+            None => running.await?,
+        };
+        self.federation.iter().flat_map(Federation::tokens).for_each(|token| self.secrets.add(&token));
         let (transcript, output) = blocking(move || (Transcript::of(&output, is_data), output)).await;
         if !is_data || !output.status.success() {
             let words = args

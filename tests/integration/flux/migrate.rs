@@ -137,7 +137,7 @@ fn what_is_not_carried_is_left_as_it_is_and_check_names_the_same() {
     let signed = theirs(
         "OCIRepository",
         "signed",
-        json!({"url": "oci://registry.example.com/a", "verify": {"provider": "cosign"}}),
+        json!({"url": "oci://registry.example.com/a", "verify": {"provider": "notation"}}),
     );
     let old = theirs("HelmRelease", "old", json!({"chartRef": {"kind": "OCIRepository", "name": "shop"}}));
     repo.write("base/signed.yaml", &signed).write("base/old.yaml", &old);
@@ -156,7 +156,7 @@ fn what_is_not_carried_is_left_as_it_is_and_check_names_the_same() {
             &json!(3),
             vec![
                 "base/old.yaml HelmRelease old spec.upgrade.preserveValues".into(),
-                "base/signed.yaml OCIRepository signed spec.verify".into()
+                "base/signed.yaml OCIRepository signed spec.verify.provider".into()
             ]
         )
     );
@@ -229,7 +229,7 @@ fn what_flux_goes_on_applying_is_left_and_a_patch_for_another_repository_finds_e
 #[test]
 fn a_release_whose_source_is_left_is_said_to_wait() {
     let (_directory, repo) = Repo::scratch();
-    repo.write("a/source.yaml", chart("signed", json!({"verify": {"provider": "cosign"}})));
+    repo.write("a/source.yaml", chart("signed", json!({"verify": {"provider": "notation"}})));
     repo.write("a/release.yaml", release_of("signed"));
     repo.write("b/source.yaml", chart("plain", json!({}))).write("b/release.yaml", release_of("plain"));
     assert_eq!(differences(&report(&repo)), ["signed spec.chartRef"]);

@@ -47,6 +47,25 @@ fn a_review_approves_only_the_plan_that_it_was_given_for_and_only_once() {
 }
 
 #[test]
+fn a_review_outlasts_a_host_that_still_lists_the_merged_request_as_open() {
+    let (w, host) = reviewed_app(json!({}));
+    let number = host.open(&w, set("a", "2"));
+    host.comment(number, "1 to update");
+    host.approve(number, "bob");
+    let revision = host.move_branch(&w, number);
+    poll(&w);
+    w.attempted("ks/app", &revision, "AwaitingApproval");
+    // The daemon asks again by itself, once it has planned the request against the base that holds it.
+    w.wait_passes_of("GitRepository", "repo", 1);
+    host.comment(number, "1 to update");
+
+    host.mark_merged(number, &revision);
+    poll(&w);
+    w.applied("ks/app", &revision);
+    host.comment(number, "applied and healthy");
+}
+
+#[test]
 fn drift_and_two_requests_merged_together_wait_and_say_how_the_plan_differs() {
     let (w, host) = reviewed_app(json!({}));
     let number = host.open(&w, set("a", "2"));

@@ -309,12 +309,22 @@ impl HostStandIn {
 
     /// The daemon is not told.
     pub fn squash(&self, w: &World, number: usize) -> String {
+        let revision = self.move_branch(w, number);
+        self.mark_merged(number, &revision);
+        revision
+    }
+
+    /// The first half of a merge. Returns the revision.
+    pub fn move_branch(&self, w: &World, number: usize) -> String {
         w.repo.git(&format!("merge --quiet --squash topic-{number}"));
-        let (revision, mut state) = (w.repo.commit(), self.state());
+        w.repo.commit()
+    }
+
+    pub fn mark_merged(&self, number: usize, revision: &str) {
+        let mut state = self.state();
         let merged = Some((state.tick(number), revision.rsplit(':').next().unwrap().to_owned()));
         let request = state.requests.get_mut(&number).unwrap();
         (request.is_closed, request.merged) = (true, merged);
-        revision
     }
 
     /// Returns the revision.

@@ -19,8 +19,13 @@ pub struct Far {
 impl Far {
     /// It has the test's namespace, and the Secret `name` leads to it.
     pub fn start(w: &World, name: &str) -> Self {
+        Self::start_with(w, name, &[])
+    }
+
+    /// With further flags for its API server.
+    pub fn start_with(w: &World, name: &str, flags: &[&str]) -> Self {
         let (said, mut start) = (w.file(&format!("{name}.out")), control_plane(&w.file(name)));
-        start.stdout(fs::File::create(&said).unwrap());
+        start.arg("--").args(flags).stdout(fs::File::create(&said).unwrap());
         let process = Daemon::of(&mut start, &said);
         process.wait_log("\n");
         let kubeconfig = PathBuf::from(process.log().trim());

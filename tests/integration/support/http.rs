@@ -63,10 +63,14 @@ pub fn free_port() -> u16 {
 
 /// For 127.0.0.1. Also returns the PEM that a client must trust.
 pub fn self_signed(directory: &Path) -> (SslAcceptor, String) {
+    self_signed_for(directory, "IP:127.0.0.1")
+}
+
+pub fn self_signed_for(directory: &Path, names: &str) -> (SslAcceptor, String) {
     let (certificate, key) = (directory.join("tls.crt"), directory.join("tls.key"));
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost";
     let mut openssl = command("openssl");
-    openssl.args(request.split(' ')).args(["-addext", "subjectAltName=IP:127.0.0.1"]);
+    openssl.args(request.split(' ')).args(["-addext", &format!("subjectAltName={names}")]);
     run(openssl.arg("-out").arg(&certificate).arg("-keyout").arg(&key)).ok();
     let mut acceptor = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls()).unwrap();
     acceptor.set_certificate_chain_file(&certificate).unwrap();

@@ -51,6 +51,10 @@ impl Registry {
         Some(Self { service, authority })
     }
 
+    pub fn address(&self) -> &str {
+        &self.service.address
+    }
+
     /// For a source.
     pub fn spec(&self, path: &str) -> Value {
         let url = format!("oci://{}/{path}", self.service.address);

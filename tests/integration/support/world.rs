@@ -168,6 +168,7 @@ impl World {
             "secret" | "Secret" => ("api/v1", "secrets"),
             "pvc" | "PersistentVolumeClaim" => ("api/v1", "persistentvolumeclaims"),
             "deploy" | "Deployment" => ("apis/apps/v1", "deployments"),
+            "ServiceAccount" => ("api/v1", "serviceaccounts"),
             "jobs" => ("apis/batch/v1", "jobs"),
             "ResourceQuota" => ("api/v1", "resourcequotas"),
             "ns" | "Namespace" => return format!("/api/v1/namespaces/{name}"),
