@@ -60,7 +60,9 @@ fn every_yaml_example_fits_its_schema() {
         for block in page.blocks("yaml") {
             let name = page.path.file_stem().unwrap().to_str().unwrap();
             if block.starts_with("# settings.yaml") {
-                repo.write("settings", &block).moorline("install --config settings").ok();
+                // It checks the whole file before it refuses what is not for a Pod.
+                let read = repo.write("settings", &block).moorline("install --config settings");
+                assert!(read.code == Some(0) || read.stderr.contains("as a flag"), "{name}: {}", read.stderr);
                 continue;
             }
             for object in serde_saphyr::from_multiple::<Value>(&block).unwrap_or_else(|error| panic!("{name}: {error}"))
