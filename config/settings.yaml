@@ -138,11 +138,11 @@
   #memory: 3Gi
   # Take providers only from this filesystem_mirror. Default: none.
   #mirror: /usr/share/terraform/providers
-  # Paths that every module may read and run.
+  # Paths that trusted modules may read and run.
   #allowRead: []
   # The same, and write.
   #allowWrite: []
-  # The daemon's variables that every module gets. A closing * passes all that begin so.
+  # The daemon's variables that trusted modules get. A closing * passes all that begin so.
   #allowEnv: []
   # Let modules reach all that the daemon can, its credentials included; for kernels without Landlock.
   #unconfined: false

@@ -36,7 +36,7 @@ pub struct TofuFlags {
     /// Take providers only from this directory, laid out as tofu's filesystem_mirror
     #[arg(long = "terraform-mirror", env = "MOORLINE_TERRAFORM_MIRROR", value_name = "DIR")]
     mirror: Option<PathBuf>,
-    /// Let every module read and run this file, or all in this directory; may be repeated
+    /// Let trusted modules read and run this file, or all in this directory; may be repeated
     #[arg(
         long = "terraform-allow-read",
         env = "MOORLINE_TERRAFORM_ALLOW_READ",
@@ -52,7 +52,7 @@ pub struct TofuFlags {
         value_name = "PATH"
     )]
     allow_write: Option<Vec<PathBuf>>,
-    /// Pass this environment variable on to every module, or with a closing * all that begin so; may be repeated
+    /// Pass this environment variable on to trusted modules, or with a closing * all that begin so; may be repeated
     #[arg(
         long = "terraform-allow-env",
         env = "MOORLINE_TERRAFORM_ALLOW_ENV",

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{Context, Failure, Reconciler, Resource};
@@ -94,6 +95,16 @@ impl Context {
             Err(failure) => _ = failures.insert(key, (Instant::now(), failure.clone())),
         }
         fetched
+    }
+
+    /// Fails unless its source would accept that revision now, if the source asks for signatures.
+    pub async fn verify_earlier(&self, revision: &str) -> Result<(), Failure> {
+        let source = self.resource.common.source.as_ref().and_then(|id| self.lookup(id));
+        let verifies = |source: &Arc<Resource>| source.spec::<Value>().is_ok_and(|spec| spec["verify"].is_object());
+        let Some(source) = source.filter(verifies) else { return Ok(()) };
+        let revisions = self.engine.earlier.of(&source);
+        let _alone = revisions.failures.lock().await;
+        self.fetch_earlier(&source, revision).await.map(drop)
     }
 
     async fn fetch_earlier(&self, source: &Arc<Resource>, revision: &str) -> Result<Arc<Artifact>, Failure> {

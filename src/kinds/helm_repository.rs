@@ -1,6 +1,7 @@
 //! The driver for `HelmRepository`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use reqwest::header::HeaderMap;
 use sha2::{Digest, Sha256};
@@ -8,9 +9,9 @@ use sha2::{Digest, Sha256};
 use super::last_artifact::LastArtifact;
 use super::registry_access::SecretReader;
 use crate::api::crd::{HELM_REPOSITORY, KindInfo};
-use crate::api::{Artifact, HelmRepositorySpec, HelmRepositoryType, Reason};
-use crate::engine::{Context, Failure, SourceDriver};
-use crate::process::blocking;
+use crate::api::{Artifact, HelmRepositorySpec, HelmRepositoryType, OciVerification, Reason};
+use crate::engine::{Context, Failure, Resource, SourceDriver};
+use crate::process::{Sandbox, blocking};
 use crate::source::charts::{self, IndexFile, Repository};
 use crate::source::tarball::Member;
 use crate::source::{Access, oci};
@@ -28,6 +29,25 @@ pub async fn chart_repository(reader: &SecretReader<'_>, spec: &HelmRepositorySp
     let access = reader.access(&spec.login, &spec.url, spec.service_account_name.as_deref()).await?;
     let access = Access { pass_credentials: spec.pass_credentials, ..access };
     Ok(Repository { url: spec.url.clone(), access, timeout: spec.timeout.into() })
+}
+
+/// A release's chart that must be signed.
+pub struct SignedChart {
+    pub name: String,
+    pub verify: OciVerification,
+    pub repository: Arc<Resource>,
+    pub sandbox: Arc<Sandbox>,
+}
+
+impl SignedChart {
+    pub async fn verify(&self, cx: &Context, version: &str) -> Result<(), Failure> {
+        let source = &self.repository;
+        let reader =
+            SecretReader { identities: &cx.source_identities(source), cx: Some(cx), namespace: &source.id.namespace };
+        let offer = chart_repository(&reader, &source.spec()?).await?.offer(&self.name, version, None).await?;
+        let reader = SecretReader { identities: &cx.identities(), cx: Some(cx), namespace: &cx.resource.id.namespace };
+        Ok(offer.verify(&reader.verifier(&self.verify, &self.sandbox, cx.resource.common.timeout).await?).await?)
+    }
 }
 
 /// The file in a HelmRepository's artifact that lists a chart's versions.

@@ -108,7 +108,7 @@ async fn find(
     reference: &OciRef,
 ) -> Result<(Registry, Found), Failure> {
     let verifier = match &spec.verify {
-        Some(verify) => Some(verifier(verify, &reader.read(verify.secrets()).await?, sandbox, spec.timeout.into())?),
+        Some(verify) => Some(reader.verifier(verify, sandbox, spec.timeout.into()).await?),
         None => None,
     };
     let access = reader.access(&spec.login, &spec.url, spec.service_account_name.as_deref()).await?;

@@ -1,6 +1,5 @@
 //! What a source's spec says of getting into a registry or a chart repository, and of whom to trust there.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +34,15 @@ impl SecretReader<'_> {
             self.cx.inspect(|cx| cx.follow_objects(&Route::of_input(*kind), namespace, Some(name)));
         }
         Inputs::read(client, namespace, wanted).await
+    }
+
+    pub async fn verifier(
+        &self,
+        verify: &OciVerification,
+        sandbox: &Arc<Sandbox>,
+        deadline: Duration,
+    ) -> Result<Verifier, Failure> {
+        verifier(verify, &self.read(verify.secrets()).await?, sandbox, deadline)
     }
 
     /// `account` is the source's `serviceAccountName`.
@@ -101,16 +109,14 @@ pub fn verifier(
         let texts = texts.map_err(|error| failed(format!("{id} {error}")))?;
         if texts.is_empty() { Err(failed(format!("{id} has no key named {what}"))) } else { Ok(texts) }
     };
-    let mut policy = Policy { keys: BTreeMap::new(), signers: verify.match_oidc_identity.clone(), trusted_root: None };
+    let mut policy = Policy { keys: Vec::new(), signers: verify.match_oidc_identity.clone(), trusted_root: None };
     if let Some(secret) = &verify.secret_ref {
         for (name, text) in read(&secret.name, |key| key.ends_with(".pub"), "*.pub")? {
             let keys = pem::parse_many(text).unwrap_or_default();
             if keys.is_empty() || keys.iter().any(|key| key.tag() != "PUBLIC KEY") {
                 return Err(failed(format!("{name} in Secret {} is not a public key in PEM", secret.name)));
             }
-            policy
-                .keys
-                .extend(keys.iter().enumerate().map(|(index, key)| (format!("{name} {index}"), pem::encode(key))));
+            policy.keys.extend(keys.iter().map(pem::encode));
         }
     }
     if let Some(secret) = &verify.trusted_root_secret_ref {

@@ -126,6 +126,11 @@ fn only_what_a_trusted_key_has_signed_is_applied_and_the_last_good_one_stays() {
     w.wait_value("a", "old format");
     signing.cosign(&format!("sign --key team.key {NEW}"), &signing.push("new format"));
     signing.is_applied("new format");
+    // Someone else's bundle does not hide a signature in the old format.
+    let both = signing.push("both formats");
+    signing.cosign("attest --key other.key --type https://example.com/scan --predicate report.json", &both);
+    signing.cosign(&format!("sign --key team.key {OLD}"), &both);
+    signing.is_applied("both formats");
 
     // Taking the key out withdraws what it has signed. Any one key will do.
     w.patch("secret/keys", json!({"data": {"team.pub": null}, "stringData": {"other.pub": signing.read("other.pub")}}));
@@ -165,6 +170,50 @@ fn a_release_stays_at_its_last_signed_chart() {
     w.chart("1.0.0").push();
     w.create(release("git", json!({"chart": {"spec": {"verify": {"secretRef": {"name": "keys"}}}}})));
     assert_has(w.wait("hr/git", "InvalidSpec").message(), "verify needs a HelmRepository");
+}
+
+#[test]
+fn neither_a_rollback_nor_an_outage_gets_around_verify() {
+    let Some(signing) = Signing::start() else { return };
+    let (w, verify) = (&signing.w, json!({"verify": {"secretRef": {"name": "keys"}}}));
+    signing.push("unsigned");
+    signing.follow(Value::Null);
+    signing.registry.push_chart(w, &w.package("1.0.0"));
+    w.create(object("moorline.dev/v1", "HelmRepository", "charts", json!({"spec": signing.registry.spec("charts")})));
+    let chart = json!({"chart": "app", "version": "1.x", "sourceRef": {"kind": "HelmRepository", "name": "charts"}});
+    w.create(release("app", json!({"chart": {"spec": chart}})));
+    ["ks/app", "hr/app"].into_iter().for_each(|reader| _ = w.wait(reader, "Succeeded"));
+    w.patch("ocirepo/app", json!({"spec": verify}));
+    w.patch("hr/app", json!({"spec": {"chart": {"spec": verify}}}));
+
+    let publish = |version: &str| {
+        let reference = signing.push(version);
+        signing.registry.push_chart(w, &w.package(version));
+        [&reference, &format!("charts/app:{version}")]
+            .into_iter()
+            .for_each(|one| signing.cosign("sign --key team.key", one));
+        ["ocirepo/app", "helmrepo/charts"].into_iter().for_each(|source| _ = w.reconcile(source));
+        w.applied("ks/app", &reference.replace("team/app", "latest"));
+        w.applied("hr/app", version);
+        ["ks/app", "hr/app"].into_iter().for_each(|reader| _ = w.moorline(&format!("rollback {reader}")).ok());
+    };
+    publish("1.1.0");
+    let refusals = || w.api.list(&format!("{}?fieldSelector=reason=RollbackImpossible", w.path("events")));
+    for refusal in until(refusals, |events| events.len() == 2) {
+        assert_has(refusal["message"].as_str().unwrap(), "no signatures found");
+    }
+    assert_eq!([w.value("a"), w.value("app")], ["1.1.0"; 2]);
+    publish("1.2.0");
+    ["a", "app"].into_iter().for_each(|name| w.wait_value(name, "1.1.0"));
+    w.moorline("rollback hr/app --cancel").ok();
+    w.applied("hr/app", "1.2.0");
+
+    // Its registry is gone, and then its key.
+    let other = signing.read("other.pub");
+    drop(signing.registry);
+    w.patch("secret/keys", json!({"stringData": {"team.pub": other}}));
+    assert_has(w.wait("hr/app", "VerificationFailed").message(), "its chart cannot be verified");
+    w.wait("ks/app", "ArtifactNotReady");
 }
 
 /// OpenSSL stands in for a private Sigstore: its authority, and its time stamps.

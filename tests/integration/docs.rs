@@ -74,7 +74,7 @@ fn every_yaml_example_fits_its_schema() {
                 repo.write(&format!("{name}-{count}/{form}.yaml"), with(defaults, object));
                 let checked = repo.moorline(&format!("check {name}-{count}"));
                 let is_fault = |line: &&str| {
-                    let is_about_others = ["does not exist", "is not in the repository", "does not render"]
+                    let is_about_others = ["skipped ", "is not defined here", "the path does not exist"]
                         .iter()
                         .any(|words| line.contains(words));
                     line.contains(".yaml:") && !is_about_others && !(form == "part" && line.ends_with(" is missing"))

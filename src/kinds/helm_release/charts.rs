@@ -12,7 +12,7 @@ use crate::api::{ChartSpec, HelmRepositorySpec, OciVerification, Reason, Reconci
 use crate::cluster::{Route, Slot, Store, StoreError};
 use crate::engine::{Failure, Resource};
 use crate::kinds::helm_repository::{chart_repository, listing_of};
-use crate::kinds::registry_access::{SecretReader, verifier};
+use crate::kinds::registry_access::SecretReader;
 use crate::process::blocking;
 use crate::render::helm::{Chart, ChartError, Want};
 use crate::source::charts::{Offer, Repository};
@@ -147,7 +147,7 @@ impl RenderContext<'_> {
     async fn verify(&self, offer: &Offer) -> Result<(), Failure> {
         let Some(verify) = self.verification() else { return Ok(()) };
         let reader = SecretReader { identities: &self.identities, cx: self.cx, namespace: &self.resource.id.namespace };
-        let verifier = verifier(verify, &reader.read(verify.secrets()).await?, self.sandbox, self.spec.timeout.into())?;
+        let verifier = reader.verifier(verify, self.sandbox, self.spec.timeout.into()).await?;
         Ok(offer.verify(&verifier).await?)
     }
 

@@ -17,6 +17,7 @@ use crate::api::{ChartStatus, HelmReleaseSpec, HelmRepositorySpec, ObjectId, Rea
 use crate::cluster::{Discovery, Inputs};
 use crate::engine::{Context, Failure, Rendered, Resource};
 use crate::kinds::handover;
+use crate::kinds::helm_repository::SignedChart;
 use crate::kinds::objects::sync::{Desired, DesiredSet, Hook, Kept};
 use crate::kinds::objects::{Build, Draft, Reading, set_of};
 use crate::render::{Manifest, helm};
@@ -190,8 +191,16 @@ impl HelmReleases {
         let period: Duration =
             spec.chart.as_ref().and_then(|template| template.spec.interval).unwrap_or(spec.interval).into();
         let is_stale = is_registry && state.asked_at.elapsed() >= period;
-        let is_sound = state.objects.build().is_some_and(Build::is_conclusive)
-            && state.origin.as_ref().is_some_and(|old| old.spec == origin.spec);
+        let signed =
+            spec.chart.as_ref().and_then(|template| Some((&template.spec.chart, template.spec.verify.as_ref()?)));
+        state.objects.signed_chart = signed.map(|(name, verify)| {
+            let sandbox = self.0.for_source(Some(&source.id), false);
+            SignedChart { name: name.clone(), verify: verify.clone(), repository: source.clone(), sandbox }.into()
+        });
+        // The keys are among its objects.
+        let is_same = |old: &Origin| old.spec == origin.spec && (signed.is_none() || old.objects == origin.objects);
+        let is_sound =
+            state.objects.build().is_some_and(Build::is_conclusive) && state.origin.as_ref().is_some_and(is_same);
         let known = state.latest.as_ref().map(|latest| &latest.label).filter(|_| is_sound);
         let has_new_lookups = state.has_new_lookups(cx).await;
         let is_current = !is_stale

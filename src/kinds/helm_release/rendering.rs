@@ -114,10 +114,12 @@ impl RenderContext<'_> {
                 label.inputs.as_ref().unwrap_or(&label.key) == key
                     && (label.is_final || !self.is_final || released == Some(&label.key))
             }
-            // A registry that is down must not stop drift from being repaired. A render does not say who signed its chart.
+            // A registry that is down must not stop drift from being repaired.
             None => {
-                label.recipe == recipe
-                    && (self.verification().is_none() || released == Some(&label.key))
+                // A stored render does not say who signed its chart.
+                let is_trusted = self.verification().is_none() || known.is_some_and(|known| known.key == label.key);
+                is_trusted
+                    && label.recipe == recipe
                     && located.as_ref().is_err_and(|failure| failure.reason == Reason::FetchFailed)
             }
         };
@@ -141,7 +143,14 @@ impl RenderContext<'_> {
         if let Some(index) = fitting.filter(|_| !has_new_lookups) {
             return Ok(Some(all.swap_remove(index)));
         }
-        let (located, key) = (located?, key.unwrap_or_default());
+        let unverified = |failure: Failure| match failure.reason {
+            Reason::FetchFailed if self.verification().is_some() => {
+                let message = format!("its chart cannot be verified: {failure}");
+                Failure { reason: Reason::VerificationFailed, message, ..failure }
+            }
+            _ => failure,
+        };
+        let (located, key) = (located.map_err(unverified)?, key.unwrap_or_default());
         let is_at_hand = matches!(located, Located::AtHand { .. });
         let obtained = self.obtain(located).await?;
         let chart = &obtained.chart;

@@ -28,6 +28,7 @@ use crate::cluster::{ApiError, Route};
 use crate::engine::{Aim, Context, Failure, Planned, Progress, Recall};
 use crate::gate::Permit;
 use crate::kinds::handover;
+use crate::kinds::helm_repository::SignedChart;
 use crate::kinds::objects::sync::{
     Cause, Desired, DesiredSet, Effects, Goal, IgnoreRules, Inventory, Options, Session,
 };
@@ -126,6 +127,8 @@ pub struct Objects {
     later_children: Vec<Desired>,
     /// Flux may have a resource of the same name. Asking costs requests, which no one else should pay.
     pub may_have_predecessor: bool,
+    /// A rollback must verify the version that it goes back to.
+    pub signed_chart: Option<Box<SignedChart>>,
 }
 
 pub struct Work {
@@ -191,6 +194,7 @@ impl Objects {
             wishes: HashSet::new(),
             later_children: Vec::new(),
             may_have_predecessor: false,
+            signed_chart: None,
             build: None,
             fallback: None,
             known_healthy: health::KnownHealthy::default(),

@@ -77,6 +77,19 @@ impl Objects {
         past.before = past.healthy.replace(snapshot);
     }
 
+    /// The way back may be from before `verify` was set, or signed with a key that has been taken out since.
+    async fn check_way_back(&self, cx: &Context) -> Result<(), String> {
+        let Some(to) = self.way_back() else { return Ok(()) };
+        // A later revision that changed nothing here vouches for the same render.
+        let later = cx.resource.status.last_applied_revision.as_ref().filter(|_| !self.is_proven());
+        let revision = later.unwrap_or(&to.revision);
+        let checked = match &self.signed_chart {
+            Some(chart) => Box::pin(chart.verify(cx, revision)).await,
+            None => Box::pin(cx.verify_earlier(revision)).await,
+        };
+        checked.map_err(|why| format!("it cannot go back to {revision}, which is not verified: {why}"))
+    }
+
     /// Returns false if there is nothing to go back to.
     fn begin_rollback(&mut self, cx: &Context, why: String, uninstalls: bool) -> bool {
         let Some(message) = (if uninstalls {
@@ -101,6 +114,9 @@ impl Objects {
         let revision = self.build.as_ref().map(|build| build.revision.clone()).unwrap_or_default();
         if self.rollback().is_some() || self.is_proven() {
             return failure;
+        }
+        if !uninstalls && let Err(why) = self.check_way_back(cx).await {
+            return Failure { message: format!("{failure}; {why}"), ..failure };
         }
         let is_same = self.way_back().is_some_and(|to| to.revision == revision);
         let what = if is_same { "a change to its spec or values" } else { &revision };
@@ -129,6 +145,10 @@ impl Objects {
             // The engine sees to a rollback to a revision, by what it has rendered.
             if request.starts_with(annotation::CANCEL) || request.starts_with(annotation::TO) {
                 self.inventory.edit_past().rollback = None;
+            } else if self.rollback().is_none()
+                && let Err(why) = self.check_way_back(cx).await
+            {
+                cx.warn(Reason::RollbackImpossible, &format!("a rollback was asked for, and {why}"));
             } else if self.rollback().is_none() && !self.begin_rollback(cx, "that was asked for".into(), false) {
                 cx.warn(Reason::RollbackImpossible, "a rollback was asked for, and no earlier render has been healthy");
             }

@@ -1,6 +1,6 @@
 //! Has the real `cosign` verify the signatures of a manifest.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::env;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +21,8 @@ const COSIGN: Program = Program { name: "cosign", package: "cosign" };
 const SIGNATURE_TYPES: [&str; 2] = ["cosign container image signature", "https://sigstore.dev/cosign/sign/v1"];
 /// Keeps cosign from fetching the public Sigstore's root, which a key does not need.
 const NO_ROOT: &str = r#"{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}"#;
+/// cosign's exit code when it finds nothing to verify.
+const NO_SIGNATURES: i32 = 10;
 const MOST_REMEMBERED: usize = 10_000;
 
 /// A poll must not run cosign again. Each entry covers the repository, the digest and the whole policy.
@@ -29,8 +31,8 @@ static PASSED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 /// Who is trusted. Any one of the keys or signers will do.
 #[derive(Serialize)]
 pub struct Policy {
-    /// PEM, by name.
-    pub keys: BTreeMap<String, String>,
+    /// PEM.
+    pub keys: Vec<String>,
     pub signers: Vec<OidcIdentity>,
     /// Of a private Sigstore.
     pub trusted_root: Option<Value>,
@@ -91,13 +93,28 @@ impl Verifier {
     fn refusals(&self, subject: &Subject) -> Result<Option<String>, process::Error> {
         let dir = self.sandbox.directory(self.deadline)?;
         let mut refusals = BTreeSet::new();
-        for arguments in self.attempts(&dir)? {
-            match judge(&run(&dir, subject, &arguments)?, &subject.digest) {
-                Ok(()) => return Ok(None),
-                Err(why) => refusals.insert(why),
-            };
+        let attempts = self.attempts(&dir)?;
+        // Left to itself, cosign reads the old format only if it finds no bundle at all, of any kind and by anyone.
+        for format in ["--new-bundle-format=true", "--new-bundle-format=false"] {
+            for arguments in &attempts {
+                let output = run(&dir, subject, &[arguments.as_slice(), &[format.to_owned()]].concat())?;
+                let Err(why) = judge(&output, &subject.digest) else { return Ok(None) };
+                let is_unsigned = output.status.code() == Some(NO_SIGNATURES);
+                if !is_unsigned || refusals.is_empty() {
+                    refusals.insert(why);
+                }
+                if is_unsigned {
+                    return Ok(Some(self.explain(refusals)));
+                }
+            }
         }
-        Ok(Some(Vec::from_iter(refusals).join("; ")))
+        Ok(Some(self.explain(refusals)))
+    }
+
+    fn explain(&self, refusals: BTreeSet<String>) -> String {
+        let trusted =
+            if self.policy.keys.is_empty() { "the signers in matchOIDCIdentity" } else { "the Secret's keys" };
+        format!("checked against {trusted}: {}", Vec::from_iter(refusals).join("; "))
     }
 
     /// The arguments of one run for each key or signer.
@@ -105,7 +122,7 @@ impl Verifier {
         let Policy { keys, signers, trusted_root } = &*self.policy;
         let mut attempts = Vec::new();
         dir.put("no-root.json", NO_ROOT)?;
-        for (index, key) in keys.values().enumerate() {
+        for (index, key) in keys.iter().enumerate() {
             dir.put(&format!("{index}.pub"), key)?;
             // As in Flux, a key's signature need not be in a transparency log.
             let key = format!("--key={index}.pub");
