@@ -10,6 +10,8 @@ use tokio::time::Instant;
 
 /// After a failure, and after a new credential, the issuer is left alone for this long.
 const PAUSE: Duration = Duration::from_secs(1);
+/// How long one attempt to renew is waited for, before another may begin.
+const RENEWAL: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Expiring<T> {
@@ -33,8 +35,13 @@ impl<T> Expiring<T> {
         left.map_or(max_age, |left| max_age.min(left / 5 * 4))
     }
 
-    fn is_valid(&self) -> bool {
-        self.expires.is_none_or(|end| Timestamp::now() < end)
+    fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|end| end <= Timestamp::now())
+    }
+
+    /// As far as is known.
+    fn has_time_left(&self) -> bool {
+        self.expires.is_some() && !self.has_expired()
     }
 }
 
@@ -59,13 +66,23 @@ impl<T: Clone> Kept<T> {
     pub async fn get(&self, issue: impl Future<Output = Result<Expiring<T>, String>>) -> Result<T, String> {
         let mut entry = self.entry.lock().await;
         // The wall clock goes on while the machine is suspended.
-        let has_expired = |entry: &Entry<T>| entry.result.as_ref().is_ok_and(|known| !known.is_valid());
+        let has_expired = |entry: &Entry<T>| entry.result.as_ref().is_ok_and(Expiring::has_expired);
         if let Some(known) = entry.as_ref().filter(|known| Instant::now() < known.renew_at && !has_expired(known)) {
             return known.result.clone().map(|known| known.value);
         }
-        let issued = issue.await;
+        let has_time = |known: &&mut Entry<T>| known.result.as_ref().is_ok_and(Expiring::has_time_left);
+        let issued = if let Some(known) = entry.as_mut().filter(has_time) {
+            // Others go on with the old one meanwhile, as the issuer may hang.
+            (known.asked_at, known.renew_at) = (Instant::now(), Instant::now() + RENEWAL);
+            drop(entry);
+            let issued = issue.await;
+            entry = self.entry.lock().await;
+            issued
+        } else {
+            issue.await
+        };
         let wait = issued.as_ref().map_or(PAUSE, |new| new.renew_in(self.max_age));
-        let old = entry.take().and_then(|old| old.result.ok()).filter(|old| old.expires.is_some() && old.is_valid());
+        let old = entry.take().and_then(|old| old.result.ok()).filter(Expiring::has_time_left);
         let result = issued.or_else(|why| old.ok_or(why));
         let now = Instant::now();
         *entry = Some(Entry { result: result.clone(), asked_at: now, renew_at: now + wait });
@@ -121,6 +138,12 @@ mod tests {
         advance(Duration::from_secs(20)).await;
         assert_eq!(kept.get(async { Err("down".into()) }).await, Ok(1));
         advance(PAUSE).await;
+        tokio::select! {
+            biased;
+            hung = kept.get(std::future::pending()) => panic!("{hung:?}"),
+            meanwhile = kept.get(issue(2, 1000)) => assert_eq!(meanwhile, Ok(1)),
+        }
+        advance(RENEWAL).await;
         assert_eq!(kept.get(issue(3, 43_200)).await, Ok(3));
         advance(Duration::from_hours(1)).await;
         assert_eq!(kept.get(issue(4, 1000)).await, Ok(4));

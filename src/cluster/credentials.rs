@@ -11,11 +11,15 @@ use http::{Request, Response, StatusCode};
 use kube::Config;
 use kube::client::Body;
 use tokio::sync::Mutex;
+use tokio::time::timeout;
 use tower::BoxError;
 
 use super::reply_limit;
 use crate::expiring::{Expiring, Kept};
 use crate::process::blocking;
+
+/// After this, a request goes on with the old credential if that is still valid.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Credential {
@@ -45,7 +49,16 @@ impl Credentials {
         Arc::new(Self { issuer: Box::new(issuer), kept: Kept::new(max_age) })
     }
 
-    pub async fn get(&self) -> Result<Arc<Credential>, String> {
+    /// A renewal has a task of its own, since a request may be given up long before a slow issuer answers.
+    pub async fn get(self: &Arc<Self>) -> Result<Arc<Credential>, String> {
+        let shared = self.clone();
+        match timeout(PATIENCE, tokio::spawn(async move { shared.kept_or_new().await })).await {
+            Ok(Ok(result)) => result,
+            _ => self.kept_or_new().await,
+        }
+    }
+
+    async fn kept_or_new(&self) -> Result<Arc<Credential>, String> {
         self.kept.get(async { Ok(self.issuer.issue().await?.map(Arc::new)) }).await
     }
 }
