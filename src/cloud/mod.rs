@@ -149,7 +149,9 @@ impl Grant for AccountGrant {
     fn lay_out<'a>(&'a self, directory: &'a Path) -> BoxFuture<'a, Result<Granted, String>> {
         Box::pin(async {
             let account = self.identity.service_account().await?;
-            let none = format!("{account} has no annotation that names a cloud identity");
+            let none = format!(
+                "{account} has no annotation that names a cloud identity; add one, or see spec.decryption.secretRef and --sops-allow-env"
+            );
             let federation = Federation::lay_out(&self.api, account, directory).await?.ok_or(none)?;
             Ok(Granted { secrets: federation.tokens(), variables: federation.variables })
         })

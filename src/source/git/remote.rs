@@ -170,13 +170,16 @@ impl Origin<'_> {
             attempts += 1;
             credential(self.credentials, url, user, allowed, attempts)
         });
-        callbacks.certificate_check(|certificate, _| {
-            let key = certificate.as_hostkey().and_then(|key| key.hostkey());
-            if key.is_some_and(|key| KnownHosts::parse(&self.known_hosts()).has_revoked(key)) {
-                return Err(git2::Error::new(REVOKED, ErrorClass::Ssh, ""));
-            }
-            Ok(CertificateCheckStatus::CertificatePassthrough)
-        });
+        // With a callback, libgit2 loses the code that says a TLS certificate was refused.
+        if matches!(self.address, Address::Ssh { .. }) {
+            callbacks.certificate_check(|certificate, _| {
+                let key = certificate.as_hostkey().and_then(|key| key.hostkey());
+                if key.is_some_and(|key| KnownHosts::parse(&self.known_hosts()).has_revoked(key)) {
+                    return Err(git2::Error::new(REVOKED, ErrorClass::Ssh, ""));
+                }
+                Ok(CertificateCheckStatus::CertificatePassthrough)
+            });
+        }
         let mut proxy = ProxyOptions::new();
         proxy.auto();
         let mut options = FetchOptions::new();
