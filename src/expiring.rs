@@ -51,6 +51,13 @@ struct Entry<T> {
     renew_at: Instant,
 }
 
+impl<T> Entry<T> {
+    fn is_fresh(&self) -> bool {
+        // The wall clock goes on while the machine is suspended.
+        Instant::now() < self.renew_at && !self.result.as_ref().is_ok_and(Expiring::has_expired)
+    }
+}
+
 /// One credential. Those who ask at the same time share one request to its issuer.
 pub struct Kept<T> {
     entry: Mutex<Option<Entry<T>>>,
@@ -62,12 +69,17 @@ impl<T: Clone> Kept<T> {
         Self { entry: Mutex::default(), max_age }
     }
 
+    /// `None` if it takes a wait or a renewal.
+    pub fn at_hand(&self) -> Option<T> {
+        let entry = self.entry.try_lock().ok()?;
+        let known = entry.as_ref().filter(|known| known.is_fresh())?;
+        known.result.as_ref().ok().map(|known| known.value.clone())
+    }
+
     /// While `issue` fails, the last one serves until it expires.
     pub async fn get(&self, issue: impl Future<Output = Result<Expiring<T>, String>>) -> Result<T, String> {
         let mut entry = self.entry.lock().await;
-        // The wall clock goes on while the machine is suspended.
-        let has_expired = |entry: &Entry<T>| entry.result.as_ref().is_ok_and(Expiring::has_expired);
-        if let Some(known) = entry.as_ref().filter(|known| Instant::now() < known.renew_at && !has_expired(known)) {
+        if let Some(known) = entry.as_ref().filter(|known| known.is_fresh()) {
             return known.result.clone().map(|known| known.value);
         }
         let has_time = |known: &&mut Entry<T>| known.result.as_ref().is_ok_and(Expiring::has_time_left);
@@ -135,7 +147,9 @@ mod tests {
         assert_eq!(kept.get(issue(1, 1000)).await, Ok(1));
         advance(Duration::from_secs(790)).await;
         assert_eq!(kept.get(issue(2, 1000)).await, Ok(1));
+        assert_eq!(kept.at_hand(), Some(1));
         advance(Duration::from_secs(20)).await;
+        assert_eq!(kept.at_hand(), None);
         assert_eq!(kept.get(async { Err("down".into()) }).await, Ok(1));
         advance(PAUSE).await;
         tokio::select! {

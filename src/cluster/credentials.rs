@@ -51,6 +51,9 @@ impl Credentials {
 
     /// A renewal has a task of its own, since a request may be given up long before a slow issuer answers.
     pub async fn get(self: &Arc<Self>) -> Result<Arc<Credential>, String> {
+        if let Some(credential) = self.kept.at_hand() {
+            return Ok(credential);
+        }
         let shared = self.clone();
         match timeout(PATIENCE, tokio::spawn(async move { shared.kept_or_new().await })).await {
             Ok(Ok(result)) => result,
