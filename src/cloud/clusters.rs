@@ -104,8 +104,9 @@ impl Description {
 
 fn parse_address(address: &str) -> Result<Url, String> {
     let url = if address.contains("://") { Url::parse(address) } else { Url::parse(&format!("https://{address}")) };
-    let is_plain = |url: &Url| url.scheme() == "https" && !url.authority().contains('@') && url.query().is_none();
-    url.ok().filter(is_plain).ok_or_else(|| "its address must be an https:// URL without a password or a query".into())
+    url.ok()
+        .filter(kubeconfig::is_plain_server)
+        .ok_or_else(|| "its address must be an https:// URL without a password or a query".into())
 }
 
 struct Tokens {

@@ -64,11 +64,15 @@ fn sift(bytes: &[u8]) -> Result<Value, String> {
     let cluster = only(entry("cluster", text(context, "/cluster"))?, "cluster", &CLUSTER_FIELDS)?;
     let user = only(entry("user", text(context, "/user"))?, "user", &USER_FIELDS)?;
     let server = url::Url::parse(text(&cluster, "/server")).ok();
-    let is_plain = |url: url::Url| url.scheme() == "https" && !url.authority().contains('@') && url.query().is_none();
-    if !server.is_some_and(is_plain) {
+    if !server.as_ref().is_some_and(is_plain_server) {
         return Err("its server must be an https:// URL without a password or a query".into());
     }
     Ok(with_one_context(&cluster, &user))
+}
+
+/// Whether it uses TLS, and has no place for a secret that a message could show.
+pub fn is_plain_server(url: &url::Url) -> bool {
+    url.scheme() == "https" && !url.authority().contains('@') && url.query().is_none()
 }
 
 fn with_one_context(cluster: &Value, user: &Value) -> Value {

@@ -39,6 +39,15 @@ impl Failure {
         Self { reason, message: message.to_string(), retry: Retry::Later }
     }
 
+    /// For a source whose artifact is withdrawn. Other shards and ExternalArtifacts go by the reason.
+    pub fn unverified(self) -> Self {
+        if self.reason == Reason::VerificationFailed {
+            return self;
+        }
+        let message = format!("it has no artifact that is verified, and {self}");
+        Self { reason: Reason::VerificationFailed, message, retry: self.retry }
+    }
+
     pub fn permanent(reason: Reason, message: impl ToString) -> Self {
         Self { reason, message: message.to_string(), retry: Retry::Permanent }
     }

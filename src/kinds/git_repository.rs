@@ -67,14 +67,7 @@ impl SourceDriver for GitRepositories {
         };
         match result {
             Ok(artifact) => Ok(artifact),
-            // Other shards and ExternalArtifacts go by this reason.
-            Err(failure)
-                if withdraw_unless_trusted(cx, spec, verification).await
-                    && failure.reason != Reason::VerificationFailed =>
-            {
-                let message = format!("it has no artifact that is verified, and {failure}");
-                Err(Failure { reason: Reason::VerificationFailed, message, ..failure })
-            }
+            Err(failure) if withdraw_unless_trusted(cx, spec, verification).await => Err(failure.unverified()),
             Err(failure) => Err(failure),
         }
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use reqwest::header::HeaderMap;
-use sha2::{Digest, Sha256};
 
 use super::last_artifact::LastArtifact;
 use super::registry_access::SecretReader;
@@ -67,13 +66,13 @@ impl SourceDriver for HelmRepositories {
         if spec.kind.is_some_and(|kind| (kind == HelmRepositoryType::Oci) != repository.is_registry()) {
             return Err(Failure::invalid_spec("spec.type is oci for a URL with oci://, and only for that"));
         }
-        let digest = |bytes: &[u8]| format!("sha256:{}", hex::encode(Sha256::digest(bytes)));
         // A registry has no index: each release asks for its own chart's tags. A request to this resource has them all ask.
         if repository.is_registry() {
             oci::split_url(&spec.url)?;
             let request = cx.resource.open_request().or(cx.resource.status.last_handled_reconcile_at.as_deref());
-            let revision =
-                digest(format!("{} {} {}", spec.url, cx.resource.generation, request.unwrap_or_default()).as_bytes());
+            let revision = oci::digest(
+                format!("{} {} {}", spec.url, cx.resource.generation, request.unwrap_or_default()).as_bytes(),
+            );
             return state.last.or_make(cx, revision, async { Ok(BTreeMap::new()) }).await;
         }
         let known = state.last.at_hand(cx).await.filter(|_| !cx.is_requested());
@@ -81,7 +80,7 @@ impl SourceDriver for HelmRepositories {
         let Some(IndexFile { content: file, conditions }) = repository.index_file(conditions).await? else {
             return known.ok_or_else(|| Failure::transient(Reason::FetchFailed, "the server sent no index"));
         };
-        let (revision, file) = blocking(move || (digest(&file), file)).await;
+        let (revision, file) = blocking(move || (oci::digest(&file), file)).await;
         let files = blocking(move || {
             let member = |listings| Member {
                 content: serde_json::to_vec(&charts::listed(listings)).unwrap_or_default(),

@@ -29,10 +29,8 @@ impl SourceDriver for OciRepositories {
     ) -> Result<Artifact, Failure> {
         let result = self.pull(cx, spec, &spec.reference.clone().unwrap_or_default(), None, last).await;
         let (Err(failure), Some(verify)) = (&result, &spec.verify) else { return result };
-        // Other shards and ExternalArtifacts go by this reason.
-        if self.withdraw_unless_trusted(cx, spec, verify, last).await && failure.reason != Reason::VerificationFailed {
-            let message = format!("it has no artifact that is verified, and {failure}");
-            return Err(Failure { reason: Reason::VerificationFailed, message, retry: failure.retry });
+        if self.withdraw_unless_trusted(cx, spec, verify, last).await {
+            return Err(failure.clone().unverified());
         }
         result
     }

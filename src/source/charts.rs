@@ -145,9 +145,10 @@ impl Repository {
         let registry =
             Registry::open(&format!("{}/{name}", self.url.trim().trim_end_matches('/')), &self.access).await?;
         // One version needs no list of them all, unless its tag is spelt otherwise.
-        let exact = match is_exact(range) {
-            true => Some(registry.find(&OciRef { tag: Some(range.to_owned()), ..OciRef::default() }).await),
-            false => None,
+        let exact = if is_exact(range) {
+            Some(registry.find(&OciRef { tag: Some(range.to_owned()), ..OciRef::default() }).await)
+        } else {
+            None
         };
         let found = match exact {
             None | Some(Err(FetchError::NotFound(_))) => {
