@@ -34,9 +34,11 @@ pub fn check(cloud: Cloud, purpose: Use, host: &str) -> Result<String, String> {
         (Cloud::Aws, Use::Git) => {
             (format!(r"git-codecommit(?:-fips)?\.({REGION})\.{AWS}"), "git-codecommit.REGION.amazonaws.com")
         }
-        (Cloud::Aws, Use::Cluster) => {
-            (format!(r"(?:{LABEL}\.)+{REGION}\.(?:eks\.{AWS}|api\.aws)"), "ID.gr7.REGION.eks.amazonaws.com")
-        }
+        // Other services have hosts in `api.aws` too, so there the name must be a cluster's id.
+        (Cloud::Aws, Use::Cluster) => (
+            format!(r"(?:{LABEL}\.)+{REGION}\.eks\.{AWS}|[0-9a-f]{{32}}(?:\.[a-z]{{2}}\d)?\.{REGION}\.api\.aws"),
+            "ID.gr7.REGION.eks.amazonaws.com",
+        ),
         (Cloud::Azure, Use::Registry) => (format!(r"(?:{LABEL}\.)+azurecr\.(?:io|cn|us)"), "NAME.azurecr.io"),
         (Cloud::Azure, Use::Git) => (format!(r"dev\.azure\.com|{LABEL}\.visualstudio\.com"), "dev.azure.com"),
         (Cloud::Azure, Use::Cluster) => (format!(r"(?:{LABEL}\.)+azmk8s\.io"), "NAME.hcp.REGION.azmk8s.io"),
@@ -70,6 +72,7 @@ mod tests {
             (Aws, Registry, "public.ecr.aws", "us-east-1"),
             (Aws, Git, "git-codecommit.eu-central-1.amazonaws.com", "eu-central-1"),
             (Aws, Cluster, "A1B2.gr7.eu-west-1.eks.amazonaws.com", ""),
+            (Aws, Cluster, "0123456789ABCDEF0123456789ABCDEF.gr7.eu-west-1.api.aws", ""),
             (Azure, Registry, "Shop.azurecr.io", ""),
             (Azure, Git, "dev.azure.com", ""),
             (Azure, Cluster, "shop-1.hcp.westeurope.azmk8s.io", ""),
@@ -85,6 +88,8 @@ mod tests {
         for (cloud, purpose, host) in [
             (Aws, Git, "git-codecommit.s3.amazonaws.com"),
             (Aws, Git, "git-codecommit.s3-us-west-2.amazonaws.com"),
+            (Aws, Cluster, "shop.execute-api.eu-west-1.api.aws"),
+            (Aws, Cluster, "0123456789abcdef0123456789abcdef.s3.eu-west-1.api.aws"),
             (Aws, Registry, "shop.azurecr.io"),
             (Azure, Registry, "notazurecr.io"),
             (Azure, Git, "shop.azurecr.io"),
