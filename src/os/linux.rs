@@ -7,7 +7,7 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use rustix::time::ClockId;
 use tokio::process::Command;
 
@@ -57,11 +57,14 @@ pub fn signal_at_our_death(command: &mut Command, signal: Signal) {
     let parent = rustix::process::getpid();
     // SAFETY: the closure makes two async-signal-safe system calls and does not allocate.
     unsafe {
-        command.pre_exec(move || {
-            rustix::process::set_parent_process_death_signal(Some(signal))?;
-            if rustix::process::getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
-        });
+        command.pre_exec(move || signal_at_death_of(Some(parent), signal));
     }
+}
+
+/// The same, from within the child. Fails if the parent has died already.
+pub fn signal_at_death_of(parent: Option<Pid>, signal: Signal) -> io::Result<()> {
+    rustix::process::set_parent_process_death_signal(Some(signal))?;
+    if rustix::process::getppid() == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
 }
 
 /// Has glibc keep less of what a large chart has needed for a moment.

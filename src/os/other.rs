@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use rustix::time::ClockId;
 use tokio::process::Command;
 
@@ -23,6 +23,10 @@ impl FileRules {
 }
 
 pub fn signal_at_our_death(_: &mut Command, _: Signal) {}
+
+pub fn signal_at_death_of(_: Option<Pid>, _: Signal) -> io::Result<()> {
+    Ok(())
+}
 
 pub fn tune_allocator() {}
 

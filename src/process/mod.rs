@@ -92,6 +92,19 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// The same for this very binary, which must then call [`die_with`] itself. Doing that for it takes a fork, whose cost
+/// grows with the daemon's memory.
+pub fn helper() -> Command {
+    let mut command = detached(own_program());
+    command.kill_on_drop(true);
+    command
+}
+
+/// For a [`helper`]. Fails if the parent has died already.
+pub fn die_with(parent: u32) -> io::Result<()> {
+    crate::os::signal_at_death_of(Pid::from_raw(parent.cast_signed()), Signal::KILL)
+}
+
 const WITHOUT_SYSTEM_GIT_FILES: [&str; 2] = ["GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM"];
 
 /// The same, for a program that must not be cut short: it outlives us, and the future that awaits it.

@@ -278,6 +278,12 @@ fn a_hung_remote_stalls_no_other_source_and_not_shutdown() {
     assert_eq!(w.take_daemon().unwrap().terminate(), Some(0));
     assert!(asked.elapsed().as_secs() < 20, "it waited for its drain limit");
     eventually(|| connections.load(SeqCst) == 0);
+
+    // Nor does a fetch outlive a daemon that is killed.
+    w.start(&[]);
+    eventually(|| connections.load(SeqCst) == 6);
+    w.take_daemon();
+    eventually(|| connections.load(SeqCst) == 0);
 }
 
 #[test]

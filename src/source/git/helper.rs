@@ -25,10 +25,11 @@ const LAST_WRITTEN: &str = "last-written-1";
 /// Must run before any other thread starts: it sets libgit2's process-wide options.
 pub fn serve() -> io::Result<()> {
     let job: Job = serde_json::from_reader(io::stdin().lock())?;
+    crate::process::die_with(job.parent)?;
     Ok(serde_json::to_writer(io::stdout().lock(), &run(&job))?)
 }
 
-fn run(Job { task, directory, gpgv }: &Job) -> Result<Fetched, Error> {
+fn run(Job { task, directory, gpgv, .. }: &Job) -> Result<Fetched, Error> {
     let verifier = |verification| Verifier::new(verification, gpgv.as_deref(), directory);
     match task {
         Task::Fetch(request) => with_basic_if_need_be(request, |attempt| {

@@ -156,6 +156,8 @@ struct Job {
     directory: PathBuf,
     /// The helper has no `PATH` to find it on.
     gpgv: Option<PathBuf>,
+    /// The id of the process that waits for it.
+    parent: u32,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -205,7 +207,7 @@ pub async fn recheck(
 async fn run(directory: PathBuf, task: Task, deadline: Duration) -> Result<Fetched, Error> {
     let request = if let Task::Fetch(request) | Task::Merge { request, .. } = &task { Some(request) } else { None };
     let home = directory.join("home");
-    let mut command = process::command(process::own_program());
+    let mut command = process::helper();
     command.args(HELPER_ARGS);
     if request.is_some_and(|request| matches!(request.credentials, Credentials::User)) {
         // A credential helper may need any of the user's variables, and may be named in the system's configuration.
@@ -227,7 +229,8 @@ async fn run(directory: PathBuf, task: Task, deadline: Duration) -> Result<Fetch
         Some(Request { verify: None, .. }) => None,
         _ => process::blocking(|| std::path::absolute(process::locate("gpgv", "gnupg").ok()?).ok()).await,
     };
-    let job = serde_json::to_vec(&Job { task, directory, gpgv }).map_err(|error| Error::Invalid(error.to_string()))?;
+    let job = serde_json::to_vec(&Job { task, directory, gpgv, parent: std::process::id() })
+        .map_err(|error| Error::Invalid(error.to_string()))?;
     let output = process::run(command, &job, deadline).await.map_err(|error| match error {
         process::Error::Start { .. } => Error::HelperNotStarted(error.to_string()),
         // Behind a proxy, libgit2 1.9 hangs while closing a connection whose certificate it has refused.
