@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -25,7 +25,11 @@ use crate::api::ObjectId;
 const MOST_MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 256 << 20;
 const OUTPUT_LIMIT: &str = "256 MiB of output";
-static TURNS: Turns = Turns::new(4, 8);
+/// More than the cores can run would only take memory.
+static TURNS: LazyLock<Turns> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Turns::new(cores.clamp(2, 4), 8).with_share(4)
+});
 static BACKGROUND_TURNS: Turns = Turns::new(2, 2);
 const BACKGROUND_NICENESS: i32 = 10;
 /// What it takes to start a program at all.
@@ -211,6 +215,8 @@ impl SandboxDir<'_> {
             .current_dir(home)
             .env("HOME", home)
             .env("TMPDIR", home)
+            // They work on one thread, and Go's others would only spin beside it.
+            .env("GOMAXPROCS", "1")
             .env("GOMEMLIMIT", (MOST_MEMORY / 4 * 3).to_string());
         let mut read: Vec<_> = LIBRARIES.split(' ').map(PathBuf::from).chain([path]).collect();
         if network == Network::Allowed {
@@ -231,7 +237,7 @@ impl SandboxDir<'_> {
         }
         debug!(program = program.name, "running");
         // This thread outlives the child, so the signal at our death does not come early.
-        let turns = if self.sandbox.is_background { &BACKGROUND_TURNS } else { &TURNS };
+        let turns = if self.sandbox.is_background { &BACKGROUND_TURNS } else { &*TURNS };
         let running = turns.run(&self.sandbox.source, run_capped(command, input, self.deadline, MOST_OUTPUT));
         let output = Handle::current().block_on(running)?;
         self.sandbox.runs.fetch_add(1, Ordering::Relaxed);

@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub struct Turns {
     quick: Semaphore,
     slow: Semaphore,
-    /// One group, such as a source or a host, never has more places than there are quick ones.
+    /// One group, such as a source or a host, never has more places than its share.
     groups: Mutex<BTreeMap<String, Arc<Semaphore>>>,
     share: usize,
 }
@@ -22,6 +22,11 @@ impl Turns {
     pub const fn new(quick: usize, slow: usize) -> Self {
         let groups = Mutex::new(BTreeMap::new());
         Self { quick: Semaphore::const_new(quick), slow: Semaphore::const_new(slow), groups, share: quick }
+    }
+
+    /// By default a group's share is the number of quick places.
+    pub fn with_share(self, share: usize) -> Self {
+        Self { share, ..self }
     }
 
     pub async fn run<T>(&self, group: &str, work: impl Future<Output = T>) -> T {
