@@ -1,11 +1,13 @@
 //! The identity of a Kubernetes object, or of a resource in a module.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
@@ -16,7 +18,7 @@ const TERRAFORM: &str = "(terraform)";
 
 /// Group, kind, namespace and name. The API version is no part of an object's identity.
 ///
-/// A reconcile looks up each of its objects several times, so an id carries its hash.
+/// A reconcile looks up each of its objects several times, so an id carries its hash. Equal ids share their memory.
 #[derive(Clone, Deserialize)]
 #[serde(from = "Parts")]
 pub struct ObjectId(Arc<(Parts, u64)>);
@@ -121,8 +123,19 @@ impl ObjectId {
 impl From<Parts> for ObjectId {
     fn from(parts: Parts) -> Self {
         static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        static KNOWN: LazyLock<Mutex<HashSet<ObjectId>>> = LazyLock::new(Mutex::default);
         let hash = KEY.hash_one(&parts);
-        Self(Arc::new((parts, hash)))
+        let (new, mut known) = (Self(Arc::new((parts, hash))), KNOWN.lock());
+        if let Some(same) = known.get(&new) {
+            return same.clone();
+        }
+        if known.len() == known.capacity() {
+            known.retain(|id| Arc::strong_count(&id.0) > 1);
+            let in_use = known.len();
+            known.reserve(in_use);
+        }
+        known.insert(new.clone());
+        new
     }
 }
 
@@ -187,5 +200,18 @@ impl fmt::Display for ObjectId {
             "" => write!(f, "{}/{}", self.kind, self.name),
             namespace => write!(f, "{}/{namespace}/{}", self.kind, self.name),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_ids_share_their_memory_and_those_not_in_use_are_let_go() {
+        let id = |name: &str| ObjectId::new("", "Shared", "a", name);
+        let (kept, dropped) = (id("kept"), Arc::downgrade(&id("dropped").0));
+        assert!((0..10_000_000).map(|index| id(&index.to_string())).any(|_| dropped.strong_count() == 0));
+        assert!(Arc::ptr_eq(&kept.0, &id("kept").0));
     }
 }

@@ -23,7 +23,7 @@ pub struct Catalog {
 #[derive(Default)]
 struct Inner {
     /// By the UID that they were written for.
-    sets: HashMap<String, HashMap<String, Entry>>,
+    sets: HashMap<String, HashMap<String, Box<Entry>>>,
     /// The UIDs that each resource has had documents under.
     uids: HashMap<ObjectId, HashSet<String>>,
 }
@@ -102,7 +102,7 @@ impl Catalog {
         if let Some(resource) = &resource {
             inner.uids.entry(resource.clone()).or_default().insert(uid.clone());
         }
-        inner.sets.entry(uid).or_default().insert(name, entry);
+        inner.sets.entry(uid).or_default().insert(name, entry.into());
         resource
     }
 
@@ -148,6 +148,11 @@ impl Catalog {
 
     pub fn has_key(&self, fingerprint: &str) -> bool {
         self.inner.read().sets.get(KEYS).is_some_and(|keys| keys.contains_key(&format!("{KEY_SECRET}-{fingerprint}")))
+    }
+
+    /// Whole or not.
+    pub fn has(&self, document: &str, uid: &str) -> bool {
+        self.inner.read().sets.get(uid).is_some_and(|secrets| secrets.contains_key(&format!("{document}-{uid}")))
     }
 }
 

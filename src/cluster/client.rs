@@ -27,7 +27,7 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MOST_THROTTLED_TRIES: usize = 8;
 const METADATA_PAGE: u32 = 500;
 const MOST_WARNINGS: usize = 20;
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const JSON: &str = "application/json";
 
 #[derive(Clone, Copy)]
@@ -371,7 +371,7 @@ impl Client {
 
 type Reply = Result<(StatusCode, Value), ApiError>;
 
-fn decode<T: DeserializeOwned>(code: StatusCode, body: &[u8]) -> Result<T, ApiError> {
+pub(super) fn decode<T: DeserializeOwned>(code: StatusCode, body: &[u8]) -> Result<T, ApiError> {
     if code.is_success() {
         return serde_json::from_slice(body).map_err(|_| ApiError::Unreachable("the reply is not JSON".into()));
     }

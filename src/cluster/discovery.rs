@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIR
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
-use super::replies::Replies;
+use super::replies::{Recent, Replies};
 use super::{ApiError, Client, Route};
 use crate::api::group_of;
 
@@ -18,7 +18,7 @@ pub struct Discovery {
     routes: Mutex<HashMap<String, Vec<Arc<Route>>>>,
     /// For each path that has been missing, when the last request that found it so began.
     missing: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Instant>>>>,
-    /// Kept while any run of Helm has a use for them.
+    /// Kept while anyone has a use for them.
     replies: Mutex<Weak<Replies>>,
 }
 
@@ -27,11 +27,27 @@ impl Discovery {
         Self { client, routes: Mutex::default(), missing: Mutex::default(), replies: Mutex::default() }
     }
 
-    pub(super) fn replies(&self) -> Arc<Replies> {
+    pub fn replies_since(&self, since: Instant) -> Recent {
         let mut shared = self.replies.lock();
         let replies = shared.upgrade().unwrap_or_default();
         *shared = Arc::downgrade(&replies);
-        replies
+        Recent { replies, since }
+    }
+
+    /// As [`Self::route_in_any_version`], but it takes the word of a request that began after `since` and found no such group.
+    pub async fn route_as_of(
+        &self,
+        api_version: &str,
+        kind: &str,
+        since: Instant,
+    ) -> Result<Option<Arc<Route>>, ApiError> {
+        let missing = self.missing.lock().get(&group_path(api_version)).cloned();
+        if let Some(began) = missing
+            && *began.lock().await > since
+        {
+            return Ok(None);
+        }
+        self.route_in_any_version(api_version, kind).await
     }
 
     /// `None` if the server says that it does not serve the kind in this version.
@@ -49,9 +65,7 @@ impl Discovery {
 
     /// As [`Self::route`], falling back on any other version of the group. `None` means that no such object can exist.
     pub async fn route_in_any_version(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Route>>, ApiError> {
-        let group = group_of(api_version);
-        let path = Route::base(&format!("{group}/"));
-        let path = path.trim_end_matches('/');
+        let (group, path) = (group_of(api_version), &group_path(api_version));
         // A group that was missing most likely still is, and then one request settles it.
         let was_missing = self.missing.lock().contains_key(path) && !self.routes.lock().contains_key(api_version);
         if was_missing && self.read::<APIGroup>(path).await?.is_none() {
@@ -103,6 +117,10 @@ impl Discovery {
             }
         }
     }
+}
+
+fn group_path(api_version: &str) -> String {
+    Route::base(&format!("{}/", group_of(api_version))).trim_end_matches('/').to_owned()
 }
 
 fn routes_in(api_version: &str, list: &APIResourceList) -> Vec<Arc<Route>> {

@@ -37,6 +37,7 @@ pub use inputs::{InputError, Inputs, keys_of};
 pub use marks::{FLUX_MARKS, SPARING_MARKS, has_mark, is_spared, marked};
 pub use relay::Relay;
 pub use remote::{Remote, Remotes};
+pub use replies::Recent;
 pub use rights::Right;
 pub use route::Route;
 use serde_json::Value;

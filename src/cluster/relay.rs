@@ -5,7 +5,6 @@
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::time::Instant;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -17,9 +16,8 @@ use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::replies::Replies;
 use super::store::SECRET_TYPE;
-use super::{Client, Discovery, items, text};
+use super::{Client, Recent, items, text};
 use crate::plan::secret_values;
 use std::collections::BTreeMap;
 
@@ -38,8 +36,7 @@ pub struct Relayed {
 
 struct Shared {
     client: Client,
-    replies: Arc<Replies>,
-    began: Instant,
+    replies: Recent,
     prefix: String,
     /// CRDs whose kinds are to seem served already.
     upcoming: Vec<Value>,
@@ -57,7 +54,7 @@ pub struct Relay {
 impl Relay {
     pub async fn start(
         client: Client,
-        discovery: &Discovery,
+        replies: Recent,
         upcoming: Vec<Value>,
         allows_lookups: bool,
     ) -> io::Result<Self> {
@@ -66,8 +63,7 @@ impl Relay {
         let address = format!("http://{}{prefix}", listener.local_addr()?);
         let shared = Arc::new(Shared {
             client,
-            replies: discovery.replies(),
-            began: Instant::now(),
+            replies,
             prefix,
             upcoming,
             allows_lookups,
@@ -108,7 +104,7 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
     // Without its query, which could make it a watch.
     let reply = if is_discovery {
-        shared.replies.get(&shared.client, path, accept.unwrap_or(JSON), shared.began).await
+        shared.replies.get(&shared.client, path, accept.unwrap_or(JSON)).await
     } else {
         shared.client.relay(path, JSON).await
     };

@@ -40,8 +40,8 @@ impl<D: Driver> Cached<D> {
         if let Some(cached) = memory.take().and_then(|cached| cached.downcast().ok()) {
             return Ok(cached);
         }
-        let (state, plan) =
-            tokio::join!(driver.load(cx), cx.records.load_unless(cx.is_new(), PLAN_DOCUMENT, &cx.resource.uid));
+        let plan = cx.records.load_unless(cx.has_no_plan(), PLAN_DOCUMENT, &cx.resource.uid);
+        let (state, plan) = tokio::join!(driver.load(cx), plan);
         let (slot, plan) = plan?;
         Ok(Box::new(Self { state: state?, plan, slot, unreported: Unreported::default(), artifacts: Vec::new() }))
     }

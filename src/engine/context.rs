@@ -1,8 +1,8 @@
 //! A reconcile's view of the world. Whatever is read through it wakes the resource when it changes.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -13,11 +13,14 @@ use super::waits::Waits;
 use super::{Engine, Failure, Resource};
 use crate::api::crd::KindInfo;
 use crate::api::{DriftMode, HistoryEntry, Lifecycle, ObjectId, Reason, Version};
-use crate::cluster::{Cluster, Route, Store};
+use crate::cluster::{Cluster, Recent, Route, Store};
 use crate::gate::{Closure, Frozen, Windows};
 use crate::plan::Change;
 use crate::source::Cache;
 use crate::source::git::Authorship;
+
+/// See [`Context::fresh_since`].
+const LONGEST_SHARING: Duration = Duration::from_secs(1);
 
 /// What a driver is at while its plan takes long.
 #[derive(Clone, Copy)]
@@ -66,6 +69,7 @@ pub struct Context {
     pub(super) unconfirmed: Mutex<HashMap<Topic, String>>,
     followed: Mutex<HashSet<Topic>>,
     next_work: Mutex<Option<Duration>>,
+    replies: OnceLock<Recent>,
 }
 
 impl Context {
@@ -95,6 +99,7 @@ impl Context {
             unconfirmed: Mutex::default(),
             followed: Mutex::default(),
             next_work: Mutex::default(),
+            replies: OnceLock::new(),
         }
     }
 
@@ -146,6 +151,29 @@ impl Context {
     /// Those of all shards. Unlike [`Self::lookup`], this does not follow them.
     pub fn resources_of(&self, kind: &KindInfo) -> Vec<Arc<Resource>> {
         self.engine.resources_of(kind)
+    }
+
+    /// The resources that look after this object. This does not follow them either.
+    pub fn resources_with_target(&self, target: &ObjectId) -> Vec<Arc<Resource>> {
+        self.engine.registry.with_target(target)
+    }
+
+    /// What the cluster has said since this moment is as good as an answer to this reconcile's own request: all that has
+    /// woken it, or that it depends on, came earlier. So resources that wait for a worker together can share a read.
+    pub fn fresh_since(&self) -> Instant {
+        let now = Instant::now();
+        let dependencies = self.resource.common.depends_on.iter().filter_map(|id| self.engine.resource(id));
+        let causes =
+            dependencies.map(|dependency| dependency.seen_at).chain(self.engine.queue.woken_at(&self.resource.id));
+        causes.fold(now.checked_sub(LONGEST_SHARING).unwrap_or(now), Instant::max)
+    }
+
+    /// The replies from the cluster where its objects go that are as fresh as that.
+    pub fn recent_replies(&self) -> Recent {
+        let recent = self.cluster.discovery.replies_since(self.fresh_since());
+        // Or they would be dropped between one render and the next.
+        self.replies.get_or_init(|| recent.clone());
+        recent
     }
 
     /// Has it woken when a resource of this kind is created, edited or deleted. To be called before they are read.

@@ -1,11 +1,12 @@
 //! Kubernetes Events, and the log lines that mirror them. Sending one never delays a reconcile.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use serde_json::json;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::task::TaskTracker;
 use tracing::{debug, info, warn};
 
@@ -17,6 +18,7 @@ use crate::plan::{printable, truncate};
 
 const MOST_QUEUED: usize = 10_000;
 const MOST_IN_FLIGHT: usize = 2;
+const LONGEST_DELAY: Duration = Duration::from_secs(15);
 const LONGEST_MESSAGE: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,11 +31,20 @@ pub struct Events {
     client: Client,
     queued: TaskTracker,
     in_flight: Arc<Semaphore>,
+    /// It has a receiver for each reconcile that waits for a worker.
+    backlog: watch::Sender<()>,
 }
 
 impl Events {
     pub fn new(client: Client) -> Self {
-        Self { client, queued: TaskTracker::new(), in_flight: Arc::new(Semaphore::new(MOST_IN_FLIGHT)) }
+        let in_flight = Arc::new(Semaphore::new(MOST_IN_FLIGHT));
+        Self { client, queued: TaskTracker::new(), in_flight, backlog: watch::Sender::default() }
+    }
+
+    /// While reconciles wait for a worker, events leave the API server to them, for up to [`LONGEST_DELAY`].
+    pub async fn delayed_during<T>(&self, wait: impl Future<Output = T>) -> T {
+        let _waiting = self.backlog.subscribe();
+        wait.await
     }
 
     pub fn send(&self, about: &Resource, severity: Severity, reason: Reason, message: &str) {
@@ -66,8 +77,9 @@ impl Events {
                 "count": 1,
             })
         };
-        let (client, in_flight) = (self.client.clone(), self.in_flight.clone());
+        let (client, in_flight, backlog) = (self.client.clone(), self.in_flight.clone(), self.backlog.clone());
         self.queued.spawn(async move {
+            let _ = tokio::time::timeout(LONGEST_DELAY, backlog.closed()).await;
             let _permit = in_flight.acquire().await;
             let collection = Route::of::<Event>().collection(&id.namespace);
             if let Err(error) = Box::pin(client.create(&collection, &event(&id))).await {

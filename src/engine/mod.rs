@@ -22,6 +22,7 @@ mod events;
 mod failure;
 mod fetch;
 mod head_start;
+mod index;
 mod inputs;
 mod integrate;
 mod managed;
@@ -88,7 +89,7 @@ use self::records::Records;
 use self::registry::Registry;
 use self::shards::Shards;
 use self::topics::{Topic, Topics};
-use crate::api::crd::KindInfo;
+use crate::api::crd::{FREEZE, KindInfo};
 use crate::api::{InputKind, ObjectId};
 use crate::audit::{Log, Retention};
 use crate::cloud::Clouds;
@@ -315,7 +316,7 @@ impl Engine {
 
     /// Those of all shards, in force or not.
     pub fn freezes(&self) -> Vec<Arc<Resource>> {
-        self.registry.freezes()
+        self.resources_of(&FREEZE)
     }
 
     pub fn resource(&self, id: &ObjectId) -> Option<Arc<Resource>> {

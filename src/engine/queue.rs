@@ -15,6 +15,7 @@ const POLL: Duration = Duration::from_millis(5);
 
 struct Slot {
     due: bool,
+    woken_at: Instant,
     is_running: bool,
     /// In a reconcile, or waiting for something that is under way.
     busy: bool,
@@ -36,7 +37,10 @@ impl Queue {
             return None;
         }
         let bell = Arc::new(Notify::new());
-        slots.insert(id.clone(), Slot { due: true, is_running: false, busy: false, bell: bell.clone() });
+        slots.insert(
+            id.clone(),
+            Slot { due: true, woken_at: Instant::now(), is_running: false, busy: false, bell: bell.clone() },
+        );
         Some(Ticket(bell))
     }
 
@@ -50,7 +54,7 @@ impl Queue {
     pub fn wake_in_turn(self: &Arc<Self>, mut first: Vec<ObjectId>, rest: Vec<ObjectId>) {
         first.iter().for_each(|id| self.wake(id));
         let mut slots = self.0.lock();
-        rest.iter().for_each(|id| slots.get_mut(id).into_iter().for_each(|slot| slot.due = true));
+        rest.iter().for_each(|id| slots.get_mut(id).into_iter().for_each(Slot::make_due));
         let (queue, deadline) = (self.clone(), Instant::now() + LONGEST_HEAD_START);
         tokio::spawn(async move {
             while !first.is_empty() && Instant::now() < deadline {
@@ -84,6 +88,10 @@ impl Queue {
         bell.unwrap_or_default().notified().await;
     }
 
+    pub fn woken_at(&self, id: &ObjectId) -> Option<std::time::Instant> {
+        self.0.lock().get(id).map(|slot| slot.woken_at.into_std())
+    }
+
     pub fn begin(&self, id: &ObjectId) {
         if let Some(slot) = self.0.lock().get_mut(id) {
             (slot.due, slot.is_running, slot.busy) = (false, true, true);
@@ -113,8 +121,12 @@ impl Queue {
 }
 
 impl Slot {
+    fn make_due(&mut self) {
+        (self.due, self.woken_at) = (true, Instant::now());
+    }
+
     fn ring(&mut self) {
-        self.due = true;
+        self.make_due();
         self.bell.notify_one();
     }
 }

@@ -88,6 +88,14 @@ impl Context {
         self.resource.is_untouched() && !self.resource.awaits_records() && self.earlier_records().is_empty()
     }
 
+    /// The same for its stored plan. The catalog may lag, so the status must agree with it.
+    pub(super) fn has_no_plan(&self) -> bool {
+        let Resource { uid, status, .. } = &*self.resource;
+        let is_shown = status.plan.as_ref().is_some_and(|plan| plan.pending.is_some() || plan.started.is_some());
+        let is_settled = self.resource.is_ready() && !is_shown && !self.is_requested();
+        self.is_new() || is_settled && !self.catalog().has(PLAN_DOCUMENT, uid)
+    }
+
     fn earlier_records(&self) -> Vec<RecordSet> {
         self.engine.records.catalog.earlier_sets(&self.resource.id, &self.resource.uid)
     }

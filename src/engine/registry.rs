@@ -1,6 +1,6 @@
 //! Every moorline resource, kept current by watches and by the replies to our own writes.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use super::index::Index;
 use super::topics::Topic;
 use super::{Engine, Resource, worker};
 use crate::api::ObjectId;
@@ -31,17 +32,29 @@ pub struct Registry {
     changed: watch::Sender<()>,
 }
 
-#[derive(Default)]
 struct Inner {
     resources: HashMap<ObjectId, Arc<Resource>>,
     /// For each pinned object, the resource that pins it.
     pinned_by: HashMap<ObjectId, ObjectId>,
-    /// Each plan is checked against all of them.
-    freezes: BTreeSet<ObjectId>,
+    by_kind: Index<String>,
     /// For each stage, the resources that come after it.
-    followers: HashMap<ObjectId, BTreeSet<ObjectId>>,
+    by_stage: Index<ObjectId>,
+    by_target: Index<ObjectId>,
     /// UIDs, so that a reply which the deletion overtook does not bring a resource back.
     deleted: VecDeque<String>,
+}
+
+impl Default for Inner {
+    fn default() -> Self {
+        Self {
+            resources: HashMap::new(),
+            pinned_by: HashMap::new(),
+            by_kind: Index::by(|one| vec![one.id.kind.clone()]),
+            by_stage: Index::by(|one| one.common.stages.clone()),
+            by_target: Index::by(|one| Vec::from_iter(one.target())),
+            deleted: VecDeque::new(),
+        }
+    }
 }
 
 impl Registry {
@@ -62,18 +75,19 @@ impl Registry {
         self.changed.subscribe()
     }
 
-    pub fn freezes(&self) -> Vec<Arc<Resource>> {
-        let inner = self.inner.read();
-        inner.freezes.iter().filter_map(|id| inner.resources.get(id).cloned()).collect()
-    }
-
     pub fn followers(&self, stage: &ObjectId) -> Vec<Arc<Resource>> {
         let inner = self.inner.read();
-        inner.followers.get(stage).into_iter().flatten().filter_map(|id| inner.resources.get(id).cloned()).collect()
+        inner.resolve(inner.by_stage.get(stage))
     }
 
     pub fn of_kind(&self, kind: &str) -> Vec<Arc<Resource>> {
-        self.inner.read().resources.values().filter(|resource| resource.id.kind == kind).cloned().collect()
+        let inner = self.inner.read();
+        inner.resolve(inner.by_kind.get(&kind.to_owned()))
+    }
+
+    pub fn with_target(&self, target: &ObjectId) -> Vec<Arc<Resource>> {
+        let inner = self.inner.read();
+        inner.resolve(inner.by_target.get(target))
     }
 }
 
@@ -99,11 +113,10 @@ impl Engine {
                 None => {}
             }
             let old = inner.resources.insert(new.id.clone(), new.clone());
-            inner.freezes.extend(is_freeze.then(|| new.id.clone()));
             if old.as_ref().is_none_or(|old| !old.looks_the_same(&new)) {
                 self.ownership.write().admit(self.member(&new));
             }
-            inner.move_follower(old.as_deref(), Some(&new));
+            inner.update_indexes(old.as_deref(), Some(&new));
             let moved = inner.move_pins(old.as_deref(), Some(&new));
             (old, moved)
         };
@@ -154,9 +167,8 @@ impl Engine {
                 return;
             }
             let old = inner.resources.remove(id);
-            inner.freezes.remove(id);
             self.ownership.write().remove(id);
-            inner.move_follower(old.as_deref(), None);
+            inner.update_indexes(old.as_deref(), None);
             let moved = inner.move_pins(old.as_deref(), None);
             (old, moved)
         };
@@ -249,17 +261,14 @@ impl Engine {
 }
 
 impl Inner {
-    fn move_follower(&mut self, old: Option<&Resource>, new: Option<&Resource>) {
-        if let Some(old) = old.filter(|old| !old.common.stages.is_empty()) {
-            self.followers.retain(|_, followers| {
-                followers.remove(&old.id);
-                !followers.is_empty()
-            });
-        }
-        let Some(new) = new else { return };
-        for stage in &new.common.stages {
-            self.followers.entry(stage.clone()).or_default().insert(new.id.clone());
-        }
+    fn resolve<'a>(&self, ids: impl Iterator<Item = &'a ObjectId>) -> Vec<Arc<Resource>> {
+        ids.filter_map(|id| self.resources.get(id).cloned()).collect()
+    }
+
+    fn update_indexes(&mut self, old: Option<&Resource>, new: Option<&Resource>) {
+        self.by_kind.replace(old, new);
+        self.by_stage.replace(old, new);
+        self.by_target.replace(old, new);
     }
 
     /// Returns the objects whose pins may have changed.
@@ -268,10 +277,15 @@ impl Inner {
         if before == after {
             return Vec::new();
         }
-        self.pinned_by.retain(|_, holder| old.is_none_or(|old| old.id != *holder));
+        for (object, _) in &before {
+            if self.pinned_by.get(object) == old.map(|old| &old.id) {
+                self.pinned_by.remove(object);
+            }
+        }
         self.pinned_by.extend(after.iter().filter_map(|(object, _)| Some((object.clone(), new?.id.clone()))));
         before.into_iter().chain(after).map(|(object, _)| object).collect()
     }
+
     fn remember_deletion(&mut self, uid: String) {
         self.deleted.truncate(REMEMBERED_DELETIONS);
         self.deleted.push_front(uid);

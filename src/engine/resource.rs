@@ -42,7 +42,7 @@ pub struct Resource {
     /// Its gate is the one in force.
     pub common: Common,
     /// The gate that its spec asks for, while that has yet to pass the rule in force.
-    pub looser_gate: Option<GatePolicy>,
+    pub looser_gate: Option<Box<GatePolicy>>,
     pub status: Status,
     pub(super) status_format: u64,
     pub(super) finalizers: Vec<String>,
@@ -75,13 +75,14 @@ impl Resource {
         let mut common = Common::read(&id, &object["spec"]);
         let mut status = Status::deserialize(&object["status"]).unwrap_or_default();
         status.history.shrink_to_fit();
+        status.conditions.shrink_to_fit();
         if let Some(old) = status.gate.as_ref().filter(|_| common.gate.counts_reviews()) {
             common.gate.reviews_from.clone_from(&old.reviews_from);
         }
         let in_force =
             status.gate.clone().filter(|old| common.gate.is_looser_than(old) || common.gate.leaves_state_of(old));
         Self {
-            looser_gate: in_force.map(|in_force| common.replace_gate(&id, in_force)),
+            looser_gate: in_force.map(|in_force| common.replace_gate(&id, in_force).into()),
             uid: text(metadata, "/uid").to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             version: text(metadata, "/resourceVersion").to_owned(),
@@ -292,7 +293,7 @@ impl Resource {
         let Self { mut common, spec, labels, mut annotations, .. } = new;
         common.gate.reviews_from.clone_from(&live.common.gate.reviews_from);
         let loosens = live.common.gate.approval.is_some() && common.gate.is_looser_than(&live.common.gate);
-        let looser_gate = loosens.then(|| common.replace_gate(&live.id, live.common.gate.clone()));
+        let looser_gate = loosens.then(|| common.replace_gate(&live.id, live.common.gate.clone()).into());
         let steering = live.annotations.iter().filter(|(key, _)| annotation::CONTROLS.contains(key));
         annotations.extend(steering.map(|(key, value)| (*key, value.clone())));
         Self { common, looser_gate, spec, labels, annotations, essence: OnceLock::new(), ..live.clone() }

@@ -32,7 +32,7 @@ impl<D: Driver> Cached<D> {
     /// `None` unless the spec asks for a looser gate. Nothing else is planned until that is approved or taken back.
     pub(super) async fn loosen_gate(&mut self, reconcile: &mut Reconcile) -> Result<Option<Outcome>, Failure> {
         let cx = reconcile.cx.clone();
-        let Some(wanted) = cx.resource.looser_gate.as_ref().filter(|_| !cx.is_observing()) else { return Ok(None) };
+        let Some(wanted) = cx.resource.looser_gate.as_deref().filter(|_| !cx.is_observing()) else { return Ok(None) };
         Ok(Some(match self.pass_rule(reconcile, Some(wanted)).await? {
             Some(Applied::Stopped(outcome) | Applied::Rejected(outcome)) => outcome,
             _ => {

@@ -29,7 +29,10 @@ impl<D: SteppingDriver> Stepped<D> {
         {
             return Ok(blocker.into_outcome(reconcile));
         }
-        if let Err(unwritten) = reconcile.announce_new_spec().await {
+        // A new resource's first step says that it has begun.
+        if reconcile.status.lifecycle != Lifecycle::Pending
+            && let Err(unwritten) = reconcile.announce_new_spec().await
+        {
             return Ok(unwritten.into_outcome());
         }
 
@@ -80,6 +83,7 @@ fn foreseen(intent: &Intent, reconcile: &Reconcile) -> Option<Outcome> {
         intent.plans || reconcile.status.decidable_plan().is_some() || reconcile.cx.resource.looser_gate.is_some();
     match &intent.stance {
         _ if is_for_gate || reconcile.status.lifecycle == Lifecycle::Error => None,
+        Stance::Steady(_) if reconcile.status.lifecycle == Lifecycle::Pending => None,
         Stance::Steady(message) => Some(Outcome::Succeeded { message: message.clone(), requeue: intent.requeue }),
         Stance::Moving(what) => Some(Outcome::progressing(what)),
         Stance::Blocked(..) => None,

@@ -50,7 +50,8 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
     };
     let (mut tracked, mut timer) = (Tracked::default(), None);
     loop {
-        let turn = async {
+        // Boxed, or the task would have room for several copies of it.
+        let turn = Box::pin(async {
             engine.started.cancelled().await;
             let (pool, mut for_chore) = (|| kind.pool(engine.registry.get(&id).as_deref()), None);
             tokio::select! {
@@ -66,9 +67,9 @@ pub async fn run(engine: Arc<Engine>, id: ObjectId, ticket: Ticket) {
             }
             match for_chore {
                 Some(worker) => worker,
-                None => pool().worker().await,
+                None => engine.events.delayed_during(pool().worker()).await,
             }
-        };
+        });
         let Some(worker) = engine.stopping.run_until_cancelled(turn).await else { return };
         engine.queue.begin(&id);
         tracked.has_chore = false;

@@ -19,7 +19,7 @@ enum Reader {
 async fn is_active(cx: &Context, cluster: &Cluster, id: &ObjectId, reader: Reader) -> Result<bool, Failure> {
     let Some(api_version) = peer(&id.group, &id.kind).map(|peer| peer.api_version()) else { return Ok(false) };
     let look = async || -> Result<bool, ApiError> {
-        let Some(route) = cluster.discovery.route_in_any_version(&api_version, &id.kind).await? else {
+        let Some(route) = cluster.discovery.route_as_of(&api_version, &id.kind, cx.fresh_since()).await? else {
             return Ok(false);
         };
         let live = match reader {

@@ -9,7 +9,7 @@ use crate::cluster::HOME;
 
 #[derive(Clone, Default)]
 pub struct Snapshot {
-    members: HashMap<ObjectId, Member>,
+    members: HashMap<ObjectId, Box<Member>>,
     published: HashMap<ObjectId, Arc<Published>>,
     /// For each object, the resources that want it, in whatever cluster.
     wanted_by: HashMap<ObjectId, Vec<ObjectId>>,
@@ -29,7 +29,7 @@ impl Snapshot {
         if self.published.get(&member.id).is_some_and(|published| published.uid != member.uid) {
             self.replace_claims(&member.id, None);
         }
-        self.members.insert(member.id.clone(), member);
+        self.members.insert(member.id.clone(), member.into());
     }
 
     pub fn remove(&mut self, id: &ObjectId) {
@@ -96,11 +96,11 @@ impl Snapshot {
     }
 
     pub(super) fn member(&self, id: &ObjectId) -> Option<&Member> {
-        self.members.get(id)
+        self.members.get(id).map(Box::as_ref)
     }
 
     pub(super) fn members(&self) -> impl Iterator<Item = &Member> {
-        self.members.values()
+        self.members.values().map(Box::as_ref)
     }
 
     pub(super) fn parent(&self, member: &Member) -> Option<&Member> {

@@ -67,7 +67,8 @@ fn a_restart_on_an_empty_disk_writes_nothing_and_reads_no_object() {
     std::fs::remove_dir_all(w.file("data")).unwrap();
     let requests =
         w.requests_during(|| drop(run(w.command(MOORLINE).args(["run", "--once", "--allow-local-repos"])).ok()));
-    assert!(requests.iter().all(|request| !request.writes() && !request.uri.contains("/configmaps/")), "{requests:#?}");
+    let is_needless = |uri: &str| uri.contains("/configmaps/") || uri.contains("/secrets/plan-");
+    assert!(requests.iter().all(|request| !request.writes() && !is_needless(&request.uri)), "{requests:#?}");
 }
 
 #[test]
@@ -169,8 +170,11 @@ fn a_first_sync_costs_a_fixed_number_of_requests_beside_those_for_its_objects() 
     // The finalizer, a dry run and an apply, the audit entry, and the inventory before and after.
     let requests = count(kustomization("app", json!({})), "ks/app");
     assert_eq!(requests.len(), 6, "{requests:#?}");
-    // Also the search for Helm's record, the render, the release, and its health in the inventory.
-    let requests = count(charts::release("app", json!({})), "hr/app");
+    // Also the search for Helm's record, the render and the release.
+    let requests = count(charts::release("quick", json!({"install": {"disableWait": true}})), "hr/quick");
+    assert_eq!(requests.len(), 9, "{requests:#?}");
+    // And with a wait, its health in the inventory.
+    let requests = count(charts::release("other", json!({})), "hr/other");
     assert_eq!(requests.len(), 10, "{requests:#?}");
 }
 

@@ -14,6 +14,8 @@ use crate::process::blocking;
 use crate::render::helm::{Record, Release};
 use kube::api::ListParams;
 
+const DEPLOYED: &str = "owner=helm,status=deployed";
+
 /// Whether a release has been upgraded since it was taken over, so that Helm's record is behind.
 pub async fn has_moved_on_from_helm(store: &Store, uid: &str) -> Result<bool, StoreError> {
     Ok(Ledger::load(store, uid).await?.entries.live().is_some_and(|release| release.operation != Operation::Adopt))
@@ -50,7 +52,10 @@ impl RenderContext<'_> {
         });
         places.dedup();
         for namespace in places {
-            let params = ListParams::default().labels(&format!("owner=helm,status=deployed,name={}", release.name));
+            if self.is_unknown_to_helm(namespace, release).await {
+                continue;
+            }
+            let params = ListParams::default().labels(&format!("{DEPLOYED},name={}", release.name));
             let secrets = match self.client.list_with(&Route::of::<Secret>().collection(namespace), &params).await {
                 // Helm could not have kept a release there under this account either. Flux must have.
                 Err(error)
@@ -76,6 +81,16 @@ impl RenderContext<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// By a list that all releases share. One from Flux has to look after Flux has let go, and so does not use it.
+    async fn is_unknown_to_helm(&self, namespace: &str, release: &Release) -> bool {
+        if self.spec.is_like_flux() {
+            return false;
+        }
+        let path = format!("{}?labelSelector={DEPLOYED}", Route::of::<Secret>().collection(namespace));
+        let Ok(records) = self.recent_replies().list_metadata(self.client, &path).await else { return false };
+        !records.iter().filter_map(|record| record.labels.as_ref()?.get("name")).any(|name| *name == release.name)
     }
 
     async fn is_alive(&self, record: &Record, release: &Release) -> Result<bool, ApiError> {

@@ -5,13 +5,14 @@ use parking_lot::Mutex;
 use super::shown::ShownRender;
 use crate::api::HelmReleaseSpec;
 use crate::cloud::Identities;
-use crate::cluster::{Client, Discovery, Store};
+use crate::cluster::{Client, Discovery, Recent, Store};
 use crate::engine::{Context, Resource};
 use crate::kinds::subject::Access;
 use crate::plan::DigestKey;
 use crate::process::Sandbox;
 use crate::source::{Artifact, Tree};
 use std::sync::Arc;
+use std::time::Instant;
 
 /// What a preview has in place of a reconcile's context.
 pub struct Previewing<'a> {
@@ -76,5 +77,9 @@ impl<'a> RenderContext<'a> {
             is_final: false,
             has_new_lookups: false,
         }
+    }
+
+    pub fn recent_replies(&self) -> Recent {
+        self.cx.map_or_else(|| self.discovery.replies_since(Instant::now()), Context::recent_replies)
     }
 }

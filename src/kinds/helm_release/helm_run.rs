@@ -70,7 +70,7 @@ impl RenderContext<'_> {
         upcoming: Vec<Value>,
     ) -> Result<(Render, Lookups), Failure> {
         let allows_lookups = self.previewing.is_none_or(|previewing| previewing.access.allows(Allowance::Lookups));
-        let relay = Relay::start(self.client.clone(), self.discovery, upcoming, allows_lookups).await;
+        let relay = Relay::start(self.client.clone(), self.recent_replies(), upcoming, allows_lookups).await;
         let relay = relay
             .map_err(|error| Failure::at_once(Reason::HelperFailed, format!("could not listen for helm: {error}")))?;
         let (chart, values, release) = (chart.clone(), values.clone(), Release::of(&self.resource.id, self.spec));

@@ -152,7 +152,10 @@ impl Driver for HelmReleases {
         due.iter().try_for_each(|due| state.check_turn(spec, due))?;
         let hooks = due.iter().flat_map(|due| due.pre.iter().chain(&due.post)).map(|hook| &hook.desired);
         check_children(cx, Vec::from_iter(hooks.filter(|hook| hook.id.is_resource()))).await?;
-        let mut rules = rules(spec, state.operation(spec).0);
+        let operation = state.operation(spec).0;
+        let mut rules = rules(spec, operation);
+        rules.is_healthy_once_applied =
+            checks(spec, operation).are_none() && !cx.position().is_stage && !due.as_ref().is_some_and(Due::has_hooks);
         rules.prepared.extend(due.iter().flat_map(Due::prepared));
         rules.left_by_helm.extend(state.latest.iter().flat_map(|latest| latest.label.left.clone()));
         let planned = state.objects.plan(cx, &rules, aim).await;

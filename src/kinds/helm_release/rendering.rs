@@ -305,7 +305,10 @@ impl RenderContext<'_> {
                 }
                 None => self.run_helm(chart, values, occasion).await?,
             };
-        let (wanted, recorded) = (render.ids(), record.as_ref().map(Record::objects).unwrap_or_default());
+        let Some(record) = record else {
+            return Ok(Stored { label: Label { first_operation: operation, lookups, ..label }, render });
+        };
+        let (wanted, recorded, render) = blocking(move || (render.ids(), record.objects(), render)).await;
         let placed = |object: &Value| {
             let id = ObjectId::of(object);
             let id = if id.namespace.is_empty() { id.in_namespace(&release.namespace) } else { id };
@@ -313,7 +316,7 @@ impl RenderContext<'_> {
         };
         let left: Vec<_> =
             recorded.iter().map(placed).filter(|(id, _)| !wanted.contains(&id.in_namespace(""))).collect();
-        if let (Some(_), Some(cx)) = (record, self.cx) {
+        if let Some(cx) = self.cx {
             let names = list(left.iter().map(|(id, _)| id), ", ");
             let left = (!left.is_empty() && !self.spec.is_like_flux())
                 .then(|| format!("; the chart no longer has {names}, which will be left in place"));

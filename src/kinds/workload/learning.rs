@@ -38,7 +38,7 @@ pub struct Lesson {
 
 impl Learner {
     pub async fn load(cx: &Context) -> Result<Self, StoreError> {
-        let (slot, stored) = cx.records.load::<Value>(DOCUMENT, &cx.resource.uid).await?;
+        let (slot, stored) = cx.records.load_unless::<Value>(cx.is_new(), DOCUMENT, &cx.resource.uid).await?;
         let name = format!("{DOCUMENT}-{}", cx.resource.uid);
         let forecast = match stored {
             None => Forecast::default(),

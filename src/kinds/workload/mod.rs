@@ -78,21 +78,13 @@ fn tell(cx: &Context, happening: &Happening) {
     if *is_warning { cx.warn(*reason, message) } else { cx.event(*reason, message) }
 }
 
-/// The other ManagedWorkloads of its namespace.
-fn siblings(cx: &Context) -> impl Iterator<Item = Arc<Resource>> {
-    let own = &cx.resource.id;
-    cx.resources_of(&MANAGED_WORKLOAD)
-        .into_iter()
-        .filter(move |other| other.id.namespace == own.namespace && other.id != *own)
-}
-
 /// All claimants rank each other alike, so exactly one goes on.
 fn check_duplicates(cx: &Context, target: &WorkloadRef) -> Result<(), Failure> {
     let rank = |one: &Resource| {
         (one.status.workload.holds.is_empty(), one.status.workload.phase.is_none(), one.created_at, one.id.clone())
     };
-    let mut rivals = siblings(cx).filter(|other| other.common.target == cx.resource.common.target);
-    let ahead = rivals.find(|other| rank(other) < rank(&cx.resource));
+    let is_ahead = |other: &Arc<Resource>| other.id != cx.resource.id && rank(other) < rank(&cx.resource);
+    let ahead = cx.resources_with_target(&id_of(cx, target)).into_iter().find(is_ahead);
     match ahead.and_then(|other| cx.lookup(&other.id)) {
         Some(other) => Err(Failure::transient(
             Reason::DuplicateTarget,

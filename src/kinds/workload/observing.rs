@@ -28,7 +28,7 @@ fn scales(autoscaler: &Value, target: &WorkloadRef) -> bool {
 
 async fn scaled_object_of(cx: &Context, target: &WorkloadRef) -> Result<Option<Value>, Failure> {
     // An account is forbidden to list a kind even where the cluster does not have it.
-    let route = cx.home.discovery.route("keda.sh/v1alpha1", "ScaledObject").await;
+    let route = cx.home.discovery.route_as_of("keda.sh/v1alpha1", "ScaledObject", cx.fresh_since()).await;
     if route.map_err(refused("look for KEDA".to_owned()))?.is_none() {
         return Ok(None);
     }

@@ -1,6 +1,7 @@
 //! The two plans: deleting the target, and deleting its claims.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,12 +13,12 @@ use sha2::{Digest, Sha256};
 
 use super::acting::{COPY_DOCUMENT, writer};
 use super::observing::list;
-use super::{Turn, id_of, refused, siblings, tell};
+use super::{Turn, id_of, refused, tell};
 use crate::api::crd::MANAGED_WORKLOAD;
 use crate::api::workload::{Claim, DesiredState, Phase, WorkloadKind, WorkloadPolicySpec, WorkloadStatus};
 use crate::api::{ObjectId, Reason};
 use crate::cluster::{Route, is_spared, items, text};
-use crate::engine::{Context, Failure, Progress};
+use crate::engine::{Context, Failure, Progress, Resource};
 use crate::gate::guard::is_mass_prune;
 use crate::plan::{self, Action, Change, Guard};
 use crate::workload::scaling::route_of;
@@ -179,4 +180,11 @@ fn objection(cx: &Context, claim: &Claim, live: &Value, users: &[(String, Value)
     (users.iter().find(|(_, user)| claims::uses(user, &claim.name)).map(|(name, _)| format!("{name} uses it")))
         .or_else(|| siblings(cx).find(keeps_it).map(|other| format!("the destroyed target of {} has it too", other.id)))
         .or_else(|| is_spared(live).then(|| "it is marked as not to be deleted".into()))
+}
+
+/// The other ManagedWorkloads of its namespace.
+fn siblings(cx: &Context) -> impl Iterator<Item = Arc<Resource>> {
+    let own = &cx.resource.id;
+    let all = cx.resources_of(&MANAGED_WORKLOAD).into_iter();
+    all.filter(move |other| other.id.namespace == own.namespace && other.id != *own)
 }

@@ -24,6 +24,19 @@ fn cron_job(name: &str, spec: Value) -> Value {
 }
 
 #[test]
+fn a_pause_waits_for_only_one_status_write() {
+    let w = managing(json!({}));
+    w.wait_condition("Idle", "it has no idle policy");
+    let requests = w.requests_during(|| {
+        w.desire("Paused".into());
+        w.wait_phase("mw/web", "Paused");
+    });
+    let before_scale = requests.iter().take_while(|request| !request.uri.contains("/scale?"));
+    // The other announces the new spec, which a schedule does not need.
+    assert_eq!(before_scale.filter(|request| request.uri.contains("/status")).count(), 2, "{requests:#?}");
+}
+
+#[test]
 fn workloads_come_and_go_and_none_of_it_is_drift() {
     let w = World::new();
     w.repo

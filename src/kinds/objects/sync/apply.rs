@@ -133,7 +133,7 @@ impl Session<'_> {
     ) -> Result<Applied, Error> {
         let settled_by = Instant::now() + SETTLING;
         let results = concurrently(&self.cluster.client, planned, |(desired, write, digest)| {
-            let entry = inventory.entries.get(&desired.id);
+            let entry = inventory.entry(&desired.id);
             async move { (desired, self.write(desired, write, digest, entry, settled_by).await) }
         });
         let (mut faults, mut lingering, mut outdated) = (Vec::new(), Vec::new(), None);

@@ -295,7 +295,7 @@ impl Session<'_> {
         let excuse =
             |error: &ApiError| upcoming.excuses(id, error) || self.observing && (!served || error.code() == Some(404));
         let route = route.filter(|_| !upcoming.namespaces_created.contains(&id.namespace));
-        let subject = Subject { desired, entry: inventory.entries.get(id), route, excuse: &excuse };
+        let subject = Subject { desired, entry: inventory.entry(id), route, excuse: &excuse };
         self.examine(&subject).await.map_err(|cause| match cause {
             Cause::Api(error) => self.api_failure(api_version, error),
             other => other,

@@ -56,8 +56,11 @@ impl Entry {
     }
 }
 
+/// Boxed, since a map has room for eleven from the start, and most apps have fewer objects.
+type Entries = BTreeMap<ObjectId, Box<Entry>>;
+
 pub struct Inventory {
-    pub(super) entries: BTreeMap<ObjectId, Entry>,
+    pub(super) entries: Entries,
     /// Keyed digest of the desired state that was last applied in full.
     inputs: String,
     /// Digest of the spec that was last applied in full, deletes included.
@@ -162,6 +165,10 @@ impl Inventory {
         }
     }
 
+    pub(super) fn entry(&self, id: &ObjectId) -> Option<&Entry> {
+        self.entries.get(id).map(Box::as_ref)
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = &ObjectId> {
         self.entries.keys()
     }
@@ -234,7 +241,7 @@ impl Inventory {
                 revision: self.revision.clone(),
                 commits: Vec::new(),
             };
-            self.entries.insert(desired.id.clone(), entry);
+            self.entries.insert(desired.id.clone(), entry.into());
             self.unsaved = true;
         }
     }

@@ -1,13 +1,13 @@
 //! How an inventory is stored: whole, or if it is large as a document and an amendment with the entries that have changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Entry, Inventory, Seal, Standing};
+use super::{Entries, Entry, Inventory, Seal, Standing};
 use crate::api::{Commit, ObjectId};
 use crate::cluster::{Store, StoreError};
 use crate::kinds::objects::sync::{Desired, HealthyRender, Kept, Past};
@@ -55,7 +55,7 @@ struct StoredEntry {
 }
 
 impl StoredEntry {
-    fn of((id, entry): (&ObjectId, &Entry)) -> Self {
+    fn of(id: &ObjectId, entry: &Entry) -> Self {
         Self {
             id: id.clone(),
             api_version: entry.manifest.api_version.clone(),
@@ -73,11 +73,11 @@ impl StoredEntry {
         }
     }
 
-    fn restore(self) -> (ObjectId, Entry) {
+    fn restore(self) -> (ObjectId, Box<Entry>) {
         let Self { id, standing, uid, fingerprint, newcomer, held, adopted, revision, commits, .. } = self;
         let manifest = Manifest::stored(id.clone(), self.api_version, self.manifest, self.secrets);
         let manifest = Arc::new(manifest.at(self.place));
-        (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision, commits })
+        (id, Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision, commits }.into())
     }
 }
 
@@ -92,7 +92,7 @@ struct Delta {
 }
 
 impl Delta {
-    fn between(snapshot: &HealthyRender, entries: &BTreeMap<ObjectId, Entry>) -> Self {
+    fn between(snapshot: &HealthyRender, entries: &Entries) -> Self {
         let is_recorded = |desired: &&Desired| {
             entries.get(&desired.id).is_some_and(|entry| entry.manifest.digest == desired.manifest.digest)
         };
@@ -106,7 +106,7 @@ impl Delta {
         }
     }
 
-    fn snapshot(&self, entries: &BTreeMap<ObjectId, Entry>) -> HealthyRender {
+    fn snapshot(&self, entries: &Entries) -> HealthyRender {
         let without: HashSet<_> = self.without.iter().collect();
         let same = entries.iter().filter(|(id, _)| !without.contains(id));
         let same = same.map(|(id, entry)| Desired { id: id.clone(), manifest: entry.manifest.clone() });
@@ -116,7 +116,7 @@ impl Delta {
 }
 
 /// Of all that is stored of an entry.
-fn hash((id, entry): (&ObjectId, &Entry)) -> u64 {
+fn hash(id: &ObjectId, entry: &Entry) -> u64 {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     let Entry { standing, manifest, uid, fingerprint, newcomer, held, adopted, revision, commits } = entry;
     let commits = Vec::from_iter(commits.iter().map(|commit| &commit.id));
@@ -125,13 +125,9 @@ fn hash((id, entry): (&ObjectId, &Entry)) -> u64 {
 }
 
 /// Returns the entries, and the hashes of the document's own.
-fn merge(
-    document: Vec<StoredEntry>,
-    superseded: &[usize],
-    amended: Vec<StoredEntry>,
-) -> (BTreeMap<ObjectId, Entry>, Vec<u64>) {
+fn merge(document: Vec<StoredEntry>, superseded: &[usize], amended: Vec<StoredEntry>) -> (Entries, Vec<u64>) {
     let (superseded, mut base) = (HashSet::<_>::from_iter(superseded), Vec::new());
-    let restored = document.into_iter().map(StoredEntry::restore).inspect(|(id, entry)| base.push(hash((id, entry))));
+    let restored = document.into_iter().map(StoredEntry::restore).inspect(|(id, entry)| base.push(hash(id, entry)));
     let kept = restored.enumerate().filter(|(position, _)| !superseded.contains(position)).map(|(_, entry)| entry);
     (kept.chain(amended.into_iter().map(StoredEntry::restore)).collect(), base)
 }
@@ -185,7 +181,11 @@ impl Inventory {
         if !is_amended {
             let whole = self.stored(self.entries.iter(), Vec::new());
             store.save_amendable(&mut self.slot, whole).await?;
-            self.base = if self.slot.is_amendable() { self.entries.iter().map(hash).collect() } else { Vec::new() };
+            self.base = if self.slot.is_amendable() {
+                self.entries.iter().map(|(id, entry)| hash(id, entry)).collect()
+            } else {
+                Vec::new()
+            };
         }
         self.unsaved = false;
         Ok(())
@@ -197,19 +197,23 @@ impl Inventory {
             return None;
         }
         let mut unmatched: HashSet<_> = self.base.iter().copied().collect();
-        let changed: Vec<_> = self.entries.iter().filter(|entry| !unmatched.remove(&hash(*entry))).collect();
+        let changed: Vec<_> = self.entries.iter().filter(|(id, entry)| !unmatched.remove(&hash(id, entry))).collect();
         let superseded: Vec<_> = (0..self.base.len()).filter(|at| unmatched.contains(&self.base[*at])).collect();
         (changed.len().max(superseded.len()) <= self.base.len() / 4)
             .then(|| self.stored(changed.into_iter(), superseded))
     }
 
-    fn stored<'a>(&self, entries: impl Iterator<Item = (&'a ObjectId, &'a Entry)>, superseded: Vec<usize>) -> Stored {
+    fn stored<'a>(
+        &self,
+        entries: impl Iterator<Item = (&'a ObjectId, &'a Box<Entry>)>,
+        superseded: Vec<usize>,
+    ) -> Stored {
         Stored {
             inputs: self.inputs.clone(),
             spec: self.spec.clone(),
             render: self.render.clone(),
             settings: self.settings.clone(),
-            objects: entries.map(StoredEntry::of).collect(),
+            objects: entries.map(|(id, entry)| StoredEntry::of(id, entry)).collect(),
             past: self.past.map(|snapshot| Delta::between(snapshot, &self.entries)),
             place: self.place.clone(),
             superseded,
