@@ -14,8 +14,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: ade8051b580b93ea2dc6e7c098baf0223283abcfff71383b32a8af40472f665c
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 3617a9d5ef976365ad926cd894e1ed9962db87370baa7921df0746709c54bd40
+    moorline.dev/version: "0.4.1"
   name: gitrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -690,6 +690,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: GitRepository
@@ -707,8 +708,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: a48021a380acfa2dadfe80b87975ac040f666fecdfafdaea76fef76aa0d4f502
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 3dd2384fb9a00007151e5331e999709247b799aedc6044d58ae01c0e50392d5d
+    moorline.dev/version: "0.4.1"
   name: ocirepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -1341,6 +1342,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: OciRepository
@@ -1358,8 +1360,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: cad5f21f85bbb56a086382c903ca3b99d204ca97e92c9203d2df3978e11aa499
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 592228ed762e41bb94af45c9ab66f07399070d30bbbf30822456c9ad057adef4
+    moorline.dev/version: "0.4.1"
   name: helmrepositories.moorline.dev
 spec:
   group: moorline.dev
@@ -1902,6 +1904,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: HelmRepository
@@ -1919,8 +1922,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 36f6a0b4e9dbbc4ef89ef22c01c3584e24fc0e44e3dbab08f165e9e255567294
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 94b209e10b5d0f0ab970c4795e83ea1c64a0e89c2c192ab763439365587681c2
+    moorline.dev/version: "0.4.1"
   name: externalartifacts.moorline.dev
 spec:
   group: moorline.dev
@@ -2437,6 +2440,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: ExternalArtifact
@@ -2454,8 +2458,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: ec22ee129c7eac614ff803487e014cc433cd5c9d33c88999d45a572780004ca6
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: ee0a7dc187b981082b8ebfeeb02f8dd476da3c981565a6d751269174452c6a21
+    moorline.dev/version: "0.4.1"
   name: kustomizations.moorline.dev
 spec:
   group: moorline.dev
@@ -3983,6 +3987,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Kustomization
@@ -4000,8 +4005,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 2a5798e9828752be1c2f98d67d3f68f04fd1d7a0e624a8aca1a08541918468c9
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: fae1cf69a272aaefdfb871641cd12f43c4304858ea72fce350965986700d81f8
+    moorline.dev/version: "0.4.1"
   name: helmreleases.moorline.dev
 spec:
   group: moorline.dev
@@ -5953,6 +5958,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: HelmRelease
@@ -5970,8 +5976,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 75eb46011a2900d6678efbdf42fc3ca7452eac0bd4d7747754549ed89e689b9b
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 215cd74a36704e6afe2b35c4b97e9c6489a9fe9014f308bf3d10dea923c133c4
+    moorline.dev/version: "0.4.1"
   name: resourcesets.moorline.dev
 spec:
   group: moorline.dev
@@ -7461,6 +7467,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: ResourceSet
@@ -7478,8 +7485,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 89b145b7ee583500dda65cd8aeae6ef71797e6f56e7765ca279357dd7cfe12fd
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: d1ee01479307f24db3a01dbc5428a2ca03cc07025524e9e0c12687d7491c9c43
+    moorline.dev/version: "0.4.1"
   name: terraforms.moorline.dev
 spec:
   group: moorline.dev
@@ -9379,6 +9386,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Terraform
@@ -9396,8 +9404,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 5785eb04a12648d12debdcc2bf6e0f90fd5aaf02159f554bbd706b8512a76d87
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: e5c68b2cd1164d5f09bf512d715f1cafd94c4a299f3e1c003dbe28fbef2108e1
+    moorline.dev/version: "0.4.1"
   name: managedworkloads.moorline.dev
 spec:
   group: moorline.dev
@@ -10994,6 +11002,7 @@ spec:
                 nullable: true
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: ManagedWorkload
@@ -11011,8 +11020,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 703b24fff8dae81bc87087d09cbf65db4c08b53424ac0a93e81fdc2bcd3221fd
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: e0de87a00ce5c1e5ee3df5f8c3f030127afc3af9e203c51ac6bb78f24c301b27
+    moorline.dev/version: "0.4.1"
   name: workloadpolicies.moorline.dev
 spec:
   group: moorline.dev
@@ -12165,6 +12174,7 @@ spec:
                 nullable: true
                 type: integer
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: WorkloadPolicy
@@ -12182,8 +12192,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 1cb414c9808cb9933d9d047699079ba4f2e4c8a31df12058168baa39acd1b22b
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 3d3c84ce152cc09a496d1b7fa84723d4b5e84cb1a36654b7f890a415ad19ad71
+    moorline.dev/version: "0.4.1"
   name: receivers.moorline.dev
 spec:
   group: moorline.dev
@@ -12624,6 +12634,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Receiver
@@ -12641,8 +12652,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: e514761406ecbc70b79497781d85aeeed521c1be6978e09805a3c36c8477006e
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 35e3a29aa8b25ec4bb3958d3500b18d3ea506616d8389af0eb2cb603b1c5ca5e
+    moorline.dev/version: "0.4.1"
   name: notifiers.moorline.dev
 spec:
   group: moorline.dev
@@ -13163,6 +13174,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Notifier
@@ -13180,8 +13192,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 7adc13e9acec27b9e06785a6da2ae660a90813ae5d4482b56e6c0e4e9d3e2163
-    moorline.dev/version: "0.4.0"
+    moorline.dev/schema-digest: 854bd333ea30e2460b46e5d8b27cd9b598764ad8013cfeaeefa964e77e24edf1
+    moorline.dev/version: "0.4.1"
   name: freezes.moorline.dev
 spec:
   group: moorline.dev
@@ -13592,6 +13604,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Freeze
@@ -13682,7 +13695,7 @@ spec:
           value: 0.0.0.0:9798
         - name: MOORLINE_DATA_DIR
           value: /var/lib/moorline
-        image: moorline:0.4.0
+        image: moorline:0.4.1
         livenessProbe:
           httpGet:
             path: /healthz

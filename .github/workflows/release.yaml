@@ -1,4 +1,4 @@
-# A tag such as v0.4.0 publishes ghcr.io/OWNER/REPOSITORY, its chart beneath that, and a release with the binaries.
+# A tag such as v0.4.1 publishes ghcr.io/OWNER/REPOSITORY, its chart beneath that, and a release with the binaries.
 name: release
 on:
   push:
