@@ -71,7 +71,7 @@ pub struct Status {
     pub decisions: Vec<DecisionStatus>,
     /// The gate in force, if it has an approval rule. A looser one in the spec takes its place once it has passed this.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) gate: Option<GatePolicy>,
+    pub(crate) gate: Option<Box<GatePolicy>>,
     /// The last revision that was fetched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub artifact: Option<Artifact>,

@@ -25,7 +25,7 @@ struct Inner {
     /// By the UID that they were written for.
     sets: HashMap<String, HashMap<String, Box<Entry>>>,
     /// The UIDs that each resource has had documents under.
-    uids: HashMap<ObjectId, HashSet<String>>,
+    uids: HashMap<ObjectId, Vec<String>>,
 }
 
 #[derive(PartialEq)]
@@ -100,7 +100,10 @@ impl Catalog {
         };
         let mut inner = self.inner.write();
         if let Some(resource) = &resource {
-            inner.uids.entry(resource.clone()).or_default().insert(uid.clone());
+            let uids = inner.uids.entry(resource.clone()).or_insert_with(|| vec![uid.clone()]);
+            if !uids.contains(&uid) {
+                uids.push(uid.clone());
+            }
         }
         inner.sets.entry(uid).or_default().insert(name, entry.into());
         resource
@@ -176,7 +179,7 @@ impl Inner {
         if let Some(resource) = resource.filter(|_| is_last)
             && let Some(uids) = self.uids.get_mut(&resource)
         {
-            uids.remove(uid);
+            uids.retain(|other| other != uid);
             if uids.is_empty() {
                 self.uids.remove(&resource);
             }

@@ -28,7 +28,7 @@ const QUICK_PLAN: Duration = Duration::from_secs(1);
 /// What is kept in memory between reconciles. All of it can be loaded again.
 pub struct Cached<D: Driver> {
     pub state: D::State,
-    pub(super) plan: Option<Plan>,
+    pub(super) plan: Option<Box<Plan>>,
     slot: Slot,
     unreported: Unreported,
     /// The artifacts that it may need after its source has moved on.
@@ -56,7 +56,7 @@ impl<D: Driver> Cached<D> {
                     Some(old) => (old.revision, old.commits),
                     None => (reconcile.revision.clone(), reconcile.cx.commits_of(new.changes.iter())),
                 };
-                store.save(slot, plan.insert(Plan { place, revision, commits, ..new }).clone()).await?;
+                store.save(slot, plan.insert(Plan { place, revision, commits, ..new }.into()).clone()).await?;
             }
             Keep::Nothing => {
                 *plan = None;
@@ -122,7 +122,7 @@ impl<D: Driver> Run<'_, D> {
         let stands = |plan: &Plan| {
             plan.inputs != LAST_APPLIED && (latest.is_none_or(|latest| plan.is_about(latest)) || is_apart(plan))
         };
-        self.step(Aim::LastApplied, LAST_APPLIED, self.cached.plan.as_ref().is_some_and(stands)).await
+        self.step(Aim::LastApplied, LAST_APPLIED, self.cached.plan.as_deref().is_some_and(stands)).await
     }
 
     pub async fn apply(&mut self, aim: Aim, inputs: &str) -> Result<Applied, Failure> {
@@ -160,11 +160,11 @@ impl<D: Driver> Run<'_, D> {
             return Ok(Applied::Stopped(suspended));
         }
         // The same changes to another cluster are not what was approved.
-        if self.cached.plan.as_ref().is_some_and(|plan| *plan.place != *self.reconcile.cx.cluster.place) {
+        if self.cached.plan.as_deref().is_some_and(|plan| *plan.place != *self.reconcile.cx.cluster.place) {
             self.cached.store(self.reconcile, Keep::Nothing).await?;
             self.reconcile.show_plan(None, Verdict::Clear);
         }
-        let stored = self.cached.plan.as_ref().filter(|_| !leave_stored_plan);
+        let stored = self.cached.plan.as_deref().filter(|_| !leave_stored_plan);
         if let Some(plan) = stored {
             self.reconcile.note_decisions(Some(plan.id.as_str()));
         }
@@ -199,7 +199,7 @@ impl<D: Driver> Run<'_, D> {
                 if !leave_stored_plan {
                     let shelved = self.shelved(id, verdict, keep, inputs, &permitted);
                     self.cached.store(self.reconcile, with_tofu(shelved, tofu)).await?;
-                    self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
+                    self.reconcile.show_plan(self.cached.plan.as_deref(), verdict);
                 }
                 return Err(refusal);
             }
@@ -227,7 +227,7 @@ impl<D: Driver> Run<'_, D> {
         }
         if !leave_stored_plan {
             self.cached.store(self.reconcile, with_tofu(keep, tofu)).await?;
-            self.reconcile.show_plan(self.cached.plan.as_ref(), verdict);
+            self.reconcile.show_plan(self.cached.plan.as_deref(), verdict);
         }
 
         let mut made = HashSet::new();
@@ -249,7 +249,7 @@ impl<D: Driver> Run<'_, D> {
             self.cached.store(self.reconcile, Keep::Nothing).await?;
             self.reconcile.status.plan.iter_mut().for_each(|plan| plan.started = None);
         }
-        let held = self.cached.plan.as_ref().filter(|_| !leave_stored_plan);
+        let held = self.cached.plan.as_deref().filter(|_| !leave_stored_plan);
         let gated = held.and_then(|plan| self.reconcile.gated(plan, verdict, &tally, &closure));
         let again = |message: String| {
             self.reconcile.cx.run_again();
@@ -283,7 +283,7 @@ impl<D: Driver> Run<'_, D> {
                 // The next write meets the same obstacle, and reports it.
                 let _ = self.reconcile.announce_new_spec().await;
             }
-            match self.cached.plan.as_ref().filter(|_| D::KEEPS_TIME && aim != Aim::LastApplied) {
+            match self.cached.plan.as_deref().filter(|_| D::KEEPS_TIME && aim != Aim::LastApplied) {
                 Some(plan) => self.reconcile.tell_of_approval(plan, &self.windows, &done).await,
                 None => false,
             }
@@ -296,7 +296,7 @@ impl<D: Driver> Run<'_, D> {
     fn rejected_retry(&mut self, aim: Aim, inputs: &str) -> Option<Applied> {
         let is_it = |plan: &&Plan| plan.started && plan.purpose == purpose(aim) && plan.inputs == inputs;
         let plan =
-            self.cached.plan.as_ref().filter(|_| D::KEEPS_TIME && !self.reconcile.cx.is_requested()).filter(is_it)?;
+            self.cached.plan.as_deref().filter(|_| D::KEEPS_TIME && !self.reconcile.cx.is_requested()).filter(is_it)?;
         let Reconcile { cx, decisions, .. } = &*self.reconcile;
         let rules = Vec::from_iter(&cx.resource.common.gate.approval);
         let tally = Tally::of(decisions, plan.id.as_str(), &rules, &self.reconcile.authors(Some(plan), &plan.changes));
@@ -385,7 +385,7 @@ impl<D: Driver> Run<'_, D> {
         let digest = self.report_digest(refused);
         match verdict {
             Verdict::Approved | Verdict::Resumed => Keep::Stored,
-            Verdict::Clear if self.cached.plan.as_ref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
+            Verdict::Clear if self.cached.plan.as_deref().is_some_and(|plan| plan.digest == digest) => Keep::Stored,
             Verdict::Clear => Keep::New(Plan::new(id, Purpose::Report, digest, inputs, refused)),
             Verdict::Awaiting | Verdict::Closed | Verdict::Rejected => keep,
         }

@@ -163,7 +163,7 @@ impl Reconcile {
                 if gate.counts_reviews() && gate.reviews_from.is_empty() {
                     gate.reviews_from = self.cx.engine.repositories_of(&resource);
                 }
-                self.status.gate = Some(gate).filter(|gate| gate.approval.is_some());
+                self.status.gate = gate.approval.is_some().then(|| gate.into());
             }
             self.decisions = match super::decisions::read(&self.cx).await {
                 Ok(decisions) => decisions,

@@ -82,7 +82,7 @@ impl Resource {
         let in_force =
             status.gate.clone().filter(|old| common.gate.is_looser_than(old) || common.gate.leaves_state_of(old));
         Self {
-            looser_gate: in_force.map(|in_force| common.replace_gate(&id, in_force).into()),
+            looser_gate: in_force.map(|in_force| common.replace_gate(&id, *in_force).into()),
             uid: text(metadata, "/uid").to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             version: text(metadata, "/resourceVersion").to_owned(),

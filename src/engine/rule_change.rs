@@ -44,7 +44,7 @@ impl<D: Driver> Cached<D> {
 
     /// Whether its teardown is over, and only the end of its rule waits.
     pub(super) fn awaits_end_of_rule(&self) -> bool {
-        self.plan.as_ref().is_some_and(|plan| plan.inputs == END_OF_RULE)
+        self.plan.as_deref().is_some_and(|plan| plan.inputs == END_OF_RULE)
     }
 
     /// For a resource that is about to go. `None` once it may. Or it could be created again without its rule.
@@ -79,7 +79,7 @@ impl<D: Driver> Cached<D> {
             fields: differences(old, wanted),
             ..Change::new(resource.id.clone(), Action::Update, digest)
         }];
-        let stored = self.plan.as_ref().filter(|plan| plan.inputs == inputs);
+        let stored = self.plan.as_deref().filter(|plan| plan.inputs == inputs);
         let mut authors = reconcile.authors(stored, &changes);
         authors.has_unknown |= wanted.is_some() && resource.spec_set_by.as_deref() != Some(manager::APPLIER);
         let closure = Closure::default();
@@ -103,7 +103,7 @@ impl<D: Driver> Cached<D> {
             reconcile.note_tally(plan.id.as_str(), &tally);
         }
         if verdict.lets_through() {
-            reconcile.status.gate = wanted.filter(|gate| gate.approval.is_some()).cloned();
+            reconcile.status.gate = wanted.filter(|gate| gate.approval.is_some()).cloned().map(Box::new);
             reconcile.show_plan(None, Verdict::Clear);
             if let Err(unwritten) = reconcile.fence().await {
                 return Ok(Some(Applied::Stopped(unwritten.into_outcome())));
@@ -111,7 +111,7 @@ impl<D: Driver> Cached<D> {
             return self.store(reconcile, Keep::Nothing).await.map(|()| None);
         }
         self.store(reconcile, keep).await?;
-        let plan = self.plan.as_ref();
+        let plan = self.plan.as_deref();
         reconcile.show_plan(plan, verdict);
         let outcome = plan.and_then(|plan| reconcile.gated(plan, verdict, &tally, &closure));
         Ok(Some(Applied::rejected(outcome.unwrap_or(Outcome::Superseded), aim, &tally)))

@@ -9,7 +9,7 @@ use crate::plan::PlanId;
 /// What is carried from one reconcile to the next.
 #[derive(Default)]
 pub struct Trail {
-    pub open: Option<OpenApply>,
+    pub open: Option<Box<OpenApply>>,
     /// To be stored before the next write of the status.
     pub unstored: Vec<Entry>,
     /// What is stored, although the write of the status that would say so has failed.

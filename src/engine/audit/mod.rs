@@ -69,7 +69,7 @@ impl Reconcile {
                     open.remaining.get(&change.object) == Some(&change.digest) || open.hooks.contains(&change.digest)
                 })
         };
-        if self.trail.open.as_ref().is_some_and(covers) {
+        if self.trail.open.as_deref().is_some_and(covers) {
             return;
         }
         self.close_apply();
@@ -99,7 +99,8 @@ impl Reconcile {
         self.trail.unstored.push(entry);
         let remaining = changes.iter().map(|change| (change.object.clone(), change.digest)).collect();
         let hooks = changes.iter().filter(|change| change.action == Action::Run).map(|change| change.digest).collect();
-        self.trail.open = Some(OpenApply { position: None, plan: plan.clone(), remaining, hooks, failure: None });
+        self.trail.open =
+            Some(OpenApply { position: None, plan: plan.clone(), remaining, hooks, failure: None }.into());
     }
 
     fn outcome(&self, open: &OpenApply, event: Event, message: &str) -> Option<Entry> {
