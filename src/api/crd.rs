@@ -385,6 +385,12 @@ impl KindInfo {
         self.status.contains(&"rollout")
     }
 
+    /// The one in [`Self::definition`], which takes too long to make at every start.
+    pub fn schema_digest(&self) -> Option<&'static str> {
+        let mut all = KINDS.iter().zip(include_str!("schema_digests.txt").lines());
+        all.find(|(info, _)| info.kind == self.kind).map(|(_, digest)| digest)
+    }
+
     pub fn definition(&self) -> Value {
         let mut crd = (self.generate)();
         let version = &mut crd["spec"]["versions"][0];
@@ -463,5 +469,18 @@ impl KindInfo {
         columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
         columns.push(json!({"name": "Message", "type": "string", "jsonPath": ready("message"), "priority": 1}));
         Value::Array(columns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_listed_digests_are_those_of_the_definitions() {
+        for kind in KINDS {
+            let made = kind.definition()["metadata"]["annotations"][annotation::SCHEMA_DIGEST].take();
+            assert_eq!(kind.schema_digest(), made.as_str(), "{}'s is stale; run scripts/generate", kind.kind);
+        }
     }
 }

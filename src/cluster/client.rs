@@ -1,5 +1,6 @@
 //! Requests to the API server, on untyped objects.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,6 +28,7 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MOST_THROTTLED_TRIES: usize = 8;
 const METADATA_PAGE: u32 = 500;
 const MOST_WARNINGS: usize = 20;
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const JSON: &str = "application/json";
 
@@ -219,6 +221,13 @@ impl Client {
         unless_missing(self.read(path).await)
     }
 
+    /// Null if there is no such object.
+    pub async fn get_metadata(&self, path: &str) -> Result<Value, ApiError> {
+        let (head, bytes) = self.exchange(Method::GET, path, (header::ACCEPT, METADATA), Vec::new()).await?;
+        let object: Option<Value> = unless_missing(decode(head.status, &bytes))?;
+        Ok(object.unwrap_or_default()["metadata"].take())
+    }
+
     pub async fn list(&self, path: &str) -> Result<Vec<Value>, ApiError> {
         self.read(path).await.map(into_items)
     }
@@ -254,13 +263,13 @@ impl Client {
         self.read(&request.uri().to_string()).await
     }
 
-    /// Server-side apply. Also says whether it created the object.
-    pub async fn apply(&self, path: &str, object: &Value) -> Result<(Value, bool), ApiError> {
+    /// Server-side apply of a [`Value`] or of JSON text. Also says whether it created the object.
+    pub async fn apply(&self, path: &str, object: &(impl Display + Sync)) -> Result<(Value, bool), ApiError> {
         let (code, object) = self.write(Method::PATCH, path, "application/apply-patch+yaml", object).await?;
         Ok((object, code == StatusCode::CREATED))
     }
 
-    pub async fn create(&self, collection: &str, object: &Value) -> Result<Value, ApiError> {
+    pub async fn create(&self, collection: &str, object: &(impl Display + Sync)) -> Result<Value, ApiError> {
         Ok(self.write(Method::POST, collection, JSON, object).await?.1)
     }
 
@@ -289,7 +298,7 @@ impl Client {
         Ok(self.send(Method::DELETE, path, JSON, Vec::new()).await?.1)
     }
 
-    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Reply {
+    async fn write(&self, method: Method, path: &str, content_type: &str, body: &(dyn Display + Sync)) -> Reply {
         let force = if content_type.ends_with("+yaml") { "&force=true" } else { "" };
         let dry_run = if self.dry_run { "&dryRun=All" } else { "" };
         let strict = if self.is_strict || self.caller.is_some() { "&fieldValidation=Strict" } else { "" };

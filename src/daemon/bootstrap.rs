@@ -39,8 +39,7 @@ pub async fn install(client: &Client) -> Result<(), Error> {
     let failed = |kind: &KindInfo| failed(format!("install the CRD for {}", kind.kind));
     // All are read before any is written, so that a newer installation is left whole.
     let read = KINDS.map(|kind| async move {
-        let live = client.get(&path_of(kind)).await.map_err(failed(kind))?.unwrap_or_default();
-        let stamps = live["metadata"]["annotations"].clone();
+        let stamps = client.get_metadata(&path_of(kind)).await.map_err(failed(kind))?["annotations"].take();
         let format = stamps[annotation::FORMAT].as_str().map(str::parse::<u32>);
         if format.is_none_or(|format| format.is_ok_and(|format| format <= STATUS_FORMAT)) {
             Ok((kind, stamps))
@@ -73,13 +72,11 @@ pub(super) async fn ensure_namespace(client: &Client, name: &str) -> Result<(), 
 
 /// `stamps` are the live CRD's annotations. That of a later version stays: this one's would drop its fields.
 async fn install_kind(client: &Client, kind: &KindInfo, stamps: &Value) -> Result<(), ApiError> {
-    let crd = kind.definition();
-    let own = &crd["metadata"]["annotations"];
-    let version = |stamps: &Value| semver::Version::parse(stamps[annotation::VERSION].as_str()?).ok();
-    if version(stamps) > version(own) {
+    let version = |text: &str| semver::Version::parse(text).ok();
+    if stamps[annotation::VERSION].as_str().and_then(version) > version(env!("CARGO_PKG_VERSION")) {
         warn!("the CRD for {} is a later moorline's; what that has added is ignored", kind.kind);
-    } else if stamps[annotation::SCHEMA_DIGEST] != own[annotation::SCHEMA_DIGEST] {
-        client.apply(&path_of(kind), &crd).await?;
+    } else if stamps[annotation::SCHEMA_DIGEST].as_str() != kind.schema_digest() {
+        client.apply(&path_of(kind), &kind.definition()).await?;
         info!("installed the CRD for {}", kind.kind);
     }
     Ok(())
