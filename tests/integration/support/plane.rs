@@ -136,9 +136,9 @@ impl Plane {
         KINDS.iter().flat_map(|(_, p)| self.api.list(&format!("/apis/moorline.dev/v1/{p}"))).collect()
     }
 
-    /// Removes what another daemon would act on. No daemon may be running.
-    pub fn clear(&self) {
-        for resource in self.resources() {
+    /// Removes what another daemon would act on, given all [`Self::resources`]. No daemon may be running.
+    pub fn clear(&self, resources: &[Value]) {
+        for resource in resources {
             let (_, plural) = KINDS.iter().find(|(kind, _)| resource["kind"] == *kind).unwrap();
             let [namespace, name] = ["namespace", "name"].map(|field| resource["metadata"][field].as_str().unwrap());
             let path = format!("/apis/moorline.dev/v1/namespaces/{namespace}/{plural}/{name}");

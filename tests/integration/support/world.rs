@@ -359,7 +359,7 @@ impl Drop for World {
         let (failed, log) = (std::thread::panicking(), self.log());
         let plane = self.plane.take().filter(|_| !failed);
         let resources = plane.iter().flat_map(Plane::resources).collect::<Vec<_>>();
-        Plane::give_back(plane.filter(|_| self.reusable).inspect(Plane::clear));
+        Plane::give_back(plane.filter(|_| self.reusable).inspect(|plane| plane.clear(&resources)));
         if failed {
             return eprintln!(
                 "The daemon's log ends:\n{}",
