@@ -9,7 +9,7 @@ use super::crd::{EXTERNAL_ARTIFACT, GIT_REPOSITORY, HELM_RELEASE, KUSTOMIZATION,
 use super::workload::WorkloadRef;
 use super::{
     AccessFrom, ApprovalMode, Compatibility, Delay, Dependency, DriftMode, GatePolicy, GoDuration, KubeConfig,
-    ObjectId, SourceRef, state_secret,
+    ObjectId, Release, SourceRef, state_secret,
 };
 
 /// The spec fields that mean the same on every kind. Reading them never fails, so that a resource with a bad spec
@@ -44,6 +44,7 @@ pub struct Common {
     pub repository: Option<String>,
     /// The workload that it manages.
     pub target: Option<WorkloadRef>,
+    pub release: Option<Box<Release>>,
 }
 
 impl Common {
@@ -74,6 +75,7 @@ impl Common {
             access_from: field(&spec["accessFrom"]),
             repository: None,
             target: field(&spec["target"]),
+            release: None,
         };
         common.read_peers_spelling(id, spec);
         common
@@ -93,6 +95,8 @@ impl Common {
     fn read_peers_spelling(&mut self, id: &ObjectId, spec: &Value) {
         if id.kind == HELM_RELEASE.kind {
             self.source = source(id, &spec["chartRef"]).or_else(|| source(id, &spec["chart"]["spec"]["sourceRef"]));
+            let release = Release::named(id, spec["releaseName"].as_str(), spec["targetNamespace"].as_str());
+            self.release = Some(release.into());
             for action in ["install", "upgrade", "rollback", "uninstall", "test"] {
                 let timeout = field::<GoDuration>(&spec[action]["timeout"]).map(Duration::from);
                 self.timeout = self.timeout.max(timeout.unwrap_or_default());

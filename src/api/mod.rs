@@ -47,6 +47,7 @@ pub use git_repository::{
     AccessFrom, GitInclude, GitProvider, GitRef, GitRepository, GitRepositorySpec, GitVerification, NamespaceSelector,
     VerificationMode,
 };
+pub(crate) use helm_release::release::Release;
 pub use helm_release::{
     ActionStrategy, ActionStrategyName, ChartRef, ChartSource, ChartSpec, ChartTemplate, CrdPolicy, HelmAction,
     HelmDriftDetection, HelmRelease, HelmReleaseSpec, HelmRemediation, HelmRollback, HelmTest, Install,

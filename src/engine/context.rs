@@ -12,7 +12,7 @@ use super::topics::{Site, Topic};
 use super::waits::Waits;
 use super::{Engine, Failure, Resource};
 use crate::api::crd::KindInfo;
-use crate::api::{DriftMode, HistoryEntry, Lifecycle, ObjectId, Reason, Version};
+use crate::api::{DriftMode, HistoryEntry, Lifecycle, ObjectId, Reason, Release, Version};
 use crate::cluster::{Cluster, Recent, Route, Store};
 use crate::gate::{Closure, Frozen, Windows};
 use crate::plan::Change;
@@ -158,14 +158,22 @@ impl Context {
         self.engine.registry.with_target(target)
     }
 
+    /// The same for those that name this release.
+    pub fn resources_with_release(&self, release: &Release) -> Vec<Arc<Resource>> {
+        self.engine.registry.with_release(release)
+    }
+
     /// What the cluster has said since this moment is as good as an answer to this reconcile's own request: all that has
     /// woken it, or that it depends on, came earlier. So resources that wait for a worker together can share a read.
     pub fn fresh_since(&self) -> Instant {
         let now = Instant::now();
-        let dependencies = self.resource.common.depends_on.iter().filter_map(|id| self.engine.resource(id));
-        let causes =
-            dependencies.map(|dependency| dependency.seen_at).chain(self.engine.queue.woken_at(&self.resource.id));
+        let causes = self.dependencies_seen_at().chain(self.engine.queue.woken_at(&self.resource.id));
         causes.fold(now.checked_sub(LONGEST_SHARING).unwrap_or(now), Instant::max)
+    }
+
+    /// No earlier read will do: a dependency may have written an object a moment before it said that it is ready.
+    pub(super) fn dependencies_seen_at(&self) -> impl Iterator<Item = Instant> {
+        self.resource.common.depends_on.iter().filter_map(|id| Some(self.engine.resource(id)?.seen_at))
     }
 
     /// The replies from the cluster where its objects go that are as fresh as that.

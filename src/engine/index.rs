@@ -22,8 +22,12 @@ impl<K: Eq + Hash> Index<K> {
 
     /// Takes in a change to one resource.
     pub fn replace(&mut self, old: Option<&Resource>, new: Option<&Resource>) {
+        let [before, after] = [old, new].map(|resource| resource.map(self.keys_of).unwrap_or_default());
+        if before == after {
+            return;
+        }
         if let Some(old) = old {
-            for key in (self.keys_of)(old) {
+            for key in before {
                 if let Some(ids) = self.ids.get_mut(&key) {
                     ids.remove(&old.id);
                     if ids.is_empty() {
@@ -33,7 +37,7 @@ impl<K: Eq + Hash> Index<K> {
             }
         }
         if let Some(new) = new {
-            for key in (self.keys_of)(new) {
+            for key in after {
                 self.ids.entry(key).or_default().insert(new.id.clone());
             }
         }

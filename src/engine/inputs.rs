@@ -70,13 +70,11 @@ impl Context {
         Ok(object)
     }
 
-    /// A dependency may have written the object a moment before it said that it is ready.
     fn may_go_by(&self, known: &Known) -> bool {
-        let mut dependencies = self.resource.common.depends_on.iter().filter_map(|id| self.engine.resource(id));
         self.resource.is_ready()
             && !self.is_requested()
             && known.read_at.elapsed() < LONGEST_MEMORY
-            && dependencies.all(|dependency| dependency.seen_at < known.read_at)
+            && self.dependencies_seen_at().all(|seen_at| seen_at < known.read_at)
     }
 
     /// Whether anything that it has taken from memory may have changed. The reconcile must then start over.

@@ -15,10 +15,10 @@ use tracing::warn;
 use super::index::Index;
 use super::topics::Topic;
 use super::{Engine, Resource, worker};
-use crate::api::ObjectId;
 use crate::api::crd::{KindInfo, Role, role_of};
 use crate::api::names::API_VERSION;
 use crate::api::workload::Pin;
+use crate::api::{ObjectId, Release};
 use crate::cluster::{ApiError, Route, follow, is_older, items, text};
 use kube::api::ListParams;
 
@@ -40,6 +40,7 @@ struct Inner {
     /// For each stage, the resources that come after it.
     by_stage: Index<ObjectId>,
     by_target: Index<ObjectId>,
+    by_release: Index<Release>,
     /// UIDs, so that a reply which the deletion overtook does not bring a resource back.
     deleted: VecDeque<String>,
 }
@@ -52,6 +53,7 @@ impl Default for Inner {
             by_kind: Index::by(|one| vec![one.id.kind.clone()]),
             by_stage: Index::by(|one| one.common.stages.clone()),
             by_target: Index::by(|one| Vec::from_iter(one.target())),
+            by_release: Index::by(|one| Vec::from_iter(one.common.release.as_deref().cloned())),
             deleted: VecDeque::new(),
         }
     }
@@ -88,6 +90,11 @@ impl Registry {
     pub fn with_target(&self, target: &ObjectId) -> Vec<Arc<Resource>> {
         let inner = self.inner.read();
         inner.resolve(inner.by_target.get(target))
+    }
+
+    pub fn with_release(&self, release: &Release) -> Vec<Arc<Resource>> {
+        let inner = self.inner.read();
+        inner.resolve(inner.by_release.get(release))
     }
 }
 
@@ -269,6 +276,7 @@ impl Inner {
         self.by_kind.replace(old, new);
         self.by_stage.replace(old, new);
         self.by_target.replace(old, new);
+        self.by_release.replace(old, new);
     }
 
     /// Returns the objects whose pins may have changed.

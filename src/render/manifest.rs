@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionNames;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -51,6 +53,15 @@ pub struct Manifest {
     essence: OnceLock<Option<Box<str>>>,
 }
 
+/// What a CRD's spec says of its kind.
+#[derive(Deserialize)]
+pub struct DefinedKind {
+    pub group: String,
+    pub names: CustomResourceDefinitionNames,
+    #[serde(default)]
+    pub scope: String,
+}
+
 impl Manifest {
     pub(super) fn new(object: &Value, secrets: Vec<String>, file: Arc<str>, line: usize) -> Self {
         let json: Arc<RawValue> = serde_json::value::to_raw_value(object).unwrap_or_default().into();
@@ -82,6 +93,16 @@ impl Manifest {
 
     pub fn value(&self) -> Value {
         serde_json::from_str(self.json.get()).unwrap_or_default()
+    }
+
+    /// For a CRD. It spares building the tree of its schema.
+    pub fn defined_kind(&self) -> Option<DefinedKind> {
+        #[derive(Deserialize)]
+        struct Definition {
+            spec: DefinedKind,
+        }
+        let definition = self.id.is_crd().then(|| serde_json::from_str::<Definition>(self.json.get()))?;
+        Some(definition.ok()?.spec)
     }
 
     /// For a moorline resource: see [`crate::api::crd::KindInfo::essence`].
@@ -121,14 +142,6 @@ impl Manifest {
         Arc::new(Self::new(&self.value(), self.secrets.clone(), file.into(), self.line))
     }
 
-    pub fn with_metadata(&self, CommonMetadata { labels, annotations, .. }: &CommonMetadata) -> Arc<Self> {
-        self.edited(|object| {
-            for (map, entries) in [("labels", labels), ("annotations", annotations)] {
-                entries.iter().for_each(|(key, value)| object["metadata"][map][key] = value.as_str().into());
-            }
-        })
-    }
-
     /// File and line, for storing.
     pub fn origin(&self) -> (Arc<str>, usize) {
         (self.file.clone(), self.line)
@@ -152,6 +165,12 @@ impl Manifest {
 
     pub fn problem(&self, cause: String) -> Problem {
         Problem { file: self.file.to_string(), line: Some(self.line).filter(|line| *line > 0), cause }
+    }
+}
+
+pub fn add_metadata(object: &mut Value, CommonMetadata { labels, annotations, .. }: &CommonMetadata) {
+    for (map, entries) in [("labels", labels), ("annotations", annotations)] {
+        entries.iter().for_each(|(key, value)| object["metadata"][map][key] = value.as_str().into());
     }
 }
 

@@ -204,7 +204,9 @@ impl Renderer {
             }
         }
         if let Some(metadata) = &recipe.metadata {
-            all.manifests.iter_mut().for_each(|manifest| *manifest = manifest.with_metadata(metadata));
+            for one in &mut all.manifests {
+                *one = one.edited(|object| manifest::add_metadata(object, metadata));
+            }
         }
         Ok(all)
     }

@@ -65,6 +65,13 @@ impl From<text::Error> for Error {
     }
 }
 
+/// The program whose reading of an output counts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    Helm,
+    Kustomize,
+}
+
 #[derive(Clone, Copy)]
 struct Rules {
     /// Of a key that is given twice, the last counts.
@@ -92,14 +99,20 @@ pub fn load_output(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     load_as(bytes, OUTPUT)
 }
 
-/// The same, as kustomize would read it.
-pub fn load_output_as_kustomize(bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    load_as(bytes, Rules { words_are_text: true, ..OUTPUT })
+/// The same, one at a time: a parsed document takes ten times the memory of its text.
+pub fn stream_output(bytes: &[u8], reader: Reader, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
+    stream(bytes, Rules { words_are_text: reader == Reader::Kustomize, ..OUTPUT }, take)
 }
 
 fn load_as(bytes: &[u8], rules: Rules) -> Result<Vec<Document>, Error> {
+    let mut documents = Vec::new();
+    stream(bytes, rules, &mut |document| documents.push(document))?;
+    Ok(documents)
+}
+
+fn stream(bytes: &[u8], rules: Rules, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
     let text = text::decode(bytes)?;
-    parse(&text, rules).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
+    parse(&text, rules, take).map_err(|error| blame_white_space(&text, &error).unwrap_or(error))
 }
 
 /// The parser does not name these causes, which an editor does not show, and is off by a line or more for them.
@@ -116,7 +129,8 @@ fn blame_white_space(text: &str, error: &Error) -> Option<Error> {
     Some(Error { line, cause: cause.into() })
 }
 
-fn parse(text: &str, Rules { is_lenient, words_are_text, budget }: Rules) -> Result<Vec<Document>, Error> {
+fn parse(text: &str, rules: Rules, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
+    let Rules { is_lenient, words_are_text, budget } = rules;
     let options = granit_parser::options! { emit_comments: false };
     let mut loader = Loader {
         parser: Parser::new_from_str_with_options(text, options),
@@ -128,7 +142,6 @@ fn parse(text: &str, Rules { is_lenient, words_are_text, budget }: Rules) -> Res
         words_are_text,
         lines: HashMap::new(),
     };
-    let mut documents = Vec::new();
     while let Some(next) = loader.parser.next_event() {
         if matches!(next?.0, Event::DocumentStart { .. }) {
             let ((event, line), alias_budget) = (loader.next()?, loader.alias_budget);
@@ -136,11 +149,11 @@ fn parse(text: &str, Rules { is_lenient, words_are_text, budget }: Rules) -> Res
             let lines = std::mem::take(&mut loader.lines);
             loader.anchors.clear();
             if !value.is_null() {
-                documents.push(Document { value, line, lines, copied: alias_budget - loader.alias_budget });
+                take(Document { value, line, lines, copied: alias_budget - loader.alias_budget });
             }
         }
     }
-    Ok(documents)
+    Ok(())
 }
 
 struct Loader<'a> {

@@ -1,6 +1,7 @@
 //! The `HelmRelease` kind.
 
 mod actions;
+pub(super) mod release;
 
 pub use actions::{
     ActionStrategy, ActionStrategyName, CrdPolicy, HelmAction, HelmRemediation, HelmRollback, HelmTest, Install,

@@ -7,11 +7,11 @@ use super::context::RenderContext;
 use super::ledger::{Entries, Ledger, Operation};
 use super::rendering::{self, Stored};
 use crate::api::names::annotation;
-use crate::api::{ObjectId, Reason};
+use crate::api::{ObjectId, Reason, Release};
 use crate::cluster::{ApiError, Route, Store, StoreError, text};
 use crate::engine::{Context, Failure};
 use crate::process::blocking;
-use crate::render::helm::{Record, Release};
+use crate::render::helm::Record;
 use kube::api::ListParams;
 
 const DEPLOYED: &str = "owner=helm,status=deployed";

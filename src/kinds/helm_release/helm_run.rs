@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use super::context::RenderContext;
 use super::lookups::Lookups;
-use crate::api::{Allowance, Reason};
+use crate::api::{Allowance, Reason, Release};
 use crate::cluster::{Relay, Route, items, text};
 use crate::engine::{Failure, Retry};
 use crate::kinds::subject::Unplanned;
 use crate::process::blocking;
-use crate::render::helm::{Chart, Release, Render, Shaping, Template, Values};
+use crate::render::helm::{Chart, Render, Shaping, Template, Values};
 use crate::render::{ErrorKind, RenderError};
 
 /// How Helm is to see the release.

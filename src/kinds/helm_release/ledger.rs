@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{ChartStatus, HelmAction, HelmReleaseSpec};
+use crate::api::{self, ChartStatus, HelmAction, HelmReleaseSpec};
 use crate::cluster::{Slot, Store, StoreError};
 use crate::kinds::objects::sync::Kept;
-use crate::render::helm;
 
 pub const DOCUMENT: &str = "release";
 
@@ -42,7 +41,7 @@ impl Operation {
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Release {
     /// Under another name or in another namespace, it is another release.
-    pub identity: helm::Release,
+    pub identity: api::Release,
     /// The digest of its desired state.
     pub inputs: String,
     /// The key of its render.
@@ -129,7 +128,7 @@ impl Entries {
         self.begun.as_ref().or(self.completed.as_ref())
     }
 
-    pub fn is_installed(&self, identity: &helm::Release) -> bool {
+    pub fn is_installed(&self, identity: &api::Release) -> bool {
         self.completed.as_ref().is_some_and(|release| release.identity == *identity)
     }
 

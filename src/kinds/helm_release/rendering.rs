@@ -11,12 +11,12 @@ use super::helm_run::Occasion;
 use super::ledger::{Entries, Operation};
 use super::lookups::Lookups;
 use super::shown::{self, ShownRender};
-use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason};
+use crate::api::{HelmReleaseSpec, InputKind, ObjectId, Reason, Release};
 use crate::cluster::{Inputs, text};
 use crate::engine::{Context, Failure, Resource};
 use crate::plan::list;
 use crate::process::blocking;
-use crate::render::helm::{Chart, Objects, Record, Release, Render, Shaping, Source, Values};
+use crate::render::helm::{Chart, Objects, Record, Render, Shaping, Source, Values};
 
 pub const DOCUMENT: &str = "render";
 

@@ -5,27 +5,16 @@ use std::sync::Arc;
 use super::State;
 use super::ledger::{Entries, Ledger};
 use super::rendering::{DOCUMENT, Stored};
-use crate::api::Why;
-use crate::api::crd::HELM_RELEASE;
+use crate::api::{Release, Why};
 use crate::engine::{Context, Failure, Resource};
 use crate::kinds::objects::Objects;
 use crate::kinds::objects::sync::Past;
-use crate::render::helm::Release;
-
-fn identity(resource: &Resource) -> Option<Release> {
-    Some(Release::of(&resource.id, &resource.spec().ok()?))
-}
 
 /// The other resources that name the release. One that is being deleted may have run its delete hooks, and does not count.
 /// A render holds values and lookups, so neither does one that acts as another account.
 fn namesakes(cx: &Context, release: &Release) -> Vec<Arc<Resource>> {
-    let mut others = cx.resources_of(&HELM_RELEASE);
-    others.retain(|other| {
-        other.uid != cx.resource.uid
-            && other.deleted_at.is_none()
-            && identity(other).as_ref() == Some(release)
-            && cx.acts_alike(other)
-    });
+    let mut others = cx.resources_with_release(release);
+    others.retain(|other| other.uid != cx.resource.uid && other.deleted_at.is_none() && cx.acts_alike(other));
     others
 }
 
@@ -36,7 +25,7 @@ pub async fn inherit(cx: &Context, ledger: &mut Ledger, objects: &mut Objects) -
         return Ok(());
     }
     let store = &cx.records;
-    for other in identity(&cx.resource).map(|own| namesakes(cx, &own)).unwrap_or_default() {
+    for other in cx.resource.common.release.as_ref().map(|own| namesakes(cx, own)).unwrap_or_default() {
         let theirs = Ledger::load(store, &other.uid).await?.entries;
         if theirs.is_borrowed || theirs.live().is_none() {
             continue;
@@ -55,7 +44,7 @@ impl State {
     pub(super) async fn settle_inheritance(&mut self, cx: &Context) -> Result<(), Failure> {
         let (store, entries) = (&cx.records, &self.ledger.entries);
         if !entries.is_borrowed {
-        } else if entries.live().map(|live| &live.identity) != identity(&cx.resource).as_ref() {
+        } else if entries.live().map(|live| &live.identity) != cx.resource.common.release.as_deref() {
             *self.objects.inventory.edit_past() = Past::default();
             self.ledger.edit(store, |ledger| *ledger = Entries::default()).await?;
         } else if self.objects.inventory.ids().next().is_some() {

@@ -1,20 +1,88 @@
 //! Splits what Helm has written into objects, and knows which file each is from.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
-use crate::render::{RenderError, yaml};
+use crate::render::RenderError;
+use crate::render::yaml::{self, Reader};
 
-/// Each with the template that it came from.
-pub fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
-    documents_by(text, yaml::load_output)
+/// What Helm has written. That may be megabytes of CRDs, so it is parsed once, and kept as JSON text.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct Printed {
+    text: Arc<str>,
+    #[serde(skip)]
+    parsed: OnceLock<Documents>,
 }
 
-pub fn documents_by(
-    text: &str,
-    load: fn(&[u8]) -> Result<Vec<yaml::Document>, yaml::Error>,
-) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
+#[derive(Clone, Default)]
+pub struct Documents(Arc<[Document]>);
+
+struct Document {
+    template: Arc<str>,
+    json: Box<RawValue>,
+}
+
+impl From<String> for Printed {
+    fn from(text: String) -> Self {
+        Self { text: text.into(), parsed: OnceLock::new() }
+    }
+}
+
+impl Printed {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn documents(&self) -> Result<Documents, RenderError> {
+        if let Some(parsed) = self.parsed.get() {
+            return Ok(parsed.clone());
+        }
+        let parsed = Documents::parse(&self.text, Reader::Helm)?;
+        Ok(self.parsed.get_or_init(|| parsed).clone())
+    }
+}
+
+impl Documents {
+    pub fn parse(text: &str, reader: Reader) -> Result<Self, RenderError> {
+        let mut all = Vec::new();
+        split(text, reader, |template, object| {
+            all.push(Document { template, json: to_raw_value(&object).unwrap_or_default() });
+        })?;
+        Ok(Self(all.into()))
+    }
+
+    /// Each with the template that it came from.
+    pub fn all(&self) -> impl Iterator<Item = (Arc<str>, Value)> {
+        self.0.iter().map(Document::placed)
+    }
+
+    pub fn in_crds(&self) -> impl Iterator<Item = (Arc<str>, Value)> {
+        self.0.iter().filter(|one| is_in_crds(&one.template)).map(Document::placed)
+    }
+
+    pub fn in_templates(&self) -> impl Iterator<Item = (Arc<str>, Value)> {
+        self.0.iter().filter(|one| !is_in_crds(&one.template)).map(Document::placed)
+    }
+}
+
+impl Document {
+    fn placed(&self) -> (Arc<str>, Value) {
+        (self.template.clone(), serde_json::from_str(self.json.get()).unwrap_or_default())
+    }
+}
+
+/// For a text that is read only once.
+pub fn documents(text: &str) -> Result<Vec<(Arc<str>, Value)>, RenderError> {
+    let mut all = Vec::new();
+    split(text, Reader::Helm, |template, object| all.push((template, object)))?;
+    Ok(all)
+}
+
+fn split(text: &str, reader: Reader, mut take: impl FnMut(Arc<str>, Value)) -> Result<(), RenderError> {
     let pairs = text.lines().zip(text.lines().skip(1)).zip(2..);
     let sources = pairs.filter_map(|((before, line), number)| {
         Some((number, Arc::from(line.strip_prefix("# Source: ").filter(|_| before == "---")?)))
@@ -25,9 +93,8 @@ pub fn documents_by(
             .last()
             .map_or_else(|| "the chart".into(), |(_, name)| name.clone())
     };
-    let all = load(text.as_bytes());
-    let all = all.map_err(|error| RenderError::in_files(format!("{}: {}", source_of(error.line), error.cause)))?;
-    Ok(all.into_iter().map(|document| (source_of(document.line), document.value)).collect())
+    yaml::stream_output(text.as_bytes(), reader, &mut |document| take(source_of(document.line), document.value))
+        .map_err(|error| RenderError::in_files(format!("{}: {}", source_of(error.line), error.cause)))
 }
 
 /// `chart/crds/…`, or the same in a chart below it.

@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::Render;
-use super::documents::documents;
+use super::documents::Printed;
 use crate::render::RenderError;
 
 /// Two random strings may begin or end alike for fewer bytes than this by chance.
@@ -25,21 +25,21 @@ fn is_checksum(value: &Value) -> bool {
 }
 
 /// By template, and by position within that. A name may be random.
-fn by_place(text: &str) -> Result<Vec<(Place, Value)>, RenderError> {
+fn by_place(text: &Printed) -> Result<Vec<(Place, Value)>, RenderError> {
     let mut counts = HashMap::<Arc<str>, usize>::new();
     let place = |(source, object): (Arc<str>, Value)| {
         let count = counts.entry(source.clone()).or_default();
         *count += 1;
         ((source, *count), object)
     };
-    Ok(documents(text)?.into_iter().filter(|(_, object)| !object.is_null()).map(place).collect())
+    Ok(text.documents()?.all().filter(|(_, object)| !object.is_null()).map(place).collect())
 }
 
 type Place = (Arc<str>, usize);
 
 impl Render {
     pub fn has_text_of(&self, other: &Self) -> bool {
-        self.text == other.text
+        self.text.as_str() == other.text.as_str()
     }
 
     /// This render, with the generated values of another of the same chart and values.
@@ -72,7 +72,8 @@ impl Render {
                 value.clone_from(&fresh["spec"]["template"]["metadata"]["annotations"][key]);
             }
         }
-        let text = objects.iter().map(|((source, _), object)| format!("---\n# Source: {source}\n{object}\n")).collect();
+        let text = objects.iter().map(|((source, _), object)| format!("---\n# Source: {source}\n{object}\n"));
+        let text = String::from_iter(text).into();
         Ok(Some(Self { text, secrets: [self.secrets.as_slice(), &earlier.secrets].concat(), ..self }))
     }
 }

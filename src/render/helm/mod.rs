@@ -14,6 +14,6 @@ mod values;
 pub use self::chart::{Chart, Error as ChartError, Want};
 pub use self::objects::{Objects, Shaping};
 pub use self::record::Record;
-pub use self::render::{Release, Render};
+pub use self::render::Render;
 pub use self::template::Template;
 pub use self::values::{Source, Values, merge};

@@ -7,14 +7,14 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::documents::{documents_by, is_in_crds};
-use super::{Release, Render};
+use super::Render;
+use super::documents::Documents;
 use crate::api::names::annotation;
-use crate::api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, ObjectId, PostRenderer, peers};
+use crate::api::{CommonMetadata, CrdPolicy, HelmReleaseSpec, ObjectId, PostRenderer, Release, peers};
 use crate::process::Sandbox;
 use crate::render::kustomize::{self, Overlay};
 use crate::render::manifest::{self, Filling};
-use crate::render::yaml::{self, Document};
+use crate::render::yaml::{Document, Reader};
 use crate::render::{Manifest, RenderError, Rendered, secrets};
 
 /// All of a spec that bears on the objects and not on what Helm prints.
@@ -35,6 +35,13 @@ pub struct Shaping {
 pub struct Objects {
     pub rendered: Rendered,
     pub hooks: Vec<Arc<Manifest>>,
+}
+
+type Templates<'a> = Box<dyn Iterator<Item = (Arc<str>, Value)> + 'a>;
+
+fn is_test(object: &Value) -> bool {
+    let events = object["metadata"]["annotations"][annotation::HELM_HOOK].as_str();
+    events.is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
 }
 
 /// Other releases may need it too, so it is applied only `when` that says, and never deleted.
@@ -72,64 +79,56 @@ impl Shaping {
     /// Blocks.
     pub fn objects(&self, render: &Render, sandbox: &Sandbox) -> Result<Objects, RenderError> {
         // Flux passes every chart through kustomize.
-        let load = if self.is_like_flux { yaml::load_output_as_kustomize } else { yaml::load_output };
-        let (crds, mut templates): (Vec<_>, Vec<_>) =
-            documents_by(&render.text, load)?.into_iter().partition(|(path, _)| is_in_crds(path));
-        let is_test = |object: &Value| {
-            let events = object["metadata"]["annotations"][annotation::HELM_HOOK].as_str();
-            events.is_some_and(|events| events.split(',').all(|event| event.trim().starts_with("test")))
+        let documents = match self.is_like_flux {
+            true => Documents::parse(render.text.as_str(), Reader::Kustomize)?,
+            false => render.text.documents()?,
         };
-        templates.retain(|(_, object)| self.runs_tests || !is_test(object));
-        for (index, (file, object)) in templates.iter_mut().enumerate() {
-            self.generate_name(object, &format!("{file} {index}"), render.revision);
+        let (mut templates, mut definitions) = (Rendered::default(), Rendered::default());
+        let filling = Filling { variables: None, secrets: &render.secrets };
+        let (mut sums, mut has_secrets) = (Vec::new(), !render.secrets.is_empty());
+        for (file, object) in self.templates(&documents, render, sandbox)? {
+            has_secrets |= object["kind"] == "Secret";
+            checksums(&object, &mut sums);
+            manifest::collect(&file, Document::at(0, object), filling, &mut templates);
         }
-        for renderer in &self.post_renderers {
-            let overlay = Overlay::of_changes(&renderer.kustomize);
-            templates = kustomize::transform(sandbox, self.deadline, templates, &overlay, &render.secrets)?;
+        if !has_secrets {
+            sums.clear();
         }
-        let mut secrets = render.secrets.clone();
-        if !secrets.is_empty() || templates.iter().any(|(_, object)| object["kind"] == "Secret") {
-            templates.iter().for_each(|(_, object)| checksums(object, &mut secrets));
+        let policy = self.crds[usize::from(render.is_upgrade)];
+        if policy != CrdPolicy::Skip {
+            for (file, object) in documents.in_crds() {
+                manifest::collect(&file, Document::at(0, object), filling, &mut definitions);
+            }
         }
 
-        let read = |documents: Vec<(Arc<str>, Value)>| {
-            let mut rendered = Rendered::default();
-            for (file, value) in documents {
-                manifest::collect(
-                    &file,
-                    Document::at(0, value),
-                    Filling { variables: None, secrets: &secrets },
-                    &mut rendered,
-                );
-            }
-            // They may quote a key.
-            rendered
-                .problems
-                .iter_mut()
-                .for_each(|problem| problem.cause = secrets::scrubbed(&problem.cause, &secrets));
-            rendered
-        };
-        let policy = self.crds[usize::from(render.is_upgrade)];
-        let (mut all, definitions) = (Objects { rendered: read(templates), hooks: Vec::new() }, read(crds));
-        for manifest in std::mem::take(&mut all.rendered.manifests) {
-            let is_hook = manifest.mentions(annotation::HELM_HOOK)
-                && manifest.value()["metadata"]["annotations"][annotation::HELM_HOOK].is_string();
-            let manifest = manifest.with_metadata(&self.metadata).edited(|object| self.stamp(object, is_hook));
+        let (manifests, mut all) = (std::mem::take(&mut templates.manifests), Objects::default());
+        all.rendered = templates;
+        all.rendered.problems.extend(definitions.problems);
+        // They may quote a key.
+        let secrets = [render.secrets.as_slice(), &sums].concat();
+        all.rendered
+            .problems
+            .iter_mut()
+            .for_each(|problem| problem.cause = secrets::scrubbed(&problem.cause, &secrets));
+        for manifest in manifests {
+            let mut is_hook = false;
+            let manifest = manifest.with_secrets(&sums).edited(|object| {
+                is_hook = object["metadata"]["annotations"][annotation::HELM_HOOK].is_string();
+                manifest::add_metadata(object, &self.metadata);
+                self.stamp(object, is_hook);
+            });
             if is_hook { &mut all.hooks } else { &mut all.rendered.manifests }.push(manifest);
         }
-        if policy != CrdPolicy::Skip {
-            all.rendered.problems.extend(definitions.problems);
-            for definition in definitions.manifests {
-                self.add_once(
-                    &mut all,
-                    definition.edited(|object| match policy {
-                        // Under Flux both keep it up to date, and several releases may.
-                        _ if self.is_like_flux => share(object, "IfUnclaimed"),
-                        CrdPolicy::Create => share(object, "IfNotPresent"),
-                        _ => object["metadata"]["annotations"][annotation::PRUNE] = "disabled".into(),
-                    }),
-                );
-            }
+        for definition in definitions.manifests {
+            self.add_once(
+                &mut all,
+                definition.edited(|object| match policy {
+                    // Under Flux both keep it up to date, and several releases may.
+                    _ if self.is_like_flux => share(object, "IfUnclaimed"),
+                    CrdPolicy::Create => share(object, "IfNotPresent"),
+                    _ => object["metadata"]["annotations"][annotation::PRUNE] = "disabled".into(),
+                }),
+            );
         }
         if self.creates_namespace {
             let mut namespace =
@@ -141,6 +140,26 @@ impl Shaping {
             );
         }
         Ok(all)
+    }
+
+    /// Only a post-renderer needs them all at once.
+    fn templates<'a>(
+        &'a self,
+        documents: &'a Documents,
+        render: &'a Render,
+        sandbox: &Sandbox,
+    ) -> Result<Templates<'a>, RenderError> {
+        let wanted = documents.in_templates().filter(|(_, object)| self.runs_tests || !is_test(object));
+        let mut templates: Templates = Box::new(wanted.enumerate().map(|(index, (file, mut object))| {
+            self.generate_name(&mut object, &format!("{file} {index}"), render.revision);
+            (file, object)
+        }));
+        for renderer in &self.post_renderers {
+            let overlay = Overlay::of_changes(&renderer.kustomize);
+            let changed = kustomize::transform(sandbox, self.deadline, templates.collect(), &overlay, &render.secrets)?;
+            templates = Box::new(changed.into_iter());
+        }
+        Ok(templates)
     }
 
     /// Blocks. Whether the post-renderers would leave these objects as they are.

@@ -93,7 +93,7 @@ impl Record {
             is_upgrade: true,
             revision: self.revision(),
             secrets: secrets::among(&leaves.join("\n"), &secrets::as_templated(&values.secrets)),
-            text,
+            text: text.into(),
         })
     }
 }

@@ -6,14 +6,15 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::decoy::{Decoys, Disguise, renamed};
-use super::documents::{attributed, documents};
+use super::documents::{Printed, attributed, documents};
 use super::render::first_revision;
-use super::{Chart, Release, Render, Values};
-use crate::api::ObjectId;
+use super::{Chart, Render, Values};
+use crate::api::{ObjectId, Release};
 use crate::process::{Network, Program, Sandbox, SandboxDir};
 use crate::render::{RenderError, secrets};
 
 const HELM: Program = Program { name: "helm", package: "kubernetes-helm" };
+const LARGE_CHART: usize = 256 << 10;
 
 pub struct Template<'a> {
     pub chart: &'a Chart,
@@ -55,15 +56,16 @@ impl Template<'_> {
                 return Err(RenderError::in_files(format!("helm: {}", secrets::scrubbed(&complaint, &known))));
             }
         };
-        // In YAML a secret may be folded or indented, so it is looked for in the values.
-        let (objects, mut leaves) = (documents(&text)?, Vec::new());
-        let mut secrets = Vec::new();
+        let text = Printed::from(text);
+        let (documents, mut secrets) = (text.documents()?, Vec::new());
         if !known.is_empty() {
-            objects.iter().for_each(|(_, object)| secrets::leaves(object, &mut leaves));
-            secrets = secrets::among(&[leaves.join("\n").as_str(), &text].concat(), &known);
+            // In YAML a secret may be folded or indented, so it is looked for in the values.
+            let mut leaves = Vec::new();
+            documents.all().for_each(|(_, object)| secrets::leaves(&object, &mut leaves));
+            secrets = secrets::among(&[&leaves.join("\n"), text.as_str()].concat(), &known);
         }
         if let Some(decoys) = decoys {
-            secrets.extend(self.trace(&dir, &decoys, &objects)?);
+            secrets.extend(self.trace(&dir, &decoys, &Vec::from_iter(documents.all()))?);
         }
         Ok(Render { chart, is_upgrade: self.is_upgrade, revision: self.revision, text, secrets })
     }
@@ -117,8 +119,12 @@ impl Template<'_> {
     fn run(&self, dir: &SandboxDir, values: &Value, skips_schema: bool) -> Result<Output, RenderError> {
         dir.put("values.json", values.to_string())?;
         let into = format!("output-{}", hex::encode(rand::random::<[u8; 4]>()));
+        // Helm's time for a small chart is mostly its start, which collecting garbage only slows. A large one sets the peak of memory.
+        let is_large = self.chart.files.values().map(Vec::len).sum::<usize>() > LARGE_CHART;
+        let heap_growth_percent = if is_large { "50" } else { "400" };
         // A chart's schema may refer to others by URL.
         let output = dir.run(HELM, Network::Allowed, b"", |command| {
+            command.env("GOGC", heap_growth_percent);
             // What it prints it first tries against the cluster, and fails on a kind whose CRD is in the same chart.
             command.args(["template", "--output-dir", &into, "--include-crds", "--values=values.json"]);
             command.arg(format!("--namespace={}", self.release.namespace));

@@ -272,6 +272,8 @@ impl Session<'_> {
             && matches!(health::judge(id, &live, &Expressions::default()), Health::InProgress(_))
             && Instant::now() < settled_by
         {
+            // Its schema is large, and has no part in that.
+            live["spec"].take();
             sleep(POLL).await;
             // Reading a large one again and again would slow down the server that is to establish it.
             if !self.cluster.watches.is_at_version(id, text(&live, "/metadata/resourceVersion")) {

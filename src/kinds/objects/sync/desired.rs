@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use crate::api::ObjectId;
-use crate::cluster::{Discovery, text};
+use crate::cluster::Discovery;
 use crate::render::{Manifest, default_namespace};
 
 #[derive(Clone)]
@@ -56,9 +56,8 @@ impl DesiredSet {
         target_namespace: Option<&str>,
     ) -> Self {
         let mut namespaced: HashMap<(String, String), Option<bool>> = HashMap::new();
-        for crd in manifests.iter().filter(|manifest| manifest.id.is_crd()).map(|manifest| manifest.value()) {
-            let kind = (text(&crd, "/spec/group").to_owned(), text(&crd, "/spec/names/kind").to_owned());
-            namespaced.insert(kind, Some(crd["spec"]["scope"] != "Cluster"));
+        for defined in manifests.iter().filter_map(|manifest| manifest.defined_kind()) {
+            namespaced.insert((defined.group, defined.names.kind), Some(defined.scope != "Cluster"));
         }
         let mut objects = Vec::with_capacity(manifests.len());
         for manifest in manifests {

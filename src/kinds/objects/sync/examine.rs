@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::inventory::Entry;
-use super::request::try_create;
+use super::request::{json_text, try_create};
 use super::write::{Validation, Write};
 use super::{Cause, Desired, Pin, Session, payload};
 use crate::api::ObjectId;
@@ -66,11 +66,14 @@ impl Session<'_> {
         }
         let create = |validation, warnings| match self.neighbours.pin(id) {
             Some(Pin::Absent) => Ok(Finding::Skipped(None)),
-            pin => Ok(Finding::Write(Write { pin, warnings, ..Write::create(&object, entry, validation) }.into())),
+            pin => {
+                let write = Write::create(&payload::placed(desired), entry, validation);
+                Ok(Finding::Write(Write { pin, warnings, ..write }.into()))
+            }
         };
         let Some(route) = &subject.route else { return create(Validation::Later, Vec::new()) };
         let path = route.object(&id.namespace, &id.name);
-        let (client, plain) = (self.applier(), payload::labelled(object.clone(), self.owner));
+        let (client, plain) = (self.applier(), json_text(payload::labelled(object, self.owner)));
 
         // An object that is new to us is most likely new to the cluster, and then one request settles it.
         if entry.is_none()
@@ -78,6 +81,7 @@ impl Session<'_> {
         {
             return create(Validation::Done, warnings);
         }
+        let object = payload::placed(desired);
         for conflicts in 0..MOST_TRIES {
             pause_after(conflicts).await;
             let finding = match self.cluster.client.get(&path).await? {

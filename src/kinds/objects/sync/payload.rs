@@ -106,7 +106,7 @@ pub fn as_new(object: &Value) -> Vec<Difference> {
         let schema = version.as_object_mut().and_then(|version| version.remove("schema"));
         schemas.extend(schema.map(|schema| Difference { path, before: None, after: Some(schema) }));
     }
-    [diff(&json!({}), &content), schemas].concat()
+    diff(&json!({}), &content).into_iter().chain(schemas).collect()
 }
 
 /// Without what names it.

@@ -12,7 +12,7 @@ use super::write::Validation;
 use super::{Cause, Desired, DesiredSet, Error, Fault, Inventory, Pin, Session};
 use crate::api::ObjectId;
 use crate::api::names::annotation;
-use crate::cluster::{ApiError, Right, Route, concurrently, marked, text};
+use crate::cluster::{ApiError, Right, Route, concurrently, marked};
 use crate::ownership::Owner;
 use crate::plan::{Action, Masker, secret_values};
 
@@ -39,9 +39,8 @@ impl Upcoming {
 
     fn add(&mut self, desired: &Desired, action: Action) {
         let id = &desired.id;
-        if id.is_crd() {
-            let crd = desired.manifest.value();
-            self.kinds.push((text(&crd, "/spec/group").to_owned(), text(&crd, "/spec/names/kind").to_owned()));
+        if let Some(defined) = desired.manifest.defined_kind() {
+            self.kinds.push((defined.group, defined.names.kind));
         } else if id.is_namespace() {
             let list = if action == Action::Create { &mut self.namespaces_created } else { &mut self.rules_in };
             list.push(id.name.clone());

@@ -26,13 +26,20 @@ pub fn warning_for(refusal: &ApiError) -> Option<String> {
     is_flawed.then(|| format!("it is sent whole, since server-side apply refuses it: {refusal}"))
 }
 
+/// A tenth of the size of the tree, which counts while many large CRDs wait for the server.
+pub fn json_text(object: Value) -> String {
+    object.to_string()
+}
+
 /// A conflict means that the object exists.
 pub async fn create(client: &Client, route: &Route, id: &ObjectId, mut object: Value) -> Result<Value, ApiError> {
     object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
-    match client.apply(&route.object(&id.namespace, &id.name), &object).await {
+    let text = json_text(object);
+    match client.apply(&route.object(&id.namespace, &id.name), &text).await {
         Ok((created, _)) => Ok(created),
         // Some aggregated servers, such as Calico's, refuse any version on a new object.
         Err(refusal) if may_pass_whole(&refusal) || refusal.code() == Some(400) && refusal.says("esourceVersion") => {
+            let mut object = serde_json::from_str(&text).unwrap_or_default();
             super::pointer::remove(&mut object, "/metadata/resourceVersion");
             client.strict().create(&route.collection(&id.namespace), &object).await
         }
@@ -45,15 +52,15 @@ pub async fn try_create(
     client: &Client,
     route: &Route,
     id: &ObjectId,
-    object: &Value,
+    object: &str,
 ) -> Result<Option<Vec<String>>, ApiError> {
     let (client, warnings) = client.dry_run().noting_warnings();
-    let refusal = match client.apply(&route.object(&id.namespace, &id.name), object).await {
+    let refusal = match client.apply(&route.object(&id.namespace, &id.name), &object).await {
         Ok((_, is_new)) => return Ok(is_new.then(|| warnings.take())),
         Err(refusal) if may_pass_whole(&refusal) => refusal,
         Err(refusal) => return Err(refusal),
     };
-    match client.strict().create(&route.collection(&id.namespace), object).await {
+    match client.strict().create(&route.collection(&id.namespace), &object).await {
         Ok(_) => Ok(Some(warnings.take().into_iter().chain(warning_for(&refusal)).collect())),
         Err(error) if error.is_conflict() => Ok(None),
         Err(error) => Err(error),
