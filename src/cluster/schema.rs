@@ -1,7 +1,7 @@
 //! Holds a moorline resource to its schema, as the API server would.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::Mutex;
 use regex::Regex;
@@ -16,9 +16,13 @@ pub const MISSING: &str = "is missing";
 /// The path of a field, and what is wrong with it.
 pub type Violation = (String, String);
 
-static SCHEMAS: LazyLock<HashMap<&str, Value>> = LazyLock::new(|| {
-    KINDS.map(|info| (info.kind, info.definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take())).into()
-});
+/// Each is made when it is first needed.
+static SCHEMAS: LazyLock<HashMap<&str, OnceLock<Value>>> =
+    LazyLock::new(|| KINDS.map(|info| (info.kind, OnceLock::new())).into());
+
+fn schema_of(info: &KindInfo) -> &'static Value {
+    SCHEMAS[info.kind].get_or_init(|| info.definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take())
+}
 
 pub fn violations(info: &KindInfo, object: &Value) -> Vec<Violation> {
     let (mut without_metadata, mut found) = (object.clone(), Vec::new());
@@ -26,7 +30,7 @@ pub fn violations(info: &KindInfo, object: &Value) -> Vec<Violation> {
         .as_object_mut()
         .into_iter()
         .for_each(|fields| fields.retain(|name, _| !["apiVersion", "kind", "metadata"].contains(&&**name)));
-    walk(&SCHEMAS[info.kind], &without_metadata, "", &mut found);
+    walk(schema_of(info), &without_metadata, "", &mut found);
     if text(object, "/metadata/name").len() > 63 {
         found.push(("metadata.name".into(), "may have at most 63 characters".into()));
     }
