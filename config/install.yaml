@@ -14,7 +14,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 3617a9d5ef976365ad926cd894e1ed9962db87370baa7921df0746709c54bd40
+    moorline.dev/schema-digest: 58e989f08b9599d3f24ea57594f84b76bb1453382a9b8cbb2d1aa95b492a405e
     moorline.dev/version: "0.4.1"
   name: gitrepositories.moorline.dev
 spec:
@@ -59,6 +59,13 @@ spec:
           A Git repository that moorline follows. Each revision becomes one artifact that
           other resources read.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which repository to follow, and how.
             properties:
@@ -695,9 +702,6 @@ spec:
         - spec
         title: GitRepository
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -708,7 +712,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 3dd2384fb9a00007151e5331e999709247b799aedc6044d58ae01c0e50392d5d
+    moorline.dev/schema-digest: 58c997ea7673ca8d061c6af47303fe0350fbef641b2fa0293bfd1b9810ed67d8
     moorline.dev/version: "0.4.1"
   name: ocirepositories.moorline.dev
 spec:
@@ -751,6 +755,13 @@ spec:
       openAPIV3Schema:
         description: "An artifact in an OCI registry that moorline follows: manifests, a module or a chart."
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which artifact to follow, and how.
             properties:
@@ -1347,9 +1358,6 @@ spec:
         - spec
         title: OciRepository
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -1360,7 +1368,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 592228ed762e41bb94af45c9ab66f07399070d30bbbf30822456c9ad057adef4
+    moorline.dev/schema-digest: 5d2c2b79eb5c864b15baea3e3c8c12b0c4e0c466d1be319e064e62751356d1dd
     moorline.dev/version: "0.4.1"
   name: helmrepositories.moorline.dev
 spec:
@@ -1405,6 +1413,13 @@ spec:
           A chart repository, or a place in an OCI registry, that HelmReleases take
           charts from.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Where charts are published.
             properties:
@@ -1909,9 +1924,6 @@ spec:
         - spec
         title: HelmRepository
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -1922,7 +1934,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 94b209e10b5d0f0ab970c4795e83ea1c64a0e89c2c192ab763439365587681c2
+    moorline.dev/schema-digest: 791cd5fed9e4c63876fe0655afe2eaa4c1c7f05c7bf1544f4d262877777139f3
     moorline.dev/version: "0.4.1"
   name: externalartifacts.moorline.dev
 spec:
@@ -1967,6 +1979,13 @@ spec:
           A source that is made of other sources' files. It has a new revision only when
           those files change.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which files to take from which sources.
             properties:
@@ -2445,9 +2464,6 @@ spec:
         - spec
         title: ExternalArtifact
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -2458,7 +2474,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: ee0a7dc187b981082b8ebfeeb02f8dd476da3c981565a6d751269174452c6a21
+    moorline.dev/schema-digest: 8083648f0b71960d3ec2717eb5ca3bcb85994e6945dd884bd12f6ae3d16b919f
     moorline.dev/version: "0.4.1"
   name: kustomizations.moorline.dev
 spec:
@@ -2506,6 +2522,13 @@ spec:
           A directory of manifests that moorline keeps applied. Every change is a plan
           that passes a gate.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which manifests to apply, and under what gate.
             properties:
@@ -3992,9 +4015,6 @@ spec:
         - spec
         title: Kustomization
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -4005,7 +4025,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: fae1cf69a272aaefdfb871641cd12f43c4304858ea72fce350965986700d81f8
+    moorline.dev/schema-digest: 8fdd1877a2d614abe5a2b55dedf801de641c1408ee12f3830b5de9f73ed99118
     moorline.dev/version: "0.4.1"
   name: helmreleases.moorline.dev
 spec:
@@ -4056,6 +4076,13 @@ spec:
           A Helm chart that moorline keeps applied. Every change, and every hook, is a
           plan that passes a gate.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which chart to apply, with what values, and under what gate.
             properties:
@@ -5963,9 +5990,6 @@ spec:
         - spec
         title: HelmRelease
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -5976,7 +6000,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 215cd74a36704e6afe2b35c4b97e9c6489a9fe9014f308bf3d10dea923c133c4
+    moorline.dev/schema-digest: 4412715481849315d87b472ae091fc7926978dbccbb39f82b2f321ea7e529507
     moorline.dev/version: "0.4.1"
   name: resourcesets.moorline.dev
 spec:
@@ -6024,6 +6048,13 @@ spec:
           Objects that are made once for each input. Every change is a plan that passes a
           gate.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which objects to make for which inputs, and under what gate.
             properties:
@@ -7472,9 +7503,6 @@ spec:
         - spec
         title: ResourceSet
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -7485,7 +7513,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: d1ee01479307f24db3a01dbc5428a2ca03cc07025524e9e0c12687d7491c9c43
+    moorline.dev/schema-digest: b825f6b975db6ce631e890b6e08d9586fb6797033680ad1b351177defe53b990
     moorline.dev/version: "0.4.1"
   name: terraforms.moorline.dev
 spec:
@@ -7533,6 +7561,13 @@ spec:
           An OpenTofu or Terraform module that moorline keeps applied. Every change is a
           plan that passes a gate.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which module to run, with what inputs, and under what gate.
             properties:
@@ -9391,9 +9426,6 @@ spec:
         - spec
         title: Terraform
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -9404,7 +9436,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: e5c68b2cd1164d5f09bf512d715f1cafd94c4a299f3e1c003dbe28fbef2108e1
+    moorline.dev/schema-digest: 593bd1bd77cfdd43317f168287cb8cc33047b776623a7214a08b371d82da6198
     moorline.dev/version: "0.4.1"
   name: managedworkloads.moorline.dev
 spec:
@@ -9455,6 +9487,13 @@ spec:
           Pauses, scales or destroys a Deployment, StatefulSet or CronJob, and keeps Git
           from undoing that.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which workload to pause, scale or destroy, and when.
             properties:
@@ -11007,9 +11046,6 @@ spec:
         - spec
         title: ManagedWorkload
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -11020,7 +11056,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: e0de87a00ce5c1e5ee3df5f8c3f030127afc3af9e203c51ac6bb78f24c301b27
+    moorline.dev/schema-digest: 2f39d54d8479f8a16e47c146cd086eb6c7da27d4eaef301452b0fedb90986453
     moorline.dev/version: "0.4.1"
   name: workloadpolicies.moorline.dev
 spec:
@@ -11066,6 +11102,13 @@ spec:
       openAPIV3Schema:
         description: Gives each of many workloads a ManagedWorkload, or reports what that would save.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Which workloads to cover, and what to do with them.
             properties:
@@ -12179,9 +12222,6 @@ spec:
         - spec
         title: WorkloadPolicy
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -12192,7 +12232,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 3d3c84ce152cc09a496d1b7fa84723d4b5e84cb1a36654b7f890a415ad19ad71
+    moorline.dev/schema-digest: a2218747e00722cbebede3fcb6a616e05c36025f3068d1d08d81db6cbbfd6f8e
     moorline.dev/version: "0.4.1"
   name: receivers.moorline.dev
 spec:
@@ -12237,6 +12277,13 @@ spec:
           A webhook at /hooks/{namespace}/{name}, which has sources fetched or records a
           decision on a plan.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Who may call the hook, and what it may touch.
             properties:
@@ -12639,9 +12686,6 @@ spec:
         - spec
         title: Receiver
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -12652,7 +12696,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 35e3a29aa8b25ec4bb3958d3500b18d3ea506616d8389af0eb2cb603b1c5ca5e
+    moorline.dev/schema-digest: 54c08014a769c247cd8209e0aab31e60017ef7741ebd746aeab4d4669a225ca0
     moorline.dev/version: "0.4.1"
   name: notifiers.moorline.dev
 spec:
@@ -12697,6 +12741,13 @@ spec:
           Tells a chat, Alertmanager, a Git host or any HTTP endpoint what happens to
           moorline's resources.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: Where to send news, and which.
             properties:
@@ -13179,9 +13230,6 @@ spec:
         - spec
         title: Notifier
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:
@@ -13192,7 +13240,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     moorline.dev/format: "1"
-    moorline.dev/schema-digest: 854bd333ea30e2460b46e5d8b27cd9b598764ad8013cfeaeefa964e77e24edf1
+    moorline.dev/schema-digest: 3a987e1e789ceb58fc2d1f61b5de6214fc9454a038aaddd084e2f57223b8c470
     moorline.dev/version: "0.4.1"
   name: freezes.moorline.dev
 spec:
@@ -13238,6 +13286,13 @@ spec:
       openAPIV3Schema:
         description: While it is in force, plans are made and can be approved, and none is applied.
         properties:
+          metadata:
+            properties:
+              name:
+                description: It is used as a label value.
+                maxLength: 63
+                type: string
+            type: object
           spec:
             description: What is frozen, when and why.
             properties:
@@ -13609,9 +13664,6 @@ spec:
         - spec
         title: Freeze
         type: object
-        x-kubernetes-validations:
-        - message: the name may have at most 63 characters, because it is used as a label value
-          rule: self.metadata.name.size() <= 63
     served: true
     storage: true
     subresources:

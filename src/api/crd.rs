@@ -397,10 +397,9 @@ impl KindInfo {
         version["additionalPrinterColumns"] = self.columns();
 
         let schema = &mut version["schema"]["openAPIV3Schema"];
-        schema["x-kubernetes-validations"] = json!([{
-            "rule": "self.metadata.name.size() <= 63",
-            "message": "the name may have at most 63 characters, because it is used as a label value",
-        }]);
+        // Not as a CEL rule, which the server would evaluate at every write of the status.
+        let name = json!({"type": "string", "maxLength": 63, "description": "It is used as a label value."});
+        schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
         for field in self.refused {
             let place = field.split('.').fold(&mut schema["properties"]["spec"], |parent, name| {
                 let object = if parent.get("items").is_some() { &mut parent["items"] } else { parent };

@@ -46,6 +46,9 @@ fn a_field_that_is_not_implemented_is_refused_by_name() {
     assert_has(w.kubectl(&format!("apply -f {}", w.file("typo.yaml").display())).error(), "spec.aprovePlan");
     let prefix = kustomization("app", json!({"approvePlan": "plan-3f"}));
     assert_has(w.api.send("POST", &w.path("ks"), &prefix).unwrap_err().1, "spec.approvePlan");
+    let [longest, too_long] = [63, 64].map(|length| kustomization(&"a".repeat(length), json!({"suspend": true})));
+    w.create(longest);
+    assert_has(w.api.send("POST", &w.path("ks"), &too_long).unwrap_err().1, "metadata.name: Too long");
     assert_has(until(|| w.kubectl("explain ks.spec.pruneGuard").stdout, |text| !text.is_empty()), "more than half");
 }
 
