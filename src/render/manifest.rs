@@ -95,6 +95,16 @@ impl Manifest {
         serde_json::from_str(self.json.get()).unwrap_or_default()
     }
 
+    /// The object with only its `metadata`. It spares building the tree of the rest.
+    pub fn head(&self) -> Value {
+        #[derive(Default, Deserialize)]
+        struct Head {
+            metadata: Value,
+        }
+        let Head { metadata } = serde_json::from_str(self.json.get()).unwrap_or_default();
+        Map::from_iter([("metadata".to_owned(), metadata)]).into()
+    }
+
     /// For a CRD. It spares building the tree of its schema.
     pub fn defined_kind(&self) -> Option<DefinedKind> {
         #[derive(Deserialize)]

@@ -37,6 +37,16 @@ pub struct Objects {
     pub hooks: Vec<Arc<Manifest>>,
 }
 
+impl Objects {
+    /// Several charts below one may bring the same.
+    fn add_once(&mut self, manifest: Arc<Manifest>) {
+        let is_same = |other: &Arc<Manifest>| other.id.in_namespace("") == manifest.id.in_namespace("");
+        if !self.rendered.manifests.iter().any(is_same) {
+            self.rendered.manifests.push(manifest);
+        }
+    }
+}
+
 type Templates<'a> = Box<dyn Iterator<Item = (Arc<str>, Value)> + 'a>;
 
 fn is_test(object: &Value) -> bool {
@@ -94,52 +104,55 @@ impl Shaping {
         if !has_secrets {
             sums.clear();
         }
-        let policy = self.crds[usize::from(render.is_upgrade)];
-        if policy != CrdPolicy::Skip {
+        if self.installs_crds(render.is_upgrade) {
             for (file, object) in documents.in_crds() {
                 manifest::collect(&file, Document::at(0, object), filling, &mut definitions);
             }
         }
 
-        let (manifests, mut all) = (std::mem::take(&mut templates.manifests), Objects::default());
-        all.rendered = templates;
+        let manifests = std::mem::take(&mut templates.manifests);
+        let mut all = Objects { rendered: templates, hooks: Vec::new() };
         all.rendered.problems.extend(definitions.problems);
         // They may quote a key.
         let secrets = [render.secrets.as_slice(), &sums].concat();
-        all.rendered
-            .problems
-            .iter_mut()
-            .for_each(|problem| problem.cause = secrets::scrubbed(&problem.cause, &secrets));
+        for problem in &mut all.rendered.problems {
+            problem.cause = secrets::scrubbed(&problem.cause, &secrets);
+        }
         for manifest in manifests {
-            let mut is_hook = false;
-            let manifest = manifest.with_secrets(&sums).edited(|object| {
-                is_hook = object["metadata"]["annotations"][annotation::HELM_HOOK].is_string();
-                manifest::add_metadata(object, &self.metadata);
-                self.stamp(object, is_hook);
-            });
-            if is_hook { &mut all.hooks } else { &mut all.rendered.manifests }.push(manifest);
+            self.add_template(&mut all, &manifest.with_secrets(&sums));
         }
         for definition in definitions.manifests {
-            self.add_once(
-                &mut all,
-                definition.edited(|object| match policy {
-                    // Under Flux both keep it up to date, and several releases may.
-                    _ if self.is_like_flux => share(object, "IfUnclaimed"),
-                    CrdPolicy::Create => share(object, "IfNotPresent"),
-                    _ => object["metadata"]["annotations"][annotation::PRUNE] = "disabled".into(),
-                }),
-            );
+            all.add_once(self.marked_definition(&definition.with_secrets(&sums), render.is_upgrade));
         }
         if self.creates_namespace {
-            let mut namespace =
-                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.release.namespace}});
-            share(&mut namespace, "IfNotPresent");
-            self.add_once(
-                &mut all,
-                Manifest::new(&namespace, Vec::new(), "spec.install.createNamespace".into(), 0).into(),
-            );
+            all.add_once(self.namespace());
         }
         Ok(all)
+    }
+
+    fn add_template(&self, all: &mut Objects, manifest: &Manifest) {
+        let mut is_hook = false;
+        let manifest = manifest.edited(|object| {
+            is_hook = object["metadata"]["annotations"][annotation::HELM_HOOK].is_string();
+            manifest::add_metadata(object, &self.metadata);
+            self.stamp(object, is_hook);
+        });
+        if is_hook { &mut all.hooks } else { &mut all.rendered.manifests }.push(manifest);
+    }
+
+    fn marked_definition(&self, definition: &Manifest, is_upgrade: bool) -> Arc<Manifest> {
+        definition.edited(|object| match self.crds[usize::from(is_upgrade)] {
+            // Under Flux both keep it up to date, and several releases may.
+            _ if self.is_like_flux => share(object, "IfUnclaimed"),
+            CrdPolicy::Create => share(object, "IfNotPresent"),
+            _ => object["metadata"]["annotations"][annotation::PRUNE] = "disabled".into(),
+        })
+    }
+
+    fn namespace(&self) -> Arc<Manifest> {
+        let mut object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.release.namespace}});
+        share(&mut object, "IfNotPresent");
+        Manifest::new(&object, Vec::new(), "spec.install.createNamespace".into(), 0).into()
     }
 
     /// Only a post-renderer needs them all at once.
@@ -179,14 +192,6 @@ impl Shaping {
         let hash = Sha256::digest(json!([self.release.name, occasion]).to_string());
         let name = format!("{}{}", &prefix[..prefix.floor_char_boundary(58)], &hex::encode(hash)[..5]);
         object["metadata"]["name"] = name.into();
-    }
-
-    /// Several charts below one may bring the same.
-    fn add_once(&self, all: &mut Objects, manifest: Arc<Manifest>) {
-        let is_same = |other: &Arc<Manifest>| other.id.in_namespace("") == manifest.id.in_namespace("");
-        if !all.rendered.manifests.iter().any(is_same) {
-            all.rendered.manifests.push(manifest);
-        }
     }
 
     /// Marked as Helm marks them, so that neither taking them over nor handing them back is a change.

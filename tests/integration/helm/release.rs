@@ -1,5 +1,7 @@
 //! Rendering, and what a release shares with a Kustomization.
 
+use sha2::{Digest, Sha256};
+
 use super::*;
 
 #[test]
@@ -208,4 +210,17 @@ fn a_secret_is_masked_after_the_usual_template_functions() {
     w.wait("hr/app", "AwaitingApproval");
     let told = w.all_that_is_told("hr/app");
     assert!(told.contains("db://***") && !told.contains("hidden") && !told.contains("8151623"), "{told}");
+}
+
+#[test]
+fn the_checksum_of_a_secret_is_masked_since_it_would_let_a_reader_guess_the_secret() {
+    let w = World::new();
+    let annotations = r#"annotations: {checksum/login: {{ sha256sum "swordfish" | quote }} }"#;
+    w.chart("1.0.0")
+        .template("login", "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {password: swordfish}")
+        .template("main", format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: app\n  {annotations}"));
+    w.release(json!({"approvePlan": "manual"}));
+    w.wait("hr/app", "AwaitingApproval");
+    let (told, checksum) = (w.all_that_is_told("hr/app"), hex::encode(Sha256::digest("swordfish")));
+    assert!(told.contains("checksum/login") && !told.contains(&checksum), "{told}");
 }
