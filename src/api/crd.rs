@@ -15,6 +15,8 @@ use serde::de::DeserializeOwned;
 
 /// Raised when an earlier moorline would misread a status, or lose something by writing it.
 pub const STATUS_FORMAT: u32 = 1;
+/// A resource's name is used as a label value.
+pub const LONGEST_NAME: usize = 63;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -398,7 +400,7 @@ impl KindInfo {
 
         let schema = &mut version["schema"]["openAPIV3Schema"];
         // Not as a CEL rule, which the server would evaluate at every write of the status.
-        let name = json!({"type": "string", "maxLength": 63, "description": "It is used as a label value."});
+        let name = json!({"type": "string", "maxLength": LONGEST_NAME, "description": "It is used as a label value."});
         schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
         for field in self.refused {
             let place = field.split('.').fold(&mut schema["properties"]["spec"], |parent, name| {

@@ -180,7 +180,7 @@ mod tests {
     #[test]
     fn a_large_apply_loses_values_and_keeps_every_object() {
         let change = |n: usize, size: usize| Change {
-            fields: vec![FieldChange { path: "data.a".into(), before: None, after: Some("x".repeat(size).into()) }],
+            fields: [FieldChange { path: "data.a".into(), before: None, after: Some("x".repeat(size).into()) }].into(),
             ..Change::new(ObjectId::new("", "ConfigMap", "web", &format!("app-{n}")), Action::Create, [0; 32])
         };
         let mut changes: Vec<_> = (0..10_000).map(|n| change(n, if n == 0 { 100_000 } else { 1000 })).collect();

@@ -182,8 +182,8 @@ impl Log {
         for stored in segments.iter_mut().filter(|stored| stored.segment.last > end.head.segment.last) {
             let secret = stored.segment.secret(&stored.packed, stored.version.as_deref());
             let written = match stored.version {
-                Some(_) => self.client.replace(&stored.segment.path(), &secret).await,
-                None => self.client.create(&Route::of::<Secret>().collection(HOME_NAMESPACE), &secret).await,
+                Some(_) => self.client.brief().replace(&stored.segment.path(), &secret).await,
+                None => self.client.brief().create(&Route::of::<Secret>().collection(HOME_NAMESPACE), &secret).await,
             };
             stored.version = Some(
                 text(&written.map_err(|error| Error::Api("write", error))?, "/metadata/resourceVersion").to_owned(),

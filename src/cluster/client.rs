@@ -1,15 +1,16 @@
 //! Requests to the API server, on untyped objects.
 
-use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
+use hyper::body::Bytes;
 use kube::client::Body;
 use kube::core::params::ListParams;
 use kube::core::{DynamicObject, ObjectList, ObjectMeta, PartialObjectMeta, Request, Status};
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
@@ -29,6 +30,8 @@ const MOST_THROTTLED_TRIES: usize = 8;
 const METADATA_PAGE: u32 = 500;
 const MOST_WARNINGS: usize = 20;
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+/// An aggregated server may know only the whole object.
+const METADATA_OR_ALL: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const JSON: &str = "application/json";
 
@@ -63,6 +66,8 @@ pub struct Client {
     link: Option<Link>,
     /// The server refuses fields that it does not know.
     is_strict: bool,
+    /// Of an object that it writes, the server need only send the metadata back.
+    is_brief: bool,
     warnings: Option<Warnings>,
 }
 
@@ -107,6 +112,7 @@ impl Client {
             account: None,
             link: None,
             is_strict: false,
+            is_brief: false,
             warnings: None,
         })
     }
@@ -161,6 +167,11 @@ impl Client {
     /// The same client, but the server refuses fields that it does not know.
     pub fn strict(&self) -> Self {
         Self { is_strict: true, ..self.clone() }
+    }
+
+    /// The same client, but the reply to a write may have only the object's metadata.
+    pub fn brief(&self) -> Self {
+        Self { is_brief: true, ..self.clone() }
     }
 
     /// The same client, and the warnings in the last reply that it gets.
@@ -263,13 +274,13 @@ impl Client {
         self.read(&request.uri().to_string()).await
     }
 
-    /// Server-side apply of a [`Value`] or of JSON text. Also says whether it created the object.
-    pub async fn apply(&self, path: &str, object: &(impl Display + Sync)) -> Result<(Value, bool), ApiError> {
+    /// Server-side apply. Also says whether it created the object.
+    pub async fn apply(&self, path: &str, object: &(impl Serialize + Sync)) -> Result<(Value, bool), ApiError> {
         let (code, object) = self.write(Method::PATCH, path, "application/apply-patch+yaml", object).await?;
         Ok((object, code == StatusCode::CREATED))
     }
 
-    pub async fn create(&self, collection: &str, object: &(impl Display + Sync)) -> Result<Value, ApiError> {
+    pub async fn create(&self, collection: &str, object: &(impl Serialize + Sync)) -> Result<Value, ApiError> {
         Ok(self.write(Method::POST, collection, JSON, object).await?.1)
     }
 
@@ -298,12 +309,12 @@ impl Client {
         Ok(self.send(Method::DELETE, path, JSON, Vec::new()).await?.1)
     }
 
-    async fn write(&self, method: Method, path: &str, content_type: &str, body: &(dyn Display + Sync)) -> Reply {
+    async fn write(&self, method: Method, path: &str, content_type: &str, body: &(impl Serialize + Sync)) -> Reply {
         let force = if content_type.ends_with("+yaml") { "&force=true" } else { "" };
         let dry_run = if self.dry_run { "&dryRun=All" } else { "" };
         let strict = if self.is_strict || self.caller.is_some() { "&fieldValidation=Strict" } else { "" };
         let uri = format!("{path}?fieldManager={}{force}{dry_run}{strict}", self.manager);
-        self.send(method, &uri, content_type, body.to_string().into()).await
+        self.send(method, &uri, content_type, serde_json::to_vec(body).map_err(kube::Error::SerdeError)?).await
     }
 
     /// A read whose reply is passed on as it is: status, content type and body.
@@ -313,7 +324,7 @@ impl Client {
         accept: &str,
     ) -> Result<(StatusCode, Option<header::HeaderValue>, Vec<u8>), ApiError> {
         let (mut head, body) = self.exchange(Method::GET, uri, (header::ACCEPT, accept), Vec::new()).await?;
-        Ok((head.status, head.headers.remove(header::CONTENT_TYPE), body))
+        Ok((head.status, head.headers.remove(header::CONTENT_TYPE), body.into()))
     }
 
     async fn send(&self, method: Method, uri: &str, content_type: &str, body: Vec<u8>) -> Reply {
@@ -322,29 +333,37 @@ impl Client {
         Ok((head.status, decode(head.status, &bytes)?))
     }
 
+    fn request(&self, method: &Method, uri: &str) -> http::request::Builder {
+        let mut request = http::Request::builder().method(method).uri(uri);
+        for (name, value) in self.caller.iter().flat_map(|who| who.iter()) {
+            request = request.header(name, value);
+        }
+        if let Some(user) = &self.account {
+            request = request.header("impersonate-user", &**user);
+        }
+        if self.is_brief && [Method::POST, Method::PUT, Method::PATCH].contains(method) {
+            request = request.header(header::ACCEPT, METADATA_OR_ALL);
+        }
+        request
+    }
+
     async fn exchange(
         &self,
         method: Method,
         uri: &str,
         (name, value): (header::HeaderName, &str),
         body: Vec<u8>,
-    ) -> Result<(http::response::Parts, Vec<u8>), ApiError> {
+    ) -> Result<(http::response::Parts, Bytes), ApiError> {
+        let body = Bytes::from(body);
         // Held while backing off too, so that being told to slow down slows everything down.
         let _permit = self.in_flight.acquire().await;
         let mut tries = 0;
         loop {
-            let request = http::Request::builder().method(&method).uri(uri).header(&name, value);
-            let request = self
-                .caller
-                .iter()
-                .flat_map(|who| who.iter())
-                .fold(request, |request, (name, value)| request.header(name, value));
-            let request =
-                self.account.iter().fold(request, |request, user| request.header("impersonate-user", &**user));
+            let request = self.request(&method, uri).header(&name, value);
             let request = request.body(Body::from(body.clone())).map_err(kube::Error::HttpError)?;
             let exchange = async {
                 let (head, body) = self.inner.send(request).await?.into_parts();
-                Ok::<_, ApiError>((head, Vec::from(body.collect().await?.to_bytes())))
+                Ok::<_, ApiError>((head, body.collect().await?.to_bytes()))
             };
             let exchange = async {
                 match self.term.as_ref().filter(|_| method != Method::GET && !self.dry_run) {

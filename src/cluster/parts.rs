@@ -135,7 +135,7 @@ impl Chunks {
         let Some(version) = &head.version else { return self.create(&first).await };
         first["metadata"]["resourceVersion"] = version.as_str().into();
         let name = text(&first, "/metadata/name");
-        self.client.replace(&self.path(name), &first).await.map_err(self.failed("write", name))
+        self.client.brief().replace(&self.path(name), &first).await.map_err(self.failed("write", name))
     }
 
     pub async fn remove(&self, name: &str, head: &mut Head) -> Result<(), Error> {
@@ -147,7 +147,7 @@ impl Chunks {
     }
 
     async fn create(&self, secret: &Value) -> Result<Value, Error> {
-        let created = self.client.create(&Route::of::<Secret>().collection(&self.namespace), secret).await;
+        let created = self.client.brief().create(&Route::of::<Secret>().collection(&self.namespace), secret).await;
         created.map_err(self.failed("write", text(secret, "/metadata/name")))
     }
 

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{items, text};
-use crate::api::crd::{KINDS, KindInfo};
+use crate::api::crd::{KINDS, KindInfo, LONGEST_NAME};
 use crate::plan::list;
 
 pub const MISSING: &str = "is missing";
@@ -31,8 +31,8 @@ pub fn violations(info: &KindInfo, object: &Value) -> Vec<Violation> {
         .into_iter()
         .for_each(|fields| fields.retain(|name, _| !["apiVersion", "kind", "metadata"].contains(&&**name)));
     walk(schema_of(info), &without_metadata, "", &mut found);
-    if text(object, "/metadata/name").len() > 63 {
-        found.push(("metadata.name".into(), "may have at most 63 characters".into()));
+    if text(object, "/metadata/name").len() > LONGEST_NAME {
+        found.push(("metadata.name".into(), format!("may have at most {LONGEST_NAME} characters")));
     }
     found
 }

@@ -82,7 +82,7 @@ impl Events {
             let _ = tokio::time::timeout(LONGEST_DELAY, backlog.closed()).await;
             let _permit = in_flight.acquire().await;
             let collection = Route::of::<Event>().collection(&id.namespace);
-            if let Err(error) = Box::pin(client.create(&collection, &event(&id))).await {
+            if let Err(error) = Box::pin(client.brief().create(&collection, &event(&id))).await {
                 debug!(resource = %id, %error, "could not record an event");
             }
         });

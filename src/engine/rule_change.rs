@@ -76,7 +76,7 @@ impl<D: Driver> Cached<D> {
         let changes = [Change {
             guard: Some(Guard::LoosensGate),
             note: Some(note.to_owned()),
-            fields: differences(old, wanted),
+            fields: differences(old, wanted).into(),
             ..Change::new(resource.id.clone(), Action::Update, digest)
         }];
         let stored = self.plan.as_deref().filter(|plan| plan.inputs == inputs);

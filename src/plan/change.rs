@@ -94,8 +94,9 @@ pub struct Change {
     pub guard: Option<Guard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fields: Vec<FieldChange>,
+    /// Shared by its copies, since a new CRD's are megabytes.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub fields: Arc<[FieldChange]>,
     /// What the API server or tofu has to say about it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -162,7 +163,7 @@ impl Change {
             drift: false,
             guard: None,
             note: None,
-            fields: Vec::new(),
+            fields: Arc::default(),
             warnings: Vec::new(),
             imports: false,
             renames: None,
@@ -199,7 +200,7 @@ impl Change {
         Self {
             object,
             note,
-            fields,
+            fields: fields.into(),
             warnings,
             renames: None,
             since_last_run: None,

@@ -109,7 +109,7 @@ impl Review {
             let (moved, mut objects) = (HashSet::<_>::from_iter(&fields), Vec::new());
             for at in holders {
                 let Entry { index, change } = &mut self.entries[at];
-                change.fields.retain(|field| !moved.contains(field));
+                change.fields = change.fields.iter().filter(|field| !moved.contains(field)).cloned().collect();
                 objects.push(change.object.clone());
                 touched.insert(*index);
             }

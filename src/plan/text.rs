@@ -172,6 +172,8 @@ fn text_lines(old: &str, new: &str, narrows: bool) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use serde_json::json;
 
     use super::*;
@@ -181,10 +183,10 @@ mod tests {
         let field = |path: &str, before, after| FieldChange { path: path.into(), before, after };
         let change = Change {
             drift: true,
-            fields: vec![
+            fields: Arc::new([
                 field("data.a", Some(json!("1")), Some(json!("2"))),
                 field("data.b", Some(json!("x\ny\n")), Some(json!("x\n\u{1b}[2Jz\n"))),
-            ],
+            ]),
             ..Change::new(ObjectId::new("", "ConfigMap", "web", "app"), Action::Update, [0; 32])
         };
         let expected = [

@@ -125,7 +125,7 @@ pub struct Standing {
     pub share: f64,
 }
 
-pub fn update(cost: &mut Option<CostStatus>, prices: Prices, standing: &Standing, now: Timestamp) {
+pub fn update(cost: &mut Option<Box<CostStatus>>, prices: Prices, standing: &Standing, now: Timestamp) {
     let with_standing = |mut cost: CostStatus| {
         (cost.resources, cost.resource_reduction) = (standing.used, standing.freed);
         cost.idle_share = to_cents(standing.idle_share);
@@ -137,10 +137,10 @@ pub fn update(cost: &mut Option<CostStatus>, prices: Prices, standing: &Standing
     };
     let is_current =
         |old: &CostStatus| now < old.last_accumulated_at + UPDATE_EVERY && with_standing(old.clone()) == *old;
-    if !cost.as_ref().is_some_and(is_current) {
-        let mut new = cost.take().unwrap_or(CostStatus { last_accumulated_at: now, ..CostStatus::default() });
+    if !cost.as_deref().is_some_and(is_current) {
+        let mut new = cost.take().map_or(CostStatus { last_accumulated_at: now, ..CostStatus::default() }, |old| *old);
         accumulate(&mut new, prices, now);
-        *cost = Some(with_standing(new));
+        *cost = Some(Box::new(with_standing(new)));
     }
 }
 

@@ -62,13 +62,13 @@ pub struct WorkloadStatus {
     pub scale: Option<ScaleStatus>,
     /// What was destroyed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub destroy: Option<DestroyStatus>,
+    pub destroy: Option<Box<DestroyStatus>>,
     /// How far the forecast is trusted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prediction: Option<PredictionStatus>,
     /// What is freed, and what that saves.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost: Option<CostStatus>,
+    pub cost: Option<Box<CostStatus>>,
 }
 
 /// Where a workload is in its cycle.

@@ -1,6 +1,7 @@
 //! What a preview has found, for a terminal, a program or a comment.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -143,7 +144,7 @@ pub fn code_block(text: &str) -> String {
 /// It still shows whether each field comes, goes or changes.
 fn with_values_hidden(change: &Change) -> Change {
     let mut bare = change.without_values();
-    for (hidden, field) in bare.fields.iter_mut().zip(&change.fields) {
+    for (hidden, field) in Arc::make_mut(&mut bare.fields).iter_mut().zip(change.fields.iter()) {
         hidden.before = field.before.as_ref().map(|_| "(old)".into());
         hidden.after = field.after.as_ref().map(|_| "(new)".into());
     }
@@ -263,7 +264,7 @@ mod tests {
 
     fn previewed(name: &str, value: &str, count: usize) -> Previewed {
         let change = |index| Change {
-            fields: vec![FieldChange { path: format!("data.k{index}"), before: None, after: Some(value.into()) }],
+            fields: [FieldChange { path: format!("data.k{index}"), before: None, after: Some(value.into()) }].into(),
             ..Change::new(ObjectId::new("", "ConfigMap", "n", &format!("{name}{index}")), Action::Update, [0; 32])
         };
         let planned = Planned {

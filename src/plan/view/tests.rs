@@ -7,7 +7,7 @@ fn field(path: &str, before: impl Into<Value>, after: impl Into<Value>) -> Field
 }
 
 fn change(action: Action, name: &str, fields: Vec<FieldChange>) -> Change {
-    Change { fields, ..Change::new(ObjectId::new("", "ConfigMap", "web", name), action, [0; 32]) }
+    Change { fields: fields.into(), ..Change::new(ObjectId::new("", "ConfigMap", "web", name), action, [0; 32]) }
 }
 
 fn view(changes: &[Change], detail: Detail) -> PlanView<'_> {

@@ -17,13 +17,13 @@ pub fn begin_destroying(
     now: Timestamp,
 ) -> Happening {
     let paused = status.pause.as_ref().filter(|_| target.replicas == 0);
-    status.destroy = Some(DestroyStatus {
+    status.destroy = Some(Box::new(DestroyStatus {
         destroyed_at: now,
         uid: target.uid.clone(),
         resources: paused.map_or(target.resources(target.replicas), |pause| pause.resources),
         claims: target.claims.clone(),
         ..DestroyStatus::default()
-    });
+    }));
     if let Some(pause) = &mut status.pause {
         pause.restored = false;
     }

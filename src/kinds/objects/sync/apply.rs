@@ -252,6 +252,8 @@ impl Session<'_> {
         if let Some(pin) = write.pin {
             pin.impose(&desired.id, &mut object);
         }
+        // The neighbours take in the whole of a moorline resource.
+        let client = if desired.id.is_resource() { client } else { client.brief() };
         request::create(&client, route, &desired.id, object).await.map(Some)
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::inventory::Entry;
-use super::request::{json_text, try_create};
+use super::request::try_create;
 use super::write::{Validation, Write};
 use super::{Cause, Desired, Pin, Session, payload};
 use crate::api::ObjectId;
@@ -58,8 +58,8 @@ impl Subject<'_> {
 impl Session<'_> {
     pub(super) async fn examine(&self, subject: &Subject<'_>) -> Result<Finding, Cause> {
         let Subject { desired, entry, .. } = *subject;
-        let (id, object) = (&desired.id, payload::placed(desired));
-        let is_disabled = self.is_marked(&object, annotation::RECONCILE, "disabled");
+        let id = &desired.id;
+        let is_disabled = self.is_marked(&desired.manifest.head(), annotation::RECONCILE, "disabled");
         let was_applied = entry.is_some_and(|entry| entry.uid.is_some()) && subject.route.is_some();
         if is_disabled && !was_applied || self.neighbours.pin(id) == Some(Pin::Absent) {
             return Ok(Finding::Skipped(None));
@@ -73,11 +73,12 @@ impl Session<'_> {
         };
         let Some(route) = &subject.route else { return create(Validation::Later, Vec::new()) };
         let path = route.object(&id.namespace, &id.name);
-        let (client, plain) = (self.applier(), json_text(payload::labelled(object, self.owner)));
+        let client = self.applier();
+        let try_create = || try_create(&client, route, id, payload::labelled(payload::placed(desired), self.owner));
 
         // An object that is new to us is most likely new to the cluster, and then one request settles it.
         if entry.is_none()
-            && let Ok(Some(warnings)) = try_create(&client, route, id, &plain).await
+            && let Ok(Some(warnings)) = try_create().await
         {
             return create(Validation::Done, warnings);
         }
@@ -90,7 +91,7 @@ impl Session<'_> {
                 None if expires(id, &object) && entry.is_some_and(|entry| entry.records(desired)) => {
                     return Ok(Finding::Nothing);
                 }
-                None => match try_create(&client, route, id, &plain).await {
+                None => match try_create().await {
                     Ok(Some(warnings)) => return create(Validation::Done, warnings),
                     Ok(None) => continue,
                     Err(error) if let Some(validation) = subject.excused(&error) => {

@@ -258,7 +258,7 @@ impl Session<'_> {
         let live = self.cluster.watches.fingerprint(&desired.id).map(|fingerprint| Pin::stamp(fingerprint, pin));
         let is_exempt = self.options.is_release
             && desired.manifest.mentions(FLUX_DRIFT)
-            && marked(&desired.manifest.value(), FLUX_DRIFT, "disabled")
+            && marked(&desired.manifest.head(), FLUX_DRIFT, "disabled")
             || self.options.ignore.covers_whole(desired);
         pin != Some(Pin::Absent)
             && ((!self.options.detect_drift || is_exempt) && entry.standing == Standing::Applied
@@ -274,25 +274,23 @@ impl Session<'_> {
         inventory: &Inventory,
     ) -> Result<Finding, Cause> {
         let (id, api_version) = (&desired.id, desired.manifest.api_version.as_str());
-        // The cluster need not have the kind of an object that is left alone.
-        let is_disabled = desired.manifest.mentions(r#""moorline.dev/reconcile":"disabled""#)
-            && marked(&desired.manifest.value(), annotation::RECONCILE, "disabled");
         let is_served =
             matches!(routes.get(&(api_version, &id.kind)), Some(Ok(Some(route))) if route.api_version == api_version);
-        if is_disabled && !is_served {
+        // The cluster need not have the kind of an object that is left alone.
+        if !is_served && self.is_marked(&desired.manifest.head(), annotation::RECONCILE, "disabled") {
             return Ok(Finding::Skipped(None));
         }
         let route = routes.get(&(api_version, &id.kind)).cloned().unwrap_or(Ok(None)).map_err(unavailable_if_503)?;
-        let served = route.as_ref().is_some_and(|route| route.api_version == api_version);
-        if !served && !upcoming.defines(id) && !self.observing {
+        if !is_served && !upcoming.defines(id) && !self.observing {
             let service = api_version.split('/').rev().collect::<Vec<_>>().join(".");
             let aggregated = set.ids.contains(&ObjectId::new("apiregistration.k8s.io", "APIService", "", &service));
             let unregistered = || Cause::Unavailable(format!("APIService {service} is not registered yet"));
             return Err(if aggregated { unregistered() } else { Cause::UnknownKind(api_version.to_owned()) });
         }
         // A version that is yet to be served is read through another, whose dry run must fail.
-        let excuse =
-            |error: &ApiError| upcoming.excuses(id, error) || self.observing && (!served || error.code() == Some(404));
+        let excuse = |error: &ApiError| {
+            upcoming.excuses(id, error) || self.observing && (!is_served || error.code() == Some(404))
+        };
         let route = route.filter(|_| !upcoming.namespaces_created.contains(&id.namespace));
         let subject = Subject { desired, entry: inventory.entry(id), route, excuse: &excuse };
         self.examine(&subject).await.map_err(|cause| match cause {

@@ -1,6 +1,7 @@
 //! The two ways to write an object: a server-side apply, or the whole object as kubectl and Helm used to send it.
 
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::api::ObjectId;
 use crate::cluster::{ApiError, Client, Route};
@@ -27,19 +28,19 @@ pub fn warning_for(refusal: &ApiError) -> Option<String> {
 }
 
 /// A tenth of the size of the tree, which counts while many large CRDs wait for the server.
-pub fn json_text(object: Value) -> String {
-    object.to_string()
+fn compact(object: Value) -> Box<RawValue> {
+    to_raw_value(&object).unwrap_or_default()
 }
 
 /// A conflict means that the object exists.
 pub async fn create(client: &Client, route: &Route, id: &ObjectId, mut object: Value) -> Result<Value, ApiError> {
     object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
-    let text = json_text(object);
+    let text = compact(object);
     match client.apply(&route.object(&id.namespace, &id.name), &text).await {
         Ok((created, _)) => Ok(created),
         // Some aggregated servers, such as Calico's, refuse any version on a new object.
         Err(refusal) if may_pass_whole(&refusal) || refusal.code() == Some(400) && refusal.says("esourceVersion") => {
-            let mut object = serde_json::from_str(&text).unwrap_or_default();
+            let mut object = serde_json::from_str(text.get()).unwrap_or_default();
             super::pointer::remove(&mut object, "/metadata/resourceVersion");
             client.strict().create(&route.collection(&id.namespace), &object).await
         }
@@ -52,9 +53,10 @@ pub async fn try_create(
     client: &Client,
     route: &Route,
     id: &ObjectId,
-    object: &str,
+    object: Value,
 ) -> Result<Option<Vec<String>>, ApiError> {
-    let (client, warnings) = client.dry_run().noting_warnings();
+    let object = compact(object);
+    let (client, warnings) = client.dry_run().brief().noting_warnings();
     let refusal = match client.apply(&route.object(&id.namespace, &id.name), &object).await {
         Ok((_, is_new)) => return Ok(is_new.then(|| warnings.take())),
         Err(refusal) if may_pass_whole(&refusal) => refusal,
