@@ -5,8 +5,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Part;
 use crate::plan::{Action, Change, FieldChange, plural};
 
-/// Of those that are added. Each that is removed is named.
+/// Of the fields that are added or validated otherwise. All others are named.
 const MOST_NAMED: usize = 3;
+
+/// What happens to a field of the custom resource, in the order in which it is told.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Verb {
+    Retypes,
+    Requires,
+    Removes,
+    #[strum(to_string = "allows fewer values in")]
+    Narrows,
+    #[strum(to_string = "changes the default of")]
+    Defaults,
+    #[strum(to_string = "changes the validation of")]
+    Validates,
+    Adds,
+}
 
 pub fn is_schema(field: &FieldChange) -> bool {
     field
@@ -34,10 +50,17 @@ fn subject<'a>(mut steps: &[&'a str]) -> (String, &'a str) {
     }
 }
 
-/// Without those that are inside another.
-fn outermost(fields: &BTreeSet<String>) -> Vec<&str> {
-    let is_inner = |field: &str| field.match_indices('.').any(|(at, _)| fields.contains(&field[..at]));
-    fields.iter().map(String::as_str).filter(|field| !is_inner(field)).collect()
+/// Whether `field` is below one of `fields`.
+fn is_inside(field: &str, fields: &BTreeSet<String>) -> bool {
+    field.match_indices('.').any(|(at, _)| fields.contains(&field[..at]))
+}
+
+fn allows_fewer_values(part: &Part) -> bool {
+    match (part.before.as_array(), part.after.as_array()) {
+        (Some(before), Some(after)) => before.iter().any(|value| !after.contains(value)),
+        (None, Some(_)) => true,
+        (_, None) => false,
+    }
 }
 
 pub(super) fn meaning(change: &Change) -> Option<String> {
@@ -61,38 +84,51 @@ pub(super) fn meaning(change: &Change) -> Option<String> {
             _ => {}
         }
     }
+    for (verb, fields) in changed_fields(&parts, &whole_versions) {
+        if matches!(verb, Verb::Adds | Verb::Validates) && fields.len() > MOST_NAMED {
+            sentences.push(format!("{verb} {}", plural(fields.len(), "field")));
+        } else if !fields.is_empty() {
+            let names = fields.iter().map(|field| if field.is_empty() { "the whole object" } else { field });
+            sentences.push(format!("{verb} {}", Vec::from_iter(names).join(", ")));
+        }
+    }
+    // The schema's changes are folded, so nothing else might name the CRD.
+    if sentences.is_empty() && change.fields.iter().any(is_schema) {
+        sentences.push("changes only descriptions in its schema".to_owned());
+    }
+    (!sentences.is_empty()).then(|| sentences.join("; "))
+}
+
+/// In the versions that stay.
+fn changed_fields(parts: &[Part], whole_versions: &BTreeSet<&str>) -> BTreeMap<Verb, BTreeSet<String>> {
     let mut fields = BTreeMap::<_, BTreeSet<_>>::new();
-    for part in &parts {
+    for part in parts {
         let ["spec", "versions", version, "schema", "openAPIV3Schema", inner @ ..] = &part.steps[..] else { continue };
         let (field, keyword) = subject(inner);
         let verb = match keyword {
             _ if whole_versions.contains(version) => continue,
-            "type" | "x-kubernetes-int-or-string" if part.before.is_null() => "adds",
-            "type" | "x-kubernetes-int-or-string" if part.after.is_null() => "removes",
-            "type" => "retypes",
-            "required" => {
+            "description" | "title" | "example" | "externalDocs" => continue,
+            "type" | "x-kubernetes-int-or-string" if part.before.is_null() => Verb::Adds,
+            "type" | "x-kubernetes-int-or-string" if part.after.is_null() => Verb::Removes,
+            "type" => Verb::Retypes,
+            "required" if !part.gained().is_empty() => {
                 let required =
                     part.gained().into_iter().map(|name| format!("{field}.{name}").trim_start_matches('.').to_owned());
-                fields.entry("requires").or_default().extend(required);
+                fields.entry(Verb::Requires).or_default().extend(required);
                 continue;
             }
-            _ => continue,
+            "enum" if allows_fewer_values(part) => Verb::Narrows,
+            "default" => Verb::Defaults,
+            _ => Verb::Validates,
         };
         fields.entry(verb).or_default().insert(field);
     }
-    // What a new field requires breaks no object that exists.
-    let added = fields.get("adds").cloned().unwrap_or_default();
-    if let Some(required) = fields.get_mut("requires") {
-        required.retain(|field| !field.rsplit_once('.').is_some_and(|(parent, _)| added.contains(parent)));
+    // A field that comes or goes stands for all that is in it. What a new one requires breaks no object that exists.
+    let whole = [Verb::Adds, Verb::Removes].into_iter().filter_map(|verb| fields.get(&verb));
+    let whole: BTreeSet<_> = whole.flatten().cloned().collect();
+    for (verb, fields) in &mut fields {
+        let is_detail = matches!(verb, Verb::Narrows | Verb::Defaults | Verb::Validates);
+        fields.retain(|field| !is_inside(field, &whole) && !(is_detail && whole.contains(field)));
     }
-    for (verb, fields) in fields.iter().rev() {
-        match outermost(fields) {
-            none if none.is_empty() => {}
-            many if *verb == "adds" && many.len() > MOST_NAMED => {
-                sentences.push(format!("adds {}", plural(many.len(), "field")))
-            }
-            named => sentences.push(format!("{verb} {}", named.join(", "))),
-        }
-    }
-    (!sentences.is_empty()).then(|| sentences.join("; "))
+    fields
 }

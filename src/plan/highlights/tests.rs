@@ -143,3 +143,29 @@ fn a_schema_is_folded_into_what_it_means() {
     let expected = "CRDs: removes v0; adds v2; stores v2; retypes spec.size; requires spec.size; removes spec.gone; adds spec.fresh";
     assert_eq!(told, [expected]);
 }
+
+#[test]
+fn a_crd_is_named_whatever_changes_in_its_schema() {
+    let crd = |field: Value| {
+        let schema = json!({"openAPIV3Schema": {"properties": {"spec": {"properties": {"level": field}}}}});
+        json!({"spec": {"versions": [{"name": "v1", "schema": schema}]}})
+    };
+    for (old, new, expected) in [
+        (json!({"default": "30s"}), json!({"default": "1s"}), "changes the default of spec.level"),
+        (json!({"default": {"a": 1}}), json!({"default": {"a": 2}}), "changes the default of spec.level"),
+        (json!({"enum": ["debug", "info"]}), json!({"enum": ["info"]}), "allows fewer values in spec.level"),
+        (json!({"type": "string"}), json!({"type": "string", "enum": ["info"]}), "allows fewer values in spec.level"),
+        (json!({"enum": ["info"]}), json!({"enum": ["debug", "info"]}), "changes the validation of spec.level"),
+        (json!({"maximum": 9}), json!({"maximum": 3}), "changes the validation of spec.level"),
+        (json!({"required": ["a", "b"]}), json!({"required": ["a"]}), "changes the validation of spec.level"),
+        (json!({"description": "a"}), json!({"description": "b"}), "changes only descriptions in its schema"),
+        (
+            json!({"type": "object"}),
+            json!({"type": "object", "properties": {"new": {"type": "string", "default": "a", "enum": ["a"]}}}),
+            "adds spec.level.new",
+        ),
+    ] {
+        let told = told("apiextensions.k8s.io/CustomResourceDefinition", crd(old), crd(new));
+        assert_eq!(told, [format!("CRDs: {expected}")]);
+    }
+}
