@@ -128,7 +128,8 @@ fn changed_fields(parts: &[Part], whole_versions: &BTreeSet<&str>) -> BTreeMap<V
     let whole: BTreeSet<_> = whole.flatten().cloned().collect();
     for (verb, fields) in &mut fields {
         let is_detail = matches!(verb, Verb::Narrows | Verb::Defaults | Verb::Validates);
-        fields.retain(|field| !is_inside(field, &whole) && !(is_detail && whole.contains(field)));
+        let is_covered = |field: &String| is_inside(field, &whole) || is_detail && whole.contains(field);
+        fields.retain(|field| !is_covered(field));
     }
     fields
 }
