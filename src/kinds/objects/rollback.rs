@@ -16,7 +16,7 @@ const NOTHING: &str = "uninstalled";
 /// The next commit may drop the object, and rely on the protection that the failed one gave it.
 fn keep_protection(earlier: &mut Desired, later: &Manifest) {
     for (key, value) in SPARING_MARKS {
-        let has_it = |manifest: &Manifest| manifest.mentions(key) && marked(&manifest.value(), key, value);
+        let has_it = |manifest: &Manifest| manifest.mentions(key) && marked(&manifest.head(), key, value);
         if has_it(later) && !has_it(&earlier.manifest) {
             earlier.manifest = earlier.manifest.edited(|object| object["metadata"]["annotations"][key] = value.into());
         }

@@ -7,12 +7,11 @@ use sha2::{Digest, Sha256};
 
 use super::listing::Listing;
 use crate::api::ObjectId;
-use crate::api::crd::MANAGED_WORKLOAD;
+use crate::api::crd::{LONGEST_NAME, MANAGED_WORKLOAD};
 use crate::api::workload::{WorkloadKind, WorkloadRef};
 use crate::engine::Resource;
 use crate::plan::truncate;
 
-const LONGEST_NAME: usize = 63;
 const DIGITS: usize = 8;
 
 pub struct Member {

@@ -47,7 +47,7 @@ fn mark_of(live: &Value) -> Option<&str> {
 
 impl Hook {
     pub fn new(desired: Desired) -> Self {
-        let annotations = desired.manifest.value()["metadata"]["annotations"].take();
+        let annotations = desired.manifest.head()["metadata"]["annotations"].take();
         let words = |key: &str| {
             let all =
                 annotations[key].as_str().unwrap_or_default().split(',').map(|word| word.trim().to_ascii_lowercase());
